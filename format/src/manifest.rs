@@ -1,0 +1,164 @@
+//! `manifest.json`: where, when and how a recording was made.
+//!
+//! Keys are only ever added, so every key but the version has a default and unknown ones are ignored.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// 0 where the file has none, which means that it is not an iotape manifest.
+    pub format_version: u32,
+    /// The program that wrote the recording, and its version.
+    pub writer: String,
+    pub host: String,
+    /// The kernel's release.
+    pub kernel: String,
+    pub arch: String,
+    pub cpus: u32,
+    pub labels: BTreeMap<String, String>,
+    /// Where the oldest segment that is kept begins.
+    pub start_ns: i64,
+    /// Where the newest segment ends.
+    pub end_ns: i64,
+    /// `start_ns` and `end_ns` in RFC 3339.
+    pub start: String,
+    pub end: String,
+    /// Null while the recorder runs, and for good if it was killed.
+    pub ended: Option<Ending>,
+    pub options: Options,
+    pub disks: Vec<Disk>,
+    pub sources: BTreeMap<String, Source>,
+    /// Each of these has one file for every number in `first_segment..next_segment`.
+    pub tables: Vec<String>,
+    pub first_segment: u64,
+    pub next_segment: u64,
+    pub recorder: Recorder,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ending {
+    /// `duration`, `signal`, `command`, `max-size`, `free-space`, `latency` or `error`.
+    pub cause: String,
+    /// Everything that the recorder held was written.
+    pub clean: bool,
+    /// The same in words, such as "the command exited with status 3".
+    pub detail: String,
+}
+
+/// What the recorder was asked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// As typed. Empty means every disk.
+    pub disks: Vec<String>,
+    /// Only these partitions of their disks were kept.
+    pub partitions: Vec<String>,
+    /// Only these processes' rows were kept.
+    pub pids: Vec<u32>,
+    /// Only this cgroup subtree's rows were kept.
+    pub cgroup: Option<String>,
+    /// Only rows with at least this total time were kept.
+    pub only_slower_ns: Option<i64>,
+    /// Segments older than this were deleted.
+    pub keep_ns: Option<i64>,
+    pub duration_ns: Option<i64>,
+    pub buffer_bytes: u64,
+    /// The files behind buffered I/O were recorded.
+    pub files: bool,
+    pub command: Vec<String>,
+}
+
+/// A recorded disk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Disk {
+    /// The kernel's name, as in the `disk` column.
+    pub name: String,
+    /// The name that people know it by, such as `vg-lv` for `dm-0`.
+    pub alias: Option<String>,
+    /// `major:minor`.
+    pub device: Option<String>,
+    pub bytes: Option<u64>,
+    pub model: Option<String>,
+    pub firmware: Option<String>,
+    /// It has no requests, so its rows are bios.
+    pub bio_based: bool,
+    /// The whole disks directly beneath it.
+    pub beneath: Vec<String>,
+    /// The hidden disks through which an NVMe namespace is reached. Their rows bear its name.
+    pub paths: Vec<String>,
+    pub partitions: Vec<Partition>,
+    /// Settings from its `queue` folder in sysfs. `scheduler` is the one in use.
+    pub queue: BTreeMap<String, String>,
+    /// Requests or bios that were already out when recording began.
+    pub in_flight_at_start: u64,
+    /// Set at the stop, where the kernel's statistics could be read at both ends.
+    pub reconciliation: Option<Reconciliation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Partition {
+    pub name: String,
+    pub start_sector: u64,
+    pub sectors: u64,
+}
+
+/// The recorder's count held against /proc/diskstats, over the whole run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reconciliation {
+    /// `requests`, or on a bio-based device `sectors` read and written.
+    pub unit: String,
+    pub diskstats: u64,
+    /// In finished rows.
+    pub recorded: u64,
+    pub lost: u64,
+    pub filtered: u64,
+    /// How far I/O in flight at either end can set the two sides apart.
+    pub tolerance: u64,
+}
+
+impl Reconciliation {
+    /// What diskstats has beyond the recorder's count; negative if it has less.
+    pub fn difference(&self) -> i128 {
+        let counted = [self.recorded, self.lost, self.filtered].map(i128::from);
+        i128::from(self.diskstats) - counted.iter().sum::<i128>()
+    }
+
+    pub fn agrees(&self) -> bool {
+        self.difference().abs() <= self.tolerance.into()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Source {
+    /// `recorded`, or `unavailable` with the reason in `note`.
+    pub state: String,
+    pub note: Option<String>,
+    /// Rows that recording filters dropped from recorded disks.
+    pub filtered: u64,
+    /// Counts of events that cost no row, or whose rows are already counted in `loss`.
+    pub diagnostics: BTreeMap<String, u64>,
+}
+
+/// The recorder itself, and what it cost.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recorder {
+    /// Rows with this `pid` are the recorder's own I/O.
+    pub pid: Option<i64>,
+    /// The recorded disks that the recording was written to.
+    pub output_disks: Vec<String>,
+    /// User and system time, without the BPF programs'.
+    pub cpu_ns: i64,
+    /// The BPF programs' run time. Null unless the kernel's BPF statistics were on.
+    pub bpf_ns: Option<i64>,
+    /// Peak resident memory.
+    pub memory_bytes: u64,
+}

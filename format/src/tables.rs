@@ -1,0 +1,115 @@
+//! Every table, declared once. Tables and columns are only ever added.
+
+use crate::schema::row;
+use crate::{Table, Text};
+
+/// One row per request, exactly once; on a bio-based device, one per bio.
+pub const BLOCK: Table<Block> = Table::new("block");
+
+/// The requests that had been out for a second or more when an interval closed, as `unfinished`
+/// rows. They are in `block` too, unless the recorder was killed before they ended.
+pub const INFLIGHT: Table<Block> = Table::new("inflight");
+
+/// The processes that an interval's rows name.
+pub const TASKS: Table<Task> = Table::new("tasks");
+
+/// The cgroups that an interval's rows name.
+pub const CGROUPS: Table<Cgroup> = Table::new("cgroups");
+
+/// Rows that are missing from other tables.
+pub const LOSS: Table<Loss> = Table::new("loss");
+
+row! {
+    /// A duration that does not apply is 0; one that was not observed is null.
+    Block {
+        /// When it entered the block layer (Q), else the first stage seen.
+        time_ns: i64 = Drifting,
+        /// The kernel's name for the whole disk.
+        disk: Text = Repeating,
+        /// No recorded disk lies beneath this one.
+        leaf: bool = Repeating,
+        /// An [`Op`](crate::Op).
+        op: Text = Repeating,
+        /// Flags as blkparse spells them.
+        rwbs: Text = Repeating,
+        /// The start, in 512-byte sectors from the start of the disk.
+        sector: Option<i64> = Scattered,
+        /// Null only for a `partial` write whose data had completed before the start.
+        bytes: Option<i64> = Repeating,
+        queue_ns: Option<i64> = Drifting,
+        device_ns: Option<i64> = Drifting,
+        flush_ns: Option<i64> = Drifting,
+        bios: Option<i64> = Repeating,
+        /// The submitter at Q, as the host's root PID namespace numbers it.
+        pid: Option<i64> = Repeating,
+        tid: Option<i64> = Repeating,
+        comm: Option<Text> = Repeating,
+        /// The cgroup charged for it.
+        cgroup: Option<Text> = Repeating,
+        /// 0 or a positive errno.
+        error: i64 = Repeating,
+        /// A [`State`](crate::State).
+        state: Text = Repeating,
+        /// The partition that holds `sector`.
+        partition: Option<Text> = Repeating,
+        /// Q to G, where a request was allocated.
+        q2g_ns: Option<i64> = Scattered,
+        /// G to the first I, where the request was inserted into a queue.
+        g2i_ns: Option<i64> = Drifting,
+        /// The part of `flush_ns` that came after the data had completed.
+        postflush_ns: Option<i64> = Drifting,
+        /// It carries a piece of a bio that was too large for one request.
+        split: bool = Repeating,
+        /// How often the driver handed it back, up to 255.
+        requeues: i64 = Repeating,
+        /// The file behind buffered I/O, if files were recorded.
+        file: Option<Text> = Repeating,
+        /// That file's filesystem, as `major:minor`.
+        file_device: Option<Text> = Repeating,
+        inode: Option<i64> = Repeating,
+    }
+}
+
+row! {
+    Task {
+        /// When the process started. With `pid`, it tells a reused PID apart.
+        time_ns: i64 = Scattered,
+        pid: i64 = Scattered,
+        ppid: i64 = Repeating,
+        /// Its PID inside its own PID namespace.
+        ns_pid: i64 = Scattered,
+        /// That namespace's inode number, as in /proc/PID/ns/pid.
+        pid_ns: i64 = Repeating,
+        /// Its main thread's name.
+        comm: Text = Repeating,
+        /// It is the recorded COMMAND or descends from it.
+        in_command: bool = Repeating,
+        /// It is a kernel thread.
+        kernel: bool = Repeating,
+    }
+}
+
+row! {
+    Cgroup {
+        cgroup: Text = Repeating,
+        /// The container's ID.
+        container: Option<Text> = Repeating,
+        /// The Kubernetes pod's UID.
+        pod: Option<Text> = Repeating,
+        /// The innermost systemd service or scope.
+        unit: Option<Text> = Repeating,
+    }
+}
+
+row! {
+    Loss {
+        /// The rows went missing between this and `end_ns`.
+        time_ns: i64 = Drifting,
+        source: Text = Repeating,
+        disk: Option<Text> = Repeating,
+        /// `ring-full`, `state-full`, `missed-completion` or `output-backlog`.
+        cause: Text = Repeating,
+        count: i64 = Scattered,
+        end_ns: i64 = Drifting,
+    }
+}

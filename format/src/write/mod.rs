@@ -1,0 +1,110 @@
+//! Turns rows and manifests into the files of a recording. Where those go is the caller's choice.
+
+mod encode;
+mod texts;
+
+use std::marker::PhantomData;
+
+use crate::{MANIFEST_FILE, Manifest, Row, Table, Text};
+use encode::Encoder;
+use texts::Texts;
+
+/// Keys in a segment's Parquet metadata that hold its [`Span`].
+pub(crate) const START_KEY: &str = "iotape.start_ns";
+pub(crate) const END_KEY: &str = "iotape.end_ns";
+
+/// Rows are gathered in batches that stay in the processor's nearest caches.
+const BATCH_ROWS: usize = 128;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot encode a segment: {0}")]
+pub struct WriteError(#[from] parquet::errors::ParquetError);
+
+/// One whole file of a recording.
+pub struct Entry {
+    /// Relative to the recording, with `/` after the table's name.
+    pub path: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Entry {
+    pub fn manifest(manifest: &Manifest) -> Self {
+        let mut bytes = serde_json::to_vec_pretty(manifest).expect("all keys are strings");
+        bytes.push(b'\n');
+        Self { path: MANIFEST_FILE.into(), bytes }
+    }
+}
+
+/// The stretch of time in which a segment's rows finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start_ns: i64,
+    pub end_ns: i64,
+}
+
+/// Encodes one segment of one table, in memory.
+pub struct SegmentWriter<R> {
+    table: &'static str,
+    texts: Texts,
+    /// Row after row.
+    batch: Vec<i64>,
+    batched: usize,
+    rows: u64,
+    encoder: Encoder,
+    row: PhantomData<fn(R)>,
+}
+
+impl<R: Row> SegmentWriter<R> {
+    pub fn new(table: &Table<R>) -> Result<Self, WriteError> {
+        Ok(Self {
+            table: table.name,
+            texts: Texts::new(),
+            batch: vec![0; BATCH_ROWS * R::COLUMNS.len()],
+            batched: 0,
+            rows: 0,
+            encoder: Encoder::new(R::COLUMNS)?,
+            row: PhantomData,
+        })
+    }
+
+    /// The [`Text`] that stands for `text` in this segment, and in no other.
+    pub fn text(&mut self, text: &str) -> Text {
+        self.texts.intern(text)
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &R) -> Result<(), WriteError> {
+        let width = R::COLUMNS.len();
+        row.fill(&mut self.batch[self.batched * width..][..width]);
+        self.batched += 1;
+        self.rows += 1;
+        if self.batched == BATCH_ROWS {
+            self.encode_batch()?;
+        }
+        Ok(())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// About how large the file would be if it were finished now.
+    pub fn bytes(&self) -> u64 {
+        self.encoder.bytes()
+    }
+
+    /// Closes the segment as the table's file with this `number`.
+    pub fn finish(mut self, number: u64, span: Span) -> Result<Entry, WriteError> {
+        self.encode_batch()?;
+        Ok(Entry {
+            path: format!("{}/{number:06}.parquet", self.table),
+            bytes: self.encoder.finish(&self.texts, span)?,
+        })
+    }
+
+    fn encode_batch(&mut self) -> Result<(), WriteError> {
+        let cells = &self.batch[..self.batched * R::COLUMNS.len()];
+        self.batched = 0;
+        Ok(self.encoder.write(cells, &self.texts)?)
+    }
+}
