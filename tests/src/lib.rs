@@ -1,0 +1,44 @@
+//! The lab: disks to record, load to put on them, and independent witnesses of what happened.
+//!
+//! Everything here panics with a clear message when it fails, and cleans up when dropped.
+
+mod child;
+mod disk;
+mod diskstats;
+mod duckdb;
+mod fault;
+mod fio;
+pub mod guest;
+mod loop_device;
+mod mount;
+mod namespace;
+mod programs;
+mod recorder;
+mod scratch;
+mod skip;
+mod tape;
+mod wait;
+
+pub use child::{Child, Finished, run};
+pub use disk::Disk;
+pub use diskstats::DiskStats;
+pub use duckdb::duckdb;
+pub use fault::{FaultDisk, Hold, Served};
+pub use fio::{Fio, FioReport, RunningFio};
+pub use guest::in_guest;
+pub use mount::Mount;
+pub use nix::sys::signal::Signal;
+pub use programs::{checkout, iotape, iotape_json, program};
+pub use recorder::Recorder;
+pub use scratch::ScratchDisk;
+pub use skip::{is_root, skip};
+pub use tape::Tape;
+pub use wait::wait_until;
+
+pub const KIB: u64 = 1 << 10;
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;
+
+pub const fn millis(count: u64) -> std::time::Duration {
+    std::time::Duration::from_millis(count)
+}

@@ -1,0 +1,54 @@
+//! Running tests on other kernels, through tests/guest.
+
+use std::env;
+use std::process::Command;
+
+use crate::programs::target_dir;
+use crate::{Disk, checkout, run};
+
+pub const SERIES: [&str; 3] = ["5.10", "6.1", "6.12"];
+
+pub fn in_guest() -> bool {
+    env::var_os("IOTAPE_GUEST").is_some()
+}
+
+/// Runs this test program in a guest with the harness's `args`, one test at a time, and returns
+/// its output. At least one test must run, and all must pass. Inside a guest it would start
+/// another, so `args` must leave out the caller.
+#[track_caller]
+pub fn run_own_tests(series: &str, args: &[&str]) -> String {
+    let program = env::current_exe().expect("find this program");
+    let output = run(command(series).arg(program).args(args).env("RUST_TEST_THREADS", "1"));
+    let ran_some =
+        output.contains("test result: ok.") && !output.contains("test result: ok. 0 passed");
+    assert!(ran_some, "{args:?} ran no test on Linux {series}:\n{output}");
+    output
+}
+
+/// A command that boots a guest. Append what the guest is to run.
+#[track_caller]
+pub fn command(series: &str) -> Command {
+    assert!(!in_guest(), "a guest cannot start another guest");
+    let mut command = Command::new(checkout().join("tests/guest"));
+    command.arg(series).env("CARGO_TARGET_DIR", target_dir());
+    command
+}
+
+/// The guest's plain NVMe disk, which has a poll queue.
+#[track_caller]
+pub fn nvme() -> Disk {
+    Disk::named(&env::var("GUEST_NVME").expect("this test runs only in a guest"))
+}
+
+/// The head of the guest's NVMe namespace with two paths.
+#[track_caller]
+pub fn nvme_multipath() -> Disk {
+    Disk::named(&env::var("GUEST_NVME_MULTIPATH").expect("this test runs only in a guest"))
+}
+
+/// Loads a module, given as its name and then its parameters.
+#[track_caller]
+pub fn modprobe(module: &[&str]) {
+    assert!(in_guest(), "tests load modules only in a guest");
+    run(Command::new("modprobe").args(module));
+}

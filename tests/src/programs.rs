@@ -1,0 +1,48 @@
+//! Finding the programs under test, and running the analyzer.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::{Child, Finished};
+
+/// The root of the repository.
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("tests/ lies in the checkout")
+}
+
+/// The path of `iotape` or `iotape-record`: in `IOTAPE_BIN_DIR` if that is set, else in this build.
+#[track_caller]
+pub fn program(name: &str) -> PathBuf {
+    let path = env::var_os("IOTAPE_BIN_DIR").map_or_else(profile_dir, PathBuf::from).join(name);
+    assert!(path.exists(), "{} is missing: run cargo build --workspace", path.display());
+    path
+}
+
+/// Runs the analyzer, whatever comes of it.
+#[track_caller]
+pub fn iotape(args: &[&str]) -> Finished {
+    Child::spawn(Command::new(program("iotape")).args(args)).wait()
+}
+
+/// Runs the analyzer with `--format json`. It must succeed.
+#[track_caller]
+pub fn iotape_json(args: &[&str]) -> Value {
+    iotape(&[args, &["--format", "json"]].concat()).success().json()
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    profile_dir().parent().expect("a profile's folder lies in the target folder").to_owned()
+}
+
+/// Cargo puts programs in the profile's folder, and tests in `deps` beneath it.
+fn profile_dir() -> PathBuf {
+    let mut folder = env::current_exe().expect("find this program");
+    folder.pop();
+    if folder.ends_with("deps") {
+        folder.pop();
+    }
+    folder
+}
