@@ -62,8 +62,8 @@ fn queue_settings_are_restored() {
     let before = settings();
 
     let disk = Disk::named(scratch.name());
-    disk.set("scheduler", "mq-deadline").set("nr_requests", 200).set("nomerges", 2);
-    assert_eq!(settings(), ["mq-deadline", "200", "2"]);
+    disk.set("scheduler", "mq-deadline").set("nr_requests", 64).set("nomerges", 2);
+    assert_eq!(settings(), ["mq-deadline", "64", "2"]);
     drop(disk);
 
     assert_eq!(settings(), before);
