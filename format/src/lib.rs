@@ -3,6 +3,7 @@
 //! docs/format.md describes the files themselves.
 
 pub mod manifest;
+pub mod read;
 mod schema;
 pub mod tables;
 mod vocabulary;

@@ -1,0 +1,176 @@
+//! Unpacks a `.tar` or `.tar.zst` into a temporary folder.
+//!
+//! No path from the archive is ever written to. Only regular files named like segments are kept,
+//! under names that are built here.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::layout::{is_table_name, segment_number};
+use super::{OpenError, manifest};
+use crate::{MANIFEST_FILE, Manifest};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// Segments are compressed already, so only an idle host's repeated footers and manifests shrink
+/// by much. An archive may unpack to this allowance plus this multiple of its size.
+const ALLOWANCE_BYTES: u64 = 256 << 20;
+const MAX_RATIO: u64 = 200;
+
+/// What even an empty file takes from a filesystem.
+const BYTES_PER_ENTRY: u64 = 4096;
+
+pub struct Unpacked {
+    pub manifest: Manifest,
+    pub folder: PathBuf,
+    pub cut_off: bool,
+    pub temp: TempDir,
+}
+
+pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
+    let unpacking = |cause| OpenError::Unpacking { path: path.into(), cause };
+    let limit = bytes.saturating_mul(MAX_RATIO).saturating_add(ALLOWANCE_BYTES);
+    let stream = decompressed(path).map_err(|cause| OpenError::from_io(path, cause))?;
+    let temp = private_folder().map_err(unpacking)?;
+    let mut contents = Contents::new(temp.path(), limit);
+
+    // The limit is on the stream too, because tar reads long names whole before it yields them.
+    let mut archive = tar::Archive::new(stream.take(limit));
+    let outcome = contents.extract(&mut archive);
+    let mut rest = archive.into_inner();
+    // Reading to the end is what verifies zstd's checksum.
+    let trailer_bytes = outcome.and_then(|()| Ok(io::copy(&mut rest, &mut io::sink())?));
+    let trailer_bytes = match trailer_bytes {
+        _ if rest.limit() == 0 => return Err(OpenError::TooLarge { path: path.into(), limit }),
+        Err(Stop::TooLarge) => return Err(OpenError::TooLarge { path: path.into(), limit }),
+        Err(Stop::Writing(cause)) => return Err(unpacking(cause)),
+        Err(Stop::Broken) => None,
+        Ok(bytes) => Some(bytes),
+    };
+
+    let Some((top, manifest)) = contents.manifest.take() else {
+        return Err(match trailer_bytes {
+            None if contents.room < limit => {
+                OpenError::damaged(path, "it is cut off before the end of its manifest.json")
+            }
+            None => OpenError::not_a_recording(path, "it is not a whole .tar or .tar.zst archive"),
+            Some(_) => OpenError::not_a_recording(path, "it has no manifest.json"),
+        });
+    };
+    if contents.has_rival_manifest {
+        return Err(OpenError::not_a_recording(path, "it has manifests in several folders"));
+    }
+    let manifest = manifest::parse(&manifest, &path.join(MANIFEST_FILE))?;
+    let folder = contents.folder_for(&top);
+    fs::create_dir_all(&folder).map_err(unpacking)?;
+    // A stream that was cut between two files lacks only the blocks that end an archive.
+    let cut_off = trailer_bytes.is_none_or(|bytes| bytes == 0 && manifest.ended.is_none());
+    Ok(Unpacked { manifest, folder, cut_off, temp })
+}
+
+fn decompressed(path: &Path) -> io::Result<Box<dyn Read>> {
+    let mut file = BufReader::new(File::open(path)?);
+    Ok(if file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
+        Box::new(zstd::Decoder::with_buffer(file)?)
+    } else {
+        Box::new(file)
+    })
+}
+
+fn private_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("iotape-").tempdir()
+}
+
+enum Stop {
+    /// The archive ends early or is corrupt from here on.
+    Broken,
+    TooLarge,
+    Writing(io::Error),
+}
+
+impl From<io::Error> for Stop {
+    fn from(_: io::Error) -> Self {
+        Self::Broken
+    }
+}
+
+struct Contents<'a> {
+    temp: &'a Path,
+    room: u64,
+    /// A number for each folder of the archive that may turn out to be the recording's top.
+    tops: BTreeMap<String, usize>,
+    /// The last whole manifest, after the folder that it lies in.
+    manifest: Option<(String, Vec<u8>)>,
+    has_rival_manifest: bool,
+}
+
+impl<'a> Contents<'a> {
+    fn new(temp: &'a Path, room: u64) -> Self {
+        Self { temp, room, tops: BTreeMap::new(), manifest: None, has_rival_manifest: false }
+    }
+
+    fn extract(&mut self, archive: &mut tar::Archive<impl Read>) -> Result<(), Stop> {
+        for entry in archive.entries()? {
+            let entry = entry?;
+            let size = entry.size();
+            let cost = size.saturating_add(BYTES_PER_ENTRY);
+            self.room = self.room.checked_sub(cost).ok_or(Stop::TooLarge)?;
+            if !entry.header().entry_type().is_file() {
+                continue;
+            }
+            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+            match names[..] {
+                [ref top @ .., MANIFEST_FILE] => self.keep_manifest(top.join("/"), entry, size)?,
+                [ref top @ .., table, name]
+                    if is_table_name(table) && segment_number(name).is_some() =>
+                {
+                    let folder = self.folder_for(&top.join("/")).join(table);
+                    keep_segment(entry, size, &folder, name)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn keep_manifest(&mut self, top: String, mut entry: impl Read, size: u64) -> Result<(), Stop> {
+        if size > manifest::MAX_BYTES {
+            return Err(Stop::TooLarge);
+        }
+        let mut bytes = vec![0; size as usize];
+        entry.read_exact(&mut bytes)?;
+        self.has_rival_manifest |= self.manifest.as_ref().is_some_and(|(other, _)| *other != top);
+        self.manifest = Some((top, bytes));
+        Ok(())
+    }
+
+    fn folder_for(&mut self, top: &str) -> PathBuf {
+        let next = self.tops.len();
+        self.temp.join(self.tops.entry(top.into()).or_insert(next).to_string())
+    }
+}
+
+/// Copies by hand, since a failed read ends the archive while a failed write is an error.
+fn keep_segment(mut entry: impl Read, size: u64, folder: &Path, name: &str) -> Result<(), Stop> {
+    fs::create_dir_all(folder).map_err(Stop::Writing)?;
+    let unfinished = folder.join("unfinished");
+    let mut file = File::create(&unfinished).map_err(Stop::Writing)?;
+    let mut buffer = [0; 1 << 16];
+    let mut left = size;
+    while left > 0 {
+        let chunk = &mut buffer[..left.min(1 << 16) as usize];
+        entry.read_exact(chunk)?;
+        file.write_all(chunk).map_err(Stop::Writing)?;
+        left -= chunk.len() as u64;
+    }
+    drop(file);
+    fs::rename(unfinished, folder.join(name)).map_err(Stop::Writing)
+}

@@ -1,0 +1,31 @@
+//! The Parquet decoder panics on some corrupt input. Here that becomes an error like any other.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+thread_local! {
+    static DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs one step of the decoder. After an error, whatever the step borrowed must not be used again.
+pub fn decode<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !DECODING.get() {
+                report(panic);
+            }
+        }));
+    });
+
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(step));
+    DECODING.set(false);
+    match outcome {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err("its Parquet encoding is corrupt".into()),
+    }
+}

@@ -1,0 +1,18 @@
+//! Which names belong to a recording. All others, such as unfinished segments and the `._*` files
+//! that macOS adds, are ignored.
+
+/// Table names become folder names, so they hold nothing that could lead elsewhere.
+pub fn is_table_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+}
+
+pub fn segment_name(number: u64) -> String {
+    format!("{number:06}.parquet")
+}
+
+/// Each number has one spelling, so that a stray copy of a segment is not counted twice.
+pub fn segment_number(name: &str) -> Option<u64> {
+    let number = name.strip_suffix(".parquet")?.parse().ok()?;
+    (segment_name(number) == name).then_some(number)
+}

@@ -1,0 +1,92 @@
+//! Opens a recording and reads what is whole in it.
+
+mod archive;
+mod batch;
+mod error;
+mod guard;
+mod layout;
+mod manifest;
+mod segment;
+mod table;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::{MANIFEST_FILE, Manifest};
+pub use batch::Batch;
+pub use error::{Damage, OpenError};
+pub use segment::{RowGroup, Segment};
+pub use table::{StoredTable, declared_columns};
+
+/// A recording as it stood when it was opened. Segments that appear later are not seen.
+#[derive(Debug)]
+pub struct Recording {
+    manifest: Manifest,
+    tables: BTreeMap<String, StoredTable>,
+    cut_off: bool,
+    /// Holds an archive's segments, and deletes them when dropped.
+    _unpacked: Option<TempDir>,
+}
+
+impl Recording {
+    /// Opens a recording's folder, its manifest, or a `.tar` or `.tar.zst` of it.
+    ///
+    /// Only the segments' footers are read, so [`RowGroup::read`] can still find damage.
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let metadata = fs::metadata(path).map_err(|cause| OpenError::from_io(path, cause))?;
+        if metadata.is_dir() {
+            Self::open_folder(path)
+        } else if !metadata.is_file() {
+            Err(OpenError::not_a_recording(path, "it is neither a file nor a folder"))
+        } else if path.ends_with(MANIFEST_FILE) {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+            Self::open_folder(folder.unwrap_or(Path::new(".")))
+        } else if metadata.len() == 0 {
+            Err(OpenError::Empty { path: path.into() })
+        } else {
+            Self::open_archive(path, metadata.len())
+        }
+    }
+
+    fn open_folder(folder: &Path) -> Result<Self, OpenError> {
+        let manifest = manifest::load(folder)?;
+        let tables = table::survey(folder, &manifest)?;
+        Ok(Self { manifest, tables, cut_off: false, _unpacked: None })
+    }
+
+    fn open_archive(path: &Path, bytes: u64) -> Result<Self, OpenError> {
+        let archive::Unpacked { manifest, folder, cut_off, temp } = archive::unpack(path, bytes)?;
+        let tables = table::survey(&folder, &manifest)?;
+        Ok(Self { manifest, tables, cut_off, _unpacked: Some(temp) })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// It came from an archive that ends early or breaks part-way.
+    pub fn is_cut_off(&self) -> bool {
+        self.cut_off
+    }
+
+    /// Every table that the manifest names or that has segments, known to this release or not.
+    pub fn tables(&self) -> &BTreeMap<String, StoredTable> {
+        &self.tables
+    }
+
+    /// A table's whole segments in order; none if it was not recorded.
+    pub fn segments(&self, table: &str) -> &[Segment] {
+        self.tables.get(table).map_or(&[], |table| &table.whole)
+    }
+
+    /// Moves a segment from the whole ones to the damaged ones. Anything that was computed from
+    /// part of it must be computed again.
+    pub fn set_aside(&mut self, damage: Damage) {
+        if let Some(table) = self.tables.get_mut(&damage.table) {
+            table.set_aside(damage);
+        }
+    }
+}

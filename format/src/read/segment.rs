@@ -1,0 +1,200 @@
+//! One Parquet file, and the row groups through which it is read.
+
+use std::fs::File;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
+};
+use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::file::metadata::{FileMetaData, RowGroupMetaData};
+use parquet::file::reader::Length;
+use parquet::file::statistics::Statistics;
+
+use super::guard::decode;
+use super::{Batch, Damage, declared_columns};
+use crate::write::{END_KEY, START_KEY};
+use crate::{Column, Kind, Span};
+
+/// Small enough that a batch's rows stay in the processor's caches while they are analysed.
+const BATCH_ROWS: usize = 2048;
+
+/// A segment whose footer is sound. The footer itself is not kept, since a day has 17,000 of them
+/// for each table.
+#[derive(Debug)]
+pub struct Segment {
+    pub table: String,
+    pub number: u64,
+    /// Where it is now, which for an archive is a temporary folder.
+    pub path: PathBuf,
+    pub bytes: u64,
+    /// `None` if another program rewrote the file without its metadata.
+    pub span: Option<Span>,
+    groups: Vec<Outline>,
+}
+
+#[derive(Debug)]
+struct Outline {
+    rows: u64,
+    ranges: Vec<(&'static str, RangeInclusive<i64>)>,
+}
+
+impl Segment {
+    pub(super) fn open(
+        file: &File,
+        path: PathBuf,
+        table: &str,
+        number: u64,
+    ) -> Result<Self, String> {
+        let declared = declared_columns(table);
+        let footer = decode(|| read_footer(file))?;
+        check_schema(footer.schema(), declared)?;
+        let bytes = file.len();
+        let groups = footer.metadata().row_groups().iter();
+        let groups = decode(|| groups.map(|group| outline(group, declared, bytes)).collect())?;
+        let span = span(footer.metadata().file_metadata());
+        let segment = Self { table: table.into(), number, path, bytes, span, groups };
+        if u64::try_from(footer.metadata().file_metadata().num_rows()) != Ok(segment.rows()) {
+            return Err("its footer disagrees with itself on the number of rows".into());
+        }
+        Ok(segment)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.row_groups().fold(0, |rows, group| rows.saturating_add(group.rows()))
+    }
+
+    pub fn row_groups(&self) -> impl Iterator<Item = RowGroup<'_>> {
+        (0..self.groups.len()).map(|index| RowGroup { segment: self, index })
+    }
+}
+
+/// The unit of reading. Each read opens the file for itself, so any number can run in parallel.
+#[derive(Clone, Copy, Debug)]
+pub struct RowGroup<'a> {
+    segment: &'a Segment,
+    index: usize,
+}
+
+impl RowGroup<'_> {
+    pub fn rows(&self) -> u64 {
+        self.segment.groups[self.index].rows
+    }
+
+    /// Bounds on a declared integer column's values, where the file's statistics give them.
+    pub fn range(&self, column: &str) -> Option<RangeInclusive<i64>> {
+        let ranges = &self.segment.groups[self.index].ranges;
+        ranges.iter().find(|(name, _)| *name == column).map(|(_, range)| range.clone())
+    }
+
+    /// Decodes the named columns. On an error, `each` may have seen some of the rows already.
+    pub fn read(&self, columns: &[&str], each: impl FnMut(&Batch)) -> Result<(), Damage> {
+        self.read_where(&|name| columns.contains(&name), each)
+    }
+
+    /// Decodes every column, only to learn whether that can be done.
+    pub fn verify(&self) -> Result<(), Damage> {
+        self.read_where(&|_| true, |_| {})
+    }
+
+    fn read_where(
+        &self,
+        wanted: &dyn Fn(&str) -> bool,
+        mut each: impl FnMut(&Batch),
+    ) -> Result<(), Damage> {
+        let Segment { table, number, .. } = self.segment;
+        let damage = |cause| Damage { table: table.clone(), number: *number, cause };
+        let mut reader = decode(|| self.reader(wanted)).map_err(damage)?;
+        let mut rows = 0;
+        while let Some(batch) = decode(|| reader.next().transpose()).map_err(damage)? {
+            rows += batch.num_rows() as u64;
+            each(&Batch(batch));
+        }
+        if rows != self.rows() {
+            return Err(damage(format!("a row group has {rows} of its {} rows", self.rows())));
+        }
+        Ok(())
+    }
+
+    fn reader(&self, wanted: &dyn Fn(&str) -> bool) -> ParquetResult<ParquetRecordBatchReader> {
+        let file = File::open(&self.segment.path)?;
+        let footer = read_footer(&file)?;
+        let fields = footer.schema().fields();
+        let mut roots: Vec<_> = (0..fields.len()).filter(|&at| wanted(fields[at].name())).collect();
+        // With no column to decode, nothing would hold the footer's count of rows to account.
+        if roots.is_empty() {
+            roots.push(0);
+        }
+        let projection = ProjectionMask::roots(footer.parquet_schema(), roots);
+        let schema = Schema::new(Vec::from_iter(fields.iter().map(|field| as_dictionary(field))));
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
+        let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), options)?;
+        ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
+            .with_row_groups(vec![self.index])
+            .with_projection(projection)
+            .with_batch_size(BATCH_ROWS)
+            .build()
+    }
+}
+
+fn read_footer(file: &File) -> ParquetResult<ArrowReaderMetadata> {
+    ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))
+}
+
+fn as_dictionary(field: &Field) -> Field {
+    let dictionary = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+    match field.data_type() {
+        DataType::Utf8 => field.clone().with_data_type(dictionary),
+        _ => field.clone(),
+    }
+}
+
+/// A table has had its first column from the start. Any other may be newer than the file.
+fn check_schema(schema: &Schema, declared: &[Column]) -> Result<(), String> {
+    for (position, Column { name, kind, .. }) in declared.iter().enumerate() {
+        let expected = match kind {
+            Kind::Integer => DataType::Int64,
+            Kind::Boolean => DataType::Boolean,
+            Kind::Text => DataType::Utf8,
+        };
+        match schema.column_with_name(name).map(|(_, field)| field.data_type()) {
+            None if position == 0 => return Err(format!("it has no column {name}")),
+            Some(found) if *found != expected => {
+                return Err(format!("its column {name} holds {found}, not {expected}"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn outline(group: &RowGroupMetaData, declared: &[Column], bytes: u64) -> ParquetResult<Outline> {
+    let mut ranges = Vec::new();
+    for chunk in group.columns() {
+        // The decoder would allocate whatever a corrupt length asks for.
+        let (start, length) = chunk.byte_range();
+        if start.saturating_add(length) > bytes {
+            return Err(ParquetError::General("a column lies beyond the end of the file".into()));
+        }
+        let name = chunk.column_path().string();
+        if let Some(column) = declared.iter().find(|column| column.name == name)
+            && let Some(Statistics::Int64(statistics)) = chunk.statistics()
+            && let (Some(min), Some(max)) = (statistics.min_opt(), statistics.max_opt())
+        {
+            ranges.push((column.name, *min..=*max));
+        }
+    }
+    Ok(Outline { rows: group.num_rows().try_into()?, ranges })
+}
+
+fn span(metadata: &FileMetaData) -> Option<Span> {
+    let pairs = metadata.key_value_metadata()?;
+    let time = |key| pairs.iter().find(|pair| pair.key == key)?.value.as_ref()?.parse().ok();
+    Some(Span { start_ns: time(START_KEY)?, end_ns: time(END_KEY)? })
+        .filter(|span| span.start_ns <= span.end_ns)
+}

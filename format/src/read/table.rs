@@ -1,0 +1,116 @@
+//! Finds each table's segments, and holds them against what the manifest promises.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::ops::Range;
+use std::path::Path;
+
+use super::layout::{is_table_name, segment_name, segment_number};
+use super::{Damage, OpenError, Segment};
+use crate::tables::{BLOCK, CGROUPS, INFLIGHT, LOSS, TASKS};
+use crate::{Column, Manifest, Row, Table};
+
+/// One table's segments, each list in order of number.
+#[derive(Debug, Default)]
+pub struct StoredTable {
+    pub whole: Vec<Segment>,
+    pub damaged: Vec<Damage>,
+    /// Runs of numbers that should have a segment and have none.
+    pub missing: Vec<Range<u64>>,
+}
+
+impl StoredTable {
+    pub(super) fn set_aside(&mut self, damage: Damage) {
+        if let Some(index) = self.whole.iter().position(|whole| whole.number == damage.number) {
+            self.whole.remove(index);
+            self.damaged.push(damage);
+            self.damaged.sort();
+        }
+    }
+}
+
+/// The columns that this release declares for a table; none if it does not know the table.
+pub fn declared_columns(table: &str) -> &'static [Column] {
+    fn declared<R: Row>(table: Table<R>) -> (&'static str, &'static [Column]) {
+        (table.name, R::COLUMNS)
+    }
+    [declared(BLOCK), declared(INFLIGHT), declared(TASKS), declared(CGROUPS), declared(LOSS)]
+        .into_iter()
+        .find_map(|(name, columns)| (name == table).then_some(columns))
+        .unwrap_or_default()
+}
+
+pub fn survey(top: &Path, manifest: &Manifest) -> Result<BTreeMap<String, StoredTable>, OpenError> {
+    let mut names: BTreeSet<_> = file_names(top)?.into_iter().collect();
+    names.extend(manifest.tables.iter().cloned());
+    let mut tables = BTreeMap::new();
+    for name in names.into_iter().filter(|name| is_table_name(name)) {
+        let folder = top.join(&name);
+        let files = if folder.is_dir() { file_names(&folder)? } else { Vec::new() };
+        // Lower numbers have aged out, and are about to be deleted.
+        let numbers: BTreeSet<_> = (files.iter().filter_map(|file| segment_number(file)))
+            .filter(|number| *number >= manifest.first_segment)
+            .collect();
+        let is_promised = manifest.tables.contains(&name);
+        if !is_promised && numbers.is_empty() {
+            continue;
+        }
+        let mut table = open_segments(&folder, &name, &numbers)?;
+        if is_promised {
+            table.missing = gaps(&numbers, manifest.first_segment..manifest.next_segment);
+        }
+        tables.insert(name, table);
+    }
+    Ok(tables)
+}
+
+fn file_names(folder: &Path) -> Result<Vec<String>, OpenError> {
+    fs::read_dir(folder)
+        .and_then(|entries| {
+            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        })
+        .map_err(|cause| OpenError::from_io(folder, cause))
+}
+
+fn open_segments(
+    folder: &Path,
+    name: &str,
+    numbers: &BTreeSet<u64>,
+) -> Result<StoredTable, OpenError> {
+    let mut table = StoredTable::default();
+    for &number in numbers {
+        let path = folder.join(segment_name(number));
+        // Opening a named pipe would wait for ever.
+        let file = fs::metadata(&path).and_then(|metadata| match metadata.is_file() {
+            true => File::open(&path),
+            false => Err(std::io::Error::other("it is not a regular file")),
+        });
+        let segment = match file {
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                return Err(OpenError::Forbidden { path });
+            }
+            Err(cause) => Err(cause.to_string()),
+            Ok(file) => Segment::open(&file, path, name, number),
+        };
+        match segment {
+            Ok(segment) => table.whole.push(segment),
+            Err(cause) => table.damaged.push(Damage { table: name.into(), number, cause }),
+        }
+    }
+    Ok(table)
+}
+
+/// Segments are written before the manifest that counts them, so `present` may reach beyond
+/// `promised`. A gap there is a gap too.
+fn gaps(present: &BTreeSet<u64>, promised: Range<u64>) -> Vec<Range<u64>> {
+    let mut gaps = Vec::new();
+    let mut expected = promised.start;
+    for &number in present {
+        gaps.push(expected..number);
+        expected = number.saturating_add(1);
+    }
+    gaps.push(expected..promised.end);
+    gaps.retain(|gap| !gap.is_empty());
+    gaps
+}
