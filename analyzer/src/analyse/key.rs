@@ -1,0 +1,83 @@
+//! What rows can be grouped by.
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::load::{Io, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Key {
+    Disk,
+    Partition,
+    Op,
+    Rwbs,
+    Comm,
+    Pid,
+    Cgroup,
+    File,
+    Size,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+pub enum KeyValue {
+    Number(u64),
+    Text(Name),
+    Null,
+}
+
+impl Key {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Disk => "disk",
+            Self::Partition => "partition",
+            Self::Op => "op",
+            Self::Rwbs => "rwbs",
+            Self::Comm => "comm",
+            Self::Pid => "pid",
+            Self::Cgroup => "cgroup",
+            Self::File => "file",
+            Self::Size => "size",
+        }
+    }
+
+    pub fn column(self) -> &'static str {
+        if self == Self::Size { "bytes" } else { self.as_str() }
+    }
+
+    pub fn names_a_submitter(self) -> bool {
+        matches!(self, Self::Comm | Self::Pid | Self::Cgroup | Self::File)
+    }
+
+    pub fn value(self, io: &Io) -> KeyValue {
+        let text = |name: Option<Name>| name.map_or(KeyValue::Null, KeyValue::Text);
+        let number = |number: Option<u64>| number.map_or(KeyValue::Null, KeyValue::Number);
+        match self {
+            Self::Disk => KeyValue::Text(io.disk),
+            Self::Partition => text(io.partition),
+            Self::Op => KeyValue::Text(io.op),
+            Self::Rwbs => text(io.rwbs),
+            Self::Comm => text(io.comm),
+            Self::Pid => number(io.pid),
+            Self::Cgroup => text(io.cgroup),
+            Self::File => text(io.file),
+            Self::Size => number(size_class(io)),
+        }
+    }
+}
+
+impl KeyValue {
+    /// Tells one key's values apart. Recorded numbers have 63 bits, so none is the code for null.
+    pub fn code(self) -> u64 {
+        match self {
+            Self::Number(number) => number,
+            Self::Text(name) => name.id(),
+            Self::Null => u64::MAX,
+        }
+    }
+}
+
+/// The size, rounded up to a power of two.
+pub fn size_class(io: &Io) -> Option<u64> {
+    io.bytes.map(|bytes| if bytes == 0 { 0 } else { bytes.next_power_of_two() })
+}

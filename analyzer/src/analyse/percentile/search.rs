@@ -1,0 +1,80 @@
+//! Plans each further pass, and takes in what it saw.
+
+use anyhow::{Context, Result};
+
+use super::probe::Probe;
+use super::{Bracket, Census, Distribution, Probes, mean};
+
+const PER_MILLE: [u64; 5] = [500, 900, 950, 990, 999];
+
+/// However many probes share the room, each gets enough to narrow its bracket well.
+const LEAST_ROOM: u64 = 16;
+
+/// Series are numbered in the order of their censuses.
+pub struct Search(Vec<Series>);
+
+struct Series {
+    /// All but the percentiles.
+    summary: Distribution,
+    /// One for each of `PER_MILLE`, so in rising order; none if there are no values.
+    brackets: Vec<Bracket>,
+}
+
+impl Search {
+    pub fn new(censuses: impl IntoIterator<Item = Census>) -> Self {
+        let series = censuses.into_iter().map(|mut census| Series {
+            brackets: PER_MILLE.iter().filter_map(|rank| census.locate(*rank)).collect(),
+            summary: Distribution {
+                count: census.count,
+                min_ns: (census.count > 0).then_some(census.min),
+                mean_ns: mean(census.sum, census.count),
+                max_ns: (census.count > 0).then_some(census.max),
+                ..Distribution::default()
+            },
+        });
+        Self(series.collect())
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.0.iter().flat_map(|series| &series.brackets).all(Bracket::is_settled)
+    }
+
+    /// Probes of about `room` cells in all. Small needs are met first, and the others share the rest.
+    pub fn probes(&self, mut room: u64) -> Probes {
+        let mut open = Vec::new();
+        for (index, series) in self.0.iter().enumerate() {
+            let brackets = series.brackets.iter().filter(|bracket| !bracket.is_settled());
+            open.extend(brackets.map(|bracket| (index, bracket)));
+        }
+        open.dedup_by_key(|(index, bracket)| (*index, bracket.low));
+        open.sort_by_key(|(_, bracket)| Probe::need(bracket));
+
+        let mut probes = vec![Vec::new(); self.0.len()];
+        for (served, (index, bracket)) in open.iter().enumerate() {
+            let share = (room / (open.len() - served) as u64).max(LEAST_ROOM);
+            room = room.saturating_sub(share.min(Probe::need(bracket)));
+            probes[*index].push(Probe::new(bracket, share));
+        }
+        Probes(probes)
+    }
+
+    pub fn narrow(&mut self, probes: Probes) -> Result<()> {
+        for (series, mut probes) in self.0.iter_mut().zip(probes.0) {
+            for bracket in series.brackets.iter_mut().filter(|bracket| !bracket.is_settled()) {
+                let probe = probes.iter_mut().find(|probe| probe.low == bracket.low);
+                *bracket = (probe.and_then(|probe| probe.narrow(bracket)))
+                    .context("the recording's files changed while they were being read")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Exact once the search is settled.
+    pub fn distributions(&self) -> impl Iterator<Item = Distribution> {
+        self.0.iter().map(|series| {
+            let [p50_ns, p90_ns, p95_ns, p99_ns, p999_ns] =
+                std::array::from_fn(|index| Some(series.brackets.get(index)?.low));
+            Distribution { p50_ns, p90_ns, p95_ns, p99_ns, p999_ns, ..series.summary }
+        })
+    }
+}

@@ -1,0 +1,94 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// Runs every pass as two threads would, and returns how many further passes it took.
+fn select(series: &[Vec<u64>], room: u64) -> (Vec<Distribution>, usize) {
+    let mut search = Search::new(series.iter().map(|values| {
+        let mut halves = [Census::default(), Census::default()];
+        values.iter().enumerate().for_each(|(at, value)| halves[at % 3 % 2].add(*value));
+        let [mut census, other] = halves;
+        census.merge(other);
+        census
+    }));
+    let mut passes = 0;
+    while !search.is_settled() {
+        let mut halves = [search.probes(room), search.probes(room)];
+        for (index, values) in series.iter().enumerate() {
+            values.iter().enumerate().for_each(|(at, value)| halves[at % 2].add(index, *value));
+        }
+        let [mut probes, other] = halves;
+        probes.merge(other);
+        let cells: usize = probes.0.iter().flatten().map(|probe| probe.cells.len()).sum();
+        assert!(cells as u64 <= room + 16 * 5 * series.len() as u64);
+        search.narrow(probes).unwrap();
+        passes += 1;
+    }
+    (search.distributions().collect(), passes)
+}
+
+fn by_sorting(values: &[u64]) -> Distribution {
+    let mut sorted = values.to_vec();
+    sorted.sort();
+    let n = sorted.len();
+    let at = |per_mille: usize| Some(sorted[(n * per_mille).div_ceil(1000).checked_sub(1)?]);
+    let sum: u128 = sorted.iter().map(|value| u128::from(*value)).sum();
+    Distribution {
+        count: n as u64,
+        min_ns: sorted.first().copied(),
+        mean_ns: (2 * sum + n as u128).checked_div(2 * n as u128).map(|mean| mean as u64),
+        p50_ns: at(500),
+        p90_ns: at(900),
+        p95_ns: at(950),
+        p99_ns: at(990),
+        p999_ns: at(999),
+        max_ns: sorted.last().copied(),
+    }
+}
+
+fn values() -> impl Strategy<Value = Vec<u64>> {
+    prop_oneof![
+        vec(any::<u64>(), 0..4),
+        vec(0..100u64, 500..530),
+        vec(1_000_000..1_000_400u64, 0..2_000),
+        vec(8_000_000..8_300_000u64, 0..2_000),
+        vec((any::<u64>(), 0..64u32).prop_map(|(bits, shift)| bits >> shift), 0..2_000),
+        vec(prop_oneof![Just(0), Just(1 << 40), Just((1 << 40) + 1), Just(u64::MAX)], 0..2_000),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 128,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn percentiles_equal_a_plain_sort_in_any_room(
+        series in vec(values(), 1..4),
+        room in prop_oneof![Just(0), 0..1_000u64, Just(1 << 20)],
+    ) {
+        let expected: Vec<_> = series.iter().map(|values| by_sorting(values)).collect();
+        prop_assert_eq!(select(&series, room).0, expected);
+    }
+}
+
+#[test]
+fn a_run_of_equal_values_takes_one_further_pass_and_no_room() {
+    let mut values = vec![8_000_123; 100_000];
+    values.extend([1, u64::MAX]);
+    assert_eq!(select(&[values.clone()], 0), (vec![by_sorting(&values)], 1));
+}
+
+#[test]
+fn values_that_change_between_passes_are_an_error() {
+    let mut census = Census::default();
+    (0..1_000).for_each(|value| census.add(value * 1_000));
+    let mut search = Search::new([census]);
+    let saw_nothing = search.probes(1 << 20);
+    assert!(search.narrow(saw_nothing).is_err());
+}

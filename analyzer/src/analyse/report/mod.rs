@@ -1,0 +1,128 @@
+//! `iotape report`: what happened, in two passes over the rows.
+
+mod clusters;
+mod disk_ops;
+mod findings;
+mod norms;
+mod slowest;
+mod submitters;
+mod timeline;
+
+use anyhow::Result;
+use iotape_format::tables::BLOCK;
+use serde::Serialize;
+
+use super::grouping::Grouping;
+use super::scope::Scope;
+use super::{Answer, Key};
+use crate::load::{Completeness, Filters, Selection, Tape};
+use crate::units;
+pub use clusters::Cluster;
+pub use disk_ops::{DiskOp, Failure, Load};
+pub use findings::Finding;
+use norms::Typical;
+pub use slowest::Request;
+use slowest::Slowest;
+pub use submitters::Submitter;
+use submitters::{Submitters, Totals};
+use timeline::Timeline;
+
+const FIRST_PASS_COLUMNS: [&str; 7] =
+    ["time_ns", "rwbs", "sector", "bytes", "pid", "comm", "error"];
+const SECOND_PASS_COLUMNS: [&str; 3] = ["time_ns", "bytes", "comm"];
+
+#[derive(Serialize)]
+pub struct Report {
+    pub host: String,
+    pub kernel: String,
+    /// The recording's extent, narrowed to the time window.
+    pub start_ns: i64,
+    pub start: String,
+    pub end_ns: i64,
+    pub end: String,
+    /// The time that rates are taken over.
+    pub covered_ns: Option<u64>,
+    pub findings: Vec<Finding>,
+    pub totals: Load,
+    pub rows: Vec<DiskOp>,
+    pub errors: Vec<Failure>,
+    pub comms: Vec<Submitter>,
+    pub slowest: Vec<Request>,
+    pub clusters: Vec<Cluster>,
+}
+
+pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
+    let selection = Selection::new(tape, filters)?;
+    let mut notes = selection.notes.clone();
+    let mut scope = |keys: &[Key]| Scope::choose(&selection, keys, &mut notes);
+    let (once, by_comm, by_disk) = (scope(&[])?, scope(&[Key::Comm])?, scope(&[Key::Disk])?);
+    let keys = vec![Key::Disk, Key::Op];
+    let grouping = Grouping { scope: scope(&keys)?, keys, parts: disk_ops::PARTS.into() };
+    let recorder = tape.manifest().recorder.pid.and_then(|pid| u64::try_from(pid).ok());
+    let (extent, window) = (tape.extent(), &selection.filter.window);
+    let [start_ns, end_ns] =
+        [window.start, window.end].map(|ns| ns.clamp(extent.start, extent.end));
+
+    let mut columns = grouping.columns();
+    columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
+    let ((counts, typical), (slowest, (totals, submitters))) = selection.fold(&columns, || {
+        let sums = (Totals::new(&once), Submitters::new(&by_comm, recorder));
+        ((grouping.counts(), Typical::new(&by_disk)), (Slowest::new(&by_disk), sums))
+    })?;
+
+    let (mut search, norms) = (counts.into_search(), typical.into_norms());
+    let columns = [&grouping.columns()[..], &SECOND_PASS_COLUMNS].concat();
+    let (refinement, timeline) = selection
+        .fold(&columns, || (search.refinement(), Timeline::new(&norms, start_ns..end_ns)))?;
+    let probes = refinement.probes;
+    search.narrow(probes)?;
+    let groups = search.finish(&selection)?;
+
+    // With the fast requests gone, nothing shows what is normal.
+    let knows_normal = tape.manifest().options.only_slower_ns.is_none();
+    let slow_ios = knows_normal.then(|| timeline.slow_ios());
+    let covered_ns = selection.covered_ns();
+    let mut report = Report {
+        host: tape.manifest().host.clone(),
+        kernel: tape.manifest().kernel.clone(),
+        start_ns,
+        start: units::rfc3339(start_ns),
+        end_ns,
+        end: units::rfc3339(end_ns),
+        covered_ns,
+        findings: Vec::new(),
+        totals: Load::new(&totals.tally, covered_ns),
+        rows: disk_ops::rows(&groups, tape, covered_ns),
+        errors: disk_ops::failures(&groups),
+        comms: submitters.ranked(),
+        slowest: slowest.requests(recorder, &norms),
+        clusters: if knows_normal { clusters::find(timeline, tape) } else { Vec::new() },
+    };
+    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    report.findings = findings::worst_first(&report, &recording, slow_ios);
+    notes.extend(caveats(&report));
+    if report.rows.is_empty() {
+        notes.push(selection.explain_emptiness()?);
+    }
+    Ok(Answer { recording, view: report, notes })
+}
+
+fn caveats(report: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    let unobserved: u64 = report.rows.iter().map(|row| row.unobserved).sum();
+    if unobserved > 0 {
+        notes.push(format!(
+            "Total percentiles leave out {} with a part that was not observed, as when I/O began \
+             before the recording did.",
+            units::counted(unobserved, "request")
+        ));
+    }
+    if let Some(own) = report.comms.iter().find(|submitter| submitter.recorder) {
+        let ios = units::counted(own.ios, "I/O");
+        notes.push(format!("The figures include {ios} by the recorder itself."));
+    }
+    if report.covered_ns.is_none() {
+        notes.push("Some segments do not say what time they cover, so there are no rates.".into());
+    }
+    notes
+}

@@ -1,0 +1,132 @@
+//! What a recording lacks.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use iotape_format::Manifest;
+use iotape_format::read::StoredTable;
+use iotape_format::tables::LOSS;
+use serde::Serialize;
+
+use super::{Name, Tape, scan};
+use crate::units::{self, count, counted};
+
+/// Beyond this many, damaged segments and runs of missing ones are only counted.
+const MOST_NAMED: usize = 3;
+
+#[derive(Serialize)]
+pub struct Completeness {
+    pub complete: bool,
+    pub reasons: Vec<String>,
+    /// Rows that are missing from the sources that the view read.
+    pub lost: u64,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Lost {
+    pub source: Name,
+    pub disk: Option<Name>,
+    pub cause: Name,
+    pub count: u64,
+}
+
+/// The `loss` table, summed over time.
+pub fn lost_rows(tape: &Tape) -> Result<Vec<Lost>> {
+    let columns = ["source", "disk", "cause", "count"];
+    let rows = scan::collect(tape.segments(LOSS.name), &columns, |batch| {
+        let mut rows = vec![Lost::default(); batch.rows()];
+        batch.texts("source", &mut rows, Name::new, |row, name| {
+            row.source = name.unwrap_or_default()
+        });
+        batch.texts("disk", &mut rows, Name::new, |row, name| row.disk = name);
+        batch
+            .texts("cause", &mut rows, Name::new, |row, name| row.cause = name.unwrap_or_default());
+        batch.integers("count", &mut rows, |row, n| row.count = n.unwrap_or(0).max(0) as u64);
+        rows
+    })?;
+    let mut sums = BTreeMap::<_, u64>::new();
+    for row in rows.into_iter().filter(|row| row.count > 0) {
+        let sum = sums.entry((row.source, row.disk, row.cause)).or_default();
+        *sum = sum.saturating_add(row.count);
+    }
+    let lost = |((source, disk, cause), count)| Lost { source, disk, cause, count };
+    Ok(sums.into_iter().map(lost).collect())
+}
+
+impl Completeness {
+    /// Loss and recording filters count only for the sources that the view `reads`.
+    pub fn of(tape: &Tape, reads: impl Fn(&str) -> bool) -> Result<Self> {
+        let mut losses = lost_rows(tape)?;
+        losses.retain(|lost| reads(lost.source.as_str()));
+        let lost = losses.iter().map(|lost| lost.count).fold(0, u64::saturating_add);
+        let manifest = tape.manifest();
+
+        let mut reasons = Vec::from_iter(loss(lost, &losses));
+        reasons.extend(ending(manifest));
+        if tape.is_cut_off() {
+            reasons.push("the archive is cut off; it was read up to its last whole segment".into());
+        }
+        reasons.extend(tape.tables().iter().flat_map(|(name, table)| segments(name, table)));
+        for (name, source) in &manifest.sources {
+            if source.filtered > 0 && reads(name) {
+                let rows = counted(source.filtered, &format!("{name} row"));
+                reasons.push(format!("recording filters dropped {rows}"));
+            }
+        }
+        reasons.extend(shortfalls(manifest));
+        Ok(Self { complete: reasons.is_empty(), reasons, lost })
+    }
+}
+
+fn loss(total: u64, losses: &[Lost]) -> Option<String> {
+    let details = losses.iter().map(|lost| {
+        let place = lost.disk.unwrap_or(lost.source);
+        format!("{} on {place} to {}", count(lost.count), lost.cause)
+    });
+    let remedy = match losses.iter().any(|lost| lost.cause.as_str() == "ring-full") {
+        true => "; record with a larger --buffer",
+        false => "",
+    };
+    (total > 0).then(|| {
+        format!("the recorder lost {} ({}){remedy}", counted(total, "row"), units::list(details, 5))
+    })
+}
+
+fn ending(manifest: &Manifest) -> Option<String> {
+    match &manifest.ended {
+        None => Some("the recorder did not end cleanly: it was killed, or is still running".into()),
+        Some(ending) if ending.clean => None,
+        Some(ending) => {
+            Some(format!("the recorder did not end cleanly ({}): {}", ending.cause, ending.detail))
+        }
+    }
+}
+
+fn segments(name: &str, table: &StoredTable) -> Vec<String> {
+    let mut reasons = Vec::new();
+    if !table.missing.is_empty() {
+        let runs = table.missing.iter().map(|run| match run.end - run.start {
+            1 => format!("{name}/{:06}.parquet", run.start),
+            _ => format!("{name}/{:06}.parquet to {:06}.parquet", run.start, run.end - 1),
+        });
+        reasons.push(format!("segments are missing: {}", units::list(runs, MOST_NAMED)));
+    }
+    reasons.extend(table.damaged.iter().take(MOST_NAMED).map(ToString::to_string));
+    if let Some(more @ 1..) = table.damaged.len().checked_sub(MOST_NAMED) {
+        reasons.push(format!("{name} has {}", counted(more as u64, "more damaged segment")));
+    }
+    reasons
+}
+
+fn shortfalls(manifest: &Manifest) -> impl Iterator<Item = String> {
+    manifest.disks.iter().filter_map(|disk| {
+        let counts = disk.reconciliation.as_ref()?;
+        (counts.difference() > i128::from(counts.tolerance)).then(|| {
+            let (excess, unit) = (count(counts.difference().unsigned_abs()), &counts.unit);
+            format!(
+                "/proc/diskstats has {excess} {unit} more on {} than the recorder saw",
+                disk.name
+            )
+        })
+    })
+}

@@ -1,0 +1,166 @@
+//! A row of the `block` table, as analyses see it.
+
+use clap::ValueEnum;
+use iotape_format::read::Batch;
+use iotape_format::{Op, State};
+use serde::Serialize;
+
+use super::Name;
+
+/// Only the fields whose columns a scan asked for are filled in.
+///
+/// A negative size or duration cannot be true, so it counts as not observed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Io {
+    pub time_ns: i64,
+    pub disk: Name,
+    pub partition: Option<Name>,
+    pub leaf: bool,
+    pub op: Name,
+    /// `None` for an op that is newer than this release.
+    pub known_op: Option<Op>,
+    pub rwbs: Option<Name>,
+    pub sector: Option<u64>,
+    pub bytes: Option<u64>,
+    pub queue_ns: Option<u64>,
+    pub device_ns: Option<u64>,
+    pub flush_ns: Option<u64>,
+    pub pid: Option<u64>,
+    pub comm: Option<Name>,
+    pub cgroup: Option<Name>,
+    pub file: Option<Name>,
+    pub error: i64,
+    pub progress: Progress,
+    /// It overlaps the chosen time window but finished after it.
+    pub outlasts_window: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Progress {
+    Done,
+    Partial,
+    Unfinished,
+    /// Hanging when the last interval closed, in a recording that did not end cleanly.
+    LastSeen,
+    /// A state that is newer than this release, so nothing says what its times mean.
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    Queue,
+    Device,
+    Flush,
+    #[default]
+    Total,
+}
+
+impl Part {
+    pub fn columns(self) -> &'static [&'static str] {
+        match self {
+            Self::Queue => &["state", "queue_ns"],
+            Self::Device => &["state", "device_ns"],
+            Self::Flush => &["state", "flush_ns"],
+            Self::Total => &["state", "queue_ns", "device_ns", "flush_ns"],
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queue => "queue",
+            Self::Device => "device",
+            Self::Flush => "flush",
+            Self::Total => "total",
+        }
+    }
+}
+
+impl Io {
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.progress, Progress::Unfinished | Progress::LastSeen)
+    }
+
+    pub fn is_device_flush(&self) -> bool {
+        self.known_op == Some(Op::DeviceFlush)
+    }
+
+    /// The time that belongs in a distribution: one that was observed from start to finish.
+    pub fn measured(&self, part: Part) -> Option<u64> {
+        if !matches!(self.progress, Progress::Done | Progress::Partial) {
+            return None;
+        }
+        match part {
+            Part::Queue => self.queue_ns,
+            Part::Device => self.device_ns,
+            Part::Flush => self.flush_ns,
+            Part::Total => self.total_ns(),
+        }
+    }
+
+    pub fn total_ns(&self) -> Option<u64> {
+        self.queue_ns?.checked_add(self.device_ns?)?.checked_add(self.flush_ns?)
+    }
+
+    /// The parts that were observed, so a lower bound on the total.
+    pub fn elapsed_ns(&self) -> u64 {
+        let [queue, device, flush] = [self.queue_ns, self.device_ns, self.flush_ns];
+        queue.unwrap_or(0).saturating_add(device.unwrap_or(0)).saturating_add(flush.unwrap_or(0))
+    }
+
+    pub fn end_ns(&self) -> i64 {
+        self.time_ns.saturating_add_unsigned(self.elapsed_ns())
+    }
+
+    /// Data that crossed to or from the disk. The size of a discard is only a range.
+    pub fn moved_bytes(&self) -> Option<u64> {
+        matches!(self.known_op, Some(Op::Read | Op::Write | Op::Passthrough)).then_some(self.bytes?)
+    }
+}
+
+/// Overwrites the fields of `ios` that `columns` names. Each name must be one of those below.
+pub fn decode(batch: &Batch, columns: &[&str], ios: &mut Vec<Io>) {
+    ios.resize(batch.rows(), Io::default());
+    let unknown = Name::default();
+    let unsigned = |value: Option<i64>| u64::try_from(value?).ok();
+    let op = |word: &str| (Name::new(word), Op::parse(word));
+    for &name in columns {
+        match name {
+            "time_ns" => batch.integers(name, ios, |io, time| io.time_ns = time.unwrap_or(0)),
+            "error" => batch.integers(name, ios, |io, error| io.error = error.unwrap_or(0)),
+            "sector" => batch.integers(name, ios, |io, sector| io.sector = unsigned(sector)),
+            "bytes" => batch.integers(name, ios, |io, bytes| io.bytes = unsigned(bytes)),
+            "queue_ns" => batch.integers(name, ios, |io, ns| io.queue_ns = unsigned(ns)),
+            "device_ns" => batch.integers(name, ios, |io, ns| io.device_ns = unsigned(ns)),
+            "flush_ns" => batch.integers(name, ios, |io, ns| io.flush_ns = unsigned(ns)),
+            "pid" => batch.integers(name, ios, |io, pid| io.pid = unsigned(pid)),
+            "leaf" => batch.booleans(name, ios, |io, leaf| io.leaf = leaf.unwrap_or(true)),
+            "disk" => batch.texts(name, ios, Name::new, |io, disk| {
+                io.disk = disk.unwrap_or(unknown);
+            }),
+            "op" => batch.texts(name, ios, op, |io, op| {
+                (io.op, io.known_op) = op.unwrap_or((unknown, None));
+            }),
+            "state" => batch.texts(name, ios, progress, |io, progress| {
+                io.progress = progress.unwrap_or_default();
+            }),
+            "partition" => batch.texts(name, ios, Name::new, |io, name| io.partition = name),
+            "rwbs" => batch.texts(name, ios, Name::new, |io, rwbs| io.rwbs = rwbs),
+            "comm" => batch.texts(name, ios, Name::new, |io, comm| io.comm = comm),
+            "cgroup" => batch.texts(name, ios, Name::new, |io, cgroup| io.cgroup = cgroup),
+            "file" => batch.texts(name, ios, Name::new, |io, file| io.file = file),
+            _ => unreachable!("no field holds the column {name}"),
+        }
+    }
+}
+
+fn progress(word: &str) -> Progress {
+    match State::parse(word) {
+        Some(State::Done) => Progress::Done,
+        Some(State::Partial) => Progress::Partial,
+        Some(State::Unfinished) => Progress::Unfinished,
+        _ => Progress::Unknown,
+    }
+}

@@ -1,0 +1,46 @@
+//! Finds a process by the PID that it has in its container.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use iotape_format::tables::{BLOCK, TASKS};
+
+use super::{Tape, scan};
+use crate::units;
+
+/// Each PID itself if any row has it, and otherwise the processes that go by it in a namespace.
+pub fn on_host(typed: &[u64], tape: &Tape, notes: &mut Vec<String>) -> Result<Vec<u64>> {
+    let mut pids = typed.to_vec();
+    for &pid in typed {
+        let Ok(number) = i64::try_from(pid) else { continue };
+        let namesakes = namesakes(number, tape)?;
+        if !namesakes.is_empty() && !has_rows(number, tape)? {
+            notes.push(format!(
+                "No I/O has host PID {pid}, so it was taken as a PID inside a container: host PID {}.",
+                units::list(&namesakes, 8)
+            ));
+            pids.extend(namesakes);
+        }
+    }
+    Ok(pids)
+}
+
+fn namesakes(ns_pid: i64, tape: &Tape) -> Result<BTreeSet<u64>> {
+    let pids = scan::collect(tape.segments(TASKS.name), &["pid", "ns_pid"], |batch| {
+        let mut tasks = vec![(None, None); batch.rows()];
+        batch.integers("pid", &mut tasks, |task, pid| task.0 = pid);
+        batch.integers("ns_pid", &mut tasks, |task, pid| task.1 = pid);
+        tasks.retain(|(host, inner)| *inner == Some(ns_pid) && host != inner);
+        tasks.into_iter().filter_map(|(host, _)| u64::try_from(host?).ok()).collect()
+    })?;
+    Ok(pids.into_iter().collect())
+}
+
+fn has_rows(pid: i64, tape: &Tape) -> Result<bool> {
+    let found = scan::collect(tape.segments(BLOCK.name), &["pid"], |batch| {
+        let mut matches = vec![false; batch.rows()];
+        batch.integers("pid", &mut matches, |matches, other| *matches = other == Some(pid));
+        vec![matches.contains(&true)]
+    })?;
+    Ok(found.contains(&true))
+}

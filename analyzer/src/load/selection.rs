@@ -1,0 +1,92 @@
+//! The block rows that pass a view's filters.
+
+use anyhow::{Result, ensure};
+use iotape_format::read::Segment;
+use iotape_format::tables::{BLOCK, INFLIGHT};
+
+use super::filter::Filter;
+use super::scan::{self, Fold};
+use super::{Filters, Io, Progress, Tape, holdings, io};
+
+pub struct Selection<'a> {
+    pub tape: &'a Tape,
+    pub filter: Filter,
+    /// What anyone who reads figures about these rows should know.
+    pub notes: Vec<String>,
+    /// The `inflight` segment whose requests never reached `block`, if there is one.
+    last_seen: &'a [Segment],
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(tape: &'a Tape, filters: &Filters) -> Result<Self> {
+        ensure!(
+            tape.tables().contains_key(BLOCK.name),
+            "{} has no block table: block I/O was not recorded",
+            tape.path.display()
+        );
+        let mut notes = Vec::from_iter(tape.only_slower_note());
+        let filter = Filter::resolve(filters, tape, &mut notes)?;
+        Ok(Self { tape, filter, notes, last_seen: last_seen(tape)? })
+    }
+
+    /// One pass over the rows, in bounded memory. Only `columns` are sure to be filled in.
+    pub fn fold<F: Fold>(&self, columns: &[&str], start: impl Fn() -> F + Sync) -> Result<F> {
+        let mut columns = [columns, &self.filter.columns()].concat();
+        columns.sort_unstable();
+        columns.dedup();
+        let groups: Vec<_> = (self.tape.segments(BLOCK.name).iter().flat_map(Segment::row_groups))
+            .filter(|group| self.filter.may_match(group))
+            .collect();
+        let folds = scan::in_parallel(&groups, &start, |fold, group| {
+            let mut ios = Vec::new();
+            group.read(&columns, |batch| {
+                io::decode(batch, &columns, &mut ios);
+                self.filter.apply(&mut ios);
+                fold.add(&ios);
+            })
+        })?;
+        let merged = folds.into_iter().reduce(|mut merged, fold| {
+            merged.merge(fold);
+            merged
+        });
+        let mut merged = merged.unwrap_or_else(start);
+        let mut hanging = read_ios(self.last_seen, &columns, |_| true)?;
+        hanging.iter_mut().for_each(|io| io.progress = Progress::LastSeen);
+        self.filter.apply(&mut hanging);
+        merged.add(&hanging);
+        Ok(merged)
+    }
+
+    /// The time that rates are taken over.
+    pub fn covered_ns(&self) -> Option<u64> {
+        self.tape.covered_ns(BLOCK.name, &self.filter.window)
+    }
+
+    /// For a view that found no rows: what the recording does hold.
+    pub fn explain_emptiness(&self) -> Result<String> {
+        holdings::describe(&Self::new(self.tape, &Filters::default())?, &self.filter)
+    }
+}
+
+/// A request that hung in an earlier interval may have finished since, so only the last counts.
+fn last_seen(tape: &Tape) -> Result<&[Segment]> {
+    let [block, inflight] = [BLOCK.name, INFLIGHT.name].map(|table| {
+        let segments = tape.segments(table);
+        &segments[segments.len().saturating_sub(1)..]
+    });
+    let number = |segments: &[Segment]| segments.first().map(|segment| segment.number);
+    if tape.ended_cleanly() || number(inflight) < number(block) {
+        return Ok(&[]);
+    }
+    // A recorder that failed late may still have written its unfinished rows.
+    let already_in_block = !read_ios(block, &["state"], Io::is_unfinished)?.is_empty();
+    Ok(if already_in_block { &[] } else { inflight })
+}
+
+fn read_ios(segments: &[Segment], columns: &[&str], keep: fn(&Io) -> bool) -> Result<Vec<Io>> {
+    Ok(scan::collect(segments, columns, |batch| {
+        let mut ios = Vec::new();
+        io::decode(batch, columns, &mut ios);
+        ios.into_iter().filter(keep).collect()
+    })?)
+}

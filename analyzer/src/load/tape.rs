@@ -1,0 +1,83 @@
+//! An open recording.
+
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use iotape_format::manifest::Disk;
+use iotape_format::read::Recording;
+
+use super::scan::Damaged;
+use crate::units;
+
+pub struct Tape {
+    pub path: PathBuf,
+    recording: Recording,
+}
+
+impl Deref for Tape {
+    type Target = Recording;
+
+    fn deref(&self) -> &Recording {
+        &self.recording
+    }
+}
+
+impl Tape {
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.into(), recording: Recording::open(path)? })
+    }
+
+    /// Runs an analysis, afresh and without them whenever it finds damaged segments. So every pass
+    /// of the run that counts sees the same rows.
+    pub fn despite_damage<T>(&mut self, analyse: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        loop {
+            let Damaged(mut found) = match analyse(self) {
+                Ok(result) => return Ok(result),
+                Err(error) => error.downcast()?,
+            };
+            found.sort();
+            found.into_iter().for_each(|damage| self.recording.set_aside(damage));
+        }
+    }
+
+    pub fn ended_cleanly(&self) -> bool {
+        self.manifest().ended.as_ref().is_some_and(|ending| ending.clean)
+    }
+
+    pub fn only_slower_note(&self) -> Option<String> {
+        let least = units::duration(self.manifest().options.only_slower_ns?.max(0) as u64);
+        Some(format!(
+            "Only I/O that took at least {least} was recorded: percentiles, counts and rates cover \
+             the kept rows alone."
+        ))
+    }
+
+    pub fn disk(&self, name: &str) -> Option<&Disk> {
+        self.manifest().disks.iter().find(|disk| disk.name == name)
+    }
+
+    /// From the start to the end of the newest segment, which the manifest may not know of yet.
+    pub fn extent(&self) -> Range<i64> {
+        let segments = self.tables().values().flat_map(|table| &table.whole);
+        let ends = segments.filter_map(|segment| Some(segment.span?.end_ns));
+        let manifest = self.manifest();
+        manifest.start_ns..ends.fold(manifest.end_ns.max(manifest.start_ns), i64::max)
+    }
+
+    /// How much of `window` a table's readable segments cover, if they all say.
+    pub fn covered_ns(&self, table: &str, window: &Range<i64>) -> Option<u64> {
+        let spans: Option<Vec<_>> = self.segments(table).iter().map(|whole| whole.span).collect();
+        let mut spans = spans?;
+        spans.sort_by_key(|span| span.start_ns);
+        let (mut covered, mut reached) = (0, window.start);
+        for span in spans {
+            let (start, end) = (span.start_ns.max(reached), span.end_ns.min(window.end));
+            if start < end {
+                covered += end.abs_diff(start);
+                reached = end;
+            }
+        }
+        Some(covered)
+    }
+}

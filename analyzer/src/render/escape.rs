@@ -1,0 +1,28 @@
+//! Recorded names are chosen by whoever runs on the recorded host, so they must stay text.
+
+/// Controls, and the invisible characters that reorder, hide or break the text around them.
+pub fn is_unsafe(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}'
+        )
+}
+
+/// Spells out whatever a terminal would act on: `\n`, `\u{1b}`.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        match is_unsafe(character) {
+            true => safe.extend(character.escape_default()),
+            false => safe.push(character),
+        }
+    }
+    safe
+}
+
+/// Printable, and behind an apostrophe if a spreadsheet would take it for a formula.
+pub fn inert(text: &str) -> String {
+    let safe = printable(text);
+    if safe.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{safe}") } else { safe }
+}

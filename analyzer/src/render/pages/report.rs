@@ -1,0 +1,187 @@
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::{duration, or_absent};
+use crate::analyse::Distribution;
+use crate::analyse::report::{Cluster, DiskOp, Load, Report, Request, Submitter};
+use crate::load::{Name, Progress};
+use crate::render::View;
+use crate::render::page::{Page, Section, Table};
+use crate::units::{self, bytes, count, counted, percent, time_of_day};
+
+/// How much of each list fits a screen or two. JSON has all of them.
+const FINDINGS: usize = 10;
+const DISKS: usize = 6;
+const OTHERS: usize = 5;
+
+impl View for Report {
+    fn page(&self) -> Page {
+        let mut page = vec![heading(self)];
+        if !self.findings.is_empty() {
+            let texts = self.findings.iter().take(FINDINGS).map(|finding| &finding.text);
+            page.push(Section::titled("Findings").list(texts).remainder(&self.findings, FINDINGS));
+        }
+        page.extend(disks(&self.rows));
+        page.extend((!self.clusters.is_empty()).then(|| clusters(&self.clusters)));
+        page.extend((!self.comms.is_empty()).then(|| submitters(&self.comms)));
+        page.extend((!self.slowest.is_empty()).then(|| slowest(first_few(&self.slowest))));
+        page
+    }
+
+    fn blank_row(&self) -> impl Serialize {
+        DiskOp::default()
+    }
+}
+
+fn first_few<T>(items: &[T]) -> &[T] {
+    &items[..items.len().min(OTHERS)]
+}
+
+fn heading(report: &Report) -> Section {
+    let Load { ios, iops, bytes: moved, bytes_per_s, .. } = report.totals;
+    let mut load = format!("{} moved {}", counted(ios, "I/O"), bytes(moved));
+    if let Some((iops, bytes_per_s)) = iops.zip(bytes_per_s) {
+        load += &format!(": {} IOPS, {}/s", units::rate(iops), bytes(bytes_per_s as u64));
+    }
+    let length = units::duration(report.end_ns.abs_diff(report.start_ns));
+    let when = units::date_and_time(report.start_ns);
+    Section::default()
+        .text(format!("{}, Linux {}: {length} from {when}", report.host, report.kernel))
+        .text(load)
+}
+
+/// The disks on which requests spent the most time.
+fn disks(rows: &[DiskOp]) -> Vec<Section> {
+    let time_ns = |row: &DiskOp| {
+        let finished = u128::from(row.total.count) * u128::from(row.total.mean_ns.unwrap_or(0));
+        finished + u128::from(row.load.oldest_unfinished_ns.unwrap_or(0))
+    };
+    let mut disks: Vec<_> = rows.chunk_by(|a, b| a.disk == b.disk).collect();
+    disks.sort_by_key(|rows| Reverse(rows.iter().map(time_ns).sum::<u128>()));
+    let mut sections: Vec<_> = disks.iter().take(DISKS).map(|rows| disk(rows)).collect();
+    if disks.len() > DISKS {
+        let others = units::list(disks[DISKS..].iter().map(|rows| rows[0].disk), 10);
+        sections
+            .push(Section::default().text(format!("Choose other disks with --disk: {others}.")));
+    }
+    sections
+}
+
+/// One line of a disk's table. Only an op's first line shows its load.
+struct Line<'a> {
+    op: Option<&'a DiskOp>,
+    part: &'static str,
+    share: Option<f64>,
+    times: &'a Distribution,
+}
+
+/// Parts that are always zero are left out, and where only one remains it is the total.
+fn lines(row: &DiskOp) -> Vec<Line<'_>> {
+    let parts = row.parts().into_iter().filter(|(_, time)| time.distribution.max_ns > Some(0));
+    let mut lines = Vec::from_iter(parts.map(|(part, time)| Line {
+        op: None,
+        part: part.as_str(),
+        share: time.share,
+        times: &time.distribution,
+    }));
+    if lines.len() != 1 {
+        lines.insert(0, Line { op: None, part: "total", share: None, times: &row.total });
+    }
+    lines[0].op = Some(row);
+    lines
+}
+
+fn disk(rows: &[DiskOp]) -> Section {
+    let lines: Vec<_> = rows.iter().flat_map(lines).collect();
+    let load =
+        |cell: fn(&DiskOp) -> String| move |line: &Line| line.op.map(cell).unwrap_or_default();
+    let throughput = |row: &DiskOp| match row.load.bytes_per_s {
+        _ if row.load.bytes == 0 => String::new(),
+        rate => or_absent(rate.map(|rate| format!("{}/s", bytes(rate as u64)))),
+    };
+    let table = Table::default()
+        .words("op", &lines, load(|row| row.op.to_string()))
+        .numbers("I/Os", &lines, load(|row| count(row.load.ios)))
+        .numbers("IOPS", &lines, load(|row| or_absent(row.load.iops.map(units::rate))))
+        .numbers("throughput", &lines, load(throughput))
+        .words("time", &lines, |line| line.part.into())
+        .numbers("share", &lines, |line| line.share.map(percent).unwrap_or_default())
+        .numbers("p50", &lines, |line| duration(line.times.p50_ns))
+        .numbers("p99", &lines, |line| duration(line.times.p99_ns))
+        .numbers("p99.9", &lines, |line| duration(line.times.p999_ns))
+        .numbers("max", &lines, |line| duration(line.times.max_ns));
+    let title = match &rows[0].beneath[..] {
+        [] => rows[0].label(),
+        beneath => format!("{}, on {}", rows[0].label(), units::list(beneath, 4)),
+    };
+    Section::titled(title).table(table)
+}
+
+fn clusters(all: &[Cluster]) -> Section {
+    let rows = first_few(all);
+    let victims = |cluster: &Cluster| {
+        let victims = cluster.victims.iter();
+        units::list(victims.map(|one| format!("{} ({})", or_absent(one.comm), count(one.count))), 2)
+    };
+    let table = Table::default()
+        .words("start", rows, |row| time_of_day(row.start_ns))
+        .numbers("length", rows, |row| units::duration(row.length_ns))
+        .words("disk", rows, |row| units::list([&row.disk].into_iter().chain(&row.also_on), 2))
+        .numbers("slow I/Os", rows, |row| count(row.count))
+        .numbers("worst", rows, |row| units::duration(row.worst_ns))
+        .numbers("normal", rows, |row| units::duration(row.normal_ns))
+        .words("victims", rows, victims);
+    Section::titled("Clusters of slow I/O").table(table).remainder(all, OTHERS)
+}
+
+fn submitters(all: &[Submitter]) -> Section {
+    let rows = first_few(all);
+    let table = Table::default()
+        .words("comm", rows, |row| comm(row.comm, row.recorder))
+        .numbers("I/Os", rows, |row| count(row.ios))
+        .numbers("share", rows, |row| percent(row.share))
+        .numbers("moved", rows, |row| bytes(row.bytes))
+        .numbers("mean", rows, |row| duration(row.mean_ns))
+        .numbers("max", rows, |row| duration(row.max_ns));
+    Section::titled("Top comms").table(table).remainder(all, OTHERS)
+}
+
+fn comm(comm: Option<Name>, is_recorder: bool) -> String {
+    or_absent(comm) + if is_recorder { " (recorder)" } else { "" }
+}
+
+fn slowest(rows: &[Request]) -> Section {
+    let total = |row: &Request| {
+        format!("{}{}", if row.lower_bound { "≥" } else { "" }, units::duration(row.elapsed_ns))
+    };
+    let table = Table::default()
+        .words("start", rows, |row| time_of_day(row.time_ns))
+        .words("disk", rows, |row| row.disk.to_string())
+        .words("op", rows, |row| row.op.to_string())
+        .numbers("size", rows, |row| or_absent(row.bytes.map(bytes)))
+        .words("comm", rows, |row| comm(row.comm, row.recorder))
+        .numbers("total", rows, total)
+        .words("mostly", rows, longest_part)
+        .words("outcome", rows, outcome)
+        .unless_blank();
+    Section::titled("Slowest requests").table(table)
+}
+
+fn longest_part(row: &Request) -> String {
+    let parts = [(row.queue_ns, "queue"), (row.device_ns, "device"), (row.flush_ns, "flush")];
+    or_absent(parts.into_iter().max().and_then(|(ns, part)| {
+        let ns = ns.filter(|ns| *ns > 0)?;
+        Some(format!("{part} {}", percent(ns as f64 / row.elapsed_ns as f64)))
+    }))
+}
+
+fn outcome(row: &Request) -> String {
+    match (row.state, row.error) {
+        (Progress::Unfinished, _) => "unfinished".into(),
+        (Progress::LastSeen, _) => "last seen".into(),
+        (Progress::Partial, 0) => "partial".into(),
+        (_, 0) => String::new(),
+        (_, error) => row.error_name.map_or_else(|| format!("errno {error}"), Into::into),
+    }
+}

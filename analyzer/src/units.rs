@@ -1,0 +1,105 @@
+//! Numbers, times and lists as people read them.
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+
+/// Three significant digits: `41.0 µs`, `1.13 ms`, `290 ms`.
+pub fn duration(ns: u64) -> String {
+    let (scale, unit) = match ns {
+        0 => return "0".into(),
+        1..1_000 => return format!("{ns} ns"),
+        1_000..999_500 => (1e3, "µs"),
+        999_500..999_500_000 => (1e6, "ms"),
+        _ => (1e9, "s"),
+    };
+    format!("{} {unit}", three_digits(ns as f64 / scale))
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$}")
+}
+
+pub fn count(number: impl Into<u128>) -> String {
+    let mut digits = number.into().to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+/// `1 request`, `2,000 requests`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn rate(per_second: f64) -> String {
+    if per_second < 99.95 { three_digits(per_second) } else { count(per_second.round() as u64) }
+}
+
+pub fn bytes(bytes: u64) -> String {
+    ByteSize(bytes).to_string().replace(".0 ", " ")
+}
+
+/// Never rounds to none or to all.
+pub fn percent(share: f64) -> String {
+    match (share * 100.0).round() {
+        0.0 if share > 0.0 => "<1%".into(),
+        100.0 if share < 1.0 => ">99%".into(),
+        percent => format!("{percent}%"),
+    }
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let named: Vec<_> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => named.join(", "),
+        more => format!("{} and {} more", named.join(", "), count(more as u64)),
+    }
+}
+
+/// `sda`, `dm-0 (vg-lv)`.
+pub fn disk(name: &str, alias: Option<&str>) -> String {
+    alias.map_or_else(|| name.into(), |alias| format!("{name} ({alias})"))
+}
+
+pub fn rfc3339(time_ns: i64) -> String {
+    format!("{:.9}", timestamp(time_ns))
+}
+
+pub fn date_and_time(time_ns: i64) -> String {
+    timestamp(time_ns).strftime("%Y-%m-%d %H:%M:%S%.3f UTC").to_string()
+}
+
+pub fn time_of_day(time_ns: i64) -> String {
+    timestamp(time_ns).strftime("%H:%M:%S%.3f").to_string()
+}
+
+fn timestamp(time_ns: i64) -> Timestamp {
+    Timestamp::from_nanosecond(time_ns.into()).expect("64 bits of nanoseconds span 585 years")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_three_digits_across_unit_boundaries() {
+        let shown = [0, 999, 9_996, 41_000, 999_499, 999_500, 61_000_000_000].map(duration);
+        assert_eq!(shown, ["0", "999 ns", "10.0 µs", "41.0 µs", "999 µs", "1.00 ms", "61.0 s"]);
+    }
+
+    #[test]
+    fn counts_are_grouped_in_thousands() {
+        let shown = [0u64, 999, 1_000, 123_456, 1_234_567].map(count);
+        assert_eq!(shown, ["0", "999", "1,000", "123,456", "1,234,567"]);
+    }
+
+    #[test]
+    fn only_none_and_all_are_0_and_100_percent() {
+        let shown = [0.0, 0.001, 0.5, 0.999, 1.0].map(percent);
+        assert_eq!(shown, ["0%", "<1%", "50%", ">99%", "100%"]);
+    }
+}
