@@ -54,8 +54,8 @@ pub enum Command {
     /// Make a recording, by running iotape-record with these arguments
     #[command(disable_help_flag = true)]
     Record {
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        arguments: Vec<OsString>,
+        #[arg(value_name = "ARGUMENTS", trailing_var_arg = true, allow_hyphen_values = true)]
+        _arguments: Vec<OsString>,
     },
 }
 

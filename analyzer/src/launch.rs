@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 const RECORDER: &str = "iotape-record";
 
 /// Runs the recorder that lies beside this program, or else the one on `PATH`.
-pub fn recorder(arguments: &[OsString]) -> Result<ExitCode> {
+pub fn recorder(arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     let beside = env::current_exe()?.with_file_name(RECORDER);
     let program = if beside.is_file() { beside } else { RECORDER.into() };
     hand_over(Command::new(program).args(arguments)).context(

@@ -43,7 +43,8 @@ fn run(command: Command) -> Result<ExitCode> {
             show(&view, |tape| latency::analyse(tape, &filters, &by, part))
         }
         Command::Sql { view, query } => show(&view, |tape| sql::analyse(tape, &query)),
-        Command::Record { arguments } => launch::recorder(&arguments),
+        // The arguments go as typed, since clap would drop a leading `--`.
+        Command::Record { .. } => launch::recorder(std::env::args_os().skip(2)),
     }
 }
 

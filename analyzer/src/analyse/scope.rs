@@ -41,6 +41,9 @@ impl Scope {
         } else if is_stacked && by_submitter {
             Layer::AllBut(Stack::survey(selection)?.all_but_top(notes))
         } else if filter.disks.is_empty() {
+            if is_stacked {
+                notes.push("Disks are stacked, so figures over all disks count the lowest.".into());
+            }
             Layer::Leaves
         } else if is_stacked {
             Layer::AllBut(Stack::survey(selection)?.all_but_bottom())

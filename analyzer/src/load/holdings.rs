@@ -35,6 +35,9 @@ pub fn describe(everything: &Selection, filter: &Filter) -> Result<String> {
     ];
     let facts: Vec<_> =
         facts.into_iter().filter_map(|(asked, fact)| asked.then_some(fact)).collect();
+    if facts.is_empty() {
+        return Ok("No row counts towards totals: add disk and op to --by to see them all.".into());
+    }
     Ok(format!("No I/O matches the filters. The recording holds {}.", facts.join("; ")))
 }
 

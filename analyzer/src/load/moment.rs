@@ -7,12 +7,12 @@ use jiff::Timestamp;
 
 const DAY_NS: i128 = 86_400_000_000_000;
 
-/// Nanoseconds, from an origin that only a recording can supply.
+/// Nanoseconds since the start of the recording, since the Unix epoch, or since midnight UTC.
 #[derive(Clone, Copy, Debug)]
 pub enum Moment {
-    SinceStart(i128),
-    SinceEpoch(i128),
-    SinceMidnight(i128),
+    Offset(i128),
+    Epoch(i128),
+    TimeOfDay(i128),
 }
 
 impl FromStr for Moment {
@@ -20,12 +20,12 @@ impl FromStr for Moment {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let offset = humantime::parse_duration(text.strip_prefix('+').unwrap_or(text));
-        (offset.ok().map(|offset| Self::SinceStart(offset.as_nanos() as i128)))
-            .or_else(|| since_epoch(text).map(Self::SinceEpoch))
+        (offset.ok().map(|offset| Self::Offset(offset.as_nanos() as i128)))
+            .or_else(|| since_epoch(text).map(Self::Epoch))
             .or_else(|| {
                 // Without a colon, a bare 12 would pass for noon.
                 let time = text.contains(':').then(|| format!("1970-01-01T{text}"))?;
-                since_epoch(&time).map(Self::SinceMidnight)
+                since_epoch(&time).map(Self::TimeOfDay)
             })
             .ok_or("expected an offset such as 12.5s, or a time such as 14:03:07.5 or 2025-06-01T14:03:07+02:00")
     }
@@ -41,9 +41,9 @@ impl Moment {
     pub fn resolve(self, extent: &Range<i64>) -> i64 {
         let (start, end) = (i128::from(extent.start), i128::from(extent.end));
         let time = match self {
-            Self::SinceStart(offset) => start + offset,
-            Self::SinceEpoch(time) => time,
-            Self::SinceMidnight(time) => {
+            Self::Offset(offset) => start + offset,
+            Self::Epoch(time) => time,
+            Self::TimeOfDay(time) => {
                 let after = start + (time - start).rem_euclid(DAY_NS);
                 let before = after - DAY_NS;
                 if after - end <= start - before { after } else { before }

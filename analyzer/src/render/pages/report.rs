@@ -45,10 +45,12 @@ fn heading(report: &Report) -> Section {
         load += &format!(": {} IOPS, {}/s", units::rate(iops), bytes(bytes_per_s as u64));
     }
     let length = units::duration(report.end_ns.abs_diff(report.start_ns));
+    let kernel = match report.kernel.as_str() {
+        "" => String::new(),
+        release => format!(", Linux {release}"),
+    };
     let when = units::date_and_time(report.start_ns);
-    Section::default()
-        .text(format!("{}, Linux {}: {length} from {when}", report.host, report.kernel))
-        .text(load)
+    Section::default().text(format!("{}{kernel}: {length} from {when}", report.host)).text(load)
 }
 
 /// The disks on which requests spent the most time.

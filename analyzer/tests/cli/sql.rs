@@ -1,0 +1,54 @@
+use std::fs;
+
+use serde_json::json;
+
+use crate::synthetic::{Interval, Io, MS, READ, Synthetic, assert_says};
+
+fn tape() -> Synthetic {
+    let first = Interval { tasks: vec![(100, 1)], ..[READ, Io { queue_ns: None, ..READ }].into() };
+    Synthetic::new([first, [Io { queue_ns: Some(MS), pid: 7, ..READ }].into()])
+}
+
+#[test]
+fn total_ns_is_null_if_any_part_is() {
+    let answer = tape().json(&["sql", "select total_ns from block order by total_ns nulls first"]);
+    assert_eq!(answer["rows"], json!([{"total_ns": null}, {"total_ns": MS}, {"total_ns": 2 * MS}]));
+}
+
+#[test]
+fn tables_join_and_print_in_every_format() {
+    let query = "with named as (select * from block join tasks using (pid))
+                 select ns_pid, count(*) as n, avg(bytes) as mean from named group by ns_pid";
+    let tape = tape();
+    assert_eq!(tape.json(&["sql", query])["rows"], json!([{"ns_pid": 1, "n": 2, "mean": 4096.0}]));
+    assert_eq!(tape.text(&["sql", query, "--format", "csv"]), "ns_pid,n,mean\n1,2,4096.0\n");
+    assert_says(&tape.text(&["sql", query]), "ns_pid n mean 1 2 4096.0");
+}
+
+#[test]
+fn tables_are_found_wherever_a_query_names_them() {
+    let query = "select count(*) as n from block where pid in (select pid from tasks)";
+    assert_eq!(tape().json(&["sql", query])["rows"], json!([{"n": 2}]));
+}
+
+#[test]
+fn unknown_tables_and_segments_with_other_columns_can_be_queried() {
+    let tape = tape();
+    fs::rename(tape.file("tasks"), tape.file("newer")).unwrap();
+    fs::copy(tape.file("block/000001.parquet"), tape.file("newer/000001.parquet")).unwrap();
+    let answer = tape.json(&["sql", "select ns_pid, bytes from newer order by pid"]);
+    assert_eq!(
+        answer["rows"],
+        json!([{"ns_pid": null, "bytes": 4096}, {"ns_pid": 1, "bytes": null}])
+    );
+}
+
+#[test]
+fn a_bad_query_is_one_line_that_names_the_tables() {
+    let tape = tape();
+    for query in ["selct", "select nothing from block", "select * from nowhere"] {
+        let message = tape.run(&["sql", query]).failure();
+        assert_says(&message, "tables: block, inflight, loss, tasks");
+        assert_eq!(message.lines().count(), 1, "{message}");
+    }
+}

@@ -1,0 +1,231 @@
+//! Writes synthetic recordings, and runs `iotape` on them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use iotape_format::manifest::{Disk, Ending};
+use iotape_format::tables::{BLOCK, Block, INFLIGHT, LOSS, Loss, TASKS, Task};
+use iotape_format::{Entry, FORMAT_VERSION, Manifest, Row, SegmentWriter, Span, Table};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const MS: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000 * MS;
+
+/// 2023-11-14 22:13:20 UTC.
+pub const START_NS: i64 = 1_700_000_000 * SECOND;
+pub const INTERVAL_NS: i64 = 5 * SECOND;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Io {
+    /// Since the start of the recording.
+    pub at_ns: i64,
+    pub disk: &'static str,
+    pub partition: Option<&'static str>,
+    pub leaf: bool,
+    pub op: &'static str,
+    pub bytes: i64,
+    pub queue_ns: Option<i64>,
+    pub device_ns: Option<i64>,
+    pub flush_ns: Option<i64>,
+    pub pid: i64,
+    pub comm: Option<&'static str>,
+    pub cgroup: Option<&'static str>,
+    pub error: i64,
+    pub state: &'static str,
+}
+
+/// A 4 KiB read that spends 1 ms on the device.
+pub const READ: Io = Io {
+    at_ns: 0,
+    disk: "sda",
+    partition: None,
+    leaf: true,
+    op: "read",
+    bytes: 4096,
+    queue_ns: Some(0),
+    device_ns: Some(MS),
+    flush_ns: Some(0),
+    pid: 100,
+    comm: Some("app"),
+    cgroup: Some("/"),
+    error: 0,
+    state: "done",
+};
+
+/// The rows of one segment of each table.
+#[derive(Default)]
+pub struct Interval {
+    pub block: Vec<Io>,
+    pub inflight: Vec<Io>,
+    /// Each `pid` with its `ns_pid`.
+    pub tasks: Vec<(i64, i64)>,
+    pub lost: i64,
+}
+
+impl<T: Into<Vec<Io>>> From<T> for Interval {
+    fn from(block: T) -> Self {
+        Self { block: block.into(), ..Self::default() }
+    }
+}
+
+pub struct Synthetic {
+    folder: TempDir,
+    manifest: Manifest,
+}
+
+impl Synthetic {
+    pub fn of(block: impl Into<Vec<Io>>) -> Self {
+        Self::new([block.into()])
+    }
+
+    pub fn new(intervals: impl IntoIterator<Item: Into<Interval>>) -> Self {
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            writer: "synthetic".into(),
+            host: "synthetic".into(),
+            start_ns: START_NS,
+            end_ns: START_NS,
+            ended: Some(Ending { cause: "duration".into(), clean: true, detail: String::new() }),
+            disks: vec![disk("sda", &[])],
+            tables: [BLOCK.name, INFLIGHT.name, TASKS.name, LOSS.name].map(Into::into).into(),
+            ..Manifest::default()
+        };
+        let mut tape = Self { folder: TempDir::new().unwrap(), manifest };
+        for interval in intervals {
+            let Interval { block, inflight, tasks, lost } = interval.into();
+            tape.segment(&BLOCK, &block, block_row);
+            tape.segment(&INFLIGHT, &inflight, block_row);
+            tape.segment(&TASKS, &tasks, |_, &(pid, ns_pid)| Task {
+                pid,
+                ns_pid,
+                ..Task::default()
+            });
+            tape.segment(&LOSS, &Vec::from_iter((lost > 0).then_some(lost)), loss_row);
+            tape.manifest.next_segment += 1;
+            tape.manifest.end_ns += INTERVAL_NS;
+        }
+        tape.with(|_| {})
+    }
+
+    pub fn with(mut self, change: impl FnOnce(&mut Manifest)) -> Self {
+        change(&mut self.manifest);
+        self.store(Entry::manifest(&self.manifest));
+        self
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.path().join(name)
+    }
+
+    /// `arguments` are the view and its options.
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        iotape(self.path(), arguments)
+    }
+
+    pub fn text(&self, arguments: &[&str]) -> String {
+        self.run(arguments).success()
+    }
+
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.text(&[arguments, &["--format", "json"]].concat())).unwrap()
+    }
+
+    fn segment<R: Row, T>(
+        &self,
+        table: &Table<R>,
+        items: &[T],
+        row: impl Fn(&mut SegmentWriter<R>, &T) -> R,
+    ) {
+        let mut writer = SegmentWriter::new(table).unwrap();
+        for item in items {
+            let row = row(&mut writer, item);
+            writer.push(&row).unwrap();
+        }
+        let Manifest { end_ns: start_ns, next_segment, .. } = self.manifest;
+        let span = Span { start_ns, end_ns: start_ns + INTERVAL_NS };
+        self.store(writer.finish(next_segment, span).unwrap());
+    }
+
+    fn store(&self, entry: Entry) {
+        let path = self.file(&entry.path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, entry.bytes).unwrap();
+    }
+}
+
+pub fn disk(name: &str, beneath: &[&str]) -> Disk {
+    let beneath = beneath.iter().map(ToString::to_string).collect();
+    Disk { name: name.into(), beneath, ..Disk::default() }
+}
+
+fn block_row(writer: &mut SegmentWriter<Block>, io: &Io) -> Block {
+    Block {
+        time_ns: START_NS.saturating_add(io.at_ns),
+        disk: writer.text(io.disk),
+        partition: io.partition.map(|name| writer.text(name)),
+        leaf: io.leaf,
+        op: writer.text(io.op),
+        bytes: Some(io.bytes),
+        queue_ns: io.queue_ns,
+        device_ns: io.device_ns,
+        flush_ns: io.flush_ns,
+        pid: Some(io.pid),
+        comm: io.comm.map(|comm| writer.text(comm)),
+        cgroup: io.cgroup.map(|cgroup| writer.text(cgroup)),
+        error: io.error,
+        state: writer.text(io.state),
+        ..Block::default()
+    }
+}
+
+fn loss_row(writer: &mut SegmentWriter<Loss>, count: &i64) -> Loss {
+    let [source, disk, cause] = ["block", "sda", "ring-full"].map(|text| writer.text(text));
+    Loss { source, disk: Some(disk), cause, count: *count, ..Loss::default() }
+}
+
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!((self.status, self.stderr.as_str()), (Some(0), ""));
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert_eq!((self.status, self.stdout.as_str()), (Some(2), ""), "{}", self.stderr);
+        self.stderr
+    }
+}
+
+pub fn iotape(tape: &Path, arguments: &[&str]) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_iotape"));
+    let output = command.arg(arguments[0]).arg(tape).args(&arguments[1..]).output().unwrap();
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    Outcome { status: output.status.code(), stdout, stderr }
+}
+
+/// The named fields of each object in `array`, as an array of arrays.
+pub fn pick(array: &Value, fields: &[&str]) -> Value {
+    let pick = |row: &Value| Value::from_iter(fields.iter().map(|field| row[field].clone()));
+    array.as_array().unwrap().iter().map(pick).collect()
+}
+
+/// Takes no notice of where lines wrap.
+#[track_caller]
+pub fn assert_says(text: &str, phrase: &str) {
+    let flowing = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(flowing.contains(phrase), "{phrase:?} is not in:\n{text}");
+}
