@@ -60,7 +60,7 @@ row! {
         postflush_ns: Option<i64> = Drifting,
         /// It carries a piece of a bio that was too large for one request.
         split: bool = Repeating,
-        /// How often the driver handed it back, up to 255.
+        /// How often the driver handed it back.
         requeues: i64 = Repeating,
         /// The file behind buffered I/O, if files were recorded.
         file: Option<Text> = Repeating,
@@ -107,7 +107,7 @@ row! {
         time_ns: i64 = Drifting,
         source: Text = Repeating,
         disk: Option<Text> = Repeating,
-        /// `ring-full`, `state-full`, `missed-completion` or `output-backlog`.
+        /// `ring-full`, `state-full`, `missed-completion`, `output-backlog` or `no-space`.
         cause: Text = Repeating,
         count: i64 = Scattered,
         end_ns: i64 = Drifting,

@@ -1,1 +1,46 @@
-fn main(){}
+//! `iotape-record`: streams kernel events through BPF ring buffers into a recording.
+
+mod block;
+mod bpf;
+mod cgroups;
+mod check;
+mod cli;
+mod clock;
+mod command;
+mod disks;
+mod limits;
+mod loss;
+mod output;
+mod owner;
+mod record;
+mod signals;
+mod source;
+mod tape;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::Args;
+
+const FAILED: u8 = 2;
+/// With a COMMAND, the usual statuses are the command's.
+const FAILED_BESIDE_COMMAND: u8 = 125;
+
+fn main() -> ExitCode {
+    let has_command = std::env::args_os().any(|arg| arg == "--");
+    let failed = if has_command { FAILED_BESIDE_COMMAND } else { FAILED };
+    let status = match Args::try_parse() {
+        Ok(args) if args.check => Ok(if check::run(&args) { 0 } else { failed }),
+        Ok(args) => record::run(&args),
+        Err(usage) => {
+            let _ = usage.print();
+            Ok(if usage.use_stderr() { failed } else { 0 })
+        }
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        terminal::say(&format!("{error:#}"));
+        failed
+    }))
+}

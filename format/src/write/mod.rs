@@ -33,6 +33,11 @@ impl Entry {
         bytes.push(b'\n');
         Self { path: MANIFEST_FILE.into(), bytes }
     }
+
+    /// The table that it is a segment of.
+    pub fn table(&self) -> Option<&str> {
+        self.path.split_once('/').map(|(table, _)| table)
+    }
 }
 
 /// The stretch of time in which a segment's rows finished.

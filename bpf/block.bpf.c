@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Follows each bio from Q and each request to C, and writes one event when it ends.
+// docs/block-layer.md explains the stages.
+
+#include "block/audit.h"
+#include "block/disks.h"
+#include "block/emit.h"
+#include "block/files.h"
+#include "block/fold.h"
+#include "block/states.h"
+#include "block/submitter.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+// One store starts or stops every probe at the same moment.
+bool armed;
+
+// Fault injection: the completion probe ignores this many of its next runs, as the kernel would.
+setting bool skips_completions;
+s64 completions_to_skip;
+
+inlined void describe_bio(struct block_event *event, struct bio *bio)
+{
+	event->sector = bio->bi_iter.bi_sector;
+	event->bytes = bio->bi_iter.bi_size;
+}
+
+inlined void describe_request(struct block_event *event, struct request *request, u32 disk)
+{
+	event->disk = disk;
+	event->sector = request->__sector;
+	event->bytes = request->__data_len;
+}
+
+inlined void describe_untracked(struct block_event *event, struct request *request, u32 disk)
+{
+	describe_request(event, request, disk);
+	mark_start_unseen(event);
+	event->opf = request->cmd_flags;
+	event->bios = !is_command(event->opf);
+}
+
+inlined u64 key_of(struct request *request)
+{
+	return is_command(request->cmd_flags) ? address_of(request) : address_of(request->biotail);
+}
+
+// The recorded disk that a request is for, or 0.
+inlined u32 recorded_disk_of(struct request *request)
+{
+	struct disk disk;
+
+	if (!armed)
+		return 0;
+	disk = identify_disk(disk_of_request(request));
+	return disk.kind == DISK_IGNORED ? 0 : disk.key;
+}
+
+inlined struct block_event *state_of(struct request *request)
+{
+	return recorded_disk_of(request) ? find_state(key_of(request)) : 0;
+}
+
+// Q
+SEC("tp_btf/block_bio_queue")
+int on_queue(u64 *ctx)
+{
+	struct bio *bio = tracepoint_subject(ctx, TP_BIO_QUEUE);
+	struct block_event *event;
+	struct disk disk;
+	u64 now;
+
+	if (!armed)
+		return 0;
+	disk = identify_disk(disk_of_bio(bio));
+	if (disk.kind == DISK_IGNORED)
+		return 0;
+	now = bpf_ktime_get_ns();
+	event = new_state(address_of(bio));
+	if (rarely(!event)) {
+		// A request will still give a partial row. A bio's completion alone cannot be told from
+		// that of a piece split off it.
+		if (disk.kind == DISK_OF_BIOS && !stop_ns)
+			add_to_tally(TALLY_STATE_FULL, disk.key, bio->bi_opf & REQ_OP_MASK, bio->bi_iter.bi_size);
+		return 0;
+	}
+	event->queued = now;
+	event->disk = disk.key;
+	event->opf = bio->bi_opf;
+	event->bios = 1;
+	event->flags = disk.kind == DISK_OF_BIOS ? EVENT_BIO : 0;
+	describe_bio(event, bio);
+	set_submitter(event, bio);
+	if (with_files && !(event->flags & EVENT_UNWANTED))
+		event->file = file_of_bio(address_of(bio), now);
+	return 0;
+}
+
+// X: the front of a bio becomes a new one, which has no Q of its own.
+SEC("tp_btf/block_split")
+int on_split(u64 *ctx)
+{
+	struct bio *front = tracepoint_subject(ctx, TP_SPLIT);
+	struct block_event *rest, *event;
+	struct disk disk;
+
+	if (!armed)
+		return 0;
+	// On a bio-based device the original's row covers all of its pieces.
+	disk = identify_disk(disk_of_bio(front));
+	if (disk.kind != DISK_OF_REQUESTS)
+		return 0;
+	rest = find_state(address_of(front->bi_private));
+	event = new_state(address_of(front));
+	if (rest && !(rest->flags & EVENT_BIO)) {
+		rest->sector += front->bi_iter.bi_size >> 9;
+		rest->bytes -= front->bi_iter.bi_size;
+	}
+	if (rest)
+		rest->flags |= EVENT_SPLIT;
+	if (!event)
+		return 0;
+	if (rest)
+		*event = *rest;
+	else
+		mark_start_unseen(event);
+	event->flags = (event->flags & ~EVENT_BIO) | EVENT_SPLIT;
+	event->disk = disk.key;
+	event->opf = front->bi_opf;
+	event->bios = 1;
+	describe_bio(event, front);
+	return 0;
+}
+
+// G
+SEC("tp_btf/block_getrq")
+int on_getrq(u64 *ctx)
+{
+	struct block_event *event = armed ? find_state(address_of(tracepoint_subject(ctx, TP_GETRQ))) : 0;
+
+	if (event)
+		event->allocated = bpf_ktime_get_ns();
+	return 0;
+}
+
+// dm-multipath sends a clone of a whole request down a path. That is where the clone begins.
+SEC("tp_btf/block_rq_remap")
+int on_remap(u64 *ctx)
+{
+	struct request *clone = tracepoint_subject(ctx, TP_RQ_REMAP);
+	u32 disk = recorded_disk_of(clone);
+	u64 key = disk && !is_command(clone->cmd_flags) ? key_of(clone) : 0;
+	struct block_event *event = key ? new_state(key) : 0;
+
+	if (!event)
+		return 0;
+	describe_untracked(event, clone, disk);
+	// Its bios are clones without states, so there is nothing to fold and their number is unknown.
+	event->flags = (event->flags & ~EVENT_START_UNSEEN) | EVENT_COMPLETING;
+	event->bios = 0;
+	event->queued = bpf_ktime_get_ns();
+	event->done = address_of(clone);
+	return 0;
+}
+
+// I
+SEC("tp_btf/block_rq_insert")
+int on_insert(u64 *ctx)
+{
+	struct request *request = tracepoint_subject(ctx, TP_RQ_INSERT);
+	struct block_event *event = state_of(request);
+
+	if (event && !event->inserted)
+		event->inserted = bpf_ktime_get_ns();
+	return 0;
+}
+
+// D
+SEC("tp_btf/block_rq_issue")
+int on_issue(u64 *ctx)
+{
+	struct request *request = tracepoint_subject(ctx, TP_RQ_ISSUE);
+	u32 disk = recorded_disk_of(request);
+	u64 key = disk ? key_of(request) : 0;
+	struct block_event *event;
+
+	if (!key)
+		return 0;
+	event = find_state(key);
+	// A command has no Q to clear what its forerunner left. A requeue would have cleared `issued`.
+	if (rarely(!event || (is_command(request->cmd_flags) && event->issued))) {
+		event = new_state(key);
+		if (!event)
+			return 0;
+		describe_untracked(event, request, disk);
+	}
+	event->done = address_of(request);
+	event->issued = bpf_ktime_get_ns();
+	return 0;
+}
+
+// R: the driver hands a request back, and it is queued again.
+SEC("tp_btf/block_rq_requeue")
+int on_requeue(u64 *ctx)
+{
+	struct request *request = tracepoint_subject(ctx, TP_RQ_REQUEUE);
+	struct block_event *event = state_of(request);
+
+	if (!event)
+		return 0;
+	event->issued = 0;
+	if (event->requeues != 0xffff)
+		event->requeues++;
+	// More bios may now be merged after this one, and it would no longer be its request's last.
+	if (!is_command(event->opf) && !(event->flags & EVENT_COMPLETING))
+		event->done = 0;
+	return 0;
+}
+
+// At its first C a request still describes all of itself.
+inlined void begin_completing(struct block_event *event, struct request *request, u32 disk, u64 key, u64 now)
+{
+	u64 first_key = address_of(request->bio);
+
+	if (rarely(event->flags & EVENT_BIO))
+		close_upper_row(key, now);
+	if (!is_command(event->opf) && first_key != key && !fold_chain(first_key, key, now))
+		event->flags |= EVENT_START_UNSEEN;
+	describe_request(event, request, disk);
+	event->done = address_of(request);
+	event->flags |= EVENT_COMPLETING;
+}
+
+// C. A request may complete in parts, and a write in a flush sequence completes a second time when
+// the sequence ends.
+SEC("tp_btf/block_rq_complete")
+int on_complete(u64 *ctx)
+{
+	struct request *request = (void *)ctx[0];
+	u32 disk = recorded_disk_of(request), bytes = ctx[2];
+	struct block_event *state, *event, untracked;
+	bool is_own_key, in_sequence, data_ends;
+	u64 key, now;
+
+	if (!disk)
+		return 0;
+	is_own_key = is_command(request->cmd_flags);
+	// dm ends a request once more after its last bio, and NVMe ends one whose bios it has rerouted.
+	if (!is_own_key && !request->bio)
+		return 0;
+	if (skips_completions && completions_to_skip > 0) {
+		atomic_add(&completions_to_skip, -1);
+		return 0;
+	}
+	now = bpf_ktime_get_ns();
+	key = key_of(request);
+	in_sequence = !is_own_key && request->rq_flags & kernel.rqf_flush_seq;
+	data_ends = bytes >= request->__data_len;
+
+	event = state = find_state(key);
+	if (rarely(!state)) {
+		state = new_state(key);
+		untracked = (struct block_event){};
+		event = state ?: &untracked;
+		describe_untracked(event, request, disk);
+		// With no state to fold into, its bios go uncounted.
+		if (!state)
+			event->bios = 0;
+		if (!is_own_key) {
+			// The request has lost its flush flags by now.
+			event->opf = request->biotail->bi_opf;
+			if (!event->bytes && request->biotail->bi_iter.bi_idx)
+				event->flags |= EVENT_SIZE_UNSEEN;
+		}
+	}
+	if (!(event->flags & EVENT_COMPLETING))
+		begin_completing(event, request, disk, key, now);
+	if (!event->error)
+		event->error = ctx[1];
+	if (!data_ends)
+		return 0;
+	if (in_sequence) {
+		event->data_done = now;
+		return 0;
+	}
+	emit(event, now);
+	if (state)
+		drop_state(key, state);
+	return 0;
+}
+
+// The end of a bio that no request completed.
+SEC("tp_btf/block_bio_complete")
+int on_bio_complete(u64 *ctx)
+{
+	struct bio *bio = (void *)ctx[1];
+	u64 key = address_of(bio);
+	struct block_event *event = armed ? find_state(key) : 0;
+
+	if (!event || event->flags & EVENT_SETTLED || identify_disk(disk_of_bio(bio)).kind == DISK_IGNORED)
+		return 0;
+	if (event->flags & EVENT_BIO) {
+		event->error = bio->bi_status;
+		emit(event, bpf_ktime_get_ns());
+	} else if (bio->bi_status) {
+		// It never got a request, so diskstats knows nothing of it either.
+		diagnose(bio->bi_status == BLK_STS_AGAIN ? TALLY_NOWAIT_REFUSED : TALLY_BIO_REJECTED);
+	} else {
+		// NVMe multipath reports a request's first bio just before the request itself.
+		return 0;
+	}
+	drop_state(key, event);
+	return 0;
+}

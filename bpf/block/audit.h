@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// An old state is either I/O that hangs or what a missed completion left behind. The recorder runs
+// this program on it to ask the kernel's own objects which. It is never attached.
+#pragma once
+
+#include "disks.h"
+#include "emit.h"
+#include "states.h"
+
+// The bio after the last one audited, by which the recorder groups bios into requests.
+u64 audited_next_bio;
+
+inlined bool request_is_out(u64 key, const struct block_event *event)
+{
+	struct request *request = (void *)event->done;
+	int references = 0;
+
+	bpf_probe_read_kernel(&references, sizeof(references), (void *)request + bpf_core_field_offset(request->ref));
+	if (!references)
+		return false;
+	if (key == (u64)request)
+		return !((BPF_CORE_READ(request, cmd_flags) ^ event->opf) & REQ_OP_MASK);
+	// While it waits for its last flush, a request has no bio but still has its tail.
+	return (u64)BPF_CORE_READ(request, biotail) == key &&
+	       (BPF_CORE_READ(request, bio) || BPF_CORE_READ(request, rq_flags) & kernel.rqf_flush_seq);
+}
+
+// The kernel sets this flag at Q and clears it at completion.
+inlined bool bio_is_out(struct bio *bio)
+{
+	return BPF_CORE_READ(bio, bi_flags) & kernel.bio_trace_completion && is_recorded_disk(read_disk_of_bio(bio));
+}
+
+// Takes a key and a time, and returns whether the key's I/O is still out. Only a state older than
+// that time can count as missed, since the kernel marks a bio just after Q.
+SEC("raw_tp")
+int audit_state(u64 *ctx)
+{
+	u64 key = ctx[0];
+	struct block_event *event = find_state(key);
+	struct bio *bio = (void *)key;
+	u64 began;
+
+	if (!event || event->flags & EVENT_SETTLED)
+		return false;
+	began = first_seen(event, 0);
+	audited_next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
+	if (event->done ? request_is_out(key, event) : bio_is_out(bio))
+		return true;
+
+	// Completion drops the state before the kernel marks its objects, so a state that is still
+	// here has been missed. It stays until its address comes round, since only its owner may drop it.
+	event = find_state(key);
+	if (event && began && began < ctx[1] && first_seen(event, 0) == began)
+		count_missed_completion(event);
+	return false;
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The one way out for a finished event: it is filtered, written or lost, and exactly one of these.
+#pragma once
+
+#include "../rings.h"
+#include "../tasks.h"
+#include "disks.h"
+#include "states.h"
+
+setting u64 only_slower_ns;
+
+// Once set, I/O that began later is no part of the recording. What is out may still finish.
+u64 stop_ns;
+
+inlined u64 first_seen(const struct block_event *event, u64 now)
+{
+	return event->queued ?: event->issued ?: event->data_done ?: now;
+}
+
+inlined bool is_passthrough(u32 opf)
+{
+	return (opf & REQ_OP_MASK) >= REQ_OP_FIRST_PASSTHROUGH;
+}
+
+// Device flushes and passthrough commands pass no Q, and are tracked by their own address.
+inlined bool is_command(u32 opf)
+{
+	return (opf & REQ_OP_MASK) == REQ_OP_FLUSH || is_passthrough(opf);
+}
+
+inlined bool filters_tasks(void)
+{
+	return task_filter.pid_count || task_filter.by_cgroup;
+}
+
+inlined bool is_filtered_out(const struct block_event *event, u64 now)
+{
+	if (only_slower_ns && now - first_seen(event, now) < only_slower_ns)
+		return true;
+	// A flush has no sector, and concerns every partition.
+	return by_partition && event->bytes && !is_command(event->opf) &&
+	       !partition_is_chosen(event->disk, event->sector);
+}
+
+inlined enum tally_cause why_unwanted(const struct block_event *event)
+{
+	// With no room for its state, its task is unknown, and may be one that was wanted.
+	bool is_unknown = !event->queued && !is_command(event->opf) && states_overflowed;
+
+	return is_unknown ? TALLY_STATE_FULL : TALLY_FILTERED;
+}
+
+inlined void emit(const struct block_event *event, u64 now)
+{
+	struct block_event *record;
+	void *ring;
+
+	if (rarely(stop_ns) && first_seen(event, now) >= stop_ns)
+		return;
+	if (event->flags & EVENT_UNWANTED)
+		return count_instead_of_row(why_unwanted(event), event);
+	if (is_filtered_out(event, now))
+		return count_instead_of_row(TALLY_FILTERED, event);
+
+	ring = own_ring();
+	record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : 0;
+	if (rarely(!record))
+		return count_instead_of_row(TALLY_RING_FULL, event);
+	*record = *event;
+	record->done = now;
+	submit(ring, record, sizeof(*record));
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The state of everything that is out, keyed by address. Sectors and tags are not unique.
+//
+// A key's hash picks a slot in an array, which costs far less than a hash map. When another key
+// holds that slot, the state goes to the spill map instead.
+#pragma once
+
+#include "../common.h"
+#include "../tally.h"
+#include "../wire.h"
+
+// The table has 2^slot_bits slots.
+setting u32 slot_bits = 1;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct slot);
+} slots SEC(".maps");
+
+// Not an LRU map, which would silently evict the slowest I/O.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, u64);
+	__type(value, struct block_event);
+} spill SEC(".maps");
+
+// Both were full at some time.
+bool states_overflowed;
+
+inlined struct slot *slot_of(u64 key)
+{
+	u32 index = mix(0, key) >> (64 - slot_bits);
+
+	return lookup(&slots, &index);
+}
+
+inlined bool holds(struct slot *slot, u64 key)
+{
+	return (READ_NOW(slot->owner) & ~(u64)SLOT_CLAIMS_MASK) == key << SLOT_KEY_SHIFT;
+}
+
+inlined struct block_event *find_in(struct slot *slot, u64 key)
+{
+	if (holds(slot, key))
+		return &slot->event;
+	return rarely(READ_NOW(slot->spilled)) ? lookup(&spill, &key) : 0;
+}
+
+inlined struct block_event *find_state(u64 key)
+{
+	struct slot *slot = slot_of(key);
+
+	return slot && key ? find_in(slot, key) : 0;
+}
+
+// Linux 5.10 has no compare-and-swap. Of two rivals, at least the later sees both claims and backs off.
+inlined bool claim(struct slot *slot)
+{
+	if (READ_NOW(slot->owner))
+		return false;
+	atomic_add(&slot->owner, 1);
+	if (READ_NOW(slot->owner) == 1)
+		return true;
+	atomic_add(&slot->owner, -1);
+	return false;
+}
+
+global int add_to_spill(u64 key)
+{
+	struct slot *slot = slot_of(key);
+	struct block_event blank = {};
+
+	if (slot && !bpf_map_update_elem(&spill, &key, &blank, BPF_NOEXIST)) {
+		atomic_add(&slot->spilled, 1);
+		return true;
+	}
+	diagnose(TALLY_STATE_NOT_STORED);
+	if (!states_overflowed)
+		states_overflowed = true;
+	return false;
+}
+
+// A request has one state that stands for it: the one that was issued. An empty flush never is.
+inlined bool stands_for_row(const struct block_event *event)
+{
+	return event->issued || (event->flags & EVENT_BIO) || (event->allocated && !event->bytes);
+}
+
+// For a state whose I/O is known to have ended unseen.
+inlined void count_missed_completion(struct block_event *event)
+{
+	if (event->flags & EVENT_SETTLED)
+		return;
+	event->flags |= EVENT_SETTLED;
+	if (stands_for_row(event))
+		count_instead_of_row(event->flags & EVENT_UNWANTED ? TALLY_FILTERED : TALLY_MISSED_COMPLETION, event);
+}
+
+// A blank state for I/O that begins at this address, or null if there is no room.
+inlined struct block_event *new_state(u64 key)
+{
+	struct slot *slot = slot_of(key);
+	struct block_event *event;
+
+	if (!slot)
+		return 0;
+	event = find_in(slot, key);
+	if (rarely(event)) {
+		count_missed_completion(event);
+		*event = (struct block_event){};
+		return event;
+	}
+	if (rarely(!claim(slot)))
+		return add_to_spill(key) ? lookup(&spill, &key) : 0;
+	slot->event = (struct block_event){};
+	barrier();
+	atomic_add(&slot->owner, key << SLOT_KEY_SHIFT);
+	return &slot->event;
+}
+
+// The memory may be reused at once, so `event` must not be touched afterwards.
+inlined void drop_state(u64 key, struct block_event *event)
+{
+	struct slot *slot = slot_of(key);
+
+	if (!slot)
+		return;
+	if (holds(slot, key)) {
+		atomic_add(&slot->owner, -(key << SLOT_KEY_SHIFT | 1));
+		return;
+	}
+	event->flags |= EVENT_SETTLED;
+	if (bpf_map_delete_elem(&spill, &key))
+		diagnose(TALLY_STATE_NOT_DELETED);
+	else
+		atomic_add(&slot->spilled, -1);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Whose a bio is. This runs at Q, the last point at which the current task is the one that asked.
+#pragma once
+
+#include "../cgroups.h"
+#include "../compat.h"
+#include "../tasks.h"
+
+struct cgroup_ref {
+	u64 address;
+	u32 key;
+};
+
+struct current_cgroups {
+	// The task's cgroup in the v2 hierarchy. A kernel thread works for others, and gets none.
+	struct cgroup_ref own;
+	// Where its own I/O is charged.
+	u64 io_css;
+};
+
+inlined u64 io_css_offset(void)
+{
+	struct css_set *set = 0;
+
+	return bpf_core_field_offset(set->subsys) + sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id);
+}
+
+inlined struct current_cgroups read_current_cgroups(bool with_io)
+{
+	struct current_cgroups current = {};
+	struct task_struct *task;
+	struct cgroup *own;
+	struct css_set *set;
+
+	if (has_typed_current_task()) {
+		task = bpf_get_current_task_btf();
+		if (task->flags & PF_KTHREAD)
+			return current;
+		set = task->cgroups;
+		own = set->dfl_cgrp;
+		current.own = (struct cgroup_ref){ address_of(own), cgroup_key(own->self.serial_nr) };
+		if (with_io)
+			current.io_css = address_of(*(void **)((void *)set + io_css_offset()));
+		return current;
+	}
+	task = (void *)bpf_get_current_task();
+	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
+		return current;
+	set = BPF_CORE_READ(task, cgroups);
+	own = BPF_CORE_READ(set, dfl_cgrp);
+	current.own = (struct cgroup_ref){ (u64)own, cgroup_key(BPF_CORE_READ(own, self.serial_nr)) };
+	if (with_io)
+		bpf_probe_read_kernel(&current.io_css, sizeof(current.io_css), (void *)set + io_css_offset());
+	return current;
+}
+
+struct bio_cgroups {
+	// For the `cgroup` column.
+	struct cgroup_ref shown;
+	// The submitter's v2 cgroup, if the bio is its own. --cgroup matches either.
+	struct cgroup_ref own;
+};
+
+// The kernel charges the nearest cgroup that has the io controller, which is often the root. For a
+// task's own I/O its own cgroup lies beneath that one and says more, so that is shown.
+inlined struct bio_cgroups cgroups_of_bio(struct bio *bio)
+{
+	bool is_charged = bpf_core_field_exists(bio->bi_blkg) && bio->bi_blkg;
+	struct current_cgroups current = read_current_cgroups(is_charged);
+	struct bio_cgroups cgroups = { current.own, current.own };
+	struct cgroup *charged;
+	struct blkcg *blkcg;
+	bool is_own, is_v1;
+
+	if (!is_charged)
+		return cgroups;
+	blkcg = bio->bi_blkg->blkcg;
+	charged = blkcg->css.cgroup;
+	is_own = address_of(blkcg) + bpf_core_field_offset(blkcg->css) == current.io_css;
+	is_v1 = charged->root->hierarchy_id;
+	if (!is_own)
+		cgroups = (struct bio_cgroups){};
+	// cgroup v1 charges all writeback to its root, which therefore says nothing.
+	if (is_v1 ? charged->self.serial_nr != 0 : !is_own)
+		cgroups.shown = (struct cgroup_ref){ address_of(charged), cgroup_key(charged->self.serial_nr) };
+	return cgroups;
+}
+
+// Returns whether the filters want this submitter.
+global int note_submitter(u64 shown_cgroup, u64 own_cgroup)
+{
+	if (task_filter.pid_count && !current_pid_is_chosen())
+		return false;
+	if (task_filter.by_cgroup && !cgroup_is_chosen(shown_cgroup) && !cgroup_is_chosen(own_cgroup))
+		return false;
+	note_current_task();
+	note_cgroup(shown_cgroup);
+	return true;
+}
+
+inlined void set_submitter(struct block_event *event, struct bio *bio)
+{
+	struct bio_cgroups cgroups = cgroups_of_bio(bio);
+	u64 pid_tgid = bpf_get_current_pid_tgid();
+	u64 tag, *recent, entry;
+
+	event->pid = pid_tgid >> 32;
+	event->tid = pid_tgid;
+	event->cgroup = cgroups.shown.key;
+	bpf_get_current_comm(event->comm, sizeof(event->comm));
+
+	tag = mix(mix(pid_tgid, event->comm[0]), (u64)cgroups.shown.key << 32 | cgroups.own.key);
+	tag = note_tag(tag, event->queued);
+	recent = recent_note(tag);
+	entry = READ_NOW(*recent);
+	if (rarely((entry & ~1ULL) != tag)) {
+		entry = tag | !!note_submitter(cgroups.shown.address, cgroups.own.address);
+		READ_NOW(*recent) = entry;
+	}
+	if (!(entry & 1))
+		event->flags |= EVENT_UNWANTED;
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// A cgroup's note, and whether --cgroup takes it in.
+#pragma once
+
+#include "common.h"
+#include "notes.h"
+#include "tasks.h"
+
+// Serial numbers are unique across hierarchies, except that each root has 0. Key 0 means unknown.
+inlined u32 cgroup_key(u64 serial)
+{
+	return serial + 1;
+}
+
+// Notes one cgroup and returns its parent's address.
+global u64 note_cgroup_step(u64 address)
+{
+	struct cgroup *cgroup = (void *)address;
+	struct cgroup *parent = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	u64 key = cgroup_key(BPF_CORE_READ(cgroup, self.serial_nr));
+	struct name_note note = {};
+
+	// Finding a note also keeps it from being evicted.
+	if (!lookup(&name_notes, &key)) {
+		if (parent)
+			note.parent = cgroup_key(BPF_CORE_READ(parent, self.serial_nr));
+		bpf_probe_read_kernel_str(note.name, sizeof(note.name), BPF_CORE_READ(cgroup, kn, name));
+		store_note(&name_notes, &key, &note);
+	}
+	return (u64)parent;
+}
+
+inlined void note_cgroup(u64 address)
+{
+	for (int depth = 0; depth < MAX_PATH_DEPTH && address; depth++)
+		address = note_cgroup_step(address);
+}
+
+global int cgroup_is_chosen(u64 address)
+{
+	struct cgroup *cgroup = (void *)address;
+	u64 chosen = BPF_CORE_READ(cgroup, root, hierarchy_id) ? task_filter.cgroup_v1 : task_filter.cgroup_v2;
+
+	for (int depth = 0; depth < MAX_PATH_DEPTH && cgroup; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == chosen)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}

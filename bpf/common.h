@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// What every source needs.
+//
+// Programs nest and are preempted, so they keep their scratch data on the stack and count atomically.
+// A function marked `global` is verified once, not at each call, which keeps loading fast. Linux
+// 5.10 lets it take and return integers only, so kernel objects reach it as addresses.
+#pragma once
+
+#include "kernel.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define inlined static __always_inline
+#define global __noinline
+#define rarely(condition) __builtin_expect(!!(condition), 0)
+
+// A load-time constant: the kernel drops the code that it turns off.
+#define setting const volatile
+
+#define READ_NOW(place) (*(volatile typeof(place) *)&(place))
+
+// The atomic add that returns nothing is the only atomic operation before Linux 5.12.
+#define atomic_add(place, amount) ((void)__atomic_fetch_add(place, amount, __ATOMIC_RELAXED))
+
+// Without the barrier clang may add a field's offset before the test for null, which the verifier
+// refuses.
+inlined void *lookup(void *map, const void *key)
+{
+	void *value = bpf_map_lookup_elem(map, key);
+
+	if (!value)
+		return 0;
+	barrier_var(value);
+	return value;
+}
+
+// The verifier allows no arithmetic on a typed pointer, but negating one gives a plain number.
+inlined u64 address_of(const void *pointer)
+{
+	u64 address = (u64)pointer;
+
+	asm volatile("%0 = -%0; %0 = -%0" : "+r"(address));
+	return address;
+}
+
+// The high bits of the result depend on all bits of both arguments.
+inlined u64 mix(u64 hash, u64 value)
+{
+	return (hash ^ (hash >> 32) ^ value) * 0x9e3779b97f4a7c15ULL;
+}

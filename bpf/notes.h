@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// An event names its task, cgroup and file by number. What the numbers mean is noted in maps, while
+// the objects still exist, and the recorder looks it up there.
+#pragma once
+
+#include "common.h"
+#include "tally.h"
+#include "wire.h"
+
+// A path that is deeper than this has no name.
+#define MAX_PATH_DEPTH 32
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, u64);
+	__type(value, struct name_note);
+} name_notes SEC(".maps");
+
+// What was noted within the last second or so, by its hash. The lowest bit is the caller's to use.
+u64 recently_noted[4096];
+
+// Mixing in the second renews each note that is in use before it can be evicted.
+inlined u64 note_tag(u64 hash, u64 now)
+{
+	return mix(hash, now >> 30) & ~1ULL;
+}
+
+inlined u64 *recent_note(u64 tag)
+{
+	return &recently_noted[tag >> 52];
+}
+
+inlined void store_note(void *map, const void *key, const void *note)
+{
+	if (bpf_map_update_elem(map, key, note, BPF_ANY))
+		diagnose(TALLY_NOTE_NOT_STORED);
+}

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// One ring buffer for each CPU, so that no lock is shared on the way out of the kernel.
+#pragma once
+
+#include "common.h"
+
+// The recorder sets the sizes and creates the rings.
+struct ring {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 16);
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__array(values, struct ring);
+} rings SEC(".maps");
+
+// The recorder drains on a timer, and is woken early only by a ring that fills past this.
+setting u64 ring_wake_bytes;
+
+#define RING_HEADER_BYTES 8
+
+inlined void *own_ring(void)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+
+	return lookup(&rings, &cpu);
+}
+
+inlined void submit(void *ring, void *record, u64 bytes)
+{
+	u64 past_mark = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - ring_wake_bytes;
+	// A nested program may add a record of its own between the reservation and the query.
+	bool crossed = past_mark < 2 * (bytes + RING_HEADER_BYTES);
+
+	bpf_ringbuf_submit(record, crossed ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

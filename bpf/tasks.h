@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Who the current task is: its note, and whether --pid names it.
+#pragma once
+
+#include "common.h"
+#include "notes.h"
+#include "wire.h"
+
+// A process that lies more generations than this beneath COMMAND is not marked as part of it.
+#define MAX_GENERATIONS 64
+
+setting struct task_filter task_filter;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct task_note);
+} task_notes SEC(".maps");
+
+// The recorder's PID as the kernel numbers it, and its PID namespace.
+u32 recorder_pid;
+u32 recorder_level;
+u64 recorder_namespace;
+
+inlined struct upid *pid_at_level(struct pid *pid, u32 level)
+{
+	return (void *)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);
+}
+
+// The recorder runs this once, in its own context. It is never attached.
+SEC("raw_tp")
+int identify_recorder(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	u32 level = BPF_CORE_READ(pid, level);
+	struct upid *own = pid_at_level(pid, level);
+
+	recorder_pid = bpf_get_current_pid_tgid() >> 32;
+	recorder_level = level;
+	recorder_namespace = (u64)BPF_CORE_READ(own, ns);
+	return 0;
+}
+
+// The recorder adopts COMMAND's orphans and starts nothing else.
+inlined bool descends_from_recorder(struct task_struct *task)
+{
+	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
+		u32 pid;
+
+		task = BPF_CORE_READ(task, real_parent);
+		pid = BPF_CORE_READ(task, tgid);
+		if (pid == recorder_pid)
+			return true;
+		if (!pid)
+			break;
+	}
+	return false;
+}
+
+global int note_current_task(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	struct upid *own = pid_at_level(pid, BPF_CORE_READ(pid, level));
+	u32 key = bpf_get_current_pid_tgid() >> 32;
+	struct task_note note = {
+		.started = BPF_CORE_READ(leader, start_time),
+		.ppid = BPF_CORE_READ(leader, real_parent, tgid),
+		.ns_pid = BPF_CORE_READ(own, nr),
+		.pid_ns = BPF_CORE_READ(own, ns, ns.inum),
+		.in_command = descends_from_recorder(leader),
+		.kernel = !!(BPF_CORE_READ(leader, flags) & PF_KTHREAD),
+	};
+
+	bpf_core_read_str(note.comm, sizeof(note.comm), &leader->comm);
+	store_note(&task_notes, &key, &note);
+	return 0;
+}
+
+// The task's number in the recorder's PID namespace, or 0 if it has none there.
+inlined u32 number_seen_by_recorder(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *seen = pid_at_level(pid, recorder_level);
+
+	if (BPF_CORE_READ(pid, level) < recorder_level || (u64)BPF_CORE_READ(seen, ns) != recorder_namespace)
+		return 0;
+	return BPF_CORE_READ(seen, nr);
+}
+
+global int current_pid_is_chosen(void)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	u32 thread = number_seen_by_recorder(task);
+	u32 process = number_seen_by_recorder(BPF_CORE_READ(task, group_leader));
+
+	for (u32 i = 0; i < MAX_PIDS && i < task_filter.pid_count; i++) {
+		if (task_filter.pids[i] == process || task_filter.pids[i] == thread)
+			return true;
+	}
+	return false;
+}

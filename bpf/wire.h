@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Everything that both the programs and the recorder read. `cargo build` generates the Rust side.
+#pragma once
+
+#include "kernel.h"
+
+#define DISK_NAME_BYTES 32
+#define MAX_PARTITIONS 16
+#define MAX_PIDS 64
+
+enum tracepoint {
+	TP_BIO_QUEUE,
+	TP_GETRQ,
+	TP_SPLIT,
+	TP_RQ_REMAP,
+	TP_RQ_INSERT,
+	TP_RQ_ISSUE,
+	TP_RQ_REQUEUE,
+};
+
+struct kernel_facts {
+	// A bit for each tracepoint whose first argument is the queue.
+	u32 queue_comes_first;
+	u32 rqf_flush_seq;
+	u32 bio_trace_completion;
+};
+
+enum event_flag {
+	// It is a bio on a bio-based device.
+	EVENT_BIO = 1,
+	// The filters do not want its task.
+	EVENT_UNWANTED = 2,
+	EVENT_SPLIT = 4,
+	// Some of it began before it could be tracked.
+	EVENT_START_UNSEEN = 8,
+	// It ended at some unknown time after `done`.
+	EVENT_END_UNSEEN = 16,
+	// Some of it has completed, so its bios are folded and `sector` and `bytes` are final.
+	EVENT_COMPLETING = 32,
+	// Its data completed before it could be tracked.
+	EVENT_SIZE_UNSEEN = 64,
+	// It has been written or counted, and only its state is left over.
+	EVENT_SETTLED = 128,
+};
+
+// One bio while it is out, and one request once its bios are folded together. A time is on the
+// monotonic clock, and 0 if that stage was not seen.
+struct block_event {
+	u64 queued;
+	u64 allocated;
+	u64 inserted;
+	u64 issued;
+	// In a flush sequence, when its data completed.
+	u64 data_done;
+	// When it ended. Until then, the address of its request once that is known.
+	u64 done;
+	u64 sector;
+	// These three are keys to notes, and 0 if unknown.
+	u64 file;
+	u32 disk;
+	u32 cgroup;
+	u32 pid;
+	u32 tid;
+	u64 comm[2];
+	u32 bytes;
+	// The kernel's op and flags.
+	u32 opf;
+	u16 bios;
+	// A negative errno or a positive blk_status_t, as the kernel gave it.
+	s16 error;
+	u16 flags;
+	u16 requeues;
+};
+
+// A key is the address of a bio, or of a request that has none. Its 3 low bits are 0, and its top 7
+// repeat the bit below them, which leaves 10 bits for claims.
+enum slot_layout { SLOT_KEY_SHIFT = 7, SLOT_CLAIMS_MASK = 0x3ff };
+
+// Two cache lines in the table of what is out.
+struct slot {
+	// The key, shifted up over a count of claims so that one atomic add releases both. 0 if free.
+	u64 owner;
+	// How many keys that belong here are in the spill map instead.
+	u64 spilled;
+	struct block_event event;
+};
+_Static_assert(sizeof(struct slot) == 128, "a slot is two cache lines");
+
+// Why an event has no row, and then what went wrong without costing one.
+enum tally_cause {
+	TALLY_FILTERED,
+	TALLY_RING_FULL,
+	TALLY_STATE_FULL,
+	TALLY_MISSED_COMPLETION,
+	TALLY_STATE_NOT_STORED,
+	TALLY_STATE_NOT_DELETED,
+	TALLY_NOTE_NOT_STORED,
+	TALLY_CHAIN_TOO_LONG,
+	TALLY_NOWAIT_REFUSED,
+	TALLY_BIO_REJECTED,
+	TALLY_CAUSES,
+};
+
+struct tally_key {
+	// 0 for diagnostics, and where there was no room for another disk.
+	u32 disk;
+	u16 cause;
+	// The event's op. diskstats leaves some out.
+	u16 op;
+};
+
+struct tally {
+	u64 events;
+	u64 sectors;
+};
+
+struct disk_name {
+	u8 text[DISK_NAME_BYTES];
+};
+
+struct sector_range {
+	u64 start;
+	u64 end;
+};
+
+struct disk_choice {
+	// The partitions to keep, up to the first empty one. None means the whole disk.
+	struct sector_range partitions[MAX_PARTITIONS];
+};
+
+struct task_filter {
+	u32 pid_count;
+	// As the recorder's PID namespace numbers them.
+	u32 pids[MAX_PIDS];
+	u32 by_cgroup;
+	// The cgroup's inode number in the v1 blkio hierarchy and in v2, or 0.
+	u64 cgroup_v1;
+	u64 cgroup_v2;
+};
+
+struct task_note {
+	u64 started;
+	u32 ppid;
+	u32 ns_pid;
+	u32 pid_ns;
+	u16 in_command;
+	u16 kernel;
+	u8 comm[16];
+};
+
+// One step of a cgroup's or a file's path.
+struct name_note {
+	// The key of the step above, or 0 at the root.
+	u64 parent;
+	u64 inode;
+	u64 device;
+	u8 name[256];
+};
+
+// Enums reach the generated Rust only through a variable.
+struct wire_enums {
+	enum tracepoint tracepoint;
+	enum event_flag event_flag;
+	enum slot_layout slot_layout;
+	enum tally_cause tally_cause;
+} wire_enums;

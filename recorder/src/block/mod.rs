@@ -1,0 +1,289 @@
+//! The `block` source: one row for each request.
+
+mod context;
+mod dialect;
+mod ledger;
+mod load;
+mod named;
+mod notes;
+mod outstanding;
+mod parts;
+mod roster;
+mod segment;
+mod tallies;
+mod wire;
+
+use std::collections::HashMap;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+use std::{mem, thread};
+
+use anyhow::Result;
+use iotape_format::tables::{BLOCK, INFLIGHT};
+use iotape_format::{Entry, Manifest, Span, manifest};
+use libbpf_rs::skel::Skel;
+
+use crate::bpf::{KernelTypes, ProgramStats, RingPlan, Rings, check_privileges, from_bytes};
+use crate::cli::Args;
+use crate::clock::{Clock, nanos};
+use crate::disks::Choice;
+use crate::loss::Losses;
+use crate::source::{Room, Source, SourceKind};
+use crate::terminal;
+use context::Context;
+use dialect::Dialect;
+use ledger::{Ledger, Posting};
+use named::Named;
+use notes::Notes;
+use outstanding::StateTable;
+use roster::{Bracket, Roster};
+use segment::BlockSegment;
+use tallies::{Meaning, Tallies};
+use wire::{BlockSkel, Event, Flag, Tally};
+
+const NAME: &str = "block";
+pub const KIND: SourceKind = SourceKind { name: NAME, by_default: true, load: BlockSource::load };
+
+/// I/O that has been out this long is noted in `inflight`.
+const HANGING: Duration = Duration::from_secs(1);
+/// How long a program that was running when it was disarmed is given to finish.
+const SETTLING: Duration = Duration::from_millis(10);
+
+struct BlockSource {
+    skel: BlockSkel<'static>,
+    plan: RingPlan,
+    rings: Rings,
+    states: StateTable,
+    tallies: Tallies,
+    ledger: Ledger,
+    context: Context,
+    segment: BlockSegment,
+    only_slower_ns: u64,
+    rows: u64,
+    slowest_ns: u64,
+    /// When the tallies were last read.
+    tallied_ns: i64,
+    /// The kernel's time at the stop, and diskstats around it.
+    stopped: Option<(u64, Bracket)>,
+}
+
+impl BlockSource {
+    fn load(args: &Args, clock: Clock) -> Result<Box<dyn Source>> {
+        let choice = Choice::parse(&args.disks)?;
+        check_privileges()?;
+        let dialect = Dialect::read(&KernelTypes::read()?)?;
+        let plan = RingPlan::new(args.buffer)?;
+        let rings = Rings::create(plan)?;
+        let skel = load::load(args, &choice, &dialect, plan, &rings)?;
+        if args.filters_tasks() {
+            terminal::say(
+                "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall",
+            );
+        }
+        if !choice.partitions().is_empty() {
+            terminal::say(
+                "note: other partitions' I/O is counted but not kept; name the whole disk to see it",
+            );
+        }
+        Ok(Box::new(Self {
+            states: StateTable::map(&skel)?,
+            context: Context::new(clock, dialect, Notes::of(&skel)?, Roster::new(choice)),
+            skel,
+            plan,
+            rings,
+            tallies: Tallies::default(),
+            ledger: Ledger::default(),
+            segment: BlockSegment::new(&BLOCK)?,
+            only_slower_ns: args.only_slower.map_or(0, nanos) as u64,
+            rows: 0,
+            slowest_ns: 0,
+            tallied_ns: clock.now(),
+            stopped: None,
+        }))
+    }
+
+    /// The programs' variables are plain memory that the kernel shares.
+    fn variables(&mut self) -> &mut wire::Variables {
+        self.skel.maps.bss_data.as_deref_mut().expect("the programs have variables")
+    }
+
+    fn ago(&self, duration_ns: i64) -> u64 {
+        self.context.clock.kernel_now().saturating_sub(duration_ns as u64)
+    }
+
+    /// The requests that began before `time`, are really out, and pass the filters.
+    fn out_since(&mut self, time: u64) -> Result<Vec<Event>> {
+        let audit = self.states.audit(&self.skel, time)?;
+        let requests = self.states.requests(&self.skel, audit, time)?;
+        self.keep_wanted(requests)
+    }
+
+    /// Filters unfinished events as the programs filter finished ones, and sets their end to now.
+    fn keep_wanted(&mut self, events: Vec<Event>) -> Result<Vec<Event>> {
+        let now = self.context.clock.kernel_now();
+        let mut wanted = Vec::new();
+        for event in events {
+            let member = self.context.member(event.disk)?;
+            let is_slow =
+                event.began().is_some_and(|began| now.saturating_sub(began) >= self.only_slower_ns);
+            let is_in_place =
+                event.bytes == 0 || self.context.roster.keeps_sector(member, event.sector);
+            if is_slow && is_in_place && !event.has(Flag::EVENT_UNWANTED) {
+                wanted.push(Event { done: now, ..event });
+            }
+        }
+        Ok(wanted)
+    }
+}
+
+impl Source for BlockSource {
+    fn wakers(&self) -> Vec<BorrowedFd<'_>> {
+        self.rings.fds()
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let (start, ()) = Bracket::around(|| {
+            self.variables().armed = true;
+            Ok(())
+        })?;
+        self.context.roster.start(start);
+        self.tallied_ns = self.context.clock.now();
+        Ok(())
+    }
+
+    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+        let mut without_room = HashMap::<(u32, u32), Tally>::new();
+        self.rings.drain(|record| {
+            let event: Event = from_bytes(record);
+            self.slowest_ns =
+                self.slowest_ns.max(event.done.saturating_sub(event.began().unwrap_or(event.done)));
+            if self.segment.bytes() >= room.bytes {
+                let tally = without_room.entry((event.disk, event.opf)).or_default();
+                tally.events += 1;
+                tally.sectors += u64::from(event.bytes >> 9);
+                return Ok(());
+            }
+            self.rows += 1;
+            self.segment.push(&event, true, &mut self.context)
+        })?;
+
+        let dropped = without_room.into_iter().map(|((disk, op), tally)| Posting {
+            meaning: Meaning::Lost(room.cause),
+            disk,
+            op,
+            tally,
+        });
+        let before_reading = self.context.clock.now();
+        let counted =
+            self.tallies.growth(&self.skel.maps.tallies)?.into_iter().map(|(key, tally)| Posting {
+                meaning: tallies::meaning(key.cause),
+                disk: key.disk,
+                op: key.op.into(),
+                tally,
+            });
+        let span = Span {
+            start_ns: mem::replace(&mut self.tallied_ns, before_reading),
+            end_ns: self.context.clock.now(),
+        };
+        dropped
+            .chain(counted)
+            .try_for_each(|posting| self.ledger.post(posting, span, &mut self.context, losses))
+    }
+
+    fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    fn open_bytes(&self) -> u64 {
+        self.segment.bytes()
+    }
+
+    fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
+        Ok(self.slowest_ns >= latency_ns as u64
+            || !self.out_since(self.ago(latency_ns))?.is_empty())
+    }
+
+    fn close_segments(&mut self, number: u64, span: Span) -> Result<Vec<Entry>> {
+        let mut inflight = BlockSegment::new(&INFLIGHT)?;
+        // After the stop they are `unfinished` rows instead.
+        if self.stopped.is_none() {
+            for event in self.out_since(self.ago(nanos(HANGING)))? {
+                inflight.push(&event, false, &mut self.context)?;
+            }
+        }
+        let mut named = Named::default();
+        let inflight = inflight.finish(number, span, &mut named)?;
+        let block = mem::replace(&mut self.segment, BlockSegment::new(&BLOCK)?)
+            .finish(number, span, &mut named)?;
+        Ok(vec![
+            named.tasks(number, span, &self.context)?,
+            named.cgroups(number, span)?,
+            inflight,
+            block,
+        ])
+    }
+
+    fn stop(&mut self) -> Result<()> {
+        let (bracket, (time, open)) = Bracket::around(|| {
+            let time = self.context.clock.kernel_now();
+            self.variables().stop_ns = time;
+            Ok((time, self.states.older_than(&self.skel, time)?))
+        })?;
+        for event in open {
+            let (member, op) =
+                (self.context.member(event.disk)?, self.context.dialect.op(event.opf, true));
+            self.context.roster.members[member].open_at_stop.add(
+                op,
+                1,
+                u64::from(event.bytes >> 9),
+            );
+        }
+        self.stopped = Some((time, bracket));
+        Ok(())
+    }
+
+    fn is_waiting(&mut self) -> Result<bool> {
+        let Some((time, _)) = self.stopped else { return Ok(false) };
+        Ok(!self.states.older_than(&self.skel, time)?.is_empty())
+    }
+
+    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+        let Some((time, _)) = self.stopped else { return Ok(()) };
+        // Whatever ends between the audit and the disarming has its row, and drops its state.
+        let audit = self.states.audit(&self.skel, time)?;
+        self.variables().armed = false;
+        let disarmed = self.context.clock.kernel_now();
+        thread::sleep(SETTLING);
+        self.drain(room, losses)?;
+        let unfinished = self.states.requests(&self.skel, audit, time)?;
+        for event in self.keep_wanted(unfinished)? {
+            self.rows += 1;
+            self.segment.push(&Event { done: disarmed, ..event }, false, &mut self.context)?;
+        }
+        if let Some((_, bracket)) = &self.stopped {
+            self.context.roster.reconcile(bracket);
+        }
+        Ok(())
+    }
+
+    fn describe(&self, manifest: &mut Manifest) {
+        let stats = ProgramStats::of(self.skel.object());
+        let mut diagnostics = self.ledger.diagnostics.clone();
+        diagnostics.insert("skipped_probe_runs".into(), stats.skipped_runs);
+        diagnostics.insert("negative_intervals".into(), self.context.negative_intervals);
+        let source = manifest::Source {
+            state: "recorded".into(),
+            note: None,
+            filtered: self.ledger.filtered,
+            diagnostics,
+        };
+        manifest.sources.insert(NAME.into(), source);
+        manifest.disks =
+            self.context.roster.members.iter().map(|member| member.disk.clone()).collect();
+        manifest.options.partitions = self.context.roster.choice.partitions();
+        manifest.options.buffer_bytes = self.plan.total_bytes();
+        manifest.recorder.pid =
+            self.skel.maps.bss_data.as_ref().map(|variables| variables.recorder_pid.into());
+        manifest.recorder.bpf_ns = (stats.run_ns > 0).then_some(stats.run_ns as i64);
+    }
+}

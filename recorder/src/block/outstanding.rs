@@ -1,0 +1,160 @@
+//! What is out in the block layer right now, read from the programs' table of states.
+
+use std::collections::{HashMap, HashSet};
+use std::os::fd::AsFd;
+
+use anyhow::Result;
+use libbpf_rs::MapCore;
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::wire::{BlockSkel, Event, Flag, Slot, SlotLayout};
+use crate::bpf::{from_bytes, lookup, run_once};
+
+/// A bio, or a request without one, that the kernel confirmed to be out.
+struct Out {
+    event: Event,
+    next_bio: u64,
+}
+
+/// The keys that were confirmed to be out, each with the bio that came after it.
+pub struct Audit(HashMap<u64, Out>);
+
+pub struct StateTable {
+    slots: MmapRaw,
+}
+
+impl StateTable {
+    pub fn map(skel: &BlockSkel<'_>) -> Result<Self> {
+        let bytes = skel.maps.slots.max_entries() as usize * size_of::<Slot>();
+        Ok(Self {
+            slots: MmapOptions::new().len(bytes).map_raw_read_only(&skel.maps.slots.as_fd())?,
+        })
+    }
+
+    /// Every state, by key. While the programs run, one may be caught half written.
+    pub fn read(&self, skel: &BlockSkel<'_>) -> Result<Vec<(u64, Event)>> {
+        let mut states = Vec::new();
+        let mut has_spilled = false;
+        for index in 0..self.slots.len() / size_of::<Slot>() {
+            // SAFETY: the slot lies within the mapping and holds only integers. The kernel writes
+            // it at any time, so it is read through volatile copies and never borrowed.
+            unsafe {
+                let slot = self.slots.as_ptr().cast::<Slot>().add(index);
+                has_spilled |= (&raw const (*slot).spilled).read_volatile() != 0;
+                let key = key_of((&raw const (*slot).owner).read_volatile());
+                if key != 0 {
+                    states.push((key, (&raw const (*slot).event).read_volatile()));
+                }
+            }
+        }
+        if has_spilled {
+            // Deleting the key in hand restarts a walk, so it is bounded and its repeats dropped.
+            let keys = skel.maps.spill.keys().take(2 * skel.maps.spill.max_entries() as usize);
+            for key in keys.map(|key| from_bytes::<u64>(&key)).collect::<HashSet<_>>() {
+                states.extend(lookup(&skel.maps.spill, key)?.map(|event| (key, event)));
+            }
+        }
+        states.retain(|(_, event)| event.began().is_some() && !event.has(Flag::EVENT_SETTLED));
+        Ok(states)
+    }
+
+    /// The states that began before this time.
+    pub fn older_than(&self, skel: &BlockSkel<'_>, time: u64) -> Result<Vec<Event>> {
+        Ok(self
+            .read(skel)?
+            .into_iter()
+            .map(|(_, event)| event)
+            .filter(|event| event.began() < Some(time))
+            .collect())
+    }
+
+    /// Asks the kernel which states are really out. Those that are not, and began before `time`,
+    /// it counts as missed completions.
+    pub fn audit(&self, skel: &BlockSkel<'_>, time: u64) -> Result<Audit> {
+        let states = self.read(skel)?;
+        let mut out = HashMap::new();
+        if states.iter().any(|(_, event)| event.began() < Some(time)) {
+            // Younger bios are needed too, since they may have been merged into an old request.
+            for (key, event) in states {
+                if run_once(&skel.progs.audit_state, &[key, time])? != 0 {
+                    let variables =
+                        skel.maps.bss_data.as_deref().expect("the programs have variables");
+                    // SAFETY: it is a live, aligned integer, which the program has just written.
+                    let next_bio =
+                        unsafe { (&raw const variables.audited_next_bio).read_volatile() };
+                    out.insert(key, Out { event, next_bio });
+                }
+            }
+        }
+        Ok(Audit(out))
+    }
+
+    /// One event for each request of the audit that began before `time` and has not ended since.
+    pub fn requests(&self, skel: &BlockSkel<'_>, audit: Audit, time: u64) -> Result<Vec<Event>> {
+        let Audit(mut audited) = audit;
+        if audited.is_empty() {
+            return Ok(Vec::new());
+        }
+        let still_out = self.read(skel)?.into_iter().filter_map(|(key, event)| {
+            let before = audited.remove(&key)?;
+            // A later start means that the address has gone to another bio.
+            (event.began() <= before.event.began())
+                .then_some((key, Out { event, next_bio: before.next_bio }))
+        });
+        let mut requests = into_requests(still_out.collect());
+        requests.retain(|event| event.began() < Some(time));
+        requests.sort_by_key(Event::began);
+        Ok(requests)
+    }
+}
+
+/// The inverse of the programs' shift, which pushes out copies of the address's top bit.
+fn key_of(owner: u64) -> u64 {
+    ((owner & !u64::from(SlotLayout::SLOT_CLAIMS_MASK.0)) as i64 >> SlotLayout::SLOT_KEY_SHIFT.0)
+        as u64
+}
+
+/// Bios are also chained while they wait in line for other things. A chain is a request only if one
+/// of its bios was given a request.
+fn into_requests(mut states: HashMap<u64, Out>) -> Vec<Event> {
+    let followers: HashSet<_> = states.values().map(|state| state.next_bio).collect();
+    let heads: Vec<_> = states.keys().copied().filter(|key| !followers.contains(key)).collect();
+    let mut requests = Vec::new();
+    for mut key in heads {
+        let mut chain = Vec::new();
+        while let Some(state) = states.remove(&key) {
+            chain.push(state.event);
+            key = state.next_bio;
+        }
+        let is_request =
+            chain.iter().any(|bio| (bio.allocated | bio.issued) != 0 && !bio.has(Flag::EVENT_BIO));
+        if is_request {
+            requests.extend(chain.into_iter().reduce(merge));
+        } else {
+            requests.extend(chain);
+        }
+    }
+    requests.extend(states.into_values().map(|state| state.event));
+    requests
+}
+
+/// What the programs do at completion, for a request that has not got that far.
+fn merge(front: Event, back: Event) -> Event {
+    let earliest = |a: u64, b: u64| if a == 0 || b == 0 { a | b } else { a.min(b) };
+    let rank = |bio: &Event| (bio.has(Flag::EVENT_UNWANTED), bio.queued.wrapping_sub(1));
+    let submitter = if rank(&back) < rank(&front) { back } else { front };
+    let unwanted = Flag::EVENT_UNWANTED.0 as u16;
+    Event {
+        queued: earliest(front.queued, back.queued),
+        allocated: earliest(front.allocated, back.allocated),
+        inserted: earliest(front.inserted, back.inserted),
+        issued: front.issued.max(back.issued),
+        sector: front.sector.min(back.sector),
+        // A state that was made at issue describes the whole request already.
+        bytes: if back.queued == 0 { back.bytes } else { front.bytes.saturating_add(back.bytes) },
+        bios: front.bios.saturating_add(back.bios),
+        requeues: front.requeues.saturating_add(back.requeues),
+        flags: (front.flags | back.flags) & !unwanted | submitter.flags & unwanted,
+        ..submitter
+    }
+}

@@ -1,0 +1,184 @@
+//! The recorded disks: what is known of each, and how many of its events went where.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use iotape_format::Op;
+use iotape_format::manifest::{Disk, Reconciliation};
+
+use crate::disks::{Choice, Snapshot, Stats, sysfs};
+
+/// Events in the two units that diskstats can confirm.
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    requests: u64,
+    sectors: u64,
+}
+
+impl Count {
+    #[inline]
+    pub fn add(&mut self, op: Op, events: u64, sectors: u64) {
+        self.requests += if op == Op::Passthrough { 0 } else { events };
+        self.sectors += if matches!(op, Op::Read | Op::Write | Op::Zeroes) { sectors } else { 0 };
+    }
+}
+
+pub struct Member {
+    pub disk: Disk,
+    incarnation: Option<u64>,
+    pub recorded: Count,
+    pub lost: Count,
+    pub filtered: Count,
+    /// States that were open at the stop, some of which diskstats did not know of yet.
+    pub open_at_stop: Count,
+}
+
+/// /proc/diskstats just before and just after a moment.
+#[derive(Default)]
+pub struct Bracket {
+    before: Snapshot,
+    after: Snapshot,
+}
+
+impl Bracket {
+    pub fn around<T>(moment: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
+        let before = Snapshot::take()?;
+        let result = moment()?;
+        Ok((Self { before, after: Snapshot::take()? }, result))
+    }
+}
+
+pub struct Roster {
+    pub choice: Choice,
+    pub members: Vec<Member>,
+    index: HashMap<String, usize>,
+    /// Of every disk that was there at the start, with or without a medium.
+    first_incarnations: HashMap<String, Option<u64>>,
+    start: Bracket,
+}
+
+impl Roster {
+    pub fn new(choice: Choice) -> Self {
+        let names: Vec<_> =
+            sysfs::names().into_iter().filter(|name| choice.has_disk(name)).collect();
+        let first_incarnations =
+            names.iter().map(|name| (name.clone(), sysfs::incarnation(name))).collect();
+        let mut roster = Self {
+            choice,
+            members: Vec::new(),
+            index: HashMap::new(),
+            first_incarnations,
+            start: Bracket::default(),
+        };
+        for name in names {
+            // Idle loop devices and empty card readers join if they ever have I/O.
+            if !roster.choice.is_every_disk() || sysfs::bytes(&name) != Some(0) {
+                roster.join(&name);
+            }
+        }
+        roster
+    }
+
+    /// The index of the member with this name, which is added if it is new.
+    pub fn join(&mut self, name: &str) -> usize {
+        if let Some(&index) = self.index.get(name) {
+            return index;
+        }
+        self.index.insert(name.into(), self.members.len());
+        self.members.push(Member {
+            disk: sysfs::describe(name),
+            incarnation: self
+                .first_incarnations
+                .get(name)
+                .copied()
+                .unwrap_or_else(|| sysfs::incarnation(name)),
+            recorded: Count::default(),
+            lost: Count::default(),
+            filtered: Count::default(),
+            open_at_stop: Count::default(),
+        });
+        self.members.len() - 1
+    }
+
+    /// Reads again what can change while a disk is in use. One that has gone keeps what it had.
+    pub fn refresh(&mut self, index: usize) {
+        let disk = &mut self.members[index].disk;
+        if let Some(bytes) = sysfs::bytes(&disk.name).filter(|&bytes| bytes > 0) {
+            disk.bytes = Some(bytes);
+            disk.alias = sysfs::alias(&disk.name);
+            disk.beneath = sysfs::beneath(&disk.name);
+            disk.partitions = sysfs::partitions(&disk.name);
+        }
+    }
+
+    pub fn is_leaf(&self, index: usize) -> bool {
+        let disk = &self.members[index].disk;
+        let is_stacked_by_name = ["dm-", "md"].iter().any(|prefix| disk.name.starts_with(prefix));
+        // A volume that went away before sysfs could be read still had disks beneath it.
+        let vanished_volume = disk.bytes.is_none_or(|bytes| bytes == 0) && is_stacked_by_name;
+        !vanished_volume && !disk.beneath.iter().any(|name| self.choice.has_disk(name))
+    }
+
+    /// Whether --disk keeps this sector of a member.
+    pub fn keeps_sector(&self, index: usize, sector: u64) -> bool {
+        let disk = &self.members[index].disk;
+        let holder = disk
+            .partitions
+            .iter()
+            .find(|held| (held.start_sector..held.start_sector + held.sectors).contains(&sector));
+        self.choice.has_partition(&disk.name, holder.map(|holder| holder.name.as_str()))
+    }
+
+    pub fn start(&mut self, start: Bracket) {
+        for member in &mut self.members {
+            member.disk.in_flight_at_start = start.after.of(&counted_as(&member.disk)).in_flight;
+        }
+        self.start = start;
+    }
+
+    pub fn reconcile(&mut self, stop: &Bracket) {
+        for member in &mut self.members {
+            member.disk.reconciliation = reconcile(member, &self.start, stop);
+        }
+    }
+}
+
+/// A multipath namespace's requests are counted on its paths.
+fn counted_as(disk: &Disk) -> Vec<String> {
+    if disk.paths.is_empty() { vec![disk.name.clone()] } else { disk.paths.clone() }
+}
+
+/// `None` where the kernel kept no count, or its count did not last the whole run.
+fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconciliation> {
+    let disk = &member.disk;
+    if sysfs::incarnation(&disk.name)? != member.incarnation? {
+        return None;
+    }
+    let names = counted_as(disk);
+    let snapshots = [&start.before, &start.after, &stop.before, &stop.after]
+        .map(|snapshot| snapshot.of(&names));
+    let in_flight = snapshots[1].in_flight + snapshots[3].in_flight;
+    let in_unit = |count: Count| if disk.bio_based { count.sectors } else { count.requests };
+    let [before_start, after_start, before_stop, after_stop] =
+        snapshots.map(|Stats { requests, sectors, .. }| in_unit(Count { requests, sectors }));
+
+    let diskstats = before_stop.checked_sub(after_start)?;
+    let keeps_count = if disk.bio_based {
+        after_stop > 0
+    } else {
+        disk.queue.get("iostats").is_none_or(|on| on != "0")
+    };
+    let largest_sectors =
+        disk.queue.get("max_sectors_kb").and_then(|kb| kb.parse::<u64>().ok()).unwrap_or(0) * 2;
+    let in_flight = in_unit(Count { requests: in_flight, sectors: in_flight * largest_sectors });
+    let while_reading =
+        after_start.checked_sub(before_start)? + after_stop.checked_sub(before_stop)?;
+    keeps_count.then(|| Reconciliation {
+        unit: if disk.bio_based { "sectors" } else { "requests" }.into(),
+        diskstats,
+        recorded: in_unit(member.recorded),
+        lost: in_unit(member.lost),
+        filtered: in_unit(member.filtered),
+        tolerance: while_reading + in_flight + in_unit(member.open_at_stop),
+    })
+}

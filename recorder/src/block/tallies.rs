@@ -1,0 +1,74 @@
+//! Reads the kernel's counts of events that got no row.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use libbpf_rs::{MapCore, MapFlags};
+
+use super::wire::{Cause, Tally, TallyKey};
+use crate::bpf::{bytes_of, from_bytes};
+
+pub enum Meaning {
+    Filtered,
+    /// With the `cause` for the `loss` table.
+    Lost(&'static str),
+    /// With its name in the manifest.
+    Diagnostic(&'static str),
+}
+
+pub fn meaning(cause: u16) -> Meaning {
+    match Cause(cause.into()) {
+        Cause::TALLY_FILTERED => Meaning::Filtered,
+        Cause::TALLY_RING_FULL => Meaning::Lost("ring-full"),
+        Cause::TALLY_STATE_FULL => Meaning::Lost("state-full"),
+        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost("missed-completion"),
+        Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic("states_not_stored"),
+        Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic("states_not_deleted"),
+        Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic("names_not_stored"),
+        Cause::TALLY_CHAIN_TOO_LONG => Meaning::Diagnostic("bio_chains_too_long"),
+        Cause::TALLY_NOWAIT_REFUSED => Meaning::Diagnostic("nowait_bios_refused"),
+        Cause::TALLY_BIO_REJECTED => Meaning::Diagnostic("bios_failed_without_request"),
+        _ => unreachable!("bpf/wire.h has a cause that is not listed here"),
+    }
+}
+
+/// Makes the entries that the programs fall back on when the map is full.
+pub fn prepare(map: &impl MapCore, cpus: u32) -> Result<()> {
+    let zeroes = vec![bytes_of(&Tally::default()).to_vec(); cpus as usize];
+    for cause in 0..Cause::TALLY_CAUSES.0 as u16 {
+        map.update_percpu(
+            bytes_of(&TallyKey { cause, ..TallyKey::default() }),
+            &zeroes,
+            MapFlags::ANY,
+        )?;
+    }
+    Ok(())
+}
+
+/// What has been read so far, by key.
+#[derive(Default)]
+pub struct Tallies(HashMap<Vec<u8>, Tally>);
+
+impl Tallies {
+    /// How much each count has grown since the last call.
+    pub fn growth(&mut self, map: &impl MapCore) -> Result<Vec<(TallyKey, Tally)>> {
+        let mut grown = Vec::new();
+        for key in map.keys() {
+            let per_cpu = map.lookup_percpu(&key, MapFlags::ANY)?.unwrap_or_default();
+            let now = per_cpu.iter().map(|value| from_bytes::<Tally>(value)).fold(
+                Tally::default(),
+                |sum, one| Tally {
+                    events: sum.events + one.events,
+                    sectors: sum.sectors + one.sectors,
+                },
+            );
+            let before = self.0.insert(key.clone(), now).unwrap_or_default();
+            let growth =
+                Tally { events: now.events - before.events, sectors: now.sectors - before.sectors };
+            if growth.events > 0 || growth.sectors > 0 {
+                grown.push((from_bytes(&key), growth));
+            }
+        }
+        Ok(grown)
+    }
+}

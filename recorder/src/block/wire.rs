@@ -1,0 +1,36 @@
+//! The Rust side of bpf/wire.h.
+
+#[allow(unsafe_op_in_unsafe_fn, unused_qualifications, clippy::undocumented_unsafe_blocks)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/block.skel.rs"));
+}
+
+pub use generated::types::{
+    block_event as Event, bss as Variables, disk_choice as DiskChoice, disk_name as DiskName,
+    event_flag as Flag, kernel_facts as KernelFacts, name_note as NameNote,
+    sector_range as SectorRange, slot as Slot, slot_layout as SlotLayout, tally as Tally,
+    tally_cause as Cause, tally_key as TallyKey, task_filter as TaskFilter, task_note as TaskNote,
+    tracepoint as Tracepoint,
+};
+pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
+
+use crate::bpf::Plain;
+
+macro_rules! plain {
+    ($($name:ty),+) => {$(
+        // SAFETY: it holds only integers, laid out without gaps.
+        unsafe impl Plain for $name {}
+    )+};
+}
+plain!(Event, DiskChoice, DiskName, NameNote, Tally, TallyKey, TaskNote);
+
+impl Event {
+    pub fn has(&self, flag: Flag) -> bool {
+        u32::from(self.flags) & flag.0 != 0
+    }
+
+    /// When its first stage was seen, unless that is its end.
+    pub fn began(&self) -> Option<u64> {
+        [self.queued, self.issued, self.data_done].into_iter().find(|&time| time != 0)
+    }
+}

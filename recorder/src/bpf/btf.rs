@@ -1,0 +1,56 @@
+//! Asks the running kernel's BTF what CO-RE cannot.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use libbpf_rs::btf::types::{Enum, FuncProto, Ptr, Typedef};
+use libbpf_rs::btf::{Btf, ReferencesType};
+
+const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
+
+pub struct KernelTypes(Btf<'static>);
+
+impl KernelTypes {
+    pub fn read() -> Result<Self> {
+        ensure!(
+            Path::new(KERNEL_BTF).exists(),
+            "there is no BTF at {KERNEL_BTF}: boot Linux 5.10 or later built with CONFIG_DEBUG_INFO_BTF, with /sys mounted"
+        );
+        Ok(Self(
+            Btf::from_path(KERNEL_BTF)
+                .with_context(|| format!("cannot read the kernel's BTF in {KERNEL_BTF}"))?,
+        ))
+    }
+
+    /// The values of these enumerators, whichever enum holds each. Several have no enum to name.
+    pub fn enumerators<const N: usize>(&self, names: [&str; N]) -> [Option<u32>; N] {
+        let mut values = [None; N];
+        for members in self.0.type_by_kind::<Enum<'_>>() {
+            for member in members.iter() {
+                if let Some(index) =
+                    names.iter().position(|name| member.name.is_some_and(|found| found == *name))
+                {
+                    values[index] = u32::try_from(member.value).ok();
+                }
+            }
+        }
+        values
+    }
+
+    /// Whether a tracepoint's first argument is a pointer to the struct with this name.
+    pub fn first_argument_is(&self, tracepoint: &str, name: &str) -> Result<bool> {
+        let typedef = self.0.type_by_name::<Typedef<'_>>(&format!("btf_trace_{tracepoint}"));
+        let first = typedef.and_then(|typedef| {
+            let function = FuncProto::try_from(
+                Ptr::try_from(typedef.referenced_type()).ok()?.referenced_type(),
+            )
+            .ok()?;
+            // Before the tracepoint's own arguments comes one for the kernel's use.
+            self.0.type_by_id::<Ptr<'_>>(function.get(1)?.ty)
+        });
+        let first = first.with_context(|| {
+            format!("this kernel has no tracepoint {tracepoint}: it needs CONFIG_BPF_EVENTS")
+        })?;
+        Ok(first.referenced_type().name().is_some_and(|found| found == name))
+    }
+}

@@ -1,0 +1,37 @@
+//! Turns a failure to load BPF programs into one line with its remedy.
+
+use std::env;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use libbpf_rs::{ErrorKind, PrintLevel, set_print};
+use procfs::process::Process;
+
+const CAP_SYS_ADMIN: u64 = 1 << 21;
+const CAP_PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
+const LOG_VARIABLE: &str = "IOTAPE_BPF_LOG";
+
+/// Also quietens libbpf, whose warnings run to thousands of lines.
+pub fn check_privileges() -> Result<()> {
+    let held = Process::myself()?.status()?.capeff;
+    ensure!(
+        held & CAP_SYS_ADMIN != 0 || held & CAP_PERFMON_AND_BPF == CAP_PERFMON_AND_BPF,
+        "it needs root, or CAP_BPF and CAP_PERFMON: run it with sudo"
+    );
+    set_print(
+        env::var_os(LOG_VARIABLE).map(|_| (PrintLevel::Info, (|_, line| eprint!("{line}")) as _)),
+    );
+    Ok(())
+}
+
+pub fn explain_failure(error: libbpf_rs::Error) -> Error {
+    let remedy = match error.kind() {
+        ErrorKind::PermissionDenied => {
+            "a container needs --privileged, lockdown must not be `confidentiality`, and Linux 5.10 needs `ulimit -l unlimited`"
+        }
+        ErrorKind::OutOfMemory => "lower --buffer or --max-inflight",
+        _ => "it needs Linux 5.10 or later",
+    };
+    anyhow!(
+        "the kernel refused the BPF programs ({error:#}): {remedy}; {LOG_VARIABLE}=1 shows the details"
+    )
+}

@@ -1,0 +1,74 @@
+//! Where filesystems are mounted, and on what.
+
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use procfs::process::{MountInfo, Process};
+
+use super::sysfs::{self, Device};
+
+pub struct Mounts(Vec<MountInfo>);
+
+impl Mounts {
+    pub fn read() -> Self {
+        let mut mounts = Process::myself()
+            .and_then(|own| own.mountinfo())
+            .map(|mounts| mounts.0)
+            .unwrap_or_default();
+        for mount in &mut mounts {
+            mount.mount_point = unescape(&mount.mount_point.to_string_lossy()).into();
+            mount.root = unescape(&mount.root);
+        }
+        Self(mounts)
+    }
+
+    pub fn all(&self) -> &[MountInfo] {
+        &self.0
+    }
+
+    /// The mount that `path`, which has no links in it, lies on.
+    pub fn holding(&self, path: &Path) -> Option<&MountInfo> {
+        // Of two mounts on one place this takes the later, which hides the earlier.
+        self.0
+            .iter()
+            .filter(|mount| path.starts_with(&mount.mount_point))
+            .max_by_key(|mount| mount.mount_point.as_os_str().len())
+    }
+
+    /// Where `path`, counted from the root of the filesystem on `device`, can be reached.
+    pub fn reach(&self, device: &str, path: &str) -> Option<PathBuf> {
+        let on_device = self.0.iter().filter(|mount| mount.majmin == device);
+        let ways = on_device
+            .filter_map(|mount| Some((mount, Path::new(path).strip_prefix(&mount.root).ok()?)));
+        ways.min_by_key(|(mount, _)| mount.root.len())
+            .map(|(mount, rest)| mount.mount_point.join(rest))
+    }
+
+    /// The disks of the filesystem that holds `path`.
+    pub fn disks_holding(&self, path: &Path) -> Vec<String> {
+        let Ok(path) = path.canonicalize() else { return Vec::new() };
+        if let Some(device) = fs::metadata(&path).ok().and_then(|file| Device::numbered(file.dev()))
+        {
+            return vec![device.disk];
+        }
+        // btrfs makes up its device numbers, but the mount names one of its devices.
+        let source =
+            self.holding(&path).and_then(|mount| fs::metadata(mount.mount_source.as_ref()?).ok());
+        let source = source.filter(|source| source.file_type().is_block_device());
+        let Some(device) = source.and_then(|source| Device::numbered(source.rdev())) else {
+            return Vec::new();
+        };
+        let members = sysfs::btrfs_members(device.partition.as_ref().unwrap_or(&device.disk));
+        members
+            .iter()
+            .filter_map(|name| Some(Device::named(name)?.disk))
+            .chain([device.disk])
+            .collect()
+    }
+}
+
+/// The kernel writes these four characters in octal.
+fn unescape(path: &str) -> String {
+    path.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\012", "\n").replace(r"\134", r"\")
+}

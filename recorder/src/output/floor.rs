@@ -1,0 +1,32 @@
+//! The free space that a recording must leave on its filesystem.
+
+use std::os::fd::AsFd;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use nix::sys::statvfs::fstatvfs;
+
+const DEFAULT_SHARE: u64 = 20;
+const LARGEST_DEFAULT: ByteSize = ByteSize::gib(1);
+
+pub struct Floor(u64);
+
+impl Floor {
+    /// Fails if the filesystem that holds `file` is at its floor already.
+    pub fn under(file: impl AsFd, min_free: Option<u64>) -> Result<Self> {
+        let space = fstatvfs(&file)?;
+        let size = space.blocks() * space.fragment_size();
+        let floor = Self(min_free.unwrap_or((size / DEFAULT_SHARE).min(LARGEST_DEFAULT.as_u64())));
+        ensure!(
+            floor.spare_bytes(file) != Some(0),
+            "less than {} is free there: choose another place, or lower --min-free",
+            ByteSize(floor.0)
+        );
+        Ok(floor)
+    }
+
+    pub fn spare_bytes(&self, file: impl AsFd) -> Option<u64> {
+        let space = fstatvfs(file).ok().filter(|_| self.0 > 0)?;
+        Some((space.blocks_available() * space.fragment_size()).saturating_sub(self.0))
+    }
+}

@@ -1,0 +1,149 @@
+//! One run of the recorder, from loading the sources to the last segment.
+
+use std::io::{IsTerminal, stderr, stdout};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use iotape_format::manifest::Ending;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+
+use crate::cli::Args;
+use crate::clock::Clock;
+use crate::command::Command;
+use crate::limits::{Limits, clean_ending};
+use crate::output::Output;
+use crate::owner::{Owner, find_user};
+use crate::signals::Signals;
+use crate::source::load_chosen;
+use crate::tape::Tape;
+use crate::terminal::{self, LiveLine};
+
+/// How often the rings are drained, unless one fills sooner. Waking costs as much as many rows.
+const TICK: Duration = Duration::from_millis(100);
+/// How long I/O that is out at the stop may take to finish, before it is `unfinished`.
+const GRACE: Duration = Duration::from_millis(200);
+const SHORT_WAIT: Duration = Duration::from_millis(5);
+
+struct Run {
+    signals: Signals,
+    wakers: Epoll,
+    command: Option<Command>,
+}
+
+/// Returns the exit status.
+pub fn run(args: &Args) -> Result<u8> {
+    let mut run = Run {
+        signals: Signals::catch()?,
+        wakers: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
+        command: None,
+    };
+    run.wakers.add(&run.signals, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+    let recorded = run.record(args);
+    if run.command.as_mut().is_some_and(|command| command.status().is_none()) {
+        let why = recorded.as_ref().err().map(|error| format!(" ({error:#})")).unwrap_or_default();
+        terminal::say(&format!("recording has stopped{why}; waiting for the command to end"));
+    }
+    let status = run.wait_for_command()?;
+    recorded.map(|()| status)
+}
+
+impl Run {
+    fn record(&mut self, args: &Args) -> Result<()> {
+        let limits = Limits::new(args)?;
+        let user = args.user.as_deref().map(find_user).transpose()?;
+        let clock = Clock::new();
+        // The sources come first, so that a host that cannot record keeps what --force would replace.
+        let sources = load_chosen(args, clock)?;
+        for waker in sources.iter().flat_map(|source| source.wakers()) {
+            // A ring is readable nearly always, so only its wake-ups count.
+            self.wakers
+                .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
+        }
+        let output = Output::open(args, Owner::choose(user.as_ref()))?;
+        let mut tape = Tape::start(args, clock, sources, output)?;
+        self.flush(&mut tape)?;
+        if !args.command.is_empty() {
+            self.command =
+                Some(Command::spawn(&args.command, user.as_ref(), args.folder().is_none())?);
+        }
+
+        // The live line would overwrite a command's own output.
+        let is_live = stderr().is_terminal() && (self.command.is_none() || !stdout().is_terminal());
+        let ending = self.follow(&mut tape, limits, is_live.then(LiveLine::new))?;
+        self.stop(&mut tape, ending.clone())?;
+        terminal::summarise(tape.totals(), &ending.detail, args.folder());
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        tape: &mut Tape,
+        mut limits: Limits,
+        mut live: Option<LiveLine>,
+    ) -> Result<Ending> {
+        loop {
+            tape.advance()?;
+            if let Some(live) = &mut live {
+                live.show(tape.totals());
+            }
+            if let Some(ending) = self.interruption()?.or(limits.reached(tape)?) {
+                return Ok(ending);
+            }
+            self.wait(
+                TICK.min(tape.segment_time_left()).min(limits.time_left(tape.totals().elapsed_ns)),
+            )?;
+        }
+    }
+
+    fn stop(&mut self, tape: &mut Tape, ending: Ending) -> Result<()> {
+        tape.stop()?;
+        let deadline = Instant::now() + GRACE;
+        while tape.is_waiting()? && Instant::now() < deadline {
+            std::thread::sleep(SHORT_WAIT);
+        }
+        tape.finish(ending)?;
+        self.flush(tape)
+    }
+
+    /// Waits for the output to catch up. A stalled reader could hold it for ever, so a second
+    /// signal gives up. The first may be no more than a copy of the one that stopped the recording.
+    fn flush(&mut self, tape: &mut Tape) -> Result<()> {
+        let patience = Instant::now() + Duration::from_secs(1);
+        while !tape.flush(SHORT_WAIT)? {
+            if Instant::now() > patience && self.signals.take()?.is_some() {
+                bail!("interrupted while the output was stalled; the recording lacks its end");
+            }
+        }
+        Ok(())
+    }
+
+    fn interruption(&mut self) -> Result<Option<Ending>> {
+        if let Some(stop) = self.signals.take()? {
+            self.command.iter().for_each(|command| command.pass_on(&stop));
+            return Ok(Some(clean_ending("signal", format!("stopped by {}", stop.signal))));
+        }
+        let status = self.command.as_mut().and_then(Command::status);
+        Ok(status.map(|status| {
+            clean_ending("command", format!("the command exited with status {status}"))
+        }))
+    }
+
+    fn wait_for_command(&mut self) -> Result<u8> {
+        while let Some(command) = &mut self.command {
+            if let Some(status) = command.status() {
+                return Ok(status);
+            }
+            self.wait(TICK)?;
+            self.interruption()?;
+        }
+        Ok(0)
+    }
+
+    fn wait(&self, longest: Duration) -> Result<()> {
+        let timeout = EpollTimeout::from(longest.as_millis().max(1) as u16);
+        match self.wakers.wait(&mut [EpollEvent::empty(); 64], timeout) {
+            Ok(_) | Err(nix::Error::EINTR) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

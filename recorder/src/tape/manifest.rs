@@ -1,0 +1,51 @@
+//! The parts of the manifest that belong to no source.
+
+use anyhow::Result;
+use iotape_format::manifest::Options;
+use iotape_format::{FORMAT_VERSION, Manifest};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use nix::sys::utsname::uname;
+use nix::unistd::{SysconfVar, sysconf};
+
+use crate::cli::Args;
+use crate::clock::{nanos, rfc3339};
+
+pub fn begin(args: &Args, start_ns: i64) -> Result<Manifest> {
+    let system = uname()?;
+    Ok(Manifest {
+        format_version: FORMAT_VERSION,
+        writer: concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")).into(),
+        host: args.host.clone().unwrap_or_else(|| system.nodename().to_string_lossy().into_owned()),
+        kernel: system.release().to_string_lossy().into_owned(),
+        arch: system.machine().to_string_lossy().into_owned(),
+        cpus: sysconf(SysconfVar::_NPROCESSORS_ONLN)?.unwrap_or(0) as u32,
+        labels: args.labels.iter().cloned().collect(),
+        start_ns,
+        end_ns: start_ns,
+        options: Options {
+            disks: args.disks.clone(),
+            pids: args.pids.clone(),
+            cgroup: args.cgroup.clone(),
+            only_slower_ns: args.only_slower.map(nanos),
+            keep_ns: args.keep.map(nanos),
+            duration_ns: args.duration().map(nanos),
+            files: args.files,
+            command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            ..Options::default()
+        },
+        ..Manifest::default()
+    })
+}
+
+/// `output_disks` are the disks that hold the recording, recorded or not.
+pub fn update(manifest: &mut Manifest, output_disks: &[String]) {
+    manifest.start = rfc3339(manifest.start_ns);
+    manifest.end = rfc3339(manifest.end_ns);
+    let is_recorded = |name: &&String| manifest.disks.iter().any(|disk| disk.name == **name);
+    manifest.recorder.output_disks = output_disks.iter().filter(is_recorded).cloned().collect();
+    if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
+        manifest.recorder.cpu_ns = (usage.user_time() + usage.system_time()).num_nanoseconds();
+        manifest.recorder.memory_bytes = usage.max_rss() as u64 * 1024;
+    }
+}

@@ -1,0 +1,219 @@
+//! The recording in progress: drains the sources and cuts their rows into intervals.
+
+mod manifest;
+mod retention;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use iotape_format::manifest::Ending;
+use iotape_format::{Manifest, Span};
+
+use crate::cli::Args;
+use crate::clock::{Clock, nanos};
+use crate::loss::Losses;
+use crate::output::{Interval, Output};
+use crate::source::{Room, Source};
+use crate::terminal;
+use retention::Retention;
+
+/// Set aside for the small tables and the footers of the last interval.
+const CLOSING_BYTES: u64 = 32 * 1024;
+
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub elapsed_ns: i64,
+    pub rows: u64,
+    pub lost: u64,
+    pub bytes: u64,
+}
+
+/// What is left under the nearer of --max-size and the free-space floor.
+pub struct Space {
+    bytes: u64,
+    pub cause: &'static str,
+    pub detail: &'static str,
+}
+
+pub struct Tape {
+    clock: Clock,
+    sources: Vec<Box<dyn Source>>,
+    losses: Losses,
+    output: Output,
+    manifest: Manifest,
+    retention: Retention,
+    started_ns: i64,
+    stopped_ns: Option<i64>,
+    segment_ns: i64,
+    backlog_bytes: u64,
+    max_bytes: Option<u64>,
+    /// The most that one drain has added.
+    largest_step_bytes: u64,
+}
+
+impl Tape {
+    pub fn start(
+        args: &Args,
+        clock: Clock,
+        mut sources: Vec<Box<dyn Source>>,
+        output: Output,
+    ) -> Result<Self> {
+        let started_ns = clock.now();
+        sources.iter_mut().try_for_each(|source| source.start())?;
+        let mut tape = Self {
+            clock,
+            sources,
+            losses: Losses::default(),
+            output,
+            manifest: manifest::begin(args, started_ns)?,
+            retention: Retention::new(args.keep.map(nanos), args.folder().is_none()),
+            started_ns,
+            stopped_ns: None,
+            segment_ns: nanos(args.segment),
+            backlog_bytes: args.backlog,
+            max_bytes: args.max_size,
+            largest_step_bytes: 0,
+        };
+        // An empty first interval gives every table a file from the moment that there is a manifest.
+        tape.close_interval(started_ns)?;
+        let own_disks = tape.manifest.recorder.output_disks.join(", ");
+        if !own_disks.is_empty() {
+            terminal::say(&format!(
+                "note: writing to {own_disks}, which is being recorded; reports mark this I/O"
+            ));
+        }
+        Ok(tape)
+    }
+
+    /// Drains the sources, and closes the interval if it is due.
+    pub fn advance(&mut self) -> Result<()> {
+        self.output.check()?;
+        let now_ns = self.clock.now();
+        self.drain()?;
+        // A third, so that one interval can fill while the one before is being written.
+        let is_large = self.open_bytes() >= self.backlog_bytes / 3 && !self.is_backed_up();
+        if is_large || self.segment_time_left().is_zero() {
+            self.close_interval(now_ns)?;
+        }
+        Ok(())
+    }
+
+    /// While the output is backed up, the interval stays open.
+    pub fn segment_time_left(&self) -> Duration {
+        if self.is_backed_up() {
+            return Duration::MAX;
+        }
+        let left_ns = self.manifest.end_ns + self.segment_ns - self.clock.now();
+        Duration::from_nanos(left_ns.max(0) as u64)
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals {
+            elapsed_ns: self.stopped_ns.unwrap_or_else(|| self.clock.now()) - self.started_ns,
+            rows: self.sources.iter().map(|source| source.rows()).sum(),
+            lost: self.losses.total(),
+            bytes: self.retention.bytes() + self.open_bytes(),
+        }
+    }
+
+    pub fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
+        self.any_source(|source| source.has_taken(latency_ns))
+    }
+
+    /// Stopping takes a few more drains, and there must be room for them.
+    pub fn space_running_out(&self) -> Option<Space> {
+        self.space().filter(|space| space.bytes <= self.open_bytes() + 2 * self.largest_step_bytes)
+    }
+
+    pub fn stop(&mut self) -> Result<()> {
+        self.sources.iter_mut().try_for_each(|source| source.stop())?;
+        self.stopped_ns = Some(self.clock.now());
+        Ok(())
+    }
+
+    pub fn is_waiting(&mut self) -> Result<bool> {
+        self.drain()?;
+        self.any_source(|source| source.is_waiting())
+    }
+
+    pub fn finish(&mut self, ending: Ending) -> Result<()> {
+        for index in 0..self.sources.len() {
+            let room = self.room_for(index);
+            self.sources[index].finish(room, &mut self.losses)?;
+        }
+        self.manifest.ended = Some(ending);
+        self.close_interval(self.started_ns + self.totals().elapsed_ns)
+    }
+
+    /// Waits up to `longest` for the output, and returns whether it has caught up.
+    pub fn flush(&mut self, longest: Duration) -> Result<bool> {
+        self.output.flush(longest)
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        let before = self.open_bytes();
+        for index in 0..self.sources.len() {
+            let room = self.room_for(index);
+            self.sources[index].drain(room, &mut self.losses)?;
+        }
+        self.largest_step_bytes =
+            self.largest_step_bytes.max(self.open_bytes().saturating_sub(before));
+        Ok(())
+    }
+
+    fn any_source(
+        &mut self,
+        mut test: impl FnMut(&mut dyn Source) -> Result<bool>,
+    ) -> Result<bool> {
+        self.sources.iter_mut().try_fold(false, |found, source| Ok(found || test(source.as_mut())?))
+    }
+
+    fn is_backed_up(&self) -> bool {
+        self.output.waiting_bytes() >= self.backlog_bytes
+    }
+
+    fn open_bytes(&self) -> u64 {
+        self.sources.iter().map(|source| source.open_bytes()).sum()
+    }
+
+    fn space(&self) -> Option<Space> {
+        let closing_bytes = CLOSING_BYTES + 2 * self.retention.manifest_bytes();
+        let under_max = self.max_bytes.map(|max| Space {
+            bytes: max.saturating_sub(self.retention.bytes() + closing_bytes),
+            cause: "max-size",
+            detail: "it reached --max-size",
+        });
+        let above_floor = self.output.spare_bytes().map(|spare| Space {
+            bytes: spare.saturating_sub(closing_bytes),
+            cause: "free-space",
+            detail: "free space fell to --min-free",
+        });
+        under_max.into_iter().chain(above_floor).min_by_key(|space| space.bytes)
+    }
+
+    fn room_for(&self, source: usize) -> Room {
+        let in_memory = self.backlog_bytes.saturating_sub(self.output.waiting_bytes());
+        let room = match self.space().filter(|space| space.bytes < in_memory) {
+            Some(space) => Room { bytes: space.bytes, cause: "no-space" },
+            None => Room { bytes: in_memory, cause: "output-backlog" },
+        };
+        let held_by_others = self.open_bytes() - self.sources[source].open_bytes();
+        Room { bytes: room.bytes.saturating_sub(held_by_others), ..room }
+    }
+
+    fn close_interval(&mut self, end_ns: i64) -> Result<()> {
+        let number = self.manifest.next_segment;
+        let span = Span { start_ns: self.manifest.end_ns, end_ns };
+        // Loss goes out first, so that no kill leaves rows without word of what they lack.
+        let mut segments = vec![self.losses.close_segment(number, span)?];
+        for source in &mut self.sources {
+            segments.extend(source.close_segments(number, span)?);
+            source.describe(&mut self.manifest);
+        }
+        let expired = self.retention.add(&segments, span, &mut self.manifest);
+        manifest::update(&mut self.manifest, self.output.disks());
+        self.retention.count_manifest(&self.manifest);
+        self.output.send(Interval { segments, manifest: self.manifest.clone(), expired });
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Which intervals the recording holds, how large they are, and which of them --keep lets go.
+
+use std::collections::VecDeque;
+
+use iotape_format::{Entry, Manifest, Span};
+
+/// The most that a tar adds to a file: a header, and padding to a whole block.
+const TAR_BYTES_PER_FILE: u64 = 1024;
+
+struct Held {
+    span: Span,
+    paths: Vec<String>,
+    bytes: u64,
+}
+
+pub struct Retention {
+    keep_ns: Option<i64>,
+    is_stream: bool,
+    /// Filled only with --keep, so that a long recording takes no more memory than a short one.
+    held: VecDeque<Held>,
+    bytes: u64,
+    manifest_bytes: u64,
+}
+
+impl Retention {
+    pub fn new(keep_ns: Option<i64>, is_stream: bool) -> Self {
+        Self { keep_ns, is_stream, held: VecDeque::new(), bytes: 0, manifest_bytes: 0 }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn manifest_bytes(&self) -> u64 {
+        self.manifest_bytes
+    }
+
+    /// Enters an interval in the manifest, and returns the paths that are now too old to keep.
+    pub fn add(&mut self, segments: &[Entry], span: Span, manifest: &mut Manifest) -> Vec<String> {
+        let bytes = segments.iter().map(|segment| self.stored_bytes(segment)).sum();
+        self.bytes += bytes;
+        manifest.tables =
+            segments.iter().filter_map(|segment| segment.table()).map(str::to_owned).collect();
+        manifest.next_segment += 1;
+        manifest.end_ns = span.end_ns;
+
+        let Some(keep_ns) = self.keep_ns else { return Vec::new() };
+        self.held.push_back(Held {
+            span,
+            paths: segments.iter().map(|segment| segment.path.clone()).collect(),
+            bytes,
+        });
+        let mut expired = Vec::new();
+        while let Some(oldest) =
+            self.held.pop_front_if(|oldest| oldest.span.end_ns <= span.end_ns - keep_ns)
+        {
+            self.bytes -= oldest.bytes;
+            manifest.first_segment += 1;
+            manifest.start_ns = oldest.span.end_ns;
+            expired.extend(oldest.paths);
+        }
+        expired
+    }
+
+    /// A folder's manifest replaces the one before. A stream keeps them all.
+    pub fn count_manifest(&mut self, manifest: &Manifest) {
+        if !self.is_stream {
+            self.bytes -= self.manifest_bytes;
+        }
+        self.manifest_bytes = self.stored_bytes(&Entry::manifest(manifest));
+        self.bytes += self.manifest_bytes;
+    }
+
+    fn stored_bytes(&self, entry: &Entry) -> u64 {
+        entry.bytes.len() as u64 + if self.is_stream { TAR_BYTES_PER_FILE } else { 0 }
+    }
+}
