@@ -14,6 +14,7 @@ mod mount;
 mod namespace;
 mod programs;
 mod recorder;
+mod rows;
 mod scratch;
 mod skip;
 mod tape;
@@ -30,6 +31,7 @@ pub use mount::Mount;
 pub use nix::sys::signal::Signal;
 pub use programs::{checkout, iotape, iotape_json, program};
 pub use recorder::Recorder;
+pub use rows::{Request, read_table};
 pub use scratch::ScratchDisk;
 pub use skip::{is_root, skip};
 pub use tape::Tape;
@@ -38,6 +40,9 @@ pub use wait::wait_until;
 pub const KIB: u64 = 1 << 10;
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
+
+/// A millisecond, in the nanoseconds of a recording.
+pub const MS: u64 = 1_000_000;
 
 pub const fn millis(count: u64) -> std::time::Duration {
     std::time::Duration::from_millis(count)

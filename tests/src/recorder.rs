@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{Child, Signal, Tape, program, wait_until};
+use crate::{Child, Disk, DiskStats, Signal, Tape, program, wait_until};
 
 /// A recorder that writes to a temporary folder, and is killed when dropped.
 pub struct Recorder {
@@ -35,6 +35,16 @@ impl Recorder {
     #[track_caller]
     pub fn run(args: &[&str]) -> Tape {
         Self::spawn(args).wait()
+    }
+
+    /// Records one disk while `load` runs, and also returns what diskstats counted meanwhile.
+    #[track_caller]
+    pub fn around(disk: &Disk, args: &[&str], load: impl FnOnce()) -> (Tape, DiskStats) {
+        let before = disk.wait_until_quiet();
+        let recorder = Self::start(&[&["--disk", disk.name()], args].concat());
+        load();
+        let after = disk.wait_until_quiet();
+        (recorder.stop(), after - before)
     }
 
     /// The recording in progress.

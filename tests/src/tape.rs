@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::Finished;
+use crate::{Finished, Request, read_table};
 
 /// A recording, which is deleted when dropped, and how its recorder ended.
 pub struct Tape {
@@ -33,6 +33,37 @@ impl Tape {
             Ok(bytes) => serde_json::from_slice(&bytes).expect("parse the manifest"),
             Err(error) => panic!("cannot read the manifest: {error}\n{}", self.stderr),
         }
+    }
+
+    /// What the manifest says of one disk.
+    #[track_caller]
+    pub fn disk(&self, name: &str) -> Value {
+        let manifest = self.manifest();
+        let disks = manifest["disks"].as_array().expect("a list of disks");
+        let disk = disks.iter().find(|disk| disk["name"] == name);
+        disk.unwrap_or_else(|| panic!("{name} is not among {disks:#?}")).clone()
+    }
+
+    #[track_caller]
+    pub fn block(&self) -> Vec<Request> {
+        read_table(&self.path, "block")
+    }
+
+    #[track_caller]
+    pub fn rows(&self, table: &str) -> Vec<Value> {
+        read_table(&self.path, table)
+    }
+
+    /// The sum of the `loss` table.
+    #[track_caller]
+    pub fn lost(&self) -> u64 {
+        self.rows("loss").iter().map(|row| row["count"].as_u64().expect("a count")).sum()
+    }
+
+    /// How many rows the recording filters dropped.
+    #[track_caller]
+    pub fn filtered(&self) -> u64 {
+        self.manifest()["sources"]["block"]["filtered"].as_u64().expect("a count")
     }
 
     /// A table's files, for a DuckDB `from` clause.

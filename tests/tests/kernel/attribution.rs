@@ -1,0 +1,135 @@
+//! Which task and which file each request is put down to.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+use iotape_tests::*;
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn the_task_is_the_submitter_even_when_a_worker_issues_the_request() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    // Past the device's 128 tags, requests are issued later by whoever frees one.
+    disk.service_time(millis(1)).set("scheduler", "mq-deadline").set("nomerges", 2);
+    let job = |comm| Fio::new(disk.path(), "randread").depth(120).ios(400).comm(comm).spawn();
+    let mut pids = [0; 2];
+    let (tape, stats) = Recorder::around(&disk, &[], || pids = ["first", "second"].map(job).map(|fio| fio.wait().pid));
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    for (comm, pid) in ["first", "second"].into_iter().zip(pids) {
+        assert_eq!(rows.iter().filter(|row| row.is_from(comm) && row.pid == Some(pid) && row.tid != row.pid).count(), 400);
+    }
+}
+
+#[test]
+fn a_name_cut_inside_a_character_is_stored_as_valid_text() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let job = Fio::new(disk.path(), "read").ios(1).comm("éééééééé");
+    let (tape, _) = Recorder::around(&disk, &[], || drop(job.run()));
+    assert_eq!(tape.block()[0].comm.as_deref(), Some("ééééééé\u{fffd}"));
+    assert_eq!(tape.rows("tasks")[0]["comm"], "ééééééé\u{fffd}");
+}
+
+#[test]
+fn tasks_hold_the_parent_the_pid_inside_a_container_and_whether_it_is_the_command() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let folder = tempfile::tempdir().unwrap();
+    let go = folder.path().join("go");
+    // The shell is 1 in its namespace, and dd 2.
+    let script = format!(
+        "until [ -e {} ]; do sleep 0.05; done; unshare --pid --fork sh -c '{}; true'",
+        go.display(),
+        read_blocks(&disk, 1)
+    );
+    let recorder = Recorder::start(&["--disk", disk.name(), "--", "sh", "-c", &script]);
+    Direct::open(disk.path(), 0).read(MIB).unwrap();
+    File::create(go).unwrap();
+    let tape = recorder.wait();
+
+    let tasks = tape.rows("tasks");
+    let task_at = |sector| {
+        let row = tape.block().into_iter().find(|row| row.sector == Some(sector)).unwrap();
+        tasks.iter().find(|task| task["pid"] == row.pid.unwrap()).unwrap_or_else(|| panic!("{tasks:#?}"))
+    };
+    let (inside, outside) = (task_at(0), task_at(2048));
+    assert_eq!([&inside["comm"], &inside["ns_pid"], &inside["in_command"]], [&json!("dd"), &json!(2), &json!(true)]);
+    assert_eq!([&outside["ns_pid"], &outside["in_command"]], [&json!(std::process::id()), &json!(false)]);
+    assert_eq!(outside["ppid"], std::os::unix::process::parent_id());
+    assert_eq!(outside["pid_ns"], fs::metadata("/proc/self/ns/pid").unwrap().ino());
+    assert_ne!(inside["pid_ns"], outside["pid_ns"]);
+}
+
+#[test]
+fn a_pid_filter_keeps_that_process_and_counts_the_rest() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (tape, stats) = Recorder::around(&disk, &["--pid", &std::process::id().to_string()], || {
+        Direct::open(disk.path(), 0).read(MIB).unwrap();
+        sh(&read_blocks(&disk, 25));
+    });
+    assert_eq!(tape.block().iter().map(|row| row.sector).collect::<Vec<_>>(), [Some(2048)]);
+    assert_eq!((tape.filtered(), tape.lost(), stats.requests()), (25, 0, 26));
+    assert_eq!(tape.disk(disk.name())["reconciliation"]["filtered"], 25);
+    assert!(tape.stderr.contains("hides journal threads"), "{}", tape.stderr);
+}
+
+#[test]
+fn a_pid_filter_works_from_inside_a_pid_namespace() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let folder = tempfile::tempdir().unwrap();
+    let tape = format!("{}/x.tape", folder.path().display());
+    let script = format!(
+        "mkfifo {tape}.go; (read -r < {tape}.go; exec {wanted}) & wanted=$!
+         {recorder} -o {tape} --disk {disk} --pid $wanted & recorder=$!
+         until [ -e {tape}/manifest.json ]; do kill -0 $recorder; sleep 0.05; done
+         {other}; echo > {tape}.go; wait $wanted; kill $recorder; wait $recorder; echo $wanted",
+        recorder = program("iotape-record").display(),
+        disk = disk.name(),
+        wanted = read_blocks(&disk, 3),
+        other = read_blocks(&disk, 20),
+    );
+    let inner_pid = run(Command::new("unshare").args(["--pid", "--fork", "--mount-proc", "bash", "-euc", &script]));
+
+    let rows = read_table::<Request>(&tape, "block");
+    let [task] = &read_table::<serde_json::Value>(&tape, "tasks")[..] else { panic!("expected one task") };
+    assert_eq!(task["ns_pid"].to_string(), inner_pid.trim());
+    assert!(rows.len() == 3 && rows.iter().all(|row| task["pid"] == row.pid.unwrap()), "{rows:#?}");
+}
+
+#[test]
+fn buffered_io_names_its_file_and_direct_io_names_none() {
+    needs_root!();
+    for mount in [Mount::ext4, Mount::xfs] {
+        let disk = ScratchDisk::new(320 * MIB);
+        let filesystem = mount(disk.path());
+        fs::create_dir(filesystem.path().join("a folder")).unwrap();
+        let path = filesystem.path().join("a folder/table.db");
+        let name = path.to_str().unwrap();
+        let (tape, _) = Recorder::around(&disk, &["--files"], || {
+            let mut file = File::create(&path).unwrap();
+            file.write_all(&vec![1; MIB as usize]).unwrap();
+            file.sync_all().unwrap();
+            sh(&format!("dd if='{name}' iflag=nocache count=0 status=none; cksum '{name}'"));
+            sh(&format!("dd if='{name}' of=/dev/null iflag=direct bs=64k status=none"));
+        });
+
+        let rows = tape.block();
+        let file = fs::metadata(&path).unwrap();
+        let device = format!("{}:{}", libc::major(file.dev()), libc::minor(file.dev()));
+        let named: Vec<_> = rows.iter().filter(|row| row.inode.is_some()).cloned().collect();
+        for row in &named {
+            assert_eq!((row.file.as_deref(), row.inode, row.file_device.as_ref()), (Some(name), Some(file.ino()), Some(&device)));
+            assert!(!row.is_from("dd"), "{row:?}");
+        }
+        for op in ["read", "write"] {
+            assert_eq!(of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum::<u64>(), MIB, "{op}");
+        }
+    }
+}

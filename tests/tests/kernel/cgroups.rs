@@ -1,0 +1,119 @@
+//! Which cgroup each request is put down to.
+
+use std::fs;
+
+use iotape_tests::*;
+use serde_json::json;
+
+use crate::support::*;
+
+/// Cgroups of the test's own, which are removed when this is dropped.
+struct Tree {
+    root: String,
+    path: String,
+}
+
+impl Tree {
+    fn new(root: &str) -> Self {
+        Self { root: root.into(), path: format!("/iotape-test-{}", std::process::id()) }
+    }
+
+    fn in_v2() -> Self {
+        Self::new(sh("findmnt -n -t cgroup2 -o TARGET").lines().next().expect("cgroup v2 is mounted"))
+    }
+
+    /// Makes a cgroup, and returns its path within the hierarchy.
+    fn make(&self, child: &str) -> String {
+        fs::create_dir_all(format!("{}{}/{child}", self.root, self.path)).unwrap();
+        format!("{}/{child}", self.path)
+    }
+
+    fn run_in(&self, cgroup: &str, script: &str) {
+        sh(&format!("echo $$ > {}{cgroup}/cgroup.procs; {script}", self.root));
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        sh(&format!("find {}{} -depth -type d -delete || true", self.root, self.path));
+    }
+}
+
+fn cgroups_of(rows: &[Request]) -> Vec<Option<&str>> {
+    rows.iter().map(|row| row.cgroup.as_deref()).collect()
+}
+
+#[test]
+fn a_cgroup_that_is_gone_still_has_its_path_container_pod_and_unit() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (id, uid) = ("5a".repeat(32), "2c48913c-b29f-11e7-9350-020968147796");
+    let unit = format!("cri-containerd-{id}.scope");
+    let mut recorder = Recorder::start(&["--disk", disk.name()]);
+    recorder.signal(Signal::SIGSTOP);
+    let tree = Tree::in_v2();
+    let path = tree.make(&format!("kubepods-pod{}.slice/{unit}", uid.replace('-', "_")));
+    tree.run_in(&path, &read_blocks(&disk, 2));
+    drop(tree);
+    let tape = recorder.stop();
+
+    assert_eq!(cgroups_of(&tape.block()), [Some(path.as_str()); 2]);
+    assert_eq!(tape.rows("cgroups"), [json!({"cgroup": path, "container": id, "pod": uid, "unit": unit})]);
+}
+
+fn filter_takes_the_subtree(tree: &Tree) {
+    let disk = ScratchDisk::new(8 * MIB);
+    let [chosen, inner, other] = ["db", "db/worker", "dbx"].map(|child| tree.make(child));
+    for spelling in [chosen.clone(), format!("{}{chosen}", tree.root)] {
+        let (tape, _) = Recorder::around(&disk, &["--cgroup", &spelling], || {
+            tree.run_in(&inner, &read_blocks(&disk, 3));
+            tree.run_in(&other, &read_blocks(&disk, 10));
+        });
+        assert_eq!((cgroups_of(&tape.block()), tape.filtered()), (vec![Some(inner.as_str()); 3], 10));
+    }
+}
+
+#[test]
+fn a_cgroup_filter_takes_in_the_subtree() {
+    needs_root!();
+    filter_takes_the_subtree(&Tree::in_v2());
+}
+
+/// Dirties a file from inside a cgroup, has a kernel thread write it back, and returns those rows.
+fn written_back(tree: &Tree, cgroup: &str, args: &[&str]) -> Vec<Request> {
+    let disk = ScratchDisk::new(64 * MIB);
+    let filesystem = Mount::ext4(disk.path());
+    let folder = filesystem.path().display();
+    let (tape, _) = Recorder::around(&disk, &[args, &["--files"]].concat(), || {
+        tree.run_in(cgroup, &format!("dd if=/dev/zero of={folder}/dirty bs=1M count=2 status=none"));
+        sh(&format!("sync -f {folder}"));
+    });
+    let rows: Vec<_> = tape.block().into_iter().filter(|row| row.file.is_some()).collect();
+    assert_eq!(rows.iter().map(|row| row.bytes.unwrap()).sum::<u64>(), 2 * MIB);
+    assert!(rows.iter().all(|row| row.comm.as_ref().unwrap().starts_with("kworker")), "{rows:#?}");
+    rows
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn writeback_carries_the_dirtiers_cgroup() {
+    let tree = Tree::in_v2();
+    let dirtier = tree.make("dirtier");
+    sh(&format!("cd {}; echo +io +memory | tee cgroup.subtree_control .{}/cgroup.subtree_control", tree.root, tree.path));
+    for args in [&[][..], &["--cgroup", &dirtier]] {
+        assert!(cgroups_of(&written_back(&tree, &dirtier, args)).iter().all(|cgroup| *cgroup == Some(&dirtier)));
+    }
+}
+
+/// Needs a guest of its own, since blkio can join v1 only while v2 has never used it.
+#[test]
+#[ignore = "needs a guest"]
+fn a_v1_host_names_direct_io_and_leaves_writeback_null() {
+    sh("mkdir /tmp/blkio; mount -t cgroup -o blkio none /tmp/blkio");
+    let tree = Tree::new("/tmp/blkio");
+    // First with v2 mounted beside it, and then alone.
+    filter_takes_the_subtree(&tree);
+    sh("umount /sys/fs/cgroup");
+    filter_takes_the_subtree(&tree);
+    assert!(written_back(&tree, &tree.make("dirtier"), &[]).iter().all(|row| row.cgroup.is_none()));
+}

@@ -1,0 +1,149 @@
+//! I/O that is out at the start, at the stop, or when the recorder is killed.
+
+use iotape_tests::*;
+
+use crate::support::*;
+
+fn reads(disk: &Disk, count: u32) -> RunningFio {
+    let fio = Fio::new(disk.path(), "randread").depth(count).ios(count.into()).spawn();
+    wait_until("the reads are out", || disk.stats().in_flight == u64::from(count));
+    fio
+}
+
+#[test]
+fn io_that_is_still_out_at_the_stop_is_an_unfinished_row() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
+    let hold = disk.hold();
+    let fio = reads(&disk, 8);
+    wait_until("the hang is noted", || read_table::<Request>(recorder.path(), "inflight").len() >= 8);
+    let tape = recorder.stop();
+    hold.release();
+    let pid = fio.wait().pid;
+
+    let rows = tape.block();
+    assert_eq!((rows.len(), tape.lost()), (8, 0));
+    for row in rows {
+        assert!(row.state == "unfinished" && row.pid == Some(pid) && row.bytes == Some(4096), "{row:?}");
+        assert!(row.device_ns >= Some(1000 * MS), "{row:?}");
+    }
+}
+
+#[test]
+fn a_hang_that_ends_is_noted_in_inflight_and_is_one_row_in_block() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
+    let hold = disk.hold();
+    let fio = reads(&disk, 1);
+    wait_until("the hang is noted", || !read_table::<Request>(recorder.path(), "inflight").is_empty());
+    hold.release();
+    fio.wait();
+    let tape = recorder.stop();
+
+    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
+    assert_eq!(row.state, "done");
+    for noted in read_table::<Request>(tape.path(), "inflight") {
+        assert_eq!((noted.time_ns, noted.sector, noted.state.as_str()), (row.time_ns, row.sector, "unfinished"));
+        assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
+    }
+}
+
+#[test]
+fn a_hang_survives_a_kill() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    let mut recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
+    let _hold = disk.hold();
+    let fio = reads(&disk, 1);
+    wait_until("the hang is noted", || !read_table::<Request>(recorder.path(), "inflight").is_empty());
+    recorder.signal(Signal::SIGKILL);
+    let tape = recorder.wait();
+
+    assert!(tape.block().is_empty() && tape.manifest()["ended"].is_null());
+    let noted = read_table::<Request>(tape.path(), "inflight");
+    assert!(noted.iter().all(|row| row.pid == Some(fio.pid())), "{noted:#?}");
+    disk.heal();
+}
+
+#[test]
+fn unfinished_bios_are_grouped_into_their_requests() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("scheduler", "mq-deadline");
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    let hold = disk.hold();
+    let fio = Fio::new(disk.path(), "read").depth(16).set("iodepth_batch", 16).ios(16).spawn();
+    wait_until("the reads have merged", || disk.stats().read_merges > 0 && disk.stats().in_flight > 0);
+    let before = disk.stats();
+    let tape = recorder.stop();
+    hold.release();
+    fio.wait();
+
+    let rows = tape.block();
+    assert_eq!(rows.len() as u64, (disk.wait_until_quiet() - before).reads);
+    assert!(rows.len() < 16 && rows.iter().all(|row| row.state == "unfinished"), "{rows:#?}");
+    assert_eq!(rows.iter().map(|row| row.bytes.unwrap()).sum::<u64>(), 16 * 4096);
+    assert_eq!(rows.iter().map(|row| row.bios.unwrap()).sum::<u64>(), 16);
+}
+
+#[test]
+fn a_hanging_flush_is_unfinished_for_its_caller_and_for_the_device() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.flush_time(millis(100_000));
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    let device = Direct::open(disk.path(), libc::O_DSYNC);
+    let writer = std::thread::spawn(move || device.write(0).unwrap());
+    wait_until("the data is written", || disk.served().writes == 1);
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    disk.heal();
+    writer.join().unwrap();
+
+    let rows = tape.block();
+    assert!(rows.len() == 2 && rows.iter().all(|row| row.state == "unfinished"), "{rows:#?}");
+    assert!(of_op(&rows, "write")[0].flush_ns > Some(200 * MS), "{rows:#?}");
+    assert!(of_op(&rows, "device-flush")[0].device_ns > Some(200 * MS), "{rows:#?}");
+    assert_eq!(tape.lost(), 0);
+}
+
+#[test]
+fn io_that_was_out_at_the_start_is_counted_and_gives_partial_rows() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    let hold = disk.hold();
+    let fio = reads(&disk, 8);
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    hold.release();
+    fio.wait();
+    let tape = recorder.stop();
+
+    assert_eq!(tape.disk(disk.name())["in_flight_at_start"], 8);
+    let rows = tape.block();
+    assert_eq!((rows.len(), tape.lost()), (8, 0));
+    for row in rows {
+        assert!(row.state == "partial" && row.op == "read" && row.bytes == Some(4096), "{row:?}");
+        assert_eq!((row.queue_ns, row.device_ns, row.pid), (None, None, None));
+    }
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_bio_that_hangs_in_a_volume_is_unfinished() {
+    let lower = ScratchDisk::new(64 * MIB);
+    let volume = Volume::new("stuck", &format!("0 65536 delay {} 0 600000", lower.path()));
+    let recorder = Recorder::start(&["--disk", volume.disk.name()]);
+    let fio = reads(&volume.disk, 3);
+    let tape = recorder.stop();
+    // Suspending lets the delayed bios go.
+    sh("dmsetup suspend --noudevsync stuck; dmsetup resume --noudevsync stuck");
+    fio.wait();
+
+    let rows = tape.block();
+    assert_eq!((rows.len(), tape.lost()), (3, 0));
+    assert!(rows.iter().all(|row| row.state == "unfinished" && row.disk == volume.disk.name()), "{rows:#?}");
+}

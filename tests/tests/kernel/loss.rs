@@ -1,0 +1,123 @@
+//! Every I/O is a row or a counted loss, and never both.
+
+use iotape_tests::*;
+use serde_json::json;
+
+use crate::support::*;
+
+#[track_caller]
+fn assert_accounted_for(tape: &Tape, disk: &Disk, stats: DiskStats) {
+    let rows = on_disk(&tape.block(), disk.name());
+    let losses = tape.rows("loss").into_iter().filter(|row| row["disk"] == disk.name());
+    let lost: u64 = losses.map(|row| row["count"].as_u64().unwrap()).sum();
+    assert!(rows.iter().all(|row| row.state != "unfinished"), "a leftover state passed for a hang");
+    assert_eq!(rows.len() as u64 + lost, stats.requests());
+    let expected = json!({"unit": "requests", "diskstats": stats.requests(), "recorded": rows.len(),
+        "lost": lost, "filtered": 0});
+    let stored = &tape.disk(disk.name())["reconciliation"];
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&stored[key], value, "{stored}"));
+}
+
+#[test]
+fn a_full_ring_is_counted() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let before = disk.stats();
+    let mut recorder = Recorder::start(&["--disk", disk.name(), "--buffer", "16k"]);
+    recorder.signal(Signal::SIGSTOP);
+    Fio::new(disk.path(), "randread").depth(8).ios(2000).run();
+    let tape = recorder.stop();
+    assert_accounted_for(&tape, &disk, disk.stats() - before);
+    assert!(tape.lost() > 1000 && tape.rows("loss").iter().all(|row| row["cause"] == "ring-full"));
+}
+
+#[test]
+fn a_full_state_table_gives_partial_rows_and_says_so() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.service_time(millis(1)).set("nomerges", 2);
+    let job = Fio::new(disk.path(), "randread").depth(64).ios(500);
+    let (tape, stats) = Recorder::around(&disk, &["--max-inflight", "8"], || drop(job.run()));
+    assert_accounted_for(&tape, &disk, stats);
+    let (whole, partial): (Vec<_>, Vec<_>) = tape.block().into_iter().partition(|row| row.state == "done");
+    assert!(!whole.is_empty() && whole.iter().all(|row| row.is_from("fio") && row.total_ns() >= MS));
+    assert!(!partial.is_empty() && partial.iter().all(|row| row.queue_ns.is_none() && row.comm.is_none()));
+    assert!(tape.manifest()["sources"]["block"]["diagnostics"]["states_not_stored"].as_u64() >= Some(partial.len() as u64));
+}
+
+#[test]
+fn a_missed_completion_is_loss_and_not_a_hang() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    // Later bios take over some of the leftover states' addresses. The audit must find the rest.
+    for (ios, skipped) in [(500, 40), (32, 32)] {
+        let args = ["--skip-completions", &skipped.to_string(), "--segment", "200ms"];
+        let (tape, stats) = Recorder::around(&disk, &args, || {
+            Fio::new(disk.path(), "randread").depth(32).set("iodepth_batch", 32).ios(ios).run();
+            std::thread::sleep(millis(1500));
+        });
+        assert_accounted_for(&tape, &disk, stats);
+        assert!(tape.lost() >= skipped && tape.rows("loss").iter().all(|row| row["cause"] == "missed-completion"));
+        assert!(tape.rows("inflight").is_empty());
+        assert!(tape.block().iter().all(|row| row.state == "done"));
+    }
+}
+
+#[test]
+fn two_recorders_run_side_by_side() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let other = Recorder::start(&["--disk", disk.name()]);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(Fio::new(disk.path(), "randrw").depth(8).ios(1000).run()));
+    let sectors = |tape: &Tape| {
+        let mut sectors: Vec<_> = assert_matches_diskstats(tape, disk.name(), stats).iter().map(|row| row.sector).collect();
+        sectors.sort_unstable();
+        sectors
+    };
+    assert_eq!(sectors(&tape), sectors(&other.stop()));
+}
+
+#[test]
+fn starting_and_stopping_under_load_stays_within_the_tolerance() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let _load = Fio::new(disk.path(), "randrw").depth(200).runtime(millis(100_000)).set("rate_iops", 1000).spawn();
+    wait_until("the load runs", || disk.stats().reads > 0);
+    let tape = Recorder::run(&["--disk", disk.name(), "--duration", "1s"]);
+    let stored = &tape.disk(disk.name())["reconciliation"];
+    let [diskstats, recorded, tolerance] = ["diskstats", "recorded", "tolerance"].map(|key| stored[key].as_u64().unwrap());
+    assert!(recorded > 0 && diskstats.abs_diff(recorded) <= tolerance, "{stored}");
+    assert_eq!(tape.lost(), 0);
+}
+
+/// One disk completes in a softirq and another in a timer interrupt, which nests the completion
+/// probe. From Linux 6.1 the kernel then skips the inner run.
+#[test]
+#[ignore = "needs a guest"]
+fn runs_that_the_kernel_skips_are_accounted_for() {
+    let (soft, hard) = (ScratchDisk::new(64 * MIB), ModuleDisk::null(&["irqmode=2", "completion_nsec=300000"]));
+    let disks: [&Disk; 2] = [&soft, &hard];
+    let before = disks.map(|disk| disk.set("nomerges", 2).wait_until_quiet());
+    let recorder = Recorder::start(&["--disk", soft.name(), "--disk", hard.name()]);
+    let jobs = disks.map(|disk| Fio::new(disk.path(), "randread").depth(16).ios(5000).spawn());
+    jobs.into_iter().for_each(|job| drop(job.wait()));
+    let tape = recorder.stop();
+    for (disk, before) in disks.into_iter().zip(before) {
+        assert_accounted_for(&tape, disk, disk.stats() - before);
+    }
+    let skipped = tape.manifest()["sources"]["block"]["diagnostics"]["skipped_probe_runs"].as_u64().unwrap();
+    assert!(tape.lost() <= skipped, "{} lost, but only {skipped} runs were skipped", tape.lost());
+    eprintln!("SKIPPED RUNS {skipped} lost {}", tape.lost());
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_volumes_bios_that_find_no_state_are_counted() {
+    let lower = ScratchDisk::new(64 * MIB);
+    let volume = Volume::new("crowded", &format!("0 65536 delay {} 0 20", lower.path()));
+    let job = Fio::new(volume.disk.path(), "randread").depth(64).ios(300);
+    let (tape, _) = Recorder::around(&volume.disk, &["--max-inflight", "8"], || drop(job.run()));
+    assert!(tape.lost() > 0 && tape.rows("loss").iter().all(|row| row["cause"] == "state-full"));
+    assert_eq!(on_disk(&tape.block(), volume.disk.name()).len() as u64 + tape.lost(), 300);
+}

@@ -1,0 +1,234 @@
+//! Each way in which the block layer reshapes I/O still gives one right row per request.
+
+use std::fs;
+
+use iotape_tests::*;
+
+use crate::support::*;
+
+#[test]
+fn merged_requests_count_their_bios_and_start_with_the_first() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.service_time(millis(2)).set("scheduler", "mq-deadline");
+    // Forwards, backwards and at random in a small area: back, front and request merges.
+    for (pattern, batch) in [("read", 32), ("read:-8k", 32), ("randread", 1)] {
+        let job = Fio::new(disk.path(), pattern).depth(400).set("size", "4m").set("iodepth_batch_submit", batch);
+        let mut bios = 0;
+        let (tape, stats) = Recorder::around(&disk, &[], || {
+            let hold = disk.hold();
+            let fio = job.set("number_ios", 1000).set("io_size", "4m").spawn();
+            wait_until("I/O is out", || disk.stats().in_flight > 0);
+            std::thread::sleep(millis(300));
+            hold.release();
+            bios = fio.wait().reads;
+        });
+        let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+        assert!(stats.merges() > 0, "{pattern} did not merge");
+        assert_eq!(rows.iter().map(|row| row.bios.unwrap()).sum::<u64>(), bios, "{pattern}");
+        for row in &rows {
+            assert!(row.bytes == row.bios.map(|bios| bios * 4096) && row.is_from("fio"), "{row:?}");
+            assert!(row.q2g_ns.unwrap() <= row.queue_ns.unwrap(), "{row:?}");
+        }
+    }
+}
+
+#[test]
+fn the_pieces_of_a_split_bio_keep_its_start_and_submitter() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    disk.set("max_sectors_kb", 32);
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        sh(&format!("dd if={} of=/dev/null iflag=direct bs=256k skip=4 count=1 status=none", disk.path()));
+    });
+    let mut rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    rows.sort_by_key(|row| row.sector);
+    assert_eq!(rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(), (0..8).map(|piece| 2048 + piece * 64).collect::<Vec<_>>());
+    assert!(rows.iter().all(|row| row.split && row.is_from("dd") && row.time_ns == rows[0].time_ns), "{rows:#?}");
+}
+
+#[test]
+fn requests_that_go_straight_to_the_device_have_no_insertion() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    for (scheduler, is_inserted) in [("none", false), ("mq-deadline", true)] {
+        disk.set("scheduler", scheduler).set("nomerges", 2);
+        let job = Fio::new(disk.path(), "randread").ios(200);
+        let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
+        let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+        let as_expected = rows.iter().filter(|row| row.g2i_ns.is_some() == is_inserted).count();
+        // A task that is preempted while plugged inserts its requests after all.
+        assert!(as_expected > 150, "{as_expected} of {} under {scheduler}", rows.len());
+    }
+}
+
+#[test]
+fn overlapping_io_to_one_sector_is_paired_by_request() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.service_time(millis(2));
+    let mut longest = 0;
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        let fio = Fio::new(disk.path(), "randread").set("size", "4k").depth(8).ios(200).run();
+        longest = fio.max_latency.as_nanos() as u64;
+    });
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    assert_eq!(rows.len(), 200);
+    assert!(rows.iter().all(|row| row.sector == Some(0) && (2 * MS..longest + longest / 10).contains(&row.total_ns())));
+}
+
+#[test]
+fn ops_and_flags_are_named_rightly() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        let device = Direct::open(disk.path(), 0);
+        device.read(MIB).unwrap();
+        device.write(2 * MIB).unwrap();
+        sh(&format!("blkdiscard -f -o 3M -l 64k {0}; blkdiscard -f -z -o 4M -l 128k {0}", disk.path()));
+    });
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    let at = |op, offset: u64| {
+        let row = of_op(&rows, op).into_iter().find(|row| row.sector == Some(offset / 512));
+        row.map(|row| (row.rwbs.trim_end_matches('S').to_owned(), row.bytes.unwrap()))
+    };
+    assert_eq!(at("read", MIB), Some(("R".into(), 4096)));
+    assert_eq!(at("write", 2 * MIB), Some(("W".into(), 4096)));
+    assert_eq!(at("discard", 3 * MIB), Some(("D".into(), 64 * KIB)));
+    assert_eq!(at("zeroes", 4 * MIB), Some(("W".into(), 128 * KIB)));
+    assert_eq!(of_op(&rows, "write")[0].rwbs, "WS");
+}
+
+#[test]
+fn a_failed_request_has_its_errno() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.error_region(MIB..2 * MIB);
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        let device = Direct::open(disk.path(), 0);
+        device.read(0).unwrap();
+        assert_eq!(device.read(MIB).unwrap_err().raw_os_error(), Some(libc::EIO));
+    });
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    let mut outcomes: Vec<_> = rows.iter().map(|row| (row.sector.unwrap(), row.error)).collect();
+    outcomes.sort_unstable();
+    assert_eq!(outcomes, [(0, 0), (2048, libc::EIO)]);
+}
+
+#[test]
+fn partitions_are_named_and_can_be_chosen() {
+    needs_root!();
+    let disk = ScratchDisk::partitionable(64 * MIB);
+    sh(&format!("addpart {0} 1 2048 20480; addpart {0} 2 40960 20480", disk.path()));
+    let [first, second] = ["p1", "p2"].map(|suffix| format!("{}{suffix}", disk.name()));
+    let whole = Recorder::start(&["--disk", disk.name()]);
+    let chosen = Recorder::start(&["--disk", &format!("/dev/{second}")]);
+    for name in [&first, &first, &second] {
+        Direct::open(&format!("/dev/{name}"), 0).read(4096).unwrap();
+    }
+    let (whole, chosen) = (whole.stop(), chosen.stop());
+
+    let places = |tape: &Tape| {
+        let mut places: Vec<_> = tape.block().into_iter().map(|row| (row.disk, row.partition.unwrap(), row.sector.unwrap())).collect();
+        places.sort();
+        places
+    };
+    let [in_first, in_second] = [(first, 2056), (second, 40968)].map(|(name, sector)| (disk.name().to_owned(), name, sector));
+    assert_eq!(places(&whole), [in_first.clone(), in_first, in_second.clone()]);
+    assert_eq!((places(&chosen), chosen.filtered()), (vec![in_second], 2));
+}
+
+#[test]
+fn io_uring_retries_are_neither_rows_nor_errors() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    // Far more than the queue's 128 tags, so that io_uring's first tries are refused.
+    disk.service_time(millis(1)).set("nomerges", 2);
+    let job = Fio::new(disk.path(), "randread").set("ioengine", "io_uring").depth(512).ios(1500);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    assert!(rows.len() == 1500 && rows.iter().all(|row| row.error == 0));
+    let diagnostics = &tape.manifest()["sources"]["block"]["diagnostics"];
+    assert!(diagnostics["nowait_bios_refused"].as_u64() > Some(0), "{diagnostics}");
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn polled_io_is_recorded() {
+    let disk = guest::nvme();
+    disk.set("nomerges", 2);
+    assert_eq!(disk.get("io_poll"), "1");
+    let job = Fio::new(disk.path(), "randread").set("ioengine", "io_uring").set("hipri", 1).depth(4).ios(300);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
+    assert_eq!(assert_matches_diskstats(&tape, disk.name(), stats).len(), 300);
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn requeued_requests_are_one_row_each() {
+    // Every seventh command finds the host busy.
+    let disk = ModuleDisk::scsi(&[]);
+    disk.set("nomerges", 2);
+    sh("cd /sys/bus/pseudo/drivers/scsi_debug; echo 0x8000 > opts; echo 7 > every_nth");
+    let job = Fio::new(disk.path(), "randread").depth(4).ios(200);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    assert_eq!(of_op(&rows, "read").len(), 200);
+    assert!(rows.iter().any(|row| row.requeues > 0), "nothing was requeued");
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_request_that_completes_in_parts_is_one_row_closed_at_its_last_byte() {
+    // Every other command transfers only half of what it was asked for.
+    let disk = ModuleDisk::scsi(&[]);
+    sh("cd /sys/bus/pseudo/drivers/scsi_debug; echo 0x100 > opts; echo 2 > every_nth");
+    let job = Fio::new(disk.path(), "read").depth(16).set("iodepth_batch", 16).set("iodepth_batch_complete_min", 16).ios(320);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    let reads = of_op(&rows, "read");
+    assert_eq!(reads.iter().map(|row| row.bios.unwrap()).sum::<u64>(), 320);
+    assert!(reads.iter().any(|row| row.requeues > 0 && row.bios > Some(1)), "nothing completed in parts: {reads:#?}");
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_medium_error_has_the_errno_that_the_caller_got() {
+    // This makes sector 0x1234 unreadable.
+    let disk = ModuleDisk::scsi(&["opts=2"]);
+    let mut errno = None;
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        errno = Direct::open(disk.path(), 0).read(0x1230 * 512).unwrap_err().raw_os_error();
+    });
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    assert_eq!(of_op(&rows, "read").iter().map(|row| Some(row.error)).collect::<Vec<_>>(), [errno]);
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn passthrough_commands_are_rows_that_diskstats_leaves_out() {
+    let disk = ModuleDisk::scsi(&[]);
+    let (tape, stats) = Recorder::around(&disk, &[], || drop(sh(&format!("sg_raw -r 96 {} 12 00 00 00 60 00", disk.path()))));
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    let inquiry: Vec<_> = of_op(&rows, "passthrough").into_iter().filter(|row| row.bytes == Some(96)).collect();
+    let [inquiry] = inquiry[..] else { panic!("expected one INQUIRY: {rows:#?}") };
+    assert!(inquiry.state == "done" && inquiry.sector.is_none() && inquiry.device_ns > Some(0), "{inquiry:?}");
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn swap_io_is_recorded() {
+    let disk = guest::nvme();
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+memory").unwrap();
+        sh(&format!(
+            "mkswap -q {0} 262144; swapon {0}; mkdir /sys/fs/cgroup/small; echo 16M > /sys/fs/cgroup/small/memory.high
+             (echo $BASHPID > /sys/fs/cgroup/small/cgroup.procs; dd if=/dev/zero bs=1M count=32 status=none | tr '\\0' x > /tmp/swapped)
+             cksum /tmp/swapped; rm /tmp/swapped; swapoff {0}; rmdir /sys/fs/cgroup/small",
+            disk.path()
+        ));
+    });
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    assert!(stats.write_sectors * 512 > 8 * MIB, "nothing was swapped out");
+    assert!(of_op(&rows, "read").iter().any(|row| row.is_from("cksum")), "nothing was swapped in");
+}
