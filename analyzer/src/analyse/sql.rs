@@ -36,7 +36,10 @@ pub fn analyse(tape: &Tape, query: &str) -> Result<Answer<QueryResult>> {
     tables.retain(|table| tape.tables().contains_key(table));
     // polars would give up on the whole query at the first corrupt page.
     load::verify(tables.iter().flat_map(|table| tape.segments(table)))?;
-    let frame = execute(tape, &tables, query).map_err(explain)?;
+    // A query such as `show tables` names none, and is about them all.
+    let offered =
+        if tables.is_empty() { tape.tables().keys().cloned().collect() } else { tables.clone() };
+    let frame = execute(tape, &offered, query).map_err(explain)?;
 
     let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
     let notes = Vec::from_iter(tape.only_slower_note().filter(|_| reads(BLOCK.name)));

@@ -32,6 +32,12 @@ fn tables_are_found_wherever_a_query_names_them() {
 }
 
 #[test]
+fn show_tables_lists_them_all() {
+    let csv = tape().text(&["sql", "show tables", "--format", "csv"]);
+    assert_eq!(csv, "name\nblock\ninflight\nloss\ntasks\n");
+}
+
+#[test]
 fn unknown_tables_and_segments_with_other_columns_can_be_queried() {
     let tape = tape();
     fs::rename(tape.file("tasks"), tape.file("newer")).unwrap();
