@@ -71,7 +71,7 @@ fn a_burst_stands_out_from_requests_that_are_slow_at_random() {
 #[test]
 fn a_lone_slow_request_is_an_outlier() {
     let ios = closed_loop(1, |now, _| (if now == SECOND { 300 * MS } else { MS }, READ));
-    assert_says(&Synthetic::of(ios).text(&["report"]), "one read request of app took 300 ms");
+    assert_says(&Synthetic::of(ios).text(&["report"]), "one read request from app took 300 ms");
 }
 
 #[test]

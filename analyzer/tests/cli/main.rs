@@ -4,6 +4,7 @@
 mod bad_recordings;
 mod clusters;
 mod completeness;
+mod demo;
 mod filters;
 mod hostile;
 mod percentiles;

@@ -108,13 +108,13 @@ fn clusters(disk: Name, report: &Report) -> Option<(Kind, String)> {
     };
     let victims = worst.victims.iter().map(|victim| victim.comm.unwrap_or_default());
     let text = format!(
-        "{opening} at {} for {}. {} of {} took up to {}, where {} is normal.",
+        "{opening} at {} for {}. {} took up to {}, where {} is normal. Victims: {}.",
         time_of_day(worst.start_ns),
         duration(worst.length_ns),
         counted(worst.count, "request"),
-        units::list(victims, 3),
         duration(worst.worst_ns),
         duration(worst.normal_ns),
+        units::list(victims, 3),
     );
     Some((Kind::Clusters, text))
 }
@@ -172,7 +172,7 @@ fn outlier(report: &Report) -> Option<Finding> {
             .then_some((request, request.slow_against_ns?))
     })?;
     let text = format!(
-        "{}: one {} request of {} took {} at {}, where {} is normal.",
+        "{}: one {} request from {} took {} at {}, where {} is normal.",
         request.disk,
         request.op,
         request.comm.unwrap_or_default(),

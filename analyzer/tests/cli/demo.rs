@@ -1,0 +1,32 @@
+//! Pins each view of the real recording in fixtures/demo.tape.
+
+use std::path::Path;
+
+use insta::assert_snapshot;
+
+use crate::synthetic::iotape;
+
+fn view(arguments: &[&str]) -> String {
+    iotape(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/demo.tape"), arguments)
+        .success()
+}
+
+#[test]
+fn info() {
+    assert_snapshot!(view(&["info"]));
+}
+
+#[test]
+fn latency() {
+    assert_snapshot!(view(&["latency"]));
+}
+
+#[test]
+fn report() {
+    assert_snapshot!(view(&["report"]));
+}
+
+#[test]
+fn report_as_json() {
+    assert_snapshot!(view(&["report", "--format", "json"]));
+}
