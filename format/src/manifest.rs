@@ -119,7 +119,7 @@ pub struct Reconciliation {
     pub recorded: u64,
     pub lost: u64,
     pub filtered: u64,
-    /// How far I/O in flight at either end can set the two sides apart.
+    /// How far I/O in flight at either end, and passthrough commands, can set the two sides apart.
     pub tolerance: u64,
 }
 

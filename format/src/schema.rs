@@ -34,10 +34,8 @@ pub enum Kind {
 pub(crate) enum Pattern {
     /// Few distinct values, often in runs.
     Repeating,
-    /// Nearly all distinct, each close to the one before.
-    Drifting,
-    /// Nearly all distinct, in no order.
-    Scattered,
+    /// Integers that are nearly all distinct.
+    Varying,
 }
 
 /// A string in one segment, from [`SegmentWriter::text`](crate::SegmentWriter::text).

@@ -23,7 +23,7 @@ row! {
     /// A duration that does not apply is 0; one that was not observed is null.
     Block {
         /// When it entered the block layer (Q), else the first stage seen.
-        time_ns: i64 = Drifting,
+        time_ns: i64 = Varying,
         /// The kernel's name for the whole disk.
         disk: Text = Repeating,
         /// No recorded disk lies beneath this one.
@@ -33,12 +33,12 @@ row! {
         /// Flags as blkparse spells them.
         rwbs: Text = Repeating,
         /// The start, in 512-byte sectors from the start of the disk.
-        sector: Option<i64> = Scattered,
+        sector: Option<i64> = Varying,
         /// Null only for a `partial` write whose data had completed before the start.
         bytes: Option<i64> = Repeating,
-        queue_ns: Option<i64> = Drifting,
-        device_ns: Option<i64> = Drifting,
-        flush_ns: Option<i64> = Drifting,
+        queue_ns: Option<i64> = Varying,
+        device_ns: Option<i64> = Varying,
+        flush_ns: Option<i64> = Varying,
         bios: Option<i64> = Repeating,
         /// The submitter at Q, as the host's root PID namespace numbers it.
         pid: Option<i64> = Repeating,
@@ -53,11 +53,11 @@ row! {
         /// The partition that holds `sector`.
         partition: Option<Text> = Repeating,
         /// Q to G, where a request was allocated.
-        q2g_ns: Option<i64> = Scattered,
+        q2g_ns: Option<i64> = Varying,
         /// G to the first I, where the request was inserted into a queue.
-        g2i_ns: Option<i64> = Drifting,
+        g2i_ns: Option<i64> = Varying,
         /// The part of `flush_ns` that came after the data had completed.
-        postflush_ns: Option<i64> = Drifting,
+        postflush_ns: Option<i64> = Varying,
         /// It carries a piece of a bio that was too large for one request.
         split: bool = Repeating,
         /// How often the driver handed it back.
@@ -73,11 +73,11 @@ row! {
 row! {
     Task {
         /// When the process started. With `pid`, it tells a reused PID apart.
-        time_ns: i64 = Scattered,
-        pid: i64 = Scattered,
+        time_ns: i64 = Varying,
+        pid: i64 = Varying,
         ppid: i64 = Repeating,
         /// Its PID inside its own PID namespace.
-        ns_pid: i64 = Scattered,
+        ns_pid: i64 = Varying,
         /// That namespace's inode number, as in /proc/PID/ns/pid.
         pid_ns: i64 = Repeating,
         /// Its main thread's name.
@@ -104,12 +104,12 @@ row! {
 row! {
     Loss {
         /// The rows went missing between this and `end_ns`.
-        time_ns: i64 = Drifting,
+        time_ns: i64 = Varying,
         source: Text = Repeating,
         disk: Option<Text> = Repeating,
         /// `ring-full`, `state-full`, `missed-completion`, `output-backlog` or `no-space`.
         cause: Text = Repeating,
-        count: i64 = Scattered,
-        end_ns: i64 = Drifting,
+        count: i64 = Varying,
+        end_ns: i64 = Varying,
     }
 }

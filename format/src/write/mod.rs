@@ -94,8 +94,9 @@ impl<R: Row> SegmentWriter<R> {
     }
 
     /// About how large the file would be if it were finished now.
+    #[inline]
     pub fn bytes(&self) -> u64 {
-        self.encoder.bytes()
+        (self.encoder.bytes() + self.texts.bytes()) as u64
     }
 
     /// Closes the segment as the table's file with this `number`.

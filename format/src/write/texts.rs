@@ -7,11 +7,12 @@ use crate::Text;
 pub struct Texts {
     ids: HashMap<Box<str>, Text>,
     texts: Vec<Box<str>>,
+    bytes: usize,
 }
 
 impl Texts {
     pub fn new() -> Self {
-        let mut texts = Self { ids: HashMap::new(), texts: Vec::new() };
+        let mut texts = Self { ids: HashMap::new(), texts: Vec::new(), bytes: 0 };
         // This is `Text::default()`.
         texts.intern("");
         texts
@@ -24,6 +25,7 @@ impl Texts {
         let id = Text(self.texts.len() as u32);
         self.ids.insert(text.into(), id);
         self.texts.push(text.into());
+        self.bytes += text.len();
         id
     }
 
@@ -32,7 +34,7 @@ impl Texts {
         &self.texts[cell as usize]
     }
 
-    pub fn all(&self) -> &[Box<str>] {
-        &self.texts
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 }

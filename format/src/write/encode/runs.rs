@@ -1,0 +1,66 @@
+//! Parquet's hybrid of run lengths and bit packing, for null markers and dictionary indexes.
+
+use std::iter::repeat_n;
+
+use super::bits::{pack, write_varint};
+
+/// Values are packed in groups of this many.
+const GROUP: usize = 8;
+/// A shorter run is smaller packed.
+const SHORTEST_RUN: usize = 16;
+
+#[derive(Default)]
+pub struct Runs(Vec<Run>);
+
+struct Run {
+    value: u32,
+    length: u32,
+}
+
+impl Runs {
+    #[inline]
+    pub fn push(&mut self, value: u32, count: usize) {
+        match self.0.last_mut() {
+            Some(last) if last.value == value => last.length += count as u32,
+            _ => self.0.push(Run { value, length: count as u32 }),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|run| repeat_n(run.value.into(), run.length as usize))
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn write(&self, out: &mut Vec<u8>, width: u32) {
+        let mut loose = Vec::new();
+        for run in &self.0 {
+            let length = run.length as usize;
+            if length < SHORTEST_RUN {
+                loose.extend(repeat_n(run.value, length));
+                continue;
+            }
+            // Only the last packed group may be short, so the run fills this one up.
+            let filling = loose.len().next_multiple_of(GROUP) - loose.len();
+            loose.extend(repeat_n(run.value, filling));
+            write_packed(out, &mut loose, width);
+            write_varint(out, ((length - filling) as u64) << 1);
+            out.extend_from_slice(&run.value.to_le_bytes()[..width.div_ceil(8) as usize]);
+        }
+        write_packed(out, &mut loose, width);
+    }
+}
+
+fn write_packed(out: &mut Vec<u8>, loose: &mut Vec<u32>, width: u32) {
+    if !loose.is_empty() {
+        loose.resize(loose.len().next_multiple_of(GROUP), 0);
+        write_varint(out, ((loose.len() / GROUP) as u64) << 1 | 1);
+        pack(out, loose.drain(..).map(u64::from), width);
+    }
+}

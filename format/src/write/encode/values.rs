@@ -1,0 +1,158 @@
+//! A column's values, without its nulls, in the encoding that suits it.
+
+use parquet::basic::Encoding;
+use parquet::data_type::ByteArray;
+use parquet::file::statistics::Statistics;
+use rustc_hash::FxHashMap;
+
+use super::bits::{pack, width};
+use super::delta::Deltas;
+use super::runs::Runs;
+use crate::schema::Pattern;
+use crate::write::texts::Texts;
+use crate::{Column, Kind};
+
+pub enum Values {
+    Booleans(Runs),
+    Deltas(Deltas),
+    Integers(Dictionary),
+    Texts(Dictionary),
+}
+
+pub struct Encoded {
+    pub encoding: Encoding,
+    /// How many entries it has, and its page.
+    pub dictionary: Option<(usize, Vec<u8>)>,
+    pub statistics: Statistics,
+}
+
+impl Values {
+    pub fn new(column: &Column) -> Self {
+        match (column.kind, column.pattern) {
+            (Kind::Boolean, _) => Self::Booleans(Runs::default()),
+            (Kind::Text, _) => Self::Texts(Dictionary::default()),
+            (Kind::Integer, Pattern::Repeating) => Self::Integers(Dictionary::default()),
+            (Kind::Integer, Pattern::Varying) => Self::Deltas(Deltas::default()),
+        }
+    }
+
+    pub fn push_run(&mut self, cell: i64, count: usize) {
+        match self {
+            Self::Booleans(runs) => runs.push(cell as u32, count),
+            Self::Deltas(deltas) => deltas.push_run(cell, count),
+            Self::Integers(dictionary) | Self::Texts(dictionary) => dictionary.push(cell, count),
+        }
+    }
+
+    pub fn push_each(&mut self, cells: &[i64]) {
+        match self {
+            Self::Booleans(runs) => cells.iter().for_each(|&cell| runs.push(cell as u32, 1)),
+            Self::Deltas(deltas) => deltas.extend(cells.iter().copied()),
+            Self::Integers(dictionary) | Self::Texts(dictionary) => {
+                cells.iter().for_each(|&cell| dictionary.push(cell, 1))
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Booleans(runs) => runs.len(),
+            Self::Deltas(deltas) => deltas.bytes(),
+            Self::Integers(dictionary) | Self::Texts(dictionary) => dictionary.bytes(),
+        }
+    }
+
+    /// Writes all that it holds and starts afresh.
+    pub fn write(&mut self, out: &mut Vec<u8>, nulls: u64, texts: &Texts) -> Encoded {
+        let nulls = Some(nulls);
+        let of_integers = |bounds: Option<(i64, i64)>| {
+            let (least, most) = bounds.unzip();
+            Statistics::int64(least, most, None, nulls, false)
+        };
+        match self {
+            Self::Booleans(runs) => {
+                pack(out, runs.values(), 1);
+                runs.clear();
+                Encoded {
+                    encoding: Encoding::PLAIN,
+                    dictionary: None,
+                    statistics: Statistics::boolean(None, None, None, nulls, false),
+                }
+            }
+            Self::Deltas(deltas) => {
+                let bounds = deltas.write(out);
+                let encoding =
+                    if bounds.is_some() { Encoding::DELTA_BINARY_PACKED } else { Encoding::PLAIN };
+                Encoded { encoding, dictionary: None, statistics: of_integers(bounds) }
+            }
+            Self::Integers(dictionary) => {
+                let entries = dictionary.write(out);
+                let statistics =
+                    of_integers(entries.iter().copied().min().zip(entries.iter().copied().max()));
+                with_dictionary(
+                    entries.len(),
+                    entries.iter().flat_map(|entry| entry.to_le_bytes()).collect(),
+                    statistics,
+                )
+            }
+            Self::Texts(dictionary) => {
+                let entries: Vec<_> =
+                    dictionary.write(out).into_iter().map(|cell| texts.get(cell)).collect();
+                let [least, most] = [entries.iter().min(), entries.iter().max()]
+                    .map(|text| text.map(|&text| ByteArray::from(text)));
+                let page = entries.iter().flat_map(|text| {
+                    (text.len() as u32).to_le_bytes().into_iter().chain(text.bytes())
+                });
+                with_dictionary(
+                    entries.len(),
+                    page.collect(),
+                    Statistics::byte_array(least, most, None, nulls, false),
+                )
+            }
+        }
+    }
+}
+
+/// A column of nothing but nulls needs no dictionary.
+fn with_dictionary(entries: usize, page: Vec<u8>, statistics: Statistics) -> Encoded {
+    let encoding = if entries > 0 { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
+    Encoded { encoding, dictionary: (entries > 0).then_some((entries, page)), statistics }
+}
+
+#[derive(Default)]
+pub struct Dictionary {
+    entries: Vec<i64>,
+    index: FxHashMap<i64, u32>,
+    rows: Runs,
+}
+
+impl Dictionary {
+    #[inline]
+    fn push(&mut self, cell: i64, count: usize) {
+        let index = *self.index.entry(cell).or_insert_with(|| {
+            self.entries.push(cell);
+            self.entries.len() as u32 - 1
+        });
+        self.rows.push(index, count);
+    }
+
+    fn index_width(&self) -> u32 {
+        width(self.entries.len().saturating_sub(1) as u64).max(1)
+    }
+
+    /// Taking a run to be two values long, as in a random mix.
+    fn bytes(&self) -> usize {
+        self.entries.len() * size_of::<i64>() + self.rows.len() * self.index_width() as usize / 4
+    }
+
+    /// Writes each row's index, returns the entries, and starts afresh.
+    fn write(&mut self, out: &mut Vec<u8>) -> Vec<i64> {
+        if !self.entries.is_empty() {
+            out.push(self.index_width() as u8);
+            self.rows.write(out, self.index_width());
+        }
+        self.rows.clear();
+        self.index.clear();
+        std::mem::take(&mut self.entries)
+    }
+}
