@@ -54,6 +54,8 @@ impl Disk {
                 panic!("cannot set {} to {value}: {error}", file.display());
             }
             self.original_settings.lock().unwrap().push((file, before));
+            // A disk that takes no scheduler ignores the write.
+            assert_eq!(self.get(attribute), value, "{} did not take its {attribute}", self.name);
         }
         self
     }

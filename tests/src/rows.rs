@@ -61,11 +61,14 @@ pub fn read_table<T: DeserializeOwned>(folder: &str, table: &str) -> Vec<T> {
     let mut rows = Vec::new();
     for path in paths {
         let reader = SerializedFileReader::new(File::open(&path).expect("open a segment"));
-        let reader = reader.unwrap_or_else(|error| panic!("{} is damaged: {error}", path.display()));
+        let reader =
+            reader.unwrap_or_else(|error| panic!("{} is damaged: {error}", path.display()));
         for row in reader.get_row_iter(None).expect("read a segment") {
             let columns = row.expect("read a row").into_columns().into_iter();
             let object = columns.map(|(name, field)| (name, json(field))).collect();
-            rows.push(serde_json::from_value(Value::Object(object)).expect("a row of the expected shape"));
+            rows.push(
+                serde_json::from_value(Value::Object(object)).expect("a row of the expected shape"),
+            );
         }
     }
     rows

@@ -42,7 +42,9 @@ fn means_at_depth(depth: u32, ios: u64) -> ([f64; 3], f64) {
     let recorder = Recorder::start(&["--disk", disk.name()]);
     let fio = Fio::new(disk.path(), "randread").depth(depth).ios(ios).run();
     let tape = recorder.stop();
-    let mean = |part| number(&iotape_json(&["latency", tape.path(), "--part", part])["rows"][0]["mean_ns"]);
+    let mean = |part| {
+        number(&iotape_json(&["latency", tape.path(), "--part", part])["rows"][0]["mean_ns"])
+    };
     (["queue", "device", "total"].map(mean), fio.mean_latency.as_nanos() as f64)
 }
 
@@ -58,7 +60,10 @@ fn a_deep_queue_shows_as_queue_time_and_the_total_is_what_fio_sees() {
 fn at_depth_one_it_is_nearly_all_device_time() {
     needs_root!();
     let ([_, device, total], fio) = means_at_depth(1, 1000);
-    assert!(device >= MS as f64 && total <= fio, "device {device} ns, total {total} ns, fio {fio} ns");
+    assert!(
+        device >= MS as f64 && total <= fio,
+        "device {device} ns, total {total} ns, fio {fio} ns"
+    );
     assert!(device / total > 0.9, "only {device} of {total} ns was device time");
 }
 
@@ -100,14 +105,18 @@ fn what_a_paused_recorder_loses_is_counted_exactly_and_reported() {
     let rows = tape.block().len() as u64;
     assert!(rows > 0 && rows < 5000, "a 64 KiB buffer held {rows} rows");
     assert_eq!(rows + tape.lost(), fio.reads);
-    let causes = duckdb(&format!("select distinct source, disk, cause from {}", tape.table("loss")));
+    let causes =
+        duckdb(&format!("select distinct source, disk, cause from {}", tape.table("loss")));
     assert_eq!(causes, [json!({"source": "block", "disk": disk.name(), "cause": "ring-full"})]);
     assert!(tape.stderr.contains(&format!("{} lost", tape.lost())), "{}", tape.stderr);
 
     let recording = &iotape_json(&["report", tape.path()])["recording"];
     assert_eq!((&recording["complete"], &recording["lost"]), (&json!(false), &json!(tape.lost())));
     let report = iotape(&["report", tape.path()]).success().stdout;
-    assert!(report.replace(',', "").contains(&tape.lost().to_string()) && report.contains("lost"), "{report}");
+    assert!(
+        report.replace(',', "").contains(&tape.lost().to_string()) && report.contains("lost"),
+        "{report}"
+    );
 }
 
 #[test]
@@ -122,10 +131,17 @@ fn duckdb_reads_the_files_and_agrees_with_every_percentile() {
     });
 
     for part in ["queue", "device", "flush", "total"] {
-        let time = if part == "total" { "queue_ns + device_ns + flush_ns".into() } else { format!("{part}_ns") };
+        let time = if part == "total" {
+            "queue_ns + device_ns + flush_ns".into()
+        } else {
+            format!("{part}_ns")
+        };
         // Nearest rank in whole numbers, spelled out so that no quantile function's rounding matters.
-        let ranks = [("p50", 500), ("p90", 900), ("p95", 950), ("p99", 990), ("p999", 999)]
-            .map(|(name, rank)| format!("list_sort(list({time}))[(count(*) * {rank} + 999) // 1000] as {name}_ns"));
+        let ranks = [("p50", 500), ("p90", 900), ("p95", 950), ("p99", 990), ("p999", 999)].map(
+            |(name, rank)| {
+                format!("list_sort(list({time}))[(count(*) * {rank} + 999) // 1000] as {name}_ns")
+            },
+        );
         let truth = duckdb(&format!(
             "select op, count(*) as count, min({time}) as min_ns, max({time}) as max_ns, {} from {} group by op",
             ranks.join(", "),
@@ -134,7 +150,12 @@ fn duckdb_reads_the_files_and_agrees_with_every_percentile() {
         assert_eq!(truth.len(), 4, "read, write, flush and device-flush: {truth:?}");
         let ours = iotape_json(&["latency", tape.path(), "--by", "op", "--part", part]);
         for expected in &truth {
-            let row = ours["rows"].as_array().unwrap().iter().find(|row| row["op"] == expected["op"]).unwrap();
+            let row = ours["rows"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|row| row["op"] == expected["op"])
+                .unwrap();
             for (key, value) in expected.as_object().unwrap() {
                 assert_eq!(&row[key], value, "{key} of {part} time for {}", expected["op"]);
             }

@@ -6,19 +6,21 @@ use anyhow::Result;
 use iotape_format::Op;
 use iotape_format::manifest::{Disk, Reconciliation};
 
-use crate::disks::{Choice, Snapshot, Stats, sysfs};
+use crate::disks::{Choice, Snapshot, sysfs};
 
 /// Events in the two units that diskstats can confirm.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
     requests: u64,
     sectors: u64,
+    /// Apart from the requests, since only some kernels and settings have diskstats count these.
+    passthrough: u64,
 }
 
 impl Count {
     #[inline]
     pub fn add(&mut self, op: Op, events: u64, sectors: u64) {
-        self.requests += if op == Op::Passthrough { 0 } else { events };
+        *if op == Op::Passthrough { &mut self.passthrough } else { &mut self.requests } += events;
         self.sectors += if matches!(op, Op::Read | Op::Write | Op::Zeroes) { sectors } else { 0 };
     }
 }
@@ -158,9 +160,10 @@ fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconci
     let snapshots = [&start.before, &start.after, &stop.before, &stop.after]
         .map(|snapshot| snapshot.of(&names));
     let in_flight = snapshots[1].in_flight + snapshots[3].in_flight;
-    let in_unit = |count: Count| if disk.bio_based { count.sectors } else { count.requests };
+    let either = |requests: u64, sectors: u64| if disk.bio_based { sectors } else { requests };
+    let in_unit = |count: Count| either(count.requests, count.sectors);
     let [before_start, after_start, before_stop, after_stop] =
-        snapshots.map(|Stats { requests, sectors, .. }| in_unit(Count { requests, sectors }));
+        snapshots.map(|stats| either(stats.requests, stats.sectors));
 
     let diskstats = before_stop.checked_sub(after_start)?;
     let keeps_count = if disk.bio_based {
@@ -170,7 +173,9 @@ fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconci
     };
     let largest_sectors =
         disk.queue.get("max_sectors_kb").and_then(|kb| kb.parse::<u64>().ok()).unwrap_or(0) * 2;
-    let in_flight = in_unit(Count { requests: in_flight, sectors: in_flight * largest_sectors });
+    let in_flight = either(in_flight, in_flight * largest_sectors);
+    let passthrough: u64 =
+        [member.recorded, member.lost, member.filtered].iter().map(|count| count.passthrough).sum();
     let while_reading =
         after_start.checked_sub(before_start)? + after_stop.checked_sub(before_stop)?;
     keeps_count.then(|| Reconciliation {
@@ -179,6 +184,6 @@ fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconci
         recorded: in_unit(member.recorded),
         lost: in_unit(member.lost),
         filtered: in_unit(member.filtered),
-        tolerance: while_reading + in_flight + in_unit(member.open_at_stop),
+        tolerance: while_reading + in_flight + in_unit(member.open_at_stop) + passthrough,
     })
 }

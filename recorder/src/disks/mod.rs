@@ -7,4 +7,4 @@ pub mod sysfs;
 
 pub use choose::{Choice, holding};
 pub use mounts::Mounts;
-pub use stats::{Snapshot, Stats};
+pub use stats::Snapshot;

@@ -68,8 +68,10 @@ fn record(options: &Options) -> Result<()> {
     disk.set("scheduler", "mq-deadline");
 
     let job = |comm, pattern| Fio::new(disk.path(), pattern).comm(comm).runtime(millis(4000));
-    let reader =
-        job("reader", "randread").depth(4).set("rate_iops", 800).set("rate_process", "poisson");
+    let reader = job("reader", "randread")
+        .set("numjobs", 8)
+        .set("rate_iops", 100)
+        .set("rate_process", "poisson");
     let writer = job("log-writer", "write").block_size(16 * KIB).fsync().set("rate_iops", 50);
 
     // Found through PATH, the links leave no temporary name in the recorded command.

@@ -13,15 +13,22 @@ use crate::support::*;
 #[test]
 fn the_task_is_the_submitter_even_when_a_worker_issues_the_request() {
     needs_root!();
-    let disk = FaultDisk::new(64 * MIB);
-    // Past the device's 128 tags, requests are issued later by whoever frees one.
-    disk.service_time(millis(1)).set("scheduler", "mq-deadline").set("nomerges", 2);
+    let disk = slow_schedulable_disk();
+    // Past the device's tags, requests are issued later by whoever frees one.
+    disk.set("scheduler", "mq-deadline").set("nomerges", 2);
     let job = |comm| Fio::new(disk.path(), "randread").depth(120).ios(400).comm(comm).spawn();
     let mut pids = [0; 2];
-    let (tape, stats) = Recorder::around(&disk, &[], || pids = ["first", "second"].map(job).map(|fio| fio.wait().pid));
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        pids = ["first", "second"].map(job).map(|fio| fio.wait().pid)
+    });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     for (comm, pid) in ["first", "second"].into_iter().zip(pids) {
-        assert_eq!(rows.iter().filter(|row| row.is_from(comm) && row.pid == Some(pid) && row.tid != row.pid).count(), 400);
+        assert_eq!(
+            rows.iter()
+                .filter(|row| row.is_from(comm) && row.pid == Some(pid) && row.tid != row.pid)
+                .count(),
+            400
+        );
     }
 }
 
@@ -55,11 +62,20 @@ fn tasks_hold_the_parent_the_pid_inside_a_container_and_whether_it_is_the_comman
     let tasks = tape.rows("tasks");
     let task_at = |sector| {
         let row = tape.block().into_iter().find(|row| row.sector == Some(sector)).unwrap();
-        tasks.iter().find(|task| task["pid"] == row.pid.unwrap()).unwrap_or_else(|| panic!("{tasks:#?}"))
+        tasks
+            .iter()
+            .find(|task| task["pid"] == row.pid.unwrap())
+            .unwrap_or_else(|| panic!("{tasks:#?}"))
     };
     let (inside, outside) = (task_at(0), task_at(2048));
-    assert_eq!([&inside["comm"], &inside["ns_pid"], &inside["in_command"]], [&json!("dd"), &json!(2), &json!(true)]);
-    assert_eq!([&outside["ns_pid"], &outside["in_command"]], [&json!(std::process::id()), &json!(false)]);
+    assert_eq!(
+        [&inside["comm"], &inside["ns_pid"], &inside["in_command"]],
+        [&json!("dd"), &json!(2), &json!(true)]
+    );
+    assert_eq!(
+        [&outside["ns_pid"], &outside["in_command"]],
+        [&json!(std::process::id()), &json!(false)]
+    );
     assert_eq!(outside["ppid"], std::os::unix::process::parent_id());
     assert_eq!(outside["pid_ns"], fs::metadata("/proc/self/ns/pid").unwrap().ino());
     assert_ne!(inside["pid_ns"], outside["pid_ns"]);
@@ -69,10 +85,11 @@ fn tasks_hold_the_parent_the_pid_inside_a_container_and_whether_it_is_the_comman
 fn a_pid_filter_keeps_that_process_and_counts_the_rest() {
     needs_root!();
     let disk = ScratchDisk::new(8 * MIB);
-    let (tape, stats) = Recorder::around(&disk, &["--pid", &std::process::id().to_string()], || {
-        Direct::open(disk.path(), 0).read(MIB).unwrap();
-        sh(&read_blocks(&disk, 25));
-    });
+    let (tape, stats) =
+        Recorder::around(&disk, &["--pid", &std::process::id().to_string()], || {
+            Direct::open(disk.path(), 0).read(MIB).unwrap();
+            sh(&read_blocks(&disk, 25));
+        });
     assert_eq!(tape.block().iter().map(|row| row.sector).collect::<Vec<_>>(), [Some(2048)]);
     assert_eq!((tape.filtered(), tape.lost(), stats.requests()), (25, 0, 26));
     assert_eq!(tape.disk(disk.name())["reconciliation"]["filtered"], 25);
@@ -95,10 +112,19 @@ fn a_pid_filter_works_from_inside_a_pid_namespace() {
         wanted = read_blocks(&disk, 3),
         other = read_blocks(&disk, 20),
     );
-    let inner_pid = run(Command::new("unshare").args(["--pid", "--fork", "--mount-proc", "bash", "-euc", &script]));
+    let inner_pid = run(Command::new("unshare").args([
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "bash",
+        "-euc",
+        &script,
+    ]));
 
     let rows = read_table::<Request>(&tape, "block");
-    let [task] = &read_table::<serde_json::Value>(&tape, "tasks")[..] else { panic!("expected one task") };
+    let [task] = &read_table::<serde_json::Value>(&tape, "tasks")[..] else {
+        panic!("expected one task")
+    };
     assert_eq!(task["ns_pid"].to_string(), inner_pid.trim());
     assert!(rows.len() == 3 && rows.iter().all(|row| task["pid"] == row.pid.unwrap()), "{rows:#?}");
 }
@@ -125,11 +151,18 @@ fn buffered_io_names_its_file_and_direct_io_names_none() {
         let device = format!("{}:{}", libc::major(file.dev()), libc::minor(file.dev()));
         let named: Vec<_> = rows.iter().filter(|row| row.inode.is_some()).cloned().collect();
         for row in &named {
-            assert_eq!((row.file.as_deref(), row.inode, row.file_device.as_ref()), (Some(name), Some(file.ino()), Some(&device)));
+            assert_eq!(
+                (row.file.as_deref(), row.inode, row.file_device.as_ref()),
+                (Some(name), Some(file.ino()), Some(&device))
+            );
             assert!(!row.is_from("dd"), "{row:?}");
         }
         for op in ["read", "write"] {
-            assert_eq!(of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum::<u64>(), MIB, "{op}");
+            assert_eq!(
+                of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum::<u64>(),
+                MIB,
+                "{op}"
+            );
         }
     }
 }

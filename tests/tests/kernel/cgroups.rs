@@ -19,7 +19,9 @@ impl Tree {
     }
 
     fn in_v2() -> Self {
-        Self::new(sh("findmnt -n -t cgroup2 -o TARGET").lines().next().expect("cgroup v2 is mounted"))
+        Self::new(
+            sh("findmnt -n -t cgroup2 -o TARGET").lines().next().expect("cgroup v2 is mounted"),
+        )
     }
 
     /// Makes a cgroup, and returns its path within the hierarchy.
@@ -58,7 +60,10 @@ fn a_cgroup_that_is_gone_still_has_its_path_container_pod_and_unit() {
     let tape = recorder.stop();
 
     assert_eq!(cgroups_of(&tape.block()), [Some(path.as_str()); 2]);
-    assert_eq!(tape.rows("cgroups"), [json!({"cgroup": path, "container": id, "pod": uid, "unit": unit})]);
+    assert_eq!(
+        tape.rows("cgroups"),
+        [json!({"cgroup": path, "container": id, "pod": uid, "unit": unit})]
+    );
 }
 
 fn filter_takes_the_subtree(tree: &Tree) {
@@ -69,7 +74,10 @@ fn filter_takes_the_subtree(tree: &Tree) {
             tree.run_in(&inner, &read_blocks(&disk, 3));
             tree.run_in(&other, &read_blocks(&disk, 10));
         });
-        assert_eq!((cgroups_of(&tape.block()), tape.filtered()), (vec![Some(inner.as_str()); 3], 10));
+        assert_eq!(
+            (cgroups_of(&tape.block()), tape.filtered()),
+            (vec![Some(inner.as_str()); 3], 10)
+        );
     }
 }
 
@@ -85,7 +93,10 @@ fn written_back(tree: &Tree, cgroup: &str, args: &[&str]) -> Vec<Request> {
     let filesystem = Mount::ext4(disk.path());
     let folder = filesystem.path().display();
     let (tape, _) = Recorder::around(&disk, &[args, &["--files"]].concat(), || {
-        tree.run_in(cgroup, &format!("dd if=/dev/zero of={folder}/dirty bs=1M count=2 status=none"));
+        tree.run_in(
+            cgroup,
+            &format!("dd if=/dev/zero of={folder}/dirty bs=1M count=2 status=none"),
+        );
         sh(&format!("sync -f {folder}"));
     });
     let rows: Vec<_> = tape.block().into_iter().filter(|row| row.file.is_some()).collect();
@@ -99,9 +110,16 @@ fn written_back(tree: &Tree, cgroup: &str, args: &[&str]) -> Vec<Request> {
 fn writeback_carries_the_dirtiers_cgroup() {
     let tree = Tree::in_v2();
     let dirtier = tree.make("dirtier");
-    sh(&format!("cd {}; echo +io +memory | tee cgroup.subtree_control .{}/cgroup.subtree_control", tree.root, tree.path));
+    sh(&format!(
+        "cd {}; echo +io +memory | tee cgroup.subtree_control .{}/cgroup.subtree_control",
+        tree.root, tree.path
+    ));
     for args in [&[][..], &["--cgroup", &dirtier]] {
-        assert!(cgroups_of(&written_back(&tree, &dirtier, args)).iter().all(|cgroup| *cgroup == Some(&dirtier)));
+        assert!(
+            cgroups_of(&written_back(&tree, &dirtier, args))
+                .iter()
+                .all(|cgroup| *cgroup == Some(&dirtier))
+        );
     }
 }
 

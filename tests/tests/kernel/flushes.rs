@@ -27,11 +27,18 @@ fn an_empty_flush_is_all_flush_time() {
     let (callers, commands) = (of_op(&rows, "flush"), of_op(&rows, "device-flush"));
     assert_eq!((callers.len(), commands.len(), rows.len()), (5, 5, 10));
     for row in &callers {
-        assert!(row.flush_ns >= Some(FLUSH) && row.device_ns == Some(0) && row.sector.is_none(), "{row:?}");
+        assert!(
+            row.flush_ns >= Some(FLUSH) && row.device_ns == Some(0) && row.sector.is_none(),
+            "{row:?}"
+        );
         assert_eq!((row.pid, row.rwbs.trim_end_matches('S')), (Some(std::process::id()), "FW"));
     }
     assert!(median(callers.iter().map(|row| row.queue_ns.unwrap())) < FLUSH / 4);
-    assert!(commands.iter().all(|row| row.device_ns >= Some(FLUSH) && row.device_ns == Some(row.total_ns())));
+    assert!(
+        commands
+            .iter()
+            .all(|row| row.device_ns >= Some(FLUSH) && row.device_ns == Some(row.total_ns()))
+    );
 }
 
 #[test]
@@ -47,7 +54,12 @@ fn without_hardware_fua_a_write_waits_for_a_flush_after_its_data() {
     let writes = of_op(&rows, "write");
     assert_eq!(writes.len(), 5);
     for row in &writes {
-        assert!(row.rwbs == "WFS" && row.postflush_ns >= Some(FLUSH) && row.flush_ns == row.postflush_ns, "{row:?}");
+        assert!(
+            row.rwbs == "WFS"
+                && row.postflush_ns >= Some(FLUSH)
+                && row.flush_ns == row.postflush_ns,
+            "{row:?}"
+        );
     }
     assert!(median(writes.iter().map(|row| row.total_ns() - row.flush_ns.unwrap())) < FLUSH / 2);
 }
@@ -64,7 +76,10 @@ fn commits(disk: &Disk, slow_down: impl FnOnce()) -> Vec<Request> {
         }
     });
     let mut rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    rows.retain(|row| row.rwbs.starts_with("FWF") && row.comm.as_ref().is_some_and(|comm| comm.starts_with("jbd2")));
+    rows.retain(|row| {
+        row.rwbs.starts_with("FWF")
+            && row.comm.as_ref().is_some_and(|comm| comm.starts_with("jbd2"))
+    });
     assert!(rows.len() >= 5, "{rows:#?}");
     rows
 }
@@ -78,7 +93,10 @@ fn a_journal_commit_waits_for_a_flush_on_each_side_of_its_data() {
     });
     for row in &rows {
         let after = row.postflush_ns.unwrap();
-        assert!(after >= FLUSH && row.flush_ns.unwrap() - after >= FLUSH && row.bytes == Some(4096), "{row:?}");
+        assert!(
+            after >= FLUSH && row.flush_ns.unwrap() - after >= FLUSH && row.bytes == Some(4096),
+            "{row:?}"
+        );
     }
     assert!(median(rows.iter().map(|row| row.total_ns() - row.flush_ns.unwrap())) < FLUSH / 2);
 }
@@ -91,11 +109,16 @@ fn with_hardware_fua_only_the_flush_before_remains() {
     let rows = commits(&disk, || drop(sh("echo 5 > /sys/bus/pseudo/drivers/scsi_debug/delay")));
     let middle = |part: fn(&Request) -> u64| median(rows.iter().map(part));
     assert!(rows.iter().all(|row| row.flush_ns > row.postflush_ns), "{rows:#?}");
-    assert!(middle(|row| row.postflush_ns.unwrap()) < middle(|row| row.device_ns.unwrap()) / 2, "{rows:#?}");
+    assert!(
+        middle(|row| row.postflush_ns.unwrap()) < middle(|row| row.device_ns.unwrap()) / 2,
+        "{rows:#?}"
+    );
 
-    let (tape, stats) = Recorder::around(&disk, &[], || Direct::open(disk.path(), libc::O_DSYNC).write(0).unwrap());
+    let (tape, stats) =
+        Recorder::around(&disk, &[], || Direct::open(disk.path(), libc::O_DSYNC).write(0).unwrap());
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    let writes: Vec<_> = of_op(&rows, "write").iter().map(|row| (row.rwbs.as_str(), row.flush_ns)).collect();
+    let writes: Vec<_> =
+        of_op(&rows, "write").iter().map(|row| (row.rwbs.as_str(), row.flush_ns)).collect();
     assert_eq!(writes, [("WFS", Some(0))]);
 }
 
@@ -110,5 +133,8 @@ fn a_disk_without_a_write_cache_gets_no_flushes() {
         device.0.sync_all().unwrap();
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    assert_eq!(rows.iter().map(|row| (row.rwbs.as_str(), row.flush_ns)).collect::<Vec<_>>(), [("WS", Some(0))]);
+    assert_eq!(
+        rows.iter().map(|row| (row.rwbs.as_str(), row.flush_ns)).collect::<Vec<_>>(),
+        [("WS", Some(0))]
+    );
 }

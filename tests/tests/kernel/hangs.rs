@@ -18,7 +18,9 @@ fn io_that_is_still_out_at_the_stop_is_an_unfinished_row() {
     let recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
     let hold = disk.hold();
     let fio = reads(&disk, 8);
-    wait_until("the hang is noted", || read_table::<Request>(recorder.path(), "inflight").len() >= 8);
+    wait_until("the hang is noted", || {
+        read_table::<Request>(recorder.path(), "inflight").len() >= 8
+    });
     let tape = recorder.stop();
     hold.release();
     let pid = fio.wait().pid;
@@ -26,7 +28,10 @@ fn io_that_is_still_out_at_the_stop_is_an_unfinished_row() {
     let rows = tape.block();
     assert_eq!((rows.len(), tape.lost()), (8, 0));
     for row in rows {
-        assert!(row.state == "unfinished" && row.pid == Some(pid) && row.bytes == Some(4096), "{row:?}");
+        assert!(
+            row.state == "unfinished" && row.pid == Some(pid) && row.bytes == Some(4096),
+            "{row:?}"
+        );
         assert!(row.device_ns >= Some(1000 * MS), "{row:?}");
     }
 }
@@ -38,7 +43,9 @@ fn a_hang_that_ends_is_noted_in_inflight_and_is_one_row_in_block() {
     let recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
     let hold = disk.hold();
     let fio = reads(&disk, 1);
-    wait_until("the hang is noted", || !read_table::<Request>(recorder.path(), "inflight").is_empty());
+    wait_until("the hang is noted", || {
+        !read_table::<Request>(recorder.path(), "inflight").is_empty()
+    });
     hold.release();
     fio.wait();
     let tape = recorder.stop();
@@ -46,7 +53,10 @@ fn a_hang_that_ends_is_noted_in_inflight_and_is_one_row_in_block() {
     let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
     assert_eq!(row.state, "done");
     for noted in read_table::<Request>(tape.path(), "inflight") {
-        assert_eq!((noted.time_ns, noted.sector, noted.state.as_str()), (row.time_ns, row.sector, "unfinished"));
+        assert_eq!(
+            (noted.time_ns, noted.sector, noted.state.as_str()),
+            (row.time_ns, row.sector, "unfinished")
+        );
         assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
     }
 }
@@ -58,7 +68,9 @@ fn a_hang_survives_a_kill() {
     let mut recorder = Recorder::start(&["--disk", disk.name(), "--segment", "200ms"]);
     let _hold = disk.hold();
     let fio = reads(&disk, 1);
-    wait_until("the hang is noted", || !read_table::<Request>(recorder.path(), "inflight").is_empty());
+    wait_until("the hang is noted", || {
+        !read_table::<Request>(recorder.path(), "inflight").is_empty()
+    });
     recorder.signal(Signal::SIGKILL);
     let tape = recorder.wait();
 
@@ -72,11 +84,12 @@ fn a_hang_survives_a_kill() {
 fn unfinished_bios_are_grouped_into_their_requests() {
     needs_root!();
     let disk = FaultDisk::new(64 * MIB);
-    disk.set("scheduler", "mq-deadline");
     let recorder = Recorder::start(&["--disk", disk.name()]);
     let hold = disk.hold();
     let fio = Fio::new(disk.path(), "read").depth(16).set("iodepth_batch", 16).ios(16).spawn();
-    wait_until("the reads have merged", || disk.stats().read_merges > 0 && disk.stats().in_flight > 0);
+    wait_until("the reads have merged", || {
+        disk.stats().read_merges > 0 && disk.stats().in_flight > 0
+    });
     let before = disk.stats();
     let tape = recorder.stop();
     hold.release();
@@ -145,5 +158,8 @@ fn a_bio_that_hangs_in_a_volume_is_unfinished() {
 
     let rows = tape.block();
     assert_eq!((rows.len(), tape.lost()), (3, 0));
-    assert!(rows.iter().all(|row| row.state == "unfinished" && row.disk == volume.disk.name()), "{rows:#?}");
+    assert!(
+        rows.iter().all(|row| row.state == "unfinished" && row.disk == volume.disk.name()),
+        "{rows:#?}"
+    );
 }

@@ -19,7 +19,8 @@ fn disks_that_appear_and_vanish_are_recorded_under_their_own_names() {
 
     let rows = tape.block();
     let own = rows.iter().filter(|row| row.pid == Some(std::process::id()));
-    let mut own: Vec<_> = own.map(|row| (row.disk.as_str(), row.sector.unwrap(), row.leaf)).collect();
+    let mut own: Vec<_> =
+        own.map(|row| (row.disk.as_str(), row.sector.unwrap(), row.leaf)).collect();
     own.sort_unstable();
     assert_eq!(own, [("nullb0", 2048, true), ("sda", 4096, true)]);
     assert_matches_diskstats(&tape, staying.name(), staying.stats());
@@ -39,7 +40,8 @@ fn a_chosen_disk_is_still_recorded_after_it_comes_back() {
     Direct::open(guest::nvme().path(), 0).read(3 * MIB).unwrap();
     let tape = recorder.stop();
 
-    let mut rows: Vec<_> = tape.block().into_iter().filter(|row| row.pid == Some(std::process::id())).collect();
+    let mut rows: Vec<_> =
+        tape.block().into_iter().filter(|row| row.pid == Some(std::process::id())).collect();
     rows.sort_by_key(|row| row.time_ns);
     assert_eq!(rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(), [2048, 4096]);
     // Its counters began again, so they can confirm nothing.

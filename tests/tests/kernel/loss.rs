@@ -15,7 +15,11 @@ fn assert_accounted_for(tape: &Tape, disk: &Disk, stats: DiskStats) {
     let expected = json!({"unit": "requests", "diskstats": stats.requests(), "recorded": rows.len(),
         "lost": lost, "filtered": 0});
     let stored = &tape.disk(disk.name())["reconciliation"];
-    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&stored[key], value, "{stored}"));
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(key, value)| assert_eq!(&stored[key], value, "{stored}"));
 }
 
 #[test]
@@ -39,10 +43,19 @@ fn a_full_state_table_gives_partial_rows_and_says_so() {
     let job = Fio::new(disk.path(), "randread").depth(64).ios(500);
     let (tape, stats) = Recorder::around(&disk, &["--max-inflight", "8"], || drop(job.run()));
     assert_accounted_for(&tape, &disk, stats);
-    let (whole, partial): (Vec<_>, Vec<_>) = tape.block().into_iter().partition(|row| row.state == "done");
-    assert!(!whole.is_empty() && whole.iter().all(|row| row.is_from("fio") && row.total_ns() >= MS));
-    assert!(!partial.is_empty() && partial.iter().all(|row| row.queue_ns.is_none() && row.comm.is_none()));
-    assert!(tape.manifest()["sources"]["block"]["diagnostics"]["states_not_stored"].as_u64() >= Some(partial.len() as u64));
+    let (whole, partial): (Vec<_>, Vec<_>) =
+        tape.block().into_iter().partition(|row| row.state == "done");
+    assert!(
+        !whole.is_empty() && whole.iter().all(|row| row.is_from("fio") && row.total_ns() >= MS)
+    );
+    assert!(
+        !partial.is_empty()
+            && partial.iter().all(|row| row.queue_ns.is_none() && row.comm.is_none())
+    );
+    assert!(
+        tape.manifest()["sources"]["block"]["diagnostics"]["states_not_stored"].as_u64()
+            >= Some(partial.len() as u64)
+    );
 }
 
 #[test]
@@ -58,7 +71,10 @@ fn a_missed_completion_is_loss_and_not_a_hang() {
             std::thread::sleep(millis(1500));
         });
         assert_accounted_for(&tape, &disk, stats);
-        assert!(tape.lost() >= skipped && tape.rows("loss").iter().all(|row| row["cause"] == "missed-completion"));
+        assert!(
+            tape.lost() >= skipped
+                && tape.rows("loss").iter().all(|row| row["cause"] == "missed-completion")
+        );
         assert!(tape.rows("inflight").is_empty());
         assert!(tape.block().iter().all(|row| row.state == "done"));
     }
@@ -69,9 +85,14 @@ fn two_recorders_run_side_by_side() {
     needs_root!();
     let disk = ScratchDisk::new(64 * MIB);
     let other = Recorder::start(&["--disk", disk.name()]);
-    let (tape, stats) = Recorder::around(&disk, &[], || drop(Fio::new(disk.path(), "randrw").depth(8).ios(1000).run()));
+    let (tape, stats) = Recorder::around(&disk, &[], || {
+        drop(Fio::new(disk.path(), "randrw").depth(8).ios(1000).run())
+    });
     let sectors = |tape: &Tape| {
-        let mut sectors: Vec<_> = assert_matches_diskstats(tape, disk.name(), stats).iter().map(|row| row.sector).collect();
+        let mut sectors: Vec<_> = assert_matches_diskstats(tape, disk.name(), stats)
+            .iter()
+            .map(|row| row.sector)
+            .collect();
         sectors.sort_unstable();
         sectors
     };
@@ -82,11 +103,16 @@ fn two_recorders_run_side_by_side() {
 fn starting_and_stopping_under_load_stays_within_the_tolerance() {
     needs_root!();
     let disk = ScratchDisk::new(64 * MIB);
-    let _load = Fio::new(disk.path(), "randrw").depth(200).runtime(millis(100_000)).set("rate_iops", 1000).spawn();
+    let _load = Fio::new(disk.path(), "randrw")
+        .depth(200)
+        .runtime(millis(100_000))
+        .set("rate_iops", 1000)
+        .spawn();
     wait_until("the load runs", || disk.stats().reads > 0);
     let tape = Recorder::run(&["--disk", disk.name(), "--duration", "1s"]);
     let stored = &tape.disk(disk.name())["reconciliation"];
-    let [diskstats, recorded, tolerance] = ["diskstats", "recorded", "tolerance"].map(|key| stored[key].as_u64().unwrap());
+    let [diskstats, recorded, tolerance] =
+        ["diskstats", "recorded", "tolerance"].map(|key| stored[key].as_u64().unwrap());
     assert!(recorded > 0 && diskstats.abs_diff(recorded) <= tolerance, "{stored}");
     assert_eq!(tape.lost(), 0);
 }
@@ -96,7 +122,8 @@ fn starting_and_stopping_under_load_stays_within_the_tolerance() {
 #[test]
 #[ignore = "needs a guest"]
 fn runs_that_the_kernel_skips_are_accounted_for() {
-    let (soft, hard) = (ScratchDisk::new(64 * MIB), ModuleDisk::null(&["irqmode=2", "completion_nsec=300000"]));
+    let (soft, hard) =
+        (ScratchDisk::new(64 * MIB), ModuleDisk::null(&["irqmode=2", "completion_nsec=300000"]));
     let disks: [&Disk; 2] = [&soft, &hard];
     let before = disks.map(|disk| disk.set("nomerges", 2).wait_until_quiet());
     let recorder = Recorder::start(&["--disk", soft.name(), "--disk", hard.name()]);
@@ -106,7 +133,8 @@ fn runs_that_the_kernel_skips_are_accounted_for() {
     for (disk, before) in disks.into_iter().zip(before) {
         assert_accounted_for(&tape, disk, disk.stats() - before);
     }
-    let skipped = tape.manifest()["sources"]["block"]["diagnostics"]["skipped_probe_runs"].as_u64().unwrap();
+    let skipped =
+        tape.manifest()["sources"]["block"]["diagnostics"]["skipped_probe_runs"].as_u64().unwrap();
     assert!(tape.lost() <= skipped, "{} lost, but only {skipped} runs were skipped", tape.lost());
     eprintln!("SKIPPED RUNS {skipped} lost {}", tape.lost());
 }

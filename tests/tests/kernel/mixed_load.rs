@@ -11,7 +11,7 @@ fn reconciles(mount: fn(&str) -> Mount) {
     if in_guest() {
         guest::modprobe(&["-a", "bfq", "kyber-iosched"]);
     }
-    let disk = ScratchDisk::new(320 * MIB);
+    let disk = schedulable_disk();
     disk.set("max_sectors_kb", 64);
     let schedulers = disk.schedulers();
     assert!(schedulers.len() >= if in_guest() { 4 } else { 2 }, "{schedulers:?}");
@@ -43,7 +43,10 @@ fn reconciles(mount: fn(&str) -> Mount) {
         for op in ["read", "write", "flush", "device-flush", "discard"] {
             assert!(!of_op(&rows, op).is_empty(), "no {op} under {scheduler}");
         }
-        assert!(rows.iter().any(|row| row.split && row.is_from("dd")), "no split under {scheduler}");
+        assert!(
+            rows.iter().any(|row| row.split && row.is_from("dd")),
+            "no split under {scheduler}"
+        );
         assert_eq!(tape.disk(disk.name())["queue"]["scheduler"], scheduler);
     }
 }

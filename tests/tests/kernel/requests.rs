@@ -9,20 +9,16 @@ use crate::support::*;
 #[test]
 fn merged_requests_count_their_bios_and_start_with_the_first() {
     needs_root!();
-    let disk = FaultDisk::new(64 * MIB);
-    disk.service_time(millis(2)).set("scheduler", "mq-deadline");
+    let disk = slow_schedulable_disk();
+    disk.set("scheduler", "mq-deadline");
     // Forwards, backwards and at random in a small area: back, front and request merges.
     for (pattern, batch) in [("read", 32), ("read:-8k", 32), ("randread", 1)] {
-        let job = Fio::new(disk.path(), pattern).depth(400).set("size", "4m").set("iodepth_batch_submit", batch);
+        let job = Fio::new(disk.path(), pattern)
+            .depth(200)
+            .set("size", "1m")
+            .set("iodepth_batch_submit", batch);
         let mut bios = 0;
-        let (tape, stats) = Recorder::around(&disk, &[], || {
-            let hold = disk.hold();
-            let fio = job.set("number_ios", 1000).set("io_size", "4m").spawn();
-            wait_until("I/O is out", || disk.stats().in_flight > 0);
-            std::thread::sleep(millis(300));
-            hold.release();
-            bios = fio.wait().reads;
-        });
+        let (tape, stats) = Recorder::around(&disk, &[], || bios = job.run().reads);
         let rows = assert_matches_diskstats(&tape, disk.name(), stats);
         assert!(stats.merges() > 0, "{pattern} did not merge");
         assert_eq!(rows.iter().map(|row| row.bios.unwrap()).sum::<u64>(), bios, "{pattern}");
@@ -39,18 +35,27 @@ fn the_pieces_of_a_split_bio_keep_its_start_and_submitter() {
     let disk = ScratchDisk::new(64 * MIB);
     disk.set("max_sectors_kb", 32);
     let (tape, stats) = Recorder::around(&disk, &[], || {
-        sh(&format!("dd if={} of=/dev/null iflag=direct bs=256k skip=4 count=1 status=none", disk.path()));
+        sh(&format!(
+            "dd if={} of=/dev/null iflag=direct bs=256k skip=4 count=1 status=none",
+            disk.path()
+        ));
     });
     let mut rows = assert_matches_diskstats(&tape, disk.name(), stats);
     rows.sort_by_key(|row| row.sector);
-    assert_eq!(rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(), (0..8).map(|piece| 2048 + piece * 64).collect::<Vec<_>>());
-    assert!(rows.iter().all(|row| row.split && row.is_from("dd") && row.time_ns == rows[0].time_ns), "{rows:#?}");
+    assert_eq!(
+        rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(),
+        (0..8).map(|piece| 2048 + piece * 64).collect::<Vec<_>>()
+    );
+    assert!(
+        rows.iter().all(|row| row.split && row.is_from("dd") && row.time_ns == rows[0].time_ns),
+        "{rows:#?}"
+    );
 }
 
 #[test]
 fn requests_that_go_straight_to_the_device_have_no_insertion() {
     needs_root!();
-    let disk = ScratchDisk::new(64 * MIB);
+    let disk = schedulable_disk();
     for (scheduler, is_inserted) in [("none", false), ("mq-deadline", true)] {
         disk.set("scheduler", scheduler).set("nomerges", 2);
         let job = Fio::new(disk.path(), "randread").ios(200);
@@ -74,7 +79,10 @@ fn overlapping_io_to_one_sector_is_paired_by_request() {
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     assert_eq!(rows.len(), 200);
-    assert!(rows.iter().all(|row| row.sector == Some(0) && (2 * MS..longest + longest / 10).contains(&row.total_ns())));
+    assert!(
+        rows.iter().all(|row| row.sector == Some(0)
+            && (2 * MS..longest + longest / 10).contains(&row.total_ns()))
+    );
 }
 
 #[test]
@@ -85,7 +93,10 @@ fn ops_and_flags_are_named_rightly() {
         let device = Direct::open(disk.path(), 0);
         device.read(MIB).unwrap();
         device.write(2 * MIB).unwrap();
-        sh(&format!("blkdiscard -f -o 3M -l 64k {0}; blkdiscard -f -z -o 4M -l 128k {0}", disk.path()));
+        sh(&format!(
+            "blkdiscard -f -o 3M -l 64k {0}; blkdiscard -f -z -o 4M -l 128k {0}",
+            disk.path()
+        ));
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     let at = |op, offset: u64| {
@@ -129,11 +140,16 @@ fn partitions_are_named_and_can_be_chosen() {
     let (whole, chosen) = (whole.stop(), chosen.stop());
 
     let places = |tape: &Tape| {
-        let mut places: Vec<_> = tape.block().into_iter().map(|row| (row.disk, row.partition.unwrap(), row.sector.unwrap())).collect();
+        let mut places: Vec<_> = tape
+            .block()
+            .into_iter()
+            .map(|row| (row.disk, row.partition.unwrap(), row.sector.unwrap()))
+            .collect();
         places.sort();
         places
     };
-    let [in_first, in_second] = [(first, 2056), (second, 40968)].map(|(name, sector)| (disk.name().to_owned(), name, sector));
+    let [in_first, in_second] = [(first, 2056), (second, 40968)]
+        .map(|(name, sector)| (disk.name().to_owned(), name, sector));
     assert_eq!(places(&whole), [in_first.clone(), in_first, in_second.clone()]);
     assert_eq!((places(&chosen), chosen.filtered()), (vec![in_second], 2));
 }
@@ -158,7 +174,11 @@ fn polled_io_is_recorded() {
     let disk = guest::nvme();
     disk.set("nomerges", 2);
     assert_eq!(disk.get("io_poll"), "1");
-    let job = Fio::new(disk.path(), "randread").set("ioengine", "io_uring").set("hipri", 1).depth(4).ios(300);
+    let job = Fio::new(disk.path(), "randread")
+        .set("ioengine", "io_uring")
+        .set("hipri", 1)
+        .depth(4)
+        .ios(300);
     let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
     assert_eq!(assert_matches_diskstats(&tape, disk.name(), stats).len(), 300);
 }
@@ -183,12 +203,19 @@ fn a_request_that_completes_in_parts_is_one_row_closed_at_its_last_byte() {
     // Every other command transfers only half of what it was asked for.
     let disk = ModuleDisk::scsi(&[]);
     sh("cd /sys/bus/pseudo/drivers/scsi_debug; echo 0x100 > opts; echo 2 > every_nth");
-    let job = Fio::new(disk.path(), "read").depth(16).set("iodepth_batch", 16).set("iodepth_batch_complete_min", 16).ios(320);
+    let job = Fio::new(disk.path(), "read")
+        .depth(16)
+        .set("iodepth_batch", 16)
+        .set("iodepth_batch_complete_min", 16)
+        .ios(320);
     let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     let reads = of_op(&rows, "read");
     assert_eq!(reads.iter().map(|row| row.bios.unwrap()).sum::<u64>(), 320);
-    assert!(reads.iter().any(|row| row.requeues > 0 && row.bios > Some(1)), "nothing completed in parts: {reads:#?}");
+    assert!(
+        reads.iter().any(|row| row.requeues > 0 && row.bios > Some(1)),
+        "nothing completed in parts: {reads:#?}"
+    );
 }
 
 #[test]
@@ -206,13 +233,25 @@ fn a_medium_error_has_the_errno_that_the_caller_got() {
 
 #[test]
 #[ignore = "needs a guest"]
-fn passthrough_commands_are_rows_that_diskstats_leaves_out() {
+fn passthrough_commands_are_rows_and_upset_no_count() {
     let disk = ModuleDisk::scsi(&[]);
-    let (tape, stats) = Recorder::around(&disk, &[], || drop(sh(&format!("sg_raw -r 96 {} 12 00 00 00 60 00", disk.path()))));
-    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    let inquiry: Vec<_> = of_op(&rows, "passthrough").into_iter().filter(|row| row.bytes == Some(96)).collect();
+    let (tape, _) = Recorder::around(&disk, &[], || {
+        drop(sh(&format!("sg_raw -r 96 {} 12 00 00 00 60 00", disk.path())))
+    });
+    let rows = tape.block();
+    // Linux 5.10 counts it as a read, and later kernels not at all.
+    let stored = &tape.disk(disk.name())["reconciliation"];
+    assert!(
+        stored["recorded"] == 0 && stored["diskstats"].as_u64() <= stored["tolerance"].as_u64(),
+        "{stored}"
+    );
+    let inquiry: Vec<_> =
+        of_op(&rows, "passthrough").into_iter().filter(|row| row.bytes == Some(96)).collect();
     let [inquiry] = inquiry[..] else { panic!("expected one INQUIRY: {rows:#?}") };
-    assert!(inquiry.state == "done" && inquiry.sector.is_none() && inquiry.device_ns > Some(0), "{inquiry:?}");
+    assert!(
+        inquiry.state == "done" && inquiry.sector.is_none() && inquiry.device_ns > Some(0),
+        "{inquiry:?}"
+    );
 }
 
 #[test]

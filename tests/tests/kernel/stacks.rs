@@ -10,7 +10,12 @@ const IOS: u64 = 100;
 /// Records `top`, chosen as `word`, under `IOS` reads and writes. Checks the rows on top, and
 /// returns them with those of the disks beneath.
 #[track_caller]
-fn record_stack(top: &Disk, word: &str, beneath: &[&Disk], block_size: u64) -> (Vec<Request>, Vec<Request>) {
+fn record_stack(
+    top: &Disk,
+    word: &str,
+    beneath: &[&Disk],
+    block_size: u64,
+) -> (Vec<Request>, Vec<Request>) {
     let before: Vec<_> = beneath.iter().map(|disk| disk.wait_until_quiet()).collect();
     let recorder = Recorder::start(&["--disk", word]);
     let fio = Fio::new(top.path(), "randrw").block_size(block_size).depth(4).ios(IOS).run();
@@ -18,9 +23,15 @@ fn record_stack(top: &Disk, word: &str, beneath: &[&Disk], block_size: u64) -> (
     let tape = recorder.stop();
 
     let upper = on_disk(&tape.block(), top.name());
-    assert_eq!((of_op(&upper, "read").len() as u64, of_op(&upper, "write").len() as u64), (fio.reads, fio.writes));
+    assert_eq!(
+        (of_op(&upper, "read").len() as u64, of_op(&upper, "write").len() as u64),
+        (fio.reads, fio.writes)
+    );
     for row in &upper {
-        assert!(row.pid == Some(fio.pid) && row.bytes == Some(block_size) && row.state == "done", "{row:?}");
+        assert!(
+            row.pid == Some(fio.pid) && row.bytes == Some(block_size) && row.state == "done",
+            "{row:?}"
+        );
         assert_eq!(row.leaf, beneath.is_empty());
     }
     let mut names: Vec<_> = beneath.iter().map(|disk| disk.name()).collect();
@@ -33,7 +44,10 @@ fn record_stack(top: &Disk, word: &str, beneath: &[&Disk], block_size: u64) -> (
     for ((disk, before), after) in beneath.iter().zip(before).zip(after) {
         let rows = on_disk(&tape.block(), disk.name());
         let stats = after - before;
-        assert_eq!(rows.iter().filter(|row| row.op != "passthrough").count() as u64, stats.requests());
+        assert_eq!(
+            rows.iter().filter(|row| row.op != "passthrough").count() as u64,
+            stats.requests()
+        );
         assert_eq!(rows.iter().map(|row| row.bytes.unwrap() / 512).sum::<u64>(), stats.sectors());
         assert!(rows.iter().all(|row| row.leaf && row.state == "done"), "{rows:#?}");
         lower.extend(rows);
@@ -53,7 +67,8 @@ fn a_linear_volume_across_two_disks_counts_each_byte_once_on_the_leaves() {
     // The seam lies inside a 64 KiB block, so that the volume splits some bios.
     let table = format!("0 264 linear {} 0\n264 248 linear {} 0", disks[0].path(), disks[1].path());
     let volume = Volume::new("vg-lv", &table);
-    let (upper, lower) = record_stack(&volume.disk, "/dev/mapper/vg-lv", &[&disks[0], &disks[1]], 64 * KIB);
+    let (upper, lower) =
+        record_stack(&volume.disk, "/dev/mapper/vg-lv", &[&disks[0], &disks[1]], 64 * KIB);
     assert_eq!(bytes(&lower, "read") + bytes(&lower, "write"), IOS * 64 * KIB);
     assert!(upper.iter().all(|row| row.device_ns == Some(row.total_ns())));
 
@@ -78,7 +93,8 @@ fn a_delay_shows_on_the_volume_and_not_on_the_disk_beneath() {
 fn an_encrypted_volumes_own_rows_name_the_real_submitter() {
     let disk = ScratchDisk::new(64 * MIB);
     let key = "0123456789abcdef".repeat(2) + &"fedcba9876543210".repeat(2);
-    let volume = Volume::new("secret", &format!("0 65536 crypt aes-xts-plain64 {key} 0 {} 0", disk.path()));
+    let volume =
+        Volume::new("secret", &format!("0 65536 crypt aes-xts-plain64 {key} 0 {} 0", disk.path()));
     let (upper, lower) = record_stack(&volume.disk, "secret", &[&disk], 4096);
     assert!(upper.iter().all(|row| row.is_from("fio")));
     assert!(of_op(&lower, "write").iter().all(|row| !row.is_from("fio")));
@@ -91,8 +107,12 @@ fn md_arrays_are_recorded_with_their_members() {
         let disks = [ScratchDisk::new(32 * MIB), ScratchDisk::new(32 * MIB)];
         guest::modprobe(&[&format!("raid{level}")]);
         let members = format!("{} {}", disks[0].path(), disks[1].path());
-        sh(&format!("mdadm --create /dev/md0 --run --quiet --assume-clean --level {level} -n 2 {members}"));
+        sh(&format!(
+            "mdadm --create /dev/md0 --run --quiet --assume-clean --level {level} -n 2 {members}"
+        ));
         let array = Disk::named("md0");
+        // The first open looks for partitions.
+        Direct::open(array.path(), 0);
         let (upper, lower) = record_stack(&array, "md0", &[&disks[0], &disks[1]], 4096);
         sh("mdadm --stop --quiet /dev/md0");
         assert_eq!(bytes(&lower, "read"), bytes(&upper, "read"));
@@ -114,7 +134,8 @@ fn zram_is_recorded_bio_by_bio() {
 #[ignore = "needs a guest"]
 fn a_volumes_errors_and_flushes_are_its_own_rows() {
     let disk = ScratchDisk::new(8 * MIB);
-    let volume = Volume::new("half-bad", &format!("0 2048 linear {} 0\n2048 2048 error", disk.path()));
+    let volume =
+        Volume::new("half-bad", &format!("0 2048 linear {} 0\n2048 2048 error", disk.path()));
     let (tape, _) = Recorder::around(&volume.disk, &[], || {
         let device = Direct::open(volume.disk.path(), 0);
         device.read(MIB).unwrap_err();
@@ -122,7 +143,10 @@ fn a_volumes_errors_and_flushes_are_its_own_rows() {
     });
     let mut rows = on_disk(&tape.block(), volume.disk.name());
     rows.sort_by_key(|row| row.time_ns);
-    assert_eq!(rows.iter().map(|row| (row.op.as_str(), row.error)).collect::<Vec<_>>(), [("read", libc::EIO), ("flush", 0)]);
+    assert_eq!(
+        rows.iter().map(|row| (row.op.as_str(), row.error)).collect::<Vec<_>>(),
+        [("read", libc::EIO), ("flush", 0)]
+    );
 }
 
 #[test]
@@ -130,7 +154,10 @@ fn a_volumes_errors_and_flushes_are_its_own_rows() {
 fn a_multipath_volume_has_requests_on_both_layers() {
     let disk = ModuleDisk::scsi(&[]);
     guest::modprobe(&["dm-round-robin"]);
-    let volume = Volume::new("paths", &format!("0 65536 multipath 0 0 1 1 round-robin 0 1 1 {} 1", disk.path()));
+    let volume = Volume::new(
+        "paths",
+        &format!("0 65536 multipath 0 0 1 1 round-robin 0 1 1 {} 1", disk.path()),
+    );
     volume.disk.set("nomerges", 2);
     let (upper, mut lower) = record_stack(&volume.disk, "paths", &[&disk], 4096);
     lower.retain(|row| row.op != "passthrough");
@@ -149,12 +176,23 @@ fn nvme_paths_are_recorded_as_their_namespace() {
     let tape = recorder.stop();
 
     let rows = tape.block();
-    assert!(rows.iter().all(|row| row.disk == head.name() && row.leaf && row.state == "done"), "{rows:#?}");
+    assert!(
+        rows.iter().all(|row| row.disk == head.name() && row.leaf && row.state == "done"),
+        "{rows:#?}"
+    );
     let count = |op| of_op(&rows, op).len() as u64;
-    assert_eq!([count("write"), count("flush"), count("device-flush")], [IOS, fio.syncs, fio.syncs]);
+    assert_eq!(
+        [count("write"), count("flush"), count("device-flush")],
+        [IOS, fio.syncs, fio.syncs]
+    );
     assert_eq!(bytes(&rows, "read"), 8 * MIB);
-    assert!(of_op(&rows, "write").iter().all(|row| row.pid == Some(fio.pid) && row.q2g_ns.is_some()));
+    assert!(
+        of_op(&rows, "write").iter().all(|row| row.pid == Some(fio.pid) && row.q2g_ns.is_some())
+    );
     let described = tape.disk(head.name());
     assert_eq!(described["paths"].as_array().unwrap().len(), 2);
-    assert_eq!([&described["reconciliation"]["diskstats"], &described["reconciliation"]["recorded"]], [rows.len(); 2]);
+    assert_eq!(
+        [&described["reconciliation"]["diskstats"], &described["reconciliation"]["recorded"]],
+        [rows.len(); 2]
+    );
 }

@@ -60,7 +60,14 @@ pub struct Direct(pub File);
 
 impl Direct {
     pub fn open(path: &str, flags: i32) -> Self {
-        Self(OpenOptions::new().read(true).write(true).custom_flags(libc::O_DIRECT | flags).open(path).unwrap())
+        Self(
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .custom_flags(libc::O_DIRECT | flags)
+                .open(path)
+                .unwrap(),
+        )
     }
 
     pub fn read(&self, offset: u64) -> std::io::Result<()> {
@@ -119,6 +126,30 @@ impl Drop for ModuleDisk {
     }
 }
 
+/// A fast disk that takes every scheduler, which a loop device on Linux 5.10 does not.
+pub fn schedulable_disk() -> Box<dyn Deref<Target = Disk>> {
+    if in_guest() {
+        Box::new(ModuleDisk::scsi(&["lbpu=1"]))
+    } else {
+        Box::new(ScratchDisk::new(320 * MIB))
+    }
+}
+
+/// The same, but each request takes milliseconds, so that a queue builds up.
+pub fn slow_schedulable_disk() -> Box<dyn Deref<Target = Disk>> {
+    if in_guest() {
+        return Box::new(ModuleDisk::null(&[
+            "irqmode=2",
+            "completion_nsec=10000000",
+            "hw_queue_depth=8",
+            "gb=1",
+        ]));
+    }
+    let disk = FaultDisk::new(64 * MIB);
+    disk.service_time(millis(1));
+    Box::new(disk)
+}
+
 /// A guest's device-mapper volume.
 pub struct Volume {
     pub disk: Disk,
@@ -129,7 +160,9 @@ impl Volume {
     pub fn new(name: &str, table: &str) -> Self {
         guest::modprobe(&["dm_mod"]);
         run(Command::new("dmsetup").args(["create", name, "--noudevsync", "--table", table]));
-        let kernel_name = sh(&format!("dmsetup mknodes {name}; dmsetup info -c --noheadings -o blkdevname {name}"));
+        let kernel_name = sh(&format!(
+            "dmsetup mknodes {name}; dmsetup info -c --noheadings -o blkdevname {name}"
+        ));
         Self { disk: Disk::named(kernel_name.trim()), name: name.into() }
     }
 }
