@@ -1,6 +1,8 @@
 # Each target first installs what it needs. A Rust that scripts/setup installs is not yet on PATH.
 CARGO := PATH="$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$$PATH" cargo
-BIN := $(or $(CARGO_TARGET_DIR),target)/debug
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BIN := $(TARGET)/debug
+LARGEST_RECORDER := 15000000
 
 ifeq ($(shell uname -s),Linux)
 PACKAGES := --workspace
@@ -11,7 +13,7 @@ DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.t
 	$(BIN)/iotape report fixtures/demo.tape
 endif
 
-.PHONY: build demo test
+.PHONY: build demo test dist bench bench-recorder bench-analyzer bench-stalls
 
 build:
 	@scripts/setup build
@@ -30,3 +32,17 @@ test:
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) build --workspace
 	$(CARGO) test --workspace -- --test-threads=1
+
+dist:
+	@scripts/setup build
+	install -D "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
+	test "$$(stat -c %s $(TARGET)/dist/iotape-record)" -le $(LARGEST_RECORDER)
+
+# One after another, even under -j: each needs the machine to itself.
+.NOTPARALLEL:
+bench: bench-recorder
+
+bench-recorder: dist
+	@scripts/setup bench
+	$(CARGO) build --workspace --bin iotape-bench-recorder
+	IOTAPE_BIN_DIR=$(abspath $(TARGET)/dist) $(BIN)/iotape-bench-recorder $(ARGS)

@@ -2,13 +2,12 @@
 
 use std::ffi::{CString, OsString};
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, ExitStatus};
 
 use anyhow::Result;
 use nix::sys::prctl::set_child_subreaper;
-use nix::sys::signal::kill;
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::{Pid, User, geteuid, getgrouplist, setgid, setgroups, setuid};
 
 use crate::signals::{Signals, StopSignal};
@@ -17,7 +16,7 @@ use crate::terminal;
 /// The statuses that shells give.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
-const KILLED_BY: u8 = 128;
+const KILLED_BY: i32 = 128;
 
 pub enum Command {
     Running(Pid),
@@ -28,6 +27,8 @@ impl Command {
     pub fn spawn(words: &[OsString], user: Option<&User>, output_to_stderr: bool) -> Result<Self> {
         // Its orphans then stay our descendants, which is how the `tasks` table knows them.
         set_child_subreaper(true)?;
+        // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide the status.
+        unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         let mut command = process::Command::new(&words[0]);
         command.args(&words[1..]);
         if output_to_stderr {
@@ -54,18 +55,17 @@ impl Command {
     /// Its exit status, once it has ended. This also reaps adopted orphans.
     pub fn status(&mut self) -> Option<u8> {
         while let Self::Running(own) = *self {
-            match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
-                Ok(WaitStatus::Exited(pid, status)) if pid == own => {
-                    *self = Self::Ended(status as u8)
-                }
-                Ok(WaitStatus::Signaled(pid, signal, _)) if pid == own => {
-                    *self = Self::Ended(KILLED_BY + signal as u8)
-                }
-                Ok(WaitStatus::StillAlive) => return None,
-                Ok(_) => {}
-                // It is gone and its status with it, as after a real-time signal.
-                Err(nix::Error::ECHILD) => *self = Self::Ended(KILLED_BY),
-                Err(_) => {}
+            let mut status = 0;
+            // SAFETY: the call writes only `status`. nix's wrapper fails on a real-time signal.
+            let ended = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
+            if ended <= 0 {
+                break;
+            }
+            if ended == own.as_raw() {
+                let status = ExitStatus::from_raw(status);
+                *self = Self::Ended(
+                    status.code().or(status.signal().map(|signal| KILLED_BY + signal))? as u8,
+                );
             }
         }
         match *self {

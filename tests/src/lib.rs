@@ -11,7 +11,7 @@ mod fio;
 pub mod guest;
 mod loop_device;
 mod mount;
-mod namespace;
+pub mod namespace;
 mod programs;
 mod recorder;
 mod rows;

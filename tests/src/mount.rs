@@ -22,7 +22,7 @@ impl Mount {
         // Lazy initialisation would write in the background, in the middle of a test.
         let eager = "lazy_itable_init=0,lazy_journal_init=0";
         run(Command::new("mkfs.ext4").args(["-q", "-F", "-b", "4096", "-E", eager, device]));
-        Self::new(device, "ext4")
+        Self::new(device, "ext4", "")
     }
 
     /// Formats `device`, which must hold at least 300 MiB, and mounts it.
@@ -37,7 +37,13 @@ impl Mount {
         if !mkfs(&["-c", for_oldest_guest]).status.success() {
             mkfs(&[]).success();
         }
-        Self::new(device, "xfs")
+        Self::new(device, "xfs", "")
+    }
+
+    /// A filesystem in memory that holds only this much.
+    #[track_caller]
+    pub fn tmpfs(bytes: u64) -> Self {
+        Self::new("none", "tmpfs", &format!("size={bytes}"))
     }
 
     pub fn path(&self) -> &Path {
@@ -45,11 +51,11 @@ impl Mount {
     }
 
     #[track_caller]
-    fn new(device: &str, kind: &str) -> Self {
+    fn new(device: &str, kind: &str, options: &str) -> Self {
         namespace::enter_private();
         let folder = tempfile::tempdir().expect("create a mount point");
         if let Err(error) =
-            mount(Some(device), folder.path(), Some(kind), MsFlags::empty(), None::<&str>)
+            mount(Some(device), folder.path(), Some(kind), MsFlags::empty(), Some(options))
         {
             panic!("cannot mount {device} as {kind}: {error}");
         }

@@ -28,7 +28,7 @@ pub fn enter_private() {
 }
 
 /// Takes a new thread out of any private namespace that it inherited.
-pub fn return_to_original() {
+pub(crate) fn return_to_original() {
     if let Some(original) = ORIGINAL.get() {
         unshare(CloneFlags::CLONE_FS).expect("give a thread its own root folder");
         setns(original, CloneFlags::CLONE_NEWNS).expect("return to the original mount namespace");

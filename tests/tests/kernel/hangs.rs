@@ -150,7 +150,8 @@ fn a_bio_that_hangs_in_a_volume_is_unfinished() {
     let lower = ScratchDisk::new(64 * MIB);
     let volume = Volume::new("stuck", &format!("0 65536 delay {} 0 600000", lower.path()));
     let recorder = Recorder::start(&["--disk", volume.disk.name()]);
-    let fio = reads(&volume.disk, 3);
+    let fio = Fio::new(volume.disk.path(), "randread").depth(3).ios(3).spawn();
+    wait_until("the reads are delayed", || sh("dmsetup status stuck").contains("delay 3"));
     let tape = recorder.stop();
     // Suspending lets the delayed bios go.
     sh("dmsetup suspend --noudevsync stuck; dmsetup resume --noudevsync stuck");

@@ -136,7 +136,6 @@ fn runs_that_the_kernel_skips_are_accounted_for() {
     let skipped =
         tape.manifest()["sources"]["block"]["diagnostics"]["skipped_probe_runs"].as_u64().unwrap();
     assert!(tape.lost() <= skipped, "{} lost, but only {skipped} runs were skipped", tape.lost());
-    eprintln!("SKIPPED RUNS {skipped} lost {}", tape.lost());
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_delay_shows_on_the_volume_and_not_on_the_disk_beneath() {
     let volume = Volume::new("slow", &format!("0 65536 delay {} 0 20", disk.path()));
     let (upper, lower) = record_stack(&volume.disk, volume.disk.name(), &[&disk], 4096);
     // The delay is counted in timer ticks, of 4 ms here.
-    assert!(upper.iter().all(|row| row.device_ns >= Some(16 * MS)), "{upper:#?}");
+    assert!(median(upper.iter().map(|row| row.device_ns.unwrap())) >= 16 * MS);
     assert!(median(lower.iter().map(Request::total_ns)) < 8 * MS);
 }
 

@@ -1,0 +1,93 @@
+//! The recorder alone: how fast it drains, how soon it is armed, and how much memory it holds.
+
+use std::fs;
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use iotape_tests::{Disk, MIB, Recorder, Signal, millis, run, wait_until};
+
+use crate::spread::Spread;
+use crate::{Verdict, load, meter};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Fills the rings with real events while the recorder is paused, then lets it go on one core.
+pub fn drain_rate(disk: &Disk) -> Verdict {
+    const ROWS: u64 = 2_000_000;
+    // Any one CPU may complete them all, so each has a ring of 256 MiB. It is at most 2 GiB in all.
+    let buffer =
+        format!("{}MiB", 256 * thread::available_parallelism().map_or(1, usize::from).min(8));
+    let rates = (0..3).map(|_| {
+        let mut recorder =
+            Recorder::start(&["--disk", disk.name(), "--buffer", &buffer, "--duration", "10m"]);
+        run(Command::new("taskset").args([
+            "--all-tasks",
+            "--cpu-list",
+            "--pid",
+            "0",
+            &recorder.pid().to_string(),
+        ]));
+        recorder.signal(Signal::SIGSTOP);
+        load(disk).ios(ROWS).run();
+        let manifest = format!("{}/manifest.json", recorder.path());
+        let resumed = Instant::now();
+        recorder.signal(Signal::SIGINT);
+        recorder.signal(Signal::SIGCONT);
+        wait_until("the last segment is written", || {
+            fs::read_to_string(&manifest).is_ok_and(|text| text.contains("\"clean\""))
+        });
+        let seconds = resumed.elapsed().as_secs_f64();
+        (ROWS - recorder.wait().lost()) as f64 / seconds / 1e6
+    });
+    let rate = Spread::of(rates).expect("there was a round");
+    Verdict {
+        target: "drain, encode and write 3 million rows/s on one core",
+        measured: format!("{rate:.1} million"),
+        is_met: Some(rate.median >= 3.0),
+    }
+}
+
+pub fn arming_time(disk: &Disk) -> Verdict {
+    let times = (0..9).map(|_| {
+        let launched = Instant::now();
+        let recorder = Recorder::start(&["--disk", disk.name()]);
+        let seconds = launched.elapsed().as_secs_f64();
+        recorder.stop();
+        seconds
+    });
+    let time = Spread::of(times).expect("there was a round");
+    Verdict {
+        target: "armed in under 0.5 s",
+        measured: format!("{time:.3} s"),
+        is_met: Some(time.median < 0.5),
+    }
+}
+
+/// The peak in the first minute and in the tenth, under the full load throughout.
+pub fn memory(disk: &Disk) -> Verdict {
+    eprintln!("watching memory for ten minutes");
+    let recorder = Recorder::start(&["--disk", disk.name(), "--duration", "1h"]);
+    let fio = load(disk).runtime(11 * MINUTE).spawn();
+    let peak_in_a_minute = |_| {
+        let (began, mut peak) = (Instant::now(), 0);
+        while began.elapsed() < MINUTE {
+            peak = peak.max(meter::memory_bytes(recorder.pid()));
+            thread::sleep(millis(100));
+        }
+        peak as f64 / MIB as f64
+    };
+    let peaks: [f64; 10] = std::array::from_fn(peak_in_a_minute);
+    let tape = recorder.stop();
+    drop(fio);
+    let (first, tenth, most) = (peaks[0], peaks[9], peaks.into_iter().fold(0.0, f64::max));
+    let requests = &tape.disk(disk.name())["reconciliation"]["recorded"];
+    Verdict {
+        target: "at most 128 MiB, flat from 1 to 10 minutes",
+        measured: format!(
+            "{first:.0} MiB, then {tenth:.0}, peak {most:.0}; {requests} requests, {} lost",
+            tape.lost()
+        ),
+        is_met: Some(most <= 128.0 && tenth <= first * 1.15),
+    }
+}

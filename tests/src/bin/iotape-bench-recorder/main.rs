@@ -1,0 +1,68 @@
+//! Measures the recorder beside its peers, and holds it against its targets.
+//! docs/performance.md explains the method.
+
+mod blktrace;
+mod cost;
+mod footprint;
+mod meter;
+mod spread;
+mod tracer;
+
+use std::process::ExitCode;
+
+use iotape_tests::{Disk, Fio, GIB, ScratchDisk, is_root};
+
+const USAGE: &str =
+    "usage: iotape-bench-recorder [cost] [cheap] [drain] [arming] [memory] [blktrace]";
+const PARTS: [&str; 5] = ["cost", "drain", "arming", "memory", "blktrace"];
+
+/// One line of the closing table.
+pub struct Verdict {
+    target: &'static str,
+    measured: String,
+    /// `None` if it could not be measured.
+    is_met: Option<bool>,
+}
+
+/// 4 KiB random reads at depth 32: the fastest load that a loop device takes.
+pub fn load(disk: &Disk) -> Fio {
+    Fio::new(disk.path(), "randread").depth(32).set("norandommap", 1).set("randrepeat", 0)
+}
+
+fn main() -> ExitCode {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    let parts = if asked.is_empty() { PARTS.map(String::from).to_vec() } else { asked };
+    if parts == [blktrace::IN_GUEST] {
+        blktrace::compare_here();
+        return ExitCode::SUCCESS;
+    }
+    if !is_root() || !parts.iter().all(|part| part == "cheap" || PARTS.contains(&part.as_str())) {
+        eprintln!(
+            "{USAGE}\nIt needs root. `cheap` is `cost` against biolatency alone, for tuning."
+        );
+        return ExitCode::from(2);
+    }
+
+    let disk = ScratchDisk::new(GIB);
+    // With merging off, a row is one of fio's I/Os.
+    disk.set("nomerges", 2);
+    Fio::new(disk.path(), "write").block_size(1 << 20).run();
+    let mut verdicts = Vec::new();
+    for part in parts {
+        match part.as_str() {
+            "cost" => verdicts.extend(cost::compare(&disk, tracer::ALL)),
+            "cheap" => verdicts.extend(cost::compare(&disk, tracer::CHEAP)),
+            "drain" => verdicts.push(footprint::drain_rate(&disk)),
+            "arming" => verdicts.push(footprint::arming_time(&disk)),
+            "memory" => verdicts.push(footprint::memory(&disk)),
+            _ => blktrace::compare_in_guest(),
+        }
+    }
+
+    println!();
+    for Verdict { target, measured, is_met } in &verdicts {
+        let word = is_met.map_or("not run", |is_met| if is_met { "met" } else { "MISSED" });
+        println!("{word:<8} {target:<52} {measured}");
+    }
+    ExitCode::from(u8::from(verdicts.iter().any(|verdict| verdict.is_met == Some(false))))
+}

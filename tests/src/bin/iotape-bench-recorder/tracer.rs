@@ -1,0 +1,128 @@
+//! The tracers that are compared: how to start each, and what each leaves behind.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+
+use iotape_tests::{Child, Disk, Finished, checkout, namespace, program, read_table};
+use serde_json::Value;
+
+const TRACEPOINTS: [&str; 5] = ["bio_queue", "getrq", "rq_insert", "rq_issue", "rq_complete"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tracer {
+    Nothing,
+    IotapeIdle,
+    Iotape,
+    Biolatency,
+    Biosnoop,
+    Perf,
+}
+
+use Tracer::*;
+
+pub const ALL: &[Tracer] = &[Nothing, IotapeIdle, Iotape, Biolatency, Biosnoop, Perf];
+pub const CHEAP: &[Tracer] = &[Nothing, Iotape, Biolatency];
+
+impl Tracer {
+    pub fn name(self) -> &'static str {
+        match self {
+            Nothing => "nothing",
+            IotapeIdle => "iotape, matching nothing",
+            Iotape => "iotape",
+            Biolatency => "biolatency",
+            Biosnoop => "biosnoop -Q",
+            Perf => "perf record",
+        }
+    }
+
+    /// Traces `disk` into `output`. An `idle` disk is what matches nothing.
+    pub fn command(self, disk: &Disk, idle: &Disk, output: &Path) -> Command {
+        let mut command = Command::new("bash");
+        let peers = format!("$({})", checkout().join("scripts/fetch-peers").display());
+        let iotape = |disk: &Disk| {
+            format!(
+                "exec {} -o $0 --duration 10m --disk {}",
+                program("iotape-record").display(),
+                disk.name()
+            )
+        };
+        let script = match self {
+            Nothing => "exec sleep 600".into(),
+            IotapeIdle => iotape(idle),
+            Iotape => iotape(disk),
+            Biolatency => format!("exec {peers}/biolatency -d {} > $0", disk.name()),
+            Biosnoop => format!("exec {peers}/biosnoop -Q -d {} > $0", disk.name()),
+            Perf => {
+                namespace::enter_private();
+                let device = fs::metadata(disk.path()).expect("find the disk").rdev();
+                let filter =
+                    format!("--filter dev=={}", libc::major(device) << 20 | libc::minor(device));
+                let events =
+                    TRACEPOINTS.map(|name| format!("-e block:block_{name} {filter}")).join(" ");
+                let tracefs = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing";
+                format!(
+                    "{tracefs}; exec perf record --all-cpus --no-buildid --no-buildid-cache --no-bpf-event {events} -o $0"
+                )
+            }
+        };
+        command.args(["-c", &script]).arg(output);
+        command
+    }
+
+    /// Whether it has attached to anything yet.
+    pub fn has_attached(self, pid: u32) -> bool {
+        let files = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+        let mut targets = files.filter_map(|file| fs::read_link(file.path()).ok());
+        self == Nothing
+            || targets.any(|target| {
+                ["bpf_link", "perf_event"]
+                    .iter()
+                    .any(|kind| target.to_string_lossy().contains(kind))
+            })
+    }
+
+    /// How many of `ios` it has no record of, where it keeps one of each.
+    pub fn lost(self, ios: u64, output: &Path, ended: &Finished) -> Option<u64> {
+        let kept = match self {
+            Nothing | IotapeIdle | Biolatency => return None,
+            Iotape => {
+                let tape = output.to_str().expect("a plain path");
+                assert!(ended.status.success(), "{}", ended.stderr);
+                let counted: u64 = read_table::<Value>(tape, "loss")
+                    .iter()
+                    .filter_map(|row| row["count"].as_u64())
+                    .sum();
+                let manifest: Value =
+                    serde_json::from_slice(&fs::read(output.join("manifest.json")).ok()?).ok()?;
+                let recorded = manifest["disks"][0]["reconciliation"]["recorded"].as_u64()?;
+                assert_eq!(recorded + counted, ios, "iotape neither recorded nor counted some I/O");
+                recorded
+            }
+            Biosnoop => fs::read_to_string(output).ok()?.lines().skip(1).count() as u64,
+            Perf => {
+                let stats = Child::spawn(
+                    Command::new("perf").args(["report", "--stats", "-i"]).arg(output),
+                )
+                .wait()
+                .stdout;
+                let samples = stats
+                    .split("block_rq_complete stats")
+                    .nth(1)?
+                    .split("SAMPLE events:")
+                    .nth(1)?;
+                samples.split_whitespace().next()?.parse().ok()?
+            }
+        };
+        Some(ios.saturating_sub(kept))
+    }
+}
+
+/// The size of a file, or of all the files in a folder.
+pub fn bytes_at(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_at(&entry.path())).sum(),
+        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+    }
+}

@@ -1,0 +1,116 @@
+//! The flight recorder: `--keep`, `--stop-on-latency` and `--only-slower`.
+
+use std::fs;
+use std::process::Command;
+
+use iotape_tests::*;
+
+use crate::support::*;
+
+fn read_once(disk: &Disk, block: u64) -> Command {
+    script(&format!("dd if={} of=/dev/null iflag=direct bs=4k skip={block} count=1", disk.path()))
+}
+
+#[test]
+fn keep_holds_only_the_recent_past_and_that_is_complete() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--keep", "2s", "--segment", "200ms"]);
+    run(&mut read_once(&disk, 1));
+    let holder = manifest_in(recorder.path())["next_segment"].as_u64().unwrap() + 1;
+    wait_until("it has expired", || {
+        manifest_in(recorder.path())["first_segment"].as_u64().unwrap() > holder
+    });
+    run(&mut read_once(&disk, 2));
+    let tape = recorder.stop();
+
+    let manifest = tape.manifest();
+    assert!(
+        (2.0..4.0).contains(&seconds_of(&manifest)) && manifest["options"]["duration_ns"].is_null(),
+        "{manifest}"
+    );
+    let kept =
+        manifest["next_segment"].as_u64().unwrap() - manifest["first_segment"].as_u64().unwrap();
+    assert_eq!(fs::read_dir(format!("{}/block", tape.path())).unwrap().count() as u64, kept);
+    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
+    assert!(
+        row.sector == Some(16)
+            && tape.rows("tasks").iter().any(|task| task["pid"] == row.pid.unwrap())
+    );
+    assert_eq!(analyzed(tape.path()).1["complete"], true);
+}
+
+#[test]
+fn a_slow_io_stops_it_a_few_seconds_later_with_the_lead_up_kept() {
+    needs_root!();
+    let disk = FaultDisk::new(8 * MIB);
+    disk.slow_region(40_960..45_056, millis(600));
+    let recorder = Recorder::start(&["--disk", disk.name(), "--stop-on-latency", "500ms"]);
+    for block in [1, 10, 2] {
+        run(&mut read_once(&disk, block));
+    }
+    let tape = recorder.wait();
+
+    let manifest = tape.manifest();
+    assert!(tape.status.success() && manifest["ended"]["cause"] == "latency", "{}", tape.stderr);
+    let rows = tape.block();
+    let slow = rows.iter().find(|row| row.sector == Some(80)).unwrap();
+    let after_ms = (manifest["end_ns"].as_i64().unwrap() - slow.time_ns) / 1_000_000;
+    assert!(rows.len() == 3 && (3500..7000).contains(&after_ms), "{after_ms} ms after {rows:#?}");
+}
+
+#[test]
+fn an_io_that_never_ends_stops_it_too() {
+    needs_root!();
+    let disk = FaultDisk::new(8 * MIB);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--stop-on-latency", "200ms"]);
+    let hold = disk.hold();
+    let reader = Child::spawn(&mut read_once(&disk, 1));
+    let tape = recorder.wait();
+    hold.release();
+    reader.wait().success();
+
+    assert_eq!(tape.manifest()["ended"]["cause"], "latency");
+    assert_eq!(
+        tape.block().iter().map(|row| row.state.as_str()).collect::<Vec<_>>(),
+        ["unfinished"]
+    );
+}
+
+#[test]
+fn only_slower_keeps_the_slow_counts_the_rest_and_the_analyzer_says_so() {
+    needs_root!();
+    let disk = FaultDisk::new(8 * MIB);
+    disk.slow_every(100, millis(120));
+    let job = Fio::new(disk.path(), "randread").ios(500);
+    let (tape, _) = Recorder::around(&disk, &["--only-slower", "100ms"], || drop(job.run()));
+
+    let rows = tape.block();
+    assert!(
+        (5..10).contains(&rows.len()) && rows.iter().all(|row| row.total_ns() >= 100 * MS),
+        "{rows:#?}"
+    );
+    assert_eq!((rows.len() as u64 + tape.filtered(), tape.lost()), (500, 0));
+    assert_eq!(analyzed(tape.path()).1["complete"], false);
+    let table = iotape(&["latency", tape.path()]).success().stdout;
+    assert!(table.replace('\n', " ").contains("kept rows"), "{table}");
+}
+
+#[test]
+fn the_example_units_command_runs() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (folder, _) = shared_folder();
+    let unit = fs::read_to_string(checkout().join("docs/iotape-flight.service")).unwrap();
+    let line = unit
+        .lines()
+        .find_map(|line| line.strip_prefix("ExecStart=/usr/local/bin/iotape-record"))
+        .unwrap();
+    let mut command =
+        script(&format!("exec $record {line} --disk {} --duration 100ms", disk.name()));
+    run(command.env("STATE_DIRECTORY", folder.path()).env("INVOCATION_ID", "one"));
+    assert_eq!(
+        manifest_in(&format!("{}/one.tape", folder.path().display()))["options"]["keep_ns"],
+        600_000 * MS
+    );
+}

@@ -1,0 +1,13 @@
+//! `iotape-record` as its users meet it: how it starts, stops, fails, and treats the host.
+
+mod commands;
+mod disks;
+mod flight;
+mod kills;
+mod output;
+mod privileges;
+mod space;
+mod stopping;
+mod streaming;
+mod support;
+mod terminal;

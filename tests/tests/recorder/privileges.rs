@@ -1,0 +1,80 @@
+//! What the host must allow, and what is said when it does not.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+
+use iotape_tests::*;
+
+use crate::support::*;
+
+/// Runs a copy of the recorder as nobody, who may not be able to reach the checkout.
+fn as_nobody(capabilities: &str, args: &[&str]) -> Finished {
+    let (folder, _) = shared_folder();
+    let copy = folder.path().join("iotape-record");
+    run(Command::new("cp").arg(program("iotape-record")).arg(&copy));
+    let mut command = Command::new("setpriv");
+    command.args(["--reuid", "65534", "--regid", "65534", "--clear-groups"]);
+    finish(
+        command
+            .args(["--inh-caps", capabilities, "--ambient-caps", capabilities])
+            .arg(copy)
+            .args(args),
+    )
+}
+
+#[test]
+fn without_privilege_it_says_what_it_needs() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (_folder, tape) = shared_folder();
+    for capabilities in ["-all", "-all,+bpf"] {
+        assert_refused(
+            &as_nobody(capabilities, &["-o", &tape, "--disk", disk.name()]),
+            2,
+            &["sudo", "CAP_PERFMON"],
+        );
+    }
+    let check = as_nobody("-all", &["--check"]);
+    assert!(
+        check.status.code() == Some(2) && check.stdout.contains("no: it needs root"),
+        "{check:?}"
+    );
+    assert!(!fs::exists(&tape).unwrap());
+}
+
+#[test]
+fn two_capabilities_are_enough() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let _load =
+        Fio::new(disk.path(), "randread").set("rate_iops", 500).runtime(millis(100_000)).spawn();
+    wait_until("the load runs", || disk.stats().reads > 0);
+    let (_folder, tape) = shared_folder();
+    as_nobody("-all,+bpf,+perfmon", &["-o", &tape, "--disk", disk.name(), "-d", "1s", "--files"])
+        .success();
+    assert!(
+        read_table::<Request>(&tape, "block")
+            .iter()
+            .any(|row| row.is_from("fio") && row.cgroup.is_some())
+    );
+    assert_eq!(fs::metadata(&tape).unwrap().uid(), NOBODY);
+}
+
+#[test]
+fn without_btf_it_says_what_the_kernel_lacks() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (_folder, tape) = shared_folder();
+    let hidden =
+        format!("mount -t tmpfs none /sys/kernel/btf && $record -o {tape} --disk {}", disk.name());
+    let ended = finish(&mut script(&format!("unshare --mount bash -c '{hidden}'")));
+    assert_refused(&ended, 2, &["no BTF", "CONFIG_DEBUG_INFO_BTF"]);
+}
+
+#[test]
+fn check_lists_what_can_be_recorded() {
+    needs_root!();
+    let listed = run(&mut recorder(&["--check"]));
+    assert_eq!(listed.split_whitespace().collect::<Vec<_>>(), ["block", "yes"]);
+}
