@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::analyse::Key;
-use crate::load::{Filters, Part};
+use crate::analyse::{events, latency, sizes, stages, top};
+use crate::load::Filters;
 use crate::render::Format;
 
 /// Explains recordings of block I/O that iotape-record made. Needs no privileges.
@@ -31,16 +31,54 @@ pub enum Command {
         #[command(flatten)]
         view: ViewArgs,
     },
-    /// Exact latency percentiles
+    /// Exact latency percentiles, histograms, series and heat maps
     Latency {
         #[command(flatten)]
         view: ViewArgs,
-        /// What to group by
-        #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "disk,op")]
-        by: Vec<Key>,
-        /// Which part of each request's time to measure
-        #[arg(long, default_value = "total")]
-        part: Part,
+        #[command(flatten)]
+        options: latency::Options,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// btt's stages from Q2Q to Q2C; merges, queue depth, busy time and seeks
+    Stages {
+        #[command(flatten)]
+        view: ViewArgs,
+        #[command(flatten)]
+        options: stages::Options,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// One line for each I/O
+    Events {
+        #[command(flatten)]
+        view: ViewArgs,
+        #[command(flatten)]
+        options: events::Options,
+        /// Keep printing what a running recorder adds, until it ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// Who does how much I/O
+    Top {
+        #[command(flatten)]
+        view: ViewArgs,
+        #[command(flatten)]
+        options: top::Options,
+        /// Keep printing what a running recorder adds, until it ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        filters: Filters,
+    },
+    /// Request sizes, and how much is sequential
+    Sizes {
+        #[command(flatten)]
+        view: ViewArgs,
+        #[command(flatten)]
+        options: sizes::Options,
         #[command(flatten)]
         filters: Filters,
     },

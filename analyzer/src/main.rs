@@ -3,22 +3,24 @@
 
 mod analyse;
 mod cli;
+mod errno;
 mod frequencies;
 mod launch;
 mod load;
 mod render;
+mod typed;
 mod units;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
-use analyse::{Answer, info, latency, report, sql};
+use analyse::{Answer, events, info, latency, report, sizes, sql, stages, top};
 use cli::{Cli, Command, ViewArgs};
 use load::Tape;
-use render::View;
+use render::{Printer, View};
 
 const FAILURE: u8 = 2;
 
@@ -39,8 +41,22 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Report { view, filters } => show(&view, |tape| report::analyse(tape, &filters)),
         Command::Info { view } => show(&view, info::analyse),
-        Command::Latency { view, by, part, filters } => {
-            show(&view, |tape| latency::analyse(tape, &filters, &by, part))
+        Command::Latency { view, options, filters } => {
+            show(&view, |tape| latency::analyse(tape, &filters, &options))
+        }
+        Command::Stages { view, options, filters } => {
+            show(&view, |tape| stages::analyse(tape, &filters, &options))
+        }
+        Command::Events { view, options, follow, filters } => {
+            print(&view, follow, |tape, printer| {
+                printer.list(&events::analyse(tape, &filters, &options)?)
+            })
+        }
+        Command::Top { view, options, follow, filters } => print(&view, follow, |tape, printer| {
+            Ok(printer.draw(&top::analyse(tape, &filters, &options)?)?)
+        }),
+        Command::Sizes { view, options, filters } => {
+            show(&view, |tape| sizes::analyse(tape, &filters, &options))
         }
         Command::Sql { view, query } => show(&view, |tape| sql::analyse(tape, &query)),
         // The arguments go as typed, since clap would drop a leading `--`.
@@ -52,10 +68,21 @@ fn show<V: View>(
     view: &ViewArgs,
     analyse: impl Fn(&Tape) -> Result<Answer<V>>,
 ) -> Result<ExitCode> {
-    let answer = Tape::open(&view.tape)?.despite_damage(analyse)?;
-    let mut out = BufWriter::new(io::stdout().lock());
-    render::draw(&answer, view.format, &mut out, &mut io::stderr())?;
-    out.flush()?;
+    print(view, false, |tape, printer| Ok(printer.draw(&analyse(tape)?)?))
+}
+
+/// `answer` is run afresh if it finds damage, so it must have read all it needs before it prints.
+fn print(
+    view: &ViewArgs,
+    follow: bool,
+    answer: impl Fn(&Tape, &mut Printer) -> Result<()>,
+) -> Result<ExitCode> {
+    let mut printer = Printer::new(view.format, follow);
+    let answer = |tape: &Tape| answer(tape, &mut printer);
+    match follow {
+        true => load::follow(&view.tape, answer)?,
+        false => Tape::open(&view.tape)?.despite_damage(answer)?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -77,6 +77,10 @@ pub fn time_of_day(time_ns: i64) -> String {
     timestamp(time_ns).strftime("%H:%M:%S%.3f").to_string()
 }
 
+pub fn precise_time_of_day(time_ns: i64) -> String {
+    timestamp(time_ns).strftime("%H:%M:%S%.6f").to_string()
+}
+
 fn timestamp(time_ns: i64) -> Timestamp {
     Timestamp::from_nanosecond(time_ns.into()).expect("64 bits of nanoseconds span 585 years")
 }

@@ -4,20 +4,36 @@
 //! can run its own in the same scans.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
 
-use super::percentile::{Census, Probes, Search};
+use super::numbering::Numbering;
+use super::percentile::{Census, Histogram, Probes, Search};
 use super::scope::Scope;
 use super::tally::Tally;
 use super::{Distribution, Key, KeyValue};
 use crate::load::{Fold, Io, Part, Selection};
 
 /// The cells that one further pass may hold, over all threads: 128 MiB.
-const ROOM: u64 = 1 << 24;
+pub const ROOM: u64 = 1 << 24;
 
-pub struct Grouping {
+/// A number that each row may have.
+pub trait Measure: Copy + Sync {
+    fn columns(self) -> &'static [&'static str];
+    fn of(self, io: &Io) -> Option<u64>;
+}
+
+impl Measure for Part {
+    fn columns(self) -> &'static [&'static str] {
+        Part::columns(self)
+    }
+
+    fn of(self, io: &Io) -> Option<u64> {
+        io.measured(self)
+    }
+}
+
+pub struct Grouping<M = Part> {
     pub keys: Vec<Key>,
-    pub parts: Vec<Part>,
+    pub parts: Vec<M>,
     pub scope: Scope,
 }
 
@@ -27,9 +43,23 @@ pub struct Group {
     pub tally: Tally,
     /// One for each part.
     pub distributions: Vec<Distribution>,
+    pub histograms: Vec<Histogram>,
 }
 
-impl Grouping {
+impl Group {
+    /// Finished requests that are not in the first distribution.
+    pub fn unobserved(&self) -> u64 {
+        self.tally.ios.saturating_sub(self.distributions[0].count)
+    }
+}
+
+impl<M: Measure> Grouping<M> {
+    /// Every pass, for an analysis with no fold of its own. `tallied` are more columns to tally.
+    pub fn run(&self, selection: &Selection, tallied: &[&str]) -> Result<Vec<Group>> {
+        let columns = [&self.columns()[..], tallied].concat();
+        selection.fold(&columns, || self.counts())?.into_search().finish(selection)
+    }
+
     /// The columns that every pass needs. The tally uses whichever others the first is given.
     pub fn columns(&self) -> Vec<&'static str> {
         let keys = self.keys.iter().map(|key| key.column());
@@ -37,19 +67,14 @@ impl Grouping {
         keys.chain(parts).chain(self.scope.columns()).collect()
     }
 
-    pub fn counts(&self) -> Counts<'_> {
-        Counts { grouping: self, numbers: FxHashMap::default(), groups: Vec::new() }
-    }
-
-    fn encode(&self, io: &Io, code: &mut [u64]) {
-        code.iter_mut().zip(&self.keys).for_each(|(code, key)| *code = key.value(io).code());
+    pub fn counts(&self) -> Counts<'_, M> {
+        Counts { grouping: self, numbering: Numbering::new(&self.keys), groups: Vec::new() }
     }
 }
 
-pub struct Counts<'a> {
-    grouping: &'a Grouping,
-    /// From the codes of a group's values to its place in `groups`.
-    numbers: FxHashMap<Box<[u64]>, usize>,
+pub struct Counts<'a, M = Part> {
+    grouping: &'a Grouping<M>,
+    numbering: Numbering,
     groups: Vec<Counted>,
 }
 
@@ -59,24 +84,17 @@ struct Counted {
     censuses: Vec<Census>,
 }
 
-impl Fold for Counts<'_> {
+impl<M: Measure> Fold for Counts<'_, M> {
     fn add(&mut self, ios: &[Io]) {
         let Grouping { keys, parts, scope } = self.grouping;
-        let mut code = vec![0; keys.len()];
         for io in ios.iter().filter(|io| scope.admits(io)) {
-            self.grouping.encode(io, &mut code);
-            let number = self.numbers.get(&code[..]).copied().unwrap_or_else(|| {
-                self.insert(Counted {
-                    values: keys.iter().map(|key| key.value(io)).collect(),
-                    tally: Tally::default(),
-                    censuses: parts.iter().map(|_| Census::default()).collect(),
-                })
-            });
+            let number = (self.numbering.find(io))
+                .unwrap_or_else(|| self.number(keys.iter().map(|key| key.value(io)).collect()));
             let group = &mut self.groups[number];
             group.tally.add(io);
             for (census, part) in group.censuses.iter_mut().zip(parts) {
-                if let Some(ns) = io.measured(*part) {
-                    census.add(ns);
+                if let Some(value) = part.of(io) {
+                    census.add(value);
                 }
             }
         }
@@ -84,10 +102,7 @@ impl Fold for Counts<'_> {
 
     fn merge(&mut self, other: Self) {
         for theirs in other.groups {
-            let Some(&number) = self.numbers.get(&theirs.code()) else {
-                self.insert(theirs);
-                continue;
-            };
+            let number = self.number(theirs.values);
             let ours = &mut self.groups[number];
             ours.tally.merge(&theirs.tally);
             ours.censuses.iter_mut().zip(theirs.censuses).for_each(|(a, b)| a.merge(b));
@@ -95,36 +110,40 @@ impl Fold for Counts<'_> {
     }
 }
 
-impl Counted {
-    fn code(&self) -> Box<[u64]> {
-        self.values.iter().map(|value| value.code()).collect()
+impl<'a, M: Measure> Counts<'a, M> {
+    /// Starts the group if it is new.
+    #[cold]
+    fn number(&mut self, values: Vec<KeyValue>) -> usize {
+        let number = self.numbering.assign(&values);
+        if number == self.groups.len() {
+            let censuses = self.grouping.parts.iter().map(|_| Census::default()).collect();
+            self.groups.push(Counted { values, tally: Tally::default(), censuses });
+        }
+        number
     }
-}
 
-impl<'a> Counts<'a> {
-    fn insert(&mut self, group: Counted) -> usize {
-        self.numbers.insert(group.code(), self.groups.len());
-        self.groups.push(group);
-        self.groups.len() - 1
-    }
-
-    pub fn into_search(self) -> GroupSearch<'a> {
-        let Self { grouping, numbers, mut groups } = self;
-        let search = Search::new(groups.iter_mut().flat_map(|g| std::mem::take(&mut g.censuses)));
-        GroupSearch { grouping, numbers, groups, search }
+    pub fn into_search(self) -> GroupSearch<'a, M> {
+        let mut groups = Vec::new();
+        let search = Search::new(self.groups.into_iter().flat_map(|counted| {
+            let Counted { values, tally, censuses } = counted;
+            let histograms = censuses.iter().map(Census::histogram).collect();
+            groups.push(Group { values, tally, distributions: Vec::new(), histograms });
+            censuses
+        }));
+        GroupSearch { grouping: self.grouping, numbering: self.numbering, groups, search }
     }
 }
 
 /// Groups whose percentiles are still being narrowed down.
-pub struct GroupSearch<'a> {
-    grouping: &'a Grouping,
-    numbers: FxHashMap<Box<[u64]>, usize>,
-    groups: Vec<Counted>,
+pub struct GroupSearch<'a, M = Part> {
+    grouping: &'a Grouping<M>,
+    numbering: Numbering,
+    groups: Vec<Group>,
     search: Search,
 }
 
-impl GroupSearch<'_> {
-    pub fn refinement(&self) -> Refinement<'_> {
+impl<M: Measure> GroupSearch<'_, M> {
+    pub fn refinement(&self) -> Refinement<'_, M> {
         let probes = self.search.probes(ROOM / rayon::current_num_threads() as u64);
         Refinement { search: self, probes }
     }
@@ -140,31 +159,27 @@ impl GroupSearch<'_> {
             self.narrow(probes)?;
         }
         let mut all = self.search.distributions();
-        let mut groups = Vec::from_iter(self.groups.into_iter().map(|group| Group {
-            values: group.values,
-            tally: group.tally,
-            distributions: all.by_ref().take(self.grouping.parts.len()).collect(),
-        }));
-        groups.sort_by(|a, b| a.values.cmp(&b.values));
-        Ok(groups)
+        for group in &mut self.groups {
+            group.distributions.extend(all.by_ref().take(self.grouping.parts.len()));
+        }
+        self.groups.sort_by(|a, b| a.values.cmp(&b.values));
+        Ok(self.groups)
     }
 }
 
-pub struct Refinement<'a> {
-    search: &'a GroupSearch<'a>,
+pub struct Refinement<'a, M = Part> {
+    search: &'a GroupSearch<'a, M>,
     pub probes: Probes,
 }
 
-impl Fold for Refinement<'_> {
+impl<M: Measure> Fold for Refinement<'_, M> {
     fn add(&mut self, ios: &[Io]) {
-        let GroupSearch { grouping, numbers, .. } = self.search;
-        let mut code = vec![0; grouping.keys.len()];
+        let GroupSearch { grouping, numbering, .. } = self.search;
         for io in ios.iter().filter(|io| grouping.scope.admits(io)) {
-            grouping.encode(io, &mut code);
-            let Some(number) = numbers.get(&code[..]) else { continue };
+            let Some(number) = numbering.find(io) else { continue };
             for (series, part) in (number * grouping.parts.len()..).zip(&grouping.parts) {
-                if let Some(ns) = io.measured(*part) {
-                    self.probes.add(series, ns);
+                if let Some(value) = part.of(io) {
+                    self.probes.add(series, value);
                 }
             }
         }

@@ -16,6 +16,13 @@ pub enum Key {
     Cgroup,
     File,
     Size,
+    /// The number of the interval in which it began. The first and the last are open-ended.
+    #[value(skip)]
+    Interval {
+        start_ns: i64,
+        width_ns: u64,
+        last: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -38,11 +45,16 @@ impl Key {
             Self::Cgroup => "cgroup",
             Self::File => "file",
             Self::Size => "size",
+            Self::Interval { .. } => "interval",
         }
     }
 
     pub fn column(self) -> &'static str {
-        if self == Self::Size { "bytes" } else { self.as_str() }
+        match self {
+            Self::Size => "bytes",
+            Self::Interval { .. } => "time_ns",
+            _ => self.as_str(),
+        }
     }
 
     pub fn names_a_submitter(self) -> bool {
@@ -62,6 +74,9 @@ impl Key {
             Self::Cgroup => text(io.cgroup),
             Self::File => text(io.file),
             Self::Size => number(size_class(io)),
+            Self::Interval { start_ns, width_ns, last } => {
+                KeyValue::Number((io.time_ns.max(start_ns).abs_diff(start_ns) / width_ns).min(last))
+            }
         }
     }
 }
@@ -75,6 +90,12 @@ impl KeyValue {
             Self::Null => u64::MAX,
         }
     }
+}
+
+/// Without repeats.
+pub fn distinct(keys: &[Key]) -> Vec<Key> {
+    let first_mentions = keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key));
+    first_mentions.map(|(_, key)| *key).collect()
 }
 
 /// The size, rounded up to a power of two.

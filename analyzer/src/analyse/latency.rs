@@ -1,92 +1,138 @@
-//! `iotape latency`: one part's distribution, for each group of rows.
+//! `iotape latency`: one part's distribution, for each group of rows and each interval of time.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
+use clap::Args;
 use iotape_format::tables::BLOCK;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::grouping::{Group, Grouping};
+use super::intervals::{Interval, Intervals};
 use super::scope::Scope;
-use super::{Answer, Distribution, Key, KeyValue};
-use crate::load::{Completeness, Filters, Part, Selection, Tape};
-use crate::units::counted;
+use super::{Answer, Distribution, Key, KeyValue, Label, caveats, key};
+use crate::load::{Completeness, Coverage, Filters, Part, Selection, Tape};
+use crate::typed;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// What to group by
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "disk,op")]
+    by: Vec<Key>,
+    /// Which part of each request's time to measure
+    #[arg(long, default_value = "total")]
+    part: Part,
+    /// Add a histogram in powers of two
+    #[arg(long)]
+    hist: bool,
+    /// Give the figures for each interval of this length, such as 10s
+    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    interval: Option<u64>,
+    /// Draw latency over time as a heat map
+    #[arg(long, conflicts_with = "hist")]
+    heatmap: bool,
+}
 
 #[derive(Serialize)]
 pub struct Latency {
     pub part: Part,
     #[serde(skip)]
     pub by: Vec<Key>,
+    #[serde(rename = "interval_ns", skip_serializing_if = "Option::is_none")]
+    pub intervals: Option<Intervals>,
+    #[serde(skip)]
+    pub has_histograms: bool,
+    #[serde(skip)]
+    pub is_heat_map: bool,
     pub rows: Vec<Row>,
 }
 
 #[derive(Default, Serialize)]
 pub struct Row {
-    #[serde(flatten, serialize_with = "under_their_names")]
-    pub keys: Vec<(Key, KeyValue)>,
+    #[serde(flatten)]
+    pub interval: Option<Interval>,
+    #[serde(flatten)]
+    pub label: Label,
     #[serde(flatten)]
     pub distribution: Distribution,
     /// Finished requests that are not in the distribution, since this part was not observed.
     pub unobserved: u64,
     pub unfinished: u64,
     pub errors: u64,
-    #[serde(skip)]
-    pub alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub histogram: Option<Vec<Bucket>>,
 }
 
-fn under_their_names<S: Serializer>(keys: &[(Key, KeyValue)], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_map(keys.iter().map(|(key, value)| (key.as_str(), value)))
+/// From `low_ns` up to, but without, `high_ns`.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Bucket {
+    pub low_ns: u64,
+    pub high_ns: u64,
+    pub count: u64,
 }
 
-pub fn analyse(tape: &Tape, filters: &Filters, by: &[Key], part: Part) -> Result<Answer<Latency>> {
-    let first_mentions = by.iter().enumerate().filter(|(at, key)| !by[..*at].contains(key));
-    let by: Vec<_> = first_mentions.map(|(_, key)| *key).collect();
+pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Latency>> {
+    let (by, part) = (key::distinct(&options.by), options.part);
     let selection = Selection::new(tape, filters)?;
     let mut notes = selection.notes.clone();
+    let intervals = (options.interval.is_some() || options.heatmap)
+        .then(|| Intervals::new(Coverage::of(&selection)?, options.interval))
+        .transpose()?;
     let scope = Scope::choose(&selection, &by, &mut notes)?;
-    let grouping = Grouping { keys: by.clone(), parts: vec![part], scope };
+    let keys = by.iter().copied().chain(intervals.as_ref().map(Intervals::key)).collect();
+    let groups = Grouping { keys, parts: vec![part], scope }.run(&selection, &["error"])?;
 
-    let columns = [grouping.columns(), vec!["error"]].concat();
-    let counts = selection.fold(&columns, || grouping.counts())?;
-    let groups = counts.into_search().finish(&selection)?;
-
-    if groups.is_empty() {
-        notes.push(selection.explain_emptiness()?);
+    notes.extend(caveats::of_groups(&selection, &by, &groups)?);
+    notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));
+    let (has_histograms, is_heat_map) = (options.hist || options.heatmap, options.heatmap);
+    let mut view = Latency { part, by, intervals, has_histograms, is_heat_map, rows: Vec::new() };
+    view.rows = groups.iter().map(|group| view.row(tape, group)).collect();
+    view.rows.extend(view.rows_for_gaps());
+    view.rows.sort_by_key(|row| row.interval.as_ref().map(|interval| interval.number));
+    if view.rows.iter().flat_map(|row| &row.interval).any(|interval| interval.gap) {
+        notes.push("Intervals marked as gaps lack rows, so they hold more than is shown.".into());
     }
-    if by.contains(&Key::File) && !tape.manifest().options.files {
-        notes.push("This recording was made without the files behind I/O.".into());
-    }
-    let last_seen = groups.iter().any(|group| group.tally.last_seen);
-    let rows: Vec<_> = groups.into_iter().map(|group| row(tape, &by, group)).collect();
-    notes.extend(left_out(&rows, part, last_seen));
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
-    Ok(Answer { recording, view: Latency { part, by, rows }, notes })
+    Ok(Answer { recording, view, notes })
 }
 
-fn row(tape: &Tape, by: &[Key], group: Group) -> Row {
-    let keys: Vec<_> = by.iter().copied().zip(group.values).collect();
-    let alias = keys.iter().find_map(|key| match key {
-        (Key::Disk, KeyValue::Text(disk)) => tape.disk(disk.as_str())?.alias.clone(),
-        _ => None,
-    });
-    let distribution = group.distributions[0];
-    Row {
-        keys,
-        distribution,
-        unobserved: group.tally.ios - distribution.count,
-        unfinished: group.tally.unfinished,
-        errors: group.tally.errors.total(),
-        alias,
+impl Latency {
+    fn row(&self, tape: &Tape, group: &Group) -> Row {
+        let label = Label::new(tape, &self.by, &group.values);
+        let interval = match (&self.intervals, group.values.last()) {
+            (Some(all), Some(KeyValue::Number(number))) => Some(all.nth(*number, label.disk())),
+            _ => None,
+        };
+        let bucket = |(ns, count): (std::ops::Range<u64>, u64)| Bucket {
+            low_ns: ns.start,
+            high_ns: ns.end,
+            count,
+        };
+        Row {
+            interval,
+            label,
+            distribution: group.distributions[0],
+            unobserved: group.unobserved(),
+            unfinished: group.tally.unfinished,
+            errors: group.tally.errors.total(),
+            histogram: self
+                .has_histograms
+                .then(|| group.histograms[0].buckets().map(bucket).collect()),
+        }
     }
-}
 
-fn left_out(rows: &[Row], part: Part, last_seen: bool) -> impl Iterator<Item = String> {
-    let unobserved = format!("whose {} time was not observed", part.as_str());
-    let unfinished = match last_seen {
-        true => "last seen hanging before the recording broke off",
-        false => "still unfinished at the stop",
-    };
-    let sum = |field: fn(&Row) -> u64| rows.iter().map(field).sum::<u64>();
-    [(sum(|row| row.unobserved), unobserved), (sum(|row| row.unfinished), unfinished.into())]
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, why)| format!("Percentiles leave out {} {why}.", counted(count, "request")))
+    /// An interval with no row reads as idle, so one in a gap gets an empty row.
+    fn rows_for_gaps(&self) -> Vec<Row> {
+        let Some(intervals) = &self.intervals else { return Vec::new() };
+        let marked = self.rows.iter().flat_map(|row| &row.interval).filter(|at| at.gap);
+        let marked = BTreeSet::from_iter(marked.map(|interval| interval.number));
+        let unmarked = intervals.all(None).filter(|at| at.gap && !marked.contains(&at.number));
+        Vec::from_iter(unmarked.map(|interval| Row {
+            interval: Some(interval),
+            label: Label::blank(&self.by),
+            histogram: self.has_histograms.then(Vec::new),
+            ..Row::default()
+        }))
+    }
 }

@@ -1,12 +1,20 @@
 //! From rows to typed results. Nothing here prints.
 
+pub mod events;
 pub mod info;
+pub mod intervals;
 pub mod latency;
 pub mod report;
+pub mod sizes;
 pub mod sql;
+pub mod stages;
+pub mod top;
 
+mod caveats;
 mod grouping;
 mod key;
+mod label;
+mod numbering;
 mod percentile;
 mod scope;
 mod tally;
@@ -15,6 +23,7 @@ use serde::Serialize;
 
 use crate::load::Completeness;
 pub use key::{Key, KeyValue};
+pub use label::Label;
 pub use percentile::Distribution;
 
 /// A view's result, with all that qualifies it.

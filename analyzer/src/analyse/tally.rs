@@ -10,6 +10,8 @@ pub struct Tally {
     /// Finished requests. Unfinished ones count towards nothing but the last three fields.
     pub ios: u64,
     pub moved_bytes: u64,
+    pub read_bytes: u64,
+    pub written_bytes: u64,
     /// The size of discards and zeroes.
     pub cleared_bytes: u64,
     /// The part of `ios` and `moved_bytes` that finished inside the time window, for rates.
@@ -38,6 +40,11 @@ impl Tally {
         let moved = io.moved_bytes().filter(|_| io.error == 0).unwrap_or(0);
         self.ios += 1;
         self.moved_bytes = self.moved_bytes.saturating_add(moved);
+        match io.known_op {
+            Some(Op::Read) => self.read_bytes = self.read_bytes.saturating_add(moved),
+            Some(Op::Write) => self.written_bytes = self.written_bytes.saturating_add(moved),
+            _ => {}
+        }
         if !io.outlasts_window {
             self.window_ios += 1;
             self.window_bytes = self.window_bytes.saturating_add(moved);
@@ -60,6 +67,8 @@ impl Tally {
         self.ios += other.ios;
         self.moved_bytes = self.moved_bytes.saturating_add(other.moved_bytes);
         self.cleared_bytes = self.cleared_bytes.saturating_add(other.cleared_bytes);
+        self.read_bytes = self.read_bytes.saturating_add(other.read_bytes);
+        self.written_bytes = self.written_bytes.saturating_add(other.written_bytes);
         self.window_ios += other.window_ios;
         self.window_bytes = self.window_bytes.saturating_add(other.window_bytes);
         self.errors.merge(&other.errors);

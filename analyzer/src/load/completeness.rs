@@ -14,6 +14,8 @@ use crate::units::{self, count, counted};
 /// Beyond this many, damaged segments and runs of missing ones are only counted.
 const MOST_NAMED: usize = 3;
 
+pub const NOT_ENDED: &str = "the recorder did not end cleanly: it was killed, or is still running";
+
 #[derive(Serialize)]
 pub struct Completeness {
     pub complete: bool,
@@ -94,7 +96,7 @@ fn loss(total: u64, losses: &[Lost]) -> Option<String> {
 
 fn ending(manifest: &Manifest) -> Option<String> {
     match &manifest.ended {
-        None => Some("the recorder did not end cleanly: it was killed, or is still running".into()),
+        None => Some(NOT_ENDED.into()),
         Some(ending) if ending.clean => None,
         Some(ending) => {
             Some(format!("the recorder did not end cleanly ({}): {}", ending.cause, ending.detail))

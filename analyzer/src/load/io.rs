@@ -1,5 +1,7 @@
 //! A row of the `block` table, as analyses see it.
 
+use std::ops::Range;
+
 use clap::ValueEnum;
 use iotape_format::read::Batch;
 use iotape_format::{Op, State};
@@ -25,7 +27,12 @@ pub struct Io {
     pub queue_ns: Option<u64>,
     pub device_ns: Option<u64>,
     pub flush_ns: Option<u64>,
+    pub q2g_ns: Option<u64>,
+    pub g2i_ns: Option<u64>,
+    pub postflush_ns: Option<u64>,
+    pub bios: Option<u64>,
     pub pid: Option<u64>,
+    pub tid: Option<u64>,
     pub comm: Option<Name>,
     pub cgroup: Option<Name>,
     pub file: Option<Name>,
@@ -79,6 +86,10 @@ impl Part {
 }
 
 impl Io {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.progress, Progress::Done | Progress::Partial)
+    }
+
     pub fn is_unfinished(&self) -> bool {
         matches!(self.progress, Progress::Unfinished | Progress::LastSeen)
     }
@@ -89,7 +100,7 @@ impl Io {
 
     /// The time that belongs in a distribution: one that was observed from start to finish.
     pub fn measured(&self, part: Part) -> Option<u64> {
-        if !matches!(self.progress, Progress::Done | Progress::Partial) {
+        if !self.is_finished() {
             return None;
         }
         match part {
@@ -114,6 +125,32 @@ impl Io {
         self.time_ns.saturating_add_unsigned(self.elapsed_ns())
     }
 
+    /// The flush time that followed the data.
+    pub fn after_data_ns(&self) -> Option<u64> {
+        self.postflush_ns.or(self.flush_ns.filter(|ns| *ns == 0))
+    }
+
+    /// An empty flush never goes to the device itself, nor did a request that was refused or is
+    /// still waiting.
+    pub fn was_issued(&self) -> bool {
+        self.known_op != Some(Op::Flush)
+            && self.device_ns.is_some_and(|ns| ns > 0 || (self.is_finished() && self.error == 0))
+    }
+
+    /// From the last D to the data's C.
+    pub fn on_device(&self) -> Option<Range<i64>> {
+        let device_ns = self.device_ns.filter(|_| self.was_issued())?;
+        let wait_ns =
+            (self.elapsed_ns() - device_ns).checked_sub(self.after_data_ns().unwrap_or(0))?;
+        let issued_ns = self.time_ns.saturating_add_unsigned(wait_ns);
+        Some(issued_ns..issued_ns.saturating_add_unsigned(device_ns))
+    }
+
+    pub fn sectors(&self) -> Option<Range<u64>> {
+        let (start, bytes) = (self.sector?, self.bytes.filter(|bytes| *bytes > 0)?);
+        Some(start..start + bytes / 512)
+    }
+
     /// Data that crossed to or from the disk. The size of a discard is only a range.
     pub fn moved_bytes(&self) -> Option<u64> {
         matches!(self.known_op, Some(Op::Read | Op::Write | Op::Passthrough)).then_some(self.bytes?)
@@ -136,6 +173,11 @@ pub fn decode(batch: &Batch, columns: &[&str], ios: &mut Vec<Io>) {
             "device_ns" => batch.integers(name, ios, |io, ns| io.device_ns = unsigned(ns)),
             "flush_ns" => batch.integers(name, ios, |io, ns| io.flush_ns = unsigned(ns)),
             "pid" => batch.integers(name, ios, |io, pid| io.pid = unsigned(pid)),
+            "tid" => batch.integers(name, ios, |io, tid| io.tid = unsigned(tid)),
+            "bios" => batch.integers(name, ios, |io, bios| io.bios = unsigned(bios)),
+            "q2g_ns" => batch.integers(name, ios, |io, ns| io.q2g_ns = unsigned(ns)),
+            "g2i_ns" => batch.integers(name, ios, |io, ns| io.g2i_ns = unsigned(ns)),
+            "postflush_ns" => batch.integers(name, ios, |io, ns| io.postflush_ns = unsigned(ns)),
             "leaf" => batch.booleans(name, ios, |io, leaf| io.leaf = leaf.unwrap_or(true)),
             "disk" => batch.texts(name, ios, Name::new, |io, disk| {
                 io.disk = disk.unwrap_or(unknown);

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use iotape_format::read::{Batch, Damage, RowGroup, Segment};
 
 use super::Io;
+use crate::units::counted;
 
 /// A scan of fewer rows is over before a progress bar could be read.
-const ROWS_WORTH_PROGRESS: u64 = 20_000_000;
+const ROWS_WORTH_PROGRESS: u64 = 5_000_000;
 
 /// A computation over rows that holds none of them. Each thread has one, and they are merged at
 /// the end, so the result must not depend on the order of rows.
@@ -44,6 +45,19 @@ impl fmt::Display for Damaged {
 
 impl std::error::Error for Damaged {}
 
+/// Counts row groups on standard error if that is a terminal, and is wiped when dropped.
+pub fn progress(groups: &[RowGroup]) -> ProgressBar {
+    let rows = groups.iter().map(RowGroup::rows).fold(0, u64::saturating_add);
+    if rows < ROWS_WORTH_PROGRESS {
+        return ProgressBar::hidden();
+    }
+    let style = ProgressStyle::with_template("{msg} {bar:40} {percent}%").expect("it is valid");
+    ProgressBar::new(groups.len() as u64)
+        .with_style(style)
+        .with_message(format!("Reading {}", counted(rows, "row")))
+        .with_finish(ProgressFinish::AndClear)
+}
+
 /// Visits each row group once and returns each thread's state. It goes on past damage, so that
 /// one more attempt is enough however many segments are damaged.
 pub fn in_parallel<S: Send>(
@@ -51,11 +65,7 @@ pub fn in_parallel<S: Send>(
     start: impl Fn() -> S + Sync,
     visit: impl Fn(&mut S, &RowGroup) -> Result<(), Damage> + Sync,
 ) -> Result<Vec<S>, Damaged> {
-    let rows = groups.iter().map(RowGroup::rows).fold(0, u64::saturating_add);
-    let progress = match rows < ROWS_WORTH_PROGRESS {
-        true => ProgressBar::hidden(),
-        false => ProgressBar::new(groups.len() as u64),
-    };
+    let progress = progress(groups);
     let next = AtomicUsize::new(0);
     let outcomes = rayon::broadcast(|_| {
         let (mut state, mut damage) = (start(), Vec::new());
@@ -65,7 +75,6 @@ pub fn in_parallel<S: Send>(
         }
         (state, damage)
     });
-    progress.finish_and_clear();
     let (states, damage): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
     let damage = damage.concat();
     if damage.is_empty() { Ok(states) } else { Err(Damaged(damage)) }

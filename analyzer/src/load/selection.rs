@@ -1,7 +1,7 @@
 //! The block rows that pass a view's filters.
 
 use anyhow::{Result, ensure};
-use iotape_format::read::Segment;
+use iotape_format::read::{Damage, RowGroup, Segment};
 use iotape_format::tables::{BLOCK, INFLIGHT};
 
 use super::filter::Filter;
@@ -31,30 +31,51 @@ impl<'a> Selection<'a> {
 
     /// One pass over the rows, in bounded memory. Only `columns` are sure to be filled in.
     pub fn fold<F: Fold>(&self, columns: &[&str], start: impl Fn() -> F + Sync) -> Result<F> {
-        let mut columns = [columns, &self.filter.columns()].concat();
-        columns.sort_unstable();
-        columns.dedup();
-        let groups: Vec<_> = (self.tape.segments(BLOCK.name).iter().flat_map(Segment::row_groups))
-            .filter(|group| self.filter.may_match(group))
-            .collect();
-        let folds = scan::in_parallel(&groups, &start, |fold, group| {
-            let mut ios = Vec::new();
-            group.read(&columns, |batch| {
-                io::decode(batch, &columns, &mut ios);
-                self.filter.apply(&mut ios);
-                fold.add(&ios);
-            })
+        let columns = self.with_filter_columns(columns);
+        let folds = scan::in_parallel(&self.row_groups(), &start, |fold, group| {
+            self.read(group, &columns, |ios| fold.add(ios))
         })?;
         let merged = folds.into_iter().reduce(|mut merged, fold| {
             merged.merge(fold);
             merged
         });
         let mut merged = merged.unwrap_or_else(start);
-        let mut hanging = read_ios(self.last_seen, &columns, |_| true)?;
+        merged.add(&self.hanging(&columns)?);
+        Ok(merged)
+    }
+
+    pub(super) fn with_filter_columns<'c>(&self, columns: &[&'c str]) -> Vec<&'c str> {
+        let mut columns = [columns, &self.filter.columns()].concat();
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    pub(super) fn row_groups(&self) -> Vec<RowGroup<'a>> {
+        let all = self.tape.segments(BLOCK.name).iter().flat_map(Segment::row_groups);
+        all.filter(|group| self.filter.may_match(group)).collect()
+    }
+
+    pub(super) fn read(
+        &self,
+        group: &RowGroup,
+        columns: &[&str],
+        mut each: impl FnMut(&[Io]),
+    ) -> Result<(), Damage> {
+        let mut ios = Vec::new();
+        group.read(columns, |batch| {
+            io::decode(batch, columns, &mut ios);
+            self.filter.apply(&mut ios);
+            each(&ios);
+        })
+    }
+
+    /// The selected rows that are in no row group of `block`.
+    pub(super) fn hanging(&self, columns: &[&str]) -> Result<Vec<Io>> {
+        let mut hanging = read_ios(self.last_seen, columns, |_| true)?;
         hanging.iter_mut().for_each(|io| io.progress = Progress::LastSeen);
         self.filter.apply(&mut hanging);
-        merged.add(&hanging);
-        Ok(merged)
+        Ok(hanging)
     }
 
     /// The time that rates are taken over.
@@ -64,6 +85,9 @@ impl<'a> Selection<'a> {
 
     /// For a view that found no rows: what the recording does hold.
     pub fn explain_emptiness(&self) -> Result<String> {
+        if self.tape.is_resumed {
+            return Ok("Nothing matched in an interval.".into());
+        }
         holdings::describe(&Self::new(self.tape, &Filters::default())?, &self.filter)
     }
 }

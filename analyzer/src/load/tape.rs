@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use iotape_format::manifest::Disk;
 use iotape_format::read::Recording;
+use iotape_format::tables::BLOCK;
 
 use super::scan::Damaged;
 use crate::units;
@@ -13,6 +14,8 @@ use crate::units;
 pub struct Tape {
     pub path: PathBuf,
     recording: Recording,
+    /// Its earlier intervals have been shown already, and are left out.
+    pub is_resumed: bool,
 }
 
 impl Deref for Tape {
@@ -25,12 +28,23 @@ impl Deref for Tape {
 
 impl Tape {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.into(), recording: Recording::open(path)? })
+        Ok(Self { path: path.into(), recording: Recording::open(path)?, is_resumed: false })
+    }
+
+    pub fn open_since(path: &Path, first: u64) -> Result<Self> {
+        let recording = Recording::open_since(path, first)?;
+        Ok(Self { path: path.into(), recording, is_resumed: first > 0 })
+    }
+
+    /// Where the intervals that were opened begin.
+    pub fn resumed_ns(&self) -> i64 {
+        let first = self.segments(BLOCK.name).first().and_then(|segment| segment.span);
+        first.filter(|_| self.is_resumed).map_or(self.manifest().start_ns, |span| span.start_ns)
     }
 
     /// Runs an analysis, afresh and without them whenever it finds damaged segments. So every pass
     /// of the run that counts sees the same rows.
-    pub fn despite_damage<T>(&mut self, analyse: impl Fn(&Self) -> Result<T>) -> Result<T> {
+    pub fn despite_damage<T>(&mut self, mut analyse: impl FnMut(&Self) -> Result<T>) -> Result<T> {
         loop {
             let Damaged(mut found) = match analyse(self) {
                 Ok(result) => return Ok(result),
@@ -43,6 +57,13 @@ impl Tape {
 
     pub fn ended_cleanly(&self) -> bool {
         self.manifest().ended.as_ref().is_some_and(|ending| ending.clean)
+    }
+
+    /// Recording filters dropped block rows, at times that nothing tells.
+    pub fn was_filtered(&self) -> bool {
+        let manifest = self.manifest();
+        manifest.options.only_slower_ns.is_some()
+            || manifest.sources.get(BLOCK.name).is_some_and(|source| source.filtered > 0)
     }
 
     pub fn only_slower_note(&self) -> Option<String> {

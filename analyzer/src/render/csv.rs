@@ -2,20 +2,59 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::View;
 use super::escape::inert;
 
-pub fn draw(view: &impl View, out: &mut impl Write) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let blank = fields(&serde_json::to_value(view.blank_row())?);
-    writer.write_record(blank.iter().map(|(name, _)| inert(name)))?;
-    for row in serde_json::to_value(view)?["rows"].as_array().into_iter().flatten() {
-        writer.write_record(fields(row).into_iter().map(|(_, cell)| cell))?;
+pub struct Csv<O: Write>(csv::Writer<O>);
+
+impl<O: Write> Csv<O> {
+    pub fn new(out: O) -> Self {
+        Self(csv::Writer::from_writer(out))
     }
-    // The csv crate's errors would hide a closed pipe, so it never writes to one.
-    out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+
+    pub fn header(&mut self, blank_row: &impl Serialize) -> io::Result<()> {
+        let mut blank = serde_json::to_value(blank_row)?;
+        if let Some(histogram @ Value::Array(_)) = blank.get_mut("histogram") {
+            *histogram = histogram[0].take();
+        }
+        self.line(fields(&blank).into_iter().map(|(name, _)| inert(&name)))
+    }
+
+    /// A row with a histogram is repeated for each of its buckets.
+    pub fn rows(&mut self, view: &impl View) -> io::Result<()> {
+        let blank = serde_json::to_value(view.blank_row())?;
+        for row in serde_json::to_value(view)?["rows"].as_array_mut().into_iter().flatten() {
+            let Value::Array(no_buckets) = &blank["histogram"] else {
+                self.row(row)?;
+                continue;
+            };
+            let buckets = row["histogram"].take();
+            for bucket in buckets.as_array().filter(|all| !all.is_empty()).unwrap_or(no_buckets) {
+                row["histogram"] = bucket.clone();
+                self.row(row)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn row(&mut self, row: &Value) -> io::Result<()> {
+        self.line(fields(row).into_iter().map(|(_, cell)| cell))
+    }
+
+    pub fn close(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+
+    fn line(&mut self, cells: impl Iterator<Item = String>) -> io::Result<()> {
+        // The csv crate's own conversion would hide a closed pipe.
+        self.0.write_record(cells).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+            _ => error.into(),
+        })
+    }
 }
 
 fn fields(object: &Value) -> Vec<(String, String)> {

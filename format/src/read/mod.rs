@@ -11,7 +11,7 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -27,6 +27,7 @@ pub struct Recording {
     manifest: Manifest,
     tables: BTreeMap<String, StoredTable>,
     cut_off: bool,
+    folder: Option<PathBuf>,
     /// Holds an archive's segments, and deletes them when dropped.
     _unpacked: Option<TempDir>,
 }
@@ -36,14 +37,28 @@ impl Recording {
     ///
     /// Only the segments' footers are read, so [`RowGroup::read`] can still find damage.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
+        Self::open_part(path, None)
+    }
+
+    /// For watching a folder grow: opens the intervals from number `first` on, and of those only
+    /// the ones that every table has closed. An archive is opened whole.
+    pub fn open_since(path: &Path, first: u64) -> Result<Self, OpenError> {
+        Self::open_part(path, Some(first))
+    }
+
+    pub fn read_manifest(folder: &Path) -> Result<Manifest, OpenError> {
+        manifest::load(folder)
+    }
+
+    fn open_part(path: &Path, since: Option<u64>) -> Result<Self, OpenError> {
         let metadata = fs::metadata(path).map_err(|cause| OpenError::from_io(path, cause))?;
         if metadata.is_dir() {
-            Self::open_folder(path)
+            Self::open_folder(path, since)
         } else if !metadata.is_file() {
             Err(OpenError::not_a_recording(path, "it is neither a file nor a folder"))
         } else if path.ends_with(MANIFEST_FILE) {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-            Self::open_folder(folder.unwrap_or(Path::new(".")))
+            Self::open_folder(folder.unwrap_or(Path::new(".")), since)
         } else if metadata.len() == 0 {
             Err(OpenError::Empty { path: path.into() })
         } else {
@@ -51,20 +66,28 @@ impl Recording {
         }
     }
 
-    fn open_folder(folder: &Path) -> Result<Self, OpenError> {
+    fn open_folder(folder: &Path, since: Option<u64>) -> Result<Self, OpenError> {
         let manifest = manifest::load(folder)?;
-        let tables = table::survey(folder, &manifest)?;
-        Ok(Self { manifest, tables, cut_off: false, _unpacked: None })
+        // A watcher that has begun must learn of intervals that aged out before it saw them.
+        let first = since.filter(|first| *first > 0).unwrap_or(manifest.first_segment);
+        let end = if since.is_some() { manifest.next_segment } else { u64::MAX };
+        let tables = table::survey(folder, &manifest, first..end)?;
+        Ok(Self { manifest, tables, cut_off: false, folder: Some(folder.into()), _unpacked: None })
     }
 
     fn open_archive(path: &Path, bytes: u64) -> Result<Self, OpenError> {
         let archive::Unpacked { manifest, folder, cut_off, temp } = archive::unpack(path, bytes)?;
-        let tables = table::survey(&folder, &manifest)?;
-        Ok(Self { manifest, tables, cut_off, _unpacked: Some(temp) })
+        let tables = table::survey(&folder, &manifest, manifest.first_segment..u64::MAX)?;
+        Ok(Self { manifest, tables, cut_off, folder: None, _unpacked: Some(temp) })
     }
 
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// `None` for an archive, which cannot grow.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     /// It came from an archive that ends early or breaks part-way.

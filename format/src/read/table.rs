@@ -41,16 +41,20 @@ pub fn declared_columns(table: &str) -> &'static [Column] {
         .unwrap_or_default()
 }
 
-pub fn survey(top: &Path, manifest: &Manifest) -> Result<BTreeMap<String, StoredTable>, OpenError> {
+/// Only segments whose numbers are `wanted` count. Lower ones may be about to be deleted.
+pub fn survey(
+    top: &Path,
+    manifest: &Manifest,
+    wanted: Range<u64>,
+) -> Result<BTreeMap<String, StoredTable>, OpenError> {
     let mut names: BTreeSet<_> = file_names(top)?.into_iter().collect();
     names.extend(manifest.tables.iter().cloned());
     let mut tables = BTreeMap::new();
     for name in names.into_iter().filter(|name| is_table_name(name)) {
         let folder = top.join(&name);
         let files = if folder.is_dir() { file_names(&folder)? } else { Vec::new() };
-        // Lower numbers have aged out, and are about to be deleted.
         let numbers: BTreeSet<_> = (files.iter().filter_map(|file| segment_number(file)))
-            .filter(|number| *number >= manifest.first_segment)
+            .filter(|number| wanted.contains(number))
             .collect();
         let is_promised = manifest.tables.contains(&name);
         if !is_promised && numbers.is_empty() {
@@ -58,7 +62,7 @@ pub fn survey(top: &Path, manifest: &Manifest) -> Result<BTreeMap<String, Stored
         }
         let mut table = open_segments(&folder, &name, &numbers)?;
         if is_promised {
-            table.missing = gaps(&numbers, manifest.first_segment..manifest.next_segment);
+            table.missing = gaps(&numbers, wanted.start..manifest.next_segment);
         }
         tables.insert(name, table);
     }

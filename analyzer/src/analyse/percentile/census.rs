@@ -1,6 +1,6 @@
 //! The first pass over one series.
 
-use super::Bracket;
+use super::{Bracket, Histogram};
 
 /// Each power of two is cut into 2^5 buckets, so a bucket is at most 3% wide.
 const FINE_BITS: u32 = 5;
@@ -50,6 +50,12 @@ impl Census {
             *self.bucket_mut(bucket) += count;
         }
         self.spill();
+    }
+
+    pub fn histogram(&self) -> Histogram {
+        let lows = (self.first_bucket..).map(|bucket| bounds_of(bucket).0);
+        let counted = self.buckets.iter().zip(lows).map(|(count, low)| (low, *count));
+        Histogram::new(self.values.iter().map(|value| (*value, 1)).chain(counted))
     }
 
     /// At most 3% below the median, with no further pass.

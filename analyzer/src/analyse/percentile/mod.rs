@@ -5,6 +5,7 @@
 //! [`Search`] has narrowed each to one value. One further pass is nearly always enough.
 
 mod census;
+mod histogram;
 mod probe;
 mod search;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod tests;
 use serde::Serialize;
 
 pub use census::Census;
+pub use histogram::Histogram;
 pub use probe::Probes;
 pub use search::Search;
 

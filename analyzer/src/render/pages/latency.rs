@@ -1,8 +1,9 @@
 use serde::Serialize;
 
-use super::{ABSENT, count_or_blank, duration};
-use crate::analyse::latency::{Latency, Row};
-use crate::analyse::{Key, KeyValue};
+use super::{count_or_blank, heat_map, parts};
+use crate::analyse::Label;
+use crate::analyse::intervals::Interval;
+use crate::analyse::latency::{Bucket, Latency, Row};
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units;
@@ -10,44 +11,47 @@ use crate::units;
 impl View for Latency {
     fn page(&self) -> Page {
         let rows = &self.rows;
+        if let Some(intervals) = self.intervals.as_ref().filter(|_| self.is_heat_map) {
+            return heat_map::page(self, intervals);
+        }
         if rows.is_empty() {
             return Vec::new();
         }
-        let mut table = Table::unbounded();
-        for (index, key) in self.by.iter().enumerate() {
-            let cells = rows.iter().map(|row| key_cell(row, index)).collect();
-            table = table.column(key.as_str(), matches!(key, Key::Pid | Key::Size), cells);
-        }
-        let table = table
-            .numbers("count", rows, |row| units::count(row.distribution.count))
-            .numbers("min", rows, |row| duration(row.distribution.min_ns))
-            .numbers("mean", rows, |row| duration(row.distribution.mean_ns))
-            .numbers("p50", rows, |row| duration(row.distribution.p50_ns))
-            .numbers("p90", rows, |row| duration(row.distribution.p90_ns))
-            .numbers("p95", rows, |row| duration(row.distribution.p95_ns))
-            .numbers("p99", rows, |row| duration(row.distribution.p99_ns))
-            .numbers("p99.9", rows, |row| duration(row.distribution.p999_ns))
-            .numbers("max", rows, |row| duration(row.distribution.max_ns))
+        let is_gap = |row: &Row| row.interval.as_ref().is_some_and(|interval| interval.gap);
+        let table = Table::unbounded()
+            .words("from (UTC)", rows, |row| start(row).unwrap_or_default())
+            .unless_blank()
+            .labels(&self.by, rows, |row| &row.label)
+            .distributions(rows, |row| row.distribution)
             .numbers("errors", rows, |row| count_or_blank(row.errors))
             .unless_blank()
             .numbers("unfinished", rows, |row| count_or_blank(row.unfinished))
             .unless_blank()
             .numbers("unobserved", rows, |row| count_or_blank(row.unobserved))
+            .unless_blank()
+            .words("", rows, |row| if is_gap(row) { "gap".into() } else { String::new() })
             .unless_blank();
-        vec![Section::titled(format!("Latency: {} time", self.part.as_str())).table(table)]
+        let summary = Section::titled(format!("Latency: {} time", self.part.as_str())).table(table);
+        [summary].into_iter().chain(rows.iter().filter_map(histogram)).collect()
     }
 
     fn blank_row(&self) -> impl Serialize {
-        Row { keys: self.by.iter().map(|key| (*key, KeyValue::Null)).collect(), ..Row::default() }
+        Row {
+            interval: self.intervals.as_ref().map(|_| Interval::default()),
+            label: Label::blank(&self.by),
+            histogram: self.has_histograms.then(|| vec![Bucket::default()]),
+            ..Row::default()
+        }
     }
 }
 
-fn key_cell(row: &Row, index: usize) -> String {
-    match row.keys[index] {
-        (_, KeyValue::Null) => ABSENT.into(),
-        (Key::Disk, KeyValue::Text(name)) => units::disk(name.as_str(), row.alias.as_deref()),
-        (_, KeyValue::Text(name)) => name.to_string(),
-        (Key::Size, KeyValue::Number(bytes)) => units::bytes(bytes),
-        (_, KeyValue::Number(number)) => number.to_string(),
-    }
+fn start(row: &Row) -> Option<String> {
+    Some(units::time_of_day(row.interval.as_ref()?.start_ns))
+}
+
+fn histogram(row: &Row) -> Option<Section> {
+    let buckets = row.histogram.as_ref().filter(|buckets| !buckets.is_empty())?;
+    let counts = Vec::from_iter(buckets.iter().map(|bucket| (bucket.low_ns, bucket.count)));
+    let from = start(row).map_or_else(String::new, |time| format!(", from {time}"));
+    Some(parts::histogram(parts::title(&row.label) + &from, &counts, units::duration))
 }

@@ -1,20 +1,25 @@
 //! How each view is laid out for people.
 
+mod heat_map;
 mod info;
 mod latency;
+mod parts;
 mod report;
+mod sizes;
 mod sql;
+mod stages;
+mod top;
 
 use crate::units;
 
 /// A value that is not known.
 const ABSENT: &str = "-";
 
-fn or_absent(value: Option<impl ToString>) -> String {
+pub fn or_absent(value: Option<impl ToString>) -> String {
     value.map_or_else(|| ABSENT.into(), |value| value.to_string())
 }
 
-fn duration(ns: Option<u64>) -> String {
+pub fn duration(ns: Option<u64>) -> String {
     or_absent(ns.map(units::duration))
 }
 

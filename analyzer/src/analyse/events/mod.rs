@@ -1,0 +1,110 @@
+//! `iotape events`: one line for each I/O.
+
+mod event;
+mod first;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use iotape_format::tables::BLOCK;
+use serde::Serialize;
+
+use super::Answer;
+use crate::load::{Completeness, Damaged, Filters, Io, Ordered, Selection, Tape};
+use crate::typed;
+use crate::units::{count, counted};
+use event::COLUMNS;
+pub use event::Event;
+use first::{First, Order};
+
+/// Only the order of time can be had without holding the rows, so any other needs some limit.
+const RANKED_BY_DEFAULT: usize = 100;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// Only I/O that took at least this long, such as 10ms
+    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    slower: Option<u64>,
+    /// Only I/O of at least this size, such as 64k
+    #[arg(long, value_name = "SIZE", value_parser = typed::bytes)]
+    larger: Option<u64>,
+    /// Only I/O that failed
+    #[arg(long)]
+    errors: bool,
+    /// The order of the lines
+    #[arg(long, default_value = "time", conflicts_with = "follow")]
+    sort: Order,
+    /// Only the first N lines [default: all in order of time, otherwise 100]
+    #[arg(long, short = 'n', value_name = "N", conflicts_with = "follow")]
+    limit: Option<usize>,
+}
+
+impl Options {
+    fn admits(&self, io: &Io) -> bool {
+        self.slower.is_none_or(|ns| io.elapsed_ns() >= ns)
+            && io.bytes >= self.larger
+            && (!self.errors || io.error != 0)
+    }
+}
+
+/// Its rows may be too many to hold, so they come from [`Self::each`].
+#[derive(Serialize)]
+pub struct Events<'a> {
+    /// Including any beyond the limit.
+    pub matches: u64,
+    #[serde(skip)]
+    pub selection: Selection<'a>,
+    #[serde(skip)]
+    options: &'a Options,
+    /// With a limit, the rows themselves.
+    #[serde(skip)]
+    first: Option<Vec<Io>>,
+}
+
+/// Reads every row that will be listed, so that damage is found before anything is printed.
+pub fn analyse<'a>(
+    tape: &'a Tape,
+    filters: &Filters,
+    options: &'a Options,
+) -> Result<Answer<Events<'a>>> {
+    let selection = Selection::new(tape, filters)?;
+    let mut notes = selection.notes.clone();
+    let limit = options.limit.or((options.sort != Order::Time).then_some(RANKED_BY_DEFAULT));
+    let found = selection.fold(&COLUMNS, || First::new(options, limit.unwrap_or(0)))?;
+    let matches = found.matches;
+    if matches == 0 {
+        let everything = Options { slower: None, larger: None, errors: false, ..*options };
+        notes.push(match selection.fold(&[], || First::new(&everything, 0))?.matches {
+            all @ 1.. if !tape.is_resumed => {
+                format!(
+                    "Of {}, none meets --slower, --larger or --errors as given.",
+                    counted(all, "I/O")
+                )
+            }
+            _ => selection.explain_emptiness()?,
+        });
+    }
+    if let Some(limit) = limit.map(|limit| limit as u64).filter(|limit| *limit < matches) {
+        let [limit, all] = [limit, matches].map(count);
+        notes.push(format!("These are the first {limit} of {all}; --limit sets how many."));
+    }
+    let first = limit.map(|_| found.into_sorted());
+    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    Ok(Answer { recording, view: Events { matches, selection, options, first }, notes })
+}
+
+impl Events<'_> {
+    pub fn each(&self, mut visit: impl FnMut(&Event) -> Result<()>) -> Result<()> {
+        let mut visit = |ios: &[Io]| ios.iter().try_for_each(|io| visit(&io.into()));
+        if let Some(first) = &self.first {
+            return visit(first);
+        }
+        let keep = |io: &Io, kept: &mut Vec<Io>| kept.extend(self.options.admits(io).then_some(io));
+        let outcome = Ordered::new(&self.selection, &COLUMNS).without_progress().visit(keep, visit);
+        // Starting afresh without the damaged segment would print rows twice.
+        outcome.map_err(|error| match error.is::<Damaged>() {
+            true => anyhow!("the recording's files changed while they were being read"),
+            false => error,
+        })
+    }
+}

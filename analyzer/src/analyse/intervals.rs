@@ -1,0 +1,89 @@
+//! Cuts the time window into equal intervals.
+
+use std::cell::RefCell;
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+use serde::{Serialize, Serializer};
+
+use super::Key;
+use crate::load::{Coverage, Name, Observed};
+use crate::units;
+
+/// Each interval costs memory for each group.
+const MOST: u64 = 100_000;
+
+/// As many as a terminal can show side by side.
+pub const PER_LINE: usize = 80;
+
+/// Serializes as its width.
+pub struct Intervals {
+    coverage: Coverage,
+    pub width_ns: u64,
+    count: u64,
+    observed: RefCell<FxHashMap<Option<Name>, Observed>>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Interval {
+    #[serde(skip)]
+    pub number: u64,
+    pub start_ns: i64,
+    pub start: String,
+    pub end_ns: i64,
+    pub end: String,
+    /// Rows are missing from it.
+    pub gap: bool,
+}
+
+impl Intervals {
+    /// With no width, it takes the narrowest round one at which they fit on a line.
+    pub fn new(coverage: Coverage, width_ns: Option<u64>) -> Result<Self> {
+        let length = coverage.window.end.abs_diff(coverage.window.start);
+        let width_ns = width_ns.unwrap_or_else(|| round_up(length.div_ceil(PER_LINE as u64)));
+        ensure!(width_ns > 0, "--interval must be longer than 0");
+        let count = length.div_ceil(width_ns).max(1);
+        ensure!(
+            count <= MOST,
+            "that makes {} intervals: choose an --interval of {} or more, or narrow the time with \
+             --from and --to",
+            units::count(count),
+            units::duration(round_up(length.div_ceil(MOST)))
+        );
+        Ok(Self { coverage, width_ns, count, observed: RefCell::default() })
+    }
+
+    pub fn key(&self) -> Key {
+        let start_ns = self.coverage.window.start;
+        Key::Interval { start_ns, width_ns: self.width_ns, last: self.count - 1 }
+    }
+
+    /// As seen on one disk or, with `None`, on all.
+    pub fn nth(&self, number: u64, disk: Option<Name>) -> Interval {
+        let window = &self.coverage.window;
+        let [start_ns, end_ns] = [number, number + 1].map(|edge| {
+            window.start.saturating_add_unsigned(edge.saturating_mul(self.width_ns)).min(window.end)
+        });
+        let mut observed = self.observed.borrow_mut();
+        let observed = observed.entry(disk).or_insert_with(|| self.coverage.observed(disk));
+        let gap = !observed.gaps(&(start_ns..end_ns)).is_empty();
+        let [start, end] = [start_ns, end_ns].map(units::rfc3339);
+        Interval { number, start_ns, start, end_ns, end, gap }
+    }
+
+    pub fn all(&self, disk: Option<Name>) -> impl Iterator<Item = Interval> {
+        (0..self.count).map(move |number| self.nth(number, disk))
+    }
+}
+
+impl Serialize for Intervals {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.width_ns.serialize(to)
+    }
+}
+
+/// To 1, 2 or 5 times a power of ten.
+fn round_up(ns: u64) -> u64 {
+    let power = 10u64.pow(ns.max(1).ilog10());
+    [1, 2, 5].map(|step| step * power).into_iter().find(|round| *round >= ns).unwrap_or(10 * power)
+}

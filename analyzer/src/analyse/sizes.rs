@@ -1,0 +1,173 @@
+//! `iotape sizes`: how large requests are, and how many continue the one before.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use clap::Args;
+use iotape_format::tables::BLOCK;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::grouping::{Group, Grouping, Measure};
+use super::numbering::Numbering;
+use super::scope::Scope;
+use super::{Answer, Key, Label, caveats, key};
+use crate::load::{Completeness, Coverage, Filters, Io, Name, Ordered, Selection, Tape, Timed};
+use crate::units::counted;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// What to group by
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "comm")]
+    by: Vec<Key>,
+}
+
+#[derive(Serialize)]
+pub struct Sizes {
+    #[serde(skip)]
+    pub by: Vec<Key>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub label: Label,
+    pub count: u64,
+    pub min_bytes: Option<u64>,
+    pub mean_bytes: Option<u64>,
+    pub p50_bytes: Option<u64>,
+    pub p99_bytes: Option<u64>,
+    pub max_bytes: Option<u64>,
+    #[serde(flatten)]
+    pub pattern: Pattern,
+    pub sequential_share: Option<f64>,
+    pub histogram: Vec<Bucket>,
+}
+
+/// A thread's first request, and its first after a gap, is neither.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Pattern {
+    pub sequential: u64,
+    pub random: u64,
+}
+
+/// From `low_bytes` up to, but without, `high_bytes`.
+#[derive(Default, Serialize)]
+pub struct Bucket {
+    pub low_bytes: u64,
+    pub high_bytes: u64,
+    pub count: u64,
+}
+
+/// Of requests that have one, whether or not they finished.
+#[derive(Clone, Copy)]
+struct Size;
+
+impl Measure for Size {
+    fn columns(self) -> &'static [&'static str] {
+        &["bytes"]
+    }
+
+    fn of(self, io: &Io) -> Option<u64> {
+        io.bytes.filter(|bytes| *bytes > 0)
+    }
+}
+
+pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Sizes>> {
+    let by = key::distinct(&options.by);
+    let selection = Selection::new(tape, filters)?;
+    let mut notes = selection.notes.clone();
+    let scope = Scope::choose(&selection, &by, &mut notes)?;
+    let grouping = Grouping { keys: by.clone(), parts: vec![Size], scope };
+    let groups = grouping.run(&selection, &[])?;
+    notes.extend(caveats::of_groups(&selection, &by, &groups)?);
+    if let sizeless @ 1.. = groups.iter().map(Group::unobserved).sum() {
+        let requests = counted(sizeless, "request");
+        notes.push(format!("Sizes leave out {requests} without data, such as flushes."));
+    }
+
+    let patterns = if tape.was_filtered() {
+        notes.push("Recording filters dropped rows, so there is no sequential share.".into());
+        vec![Pattern::default(); groups.len()]
+    } else {
+        let coverage = Coverage::of(&selection)?;
+        let gaps = coverage.observed(None).gaps(&coverage.window);
+        notes.extend(caveats::gaps("Sequential shares", &gaps));
+        patterns(&selection, &grouping, &groups, &coverage)?
+    };
+    let rows = groups.iter().zip(patterns).map(|(group, pattern)| row(tape, &by, group, pattern));
+    let mut rows = Vec::from_iter(rows.filter(|row| row.count > 0));
+    rows.sort_by_key(|row| std::cmp::Reverse(row.count));
+    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    Ok(Answer { recording, view: Sizes { by, rows }, notes })
+}
+
+fn row(tape: &Tape, by: &[Key], group: &Group, pattern: Pattern) -> Row {
+    let sizes = group.distributions[0];
+    let judged = pattern.sequential + pattern.random;
+    let bucket = |(bytes, count): (Range<u64>, u64)| Bucket {
+        low_bytes: bytes.start,
+        high_bytes: bytes.end,
+        count,
+    };
+    Row {
+        label: Label::new(tape, by, &group.values),
+        count: sizes.count,
+        min_bytes: sizes.min_ns,
+        mean_bytes: sizes.mean_ns,
+        p50_bytes: sizes.p50_ns,
+        p99_bytes: sizes.p99_ns,
+        max_bytes: sizes.max_ns,
+        pattern,
+        sequential_share: (judged > 0).then(|| pattern.sequential as f64 / judged as f64),
+        histogram: group.histograms[0].buckets().map(bucket).collect(),
+    }
+}
+
+struct Access {
+    time_ns: i64,
+    group: usize,
+    /// Disk, op and thread: other threads' requests in between do not break a stream.
+    stream: (Name, Name, Option<u64>),
+    sectors: Range<u64>,
+}
+
+impl Timed for Access {
+    fn place(&self) -> (i64, u64) {
+        (self.time_ns, self.sectors.start)
+    }
+}
+
+fn patterns(
+    selection: &Selection,
+    grouping: &Grouping<Size>,
+    groups: &[Group],
+    coverage: &Coverage,
+) -> Result<Vec<Pattern>> {
+    let numbering = Numbering::of(&grouping.keys, groups);
+    let access = |io: &Io| {
+        let group = numbering.find(io).filter(|_| grouping.scope.admits(io))?;
+        let stream = (io.disk, io.op, io.tid);
+        Some(Access { time_ns: io.time_ns, group, stream, sectors: io.sectors()? })
+    };
+    let mut patterns = vec![Pattern::default(); groups.len()];
+    let (mut latest, mut observed) = (FxHashMap::default(), FxHashMap::default());
+    let columns = [grouping.columns(), vec!["disk", "op", "tid", "sector"]].concat();
+    let count = |accesses: &[Access]| {
+        for Access { time_ns, group, stream, sectors } in accesses {
+            let disk = stream.0;
+            let observed = observed.entry(disk).or_insert_with(|| coverage.observed(Some(disk)));
+            if let Some((then_ns, end)) = latest.insert(*stream, (*time_ns, sectors.end))
+                && observed.is_unbroken(then_ns, *time_ns)
+            {
+                let Pattern { sequential, random } = &mut patterns[*group];
+                *(if sectors.start == end { sequential } else { random }) += 1;
+            }
+        }
+        Ok(())
+    };
+    Ordered::new(selection, &columns).visit(|io, all| all.extend(access(io)), count)?;
+    Ok(patterns)
+}

@@ -1,0 +1,111 @@
+//! The time for which a recording holds every block row, so that a gap never passes for calm.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use iotape_format::tables::{BLOCK, LOSS};
+
+use super::{Name, Selection, scan};
+
+/// What the segments cover of the time window, and where rows went missing within it.
+pub struct Coverage {
+    /// The recording's extent, narrowed to the time window.
+    pub window: Range<i64>,
+    recorded: Observed,
+    losses: Vec<LostSpan>,
+}
+
+#[derive(Clone, Default)]
+struct LostSpan {
+    is_of_block: bool,
+    /// `None` may be any disk.
+    disk: Option<Name>,
+    span: Range<i64>,
+}
+
+/// Stretches of time in rising order, with a gap between each and the next.
+#[derive(Clone)]
+pub struct Observed(Vec<Range<i64>>);
+
+impl Coverage {
+    pub fn of(selection: &Selection) -> Result<Self> {
+        let tape = selection.tape;
+        let (extent, chosen) = (tape.extent(), &selection.filter.window);
+        let [start, end] = [chosen.start, chosen.end].map(|ns| ns.clamp(extent.start, extent.end));
+        let losses = tape.segments(LOSS.name);
+        // Without its `loss` segment, nothing vouches for an interval.
+        let vouched = tape.segments(BLOCK.name).iter().filter(|segment| {
+            !tape.tables().contains_key(LOSS.name)
+                || losses.binary_search_by_key(&segment.number, |loss| loss.number).is_ok()
+        });
+        let spans = vouched.filter_map(|segment| segment.span);
+        let spans = spans.map(|span| span.start_ns.max(start)..span.end_ns.min(end));
+        let losses = lost_spans(selection)?;
+        Ok(Self { window: start..end, recorded: Observed::union(spans), losses })
+    }
+
+    /// When every row of `disk` was kept; with `None`, of every disk.
+    pub fn observed(&self, disk: Option<Name>) -> Observed {
+        let losses = (self.losses.iter())
+            .filter(|lost| lost.disk.zip(disk).is_none_or(|(theirs, ours)| theirs == ours));
+        let unrecorded = self.recorded.gaps(&self.window);
+        let gaps = losses.map(|lost| lost.span.clone()).chain(unrecorded);
+        Observed(Observed::union(gaps).gaps(&self.window))
+    }
+}
+
+fn lost_spans(selection: &Selection) -> Result<Vec<LostSpan>> {
+    let columns = ["source", "disk", "time_ns", "end_ns"];
+    Ok(scan::collect(selection.tape.segments(LOSS.name), &columns, |batch| {
+        let mut rows = vec![LostSpan::default(); batch.rows()];
+        let is_block = |source: &str| source == BLOCK.name;
+        batch.texts("source", &mut rows, is_block, |row, is| row.is_of_block = is != Some(false));
+        batch.texts("disk", &mut rows, Name::new, |row, disk| row.disk = disk);
+        batch.integers("time_ns", &mut rows, |row, ns| row.span.start = ns.unwrap_or(i64::MIN));
+        batch.integers("end_ns", &mut rows, |row, ns| {
+            row.span.end = ns.unwrap_or(i64::MAX).max(row.span.start.saturating_add(1));
+        });
+        rows.retain(|row| row.is_of_block);
+        rows
+    })?)
+}
+
+impl Observed {
+    fn union(spans: impl Iterator<Item = Range<i64>>) -> Self {
+        let mut spans = Vec::from_iter(spans.filter(|span| !span.is_empty()));
+        spans.sort_by_key(|span| span.start);
+        spans.dedup_by(|later, earlier| {
+            let touches = later.start <= earlier.end;
+            if touches {
+                earlier.end = earlier.end.max(later.end);
+            }
+            touches
+        });
+        Self(spans)
+    }
+
+    /// The parts of `span` that were not observed.
+    pub fn gaps(&self, span: &Range<i64>) -> Vec<Range<i64>> {
+        let starts = [span.start].into_iter().chain(self.within(span).map(|part| part.end));
+        let ends = self.within(span).map(|part| part.start).chain([span.end]);
+        starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
+    }
+
+    /// How much of `span` was observed.
+    pub fn ns_within(&self, span: &Range<i64>) -> u64 {
+        self.within(span).map(|part| part.end.abs_diff(part.start)).sum()
+    }
+
+    /// Nothing can have gone missing between two moments.
+    pub fn is_unbroken(&self, from_ns: i64, to_ns: i64) -> bool {
+        let stretch = self.0.get(self.0.partition_point(|stretch| stretch.end <= from_ns));
+        stretch.is_some_and(|stretch| stretch.start <= from_ns && to_ns <= stretch.end)
+    }
+
+    fn within(&self, span: &Range<i64>) -> impl Iterator<Item = Range<i64>> {
+        let first = self.0.partition_point(|stretch| stretch.end <= span.start);
+        (self.0[first..].iter())
+            .map(|stretch| stretch.start.max(span.start)..stretch.end.min(span.end))
+            .take_while(|part| !part.is_empty())
+    }
+}

@@ -1,0 +1,106 @@
+//! Draws `events` a row at a time, since there can be more than memory holds.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+
+use super::escape::printable;
+use super::pages::{duration, or_absent};
+use super::{Format, Printer, json};
+use crate::analyse::Answer;
+use crate::analyse::events::{Event, Events};
+use crate::load::{Progress, Tape};
+use crate::{errno, units};
+
+impl Printer {
+    pub fn list(&mut self, answer: &Answer<Events>) -> Result<()> {
+        let events = &answer.view;
+        match self.format {
+            Format::Json => {
+                let mut object = json::Unclosed::new(answer, self.is_following, &mut self.out)?;
+                events.each(|event| Ok(object.add_row(event)?))?;
+                object.close()?;
+            }
+            Format::Csv => {
+                self.warn(answer)?;
+                let mut csv = self.csv(&Event::default())?;
+                events.each(|event| Ok(csv.row(&serde_json::to_value(event)?)?))?;
+                csv.close()?;
+            }
+            Format::Table => {
+                let layout = Layout::of(events.selection.tape);
+                if events.matches > 0 && self.begins() {
+                    layout.write(HEADINGS.map(String::from), &mut self.out)?;
+                }
+                events.each(|event| Ok(layout.write(cells(event), &mut self.out)?))?;
+                self.conclude(answer, events.matches > 0)?;
+            }
+        }
+        Ok(self.out.flush()?)
+    }
+}
+
+const HEADINGS: [&str; 12] = [
+    "time (UTC)",
+    "comm",
+    "pid",
+    "disk",
+    "op",
+    "sector",
+    "bytes",
+    "queue",
+    "device",
+    "flush",
+    "total",
+    "",
+];
+
+/// Widths are fixed before the first row.
+struct Layout {
+    disk_width: usize,
+}
+
+impl Layout {
+    fn of(tape: &Tape) -> Self {
+        let widths = tape.manifest().disks.iter().map(|disk| disk.name.len());
+        Self { disk_width: widths.max().unwrap_or(0).clamp(4, 32) }
+    }
+
+    fn write(&self, cells: [String; 12], out: &mut impl Write) -> io::Result<()> {
+        let [time, comm, pid, disk, op, sector, bytes, queue, device, flush, total, remarks] =
+            cells;
+        let disk_width = self.disk_width;
+        let line = format!(
+            "{time:15}  {comm:15} {pid:>7}  {disk:disk_width$}  {op:12} {sector:>11} {bytes:>7}  \
+             {queue:>7}  {device:>7}  {flush:>7} {total:>8}  {remarks}"
+        );
+        writeln!(out, "{}", line.trim_end())
+    }
+}
+
+fn cells(event: &Event) -> [String; 12] {
+    let state = match event.state {
+        Progress::Done => None,
+        Progress::Partial => Some("start not seen".into()),
+        Progress::Unfinished => Some("unfinished".into()),
+        Progress::LastSeen => Some("last seen hanging".into()),
+        Progress::Unknown => Some("unknown state".into()),
+    };
+    let error = (event.error != 0).then(|| errno::describe(event.error));
+    let remarks = [error, state, event.file.map(|file| file.to_string())];
+    let at_least = if event.lower_bound { "≥" } else { "" };
+    [
+        units::precise_time_of_day(event.time_ns),
+        printable(&or_absent(event.comm)),
+        or_absent(event.pid),
+        printable(event.disk.as_str()),
+        printable(event.op.as_str()),
+        or_absent(event.sector),
+        or_absent(event.bytes),
+        duration(event.queue_ns),
+        duration(event.device_ns),
+        duration(event.flush_ns),
+        format!("{at_least}{}", units::duration(event.elapsed_ns)),
+        printable(&Vec::from_iter(remarks.into_iter().flatten()).join(", ")),
+    ]
+}

@@ -1,0 +1,85 @@
+//! Latency over time: a column for each interval and a line for each power of two.
+
+use std::collections::BTreeMap;
+
+use super::parts;
+use crate::analyse::intervals::{Interval, Intervals, PER_LINE};
+use crate::analyse::latency::{Latency, Row};
+use crate::render::page::{Page, Section, Table};
+use crate::units;
+
+const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
+const GAP: char = '?';
+
+/// Columns from one time on the axis to the next.
+const TICK: usize = 20;
+
+/// Counts, by interval and by the bucket's lower bound.
+struct Cells {
+    counts: BTreeMap<(u64, u64), u64>,
+    /// Each shade stands for this many times the count of the one before, so that one slow request
+    /// shows beside a million fast ones.
+    step: u64,
+}
+
+pub fn page(latency: &Latency, intervals: &Intervals) -> Page {
+    let mut series = BTreeMap::<_, Vec<_>>::new();
+    for row in latency.rows.iter().filter(|row| row.distribution.count > 0) {
+        let values = Vec::from_iter(row.label.values.iter().map(|(_, value)| *value));
+        series.entry(values).or_default().push(row);
+    }
+    let section = |rows: &Vec<&Row>| {
+        let (label, cells) = (&rows[0].label, Cells::of(rows));
+        let title = format!(
+            "{}: {} time, {} a column",
+            parts::title(label),
+            latency.part.as_str(),
+            units::duration(intervals.width_ns)
+        );
+        let columns = Vec::from_iter(intervals.all(label.disk()));
+        let maps = columns.chunks(PER_LINE).map(|columns| cells.map(columns));
+        maps.fold(Section::titled(title), Section::table).text(cells.legend(&columns))
+    };
+    series.values().map(section).collect()
+}
+
+impl Cells {
+    fn of(rows: &[&Row]) -> Self {
+        let mut counts = BTreeMap::new();
+        for row in rows {
+            let Some((interval, buckets)) = row.interval.as_ref().zip(row.histogram.as_ref())
+            else {
+                continue;
+            };
+            counts.extend(buckets.iter().map(|at| ((interval.number, at.low_ns), at.count)));
+        }
+        let most = counts.values().copied().max().unwrap_or(0);
+        let step = (2u64..).find(|step| step.saturating_pow(SHADES.len() as u32) > most);
+        Self { counts, step: step.unwrap_or(2) }
+    }
+
+    fn map(&self, columns: &[Interval]) -> Table {
+        let mut lows = parts::buckets_spanning(self.counts.keys().map(|(_, low)| *low));
+        lows.reverse();
+        let shade = |column: &Interval, low| match self.counts.get(&(column.number, low)) {
+            Some(count) => SHADES[count.ilog(self.step) as usize],
+            None if column.gap => GAP,
+            None => ' ',
+        };
+        let tick = |at: &Interval| format!("│{:1$}", units::time_of_day(at.start_ns), TICK - 1);
+        let axis = String::from_iter(columns.iter().step_by(TICK).map(tick));
+        Table::unbounded().numbers("from", &lows, |low| units::duration(*low)).words(
+            axis.trim_end(),
+            &lows,
+            |low| columns.iter().map(|column| shade(column, *low)).collect(),
+        )
+    }
+
+    fn legend(&self, columns: &[Interval]) -> String {
+        let shades = (0..)
+            .zip(SHADES)
+            .map(|(power, shade)| format!("{shade} {}+", units::count(self.step.pow(power))));
+        let gap = columns.iter().any(|column| column.gap).then(|| format!("{GAP} rows missing"));
+        format!("Requests: {}", Vec::from_iter(shades.chain(gap)).join("  "))
+    }
+}

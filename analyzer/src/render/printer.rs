@@ -1,0 +1,101 @@
+//! Prints an answer with its caveats or, while following a recording, one answer after another.
+
+use std::collections::BTreeSet;
+use std::io::{self, BufWriter, StdoutLock, Write};
+
+use serde::Serialize;
+
+use super::csv::Csv;
+use super::page::Section;
+use super::{Format, View, json, text};
+use crate::analyse::Answer;
+use crate::load::NOT_ENDED;
+
+pub struct Printer {
+    pub(super) format: Format,
+    pub(super) is_following: bool,
+    pub(super) out: BufWriter<StdoutLock<'static>>,
+    has_begun: bool,
+    /// While following, each note is said once.
+    said: BTreeSet<String>,
+}
+
+impl Printer {
+    pub fn new(format: Format, is_following: bool) -> Self {
+        let out = BufWriter::new(io::stdout().lock());
+        Self { format, is_following, out, has_begun: false, said: BTreeSet::new() }
+    }
+
+    pub fn draw(&mut self, answer: &Answer<impl View>) -> io::Result<()> {
+        match self.format {
+            Format::Table => {
+                let page = answer.view.page();
+                if !self.begins() {
+                    writeln!(self.out)?;
+                }
+                text::draw(&page, &mut self.out)?;
+                self.conclude(answer, !page.is_empty())?;
+            }
+            Format::Json => json::draw(answer, self.is_following, &mut self.out)?,
+            Format::Csv => {
+                // A reader that stops early, as head does, must still get the warnings.
+                self.warn(answer)?;
+                let mut csv = self.csv(&answer.view.blank_row())?;
+                csv.rows(&answer.view)?;
+                csv.close()?;
+            }
+        }
+        self.out.flush()
+    }
+
+    /// True once, for whatever heads the output.
+    pub(super) fn begins(&mut self) -> bool {
+        !std::mem::replace(&mut self.has_begun, true)
+    }
+
+    pub(super) fn csv(&mut self, blank_row: &impl Serialize) -> io::Result<Csv<&mut dyn Write>> {
+        let begins = self.begins();
+        let mut csv = Csv::new(&mut self.out as &mut dyn Write);
+        if begins {
+            csv.header(blank_row)?;
+        }
+        Ok(csv)
+    }
+
+    /// The last lines of a table.
+    pub(super) fn conclude<V>(&mut self, answer: &Answer<V>, follows_text: bool) -> io::Result<()> {
+        if self.is_following {
+            self.out.flush()?;
+            return self.warn(answer);
+        }
+        if follows_text {
+            writeln!(self.out)?;
+        }
+        text::draw(&[caveats(answer)], &mut self.out)
+    }
+
+    /// The caveats on standard error, if there are any.
+    pub(super) fn warn<V>(&mut self, answer: &Answer<V>) -> io::Result<()> {
+        let section = if self.is_following {
+            let notes = answer.notes.iter().filter(|note| self.said.insert(note.to_string()));
+            let reasons = answer.recording.reasons.iter().filter(|reason| *reason != NOT_ENDED);
+            let warnings = reasons.map(|reason| format!("Warning: {reason}."));
+            notes.cloned().chain(warnings).fold(Section::default(), Section::text)
+        } else if answer.recording.complete && answer.notes.is_empty() {
+            return Ok(());
+        } else {
+            caveats(answer)
+        };
+        text::draw(&[section], &mut io::stderr())
+    }
+}
+
+fn caveats<V>(answer: &Answer<V>) -> Section {
+    let section = answer.notes.iter().fold(Section::default(), Section::text);
+    match answer.recording.complete {
+        true => section.text("The recording is complete: nothing was lost."),
+        false => {
+            section.text("Warning: the recording is incomplete.").list(&answer.recording.reasons)
+        }
+    }
+}
