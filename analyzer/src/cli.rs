@@ -26,6 +26,16 @@ pub enum Command {
         #[command(flatten)]
         filters: Filters,
     },
+    /// When slow I/O clustered, why, and who suffered
+    Stalls {
+        #[command(flatten)]
+        view: ViewArgs,
+        /// Call I/O slow from this long, such as 10ms [default: 5 times normal, and at least 10ms]
+        #[arg(long, value_name = "DURATION", value_parser = crate::typed::duration_ns)]
+        slower: Option<u64>,
+        #[command(flatten)]
+        filters: Filters,
+    },
     /// Where, when and how it was recorded, and what was lost
     Info {
         #[command(flatten)]

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use analyse::{Answer, events, info, latency, report, sizes, sql, stages, top};
+use analyse::{Answer, events, info, latency, report, sizes, sql, stages, stalls, top};
 use cli::{Cli, Command, ViewArgs};
 use load::Tape;
 use render::{Printer, View};
@@ -40,6 +40,9 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Report { view, filters } => show(&view, |tape| report::analyse(tape, &filters)),
+        Command::Stalls { view, slower, filters } => {
+            show(&view, |tape| stalls::analyse(tape, &filters, slower))
+        }
         Command::Info { view } => show(&view, info::analyse),
         Command::Latency { view, options, filters } => {
             show(&view, |tape| latency::analyse(tape, &filters, &options))

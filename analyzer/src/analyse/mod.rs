@@ -8,6 +8,7 @@ pub mod report;
 pub mod sizes;
 pub mod sql;
 pub mod stages;
+pub mod stalls;
 pub mod top;
 
 mod caveats;

@@ -104,14 +104,18 @@ impl Filter {
         });
     }
 
-    /// False only where the statistics prove that no row overlaps the window.
     pub fn may_match(&self, group: &RowGroup) -> bool {
+        !self.has_window() || Self::may_overlap(group, std::slice::from_ref(&self.window))
+    }
+
+    /// False only where the statistics prove that no row overlaps any of `spans`.
+    pub fn may_overlap(group: &RowGroup, spans: &[Range<i64>]) -> bool {
         let Some(starts) = group.range("time_ns") else { return true };
         // A part with no statistics could be of any length.
         let longest = |part| group.range(part).map_or(u64::MAX, |ns| *ns.end().max(&0) as u64);
         let parts = ["queue_ns", "device_ns", "flush_ns"].map(longest);
         let latest_end = parts.into_iter().fold(*starts.end(), i64::saturating_add_unsigned);
-        !self.has_window() || (*starts.start() < self.window.end && latest_end >= self.window.start)
+        spans.iter().any(|span| *starts.start() < span.end && latest_end >= span.start)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The block rows that pass a view's filters.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use iotape_format::read::{Damage, RowGroup, Segment};
 use iotape_format::tables::{BLOCK, INFLIGHT};
@@ -31,8 +33,29 @@ impl<'a> Selection<'a> {
 
     /// One pass over the rows, in bounded memory. Only `columns` are sure to be filled in.
     pub fn fold<F: Fold>(&self, columns: &[&str], start: impl Fn() -> F + Sync) -> Result<F> {
+        self.fold_groups(&self.row_groups(), columns, start)
+    }
+
+    /// The same, over only the row groups that may hold I/O that was out during one of `spans`.
+    pub fn fold_during<F: Fold>(
+        &self,
+        spans: &[Range<i64>],
+        columns: &[&str],
+        start: impl Fn() -> F + Sync,
+    ) -> Result<F> {
+        let mut groups = self.row_groups();
+        groups.retain(|group| Filter::may_overlap(group, spans));
+        self.fold_groups(&groups, columns, start)
+    }
+
+    fn fold_groups<F: Fold>(
+        &self,
+        groups: &[RowGroup],
+        columns: &[&str],
+        start: impl Fn() -> F + Sync,
+    ) -> Result<F> {
         let columns = self.with_filter_columns(columns);
-        let folds = scan::in_parallel(&self.row_groups(), &start, |fold, group| {
+        let folds = scan::in_parallel(groups, &start, |fold, group| {
             self.read(group, &columns, |ios| fold.add(ios))
         })?;
         let merged = folds.into_iter().reduce(|mut merged, fold| {

@@ -12,6 +12,8 @@ pub struct Section {
 pub enum Block {
     Text(String),
     List(Vec<String>),
+    /// For a shell, and so never wrapped.
+    Command(String),
     /// Labels with their values.
     Facts(Vec<(String, String)>),
     Table(Table),
@@ -28,6 +30,10 @@ impl Section {
 
     pub fn list(self, items: impl IntoIterator<Item: ToString>) -> Self {
         self.with(Block::List(items.into_iter().map(|item| item.to_string()).collect()))
+    }
+
+    pub fn command(self, command: impl ToString) -> Self {
+        self.with(Block::Command(command.to_string()))
     }
 
     pub fn facts(self, facts: impl IntoIterator<Item = (impl ToString, String)>) -> Self {

@@ -24,6 +24,10 @@ pub fn draw(page: &[Section], out: &mut impl Write) -> io::Result<()> {
             let grid = match block {
                 Block::Text(text) => grid([[text]], 0),
                 Block::List(items) => labelled(grid(items.iter().map(|item| ["-", item]), 1)),
+                Block::Command(command) => {
+                    writeln!(out, "    $ {}", printable(command))?;
+                    continue;
+                }
                 Block::Facts(facts) => labelled(grid(facts.iter().map(|(a, b)| [a, b]), 2)),
                 Block::Table(table) => tabulate(table),
             };

@@ -58,11 +58,6 @@ impl Census {
         Histogram::new(self.values.iter().map(|value| (*value, 1)).chain(counted))
     }
 
-    /// At most 3% below the median, with no further pass.
-    pub fn rough_median(&mut self) -> Option<u64> {
-        self.locate(500).map(|bracket| bracket.low)
-    }
-
     /// Where the value at position ceil(`per_mille` / 1000 × count) lies.
     pub(super) fn locate(&mut self, per_mille: u64) -> Option<Bracket> {
         let rank = (u128::from(self.count) * u128::from(per_mille)).div_ceil(1000) as u64;

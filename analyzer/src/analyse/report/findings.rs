@@ -2,17 +2,12 @@
 
 use serde::Serialize;
 
+use super::commands::Commands;
 use super::disk_ops::PartTime;
-use super::norms::{SLOW_FACTOR, SLOW_FLOOR_NS};
 use super::{DiskOp, Report};
-use crate::load::{Completeness, Name};
+use crate::analyse::stalls::{Cause, Stall, Stalls};
+use crate::load::{Completeness, Name, Tape};
 use crate::units::{self, count, counted, duration, percent, time_of_day};
-
-/// A busy disk always has requests out at the stop. One that is this old is hanging.
-const HUNG_NS: u64 = 1_000_000_000;
-
-/// A slow request outside every cluster is a finding by itself from here on.
-const OUTLIER_NS: u64 = 100_000_000;
 
 /// Waiting is a finding when it takes this share of requests' time, and this long on average.
 const WAITING_SHARE: f64 = 0.3;
@@ -22,7 +17,11 @@ const WAITING_MEAN_NS: u64 = 1_000_000;
 pub struct Finding {
     pub kind: Kind,
     pub disk: Option<Name>,
+    /// Of the stalls that it is about.
+    pub cause: Option<Cause>,
     pub text: String,
+    /// What to run to dig further.
+    pub command: String,
 }
 
 /// Worst first.
@@ -31,63 +30,112 @@ pub struct Finding {
 pub enum Kind {
     Hung,
     Errors,
+    Stalls,
     Incomplete,
-    Clusters,
-    Outlier,
     Queueing,
     Flushing,
-    NoClusters,
+    NoStalls,
     Unfinished,
 }
 
-/// `slow_ios` is `None` where the recording cannot show what is slow.
+impl Finding {
+    fn new(kind: Kind, text: String, command: String) -> Self {
+        Self { kind, disk: None, cause: None, text, command }
+    }
+
+    fn on(row: &DiskOp, kind: Kind, text: &str, command: String) -> Self {
+        Self {
+            disk: Some(row.disk),
+            ..Self::new(kind, format!("{}: {text}", row.label()), command)
+        }
+    }
+}
+
 pub fn worst_first(
     report: &Report,
+    stalls: &Stalls,
     recording: &Completeness,
-    slow_ios: Option<u64>,
+    tape: &Tape,
 ) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let commands = Commands(tape);
+    let mut findings = by_disk_and_cause(stalls, &commands);
     for rows in report.rows.chunk_by(|a, b| a.disk == b.disk) {
-        let of_disk = [unfinished(rows), errors(rows, report), clusters(rows[0].disk, report)];
-        let of_disk = of_disk.into_iter().chain([queueing(rows), flushing(rows)]).flatten();
-        findings.extend(of_disk.map(|(kind, text)| Finding {
-            kind,
-            disk: Some(rows[0].disk),
-            text: format!("{}: {text}", rows[0].label()),
-        }));
+        findings.extend(errors(rows, report, &commands));
+        findings.extend(queueing(rows, &commands));
+        findings.extend(flushing(rows, &commands));
+        findings.extend(unfinished(rows, stalls, &commands));
     }
-    findings.extend(incomplete(recording));
-    if let Some(slow_ios) = slow_ios {
-        findings.extend(outlier(report));
-        findings.extend(no_clusters(report, slow_ios));
+    findings.extend(incomplete(recording, &commands));
+    if stalls.rows.is_empty() && !report.rows.is_empty() {
+        let command = format!("{} --sort total -n 20", commands.of_tape("events"));
+        findings.push(Finding::new(Kind::NoStalls, stalls.absence(), command));
     }
-    let first_cluster =
-        |disk| report.clusters.iter().position(|cluster| Some(cluster.disk) == disk);
-    findings
-        .sort_by_key(|finding| (finding.kind, first_cluster(finding.disk).unwrap_or(usize::MAX)));
+    findings.sort_by_key(|finding| finding.kind);
     findings
 }
 
-fn unfinished(rows: &[DiskOp]) -> Option<(Kind, String)> {
+/// Stalls of one cause on one disk are one finding, which tells of the worst.
+fn by_disk_and_cause(stalls: &Stalls, commands: &Commands) -> Vec<Finding> {
+    let mut alike: Vec<(&Stall, u64)> = Vec::new();
+    for stall in stalls.worst_first() {
+        let is_alike = |worst: &Stall| (worst.disk, worst.cause) == (stall.disk, stall.cause);
+        match alike.iter_mut().find(|(worst, _)| is_alike(worst)) {
+            Some((_, times)) => *times += 1,
+            None => alike.push((stall, 1)),
+        }
+    }
+    let finding = |(worst, times): (&Stall, u64)| Finding {
+        kind: if worst.cause == Cause::Hung { Kind::Hung } else { Kind::Stalls },
+        disk: Some(worst.disk),
+        cause: Some(worst.cause),
+        text: tell(worst, times),
+        command: commands.of_stall(worst),
+    };
+    alike.into_iter().map(finding).collect()
+}
+
+fn tell(worst: &Stall, times: u64) -> String {
+    let what = match worst.cause {
+        Cause::Hung => "I/O hung".into(),
+        Cause::Flush => "I/O waited behind cache flushes".into(),
+        Cause::HeavyWriter => {
+            format!("I/O waited behind {}", worst.culprit.map_or("a heavy writer", Name::as_str))
+        }
+        Cause::SlowRegion => "part of the disk was slow".into(),
+        Cause::DevicePause => "the device paused".into(),
+        Cause::Queue => "the queue backed up".into(),
+        Cause::Unexplained => "I/O stalled with no clear cause".into(),
+    };
+    let often = match times {
+        1 => String::new(),
+        2 => " twice, worst".into(),
+        _ => format!(" {} times, worst", count(times)),
+    };
+    let (start, length) = (time_of_day(worst.start_ns), duration(worst.length_ns));
+    let (disk, evidence) = (worst.label(), &worst.evidence);
+    format!("{disk}: {what}{often} from {start} for {length}. {evidence} {}", worst.harm())
+}
+
+fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<Finding> {
+    let disk = rows[0].disk;
+    let mut hangs = stalls.rows.iter().filter(|stall| stall.cause == Cause::Hung);
+    if hangs.any(|stall| stall.disk == disk || stall.also_on.contains(&disk)) {
+        return None;
+    }
     // The device's flush command is out on behalf of callers that have rows of their own.
     let callers = rows.iter().filter(|row| !row.is_device_flush());
     let out: u64 = callers.map(|row| row.load.unfinished).sum();
     let oldest_ns = rows.iter().filter_map(|row| row.load.oldest_unfinished_ns).max()?;
+    let when = match rows.iter().any(|row| row.last_seen) {
+        true => "where the recording breaks off",
+        false => "at the stop",
+    };
     let (requests, age) = (counted(out.max(1), "request"), duration(oldest_ns));
-    Some(if rows.iter().any(|row| row.last_seen) {
-        let text = format!(
-            "{requests} last seen hanging, the oldest for {age}. The recording breaks off there, \
-             so what followed is unknown."
-        );
-        (Kind::Hung, text)
-    } else if oldest_ns >= HUNG_NS {
-        (Kind::Hung, format!("{requests} unfinished at the stop, the oldest hanging for {age}."))
-    } else {
-        (Kind::Unfinished, format!("{requests} still in flight at the stop, the oldest for {age}."))
-    })
+    let text = format!("{requests} still in flight {when}, the oldest for {age}.");
+    Some(Finding::on(&rows[0], Kind::Unfinished, &text, commands.of_disk("stages", disk, "")))
 }
 
-fn errors(rows: &[DiskOp], report: &Report) -> Option<(Kind, String)> {
+fn errors(rows: &[DiskOp], report: &Report, commands: &Commands) -> Option<Finding> {
     let failures = report.errors.iter().filter(|failure| failure.disk == rows[0].disk);
     let details = Vec::from_iter(failures.map(|failure| {
         let error = failure.name.map_or_else(|| format!("errno {}", failure.error), Into::into);
@@ -96,30 +144,13 @@ fn errors(rows: &[DiskOp], report: &Report) -> Option<(Kind, String)> {
             counted(failure.count, &format!("{} request", failure.op))
         )
     }));
-    (!details.is_empty()).then(|| (Kind::Errors, format!("{}.", units::list(details, 4))))
+    (!details.is_empty()).then(|| {
+        let command = commands.of_disk("events", rows[0].disk, "--errors");
+        Finding::on(&rows[0], Kind::Errors, &format!("{}.", units::list(details, 4)), command)
+    })
 }
 
-fn clusters(disk: Name, report: &Report) -> Option<(Kind, String)> {
-    let mut clusters = report.clusters.iter().filter(|cluster| cluster.disk == disk);
-    let worst = clusters.next()?;
-    let opening = match clusters.count() as u64 {
-        0 => "slow I/O clustered".into(),
-        others => format!("slow I/O clustered {} times, worst", count(others + 1)),
-    };
-    let victims = worst.victims.iter().map(|victim| victim.comm.unwrap_or_default());
-    let text = format!(
-        "{opening} at {} for {}. {} took up to {}, where {} is normal. Victims: {}.",
-        time_of_day(worst.start_ns),
-        duration(worst.length_ns),
-        counted(worst.count, "request"),
-        duration(worst.worst_ns),
-        duration(worst.normal_ns),
-        units::list(victims, 3),
-    );
-    Some((Kind::Clusters, text))
-}
-
-fn queueing(rows: &[DiskOp]) -> Option<(Kind, String)> {
+fn queueing(rows: &[DiskOp], commands: &Commands) -> Option<Finding> {
     let row = most_waiting(rows, |row| &row.queue)?;
     let text = format!(
         "{} requests spent {} of their time queued before the device got them, {} on average.",
@@ -127,10 +158,10 @@ fn queueing(rows: &[DiskOp]) -> Option<(Kind, String)> {
         percent(row.queue.share?),
         duration(row.queue.distribution.mean_ns?),
     );
-    Some((Kind::Queueing, text))
+    Some(Finding::on(row, Kind::Queueing, &text, commands.of_disk("stages", row.disk, "")))
 }
 
-fn flushing(rows: &[DiskOp]) -> Option<(Kind, String)> {
+fn flushing(rows: &[DiskOp], commands: &Commands) -> Option<Finding> {
     let row = most_waiting(rows, |row| &row.flush)?;
     let text = format!(
         "{} waited {} on average for the disk to flush its cache, and up to {}.",
@@ -138,7 +169,8 @@ fn flushing(rows: &[DiskOp]) -> Option<(Kind, String)> {
         duration(row.flush.distribution.mean_ns?),
         duration(row.flush.distribution.max_ns?),
     );
-    Some((Kind::Flushing, text))
+    let command = commands.of_disk("latency", row.disk, "--part flush --by op,comm");
+    Some(Finding::on(row, Kind::Flushing, &text, command))
 }
 
 /// Among the ops for which this part is a finding, the one that lost the most time to it.
@@ -149,7 +181,7 @@ fn most_waiting(rows: &[DiskOp], part: fn(&DiskOp) -> &PartTime) -> Option<&Disk
         .max_by_key(|row| mean_ns(row).saturating_mul(part(row).distribution.count))
 }
 
-fn incomplete(recording: &Completeness) -> Option<Finding> {
+fn incomplete(recording: &Completeness, commands: &Commands) -> Option<Finding> {
     let text = match recording.lost {
         _ if recording.complete => return None,
         0 => "The recording is incomplete, so figures may miss some I/O: see the end.".into(),
@@ -159,42 +191,5 @@ fn incomplete(recording: &Completeness) -> Option<Finding> {
             counted(lost, "row")
         ),
     };
-    Some(Finding { kind: Kind::Incomplete, disk: None, text })
-}
-
-fn outlier(report: &Report) -> Option<Finding> {
-    let (request, normal_ns) = report.slowest.iter().find_map(|request| {
-        let is_clustered = report.clusters.iter().any(|cluster| {
-            (cluster.disk == request.disk || cluster.also_on.contains(&request.disk))
-                && (cluster.start_ns..=cluster.end_ns).contains(&request.time_ns)
-        });
-        (request.elapsed_ns >= OUTLIER_NS && !is_clustered)
-            .then_some((request, request.slow_against_ns?))
-    })?;
-    let text = format!(
-        "{}: one {} request from {} took {} at {}, where {} is normal.",
-        request.disk,
-        request.op,
-        request.comm.unwrap_or_default(),
-        duration(request.elapsed_ns),
-        time_of_day(request.time_ns),
-        duration(normal_ns),
-    );
-    Some(Finding { kind: Kind::Outlier, disk: Some(request.disk), text })
-}
-
-fn no_clusters(report: &Report, slow_ios: u64) -> Option<Finding> {
-    let slow =
-        format!("slow (over {} and {SLOW_FACTOR} times the median)", duration(SLOW_FLOOR_NS));
-    let text = match slow_ios {
-        0 => format!("No finished request was {slow}."),
-        1 => format!("1 request was {slow}."),
-        _ => format!("{} requests were {slow}, but no one time stands out.", count(slow_ios)),
-    };
-    let has_times = report.rows.iter().any(|row| row.total.count > 0);
-    (has_times && report.clusters.is_empty()).then_some(Finding {
-        kind: Kind::NoClusters,
-        disk: None,
-        text,
-    })
+    Some(Finding::new(Kind::Incomplete, text, commands.of_tape("info")))
 }

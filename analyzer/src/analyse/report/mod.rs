@@ -1,12 +1,10 @@
 //! `iotape report`: what happened, in two passes over the rows.
 
-mod clusters;
+mod commands;
 mod disk_ops;
 mod findings;
-mod norms;
 mod slowest;
 mod submitters;
-mod timeline;
 
 use anyhow::Result;
 use iotape_format::tables::BLOCK;
@@ -14,22 +12,19 @@ use serde::Serialize;
 
 use super::grouping::Grouping;
 use super::scope::Scope;
+use super::stalls::{Stall, Survey};
 use super::{Answer, Key};
 use crate::load::{Completeness, Filters, Selection, Tape};
 use crate::units;
-pub use clusters::Cluster;
 pub use disk_ops::{DiskOp, Failure, Load};
 pub use findings::Finding;
-use norms::Typical;
 pub use slowest::Request;
 use slowest::Slowest;
 pub use submitters::Submitter;
 use submitters::{Submitters, Totals};
-use timeline::Timeline;
 
 const FIRST_PASS_COLUMNS: [&str; 7] =
     ["time_ns", "rwbs", "sector", "bytes", "pid", "comm", "error"];
-const SECOND_PASS_COLUMNS: [&str; 3] = ["time_ns", "bytes", "comm"];
 
 #[derive(Serialize)]
 pub struct Report {
@@ -48,7 +43,8 @@ pub struct Report {
     pub errors: Vec<Failure>,
     pub comms: Vec<Submitter>,
     pub slowest: Vec<Request>,
-    pub clusters: Vec<Cluster>,
+    /// Worst first.
+    pub stalls: Vec<Stall>,
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
@@ -65,22 +61,19 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
 
     let mut columns = grouping.columns();
     columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
-    let ((counts, typical), (slowest, (totals, submitters))) = selection.fold(&columns, || {
-        let sums = (Totals::new(&once), Submitters::new(&by_comm, recorder));
-        ((grouping.counts(), Typical::new(&by_disk)), (Slowest::new(&by_disk), sums))
-    })?;
+    let survey = Survey::new(&selection, None)?;
+    let (((counts, slowest), (totals, submitters)), norms) =
+        survey.learn_norms(&columns, || {
+            let sums = (Totals::new(&once), Submitters::new(&by_comm, recorder));
+            ((grouping.counts(), Slowest::new(&by_disk)), sums)
+        })?;
 
-    let (mut search, norms) = (counts.into_search(), typical.into_norms());
-    let columns = [&grouping.columns()[..], &SECOND_PASS_COLUMNS].concat();
-    let (refinement, timeline) = selection
-        .fold(&columns, || (search.refinement(), Timeline::new(&norms, start_ns..end_ns)))?;
+    let mut search = counts.into_search();
+    let (refinement, stalls) = survey.find(&norms, &grouping.columns(), || search.refinement())?;
     let probes = refinement.probes;
     search.narrow(probes)?;
     let groups = search.finish(&selection)?;
 
-    // With the fast requests gone, nothing shows what is normal.
-    let knows_normal = tape.manifest().options.only_slower_ns.is_none();
-    let slow_ios = knows_normal.then(|| timeline.slow_ios());
     let covered_ns = selection.covered_ns();
     let mut report = Report {
         host: tape.manifest().host.clone(),
@@ -95,11 +88,12 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         rows: disk_ops::rows(&groups, tape, covered_ns),
         errors: disk_ops::failures(&groups),
         comms: submitters.ranked(),
-        slowest: slowest.requests(recorder, &norms),
-        clusters: if knows_normal { clusters::find(timeline, tape) } else { Vec::new() },
+        slowest: slowest.requests(recorder),
+        stalls: Vec::new(),
     };
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
-    report.findings = findings::worst_first(&report, &recording, slow_ios);
+    report.findings = findings::worst_first(&report, &stalls, &recording, tape);
+    report.stalls = stalls.worst_first().into_iter().cloned().collect();
     notes.extend(caveats(&report));
     if report.rows.is_empty() {
         notes.push(selection.explain_emptiness()?);

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::disk_ops::errno;
-use super::norms::Norms;
 use crate::analyse::scope::Scope;
 use crate::load::{Fold, Io, Name, Progress};
 use crate::units;
@@ -36,9 +35,6 @@ pub struct Request {
     pub lower_bound: bool,
     #[serde(skip)]
     pub error_name: Option<&'static str>,
-    /// What is normal for its kind, if it was slow by that measure.
-    #[serde(skip)]
-    pub slow_against_ns: Option<u64>,
 }
 
 pub struct Slowest<'a> {
@@ -53,7 +49,7 @@ impl<'a> Slowest<'a> {
         Self { scope, kept: Vec::new(), floor_ns: 0 }
     }
 
-    pub fn requests(&self, recorder: Option<u64>, norms: &Norms) -> Vec<Request> {
+    pub fn requests(&self, recorder: Option<u64>) -> Vec<Request> {
         let request = |io: &Io| Request {
             time_ns: io.time_ns,
             time: units::rfc3339(io.time_ns),
@@ -74,7 +70,6 @@ impl<'a> Slowest<'a> {
             elapsed_ns: io.elapsed_ns(),
             lower_bound: io.is_unfinished() || io.total_ns().is_none(),
             error_name: errno(io.error),
-            slow_against_ns: norms.slow_against(io),
         };
         self.kept.iter().map(request).collect()
     }

@@ -8,6 +8,7 @@ mod report;
 mod sizes;
 mod sql;
 mod stages;
+mod stalls;
 mod top;
 
 use crate::units;

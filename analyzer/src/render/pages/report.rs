@@ -2,28 +2,26 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{duration, or_absent};
+use super::{duration, or_absent, stalls};
 use crate::analyse::Distribution;
-use crate::analyse::report::{Cluster, DiskOp, Load, Report, Request, Submitter};
+use crate::analyse::report::{DiskOp, Finding, Load, Report, Request, Submitter};
+use crate::analyse::stalls::Stall;
 use crate::load::{Name, Progress};
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units::{self, bytes, count, counted, percent, time_of_day};
 
 /// How much of each list fits a screen or two. JSON has all of them.
-const FINDINGS: usize = 10;
+const FINDINGS: usize = 8;
 const DISKS: usize = 6;
 const OTHERS: usize = 5;
 
 impl View for Report {
     fn page(&self) -> Page {
         let mut page = vec![heading(self)];
-        if !self.findings.is_empty() {
-            let texts = self.findings.iter().take(FINDINGS).map(|finding| &finding.text);
-            page.push(Section::titled("Findings").list(texts).remainder(&self.findings, FINDINGS));
-        }
+        page.extend((!self.findings.is_empty()).then(|| findings(&self.findings)));
         page.extend(disks(&self.rows));
-        page.extend((!self.clusters.is_empty()).then(|| clusters(&self.clusters)));
+        page.extend((self.stalls.len() > 1).then(|| worst_stalls(&self.stalls)));
         page.extend((!self.comms.is_empty()).then(|| submitters(&self.comms)));
         page.extend((!self.slowest.is_empty()).then(|| slowest(first_few(&self.slowest))));
         page
@@ -120,21 +118,16 @@ fn disk(rows: &[DiskOp]) -> Section {
     Section::titled(title).table(table)
 }
 
-fn clusters(all: &[Cluster]) -> Section {
-    let rows = first_few(all);
-    let victims = |cluster: &Cluster| {
-        let victims = cluster.victims.iter();
-        units::list(victims.map(|one| format!("{} ({})", or_absent(one.comm), count(one.count))), 2)
+fn findings(all: &[Finding]) -> Section {
+    let tell = |section: Section, finding: &Finding| {
+        section.list([&finding.text]).command(&finding.command)
     };
-    let table = Table::default()
-        .words("start", rows, |row| time_of_day(row.start_ns))
-        .numbers("length", rows, |row| units::duration(row.length_ns))
-        .words("disk", rows, |row| units::list([&row.disk].into_iter().chain(&row.also_on), 2))
-        .numbers("slow I/Os", rows, |row| count(row.count))
-        .numbers("worst", rows, |row| units::duration(row.worst_ns))
-        .numbers("normal", rows, |row| units::duration(row.normal_ns))
-        .words("victims", rows, victims);
-    Section::titled("Clusters of slow I/O").table(table).remainder(all, OTHERS)
+    all.iter().take(FINDINGS).fold(Section::titled("Findings"), tell).remainder(all, FINDINGS)
+}
+
+fn worst_stalls(all: &[Stall]) -> Section {
+    let table = stalls::table(&Vec::from_iter(first_few(all)));
+    Section::titled("Worst stalls").table(table).remainder(all, OTHERS)
 }
 
 fn submitters(all: &[Submitter]) -> Section {

@@ -1,0 +1,76 @@
+//! An episode with its evidence, and the measures that the causes share.
+
+use std::ops::Range;
+
+use super::episodes::Episode;
+use super::line::{self, LONG_TURN_NS, Turn};
+use super::norms::{Norms, SLOW_FLOOR_NS};
+use super::scenes::Scene;
+use super::slow::{is_heavy, is_large, length_ns};
+use super::verdict::{Cause, Verdict};
+use crate::units::duration;
+
+/// A cause must account for this share of the wait.
+pub const ENOUGH: f64 = 0.4;
+
+/// A turn this many times as long as its head normally takes is not ordinary service.
+const ABNORMAL: u64 = 3;
+
+pub struct Case<'a> {
+    pub episode: &'a Episode,
+    pub scene: &'a Scene,
+    pub norms: &'a Norms,
+    /// Rows are missing, so nothing shows what was at the head of the line or how deep it was.
+    pub is_blind: bool,
+    pub turns: Vec<Turn<'a>>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(episode: &'a Episode, scene: &'a Scene, norms: &'a Norms, is_blind: bool) -> Self {
+        let turns = if is_blind { Vec::new() } else { line::turns(scene) };
+        Self { episode, scene, norms, is_blind, turns }
+    }
+
+    /// The longest abnormal turn of those that `counts`, if it is enough of the wait.
+    pub fn long_silence(&self, counts: impl Fn(&Turn) -> bool) -> Option<&Turn<'_>> {
+        let abnormal = self.turns.iter().filter(|turn| counts(turn) && self.is_abnormal(turn));
+        abnormal.max_by_key(|turn| turn.ns()).filter(|turn| self.share(turn.ns()) >= ENOUGH)
+    }
+
+    pub fn is_abnormal(&self, turn: &Turn) -> bool {
+        turn.whole_ns >= LONG_TURN_NS
+            && match self.norms.normal_ns(turn.head) {
+                Some(normal_ns) => turn.whole_ns / ABNORMAL >= normal_ns,
+                None => !is_large(turn.head) && !is_heavy(turn.head),
+            }
+    }
+
+    pub fn busy_ns(&self, counts: impl Fn(&Turn) -> bool) -> u64 {
+        self.turns.iter().filter(|turn| counts(turn)).map(Turn::ns).sum()
+    }
+
+    pub fn share(&self, ns: u64) -> f64 {
+        ns as f64 / length_ns(&self.scene.window).max(1) as f64
+    }
+
+    pub fn of_wait(&self, ns: u64) -> String {
+        let cut = if self.scene.window == self.episode.wait { "" } else { "first " };
+        let whole = duration(length_ns(&self.scene.window));
+        format!("for {} of the {cut}{whole} that one request waited", duration(ns))
+    }
+
+    pub fn found(&self, cause: Cause, evidence: String) -> Verdict {
+        Verdict { cause, culprit: None, evidence, start_ns: self.episode.slow.span.start }
+    }
+
+    /// On a deep queue the first victims were waiting normally before the disk was `blocked`.
+    pub fn since(&self, blocked: &Range<i64>, verdict: Verdict) -> Verdict {
+        let normal_wait_ns =
+            self.episode.slow.worst.normal_ns.unwrap_or(0).saturating_mul(ABNORMAL);
+        let lead_ns = length_ns(&(verdict.start_ns..blocked.start));
+        match (SLOW_FLOOR_NS..normal_wait_ns).contains(&lead_ns) {
+            true => Verdict { start_ns: blocked.start, ..verdict },
+            false => verdict,
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Groups one disk's slow requests into episodes, and leaves out those that came by chance.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::bunches::{self, Bunch, Heads, Peers};
+use super::chance::{Cell, concentrations};
+use super::regions::{self, Region};
+use super::slow::{Slow, hull, length_ns};
+use super::timeline::{Bin, Track};
+use crate::load::Name;
+
+/// A bunch stands out alone if it has this many requests, or if one took this long.
+const FEWEST_REQUESTS: u64 = 3;
+pub const LONG_NS: u64 = 100_000_000;
+
+/// Bunches this frequent are how the disk always behaves, unless they are very long.
+const ROUTINE: (usize, f64) = (8, 2.0);
+const VERY_LONG_NS: u64 = 250_000_000;
+
+/// Short bunches this frequent are the load's own rhythm, if the disk worked at its usual speed.
+const RHYTHM: (usize, f64) = (4, 0.5);
+
+/// Fewer slow requests than this are too few to compare their share with the rest of the time.
+const FEWEST_IN_BACKGROUND: u64 = 32;
+
+/// An episode ends when no slow request has been out for this long.
+const GAP_NS: i64 = 50_000_000;
+
+pub struct Episode {
+    pub disk: Name,
+    pub slow: Slow,
+    pub shape: Shape,
+    /// The wait to explain: its worst request's, or in a region a typical one.
+    pub wait: Range<i64>,
+    /// About how many requests began in it.
+    pub ios: u64,
+    /// The disk has large writes most of the time.
+    pub heavy_is_usual: bool,
+}
+
+pub enum Shape {
+    /// If it `may_be_rhythm`, it is a stall only if the disk fell silent.
+    Cluster {
+        heads: Heads,
+        may_be_rhythm: bool,
+    },
+    Region {
+        sectors: RangeInclusive<u64>,
+        times: u64,
+    },
+    Hung {
+        last_completion_ns: Option<i64>,
+    },
+}
+
+pub fn find(disk: Name, track: Track) -> Vec<Episode> {
+    let Track { mut bins, unfinished } = track;
+    let heavy_is_usual = bins.iter().filter(|bin| bin.has_heavy).count() * 2 > bins.len();
+    let trials = bins.iter().map(|bin| bin.ios).sum();
+    let active = bins.iter().map(|bin| bin.span.clone()).reduce(|a, b| hull(&a, &b));
+    let active_ns = active.as_ref().map_or(0, length_ns);
+    let bunches = bunches::take_from(&mut bins);
+    let all = Cell { trials, marks: bunches.iter().map(|bunch| bunch.slow.count).sum() };
+    let regions = regions::find(&bins, &bunches);
+    let episode = |slow: Slow, shape, focus: &Bunch| Episode {
+        disk,
+        slow,
+        shape,
+        wait: focus.slow.worst.wait(),
+        ios: focus.ios(&bins),
+        heavy_is_usual,
+    };
+
+    let mut episodes = Vec::new();
+    let mut in_region = vec![false; bunches.len()];
+    for Region { sectors, bunches: members, typical } in regions {
+        members.iter().for_each(|index| in_region[*index] = true);
+        let slow = merged(members.iter().map(|index| &bunches[*index]));
+        let shape = Shape::Region { sectors, times: members.len() as u64 };
+        episodes.push(episode(slow, shape, &bunches[typical]));
+    }
+
+    let others = bunches.into_iter().zip(in_region).filter(|(_, taken)| !taken);
+    let bunches: Vec<_> = others.map(|(bunch, _)| bunch).collect();
+    let peers = Peers::among(&bunches, active_ns);
+    for run in runs(&bunches, &notable(&bins, &bunches, &peers)) {
+        let members = &bunches[run];
+        let slow = merged(members.iter());
+        let its_bins = &bins[members[0].bins.start..members[members.len() - 1].bins.end];
+        let may_be_rhythm = (slow.worst.ns < LONG_NS && peers.recurs(&slow, RHYTHM.0, RHYTHM.1))
+            || is_background(&slow, its_bins.iter().map(|bin| bin.ios).sum(), active_ns, all);
+        let mut heads = Heads::default();
+        members.iter().for_each(|bunch| heads.merge(&bunch.heads));
+        let shape = Shape::Cluster { heads, may_be_rhythm };
+        let focus = members.iter().max_by_key(|bunch| bunch.slow.worst).unwrap_or(&members[0]);
+        episodes.push(episode(slow, shape, focus));
+    }
+
+    // A queue that is long but still moving at the stop is not hanging.
+    if let Some(slow) = unfinished {
+        let is_its_tail = |last: &&mut Episode| {
+            matches!(last.shape, Shape::Cluster { .. })
+                && last.slow.span.end.saturating_add(GAP_NS) >= slow.span.end
+                && last.slow.worst.ns >= slow.worst.ns / 2
+        };
+        if let Some(last) = episodes.last_mut().filter(is_its_tail) {
+            last.slow.merge(&slow);
+        } else if slow.worst.ns >= VERY_LONG_NS {
+            let last_completion_ns = active.map(|span| span.end);
+            let (shape, wait) = (Shape::Hung { last_completion_ns }, slow.worst.wait());
+            episodes.push(Episode { disk, slow, shape, wait, ios: 0, heavy_is_usual });
+        }
+    }
+    episodes
+}
+
+fn merged<'a>(mut bunches: impl Iterator<Item = &'a Bunch>) -> Slow {
+    let mut slow = bunches.next().expect("an episode has a bunch").slow.clone();
+    bunches.for_each(|bunch| slow.merge(&bunch.slow));
+    slow
+}
+
+/// Slow requests are a minority here, and about as common as at any other time. A saturated queue
+/// that starves a few of its tasks looks like this.
+fn is_background(slow: &Slow, quick: u64, active_ns: u64, disk: Cell) -> bool {
+    let here = Cell { trials: slow.count + quick, marks: slow.count };
+    let elsewhere = Cell { trials: disk.trials - here.trials, marks: disk.marks - here.marks };
+    let is_throughout = slow.length_ns() >= active_ns / 4 * 3;
+    slow.count >= FEWEST_IN_BACKGROUND
+        && here.rate() < 0.5
+        && (is_throughout || here.rate() < 3.0 * elsewhere.rate())
+}
+
+/// Whether each bunch stands out, alone or as one of more than chance would bring together.
+fn notable(bins: &[Bin], bunches: &[Bunch], peers: &Peers) -> Vec<bool> {
+    let mut cells: Vec<_> = bins.iter().map(|bin| Cell { trials: bin.ios, marks: 0 }).collect();
+    for bunch in bunches {
+        cells[bunch.bins.start].trials += 1;
+        cells[bunch.bins.start].marks += 1;
+    }
+    let mut is_crowded = vec![false; bins.len()];
+    concentrations(&cells).into_iter().for_each(|stretch| is_crowded[stretch].fill(true));
+    // Bunches that crowd together far apart in time are only those of a sparse task.
+    let has_neighbour = |index: usize| {
+        let pairs = bunches[index.saturating_sub(1)..bunches.len().min(index + 2)].windows(2);
+        pairs.into_iter().any(|pair| follows_closely(&pair[0], &pair[1]))
+    };
+    let stands_out = |(index, Bunch { slow, bins, .. }): (usize, &Bunch)| {
+        let is_big = slow.count >= FEWEST_REQUESTS || slow.worst.ns >= LONG_NS;
+        let is_routine = slow.worst.ns < VERY_LONG_NS && peers.recurs(slow, ROUTINE.0, ROUTINE.1);
+        (is_big && !is_routine) || (is_crowded[bins.start] && has_neighbour(index))
+    };
+    bunches.iter().enumerate().map(stands_out).collect()
+}
+
+fn follows_closely(first: &Bunch, second: &Bunch) -> bool {
+    second.slow.span.start <= first.slow.span.end.saturating_add(GAP_NS)
+}
+
+/// The runs of notable bunches that follow closely on each other, with any that lie between.
+fn runs(bunches: &[Bunch], notable: &[bool]) -> Vec<Range<usize>> {
+    let mut runs: Vec<Range<usize>> = Vec::new();
+    for index in (0..bunches.len()).filter(|index| notable[*index]) {
+        match runs.last_mut().filter(|run| follows_closely(&bunches[run.end - 1], &bunches[index]))
+        {
+            Some(run) => run.end = index + 1,
+            None => runs.push(index..index + 1),
+        }
+    }
+    runs
+}

@@ -1,0 +1,153 @@
+//! `iotape stalls`: when slow I/O clustered, why, and who suffered.
+//!
+//! One pass learns what is normal and a second finds the episodes. Only the row groups around
+//! those are read again, for evidence. docs/stalls.md has the rules.
+
+mod bunches;
+mod case;
+mod causes;
+mod chance;
+mod episodes;
+mod grid;
+mod layers;
+mod line;
+mod norms;
+mod regions;
+mod scenes;
+mod slow;
+mod survey;
+mod timeline;
+mod verdict;
+mod writers;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use iotape_format::tables::BLOCK;
+use serde::Serialize;
+
+use super::Answer;
+use crate::load::{Completeness, Filters, Fold, Io, Name, Selection, Tape};
+use crate::units::{self, counted, duration};
+use norms::{SLOW_FACTOR, SLOW_FLOOR_NS};
+pub use survey::Survey;
+pub use verdict::Cause;
+
+#[derive(Serialize)]
+pub struct Stalls {
+    /// In order of time.
+    pub rows: Vec<Stall>,
+    /// Slow requests that pass the filters, in stalls or not, on every layer.
+    pub slow: u64,
+    /// What counted as slow, if not what is abnormal.
+    pub slower_ns: Option<u64>,
+    /// Some requests pass the filters.
+    #[serde(skip)]
+    pub has_ios: bool,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Stall {
+    pub disk: Name,
+    pub alias: Option<String>,
+    pub start_ns: i64,
+    pub start: String,
+    pub end_ns: i64,
+    pub end: String,
+    pub length_ns: u64,
+    /// Slow requests that pass the filters.
+    pub count: u64,
+    pub worst_ns: u64,
+    /// For the worst request's disk, op and size, unless those are too rare to tell.
+    pub normal_ns: Option<u64>,
+    pub cause: Cause,
+    pub culprit: Option<Name>,
+    pub evidence: String,
+    pub victims: Vec<Victim>,
+    /// The other disks of its stack that show it.
+    pub also_on: BTreeSet<Name>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Victim {
+    pub comm: Option<Name>,
+    pub count: u64,
+}
+
+pub fn analyse(tape: &Tape, filters: &Filters, slower_ns: Option<u64>) -> Result<Answer<Stalls>> {
+    let selection = Selection::new(tape, filters)?;
+    let mut notes = selection.notes.clone();
+    let survey = Survey::new(&selection, slower_ns)?;
+    let (Any(has_ios), norms) = survey.learn_norms(&[], Any::default)?;
+    let (_, found) = survey.find(&norms, &[], Any::default)?;
+    if !has_ios {
+        notes.push(selection.explain_emptiness()?);
+    }
+    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    Ok(Answer { recording, view: Stalls { has_ios, ..found }, notes })
+}
+
+impl Stalls {
+    /// By the longest wait, with those that hung before all others.
+    pub fn worst_first(&self) -> Vec<&Stall> {
+        let mut ranked = Vec::from_iter(&self.rows);
+        ranked.sort_by_key(|stall| (stall.cause != Cause::Hung, Reverse(stall.worst_ns)));
+        ranked
+    }
+
+    /// What to say when there are no rows.
+    pub fn absence(&self) -> String {
+        let rule = match self.slower_ns {
+            Some(ns) => format!("{} or more", duration(ns)),
+            None => format!("over {} and {SLOW_FACTOR} times normal", duration(SLOW_FLOOR_NS)),
+        };
+        let slow = match self.slow {
+            0 => format!("no request was slow ({rule})"),
+            slow => format!(
+                "it has {} ({rule}), but no time or place stands out",
+                counted(slow, "slow request")
+            ),
+        };
+        format!(
+            "The block layer shows no stall: {slow}. Waits above it are not seen here: filesystem \
+             journals and locks, io.max throttling, and the throttling of dirty pages."
+        )
+    }
+}
+
+impl Stall {
+    pub fn label(&self) -> String {
+        units::disk(self.disk.as_str(), self.alias.as_deref())
+    }
+
+    /// Who suffered, and how badly.
+    pub fn harm(&self) -> String {
+        let victims = self.victims.iter().map(|victim| {
+            format!("{} ({})", victim.comm.unwrap_or_default(), units::count(victim.count))
+        });
+        let normal = self.normal_ns.map(|ns| format!(", where {} is normal", duration(ns)));
+        format!(
+            "{} waited {}{}{}: {}.",
+            counted(self.count, "request"),
+            if self.count > 1 { "up to " } else { "" },
+            duration(self.worst_ns),
+            normal.unwrap_or_default(),
+            units::list(victims, 3),
+        )
+    }
+}
+
+/// Whether there are any rows.
+#[derive(Default)]
+struct Any(bool);
+
+impl Fold for Any {
+    fn add(&mut self, ios: &[Io]) {
+        self.0 |= !ios.is_empty();
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

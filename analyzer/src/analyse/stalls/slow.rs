@@ -1,0 +1,132 @@
+//! A summary of some slow requests, of the same size however many they are.
+
+use std::ops::Range;
+
+use iotape_format::Op;
+
+use crate::frequencies::Frequencies;
+use crate::load::{Io, Name, Progress};
+
+/// Smaller requests cost a disk about the same whatever their size.
+const LARGE_BYTES: u64 = 128 << 10;
+
+#[derive(Clone)]
+pub struct Slow {
+    pub count: u64,
+    /// From the first one's start to the last one's end.
+    pub span: Range<i64>,
+    pub worst: Worst,
+    /// Their summed queue, device and flush time.
+    parts_ns: [u128; 3],
+    /// When the first of them reached the device, and its sector if the device is what held it.
+    first_issued: (i64, Option<u64>),
+    /// Some come from `inflight`, so their fate is unknown.
+    pub last_seen: bool,
+    /// Those that pass the view's filters.
+    pub victims: Frequencies<Option<Name>>,
+    pub worst_victim: Option<Worst>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Worst {
+    pub ns: u64,
+    pub time_ns: i64,
+    pub normal_ns: Option<u64>,
+    pub queue_ns: u64,
+}
+
+impl Worst {
+    fn of(io: &Io, normal_ns: Option<u64>) -> Self {
+        let queue_ns = io.queue_ns.unwrap_or(0);
+        Self { ns: io.elapsed_ns(), time_ns: io.time_ns, normal_ns, queue_ns }
+    }
+
+    pub fn wait(&self) -> Range<i64> {
+        self.time_ns..self.time_ns.saturating_add_unsigned(self.ns)
+    }
+}
+
+impl Slow {
+    /// It is no victim until [`Self::choose`] says so.
+    pub fn of(io: &Io, normal_ns: Option<u64>) -> Self {
+        let [queue, device, flush] =
+            [io.queue_ns, io.device_ns, io.flush_ns].map(|ns| u128::from(ns.unwrap_or(0)));
+        let held_by_device = device > 0 && device >= flush;
+        Self {
+            count: 1,
+            span: io.time_ns..io.end_ns(),
+            worst: Worst::of(io, normal_ns),
+            // A volume has no flush stage, so there a flush's time shows as the device's.
+            parts_ns: if is_flush(io) {
+                [queue, 0, device + flush]
+            } else {
+                [queue, device, flush]
+            },
+            first_issued: (on_device(io).start, io.sector.filter(|_| held_by_device)),
+            last_seen: io.progress == Progress::LastSeen,
+            victims: Frequencies::default(),
+            worst_victim: None,
+        }
+    }
+
+    pub fn choose(&mut self, io: &Io, normal_ns: Option<u64>) {
+        self.victims.count([io.comm]);
+        self.worst_victim = self.worst_victim.max(Some(Worst::of(io, normal_ns)));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.span = hull(&self.span, &other.span);
+        self.worst = self.worst.max(other.worst);
+        self.parts_ns.iter_mut().zip(other.parts_ns).for_each(|(sum, ns)| *sum += ns);
+        self.first_issued = self.first_issued.min(other.first_issued);
+        self.last_seen |= other.last_seen;
+        self.victims.merge(&other.victims);
+        self.worst_victim = self.worst_victim.max(other.worst_victim);
+    }
+
+    pub fn length_ns(&self) -> u64 {
+        length_ns(&self.span)
+    }
+
+    /// The sector of the request that the others waited behind.
+    pub fn head_sector(&self) -> Option<u64> {
+        self.first_issued.1
+    }
+
+    /// The shares of their time that were queue, device and flush time.
+    pub fn shares(&self) -> [f64; 3] {
+        let all_ns = self.parts_ns.iter().sum::<u128>().max(1);
+        self.parts_ns.map(|ns| ns as f64 / all_ns as f64)
+    }
+}
+
+pub fn length_ns(span: &Range<i64>) -> u64 {
+    if span.is_empty() { 0 } else { span.end.abs_diff(span.start) }
+}
+
+pub fn hull(a: &Range<i64>, b: &Range<i64>) -> Range<i64> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
+/// From its issue to the completion of its data.
+pub fn on_device(io: &Io) -> Range<i64> {
+    let done = io.end_ns().saturating_sub_unsigned(io.postflush_ns.unwrap_or(0));
+    done.saturating_sub_unsigned(io.device_ns.unwrap_or(0))..done
+}
+
+pub fn is_flush(io: &Io) -> bool {
+    matches!(io.known_op, Some(Op::Flush | Op::DeviceFlush))
+}
+
+pub fn is_large(io: &Io) -> bool {
+    io.bytes >= Some(LARGE_BYTES)
+}
+
+/// A large write, or a discard, which can be costly at any size.
+pub fn is_heavy(io: &Io) -> bool {
+    match io.known_op {
+        Some(Op::Write | Op::Zeroes) => is_large(io),
+        op => op == Some(Op::Discard),
+    }
+}
