@@ -15,6 +15,7 @@ pub mod namespace;
 mod programs;
 mod recorder;
 mod rows;
+pub mod scenarios;
 mod scratch;
 mod skip;
 mod tape;

@@ -7,8 +7,7 @@ use insta::assert_snapshot;
 use crate::synthetic::iotape;
 
 fn view(arguments: &[&str]) -> String {
-    iotape(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/demo.tape"), arguments)
-        .success()
+    iotape(Path::new("../fixtures/demo.tape"), arguments).success()
 }
 
 #[test]

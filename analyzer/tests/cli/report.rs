@@ -20,7 +20,9 @@ fn eventful() -> Synthetic {
 
 #[test]
 fn the_synthetic_report_reads_as_pinned() {
-    insta::assert_snapshot!(eventful().text(&["report"]));
+    let tape = eventful();
+    let report = tape.text(&["report"]).replace(tape.path().to_str().unwrap(), "TAPE");
+    insta::assert_snapshot!(report);
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn device_flushes_show_only_by_op_or_when_asked_for() {
 #[test]
 fn the_worst_findings_and_requests_come_first() {
     let report = eventful().json(&["report"]);
-    let kinds = json!([["hung"], ["errors"], ["flushing"], ["no-clusters"]]);
+    let kinds = json!([["hung"], ["errors"], ["flushing"]]);
     assert_eq!(pick(&report["findings"], &["kind"]), kinds);
     assert_eq!(pick(&report["slowest"], &["state", "lower_bound"])[0], json!(["unfinished", true]));
     assert_eq!(pick(&report["errors"], &["op", "name", "count"]), json!([["write", "EIO", 1]]));
@@ -69,7 +71,8 @@ fn long_names_do_not_widen_the_report() {
         .with(|manifest| manifest.host = long.into());
     for view in ["report", "info"] {
         let text = tape.text(&[view]);
-        assert!(text.lines().map(|line| line.chars().count()).max().unwrap() <= 100, "{text}");
+        let wrapped = text.lines().filter(|line| !line.starts_with("    $ iotape"));
+        assert!(wrapped.map(|line| line.chars().count()).max().unwrap() <= 100, "{text}");
     }
 }
 

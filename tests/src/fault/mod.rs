@@ -37,6 +37,12 @@ impl FaultDisk {
         self
     }
 
+    /// Reads, writes and discards take this much longer for each MiB.
+    pub fn time_per_mib(&self, time: Duration) -> &Self {
+        self.script.edit(|faults| faults.time_per_mib = time);
+        self
+    }
+
     /// Every flush takes this long.
     pub fn flush_time(&self, time: Duration) -> &Self {
         self.script.edit(|faults| faults.flush_time = time);

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use crate::MIB;
+
 /// Counts of answered requests. One that failed counts under its kind and under `errors`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Served {
@@ -44,6 +46,7 @@ pub struct Periodic {
 #[derive(Default)]
 pub struct Faults {
     pub service_time: Duration,
+    pub time_per_mib: Duration,
     pub flush_time: Duration,
     pub slow_regions: Vec<(Range<u64>, Duration)>,
     pub error_regions: Vec<Range<u64>>,
@@ -65,7 +68,8 @@ impl Faults {
         if matches!(request, Request::Flush) {
             return self.flush_time;
         }
-        let mut delay = self.service_time;
+        let bytes = request.bytes().map_or(0, |bytes| bytes.end - bytes.start);
+        let mut delay = self.service_time + self.time_per_mib.mul_f64(bytes as f64 / MIB as f64);
         for (region, extra) in &self.slow_regions {
             if request.touches(region) {
                 delay += *extra;

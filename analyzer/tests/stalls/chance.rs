@@ -1,0 +1,68 @@
+use serde_json::json;
+
+use crate::model::*;
+use crate::synthetic::{Io, MS, READ, SECOND, START_NS, Synthetic, assert_says};
+
+/// The slow ones come at random times, and at sectors that say nothing.
+fn rarely_slow(now: i64, luck: i64) -> (i64, Io) {
+    let scattered = Io { sector: Some(now / 1_000 * 7_919 % 1_000_003), ..READ };
+    (if luck < 3 { 30 * MS } else { MS / 10 }, scattered)
+}
+
+#[test]
+fn steady_loads_have_no_stall() {
+    let mixed =
+        |share| move |_, luck| if luck < share { (20 * MS, BACKUP) } else { (QUICK_NS, READ) };
+    let starved = Io { queue_ns: Some(800 * MS), ..READ };
+    for (load, ios) in [
+        ("saturated", closed_loop(256, |_, luck| (MS + luck * 100, READ))),
+        (
+            "starving a few",
+            [stream(READ, MS, 0..LENGTH_NS), stream(starved, 20 * MS, 0..LENGTH_NS)].concat(),
+        ),
+        ("mixed sizes", closed_loop(1, mixed(20))),
+        ("mixed sizes, with a queue behind", closed_loop(8, mixed(5))),
+        ("mixed sizes, seldom large", closed_loop(8, mixed(1))),
+        ("slow at random", closed_loop(1, rarely_slow)),
+        ("slow at random, with a queue behind", closed_loop(32, rarely_slow)),
+    ] {
+        assert_eq!(causes(ios), json!([]), "{load}");
+    }
+}
+
+#[test]
+fn a_burst_stands_out_from_requests_that_are_slow_at_random() {
+    let burst = 2 * SECOND..2_400 * MS;
+    let ios = closed_loop(1, |now, luck| match rarely_slow(now, luck) {
+        (_, io) if burst.contains(&now) => (20 * MS, io),
+        usual => usual,
+    });
+    let found = stalls(&Synthetic::of(ios), &[], &["start_ns"]);
+    assert_eq!(found.as_array().unwrap().len(), 1, "{found}");
+    assert!((found[0][0].as_i64().unwrap() - START_NS - burst.start).abs() < 50 * MS, "{found}");
+}
+
+#[test]
+fn pauses_that_recur_are_still_stalls() {
+    let pausing = |now| now > 0 && now % (700 * MS) == 0;
+    let ios = closed_loop(8, |now, _| (if pausing(now) { 60 * MS } else { QUICK_NS }, READ));
+    assert_eq!(causes(ios), json!(vec![json!(["device-pause", null]); 7]));
+}
+
+#[test]
+fn slower_sets_what_is_slow() {
+    let tape = Synthetic::of(blocked_by(READ, 8));
+    assert_eq!(stalls(&tape, &["--slower", "100ms"], &["count"]), json!([[8]]));
+    assert_says(&tape.text(&["stalls", "--slower", "1s"]), "no request was slow (1.00 s or more)");
+    assert_says(&tape.run(&["stalls", "--slower", "soon"]).failure(), "10ms");
+}
+
+#[test]
+fn with_no_stall_both_views_name_what_they_cannot_see() {
+    let tape = Synthetic::of(closed_loop(1, rarely_slow));
+    for view in ["stalls", "report"] {
+        for phrase in ["The block layer shows no stall", "no time or place", "journals", "io.max"] {
+            assert_says(&tape.text(&[view]), phrase);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! `iotape stalls`, and the findings of `iotape report`. Only `recorded` uses real recordings; the
+//! other modules write synthetic ones, to get rows and faults that are known exactly.
+
+mod causes;
+mod chance;
+mod context;
+mod model;
+mod recorded;
+#[allow(dead_code, reason = "the other views' tests use the rest")]
+#[path = "../cli/synthetic.rs"]
+mod synthetic;
