@@ -93,6 +93,11 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     if view.rows.iter().flat_map(|row| &row.interval).any(|interval| interval.gap) {
         notes.push("Intervals marked as gaps lack rows, so they hold more than is shown.".into());
     }
+    if view.intervals.is_some() && tape.was_filtered() {
+        notes.push(
+            "Recording filters dropped rows, so an empty interval need not have been idle.".into(),
+        );
+    }
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
     Ok(Answer { recording, view, notes })
 }

@@ -83,7 +83,9 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let grouping = Grouping { keys: by.clone(), parts: vec![Size], scope };
     let groups = grouping.run(&selection, &[])?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
-    if let sizeless @ 1.. = groups.iter().map(Group::unobserved).sum() {
+    let sizeless =
+        |group: &Group| group.tally.ios + group.tally.unfinished - group.distributions[0].count;
+    if let sizeless @ 1.. = groups.iter().map(sizeless).sum() {
         let requests = counted(sizeless, "request");
         notes.push(format!("Sizes leave out {requests} without data, such as flushes."));
     }

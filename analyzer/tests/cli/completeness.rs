@@ -6,8 +6,16 @@ use serde_json::json;
 
 use crate::synthetic::{Interval, Io, READ, SECOND, Synthetic, assert_says, pick};
 
-const VIEWS: [&[&str]; 4] =
-    [&["report"], &["latency"], &["info"], &["sql", "select op from block"]];
+const VIEWS: [&[&str]; 8] = [
+    &["report"],
+    &["latency"],
+    &["stages"],
+    &["events"],
+    &["top"],
+    &["sizes"],
+    &["info"],
+    &["sql", "select op from block"],
+];
 
 /// Leaves the footer whole, so that the damage is found only in mid-scan.
 pub fn corrupt_pages(path: &Path) {

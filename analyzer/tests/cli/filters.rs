@@ -2,6 +2,8 @@ use serde_json::{Value, json};
 
 use crate::synthetic::{Interval, Io, MS, READ, SECOND, Synthetic, assert_says, disk, pick};
 
+const VIEWS: [&str; 5] = ["latency", "stages", "events", "top", "sizes"];
+
 /// Each row has a comm of its own, which shows whether it passed.
 fn tape() -> Synthetic {
     let io = |comm, at_ns| Io { comm: Some(comm), at_ns, ..READ };
@@ -76,8 +78,16 @@ fn a_window_takes_in_every_io_that_overlaps_it() {
 fn a_window_reads_only_the_row_groups_that_it_needs() {
     let tape = Synthetic::new([[READ], [Io { at_ns: 6 * SECOND, ..READ }]]);
     crate::completeness::corrupt_pages(&tape.file("block/000000.parquet"));
-    assert_eq!(tape.json(&["latency", "--from", "5s"])["recording"]["complete"], true);
-    assert_eq!(tape.json(&["latency"])["recording"]["complete"], false);
+    for view in VIEWS {
+        assert_eq!(tape.json(&[view, "--from", "5s"])["recording"]["complete"], true, "{view}");
+        assert_eq!(tape.json(&[view])["recording"]["complete"], false, "{view}");
+    }
+
+    let tape = Synthetic::new([[READ], [Io { at_ns: 6 * SECOND, ..READ }]]);
+    crate::completeness::corrupt_pages(&tape.file("block/000001.parquet"));
+    for view in VIEWS {
+        assert_eq!(tape.json(&[view, "--to", "5s"])["recording"]["complete"], true, "{view}");
+    }
 }
 
 #[test]
@@ -97,7 +107,7 @@ fn a_filter_that_matches_nothing_says_what_is_there() {
         (["--comm", "z"], "the comms a, b, c, d"),
         (["--from", "1h"], "10.0 s from 2023-11-14 22:13:20.000 UTC"),
     ] {
-        for view in ["latency", "report"] {
+        for view in VIEWS.into_iter().chain(["report"]) {
             assert_says(&tape.text(&[view, filter[0], filter[1]]), holdings);
         }
     }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::synthetic::{Io, READ, Synthetic, disk, pick};
@@ -10,11 +12,24 @@ const NAMES: [&str; 6] = [
     "\u{202e}gpj\u{9b}",
     "\u{fffd}\x7f",
 ];
-const BY_COMM: [&str; 3] = ["latency", "--by", "comm"];
+const BY_COMM: [&[&str]; 5] = [
+    &["latency", "--by", "comm", "--hist"],
+    &["stages", "--by", "comm"],
+    &["events"],
+    &["top"],
+    &["sizes"],
+];
 
 fn hostile_names() -> Synthetic {
-    let everywhere =
-        |name| Io { disk: name, op: name, comm: Some(name), cgroup: Some(name), error: 5, ..READ };
+    let everywhere = |name| Io {
+        disk: name,
+        op: name,
+        comm: Some(name),
+        cgroup: Some(name),
+        file: Some(name),
+        error: 5,
+        ..READ
+    };
     let all = NAMES.concat();
     Synthetic::of(NAMES.map(everywhere)).with(|manifest| {
         manifest.disks = NAMES.map(|name| disk(name, &[])).into();
@@ -29,11 +44,19 @@ fn hostile_names() -> Synthetic {
 #[test]
 fn no_control_character_reaches_a_terminal() {
     let tape = hostile_names();
-    let views: [&[&str]; 6] = [
+    let views: [&[&str]; _] = [
         &["report"],
         &["info"],
         &["latency", "--by", "disk,op,comm,cgroup"],
         &["latency", "--comm", "absent"],
+        &["latency", "--by", "disk,comm", "--hist", "--interval", "1s"],
+        &["latency", "--by", "disk,comm", "--heatmap"],
+        &["stages", "--by", "comm"],
+        &["events"],
+        &["events", "--follow"],
+        &["top", "--by", "disk,comm,cgroup,file"],
+        &["top", "--follow"],
+        &["sizes", "--by", "op,comm"],
         &["sql", "select comm from block"],
         &["sql", "select cast(comm as int) from block"],
     ];
@@ -49,25 +72,34 @@ fn no_control_character_reaches_a_terminal() {
 
 #[test]
 fn json_keeps_names_exact() {
-    let mut names = NAMES.map(|name| [name]);
-    names.sort();
-    assert_eq!(pick(&hostile_names().json(&BY_COMM)["rows"], &["comm"]), json!(names));
+    for view in BY_COMM {
+        let answer = hostile_names().json(view);
+        let comms = answer["rows"].as_array().unwrap().iter().map(|row| row["comm"].as_str());
+        assert_eq!(BTreeSet::from_iter(comms), NAMES.map(Some).into(), "{view:?}");
+    }
 }
 
 #[test]
 fn csv_has_one_cell_for_each_name_and_no_formula() {
-    let csv = hostile_names().run(&[&BY_COMM[..], &["--format", "csv"]].concat()).stdout;
-    let records = csv::Reader::from_reader(csv.as_bytes()).into_records();
-    let comms: Vec<_> = records.map(|record| record.unwrap()[0].to_owned()).collect();
-    assert_eq!(comms[1..4], ["' @SUM(1)", "'=cmd|' /C x'!A0", r#"a,"b"\r\nc"#]);
-    assert_eq!(comms.len(), NAMES.len());
+    for view in BY_COMM {
+        let csv = hostile_names().run(&[view, &["--format", "csv"]].concat()).stdout;
+        let mut reader = csv::Reader::from_reader(csv.as_bytes());
+        let column = reader.headers().unwrap().iter().position(|name| name == "comm").unwrap();
+        let comms =
+            BTreeSet::from_iter(reader.records().map(|row| row.unwrap()[column].to_owned()));
+        for comm in ["' @SUM(1)", "'=cmd|' /C x'!A0", r#"a,"b"\r\nc"#] {
+            assert!(comms.contains(comm), "{view:?}: {comms:?}");
+        }
+        assert_eq!(comms.len(), NAMES.len(), "{view:?}");
+    }
 }
 
 #[test]
 fn extreme_numbers_overflow_nothing() {
     let extreme = |n: i64| {
         let ns = Some(n);
-        Io { at_ns: n, bytes: n, queue_ns: ns, device_ns: ns, pid: n, error: n, ..READ }
+        let io = Io { sector: ns, bios: ns, q2g_ns: ns, g2i_ns: ns, ..READ };
+        Io { at_ns: n, bytes: n, queue_ns: ns, device_ns: ns, pid: n, error: n, ..io }
     };
     let huge = Io { bytes: i64::MAX, device_ns: Some(i64::MAX), ..READ };
     let overflowing = Io { flush_ns: Some(i64::MAX), ..extreme(i64::MAX) };
@@ -77,7 +109,14 @@ fn extreme_numbers_overflow_nothing() {
             (i64::MIN, i64::MAX, u64::MAX);
         manifest.disks = vec![disk("sda", &["sdb", "sda"]), disk("sdb", &["sda"])];
     });
-    for view in [&["report"][..], &["info"], &["latency", "--by", "size,pid", "--to", "500years"]] {
+    let others: [&[&str]; _] = [
+        &["report"],
+        &["info"],
+        &["latency", "--by", "size,pid", "--to", "500years"],
+        &["latency", "--heatmap"],
+        &["latency", "--interval", "900years"],
+    ];
+    for view in others.into_iter().chain(BY_COMM) {
         assert_eq!(tape.json(view)["recording"]["complete"], false);
         assert!(!tape.text(view).is_empty());
     }

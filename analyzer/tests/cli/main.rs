@@ -1,15 +1,24 @@
-//! The `iotape` program, run as a user would. Only `demo` uses a real recording; the other modules
-//! write synthetic ones, to get rows and faults that are known exactly.
+//! The `iotape` program, run as a user would. `demo` and `fixtures` use real recordings; the other
+//! modules write synthetic ones, to get rows and faults that are known exactly.
 
 mod bad_recordings;
-mod clusters;
 mod completeness;
 mod demo;
+mod events;
 mod filters;
+mod fixtures;
+mod follow;
+mod gaps;
 mod hostile;
+mod ordering;
 mod percentiles;
 mod program;
+mod recipes;
 mod report;
+mod series;
+mod sizes;
 mod sql;
 mod stacked;
+mod stages;
 mod synthetic;
+mod top;

@@ -4,19 +4,20 @@ use crate::synthetic::{READ, Synthetic};
 
 #[test]
 fn a_closed_pipe_is_success() {
-    let tape = Synthetic::of([READ]);
-    for format in ["table", "json", "csv"] {
+    let tape = Synthetic::of([READ; 1_000]);
+    let formats = |view| ["table", "json", "csv"].map(|format| (view, format));
+    for (view, format) in ["report", "events"].into_iter().flat_map(formats) {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let mut iotape = Command::new(env!("CARGO_BIN_EXE_iotape"));
         let output = iotape
-            .arg("report")
+            .arg(view)
             .arg(tape.path())
             .args(["--format", format])
             .stdout(writer)
             .output()
             .unwrap();
-        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()), "{format}");
+        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()), "{view} {format}");
     }
 }
 

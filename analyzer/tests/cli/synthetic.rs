@@ -1,12 +1,15 @@
 //! Writes synthetic recordings, and runs `iotape` on them.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use iotape_format::manifest::{Disk, Ending};
 use iotape_format::tables::{BLOCK, Block, INFLIGHT, LOSS, Loss, TASKS, Task};
-use iotape_format::{Entry, FORMAT_VERSION, Manifest, Row, SegmentWriter, Span, Table};
+use iotape_format::{
+    Entry, FORMAT_VERSION, MANIFEST_FILE, Manifest, Row, SegmentWriter, Span, Table,
+};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -25,13 +28,20 @@ pub struct Io {
     pub partition: Option<&'static str>,
     pub leaf: bool,
     pub op: &'static str,
+    pub rwbs: &'static str,
+    pub sector: Option<i64>,
     pub bytes: i64,
+    pub bios: Option<i64>,
     pub queue_ns: Option<i64>,
     pub device_ns: Option<i64>,
     pub flush_ns: Option<i64>,
+    pub q2g_ns: Option<i64>,
+    pub g2i_ns: Option<i64>,
+    pub postflush_ns: Option<i64>,
     pub pid: i64,
     pub comm: Option<&'static str>,
     pub cgroup: Option<&'static str>,
+    pub file: Option<&'static str>,
     pub error: i64,
     pub state: &'static str,
 }
@@ -43,13 +53,20 @@ pub const READ: Io = Io {
     partition: None,
     leaf: true,
     op: "read",
+    rwbs: "",
+    sector: None,
     bytes: 4096,
+    bios: Some(1),
     queue_ns: Some(0),
     device_ns: Some(MS),
     flush_ns: Some(0),
+    q2g_ns: None,
+    g2i_ns: None,
+    postflush_ns: Some(0),
     pid: 100,
     comm: Some("app"),
     cgroup: Some("/"),
+    file: None,
     error: 0,
     state: "done",
 };
@@ -62,6 +79,8 @@ pub struct Interval {
     /// Each `pid` with its `ns_pid`.
     pub tasks: Vec<(i64, i64)>,
     pub lost: i64,
+    /// Since the start of the recording.
+    pub lost_during: Range<i64>,
 }
 
 impl<T: Into<Vec<Io>>> From<T> for Interval {
@@ -94,7 +113,7 @@ impl Synthetic {
         };
         let mut tape = Self { folder: TempDir::new().unwrap(), manifest };
         for interval in intervals {
-            let Interval { block, inflight, tasks, lost } = interval.into();
+            let Interval { block, inflight, tasks, lost, lost_during } = interval.into();
             tape.segment(&BLOCK, &block, block_row);
             tape.segment(&INFLIGHT, &inflight, block_row);
             tape.segment(&TASKS, &tasks, |_, &(pid, ns_pid)| Task {
@@ -102,7 +121,11 @@ impl Synthetic {
                 ns_pid,
                 ..Task::default()
             });
-            tape.segment(&LOSS, &Vec::from_iter((lost > 0).then_some(lost)), loss_row);
+            tape.segment(
+                &LOSS,
+                &Vec::from_iter((lost > 0).then_some((lost, lost_during))),
+                loss_row,
+            );
             tape.manifest.next_segment += 1;
             tape.manifest.end_ns += INTERVAL_NS;
         }
@@ -111,7 +134,9 @@ impl Synthetic {
 
     pub fn with(mut self, change: impl FnOnce(&mut Manifest)) -> Self {
         change(&mut self.manifest);
-        self.store(Entry::manifest(&self.manifest));
+        // A follower must never see half of it.
+        self.store(Entry { path: "next".into(), ..Entry::manifest(&self.manifest) });
+        fs::rename(self.file("next"), self.file(MANIFEST_FILE)).unwrap();
         self
     }
 
@@ -171,22 +196,31 @@ fn block_row(writer: &mut SegmentWriter<Block>, io: &Io) -> Block {
         partition: io.partition.map(|name| writer.text(name)),
         leaf: io.leaf,
         op: writer.text(io.op),
+        rwbs: writer.text(io.rwbs),
+        sector: io.sector,
         bytes: Some(io.bytes),
+        bios: io.bios,
         queue_ns: io.queue_ns,
         device_ns: io.device_ns,
         flush_ns: io.flush_ns,
+        q2g_ns: io.q2g_ns,
+        g2i_ns: io.g2i_ns,
+        postflush_ns: io.postflush_ns,
         pid: Some(io.pid),
+        tid: Some(io.pid),
         comm: io.comm.map(|comm| writer.text(comm)),
         cgroup: io.cgroup.map(|cgroup| writer.text(cgroup)),
+        file: io.file.map(|file| writer.text(file)),
         error: io.error,
         state: writer.text(io.state),
         ..Block::default()
     }
 }
 
-fn loss_row(writer: &mut SegmentWriter<Loss>, count: &i64) -> Loss {
+fn loss_row(writer: &mut SegmentWriter<Loss>, (count, during): &(i64, Range<i64>)) -> Loss {
     let [source, disk, cause] = ["block", "sda", "ring-full"].map(|text| writer.text(text));
-    Loss { source, disk: Some(disk), cause, count: *count, ..Loss::default() }
+    let [time_ns, end_ns] = [during.start, during.end].map(|ns| START_NS + ns);
+    Loss { time_ns, end_ns, source, disk: Some(disk), cause, count: *count }
 }
 
 pub struct Outcome {

@@ -29,6 +29,7 @@ impl Histogram {
             let low = bits.checked_sub(1).map_or(0, |shift| 1u64 << shift);
             low..low.saturating_mul(2).max(1)
         };
-        (self.first..).map(bounds).zip(self.counts.iter().copied()).filter(|(_, count)| *count > 0)
+        let used = (self.first..).zip(&self.counts).filter(|(_, count)| **count > 0);
+        used.map(move |(bits, count)| (bounds(bits), *count))
     }
 }

@@ -16,7 +16,7 @@ use super::grouping::{Group, Grouping};
 use super::numbering::Numbering;
 use super::scope::Scope;
 use super::{Answer, Distribution, Key, Label, caveats, key};
-use crate::load::{Completeness, Coverage, Filters, Selection, Tape};
+use crate::load::{Completeness, Coverage, Filters, Name, Selection, Tape};
 pub use stage::Stage;
 use sums::{Sum, Sums};
 use sweep::{Flow, Sweep};
@@ -143,7 +143,7 @@ fn flows(
 
 fn lower_bounds(selection: &Selection, groups: &[Group]) -> impl Iterator<Item = String> {
     let filter = &selection.filter;
-    let is_partition = |name: &crate::load::Name| selection.tape.disk(name.as_str()).is_none();
+    let is_partition = |name: &Name| selection.tape.disk(name.as_str()).is_none();
     let is_narrowed = filter.names_a_submitter()
         || !filter.ops.is_empty()
         || filter.disks.iter().any(is_partition);
@@ -156,7 +156,8 @@ fn lower_bounds(selection: &Selection, groups: &[Group]) -> impl Iterator<Item =
         (is_cut, "Depth and busy time count only the observed part of each request."),
     ]
     .into_iter()
-    .filter_map(|(applies, note)| applies.then(|| note.into()))
+    .filter(|(applies, _)| *applies)
+    .map(|(_, note)| note.into())
 }
 
 fn rows(label: &Label, group: &Group, sum: &Sum, flow: &Flow) -> Vec<Row> {

@@ -1,6 +1,6 @@
 //! Latency over time: a column for each interval and a line for each power of two.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::parts;
 use crate::analyse::intervals::{Interval, Intervals, PER_LINE};
@@ -10,6 +10,7 @@ use crate::units;
 
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 const GAP: char = '?';
+const UNFINISHED: char = '!';
 
 /// Columns from one time on the axis to the next.
 const TICK: usize = 20;
@@ -20,11 +21,13 @@ struct Cells {
     /// Each shade stands for this many times the count of the one before, so that one slow request
     /// shows beside a million fast ones.
     step: u64,
+    /// The intervals in which a request began that never finished. Else a hang would look idle.
+    unfinished: BTreeSet<u64>,
 }
 
 pub fn page(latency: &Latency, intervals: &Intervals) -> Page {
     let mut series = BTreeMap::<_, Vec<_>>::new();
-    for row in latency.rows.iter().filter(|row| row.distribution.count > 0) {
+    for row in latency.rows.iter().filter(|row| row.distribution.count + row.unfinished > 0) {
         let values = Vec::from_iter(row.label.values.iter().map(|(_, value)| *value));
         series.entry(values).or_default().push(row);
     }
@@ -55,24 +58,35 @@ impl Cells {
         }
         let most = counts.values().copied().max().unwrap_or(0);
         let step = (2u64..).find(|step| step.saturating_pow(SHADES.len() as u32) > most);
-        Self { counts, step: step.unwrap_or(2) }
+        let unfinished = rows.iter().filter(|row| row.unfinished > 0).flat_map(|row| &row.interval);
+        Self {
+            counts,
+            step: step.unwrap_or(2),
+            unfinished: unfinished.map(|at| at.number).collect(),
+        }
     }
 
     fn map(&self, columns: &[Interval]) -> Table {
-        let mut lows = parts::buckets_spanning(self.counts.keys().map(|(_, low)| *low));
-        lows.reverse();
-        let shade = |column: &Interval, low| match self.counts.get(&(column.number, low)) {
-            Some(count) => SHADES[count.ilog(self.step) as usize],
-            None if column.gap => GAP,
-            None => ' ',
-        };
+        let lows = parts::buckets_spanning(self.counts.keys().map(|(_, low)| *low));
+        let top = (!self.unfinished.is_empty()).then_some(None);
+        let lines = &Vec::from_iter(top.into_iter().chain(lows.into_iter().rev().map(Some)));
         let tick = |at: &Interval| format!("│{:1$}", units::time_of_day(at.start_ns), TICK - 1);
         let axis = String::from_iter(columns.iter().step_by(TICK).map(tick));
-        Table::unbounded().numbers("from", &lows, |low| units::duration(*low)).words(
-            axis.trim_end(),
-            &lows,
-            |low| columns.iter().map(|column| shade(column, *low)).collect(),
-        )
+        Table::unbounded()
+            .numbers("from", lines, |low| low.map_or_else(|| "no end".into(), units::duration))
+            .words(axis.trim_end(), lines, |low| {
+                columns.iter().map(|at| self.mark(at, *low)).collect()
+            })
+    }
+
+    /// The line with no lower bound is that of unfinished requests.
+    fn mark(&self, column: &Interval, low: Option<u64>) -> char {
+        match low.and_then(|low| self.counts.get(&(column.number, low))) {
+            Some(count) => SHADES[count.ilog(self.step) as usize],
+            None if low.is_none() && self.unfinished.contains(&column.number) => UNFINISHED,
+            None if column.gap => GAP,
+            None => ' ',
+        }
     }
 
     fn legend(&self, columns: &[Interval]) -> String {
