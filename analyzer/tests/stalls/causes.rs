@@ -78,6 +78,15 @@ fn a_slow_region_is_one_stall_and_does_not_hide_a_pause() {
 }
 
 #[test]
+fn a_region_that_holds_the_disk_most_of_the_time_is_still_one_stall() {
+    for (depth, per_mille) in [(1, 20), (1, 100), (4, 50), (8, 20), (16, 10)] {
+        let ios =
+            closed_loop(depth, |_, luck| (if luck < per_mille { 50 * MS } else { QUICK_NS }, READ));
+        assert_eq!(causes(ios), json!([["slow-region", null]]), "depth {depth}, {per_mille}");
+    }
+}
+
+#[test]
 fn pauses_are_no_region_because_the_load_stays_in_one_place() {
     let pauses = [1, 2, 3, 4].map(|second| second * SECOND);
     let places: [fn(i64) -> i64; 2] = [|_| 64, |now| now / QUICK_NS * 8];

@@ -3,10 +3,13 @@ use serde_json::json;
 use crate::model::*;
 use crate::synthetic::{Io, MS, READ, SECOND, START_NS, Synthetic, assert_says};
 
-/// The slow ones come at random times, and at sectors that say nothing.
+/// A sector that says nothing of how long its request takes.
+fn scattered(now: i64) -> Option<i64> {
+    Some(now / 1_000 * 7_919 % 1_000_003)
+}
+
 fn rarely_slow(now: i64, luck: i64) -> (i64, Io) {
-    let scattered = Io { sector: Some(now / 1_000 * 7_919 % 1_000_003), ..READ };
-    (if luck < 3 { 30 * MS } else { MS / 10 }, scattered)
+    (if luck < 3 { 30 * MS } else { MS / 10 }, Io { sector: scattered(now), ..READ })
 }
 
 #[test]
@@ -28,6 +31,29 @@ fn steady_loads_have_no_stall() {
     ] {
         assert_eq!(causes(ios), json!([]), "{load}");
     }
+}
+
+#[test]
+fn no_mix_of_sizes_makes_a_stall_at_any_depth() {
+    for depth in [1, 4, 16, 64] {
+        for (per_mille, large_ns) in [(5, 40 * MS), (20, 10 * MS), (100, 5 * MS), (100, 20 * MS)] {
+            let ios = closed_loop(depth, |now, luck| {
+                let (ns, io) = if luck < per_mille { (large_ns, BACKUP) } else { (QUICK_NS, READ) };
+                (ns, Io { sector: scattered(now), ..io })
+            });
+            assert_eq!(causes(ios), json!([]), "depth {depth}, {per_mille} of {large_ns} ns");
+        }
+    }
+}
+
+#[test]
+fn long_waits_are_stalls_however_often_they_come() {
+    let flushing = |now| now > 0 && now % (400 * MS) == 0;
+    let ios = closed_loop(8, |now, _| match flushing(now) {
+        true => (150 * MS, DEVICE_FLUSH),
+        false => (QUICK_NS, READ),
+    });
+    assert_eq!(causes(ios), json!(vec![json!(["flush", null]); 12]));
 }
 
 #[test]

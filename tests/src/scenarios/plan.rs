@@ -54,6 +54,10 @@ impl Plan {
         let kind = (seed % KINDS) as usize;
         let steady = || STEADY[(seed / KINDS % 2) as usize * 2 + kind - CAUSES.len()];
         let mut plan = Self::calm(CAUSES.get(kind).copied().unwrap_or_else(steady), rng);
+        if seed / KINDS % 3 == 2 {
+            let reader = &mut plan.tasks[0];
+            (reader.threads, reader.rate) = (reader.threads.min(4), None);
+        }
         match plan.name {
             "hung" => plan.hang(rng),
             "flush" => plan.faults.extend(windows(rng).map(|when| (when, Fault::SlowFlush))),
@@ -113,7 +117,8 @@ impl Plan {
 
     /// The region is sized so that about 8 to 16 reads meet it.
     fn slow_a_region(&mut self, rng: &mut Rng) {
-        let reads = u64::from(self.tasks[0].rate.unwrap_or(1)) * 3 / 2;
+        let flat_out = 1_000_000 / (self.service_time.as_micros() as u64 + 150);
+        let reads = self.tasks[0].rate.map_or(flat_out, u64::from) * 3 / 2;
         let bytes = DISK_BYTES * rng.u64(8..=16) / reads;
         let start = rng.u64(..DISK_BYTES - bytes);
         self.slow_region = Some((start..start + bytes, millis(rng.u64(20..80))));

@@ -1,5 +1,5 @@
 //! One slow request holds up all that wait behind it. So the events that may or may not come by
-//! chance are not slow requests but bunches: those that were out together, or back to back.
+//! chance are not slow requests but bunches: those that were out together.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -36,6 +36,10 @@ impl Heads {
 }
 
 impl Bunch {
+    fn holds_up(&self, later: &Self) -> bool {
+        later.slow.span.start < self.slow.span.end
+    }
+
     /// About how many requests began while it lasted.
     pub fn ios(&self, bins: &[Bin]) -> u64 {
         let is_during = |bin: &&Bin| bin.span.start < self.slow.span.end;
@@ -47,32 +51,43 @@ impl Bunch {
 
 /// In order of time. The bins keep only their counts of requests that were not slow.
 pub fn take_from(bins: &mut [Bin]) -> Vec<Bunch> {
-    let mut bunches: Vec<Bunch> = Vec::new();
-    for (index, bin) in bins.iter_mut().enumerate() {
-        let Some(slow) = bin.slow.take() else { continue };
+    let singles = bins.iter_mut().enumerate().filter_map(|(index, bin)| {
+        let slow = *bin.slow.take()?;
         bin.ios -= slow.count;
-        let heads = Heads::of(&slow);
-        let is_close = |last: &&mut Bunch| {
-            let gap_ns = length_ns(&(last.slow.span.end..slow.span.start));
-            gap_ns < (last.slow.worst.ns / 4).min(SLOW_FLOOR_NS)
-        };
-        match bunches.last_mut().filter(is_close) {
+        Some(Bunch { heads: Heads::of(&slow), slow, bins: index..index + 1 })
+    });
+    join(singles, Bunch::holds_up)
+}
+
+/// A task that waits for each request in turn suffers one event as a row of bunches.
+pub fn join_back_to_back(bunches: impl Iterator<Item = Bunch>) -> Vec<Bunch> {
+    join(bunches, |first, second| {
+        let gap_ns = length_ns(&(first.slow.span.end..second.slow.span.start));
+        gap_ns < (first.slow.worst.ns / 4).min(SLOW_FLOOR_NS)
+    })
+}
+
+fn join(bunches: impl Iterator<Item = Bunch>, belong: fn(&Bunch, &Bunch) -> bool) -> Vec<Bunch> {
+    let mut joined: Vec<Bunch> = Vec::new();
+    for bunch in bunches {
+        match joined.last_mut().filter(|last| belong(last, &bunch)) {
             Some(last) => {
-                if slow.span.start >= last.slow.span.end {
-                    last.heads.merge(&heads);
+                if !last.holds_up(&bunch) {
+                    last.heads.merge(&bunch.heads);
                 }
-                last.slow.merge(&slow);
-                last.bins.end = index + 1;
+                last.slow.merge(&bunch.slow);
+                last.bins.end = bunch.bins.end;
             }
-            None => bunches.push(Bunch { slow: *slow, bins: index..index + 1, heads }),
+            None => joined.push(bunch),
         }
     }
-    bunches
+    joined
 }
 
 /// Tells how many bunches are comparable to a given one.
 pub struct Peers {
     sorted_lengths_ns: Vec<u64>,
+    sorted_worsts_ns: Vec<u64>,
     seconds: f64,
 }
 
@@ -81,16 +96,31 @@ const COMPARABLE: u64 = 4;
 
 impl Peers {
     pub fn among(bunches: &[Bunch], over_ns: u64) -> Self {
-        let mut lengths: Vec<_> = bunches.iter().map(|bunch| bunch.slow.length_ns()).collect();
-        lengths.sort_unstable();
-        Self { sorted_lengths_ns: lengths, seconds: over_ns as f64 / 1e9 }
+        let sorted = |measure: fn(&Slow) -> u64| {
+            let mut values: Vec<_> = bunches.iter().map(|bunch| measure(&bunch.slow)).collect();
+            values.sort_unstable();
+            values
+        };
+        Self {
+            sorted_lengths_ns: sorted(Slow::length_ns),
+            sorted_worsts_ns: sorted(|slow| slow.worst.ns),
+            seconds: over_ns as f64 / 1e9,
+        }
     }
 
     /// There are at least `fewest` like it, coming at least this often.
-    pub fn recurs(&self, slow: &Slow, fewest: usize, per_second: f64) -> bool {
-        let shorter =
-            self.sorted_lengths_ns.partition_point(|ns| *ns < slow.length_ns() / COMPARABLE);
-        let peers = self.sorted_lengths_ns.len() - shorter;
+    pub fn recurs(&self, slow: &Slow, (fewest, per_second): (usize, f64)) -> bool {
+        let peers = reaching(&self.sorted_lengths_ns, slow.length_ns() / COMPARABLE);
         peers >= fewest && peers as f64 >= per_second * self.seconds
     }
+
+    /// In most of those like it, no request waited for `ns`.
+    pub fn are_mostly_under(&self, slow: &Slow, ns: u64) -> bool {
+        let worsts = &self.sorted_worsts_ns;
+        reaching(worsts, ns) * 2 < reaching(worsts, slow.worst.ns / COMPARABLE)
+    }
+}
+
+fn reaching(sorted: &[u64], least: u64) -> usize {
+    sorted.len() - sorted.partition_point(|value| *value < least)
 }

@@ -4,6 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::bunches::{self, Bunch, Heads, Peers};
 use super::chance::{Cell, concentrations};
+use super::norms::SLOW_FACTOR;
 use super::regions::{self, Region};
 use super::slow::{Slow, hull, length_ns};
 use super::timeline::{Bin, Track};
@@ -13,9 +14,11 @@ use crate::load::Name;
 const FEWEST_REQUESTS: u64 = 3;
 pub const LONG_NS: u64 = 100_000_000;
 
-/// Bunches this frequent are how the disk always behaves, unless they are very long.
-const ROUTINE: (usize, f64) = (8, 2.0);
+/// A wait this long is never usual, and an unfinished request this old is hanging.
 const VERY_LONG_NS: u64 = 250_000_000;
+
+/// Short bunches this frequent are how the disk always behaves: so many, and so many a second.
+const ROUTINE: (usize, f64) = (8, 2.0);
 
 /// Short bunches this frequent are the load's own rhythm, if the disk worked at its usual speed.
 const RHYTHM: (usize, f64) = (4, 0.5);
@@ -81,13 +84,14 @@ pub fn find(disk: Name, track: Track) -> Vec<Episode> {
     }
 
     let others = bunches.into_iter().zip(in_region).filter(|(_, taken)| !taken);
-    let bunches: Vec<_> = others.map(|(bunch, _)| bunch).collect();
+    let bunches = bunches::join_back_to_back(others.map(|(bunch, _)| bunch));
     let peers = Peers::among(&bunches, active_ns);
     for run in runs(&bunches, &notable(&bins, &bunches, &peers)) {
         let members = &bunches[run];
         let slow = merged(members.iter());
         let its_bins = &bins[members[0].bins.start..members[members.len() - 1].bins.end];
-        let may_be_rhythm = (slow.worst.ns < LONG_NS && peers.recurs(&slow, RHYTHM.0, RHYTHM.1))
+        let may_be_rhythm = is_usual(&slow, &peers, RHYTHM)
+            || is_marginal(&slow)
             || is_background(&slow, its_bins.iter().map(|bin| bin.ios).sum(), active_ns, all);
         let mut heads = Heads::default();
         members.iter().for_each(|bunch| heads.merge(&bunch.heads));
@@ -120,6 +124,18 @@ fn merged<'a>(mut bunches: impl Iterator<Item = &'a Bunch>) -> Slow {
     slow
 }
 
+/// Short waits like it come this `often`. A longer one counts too, as the tail of short ones.
+fn is_usual(slow: &Slow, peers: &Peers, often: (usize, f64)) -> bool {
+    let is_tail = slow.worst.ns < VERY_LONG_NS && peers.are_mostly_under(slow, LONG_NS);
+    (slow.worst.ns < LONG_NS || is_tail) && peers.recurs(slow, often)
+}
+
+/// It was brief and barely slow, as when a few large requests happen to meet in a deep queue.
+fn is_marginal(slow: &Slow) -> bool {
+    slow.worst.normal_ns.is_some_and(|ns| slow.worst.ns / (2 * SLOW_FACTOR) < ns)
+        && slow.length_ns() / 3 < slow.worst.ns
+}
+
 /// Slow requests are a minority here, and about as common as at any other time. A saturated queue
 /// that starves a few of its tasks looks like this.
 fn is_background(slow: &Slow, quick: u64, active_ns: u64, disk: Cell) -> bool {
@@ -147,8 +163,8 @@ fn notable(bins: &[Bin], bunches: &[Bunch], peers: &Peers) -> Vec<bool> {
     };
     let stands_out = |(index, Bunch { slow, bins, .. }): (usize, &Bunch)| {
         let is_big = slow.count >= FEWEST_REQUESTS || slow.worst.ns >= LONG_NS;
-        let is_routine = slow.worst.ns < VERY_LONG_NS && peers.recurs(slow, ROUTINE.0, ROUTINE.1);
-        (is_big && !is_routine) || (is_crowded[bins.start] && has_neighbour(index))
+        (is_big && !is_usual(slow, peers, ROUTINE))
+            || (is_crowded[bins.start] && has_neighbour(index))
     };
     bunches.iter().enumerate().map(stands_out).collect()
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::episodes::{Episode, Shape};
-use crate::load::{Filters, Fold, Io, Name, Progress, Selection, Tape};
+use crate::load::{Fold, Io, Name, Progress, Selection};
 
 const COLUMNS: [&str; 12] = [
     "time_ns",
@@ -62,11 +62,10 @@ impl Scene {
 
 /// What `judge` makes of each episode's scene. The episodes come in order of their waits.
 pub fn judge_each<T>(
-    tape: &Tape,
+    everything: &Selection,
     episodes: &[Episode],
     judge: impl Fn(&Episode, &Scene) -> T,
 ) -> Result<Vec<T>> {
-    let everything = Selection::new(tape, &Filters::default())?;
     let (mut results, mut rest) = (Vec::new(), episodes);
     while !rest.is_empty() {
         let mut rows = 0;

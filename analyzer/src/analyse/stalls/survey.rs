@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
-use super::episodes::{self, Episode};
+use super::episodes::{self, Episode, Shape};
 use super::line::within;
 use super::norms::{Norms, SLOW_FLOOR_NS, Typical};
 use super::timeline::{Timeline, Track};
@@ -76,13 +76,17 @@ impl<'a> Survey<'a> {
 
     fn explain(&self, mut episodes: Vec<Episode>, norms: &Norms) -> Result<Vec<layers::Sighting>> {
         episodes.sort_by_key(|episode| episode.wait.start);
-        let coverage = Coverage::of(&self.context)?;
+        let everything = Selection::new(self.chosen.tape, &Filters::default())?;
+        let coverage = Coverage::of(&everything)?;
         let disks: BTreeSet<_> = episodes.iter().map(|episode| episode.disk).collect();
         let observed: FxHashMap<_, _> =
             disks.into_iter().map(|disk| (disk, coverage.observed(Some(disk)))).collect();
-        let verdicts = scenes::judge_each(self.chosen.tape, &episodes, |episode, scene| {
-            let gaps = observed[&episode.disk].gaps(&within(&episode.wait, &self.extent));
-            let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty();
+        let verdicts = scenes::judge_each(&everything, &episodes, |episode, scene| {
+            let gaps = observed[&episode.disk].gaps(&within(&episode.wait, &coverage.window));
+            // Completions beyond the context were never looked at.
+            let outlasts_context = matches!(episode.shape, Shape::Hung { .. })
+                && episode.wait.end > self.context.filter.window.end;
+            let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty() || outlasts_context;
             Case::new(episode, scene, norms, is_blind).verdict()
         })?;
         let judged = episodes.into_iter().zip(verdicts);
