@@ -35,7 +35,7 @@ test:
 
 dist:
 	@scripts/setup build
-	install -D "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
+	install -Ds "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
 	test "$$(stat -c %s $(TARGET)/dist/iotape-record)" -le $(LARGEST_RECORDER)
 
 # One after another, even under -j: each needs the machine to itself.

@@ -61,9 +61,7 @@ inlined struct block_event *state_of(struct request *request)
 	return recorded_disk_of(request) ? find_state(key_of(request)) : 0;
 }
 
-// Q
-SEC("tp_btf/block_bio_queue")
-int on_queue(u64 *ctx)
+inlined int begin_bio(u64 *ctx, enum placement placement)
 {
 	struct bio *bio = tracepoint_subject(ctx, TP_BIO_QUEUE);
 	struct block_event *event;
@@ -76,7 +74,7 @@ int on_queue(u64 *ctx)
 	if (disk.kind == DISK_IGNORED)
 		return 0;
 	now = bpf_ktime_get_ns();
-	event = new_state(address_of(bio));
+	event = new_state(address_of(bio), placement);
 	if (rarely(!event)) {
 		// A request will still give a partial row. A bio's completion alone cannot be told from
 		// that of a piece split off it.
@@ -96,6 +94,19 @@ int on_queue(u64 *ctx)
 	return 0;
 }
 
+// Q. The recorder loads one of these two.
+SEC("tp_btf/block_bio_queue")
+int on_queue(u64 *ctx)
+{
+	return begin_bio(ctx, IN_SLOT_IF_FREE);
+}
+
+SEC("tp_btf/block_bio_queue")
+int on_queue_without_cas(u64 *ctx)
+{
+	return begin_bio(ctx, IN_SPILL);
+}
+
 // X: the front of a bio becomes a new one, which has no Q of its own.
 SEC("tp_btf/block_split")
 int on_split(u64 *ctx)
@@ -111,7 +122,7 @@ int on_split(u64 *ctx)
 	if (disk.kind != DISK_OF_REQUESTS)
 		return 0;
 	rest = find_state(address_of(front->bi_private));
-	event = new_state(address_of(front));
+	event = new_state(address_of(front), IN_SPILL);
 	if (rest && !(rest->flags & EVENT_BIO)) {
 		rest->sector += front->bi_iter.bi_size >> 9;
 		rest->bytes -= front->bi_iter.bi_size;
@@ -150,7 +161,7 @@ int on_remap(u64 *ctx)
 	struct request *clone = tracepoint_subject(ctx, TP_RQ_REMAP);
 	u32 disk = recorded_disk_of(clone);
 	u64 key = disk && !is_command(clone->cmd_flags) ? key_of(clone) : 0;
-	struct block_event *event = key ? new_state(key) : 0;
+	struct block_event *event = key ? new_state(key, IN_SPILL) : 0;
 
 	if (!event)
 		return 0;
@@ -189,7 +200,7 @@ int on_issue(u64 *ctx)
 	event = find_state(key);
 	// A command has no Q to clear what its forerunner left. A requeue would have cleared `issued`.
 	if (rarely(!event || (is_command(request->cmd_flags) && event->issued))) {
-		event = new_state(key);
+		event = new_state(key, IN_SPILL);
 		if (!event)
 			return 0;
 		describe_untracked(event, request, disk);
@@ -217,18 +228,16 @@ int on_requeue(u64 *ctx)
 	return 0;
 }
 
-// At its first C a request still describes all of itself.
-inlined void begin_completing(struct block_event *event, struct request *request, u32 disk, u64 key, u64 now)
+// For a request of which nothing was seen before its C.
+inlined void describe_unpaired(struct block_event *event, struct request *request, u32 disk)
 {
-	u64 first_key = address_of(request->bio);
-
-	if (rarely(event->flags & EVENT_BIO))
-		close_upper_row(key, now);
-	if (!is_command(event->opf) && first_key != key && !fold_chain(first_key, key, now))
-		event->flags |= EVENT_START_UNSEEN;
-	describe_request(event, request, disk);
-	event->done = address_of(request);
-	event->flags |= EVENT_COMPLETING;
+	describe_untracked(event, request, disk);
+	if (is_command(event->opf))
+		return;
+	// The request has lost its flush flags by now.
+	event->opf = request->biotail->bi_opf;
+	if (!event->bytes && request->biotail->bi_iter.bi_idx)
+		event->flags |= EVENT_SIZE_UNSEEN;
 }
 
 // C. A request may complete in parts, and a write in a flush sequence completes a second time when
@@ -259,22 +268,22 @@ int on_complete(u64 *ctx)
 
 	event = state = find_state(key);
 	if (rarely(!state)) {
-		state = new_state(key);
+		state = new_state(key, IN_SPILL);
 		untracked = (struct block_event){};
 		event = state ?: &untracked;
-		describe_untracked(event, request, disk);
-		// With no state to fold into, its bios go uncounted.
+		describe_unpaired(event, request, disk);
+		// With no state to fold them into, its bios go uncounted.
 		if (!state)
 			event->bios = 0;
-		if (!is_own_key) {
-			// The request has lost its flush flags by now.
-			event->opf = request->biotail->bi_opf;
-			if (!event->bytes && request->biotail->bi_iter.bi_idx)
-				event->flags |= EVENT_SIZE_UNSEEN;
-		}
 	}
-	if (!(event->flags & EVENT_COMPLETING))
-		begin_completing(event, request, disk, key, now);
+	// At its first C a request still describes all of itself.
+	if (!(event->flags & EVENT_COMPLETING)) {
+		if (!is_own_key)
+			fold_bios(event, address_of(request->bio), key, now);
+		describe_request(event, request, disk);
+		event->done = address_of(request);
+		event->flags |= EVENT_COMPLETING;
+	}
 	if (!event->error)
 		event->error = ctx[1];
 	if (!data_ends)

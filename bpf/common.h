@@ -20,7 +20,7 @@
 
 #define READ_NOW(place) (*(volatile typeof(place) *)&(place))
 
-// The atomic add that returns nothing is the only atomic operation before Linux 5.12.
+// An add that returns nothing is the only atomic operation before Linux 5.12.
 #define atomic_add(place, amount) ((void)__atomic_fetch_add(place, amount, __ATOMIC_RELAXED))
 
 // Without the barrier clang may add a field's offset before the test for null, which the verifier

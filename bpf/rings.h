@@ -20,7 +20,8 @@ struct {
 // The recorder drains on a timer, and is woken early only by a ring that fills past this.
 setting u64 ring_wake_bytes;
 
-#define RING_HEADER_BYTES 8
+// Room for the largest record, and one that a nested program adds before the ring is looked at.
+#define WAKE_WINDOW_BYTES 256
 
 inlined void *own_ring(void)
 {
@@ -29,11 +30,9 @@ inlined void *own_ring(void)
 	return lookup(&rings, &cpu);
 }
 
-inlined void submit(void *ring, void *record, u64 bytes)
+inlined void submit(void *ring, void *record)
 {
-	u64 past_mark = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - ring_wake_bytes;
-	// A nested program may add a record of its own between the reservation and the query.
-	bool crossed = past_mark < 2 * (bytes + RING_HEADER_BYTES);
+	bool crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - ring_wake_bytes < WAKE_WINDOW_BYTES;
 
 	bpf_ringbuf_submit(record, crossed ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

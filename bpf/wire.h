@@ -72,14 +72,29 @@ struct block_event {
 	u16 requeues;
 };
 
-// A key is the address of a bio, or of a request that has none. Its 3 low bits are 0, and its top 7
-// repeat the bit below them, which leaves 10 bits for claims.
-enum slot_layout { SLOT_KEY_SHIFT = 7, SLOT_CLAIMS_MASK = 0x3ff };
+// The usual event in two thirds of the bytes: one bio, followed from Q, to which nothing out of the
+// ordinary happened. Most of a ring's cost is in bringing its memory into the cache.
+struct plain_event {
+	u64 queued;
+	u64 sector;
+	u64 comm[2];
+	// Each is 1 more than its time since `queued`, and 0 if that stage was not seen.
+	u32 allocated;
+	u32 inserted;
+	u32 issued;
+	u32 done;
+	u32 disk;
+	u32 cgroup;
+	u32 pid;
+	u32 tid;
+	u32 bytes;
+	u32 opf;
+};
 
 // Two cache lines in the table of what is out.
 struct slot {
-	// The key, shifted up over a count of claims so that one atomic add releases both. 0 if free.
-	u64 owner;
+	// The address of the bio, or of a request that has none. 0 if the slot is free.
+	u64 key;
 	// How many keys that belong here are in the spill map instead.
 	u64 spilled;
 	struct block_event event;
@@ -157,10 +172,10 @@ struct name_note {
 	u8 name[256];
 };
 
-// Enums reach the generated Rust only through a variable.
-struct wire_enums {
+// A type reaches the generated Rust only through a map or a variable.
+struct wire_types {
+	struct plain_event plain_event;
 	enum tracepoint tracepoint;
 	enum event_flag event_flag;
-	enum slot_layout slot_layout;
 	enum tally_cause tally_cause;
-} wire_enums;
+} wire_types;

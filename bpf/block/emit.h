@@ -50,9 +50,54 @@ inlined enum tally_cause why_unwanted(const struct block_event *event)
 	return is_unknown ? TALLY_STATE_FULL : TALLY_FILTERED;
 }
 
+inlined u64 since_queued(const struct block_event *event, u64 time)
+{
+	return time ? time - event->queued + 1 : 0;
+}
+
+// Returns whether there was room.
+inlined bool write_event(void *ring, const struct block_event *event, u64 now)
+{
+	u64 allocated = since_queued(event, event->allocated), inserted = since_queued(event, event->inserted);
+	u64 issued = since_queued(event, event->issued), done = since_queued(event, now);
+	u64 unusual = (event->flags & ~EVENT_COMPLETING) | event->error | event->requeues | (event->bios ^ 1) |
+		      event->data_done | event->file | (allocated | inserted | issued | done) >> 32;
+	struct block_event *whole;
+	struct plain_event *plain;
+
+	if (unusual || !event->queued) {
+		whole = bpf_ringbuf_reserve(ring, sizeof(*whole), 0);
+		if (!whole)
+			return false;
+		*whole = *event;
+		whole->done = now;
+		submit(ring, whole);
+		return true;
+	}
+	plain = bpf_ringbuf_reserve(ring, sizeof(*plain), 0);
+	if (!plain)
+		return false;
+	*plain = (struct plain_event){
+		.queued = event->queued,
+		.sector = event->sector,
+		.comm = { event->comm[0], event->comm[1] },
+		.allocated = allocated,
+		.inserted = inserted,
+		.issued = issued,
+		.done = done,
+		.disk = event->disk,
+		.cgroup = event->cgroup,
+		.pid = event->pid,
+		.tid = event->tid,
+		.bytes = event->bytes,
+		.opf = event->opf,
+	};
+	submit(ring, plain);
+	return true;
+}
+
 inlined void emit(const struct block_event *event, u64 now)
 {
-	struct block_event *record;
 	void *ring;
 
 	if (rarely(stop_ns) && first_seen(event, now) >= stop_ns)
@@ -61,12 +106,7 @@ inlined void emit(const struct block_event *event, u64 now)
 		return count_instead_of_row(why_unwanted(event), event);
 	if (is_filtered_out(event, now))
 		return count_instead_of_row(TALLY_FILTERED, event);
-
 	ring = own_ring();
-	record = ring ? bpf_ringbuf_reserve(ring, sizeof(*record), 0) : 0;
-	if (rarely(!record))
-		return count_instead_of_row(TALLY_RING_FULL, event);
-	*record = *event;
-	record->done = now;
-	submit(ring, record, sizeof(*record));
+	if (rarely(!ring || !write_event(ring, event, now)))
+		count_instead_of_row(TALLY_RING_FULL, event);
 }

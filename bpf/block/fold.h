@@ -107,3 +107,12 @@ global int fold_chain(u64 key, u64 last_key, u64 now)
 		diagnose(TALLY_CHAIN_TOO_LONG);
 	return key == last_key;
 }
+
+// Folds the chain from `first_key` into `whole`, the state of its last bio.
+inlined void fold_bios(struct block_event *whole, u64 first_key, u64 last_key, u64 now)
+{
+	if (rarely(whole->flags & EVENT_BIO))
+		close_upper_row(last_key, now);
+	if (first_key != last_key && !fold_chain(first_key, last_key, now))
+		whole->flags |= EVENT_START_UNSEEN;
+}

@@ -2,7 +2,8 @@
 // The state of everything that is out, keyed by address. Sectors and tags are not unique.
 //
 // A key's hash picks a slot in an array, which costs far less than a hash map. When another key
-// holds that slot, the state goes to the spill map instead.
+// holds that slot, or the kernel has no compare-and-swap to take it with, the state goes to the
+// spill map instead.
 #pragma once
 
 #include "../common.h"
@@ -38,14 +39,9 @@ inlined struct slot *slot_of(u64 key)
 	return lookup(&slots, &index);
 }
 
-inlined bool holds(struct slot *slot, u64 key)
-{
-	return (READ_NOW(slot->owner) & ~(u64)SLOT_CLAIMS_MASK) == key << SLOT_KEY_SHIFT;
-}
-
 inlined struct block_event *find_in(struct slot *slot, u64 key)
 {
-	if (holds(slot, key))
+	if (READ_NOW(slot->key) == key)
 		return &slot->event;
 	return rarely(READ_NOW(slot->spilled)) ? lookup(&spill, &key) : 0;
 }
@@ -55,18 +51,6 @@ inlined struct block_event *find_state(u64 key)
 	struct slot *slot = slot_of(key);
 
 	return slot && key ? find_in(slot, key) : 0;
-}
-
-// Linux 5.10 has no compare-and-swap. Of two rivals, at least the later sees both claims and backs off.
-inlined bool claim(struct slot *slot)
-{
-	if (READ_NOW(slot->owner))
-		return false;
-	atomic_add(&slot->owner, 1);
-	if (READ_NOW(slot->owner) == 1)
-		return true;
-	atomic_add(&slot->owner, -1);
-	return false;
 }
 
 global int add_to_spill(u64 key)
@@ -100,8 +84,12 @@ inlined void count_missed_completion(struct block_event *event)
 		count_instead_of_row(event->flags & EVENT_UNWANTED ? TALLY_FILTERED : TALLY_MISSED_COMPLETION, event);
 }
 
+// Linux 5.10 refuses a whole program for one compare-and-swap, even if it never runs. So only the
+// probe at Q, which comes in two versions, takes slots.
+enum placement { IN_SPILL, IN_SLOT_IF_FREE };
+
 // A blank state for I/O that begins at this address, or null if there is no room.
-inlined struct block_event *new_state(u64 key)
+inlined struct block_event *new_state(u64 key, enum placement placement)
 {
 	struct slot *slot = slot_of(key);
 	struct block_event *event;
@@ -109,17 +97,14 @@ inlined struct block_event *new_state(u64 key)
 	if (!slot)
 		return 0;
 	event = find_in(slot, key);
-	if (rarely(event)) {
+	if (rarely(event))
 		count_missed_completion(event);
-		*event = (struct block_event){};
-		return event;
-	}
-	if (rarely(!claim(slot)))
+	else if (placement == IN_SLOT_IF_FREE && !__sync_val_compare_and_swap(&slot->key, 0, key))
+		event = &slot->event;
+	else
 		return add_to_spill(key) ? lookup(&spill, &key) : 0;
-	slot->event = (struct block_event){};
-	barrier();
-	atomic_add(&slot->owner, key << SLOT_KEY_SHIFT);
-	return &slot->event;
+	*event = (struct block_event){};
+	return event;
 }
 
 // The memory may be reused at once, so `event` must not be touched afterwards.
@@ -129,8 +114,11 @@ inlined void drop_state(u64 key, struct block_event *event)
 
 	if (!slot)
 		return;
-	if (holds(slot, key)) {
-		atomic_add(&slot->owner, -(key << SLOT_KEY_SHIFT | 1));
+	if (READ_NOW(slot->key) == key) {
+		// Its next owner clears it only after taking it, and must not seem to be old meanwhile.
+		event->queued = event->issued = event->data_done = 0;
+		barrier();
+		READ_NOW(slot->key) = 0;
 		return;
 	}
 	event->flags |= EVENT_SETTLED;

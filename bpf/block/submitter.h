@@ -98,18 +98,33 @@ global int note_submitter(u64 shown_cgroup, u64 own_cgroup)
 	return true;
 }
 
+inlined void set_current_task(struct block_event *event)
+{
+	struct task_struct *task;
+	u64 pid_tgid;
+
+	if (has_typed_current_task()) {
+		task = bpf_get_current_task_btf();
+		event->pid = task->tgid;
+		event->tid = task->pid;
+		event->comm[0] = ((u64 *)task->comm)[0];
+		event->comm[1] = ((u64 *)task->comm)[1];
+		return;
+	}
+	pid_tgid = bpf_get_current_pid_tgid();
+	event->pid = pid_tgid >> 32;
+	event->tid = pid_tgid;
+	bpf_get_current_comm(event->comm, sizeof(event->comm));
+}
+
 inlined void set_submitter(struct block_event *event, struct bio *bio)
 {
 	struct bio_cgroups cgroups = cgroups_of_bio(bio);
-	u64 pid_tgid = bpf_get_current_pid_tgid();
 	u64 tag, *recent, entry;
 
-	event->pid = pid_tgid >> 32;
-	event->tid = pid_tgid;
+	set_current_task(event);
 	event->cgroup = cgroups.shown.key;
-	bpf_get_current_comm(event->comm, sizeof(event->comm));
-
-	tag = mix(mix(pid_tgid, event->comm[0]), (u64)cgroups.shown.key << 32 | cgroups.own.key);
+	tag = mix(mix((u64)event->pid << 32 | event->tid, event->comm[0]), (u64)cgroups.shown.key << 32 | cgroups.own.key);
 	tag = note_tag(tag, event->queued);
 	recent = recent_note(tag);
 	entry = READ_NOW(*recent);

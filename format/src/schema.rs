@@ -108,7 +108,7 @@ macro_rules! row {
                 pattern: $crate::schema::Pattern::$pattern,
             },)+];
 
-            #[inline]
+            #[inline(always)]
             fn fill(&self, cells: &mut [i64]) {
                 cells.copy_from_slice(&[$($crate::schema::Cell::cell(self.$field),)+]);
             }

@@ -15,6 +15,7 @@ pub(crate) const END_KEY: &str = "iotape.end_ns";
 
 /// Rows are gathered in batches that stay in the processor's nearest caches.
 const BATCH_ROWS: usize = 128;
+const MOST_COLUMNS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot encode a segment: {0}")]
@@ -61,6 +62,7 @@ pub struct SegmentWriter<R> {
 
 impl<R: Row> SegmentWriter<R> {
     pub fn new(table: &Table<R>) -> Result<Self, WriteError> {
+        const { assert!(R::COLUMNS.len() <= MOST_COLUMNS) };
         Ok(Self {
             table: table.name,
             texts: Texts::new(),
@@ -77,7 +79,7 @@ impl<R: Row> SegmentWriter<R> {
         self.texts.intern(text)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, row: &R) -> Result<(), WriteError> {
         let width = R::COLUMNS.len();
         row.fill(&mut self.batch[self.batched * width..][..width]);
@@ -108,9 +110,20 @@ impl<R: Row> SegmentWriter<R> {
         })
     }
 
+    #[inline(never)]
     fn encode_batch(&mut self) -> Result<(), WriteError> {
-        let cells = &self.batch[..self.batched * R::COLUMNS.len()];
+        // Here the width is a constant, so this compiles to a few vector operations a row.
+        let width = R::COLUMNS.len();
+        let cells = &self.batch[..self.batched * width];
+        let mut changes = [0; MOST_COLUMNS];
+        for row in cells.chunks_exact(width) {
+            for (change, (cell, first)) in
+                changes[..width].iter_mut().zip(row.iter().zip(&self.batch[..width]))
+            {
+                *change |= cell ^ first;
+            }
+        }
         self.batched = 0;
-        Ok(self.encoder.write(cells, &self.texts)?)
+        Ok(self.encoder.write(cells, &changes[..width], &self.texts)?)
     }
 }

@@ -109,6 +109,7 @@ impl Dialect {
     }
 
     /// Kernels before 5.16 give a request's error as a negative errno.
+    #[inline]
     pub fn errno(&self, error: i16) -> i64 {
         if error <= 0 {
             return -i64::from(error);

@@ -12,7 +12,7 @@ use super::tallies;
 use super::wire::{
     BlockSkel, BlockSkelBuilder, DiskChoice, DiskName, OpenBlockSkel, SectorRange, TaskFilter,
 };
-use crate::bpf::{RingPlan, Rings, bytes_of, explain_failure, run_once};
+use crate::bpf::{RingPlan, Rings, bytes_of, explain_failure, has_compare_and_swap, run_once};
 use crate::cgroups::CgroupIds;
 use crate::cli::Args;
 use crate::clock::nanos;
@@ -64,6 +64,10 @@ fn configure(
         args.max_inflight.unwrap_or((IN_FLIGHT_PER_CPU * plan.count).clamp(least, most));
     let slot_bits = (in_flight / 4).max(2).ilog2();
     let notes = |wanted: u32| wanted.max(LRU_PER_CPU * plan.count);
+
+    let has_cas = has_compare_and_swap();
+    open.progs.on_queue.set_autoload(has_cas);
+    open.progs.on_queue_without_cas.set_autoload(!has_cas);
 
     let maps = &mut open.maps;
     maps.rings.set_max_entries(plan.count)?;

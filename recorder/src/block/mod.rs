@@ -1,5 +1,6 @@
 //! The `block` source: one row for each request.
 
+mod cells;
 mod context;
 mod dialect;
 mod ledger;
@@ -23,7 +24,7 @@ use iotape_format::tables::{BLOCK, INFLIGHT};
 use iotape_format::{Entry, Manifest, Span, manifest};
 use libbpf_rs::skel::Skel;
 
-use crate::bpf::{KernelTypes, ProgramStats, RingPlan, Rings, check_privileges, from_bytes};
+use crate::bpf::{KernelTypes, ProgramStats, RingPlan, Rings, check_privileges};
 use crate::cli::Args;
 use crate::clock::{Clock, nanos};
 use crate::disks::Choice;
@@ -154,7 +155,7 @@ impl Source for BlockSource {
     fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
         let mut without_room = HashMap::<(u32, u32), Tally>::new();
         self.rings.drain(|record| {
-            let event: Event = from_bytes(record);
+            let event = Event::from_record(record);
             self.slowest_ns =
                 self.slowest_ns.max(event.done.saturating_sub(event.began().unwrap_or(event.done)));
             if self.segment.bytes() >= room.bytes {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use libbpf_rs::MapCore;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::wire::{BlockSkel, Event, Flag, Slot, SlotLayout};
+use super::wire::{BlockSkel, Event, Flag, Slot};
 use crate::bpf::{from_bytes, lookup, run_once};
 
 /// A bio, or a request without one, that the kernel confirmed to be out.
@@ -41,7 +41,7 @@ impl StateTable {
             unsafe {
                 let slot = self.slots.as_ptr().cast::<Slot>().add(index);
                 has_spilled |= (&raw const (*slot).spilled).read_volatile() != 0;
-                let key = key_of((&raw const (*slot).owner).read_volatile());
+                let key = (&raw const (*slot).key).read_volatile();
                 if key != 0 {
                     states.push((key, (&raw const (*slot).event).read_volatile()));
                 }
@@ -106,12 +106,6 @@ impl StateTable {
         requests.sort_by_key(Event::began);
         Ok(requests)
     }
-}
-
-/// The inverse of the programs' shift, which pushes out copies of the address's top bit.
-fn key_of(owner: u64) -> u64 {
-    ((owner & !u64::from(SlotLayout::SLOT_CLAIMS_MASK.0)) as i64 >> SlotLayout::SLOT_KEY_SHIFT.0)
-        as u64
 }
 
 /// Bios are also chained while they wait in line for other things. A chain is a request only if one

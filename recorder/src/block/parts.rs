@@ -18,7 +18,7 @@ pub struct Parts {
 
 impl Parts {
     /// For an unfinished event, `done` is the present.
-    #[inline]
+    #[inline(always)]
     pub fn of(event: &Event, op: Op, state: State) -> Self {
         let seen = |time: u64| (time != 0).then_some(time as i64);
         let queued = seen(event.queued).filter(|_| !event.has(Flag::EVENT_START_UNSEEN));
@@ -85,7 +85,7 @@ impl Parts {
 
     /// Makes negative parts null, and returns whether there were any. The kernel's fast clock can
     /// step back a little while it is being adjusted.
-    #[inline]
+    #[inline(always)]
     pub fn drop_negative(&mut self) -> bool {
         let parts = [
             &mut self.queue,

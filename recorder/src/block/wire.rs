@@ -8,13 +8,13 @@ mod generated {
 pub use generated::types::{
     block_event as Event, bss as Variables, disk_choice as DiskChoice, disk_name as DiskName,
     event_flag as Flag, kernel_facts as KernelFacts, name_note as NameNote,
-    sector_range as SectorRange, slot as Slot, slot_layout as SlotLayout, tally as Tally,
+    plain_event as PlainEvent, sector_range as SectorRange, slot as Slot, tally as Tally,
     tally_cause as Cause, tally_key as TallyKey, task_filter as TaskFilter, task_note as TaskNote,
     tracepoint as Tracepoint,
 };
 pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
 
-use crate::bpf::Plain;
+use crate::bpf::{Plain, from_bytes};
 
 macro_rules! plain {
     ($($name:ty),+) => {$(
@@ -22,9 +22,37 @@ macro_rules! plain {
         unsafe impl Plain for $name {}
     )+};
 }
-plain!(Event, DiskChoice, DiskName, NameNote, Tally, TallyKey, TaskNote);
+plain!(Event, DiskChoice, DiskName, NameNote, PlainEvent, Tally, TallyKey, TaskNote);
 
 impl Event {
+    /// A ring's record is a whole event or a plain one, as its length tells.
+    #[inline(always)]
+    pub fn from_record(record: &[u8]) -> Self {
+        if record.len() != size_of::<PlainEvent>() {
+            return from_bytes(record);
+        }
+        let plain: PlainEvent = from_bytes(record);
+        let PlainEvent { queued, sector, comm, disk, cgroup, pid, tid, bytes, opf, .. } = plain;
+        let time = |since: u32| if since == 0 { 0 } else { queued + u64::from(since) - 1 };
+        Self {
+            queued,
+            sector,
+            comm,
+            disk,
+            cgroup,
+            pid,
+            tid,
+            bytes,
+            opf,
+            allocated: time(plain.allocated),
+            inserted: time(plain.inserted),
+            issued: time(plain.issued),
+            done: time(plain.done),
+            bios: 1,
+            ..Self::default()
+        }
+    }
+
     pub fn has(&self, flag: Flag) -> bool {
         u32::from(self.flags) & flag.0 != 0
     }

@@ -29,7 +29,7 @@ pub struct ProgramStats {
 impl ProgramStats {
     pub fn of(object: &Object) -> Self {
         let mut stats = Self::default();
-        for program in object.progs() {
+        for program in object.progs().filter(|program| program.autoload()) {
             let info =
                 fs::read_to_string(format!("/proc/self/fdinfo/{}", program.as_fd().as_raw_fd()))
                     .unwrap_or_default();

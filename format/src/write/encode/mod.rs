@@ -30,8 +30,6 @@ const ZSTD_LEVEL: i32 = 1;
 pub struct Encoder {
     file: SerializedFileWriter<Vec<u8>>,
     chunks: Vec<Chunk>,
-    /// For each column, the bits in which the batch's cells differ from its first.
-    changes: Vec<i64>,
     rows: usize,
     open_bytes: usize,
     zstd: Compressor<'static>,
@@ -47,27 +45,18 @@ impl Encoder {
         Ok(Self {
             file: SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default())?,
             chunks: columns.iter().map(Chunk::new).collect(),
-            changes: vec![0; columns.len()],
             rows: 0,
             open_bytes: 0,
             zstd,
         })
     }
 
-    /// Takes the cells of some rows, row after row.
-    pub fn write(&mut self, cells: &[i64], texts: &Texts) -> Result<()> {
+    /// Takes the cells of some rows, row after row. A column whose `changes` is 0 is all one value.
+    pub fn write(&mut self, cells: &[i64], changes: &[i64], texts: &Texts) -> Result<()> {
         let rows = cells.chunks_exact(self.chunks.len());
         let Some(first) = rows.clone().next() else { return Ok(()) };
-        self.changes.fill(0);
-        for row in rows.clone() {
-            self.changes
-                .iter_mut()
-                .zip(row)
-                .zip(first)
-                .for_each(|((change, cell), first)| *change |= cell ^ first);
-        }
         for (index, chunk) in self.chunks.iter_mut().enumerate() {
-            match self.changes[index] {
+            match changes[index] {
                 0 => chunk.push_run(first[index], rows.len()),
                 _ => chunk.push_each(rows.clone().map(|row| row[index])),
             }

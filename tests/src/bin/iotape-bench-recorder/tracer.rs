@@ -90,10 +90,11 @@ impl Tracer {
             Iotape => {
                 let tape = output.to_str().expect("a plain path");
                 assert!(ended.status.success(), "{}", ended.stderr);
-                let counted: u64 = read_table::<Value>(tape, "loss")
-                    .iter()
-                    .filter_map(|row| row["count"].as_u64())
-                    .sum();
+                let losses = read_table::<Value>(tape, "loss");
+                losses.iter().for_each(|loss| {
+                    eprintln!("iotape lost {} to {}", loss["count"], loss["cause"])
+                });
+                let counted: u64 = losses.iter().filter_map(|row| row["count"].as_u64()).sum();
                 let manifest: Value =
                     serde_json::from_slice(&fs::read(output.join("manifest.json")).ok()?).ok()?;
                 let recorded = manifest["disks"][0]["reconciliation"]["recorded"].as_u64()?;

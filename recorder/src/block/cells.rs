@@ -1,0 +1,165 @@
+//! The cells that many rows share: names, and words for the kernel's numbers.
+
+use std::cell::OnceCell;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::hash::Hash;
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::Result;
+use iotape_format::tables::Block;
+use iotape_format::{Op, SegmentWriter, Text};
+use rustc_hash::FxHashMap;
+
+use super::context::Context;
+use super::dialect::{has_data, rwbs};
+use super::named::Named;
+use super::wire::Event;
+use crate::bpf::text_of;
+use crate::disks::Mounts;
+
+type Writer = SegmentWriter<Block>;
+
+/// All of an event that its shared cells depend on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    comm: [u64; 2],
+    file: u64,
+    disk: u32,
+    opf: u32,
+    pid: u32,
+    cgroup: u32,
+    has_data: bool,
+}
+
+pub struct Cells {
+    pub disk: Rc<DiskCells>,
+    pub op: Op,
+    pub op_word: Text,
+    pub rwbs: Text,
+    /// `None` if no task was seen.
+    pub comm: Option<Text>,
+    pub cgroup: Option<Text>,
+    pub file: FileCells,
+}
+
+pub struct DiskCells {
+    /// Its place in the roster.
+    pub member: usize,
+    pub name: Text,
+    pub leaf: bool,
+    pub partitions: Vec<(Range<u64>, Text)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FileCells {
+    pub path: Option<Text>,
+    pub device: Option<Text>,
+    pub inode: Option<i64>,
+}
+
+/// For one segment. Each name is looked up once in it, so a rename shows by the next.
+#[derive(Default)]
+pub struct SharedCells {
+    known: Vec<(Key, Cells)>,
+    index: FxHashMap<Key, usize>,
+    /// Events come in bursts from one task, so this one is tried before any hashing.
+    latest: usize,
+    disks: FxHashMap<u32, Rc<DiskCells>>,
+    cgroups: FxHashMap<u32, Option<Text>>,
+    files: FxHashMap<u64, FileCells>,
+    mounts: OnceCell<Mounts>,
+    pub named: Named,
+}
+
+impl SharedCells {
+    #[inline]
+    pub fn of(
+        &mut self,
+        event: &Event,
+        writer: &mut Writer,
+        context: &mut Context,
+    ) -> Result<&Cells> {
+        let Event { comm, file, disk, opf, pid, cgroup, .. } = *event;
+        let key = Key { comm, file, disk, opf, pid, cgroup, has_data: has_data(event) };
+        if self.known.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
+            self.latest = match self.index.get(&key) {
+                Some(&index) => index,
+                None => self.learn(key, writer, context)?,
+            };
+        }
+        Ok(&self.known[self.latest].1)
+    }
+
+    #[cold]
+    fn learn(&mut self, key: Key, writer: &mut Writer, context: &mut Context) -> Result<usize> {
+        let op = context.dialect.op(key.opf, key.has_data);
+        // The idle task has no PID, but it has a name.
+        let has_task = key.pid != 0 || key.comm != [0; 2];
+        self.named.pids.extend(has_task.then_some(key.pid));
+        let cells = Cells {
+            disk: remembered(&mut self.disks, key.disk, || disk_cells(key.disk, writer, context))?,
+            op,
+            op_word: writer.text(op.as_str()),
+            rwbs: writer.text(&rwbs(key.opf, key.has_data)),
+            comm: has_task
+                .then(|| writer.text(&text_of(key.comm.map(u64::to_ne_bytes).as_flattened()))),
+            cgroup: remembered(&mut self.cgroups, key.cgroup, || {
+                let path = context.notes.path(key.cgroup.into())?;
+                self.named.cgroups.extend(path.clone());
+                Ok(path.map(|path| writer.text(&path)))
+            })?,
+            file: remembered(&mut self.files, key.file, || {
+                file_cells(key.file, &self.mounts, writer, context)
+            })?,
+        };
+        self.index.insert(key, self.known.len());
+        self.known.push((key, cells));
+        Ok(self.known.len() - 1)
+    }
+}
+
+fn remembered<K: Hash + Eq, V: Clone>(
+    memory: &mut FxHashMap<K, V>,
+    key: K,
+    find: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    Ok(match memory.entry(key) {
+        Occupied(known) => known.get().clone(),
+        Vacant(place) => place.insert(find()?).clone(),
+    })
+}
+
+fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Rc<DiskCells>> {
+    let member = context.member(key)?;
+    context.roster.refresh(member);
+    let disk = &context.roster.members[member].disk;
+    let partitions = disk.partitions.iter().map(|partition| {
+        (
+            partition.start_sector..partition.start_sector + partition.sectors,
+            writer.text(&partition.name),
+        )
+    });
+    let partitions = partitions.collect();
+    Ok(Rc::new(DiskCells {
+        member,
+        name: writer.text(&disk.name),
+        leaf: context.roster.is_leaf(member),
+        partitions,
+    }))
+}
+
+fn file_cells(
+    key: u64,
+    mounts: &OnceCell<Mounts>,
+    writer: &mut Writer,
+    context: &Context,
+) -> Result<FileCells> {
+    let file =
+        if key == 0 { None } else { context.notes.file(key, mounts.get_or_init(Mounts::read))? };
+    Ok(file.map_or_else(FileCells::default, |file| FileCells {
+        path: file.path.map(|path| writer.text(&path)),
+        device: Some(writer.text(&file.device)),
+        inode: Some(file.inode as i64),
+    }))
+}
