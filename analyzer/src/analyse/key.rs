@@ -61,6 +61,7 @@ impl Key {
         matches!(self, Self::Comm | Self::Pid | Self::Cgroup | Self::File)
     }
 
+    #[inline(always)]
     pub fn value(self, io: &Io) -> KeyValue {
         let text = |name: Option<Name>| name.map_or(KeyValue::Null, KeyValue::Text);
         let number = |number: Option<u64>| number.map_or(KeyValue::Null, KeyValue::Number);
@@ -83,6 +84,7 @@ impl Key {
 
 impl KeyValue {
     /// Tells one key's values apart. Recorded numbers have 63 bits, so none is the code for null.
+    #[inline]
     pub fn code(self) -> u64 {
         match self {
             Self::Number(number) => number,

@@ -81,7 +81,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         .transpose()?;
     let scope = Scope::choose(&selection, &by, &mut notes)?;
     let keys = by.iter().copied().chain(intervals.as_ref().map(Intervals::key)).collect();
-    let groups = Grouping { keys, parts: vec![part], scope }.run(&selection, &["error"])?;
+    let groups = Grouping { keys, parts: vec![part], scope }.run(&selection)?;
 
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));

@@ -63,6 +63,7 @@ impl Scope {
         layer.into_iter().chain(["op"])
     }
 
+    #[inline]
     pub fn admits(&self, io: &Io) -> bool {
         (self.with_device_flushes || !io.is_device_flush())
             && match &self.layer {

@@ -81,7 +81,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let mut notes = selection.notes.clone();
     let scope = Scope::choose(&selection, &by, &mut notes)?;
     let grouping = Grouping { keys: by.clone(), parts: vec![Size], scope };
-    let groups = grouping.run(&selection, &[])?;
+    let groups = grouping.run(&selection)?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     let sizeless =
         |group: &Group| group.tally.ios + group.tally.unfinished - group.distributions[0].count;

@@ -29,37 +29,48 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn add(&mut self, io: &Io) {
+    /// Only how many there are, and how they ended.
+    #[inline(always)]
+    pub fn count(&mut self, io: &Io) {
         if io.is_unfinished() {
             self.unfinished += 1;
             self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(Some(io.elapsed_ns()));
             self.last_seen |= io.progress == Progress::LastSeen;
             return;
         }
+        self.ios += 1;
+        if io.error != 0 {
+            self.errors.count([io.error]);
+        }
+    }
+
+    /// That, and their bytes and times.
+    #[inline(always)]
+    pub fn add(&mut self, io: &Io) {
+        self.count(io);
+        if io.is_unfinished() {
+            return;
+        }
         // A request that failed may have moved nothing.
         let moved = io.moved_bytes().filter(|_| io.error == 0).unwrap_or(0);
-        self.ios += 1;
         self.moved_bytes = self.moved_bytes.saturating_add(moved);
-        match io.known_op {
-            Some(Op::Read) => self.read_bytes = self.read_bytes.saturating_add(moved),
-            Some(Op::Write) => self.written_bytes = self.written_bytes.saturating_add(moved),
-            _ => {}
-        }
+        // Reads and writes come in no order that a branch could predict.
+        let moved_by = |op| moved * u64::from(io.known_op == Some(op));
+        self.read_bytes = self.read_bytes.saturating_add(moved_by(Op::Read));
+        self.written_bytes = self.written_bytes.saturating_add(moved_by(Op::Write));
         if !io.outlasts_window {
             self.window_ios += 1;
             self.window_bytes = self.window_bytes.saturating_add(moved);
         }
-        if io.error != 0 {
-            self.errors.count([io.error]);
-        } else if matches!(io.known_op, Some(Op::Discard | Op::Zeroes)) {
+        if io.error == 0 && matches!(io.known_op, Some(Op::Discard | Op::Zeroes)) {
             self.cleared_bytes = self.cleared_bytes.saturating_add(io.bytes.unwrap_or(0));
         }
         if let Some(total) = io.measured(Part::Total) {
             self.timed_ios += 1;
-            self.max_ns = self.max_ns.max(Some(total));
-            for (sum, ns) in self.time_ns.iter_mut().zip([io.queue_ns, io.device_ns, io.flush_ns]) {
-                *sum += u128::from(ns.unwrap_or(0));
-            }
+            self.max_ns = Some(total.max(self.max_ns.unwrap_or(0)));
+            self.time_ns[0] += u128::from(io.queue_ns.unwrap_or(0));
+            self.time_ns[1] += u128::from(io.device_ns.unwrap_or(0));
+            self.time_ns[2] += u128::from(io.flush_ns.unwrap_or(0));
         }
     }
 

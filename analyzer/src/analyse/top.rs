@@ -75,7 +75,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let mut notes = selection.notes.clone();
     let scope = Scope::choose(&selection, &by, &mut notes)?;
     let grouping = Grouping { keys: by.clone(), parts: vec![Part::Total], scope };
-    let mut groups = grouping.run(&selection, &["bytes", "error"])?;
+    let mut groups = grouping.run_with_load(&selection)?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, "total time"));
 

@@ -99,6 +99,7 @@ impl Io {
     }
 
     /// The time that belongs in a distribution: one that was observed from start to finish.
+    #[inline]
     pub fn measured(&self, part: Part) -> Option<u64> {
         if !self.is_finished() {
             return None;

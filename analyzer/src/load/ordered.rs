@@ -122,7 +122,7 @@ impl<'a> Ordered<'a> {
             ios.iter().for_each(|io| make(io, &mut items));
         })?;
         items.retain(|item| item.place().0 >= at.resume_ns);
-        items.sort_by_key(T::place);
+        items.sort_unstable_by_key(T::place);
         Ok(Run { group: Some(at.group), items })
     }
 }

@@ -4,6 +4,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
 
+/// Converting this many, used or not, costs less than asking in each row whether one has been.
+const FEW_TEXTS: usize = 32;
+
 /// A run of rows from one row group.
 ///
 /// Each method calls `set` for each of `rows` with that row's value. A column that the file lacks,
@@ -28,12 +31,15 @@ impl Batch {
 
     pub fn booleans<R>(&self, column: &str, rows: &mut [R], set: impl Fn(&mut R, Option<bool>)) {
         match self.0.column_by_name(column).and_then(|array| array.as_boolean_opt()) {
+            Some(array) if array.true_count() == array.len() => {
+                fill(rows, std::iter::repeat(Some(true)), set);
+            }
             Some(array) => fill(rows, array.iter(), set),
             None => fill(rows, std::iter::repeat(None), set),
         }
     }
 
-    /// Calls `convert` once for each dictionary entry in use, rather than once for each row.
+    /// Calls `convert` at most once for each dictionary entry, rather than once for each row.
     pub fn texts<R, T: Clone>(
         &self,
         column: &str,
@@ -46,17 +52,17 @@ impl Batch {
             return fill(rows, std::iter::repeat(None), set);
         };
         let texts = array.values().as_string::<i32>();
+        if texts.len() <= FEW_TEXTS && array.keys().null_count() == 0 {
+            let converted = Vec::from_iter((0..texts.len()).map(|key| convert(texts.value(key))));
+            let keys = array.keys().values().iter();
+            return fill(rows, keys.map(|key| converted.get(*key as usize).cloned()), set);
+        }
         let mut converted = vec![None; texts.len()];
         let mut look_up = |key: i32| {
             let slot = converted.get_mut(key as usize)?;
             Some(slot.get_or_insert_with(|| convert(texts.value(key as usize))).clone())
         };
-        match array.keys() {
-            keys if keys.null_count() == 0 => {
-                fill(rows, keys.values().iter().map(|key| look_up(*key)), set);
-            }
-            keys => fill(rows, keys.iter().map(|key| look_up(key?)), set),
-        }
+        fill(rows, array.keys().iter().map(|key| look_up(key?)), set);
     }
 }
 

@@ -22,7 +22,7 @@ use crate::write::{END_KEY, START_KEY};
 use crate::{Column, Kind, Span};
 
 /// Small enough that a batch's rows stay in the processor's caches while they are analysed.
-const BATCH_ROWS: usize = 2048;
+const BATCH_ROWS: usize = 1024;
 
 /// A segment whose footer is sound. The footer itself is not kept, since a day has 17,000 of them
 /// for each table.

@@ -1,5 +1,6 @@
 //! The first pass over one series.
 
+use super::exact::Exact;
 use super::{Bracket, Histogram};
 
 /// Each power of two is cut into 2^5 buckets, so a bucket is at most 3% wide.
@@ -13,31 +14,64 @@ pub struct Census {
     pub(super) sum: u128,
     pub(super) min: u64,
     pub(super) max: u64,
-    /// Values that are in no bucket: all of them while they are few, and none after that.
-    values: Vec<u64>,
+    /// `exact` holds all values up to this count. Beyond it, `buckets` does.
+    most_exact: u64,
+    exact: Exact,
     first_bucket: usize,
     buckets: Vec<u64>,
 }
 
+/// Takes a few kilobytes at most.
 impl Default for Census {
     fn default() -> Self {
-        let (values, buckets) = Default::default();
-        Self { count: 0, sum: 0, min: u64::MAX, max: 0, values, first_bucket: 0, buckets }
+        let (exact, first_bucket, buckets) = Default::default();
+        Self {
+            count: 0,
+            sum: 0,
+            min: u64::MAX,
+            max: 0,
+            most_exact: FEW,
+            exact,
+            first_bucket,
+            buckets,
+        }
     }
 }
 
 impl Census {
+    /// Needs no further pass, but grows until it is told to [`Self::economise`].
+    pub fn exact() -> Self {
+        Self { most_exact: u32::MAX.into(), ..Self::default() }
+    }
+
+    pub fn economise(&mut self) {
+        self.most_exact = FEW;
+        self.spill();
+    }
+
+    /// The room that economising could free.
+    pub fn exact_bytes(&self) -> usize {
+        self.exact.bytes()
+    }
+
     pub fn add(&mut self, value: u64) {
-        self.count += 1;
-        self.sum += u128::from(value);
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
-        if self.buckets.is_empty() {
-            self.values.push(value);
-            self.spill();
-        } else {
-            *self.bucket_mut(bucket_of(value)) += 1;
+        self.add_all(&[value]);
+    }
+
+    pub fn add_all(&mut self, values: &[u64]) {
+        let (mut sum, mut min, mut max) = (self.sum, self.min, self.max);
+        for &value in values {
+            (sum, min, max) = (sum + u128::from(value), min.min(value), max.max(value));
         }
+        (self.sum, self.min, self.max) = (sum, min, max);
+        self.count += values.len() as u64;
+        if self.is_exact() {
+            return values.iter().for_each(|value| self.exact.add(*value));
+        }
+        if self.buckets.is_empty() {
+            self.spill();
+        }
+        self.count_into_buckets(values.iter().map(|value| (*value, 1)));
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -45,17 +79,16 @@ impl Census {
         self.sum += other.sum;
         self.min = self.min.min(other.min);
         self.max = self.max.max(other.max);
-        self.values.extend(other.values);
-        for (bucket, count) in (other.first_bucket..).zip(other.buckets) {
-            *self.bucket_mut(bucket) += count;
+        self.most_exact = self.most_exact.min(other.most_exact);
+        if self.is_exact() {
+            return self.exact.merge(other.exact);
         }
         self.spill();
+        self.count_into_buckets(other.counts());
     }
 
     pub fn histogram(&self) -> Histogram {
-        let lows = (self.first_bucket..).map(|bucket| bounds_of(bucket).0);
-        let counted = self.buckets.iter().zip(lows).map(|(count, low)| (low, *count));
-        Histogram::new(self.values.iter().map(|value| (*value, 1)).chain(counted))
+        Histogram::new(self.counts())
     }
 
     /// Where the value at position ceil(`per_mille` / 1000 × count) lies.
@@ -63,7 +96,7 @@ impl Census {
         let rank = (u128::from(self.count) * u128::from(per_mille)).div_ceil(1000) as u64;
         match self.count {
             0 => None,
-            1..=FEW => Some(Bracket::among(&mut self.values, rank)),
+            _ if self.is_exact() => Some(self.exact.select(rank)),
             _ => {
                 let bounds = |cell| bounds_of(self.first_bucket + cell);
                 Some(Bracket::in_cells(&self.buckets, rank, bounds).within(self.min, self.max))
@@ -71,12 +104,26 @@ impl Census {
         }
     }
 
+    fn is_exact(&self) -> bool {
+        self.count <= self.most_exact
+    }
+
+    /// Each value, or else each bucket's lower bound, with its count.
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let buckets = self.buckets.iter().zip(self.first_bucket..);
+        self.exact.counts().chain(buckets.map(|(count, bucket)| (bounds_of(bucket).0, *count)))
+    }
+
+    #[cold]
     fn spill(&mut self) {
-        if self.count > FEW {
-            for value in std::mem::take(&mut self.values) {
-                *self.bucket_mut(bucket_of(value)) += 1;
-            }
+        if !self.is_exact() {
+            let exact = std::mem::take(&mut self.exact);
+            self.count_into_buckets(exact.counts());
         }
+    }
+
+    fn count_into_buckets(&mut self, counts: impl Iterator<Item = (u64, u64)>) {
+        counts.for_each(|(value, count)| *self.bucket_mut(bucket_of(value)) += count);
     }
 
     /// Only the buckets between the extremes are stored.

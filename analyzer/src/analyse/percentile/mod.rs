@@ -1,10 +1,12 @@
 //! Exact percentiles in bounded memory.
 //!
-//! A first pass counts each series of values into a [`Census`], which shows the bucket that holds
-//! each percentile. Further passes look inside those buckets alone, through [`Probes`], until a
+//! A first pass counts each series of values into a [`Census`]. While there is room, that knows
+//! every value, and no more is needed. Otherwise it shows the bucket that holds each percentile.
+//! Further passes look inside those buckets alone, through [`Probes`], until a
 //! [`Search`] has narrowed each to one value. One further pass is nearly always enough.
 
 mod census;
+mod exact;
 mod histogram;
 mod probe;
 mod search;

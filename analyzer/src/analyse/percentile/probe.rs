@@ -7,6 +7,10 @@ use super::Bracket;
 pub struct Probes(pub(super) Vec<Vec<Probe>>);
 
 impl Probes {
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(Vec::is_empty)
+    }
+
     pub fn add(&mut self, series: usize, value: u64) {
         for probe in &mut self.0[series] {
             if (probe.low..=probe.high).contains(&value) {

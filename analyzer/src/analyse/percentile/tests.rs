@@ -59,6 +59,18 @@ fn values() -> impl Strategy<Value = Vec<u64>> {
     ]
 }
 
+/// Each half may run out of room after some of its values.
+fn census_of_halves(values: &[u64], economise_at: [usize; 2]) -> Census {
+    let mut halves = [Census::exact(), Census::exact()];
+    for (at, value) in values.iter().enumerate() {
+        halves[at % 3 % 2].add(*value);
+        (0..2).filter(|half| economise_at[*half] == at).for_each(|half| halves[half].economise());
+    }
+    let [mut census, other] = halves;
+    census.merge(other);
+    census
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 128,
@@ -66,6 +78,24 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn an_exact_census_equals_a_plain_sort_whenever_it_economises(
+        values in vec(prop_oneof![8 => 0..900u64, 8 => 0..5_000u64, 1 => any::<u64>()], 0..12_000),
+        economise_at in [0..30_000usize, 0..30_000usize],
+    ) {
+        let census = census_of_halves(&values, economise_at);
+        let counted: u64 = census.histogram().buckets().map(|(_, count)| count).sum();
+        prop_assert_eq!(counted, values.len() as u64);
+        let mut search = Search::new([census]);
+        prop_assert!(search.is_settled() || economise_at.iter().any(|at| *at < values.len()));
+        while !search.is_settled() {
+            let mut probes = search.probes(1 << 20);
+            values.iter().for_each(|value| probes.add(0, *value));
+            search.narrow(probes).unwrap();
+        }
+        prop_assert_eq!(search.distributions().next(), Some(by_sorting(&values)));
+    }
 
     #[test]
     fn percentiles_equal_a_plain_sort_in_any_room(
@@ -91,4 +121,11 @@ fn values_that_change_between_passes_are_an_error() {
     let mut search = Search::new([census]);
     let saw_nothing = search.probes(1 << 20);
     assert!(search.narrow(saw_nothing).is_err());
+}
+
+#[test]
+fn crowded_values_take_no_more_room_as_they_go_on_coming() {
+    let mut census = Census::exact();
+    (0..500_000).for_each(|n| census.add(n * 7_919 % 4_000));
+    assert!(census.exact_bytes() <= 64 << 10, "{} bytes", census.exact_bytes());
 }

@@ -21,7 +21,7 @@ pub use findings::Finding;
 pub use slowest::Request;
 use slowest::Slowest;
 pub use submitters::Submitter;
-use submitters::{Submitters, Totals};
+use submitters::Submitters;
 
 const FIRST_PASS_COLUMNS: [&str; 7] =
     ["time_ns", "rwbs", "sector", "bytes", "pid", "comm", "error"];
@@ -62,11 +62,10 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
     let mut columns = grouping.columns();
     columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
     let survey = Survey::new(&selection, None)?;
-    let (((counts, slowest), (totals, submitters)), norms) =
-        survey.learn_norms(&columns, || {
-            let sums = (Totals::new(&once), Submitters::new(&by_comm, recorder));
-            ((grouping.counts(), Slowest::new(&by_disk)), sums)
-        })?;
+    let (((counts, slowest), submitters), norms) = survey.learn_norms(&columns, || {
+        let sums = Submitters::new(&once, &by_comm, recorder);
+        ((grouping.counts(), Slowest::new(&by_disk)), sums)
+    })?;
 
     let mut search = counts.into_search();
     let (refinement, stalls) = survey.find(&norms, &grouping.columns(), || search.refinement())?;
@@ -84,7 +83,7 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         end: units::rfc3339(end_ns),
         covered_ns,
         findings: Vec::new(),
-        totals: Load::new(&totals.tally, covered_ns),
+        totals: Load::new(&submitters.totals(), covered_ns),
         rows: disk_ops::rows(&groups, tape, covered_ns),
         errors: disk_ops::failures(&groups),
         comms: submitters.ranked(),

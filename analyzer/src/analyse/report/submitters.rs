@@ -10,27 +10,6 @@ use crate::analyse::scope::Scope;
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io, Name};
 
-pub struct Totals<'a> {
-    scope: &'a Scope,
-    pub tally: Tally,
-}
-
-impl<'a> Totals<'a> {
-    pub fn new(scope: &'a Scope) -> Self {
-        Self { scope, tally: Tally::default() }
-    }
-}
-
-impl Fold for Totals<'_> {
-    fn add(&mut self, ios: &[Io]) {
-        ios.iter().filter(|io| self.scope.admits(io)).for_each(|io| self.tally.add(io));
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.tally.merge(&other.tally);
-    }
-}
-
 #[derive(Serialize)]
 pub struct Submitter {
     pub comm: Option<Name>,
@@ -44,31 +23,50 @@ pub struct Submitter {
     pub max_ns: Option<u64>,
 }
 
+/// Totals and submitters may count different layers, but each row is tallied only once.
 pub struct Submitters<'a> {
-    scope: &'a Scope,
+    totals: &'a Scope,
+    by_comm: &'a Scope,
     recorder: Option<u64>,
-    /// By comm, and by whether it is the recorder.
-    tallies: FxHashMap<(Option<Name>, bool), Tally>,
+    tallies: FxHashMap<(Option<Name>, u8), Tally>,
 }
 
+/// Flags that go with a comm.
+const IS_RECORDER: u8 = 1;
+const IN_TOTALS: u8 = 2;
+const IN_COMMS: u8 = 4;
+
 impl<'a> Submitters<'a> {
-    pub fn new(scope: &'a Scope, recorder: Option<u64>) -> Self {
-        Self { scope, recorder, tallies: FxHashMap::default() }
+    pub fn new(totals: &'a Scope, by_comm: &'a Scope, recorder: Option<u64>) -> Self {
+        Self { totals, by_comm, recorder, tallies: FxHashMap::default() }
+    }
+
+    pub fn totals(&self) -> Tally {
+        let mut totals = Tally::default();
+        let counted = self.tallies.iter().filter(|((_, flags), _)| flags & IN_TOTALS != 0);
+        counted.for_each(|(_, tally)| totals.merge(tally));
+        totals
     }
 
     /// Those with the most I/Os first.
-    pub fn ranked(self) -> Vec<Submitter> {
-        let all: u64 = self.tallies.values().map(|tally| tally.ios).sum();
-        let active = self.tallies.into_iter().filter(|(_, tally)| tally.ios > 0);
-        let mut ranked = Vec::from_iter(active.map(|((comm, recorder), tally)| Submitter {
-            comm,
-            recorder,
-            ios: tally.ios,
-            share: tally.ios as f64 / all as f64,
-            bytes: tally.moved_bytes,
-            mean_ns: mean(tally.total_time_ns(), tally.timed_ios),
-            max_ns: tally.max_ns,
-        }));
+    pub fn ranked(&self) -> Vec<Submitter> {
+        let mut comms = FxHashMap::<_, Tally>::default();
+        for ((comm, flags), tally) in &self.tallies {
+            if flags & IN_COMMS != 0 && tally.ios > 0 {
+                comms.entry((*comm, flags & IS_RECORDER != 0)).or_default().merge(tally);
+            }
+        }
+        let all: u64 = comms.values().map(|tally| tally.ios).sum();
+        let mut ranked =
+            Vec::from_iter(comms.into_iter().map(|((comm, recorder), tally)| Submitter {
+                comm,
+                recorder,
+                ios: tally.ios,
+                share: tally.ios as f64 / all as f64,
+                bytes: tally.moved_bytes,
+                mean_ns: mean(tally.total_time_ns(), tally.timed_ios),
+                max_ns: tally.max_ns,
+            }));
         ranked
             .sort_by_key(|submitter| (Reverse(submitter.ios), submitter.comm, submitter.recorder));
         ranked
@@ -77,9 +75,11 @@ impl<'a> Submitters<'a> {
 
 impl Fold for Submitters<'_> {
     fn add(&mut self, ios: &[Io]) {
-        for io in ios.iter().filter(|io| self.scope.admits(io)) {
-            let is_recorder = io.pid.is_some() && io.pid == self.recorder;
-            self.tallies.entry((io.comm, is_recorder)).or_default().add(io);
+        for io in ios {
+            let flags = (u8::from(io.pid.is_some() && io.pid == self.recorder) * IS_RECORDER)
+                | (u8::from(self.totals.admits(io)) * IN_TOTALS)
+                | (u8::from(self.by_comm.admits(io)) * IN_COMMS);
+            self.tallies.entry((io.comm, flags)).or_default().add(io);
         }
     }
 

@@ -83,7 +83,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let mut notes = selection.notes.clone();
     let scope = Scope::choose(&selection, &by, &mut notes)?;
     let grouping = Grouping { keys: by.clone(), parts: Stage::OF_A_REQUEST.into(), scope };
-    let groups = grouping.run(&selection, &[])?;
+    let groups = grouping.run(&selection)?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, "total time"));
 

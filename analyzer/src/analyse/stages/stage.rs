@@ -52,6 +52,7 @@ impl Measure for Stage {
         ]
     }
 
+    #[inline]
     fn of(self, io: &Io) -> Option<u64> {
         let is_flush = io.known_op == Some(Op::Flush);
         let g2d = || {

@@ -23,8 +23,10 @@ pub struct Sums<'a> {
 
 impl Fold for Sums<'_> {
     fn add(&mut self, ios: &[Io]) {
-        for io in ios.iter().filter(|io| io.is_finished() && self.scope.admits(io)) {
-            let Some(group) = self.numbering.find(io) else { continue };
+        for (io, found) in ios.iter().zip(self.numbering.find_all(ios)) {
+            let Some(group) = found.filter(|_| io.is_finished() && self.scope.admits(io)) else {
+                continue;
+            };
             let sum = &mut self.groups[group];
             if let Some(bios @ 1..) = io.bios {
                 sum.bios = sum.bios.saturating_add(bios);

@@ -59,11 +59,11 @@ impl Timed for Stay {
 impl Sweep<'_> {
     pub fn run(&self) -> Result<Vec<Flow>> {
         let mut censuses = Vec::from_iter((0..2 * self.observed.len()).map(|_| Census::default()));
-        let mut flows = self.pass(|series, value| censuses[series].add(value))?;
+        let mut flows = self.pass(true, |series, value| censuses[series].add(value))?;
         let mut search = Search::new(censuses);
         while !search.is_settled() {
             let mut probes = search.probes(ROOM);
-            self.pass(|series, value| probes.add(series, value))?;
+            self.pass(false, |series, value| probes.add(series, value))?;
             search.narrow(probes)?;
         }
         let distributions = Vec::from_iter(search.distributions());
@@ -74,14 +74,16 @@ impl Sweep<'_> {
     }
 
     /// Each group has two series of values: its Q2Q times, then its seeks.
-    fn pass(&self, mut count: impl FnMut(usize, u64)) -> Result<Vec<Flow>> {
+    fn pass(&self, with_depths: bool, mut count: impl FnMut(usize, u64)) -> Result<Vec<Flow>> {
         let mut flows = Vec::from_iter(self.observed.iter().map(|_| Flow::default()));
         let columns = [self.grouping.columns(), vec!["sector", "bytes"]].concat();
         let follow = |stays: &[Stay]| {
             for stay in stays {
-                if let Some((series, value)) =
-                    flows[stay.group].add(stay, self.observed[stay.group])
-                {
+                let (flow, observed) = (&mut flows[stay.group], self.observed[stay.group]);
+                if with_depths {
+                    flow.depth_at(&stay.place).add(&stay.span, observed);
+                }
+                if let Some((series, value)) = flow.step(stay, observed) {
                     count(2 * stay.group + series, value);
                 }
             }
@@ -105,17 +107,22 @@ impl Sweep<'_> {
 }
 
 impl Flow {
+    fn depth_at(&mut self, place: &Place) -> &mut Depth {
+        match place {
+            Place::Kernel { .. } => &mut self.kernel,
+            Place::Device { .. } => &mut self.device,
+        }
+    }
+
     /// Returns the step from the request before, and which of the two series that belongs to.
-    fn add(&mut self, stay: &Stay, observed: &Observed) -> Option<(usize, u64)> {
+    fn step(&mut self, stay: &Stay, observed: &Observed) -> Option<(usize, u64)> {
         let now_ns = stay.span.start;
         match &stay.place {
             Place::Kernel { is_q_seen } => {
-                self.kernel.add(&stay.span, observed);
                 let then_ns = is_q_seen.then(|| self.last_arrival_ns.replace(now_ns))??;
                 observed.is_unbroken(then_ns, now_ns).then_some((0, now_ns.abs_diff(then_ns)))
             }
             Place::Device { sectors } => {
-                self.device.add(&stay.span, observed);
                 let sectors = sectors.as_ref()?;
                 let (then_ns, head) = self.head.replace((now_ns, sectors.end))?;
                 let distance =

@@ -1,0 +1,125 @@
+//! The first pass.
+
+use super::refinement::GroupSearch;
+use super::{Group, Grouping, Measure};
+use crate::analyse::KeyValue;
+use crate::analyse::numbering::Numbering;
+use crate::analyse::percentile::{Census, Search};
+use crate::analyse::tally::Tally;
+use crate::load::{Fold, Io};
+
+/// What the first pass may spend, over all threads, on doing without further ones.
+const EXACT_BYTES: usize = 384 << 20;
+
+/// Adding up that memory takes a look at every group, so it is done only after this many rows.
+const ROWS_PER_AUDIT: usize = 1 << 17;
+
+pub struct Counts<'a, M> {
+    grouping: &'a Grouping<M>,
+    tallies_load: bool,
+    numbering: Numbering,
+    groups: Vec<Counted>,
+    /// Since the last audit.
+    rows: usize,
+    is_economising: bool,
+}
+
+struct Counted {
+    values: Vec<KeyValue>,
+    tally: Tally,
+    censuses: Vec<Census>,
+    /// Its rows in the batch at hand.
+    members: Vec<usize>,
+}
+
+impl<M: Measure> Fold for Counts<'_, M> {
+    fn add(&mut self, ios: &[Io]) {
+        let Grouping { keys, parts, scope } = self.grouping;
+        let mut present = Vec::new();
+        for (row, (io, found)) in ios.iter().zip(self.numbering.find_all(ios)).enumerate() {
+            if scope.admits(io) {
+                let number = (found.or_else(|| self.numbering.find(io)))
+                    .unwrap_or_else(|| self.number(keys.iter().map(|key| key.value(io)).collect()));
+                let members = &mut self.groups[number].members;
+                present.extend(members.is_empty().then_some(number));
+                members.push(row);
+            }
+        }
+        // Taken a group at a time, rows are alike enough for the processor to run ahead.
+        let mut values = Vec::with_capacity(ios.len());
+        for number in present {
+            let Counted { members, tally, censuses, .. } = &mut self.groups[number];
+            let rows = members.iter().map(|row| &ios[*row]);
+            match self.tallies_load {
+                true => rows.clone().for_each(|io| tally.add(io)),
+                false => rows.clone().for_each(|io| tally.count(io)),
+            }
+            for (census, part) in censuses.iter_mut().zip(parts) {
+                values.extend(rows.clone().filter_map(|io| part.of(io)));
+                census.add_all(&values);
+                values.clear();
+            }
+            members.clear();
+        }
+        self.rows += ios.len();
+        if self.rows >= ROWS_PER_AUDIT && !self.is_economising {
+            self.audit();
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        for theirs in other.groups {
+            let number = self.number(theirs.values);
+            let ours = &mut self.groups[number];
+            ours.tally.merge(&theirs.tally);
+            ours.censuses.iter_mut().zip(theirs.censuses).for_each(|(a, b)| a.merge(b));
+        }
+    }
+}
+
+impl<'a, M: Measure> Counts<'a, M> {
+    pub(super) fn new(grouping: &'a Grouping<M>, tallies_load: bool) -> Self {
+        let (numbering, groups) = (Numbering::new(&grouping.keys), Vec::new());
+        Self { grouping, tallies_load, numbering, groups, rows: 0, is_economising: false }
+    }
+
+    /// Starts the group if it is new.
+    #[cold]
+    fn number(&mut self, values: Vec<KeyValue>) -> usize {
+        let number = self.numbering.assign(&values);
+        if number == self.groups.len() {
+            let census = if self.is_economising { Census::default } else { Census::exact };
+            let censuses = self.grouping.parts.iter().map(|_| census()).collect();
+            self.groups.push(Counted {
+                values,
+                tally: Tally::default(),
+                censuses,
+                members: Vec::new(),
+            });
+        }
+        number
+    }
+
+    fn audit(&mut self) {
+        let censuses = self.groups.iter().flat_map(|group| &group.censuses);
+        let bytes: usize = censuses.map(Census::exact_bytes).sum();
+        (self.rows, self.is_economising) = (0, bytes > EXACT_BYTES / rayon::current_num_threads());
+        if self.is_economising {
+            self.groups
+                .iter_mut()
+                .flat_map(|group| &mut group.censuses)
+                .for_each(Census::economise);
+        }
+    }
+
+    pub fn into_search(self) -> GroupSearch<'a, M> {
+        let mut groups = Vec::new();
+        let search = Search::new(self.groups.into_iter().flat_map(|counted| {
+            let Counted { values, tally, censuses, .. } = counted;
+            let histograms = censuses.iter().map(Census::histogram).collect();
+            groups.push(Group { values, tally, distributions: Vec::new(), histograms });
+            censuses
+        }));
+        GroupSearch { grouping: self.grouping, numbering: self.numbering, groups, search }
+    }
+}

@@ -1,0 +1,83 @@
+//! Groups rows by any keys, with a tally and exact distributions for each group.
+//!
+//! [`Counts`] is the first pass and [`refinement::Refinement`] each further one. Both are folds,
+//! so an analysis can run its own in the same scans.
+
+mod counts;
+mod refinement;
+
+use anyhow::Result;
+
+use super::percentile::Histogram;
+use super::scope::Scope;
+use super::tally::Tally;
+use super::{Distribution, Key, KeyValue};
+use crate::load::{Io, Part, Selection};
+use counts::Counts;
+
+/// The cells that one further pass may hold, over all threads: 128 MiB.
+pub const ROOM: u64 = 1 << 24;
+
+/// A number that each row may have.
+pub trait Measure: Copy + Sync {
+    fn columns(self) -> &'static [&'static str];
+    fn of(self, io: &Io) -> Option<u64>;
+}
+
+impl Measure for Part {
+    fn columns(self) -> &'static [&'static str] {
+        Part::columns(self)
+    }
+
+    #[inline]
+    fn of(self, io: &Io) -> Option<u64> {
+        io.measured(self)
+    }
+}
+
+pub struct Grouping<M = Part> {
+    pub keys: Vec<Key>,
+    pub parts: Vec<M>,
+    pub scope: Scope,
+}
+
+pub struct Group {
+    /// One for each key.
+    pub values: Vec<KeyValue>,
+    pub tally: Tally,
+    /// One for each part.
+    pub distributions: Vec<Distribution>,
+    pub histograms: Vec<Histogram>,
+}
+
+impl Group {
+    /// Finished requests that are not in the first distribution.
+    pub fn unobserved(&self) -> u64 {
+        self.tally.ios.saturating_sub(self.distributions[0].count)
+    }
+}
+
+impl<M: Measure> Grouping<M> {
+    /// Every pass, for an analysis with no fold of its own. Tallies only count.
+    pub fn run(&self, selection: &Selection) -> Result<Vec<Group>> {
+        let columns = [self.columns(), vec!["error"]].concat();
+        selection.fold(&columns, || Counts::new(self, false))?.into_search().finish(selection)
+    }
+
+    /// The same, with bytes and times in the tallies.
+    pub fn run_with_load(&self, selection: &Selection) -> Result<Vec<Group>> {
+        let columns = [self.columns(), vec!["error", "bytes"]].concat();
+        selection.fold(&columns, || self.counts())?.into_search().finish(selection)
+    }
+
+    /// The columns that every pass needs. The tally uses whichever others the first is given.
+    pub fn columns(&self) -> Vec<&'static str> {
+        let keys = self.keys.iter().map(|key| key.column());
+        let parts = self.parts.iter().flat_map(|part| part.columns()).copied();
+        keys.chain(parts).chain(self.scope.columns()).collect()
+    }
+
+    pub fn counts(&self) -> Counts<'_, M> {
+        Counts::new(self, true)
+    }
+}

@@ -1,0 +1,67 @@
+//! The further passes, for percentiles that the first had no room to settle.
+
+use anyhow::Result;
+
+use super::{Group, Grouping, Measure, ROOM};
+use crate::analyse::numbering::Numbering;
+use crate::analyse::percentile::{Probes, Search};
+use crate::load::{Fold, Io, Selection};
+
+/// Groups whose percentiles are still being narrowed down.
+pub struct GroupSearch<'a, M> {
+    pub(super) grouping: &'a Grouping<M>,
+    pub(super) numbering: Numbering,
+    pub(super) groups: Vec<Group>,
+    pub(super) search: Search,
+}
+
+impl<M: Measure> GroupSearch<'_, M> {
+    pub fn refinement(&self) -> Refinement<'_, M> {
+        let probes = self.search.probes(ROOM / rayon::current_num_threads() as u64);
+        Refinement { search: self, probes }
+    }
+
+    pub fn narrow(&mut self, probes: Probes) -> Result<()> {
+        self.search.narrow(probes)
+    }
+
+    /// Runs whatever passes are still needed. The groups come in the order of their values.
+    pub fn finish(mut self, selection: &Selection) -> Result<Vec<Group>> {
+        while !self.search.is_settled() {
+            let probes = selection.fold(&self.grouping.columns(), || self.refinement())?.probes;
+            self.narrow(probes)?;
+        }
+        let mut all = self.search.distributions();
+        for group in &mut self.groups {
+            group.distributions.extend(all.by_ref().take(self.grouping.parts.len()));
+        }
+        self.groups.sort_by(|a, b| a.values.cmp(&b.values));
+        Ok(self.groups)
+    }
+}
+
+pub struct Refinement<'a, M> {
+    search: &'a GroupSearch<'a, M>,
+    pub probes: Probes,
+}
+
+impl<M: Measure> Fold for Refinement<'_, M> {
+    fn add(&mut self, ios: &[Io]) {
+        if self.probes.is_empty() {
+            return;
+        }
+        let GroupSearch { grouping, numbering, .. } = self.search;
+        for (io, found) in ios.iter().zip(numbering.find_all(ios)) {
+            let Some(number) = found.filter(|_| grouping.scope.admits(io)) else { continue };
+            for (series, part) in (number * grouping.parts.len()..).zip(&grouping.parts) {
+                if let Some(value) = part.of(io) {
+                    self.probes.add(series, value);
+                }
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.probes.merge(other.probes);
+    }
+}
