@@ -17,6 +17,8 @@ struct {
 	__array(values, struct ring);
 } rings SEC(".maps");
 
+setting u32 ring_count = 1;
+
 // The recorder drains on a timer, and is woken early only by a ring that fills past this.
 setting u64 ring_wake_bytes;
 
@@ -25,9 +27,12 @@ setting u64 ring_wake_bytes;
 
 inlined void *own_ring(void)
 {
-	u32 cpu = bpf_get_smp_processor_id();
+	u32 index = bpf_get_smp_processor_id();
 
-	return lookup(&rings, &cpu);
+	// A virtual machine may have room for hundreds of CPUs, so only those online get a ring.
+	if (rarely(index >= ring_count))
+		index %= ring_count;
+	return lookup(&rings, &index);
 }
 
 inlined void submit(void *ring, void *record)

@@ -61,8 +61,9 @@ impl Run {
         }
         let output = Output::open(args, Owner::choose(user.as_ref()))?;
         let mut tape = Tape::start(args, clock, sources, output)?;
-        self.flush(&mut tape)?;
         if !args.command.is_empty() {
+            // The command must not run if the recording cannot be written.
+            self.flush(&mut tape)?;
             self.command =
                 Some(Command::spawn(&args.command, user.as_ref(), args.folder().is_none())?);
         }
@@ -102,11 +103,13 @@ impl Run {
             std::thread::sleep(SHORT_WAIT);
         }
         tape.finish(ending)?;
+        // One Ctrl-C can arrive twice, as under sudo, and the copy must not cut the output short.
+        while self.signals.take()?.is_some() {}
         self.flush(tape)
     }
 
-    /// Waits for the output to catch up. A stalled reader could hold it for ever, so a second
-    /// signal gives up. The first may be no more than a copy of the one that stopped the recording.
+    /// Waits for the output to catch up. A stalled reader could hold it for ever, so after a second
+    /// of that a signal gives up.
     fn flush(&mut self, tape: &mut Tape) -> Result<()> {
         let patience = Instant::now() + Duration::from_secs(1);
         while !tape.flush(SHORT_WAIT)? {

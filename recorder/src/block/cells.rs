@@ -73,7 +73,7 @@ pub struct SharedCells {
 }
 
 impl SharedCells {
-    #[inline]
+    #[inline(always)]
     pub fn of(
         &mut self,
         event: &Event,
@@ -83,16 +83,16 @@ impl SharedCells {
         let Event { comm, file, disk, opf, pid, cgroup, .. } = *event;
         let key = Key { comm, file, disk, opf, pid, cgroup, has_data: has_data(event) };
         if self.known.get(self.latest).is_none_or(|(latest, _)| *latest != key) {
-            self.latest = match self.index.get(&key) {
-                Some(&index) => index,
-                None => self.learn(key, writer, context)?,
-            };
+            self.latest = self.find(key, writer, context)?;
         }
         Ok(&self.known[self.latest].1)
     }
 
-    #[cold]
-    fn learn(&mut self, key: Key, writer: &mut Writer, context: &mut Context) -> Result<usize> {
+    #[inline(never)]
+    fn find(&mut self, key: Key, writer: &mut Writer, context: &mut Context) -> Result<usize> {
+        if let Some(&index) = self.index.get(&key) {
+            return Ok(index);
+        }
         let op = context.dialect.op(key.opf, key.has_data);
         // The idle task has no PID, but it has a name.
         let has_task = key.pid != 0 || key.comm != [0; 2];

@@ -38,7 +38,7 @@ pub fn load(
     let mut skel = open.load().map_err(explain_failure)?;
 
     rings.install(&MapHandle::try_from(&skel.maps.rings)?)?;
-    tallies::prepare(&skel.maps.tallies, plan.count)?;
+    tallies::prepare(&skel.maps.tallies)?;
     for (disk, partitions) in choice.disks() {
         let kept = sector_ranges(disk, partitions)?;
         skel.maps.chosen_disks.update(
@@ -81,6 +81,7 @@ fn configure(
     let settings = maps.rodata_data.as_mut().context("the programs have no settings")?;
     settings.kernel = dialect.facts;
     settings.slot_bits = slot_bits;
+    settings.ring_count = plan.count;
     settings.ring_wake_bytes = u64::from(plan.bytes / 4);
     settings.every_disk = choice.is_every_disk();
     settings.by_partition = !choice.partitions().is_empty();

@@ -3,6 +3,7 @@
 mod cells;
 mod context;
 mod dialect;
+mod intake;
 mod ledger;
 mod load;
 mod named;
@@ -14,7 +15,6 @@ mod segment;
 mod tallies;
 mod wire;
 
-use std::collections::HashMap;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 use std::{mem, thread};
@@ -33,6 +33,7 @@ use crate::source::{Room, Source, SourceKind};
 use crate::terminal;
 use context::Context;
 use dialect::Dialect;
+use intake::Intake;
 use ledger::{Ledger, Posting};
 use named::Named;
 use notes::Notes;
@@ -40,7 +41,7 @@ use outstanding::StateTable;
 use roster::{Bracket, Roster};
 use segment::BlockSegment;
 use tallies::{Meaning, Tallies};
-use wire::{BlockSkel, Event, Flag, Tally};
+use wire::{BlockSkel, Event, Flag};
 
 const NAME: &str = "block";
 pub const KIND: SourceKind = SourceKind { name: NAME, by_default: true, load: BlockSource::load };
@@ -153,22 +154,12 @@ impl Source for BlockSource {
     }
 
     fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
-        let mut without_room = HashMap::<(u32, u32), Tally>::new();
-        self.rings.drain(|record| {
-            let event = Event::from_record(record);
-            self.slowest_ns =
-                self.slowest_ns.max(event.done.saturating_sub(event.began().unwrap_or(event.done)));
-            if self.segment.bytes() >= room.bytes {
-                let tally = without_room.entry((event.disk, event.opf)).or_default();
-                tally.events += 1;
-                tally.sectors += u64::from(event.bytes >> 9);
-                return Ok(());
-            }
-            self.rows += 1;
-            self.segment.push(&event, true, &mut self.context)
-        })?;
+        let mut intake = Intake::new(&mut self.segment, &mut self.context, room.bytes);
+        self.rings.drain(|record| intake.take(record))?;
+        self.rows += intake.rows;
+        self.slowest_ns = self.slowest_ns.max(intake.slowest_ns);
 
-        let dropped = without_room.into_iter().map(|((disk, op), tally)| Posting {
+        let dropped = intake.dropped.into_iter().map(|((disk, op), tally)| Posting {
             meaning: Meaning::Lost(room.cause),
             disk,
             op,

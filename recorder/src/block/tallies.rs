@@ -33,8 +33,8 @@ pub fn meaning(cause: u16) -> Meaning {
 }
 
 /// Makes the entries that the programs fall back on when the map is full.
-pub fn prepare(map: &impl MapCore, cpus: u32) -> Result<()> {
-    let zeroes = vec![bytes_of(&Tally::default()).to_vec(); cpus as usize];
+pub fn prepare(map: &impl MapCore) -> Result<()> {
+    let zeroes = vec![bytes_of(&Tally::default()).to_vec(); libbpf_rs::num_possible_cpus()?];
     for cause in 0..Cause::TALLY_CAUSES.0 as u16 {
         map.update_percpu(
             bytes_of(&TallyKey { cause, ..TallyKey::default() }),

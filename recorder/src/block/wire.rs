@@ -14,7 +14,7 @@ pub use generated::types::{
 };
 pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
 
-use crate::bpf::{Plain, from_bytes};
+use crate::bpf::Plain;
 
 macro_rules! plain {
     ($($name:ty),+) => {$(
@@ -24,14 +24,9 @@ macro_rules! plain {
 }
 plain!(Event, DiskChoice, DiskName, NameNote, PlainEvent, Tally, TallyKey, TaskNote);
 
-impl Event {
-    /// A ring's record is a whole event or a plain one, as its length tells.
+impl From<PlainEvent> for Event {
     #[inline(always)]
-    pub fn from_record(record: &[u8]) -> Self {
-        if record.len() != size_of::<PlainEvent>() {
-            return from_bytes(record);
-        }
-        let plain: PlainEvent = from_bytes(record);
+    fn from(plain: PlainEvent) -> Self {
         let PlainEvent { queued, sector, comm, disk, cgroup, pid, tid, bytes, opf, .. } = plain;
         let time = |since: u32| if since == 0 { 0 } else { queued + u64::from(since) - 1 };
         Self {
@@ -52,7 +47,9 @@ impl Event {
             ..Self::default()
         }
     }
+}
 
+impl Event {
     pub fn has(&self, flag: Flag) -> bool {
         u32::from(self.flags) & flag.0 != 0
     }

@@ -14,6 +14,7 @@ use libbpf_rs::libbpf_sys::{
 };
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType};
 use memmap2::{MmapOptions, MmapRaw};
+use nix::unistd::{SysconfVar, sysconf};
 
 use super::{bytes_of, explain_failure};
 
@@ -32,7 +33,7 @@ pub struct RingPlan {
 
 impl RingPlan {
     pub fn new(total_bytes: Option<u64>) -> Result<Self> {
-        let count = libbpf_rs::num_possible_cpus()? as u64;
+        let count = sysconf(SysconfVar::_NPROCESSORS_ONLN)?.unwrap_or(1) as u64;
         let total =
             total_bytes.unwrap_or((DEFAULT_PER_CPU.as_u64() * count).min(LARGEST_DEFAULT.as_u64()));
         ensure!(ByteSize(total) <= LARGEST, "--buffer may be at most {LARGEST}");

@@ -55,7 +55,9 @@ impl Folder {
         ensure!(!is_archive, "a recording is a folder; for a tar, use `-o - > NAME.tar`");
         let trust = Trust(owner);
         let parent = trust.locate(None, path.parent().unwrap_or(path))?;
-        let floor = Floor::under(&parent, min_free)?;
+        // A folder that exists may be a filesystem of its own.
+        let existing = trust.locate(Some(&parent), Path::new(name)).ok();
+        let floor = Floor::under(existing.as_ref().unwrap_or(&parent), min_free)?;
         let is_new = match mkdirat(&parent, name, Mode::S_IRWXU) {
             Ok(()) => true,
             Err(nix::Error::EEXIST) => false,

@@ -1,5 +1,5 @@
 //! The block recorder on every path through the kernel. These tests run on the host, and the
-//! `matrix` tests run this same program on each stock kernel. An ignored test needs a guest's
+//! `matrix` test runs this same program on each stock kernel. An ignored test needs a guest's
 //! modules or its whole machine.
 
 mod attribution;
@@ -14,28 +14,23 @@ mod requests;
 mod stacks;
 mod support;
 
-mod matrix {
-    use iotape_tests::guest::run_own_tests;
+use iotape_tests::guest::{SERIES, run_own_tests};
 
+/// All at once, since an emulated guest mostly keeps only one core busy.
+#[test]
+fn matrix() {
     const ON_CGROUP_V1: &str = "a_v1_host";
-
-    fn run_on(series: &str) {
-        run_own_tests(series, &["--include-ignored", "--skip", "matrix", "--skip", ON_CGROUP_V1]);
-        run_own_tests(series, &["--include-ignored", ON_CGROUP_V1]);
-    }
-
-    #[test]
-    fn linux_5_10() {
-        run_on("5.10");
-    }
-
-    #[test]
-    fn linux_6_1() {
-        run_on("6.1");
-    }
-
-    #[test]
-    fn linux_6_12() {
-        run_on("6.12");
-    }
+    std::thread::scope(|scope| {
+        for series in SERIES {
+            let thread = std::thread::Builder::new().name(format!("Linux {series}"));
+            let run = || {
+                run_own_tests(
+                    series,
+                    &["--include-ignored", "--skip", "matrix", "--skip", ON_CGROUP_V1],
+                );
+                run_own_tests(series, &["--include-ignored", ON_CGROUP_V1]);
+            };
+            thread.spawn_scoped(scope, run).unwrap();
+        }
+    });
 }

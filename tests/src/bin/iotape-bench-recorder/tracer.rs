@@ -55,19 +55,21 @@ impl Tracer {
             Biolatency => format!("exec {peers}/biolatency -d {} > $0", disk.name()),
             Biosnoop => format!("exec {peers}/biosnoop -Q -d {} > $0", disk.name()),
             Perf => {
-                namespace::enter_private();
                 let device = fs::metadata(disk.path()).expect("find the disk").rdev();
                 let filter =
                     format!("--filter dev=={}", libc::major(device) << 20 | libc::minor(device));
                 let events =
                     TRACEPOINTS.map(|name| format!("-e block:block_{name} {filter}")).join(" ");
-                let tracefs = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing";
                 format!(
-                    "{tracefs}; exec perf record --all-cpus --no-buildid --no-buildid-cache --no-bpf-event {events} -o $0"
+                    "exec perf record --all-cpus --no-buildid --no-buildid-cache --no-bpf-event {events} -o $0"
                 )
             }
         };
-        command.args(["-c", &script]).arg(output);
+        // biosnoop and perf look for their tracepoints in tracefs.
+        namespace::enter_private();
+        let tracefs =
+            "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing";
+        command.args(["-c", &format!("{tracefs}; {script}")]).arg(output);
         command
     }
 

@@ -1,0 +1,52 @@
+//! The path from a ring's record to a row, which every request takes.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::context::Context;
+use super::segment::BlockSegment;
+use super::wire::{Event, PlainEvent, Tally};
+use crate::bpf::from_bytes;
+
+/// One drain of the rings.
+pub struct Intake<'a> {
+    segment: &'a mut BlockSegment,
+    context: &'a mut Context,
+    room_bytes: u64,
+    pub rows: u64,
+    pub slowest_ns: u64,
+    /// The events that the segment had no room for, by disk and by op and flags.
+    pub dropped: HashMap<(u32, u32), Tally>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(segment: &'a mut BlockSegment, context: &'a mut Context, room_bytes: u64) -> Self {
+        Self { segment, context, room_bytes, rows: 0, slowest_ns: 0, dropped: HashMap::new() }
+    }
+
+    /// A record is a plain event or a whole one, as its length tells.
+    #[inline]
+    pub fn take(&mut self, record: &[u8]) -> Result<()> {
+        // Each call is inlined, and in the first most of the row's cases fold away.
+        if record.len() == size_of::<PlainEvent>() {
+            self.take_event(&from_bytes::<PlainEvent>(record).into())
+        } else {
+            self.take_event(&from_bytes(record))
+        }
+    }
+
+    #[inline(always)]
+    fn take_event(&mut self, event: &Event) -> Result<()> {
+        let total_ns = event.done.saturating_sub(event.began().unwrap_or(event.done));
+        self.slowest_ns = self.slowest_ns.max(total_ns);
+        if self.segment.bytes() >= self.room_bytes {
+            let tally = self.dropped.entry((event.disk, event.opf)).or_default();
+            tally.events += 1;
+            tally.sectors += u64::from(event.bytes >> 9);
+            return Ok(());
+        }
+        self.rows += 1;
+        self.segment.push(event, true, self.context)
+    }
+}
