@@ -2,6 +2,7 @@
 CARGO := PATH="$(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$$PATH" cargo
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 BIN := $(TARGET)/debug
+RELEASE := $(TARGET)/release
 LARGEST_RECORDER := 15000000
 
 ifeq ($(shell uname -s),Linux)
@@ -13,7 +14,7 @@ DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.t
 	$(BIN)/iotape report fixtures/demo.tape
 endif
 
-.PHONY: build demo test dist bench bench-recorder bench-analyzer bench-stalls
+.PHONY: build demo test dist release bench bench-recorder bench-analyzer bench-stalls
 
 build:
 	@scripts/setup build
@@ -38,11 +39,19 @@ dist:
 	install -Ds "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
 	test "$$(stat -c %s $(TARGET)/dist/iotape-record)" -le $(LARGEST_RECORDER)
 
+release:
+	@scripts/setup build
+	$(CARGO) build --release $(PACKAGES) --bins
+
 # One after another, even under -j: each needs the machine to itself.
 .NOTPARALLEL:
-bench: bench-recorder
+bench: bench-recorder bench-analyzer bench-stalls
 
 bench-recorder: dist
 	@scripts/setup bench
 	$(CARGO) build --workspace --bin iotape-bench-recorder
 	IOTAPE_BIN_DIR=$(abspath $(TARGET)/dist) $(BIN)/iotape-bench-recorder $(ARGS)
+
+bench-analyzer bench-stalls: release
+	@scripts/setup bench
+	IOTAPE_BIN_DIR=$(abspath $(RELEASE)) $(RELEASE)/iotape-$@ $(ARGS)
