@@ -267,7 +267,7 @@ int on_complete(u64 *ctx)
 	data_ends = bytes >= request->__data_len;
 
 	event = state = find_state(key);
-	if (rarely(!state)) {
+	if (rarely(!state || state->flags & EVENT_SETTLED)) {
 		state = new_state(key, IN_SPILL);
 		untracked = (struct block_event){};
 		event = state ?: &untracked;
@@ -275,6 +275,12 @@ int on_complete(u64 *ctx)
 		// With no state to fold them into, its bios go uncounted.
 		if (!state)
 			event->bios = 0;
+	}
+	// A flush sequence is ending, and the kernel skipped the C of its data.
+	if (rarely(!request->__data_len && state && state->bytes && !(state->flags & (EVENT_COMPLETING | EVENT_BIO)))) {
+		count_missed_completion(state);
+		drop_state(key, state);
+		return 0;
 	}
 	// At its first C a request still describes all of itself.
 	if (!(event->flags & EVENT_COMPLETING)) {
@@ -308,12 +314,16 @@ int on_bio_complete(u64 *ctx)
 
 	if (!event || event->flags & EVENT_SETTLED || identify_disk(disk_of_bio(bio)).kind == DISK_IGNORED)
 		return 0;
-	if (event->flags & EVENT_BIO) {
+	if (bio->bi_status == BLK_STS_AGAIN) {
+		// The submitter will try again, and wait. Only a volume's diskstats may count this try.
+		add_to_tally(TALLY_NOWAIT_REFUSED, event->flags & EVENT_BIO ? event->disk : 0, event->opf & REQ_OP_MASK,
+			     event->bytes);
+	} else if (event->flags & EVENT_BIO) {
 		event->error = bio->bi_status;
 		emit(event, bpf_ktime_get_ns());
 	} else if (bio->bi_status) {
 		// It never got a request, so diskstats knows nothing of it either.
-		diagnose(bio->bi_status == BLK_STS_AGAIN ? TALLY_NOWAIT_REFUSED : TALLY_BIO_REJECTED);
+		diagnose(TALLY_BIO_REJECTED);
 	} else {
 		// NVMe multipath reports a request's first bio just before the request itself.
 		return 0;

@@ -45,7 +45,8 @@ int audit_state(u64 *ctx)
 		return false;
 	began = first_seen(event, 0);
 	audited_next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
-	if (event->done ? request_is_out(key, event) : bio_is_out(bio))
+	// NVMe failover takes bios out of their request, to wait for another path.
+	if ((event->done && request_is_out(key, event)) || (key != event->done && bio_is_out(bio)))
 		return true;
 
 	// Completion drops the state before the kernel marks its objects, so a state that is still

@@ -33,9 +33,15 @@ inlined bool filters_tasks(void)
 	return task_filter.pid_count || task_filter.by_cgroup;
 }
 
+// Otherwise it may have taken any time at all.
+inlined bool is_seen_whole(const struct block_event *event)
+{
+	return is_command(event->opf) ? !!event->issued : !(event->flags & (EVENT_START_UNSEEN | EVENT_END_UNSEEN));
+}
+
 inlined bool is_filtered_out(const struct block_event *event, u64 now)
 {
-	if (only_slower_ns && now - first_seen(event, now) < only_slower_ns)
+	if (only_slower_ns && is_seen_whole(event) && now - first_seen(event, now) < only_slower_ns)
 		return true;
 	// A flush has no sector, and concerns every partition.
 	return by_partition && event->bytes && !is_command(event->opf) &&

@@ -7,10 +7,11 @@
 
 setting bool with_files;
 
-// The top bit keeps it apart from the cgroups' keys.
+// The address tells a btrfs snapshot's file from its source, whose numbers are all the same. The top
+// bit keeps it apart from the cgroups' keys.
 inlined u64 file_key(struct inode *inode)
 {
-	u64 key = mix(0, BPF_CORE_READ(inode, i_ino));
+	u64 key = mix(mix(0, (u64)inode), BPF_CORE_READ(inode, i_ino));
 
 	return mix(key, (u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation)) | 1ULL << 63;
 }

@@ -32,12 +32,6 @@ global int close_upper_row(u64 key, u64 now)
 	return 0;
 }
 
-// 0 stands for a stage that was not seen. Less 1, it wraps round to the latest time of all.
-inlined u64 earliest(u64 a, u64 b)
-{
-	return a - 1 < b - 1 ? a : b;
-}
-
 // The request is the earliest bio's, of those that the filters want if there is one.
 inlined void fold_submitter(struct block_event *whole, const struct block_event *part)
 {

@@ -2,8 +2,8 @@
 // The state of everything that is out, keyed by address. Sectors and tags are not unique.
 //
 // A key's hash picks a slot in an array, which costs far less than a hash map. When another key
-// holds that slot, or the kernel has no compare-and-swap to take it with, the state goes to the
-// spill map instead.
+// holds that slot, or the host cannot take and release one safely, the state goes to the spill map
+// instead.
 #pragma once
 
 #include "../common.h"
@@ -31,6 +31,9 @@ struct {
 
 // Both were full at some time.
 bool states_overflowed;
+
+// When the oldest I/O with a missed completion began, until the recorder takes it.
+u64 oldest_missed;
 
 inlined struct slot *slot_of(u64 key)
 {
@@ -68,6 +71,12 @@ global int add_to_spill(u64 key)
 	return false;
 }
 
+// 0 stands for a stage that was not seen. Less 1, it wraps round to the latest time of all.
+inlined u64 earliest(u64 a, u64 b)
+{
+	return a - 1 < b - 1 ? a : b;
+}
+
 // A request has one state that stands for it: the one that was issued. An empty flush never is.
 inlined bool stands_for_row(const struct block_event *event)
 {
@@ -80,8 +89,10 @@ inlined void count_missed_completion(struct block_event *event)
 	if (event->flags & EVENT_SETTLED)
 		return;
 	event->flags |= EVENT_SETTLED;
-	if (stands_for_row(event))
-		count_instead_of_row(event->flags & EVENT_UNWANTED ? TALLY_FILTERED : TALLY_MISSED_COMPLETION, event);
+	if (!stands_for_row(event))
+		return;
+	oldest_missed = earliest(oldest_missed, event->queued ?: event->issued);
+	count_instead_of_row(event->flags & EVENT_UNWANTED ? TALLY_FILTERED : TALLY_MISSED_COMPLETION, event);
 }
 
 // Linux 5.10 refuses a whole program for one compare-and-swap, even if it never runs. So only the

@@ -96,6 +96,8 @@ pub struct Disk {
     pub queue: BTreeMap<String, String>,
     /// Requests or bios that were already out when recording began.
     pub in_flight_at_start: u64,
+    /// Those that hung at `end_ns` with no row: they were out at the start, or could not be followed.
+    pub in_flight_unseen: u64,
     /// Set at the stop, where the kernel's statistics could be read at both ends.
     pub reconciliation: Option<Reconciliation>,
 }

@@ -57,19 +57,21 @@ impl Limits {
 
     pub fn reached(&mut self, tape: &mut Tape) -> Result<Option<Ending>> {
         let elapsed_ns = tape.totals().elapsed_ns;
+        let is_time_up = self.time_left(elapsed_ns).is_zero();
         if let Some(latency) = self.latency {
             if self.triggered_at_ns.is_none() && tape.has_taken(nanos(latency))? {
                 self.triggered_at_ns = Some(elapsed_ns);
+                tape.keep_all();
             }
-            if self.triggered_at_ns.is_some_and(|at_ns| elapsed_ns - at_ns >= nanos(AFTER_TRIGGER))
-            {
+            let has_played_out = |at_ns| is_time_up || elapsed_ns - at_ns >= nanos(AFTER_TRIGGER);
+            if self.triggered_at_ns.is_some_and(has_played_out) {
                 return Ok(Some(clean_ending(
                     "latency",
                     format!("an I/O took {latency:?} or more"),
                 )));
             }
         }
-        if self.time_left(elapsed_ns).is_zero() {
+        if is_time_up {
             return Ok(Some(clean_ending("duration", "the time was up".into())));
         }
         Ok(tape.space_running_out().map(|space| clean_ending(space.cause, space.detail.into())))

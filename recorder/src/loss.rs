@@ -1,5 +1,7 @@
 //! The `loss` table, which all sources share.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use iotape_format::tables::{LOSS, Loss};
 use iotape_format::{Entry, SegmentWriter, Span};
@@ -20,13 +22,13 @@ struct Gap {
 #[derive(Default)]
 pub struct Losses {
     open: Vec<Gap>,
-    total: u64,
+    by_cause: BTreeMap<&'static str, u64>,
 }
 
 impl Losses {
     /// Notes that `count` rows went missing at some time within `span`.
     pub fn add(&mut self, reason: Reason, span: Span, count: u64) {
-        self.total += count;
+        *self.by_cause.entry(reason.cause).or_default() += count;
         let latest = self.open.iter_mut().rfind(|gap| gap.reason == reason);
         match latest.filter(|gap| gap.span.end_ns >= span.start_ns) {
             Some(gap) => {
@@ -39,7 +41,11 @@ impl Losses {
     }
 
     pub fn total(&self) -> u64 {
-        self.total
+        self.by_cause.values().sum()
+    }
+
+    pub fn by_cause(&self) -> &BTreeMap<&'static str, u64> {
+        &self.by_cause
     }
 
     pub fn close_segment(&mut self, number: u64, span: Span) -> Result<Entry> {
@@ -56,5 +62,16 @@ impl Losses {
             segment.push(&row)?;
         }
         Ok(segment.finish(number, span)?)
+    }
+}
+
+pub fn advice(cause: &str) -> &'static str {
+    match cause {
+        "ring-full" => "record with a larger --buffer",
+        "output-backlog" => "use a faster output, or a larger --backlog",
+        "no-space" => "allow more with --max-size or --min-free",
+        "state-full" => "record with a larger --max-inflight",
+        "out-at-start" => "this I/O was hanging before the recording began, and still is",
+        _ => "the kernel skipped a probe, which no option prevents",
     }
 }

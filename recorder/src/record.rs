@@ -70,9 +70,12 @@ impl Run {
 
         // The live line would overwrite a command's own output.
         let is_live = stderr().is_terminal() && (self.command.is_none() || !stdout().is_terminal());
-        let ending = self.follow(&mut tape, limits, is_live.then(LiveLine::new))?;
+        let mut live = is_live.then(LiveLine::new);
+        let ending = self.follow(&mut tape, limits, live.as_mut())?;
         self.stop(&mut tape, ending.clone())?;
-        terminal::summarise(tape.totals(), &ending.detail, args.folder());
+        // Only now, since erasing it waits for a terminal that may be blocked.
+        drop(live);
+        terminal::summarise(tape.totals(), tape.losses(), &ending.detail, args.folder());
         Ok(())
     }
 
@@ -80,7 +83,7 @@ impl Run {
         &mut self,
         tape: &mut Tape,
         mut limits: Limits,
-        mut live: Option<LiveLine>,
+        mut live: Option<&mut LiveLine>,
     ) -> Result<Ending> {
         loop {
             tape.advance()?;

@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use bytesize::ByteSize;
 
+use crate::loss::{Losses, advice};
 use crate::tape::Totals;
 
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -17,14 +18,12 @@ pub fn say(message: &str) {
     let _ = writeln!(stderr(), "iotape-record: {message}");
 }
 
-pub fn summarise(totals: Totals, why: &str, folder: Option<&Path>) {
+pub fn summarise(totals: Totals, losses: &Losses, why: &str, folder: Option<&Path>) {
     let Totals { rows, lost, bytes, .. } = totals;
     let seconds = totals.elapsed_ns as f64 / 1e9;
     say(&format!("{rows} events in {seconds:.1} s, {lost} lost, {}; {why}", ByteSize(bytes)));
-    if lost > 0 {
-        say(
-            "warning: events were lost; `iotape info` says why, and a larger --buffer usually helps",
-        );
+    for (cause, count) in losses.by_cause() {
+        say(&format!("warning: {count} lost to {cause}: {}", advice(cause)));
     }
     say(&format!("next: iotape report {}", folder.map_or("FILE.tar".into(), shell_word)));
 }

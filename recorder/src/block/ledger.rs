@@ -40,7 +40,10 @@ impl Ledger {
         let mut member = member.map(|index| &mut context.roster.members[index]);
         match meaning {
             Meaning::Diagnostic(name) => {
-                *self.diagnostics.entry(name.into()).or_default() += tally.events
+                *self.diagnostics.entry(name.into()).or_default() += tally.events;
+                member
+                    .iter_mut()
+                    .for_each(|member| member.uncertain.add(op, tally.events, tally.sectors));
             }
             Meaning::Filtered => {
                 self.filtered += tally.events;

@@ -65,9 +65,10 @@ fn configure(
     let slot_bits = (in_flight / 4).max(2).ilog2();
     let notes = |wanted: u32| wanted.max(LRU_PER_CPU * plan.count);
 
-    let has_cas = has_compare_and_swap();
-    open.progs.on_queue.set_autoload(has_cas);
-    open.progs.on_queue_without_cas.set_autoload(!has_cas);
+    // A plain store releases a slot, which is safe only on a processor that keeps stores in order.
+    let uses_slots = cfg!(target_arch = "x86_64") && has_compare_and_swap();
+    open.progs.on_queue.set_autoload(uses_slots);
+    open.progs.on_queue_without_cas.set_autoload(!uses_slots);
 
     let maps = &mut open.maps;
     maps.rings.set_max_entries(plan.count)?;

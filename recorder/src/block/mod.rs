@@ -13,6 +13,7 @@ mod parts;
 mod roster;
 mod segment;
 mod tallies;
+mod untracked;
 mod wire;
 
 use std::os::fd::BorrowedFd;
@@ -40,7 +41,8 @@ use notes::Notes;
 use outstanding::StateTable;
 use roster::{Bracket, Roster};
 use segment::BlockSegment;
-use tallies::{Meaning, Tallies};
+use tallies::{MISSED_COMPLETION, Meaning, Tallies};
+use untracked::Untracked;
 use wire::{BlockSkel, Event, Flag};
 
 const NAME: &str = "block";
@@ -56,6 +58,7 @@ struct BlockSource {
     plan: RingPlan,
     rings: Rings,
     states: StateTable,
+    untracked: Untracked,
     tallies: Tallies,
     ledger: Ledger,
     context: Context,
@@ -63,6 +66,7 @@ struct BlockSource {
     only_slower_ns: u64,
     rows: u64,
     slowest_ns: u64,
+    started_ns: i64,
     /// When the tallies were last read.
     tallied_ns: i64,
     /// The kernel's time at the stop, and diskstats around it.
@@ -79,7 +83,8 @@ impl BlockSource {
         let skel = load::load(args, &choice, &dialect, plan, &rings)?;
         if args.filters_tasks() {
             terminal::say(
-                "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall",
+                "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall. \
+                 It also hides the writeback of buffered writes, except by --cgroup under v2's io and memory controllers",
             );
         }
         if !choice.partitions().is_empty() {
@@ -93,12 +98,14 @@ impl BlockSource {
             skel,
             plan,
             rings,
+            untracked: Untracked::default(),
             tallies: Tallies::default(),
             ledger: Ledger::default(),
             segment: BlockSegment::new(&BLOCK)?,
             only_slower_ns: args.only_slower.map_or(0, nanos) as u64,
             rows: 0,
             slowest_ns: 0,
+            started_ns: clock.now(),
             tallied_ns: clock.now(),
             stopped: None,
         }))
@@ -120,14 +127,26 @@ impl BlockSource {
         self.keep_wanted(requests)
     }
 
+    /// Returns whether any I/O hangs without a state.
+    fn count_untracked(&mut self) -> Result<bool> {
+        let overflowed = self.has_overflowed();
+        let states = || self.states.older_than(&self.skel, u64::MAX);
+        self.untracked.count(&mut self.context, overflowed, states)?;
+        Ok(self.context.roster.members.iter().any(|member| member.disk.in_flight_unseen > 0))
+    }
+
+    fn has_overflowed(&mut self) -> bool {
+        self.variables().states_overflowed
+    }
+
     /// Filters unfinished events as the programs filter finished ones, and sets their end to now.
     fn keep_wanted(&mut self, events: Vec<Event>) -> Result<Vec<Event>> {
         let now = self.context.clock.kernel_now();
         let mut wanted = Vec::new();
         for event in events {
             let member = self.context.member(event.disk)?;
-            let is_slow =
-                event.began().is_some_and(|began| now.saturating_sub(began) >= self.only_slower_ns);
+            let is_slow = event.has(Flag::EVENT_START_UNSEEN)
+                || now.saturating_sub(event.began().unwrap_or(0)) >= self.only_slower_ns;
             let is_in_place =
                 event.bytes == 0 || self.context.roster.keeps_sector(member, event.sector);
             if is_slow && is_in_place && !event.has(Flag::EVENT_UNWANTED) {
@@ -149,7 +168,8 @@ impl Source for BlockSource {
             Ok(())
         })?;
         self.context.roster.start(start);
-        self.tallied_ns = self.context.clock.now();
+        self.started_ns = self.context.clock.now();
+        self.tallied_ns = self.started_ns;
         Ok(())
     }
 
@@ -177,9 +197,16 @@ impl Source for BlockSource {
             start_ns: mem::replace(&mut self.tallied_ns, before_reading),
             end_ns: self.context.clock.now(),
         };
-        dropped
-            .chain(counted)
-            .try_for_each(|posting| self.ledger.post(posting, span, &mut self.context, losses))
+        // A missed completion comes to light long after it happened.
+        let since_missed = match mem::take(&mut self.variables().oldest_missed) {
+            0 => span,
+            began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
+        };
+        dropped.chain(counted).try_for_each(|posting| {
+            let is_missed = matches!(posting.meaning, Meaning::Lost(MISSED_COMPLETION));
+            let span = if is_missed { since_missed } else { span };
+            self.ledger.post(posting, span, &mut self.context, losses)
+        })
     }
 
     fn rows(&self) -> u64 {
@@ -191,8 +218,10 @@ impl Source for BlockSource {
     }
 
     fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
+        let start_is_that_old = self.context.clock.now() - self.started_ns >= latency_ns;
         Ok(self.slowest_ns >= latency_ns as u64
-            || !self.out_since(self.ago(latency_ns))?.is_empty())
+            || !self.out_since(self.ago(latency_ns))?.is_empty()
+            || (start_is_that_old && !self.has_overflowed() && self.count_untracked()?))
     }
 
     fn close_segments(&mut self, number: u64, span: Span) -> Result<Vec<Entry>> {
@@ -202,6 +231,7 @@ impl Source for BlockSource {
             for event in self.out_since(self.ago(nanos(HANGING)))? {
                 inflight.push(&event, false, &mut self.context)?;
             }
+            self.count_untracked()?;
         }
         let mut named = Named::default();
         let inflight = inflight.finish(number, span, &mut named)?;
@@ -224,11 +254,7 @@ impl Source for BlockSource {
         for event in open {
             let (member, op) =
                 (self.context.member(event.disk)?, self.context.dialect.op(event.opf, true));
-            self.context.roster.members[member].open_at_stop.add(
-                op,
-                1,
-                u64::from(event.bytes >> 9),
-            );
+            self.context.roster.members[member].uncertain.add(op, 1, u64::from(event.bytes >> 9));
         }
         self.stopped = Some((time, bracket));
         Ok(())
@@ -243,6 +269,8 @@ impl Source for BlockSource {
         let Some((time, _)) = self.stopped else { return Ok(()) };
         // Whatever ends between the audit and the disarming has its row, and drops its state.
         let audit = self.states.audit(&self.skel, time)?;
+        // The second count tells which disks have stood still since this one.
+        self.count_untracked()?;
         self.variables().armed = false;
         let disarmed = self.context.clock.kernel_now();
         thread::sleep(SETTLING);
@@ -252,6 +280,9 @@ impl Source for BlockSource {
             self.rows += 1;
             self.segment.push(&Event { done: disarmed, ..event }, false, &mut self.context)?;
         }
+        self.count_untracked()?;
+        let span = Span { start_ns: self.started_ns, end_ns: self.context.clock.now() };
+        untracked::count_as_lost(self.has_overflowed(), &self.context, span, losses);
         if let Some((_, bracket)) = &self.stopped {
             self.context.roster.reconcile(bracket);
         }

@@ -31,8 +31,9 @@ pub struct Member {
     pub recorded: Count,
     pub lost: Count,
     pub filtered: Count,
-    /// States that were open at the stop, some of which diskstats did not know of yet.
-    pub open_at_stop: Count,
+    /// What diskstats may or may not have counted: states that were open at the stop, and tries
+    /// that a volume refused.
+    pub uncertain: Count,
 }
 
 /// /proc/diskstats just before and just after a moment.
@@ -97,7 +98,7 @@ impl Roster {
             recorded: Count::default(),
             lost: Count::default(),
             filtered: Count::default(),
-            open_at_stop: Count::default(),
+            uncertain: Count::default(),
         });
         self.members.len() - 1
     }
@@ -146,7 +147,7 @@ impl Roster {
 }
 
 /// A multipath namespace's requests are counted on its paths.
-fn counted_as(disk: &Disk) -> Vec<String> {
+pub fn counted_as(disk: &Disk) -> Vec<String> {
     if disk.paths.is_empty() { vec![disk.name.clone()] } else { disk.paths.clone() }
 }
 
@@ -184,6 +185,6 @@ fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconci
         recorded: in_unit(member.recorded),
         lost: in_unit(member.lost),
         filtered: in_unit(member.filtered),
-        tolerance: while_reading + in_flight + in_unit(member.open_at_stop) + passthrough,
+        tolerance: while_reading + in_flight + in_unit(member.uncertain) + passthrough,
     })
 }

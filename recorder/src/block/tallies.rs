@@ -8,6 +8,9 @@ use libbpf_rs::{MapCore, MapFlags};
 use super::wire::{Cause, Tally, TallyKey};
 use crate::bpf::{bytes_of, from_bytes};
 
+pub const STATE_FULL: &str = "state-full";
+pub const MISSED_COMPLETION: &str = "missed-completion";
+
 pub enum Meaning {
     Filtered,
     /// With the `cause` for the `loss` table.
@@ -20,8 +23,8 @@ pub fn meaning(cause: u16) -> Meaning {
     match Cause(cause.into()) {
         Cause::TALLY_FILTERED => Meaning::Filtered,
         Cause::TALLY_RING_FULL => Meaning::Lost("ring-full"),
-        Cause::TALLY_STATE_FULL => Meaning::Lost("state-full"),
-        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost("missed-completion"),
+        Cause::TALLY_STATE_FULL => Meaning::Lost(STATE_FULL),
+        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost(MISSED_COMPLETION),
         Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic("states_not_stored"),
         Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic("states_not_deleted"),
         Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic("names_not_stored"),

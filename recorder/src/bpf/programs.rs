@@ -10,10 +10,9 @@ use libbpf_rs::{Object, ProgramInput, ProgramMut};
 pub fn run_once(program: &ProgramMut<'_>, arguments: &[u64]) -> Result<u32> {
     let mut context: Vec<u8> =
         arguments.iter().flat_map(|argument| argument.to_ne_bytes()).collect();
-    let mut input = ProgramInput::default();
-    input.context_in = (!context.is_empty()).then_some(&mut context);
+    let context_in = (!context.is_empty()).then_some(&mut context[..]);
     let output = program
-        .test_run(input)
+        .test_run(ProgramInput { context_in, ..ProgramInput::default() })
         .with_context(|| format!("cannot run the BPF program {:?}", program.name()))?;
     Ok(output.return_value)
 }

@@ -5,7 +5,7 @@ use std::iter::Sum;
 
 use anyhow::{Context, Result};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Stats {
     /// Reads, writes, discards and device flushes that have ended.
     pub requests: u64,

@@ -29,7 +29,7 @@ impl Trust {
     pub fn locate(self, from: Option<&OwnedFd>, path: &Path) -> Result<OwnedFd> {
         let start = openat(
             from.map_or(AT_FDCWD, AsFd::as_fd),
-            ".",
+            if path.is_absolute() { "/" } else { "." },
             OFlag::O_PATH | OFlag::O_CLOEXEC,
             Mode::empty(),
         )?;

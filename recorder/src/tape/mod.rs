@@ -116,6 +116,15 @@ impl Tape {
         }
     }
 
+    pub fn losses(&self) -> &Losses {
+        &self.losses
+    }
+
+    /// From now on, --keep deletes nothing.
+    pub fn keep_all(&mut self) {
+        self.retention.keep_all();
+    }
+
     pub fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
         self.any_source(|source| source.has_taken(latency_ns))
     }

@@ -27,6 +27,10 @@ impl Retention {
         Self { keep_ns, is_stream, held: VecDeque::new(), bytes: 0, manifest_bytes: 0 }
     }
 
+    pub fn keep_all(&mut self) {
+        self.keep_ns = None;
+    }
+
     pub fn bytes(&self) -> u64 {
         self.bytes
     }

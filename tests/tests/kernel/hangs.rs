@@ -164,3 +164,51 @@ fn a_bio_that_hangs_in_a_volume_is_unfinished() {
         "{rows:#?}"
     );
 }
+
+#[test]
+fn a_disk_that_hung_before_the_start_is_a_loss_a_finding_and_a_trigger() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    let hold = disk.hold();
+    let fio = reads(&disk, 8);
+    let tape = Recorder::run(&["--disk", disk.name(), "--stop-on-latency", "200ms", "-d", "1s"]);
+    hold.release();
+    fio.wait();
+
+    assert_eq!((tape.block().len(), tape.lost()), (0, 8));
+    assert_eq!(tape.rows("loss")[0]["cause"], "out-at-start");
+    assert_eq!(tape.manifest()["ended"]["cause"], "latency");
+    assert_eq!(iotape_json(&["report", tape.path()])["findings"][0]["kind"], "hung");
+}
+
+#[test]
+fn a_hang_that_overflows_the_state_table_is_rows_and_loss() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--max-inflight", "8"]);
+    let hold = disk.hold();
+    let fio = reads(&disk, 32);
+    let tape = recorder.stop();
+    hold.release();
+    fio.wait();
+
+    assert_eq!(tape.block().len() as u64 + tape.lost(), 32);
+    assert_eq!(tape.rows("loss")[0]["cause"], "state-full");
+}
+
+#[test]
+fn only_slower_keeps_what_it_cannot_time() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    let hold = disk.hold();
+    let fio = reads(&disk, 1);
+    let recorder = Recorder::start(&["--disk", disk.name(), "--only-slower", "10ms"]);
+    hold.release();
+    fio.wait();
+    let tape = recorder.stop();
+
+    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
+    assert_eq!((row.state.as_str(), tape.filtered()), ("partial", 0));
+}

@@ -81,6 +81,38 @@ fn a_missed_completion_is_loss_and_not_a_hang() {
 }
 
 #[test]
+fn a_missed_data_completion_in_a_flush_sequence_is_loss_at_its_own_time() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.flush_time(millis(500));
+    let (tape, stats) = Recorder::around(&disk, &["--skip-completions", "1"], || {
+        Direct::open(disk.path(), libc::O_DSYNC).write(0).unwrap();
+    });
+    assert_accounted_for(&tape, &disk, stats);
+    let (rows, losses) = (tape.block(), tape.rows("loss"));
+    assert!(of_op(&rows, "write").is_empty() && tape.lost() == 1, "{rows:#?}");
+    assert!(losses[0]["time_ns"].as_i64() <= Some(of_op(&rows, "device-flush")[0].time_ns));
+}
+
+#[test]
+fn with_a_task_filter_a_full_state_table_is_loss() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2);
+    let args = ["--max-inflight", "8", "--pid", &std::process::id().to_string()];
+    let (tape, _) = Recorder::around(&disk, &args, || {
+        let (device, hold) = (&Direct::open(disk.path(), 0), disk.hold());
+        std::thread::scope(|scope| {
+            (0..32).for_each(|block| drop(scope.spawn(move || device.read(block * 8192).unwrap())));
+            wait_until("the reads are out", || disk.stats().in_flight == 32);
+            hold.release();
+        });
+    });
+    assert_eq!((tape.block().len() as u64 + tape.lost(), tape.filtered()), (32, 0));
+    assert_eq!(tape.rows("loss")[0]["cause"], "state-full");
+}
+
+#[test]
 fn two_recorders_run_side_by_side() {
     needs_root!();
     let disk = ScratchDisk::new(64 * MIB);

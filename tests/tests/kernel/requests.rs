@@ -170,6 +170,20 @@ fn io_uring_retries_are_neither_rows_nor_errors() {
 
 #[test]
 #[ignore = "needs a guest"]
+fn io_uring_retries_on_a_volume_are_neither_rows_nor_errors() {
+    let lower = ModuleDisk::null(&["irqmode=2", "completion_nsec=20000000", "hw_queue_depth=4"]);
+    lower.set("scheduler", "none").set("nomerges", 2);
+    let volume = Volume::new("refusing", &format!("0 65536 linear {} 0", lower.path()));
+    let job =
+        Fio::new(volume.disk.path(), "randread").set("ioengine", "io_uring").depth(32).ios(200);
+    let (tape, _) = Recorder::around(&volume.disk, &[], || drop(job.run()));
+    let rows = on_disk(&tape.block(), volume.disk.name());
+    assert!(rows.len() == 200 && rows.iter().all(|row| row.error == 0), "{} rows", rows.len());
+    assert_eq!(iotape_json(&["info", tape.path()])["recording"]["complete"], true);
+}
+
+#[test]
+#[ignore = "needs a guest"]
 fn polled_io_is_recorded() {
     let disk = guest::nvme();
     disk.set("nomerges", 2);

@@ -60,6 +60,17 @@ fn a_slow_io_stops_it_a_few_seconds_later_with_the_lead_up_kept() {
 }
 
 #[test]
+fn keep_never_deletes_what_fired_the_trigger() {
+    needs_root!();
+    let disk = FaultDisk::new(8 * MIB);
+    disk.service_time(millis(50));
+    let options = ["--keep", "1s", "--segment", "200ms", "--stop-on-latency", "40ms"];
+    let recorder = Recorder::start(&[&["--disk", disk.name()], &options[..]].concat());
+    run(&mut read_once(&disk, 1));
+    assert_eq!(recorder.wait().block().len(), 1);
+}
+
+#[test]
 fn an_io_that_never_ends_stops_it_too() {
     needs_root!();
     let disk = FaultDisk::new(8 * MIB);

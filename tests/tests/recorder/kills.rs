@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use iotape_tests::*;
 
@@ -43,10 +43,16 @@ fn a_kill_loses_at_most_the_open_segment_and_leaves_nothing_attached() {
     for round in 0..20 {
         let mut recorder =
             Recorder::start(&["--disk", disk.name(), "--segment", &format!("{SEGMENT_MS}ms")]);
+        let before = disk.stats();
         let (armed, load) = (Instant::now(), job.spawn());
         let links = links_of(recorder.pid());
         assert!(!links.is_empty() && links.iter().all(|&id| link_exists(id)));
-        std::thread::sleep(std::time::Duration::from_micros(random.u64(0..900_000)));
+        let (life, mut reads_by) = (Duration::from_micros(random.u64(0..900_000)), Vec::new());
+        while armed.elapsed() < life {
+            let reads = (disk.stats() - before).reads;
+            reads_by.push((reads, SystemTime::now().duration_since(UNIX_EPOCH).unwrap()));
+            std::thread::sleep(millis(1));
+        }
         recorder.signal(Signal::SIGKILL);
         let lived = armed.elapsed();
         let tape = recorder.wait();
@@ -61,6 +67,10 @@ fn a_kill_loses_at_most_the_open_segment_and_leaves_nothing_attached() {
             "round {round}"
         );
         let (rows, recording) = analyzed(tape.path());
+        let closed = Duration::from_nanos(tape.manifest()["end_ns"].as_u64().unwrap());
+        let owed =
+            reads_by.iter().filter(|(_, time)| *time < closed).map(|(reads, _)| *reads).max();
+        assert!(Some(rows) >= owed, "round {round}: {rows} rows of {owed:?}");
         assert_eq!(
             (rows, recording["complete"].as_bool()),
             (sectors.len() as u64, Some(false)),

@@ -1,7 +1,7 @@
 //! What the host must allow, and what is said when it does not.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 
 use iotape_tests::*;
@@ -13,7 +13,11 @@ fn as_nobody(capabilities: &str, args: &[&str]) -> Finished {
     let (folder, _) = shared_folder();
     let copy = folder.path().join("iotape-record");
     run(Command::new("cp").arg(program("iotape-record")).arg(&copy));
+    // As under sudo -u, it starts in a folder that it may not enter.
+    let private = tempfile::tempdir().unwrap();
+    fs::set_permissions(private.path(), fs::Permissions::from_mode(0o700)).unwrap();
     let mut command = Command::new("setpriv");
+    command.current_dir(private.path());
     command.args(["--reuid", "65534", "--regid", "65534", "--clear-groups"]);
     finish(
         command

@@ -35,6 +35,21 @@ fn max_size_stops_it_cleanly_below_the_limit() {
 }
 
 #[test]
+fn rows_that_would_pass_max_size_are_counted() {
+    needs_root!();
+    let disk = ScratchDisk::new(GIB);
+    disk.set("nomerges", 2);
+    let mut recorder =
+        Recorder::start(&["--disk", disk.name(), "--max-size", "256KiB", "--buffer", "64MiB"]);
+    recorder.signal(Signal::SIGSTOP);
+    Fio::new(disk.path(), "randread").depth(32).ios(200_000).run();
+    let tape = recorder.stop();
+    assert_eq!(analyzed(tape.path()).0 + tape.lost(), 200_000);
+    assert!(tape.stderr.contains("lost to no-space: allow more"), "{}", tape.stderr);
+    assert!(bytes_in(tape.path()) <= 256 * KIB, "{} bytes", bytes_in(tape.path()));
+}
+
+#[test]
 fn the_free_space_floor_stops_it_cleanly() {
     needs_root!();
     let filesystem = Mount::tmpfs(4 * MIB);

@@ -3,6 +3,8 @@
 use std::process::Command;
 
 use iotape_tests::*;
+use nix::pty::openpty;
+use nix::sys::termios::{FlowArg, tcflow};
 
 use crate::support::*;
 
@@ -38,6 +40,23 @@ fn one_live_line_gives_way_to_a_summary_and_the_next_command() {
 
     let redirected = Recorder::run(&["--disk", disk.name(), "--duration", "700ms"]);
     assert!(!redirected.stderr.contains(['\r', '\x1b']), "{:?}", redirected.stderr);
+}
+
+#[test]
+fn a_blocked_terminal_does_not_hold_up_the_stop() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let (_folder, tape) = shared_folder();
+    let terminal = openpty(None, None).unwrap();
+    tcflow(&terminal.slave, FlowArg::TCOOFF).unwrap();
+    let mut command = recorder(&["-o", &tape, "--disk", disk.name(), "--duration", "1s"]);
+    let mut child = command.stderr(terminal.slave.try_clone().unwrap()).spawn().unwrap();
+    wait_until("the recording has ended", || {
+        let manifest = std::fs::read_to_string(format!("{tape}/manifest.json"));
+        manifest.is_ok_and(|text| text.contains("the time was up"))
+    });
+    tcflow(&terminal.slave, FlowArg::TCOON).unwrap();
+    assert!(child.wait().unwrap().success());
 }
 
 #[test]

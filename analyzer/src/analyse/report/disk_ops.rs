@@ -7,7 +7,7 @@ use crate::analyse::grouping::Group;
 use crate::analyse::tally::Tally;
 use crate::analyse::{Distribution, KeyValue};
 use crate::load::{Name, Part, Tape};
-use crate::units;
+use crate::{errno, units};
 
 pub const PARTS: [Part; 4] = [Part::Queue, Part::Device, Part::Flush, Part::Total];
 
@@ -127,7 +127,8 @@ fn row(group: &Group, tape: &Tape, covered_ns: Option<u64>) -> DiskOp {
 pub fn failures(groups: &[Group]) -> Vec<Failure> {
     let of_group = |group| {
         let (disk, op) = disk_and_op(group);
-        let failure = move |(error, count)| Failure { disk, op, error, name: errno(error), count };
+        let failure =
+            move |(error, count)| Failure { disk, op, error, name: errno::name(error), count };
         group.tally.errors.ranked().into_iter().map(failure)
     };
     groups.iter().flat_map(of_group).collect()
@@ -138,26 +139,4 @@ fn disk_and_op(group: &Group) -> (Name, Name) {
         [KeyValue::Text(disk), KeyValue::Text(op)] => (disk, op),
         _ => unreachable!("the report groups by disk and op"),
     }
-}
-
-/// The errors that Linux's block layer returns. The analysing machine may number them otherwise.
-pub fn errno(error: i64) -> Option<&'static str> {
-    Some(match error {
-        5 => "EIO",
-        11 => "EAGAIN",
-        12 => "ENOMEM",
-        16 => "EBUSY",
-        19 => "ENODEV",
-        22 => "EINVAL",
-        28 => "ENOSPC",
-        52 => "EBADE",
-        61 => "ENODATA",
-        62 => "ETIME",
-        67 => "ENOLINK",
-        84 => "EILSEQ",
-        95 => "EOPNOTSUPP",
-        110 => "ETIMEDOUT",
-        121 => "EREMOTEIO",
-        _ => return None,
-    })
 }

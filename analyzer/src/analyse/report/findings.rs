@@ -1,11 +1,13 @@
 //! What a reader should know first, in plain words.
 
+use iotape_format::manifest::Disk;
 use serde::Serialize;
 
 use super::commands::Commands;
 use super::disk_ops::PartTime;
 use super::{DiskOp, Report};
 use crate::analyse::stalls::{Cause, Stall, Stalls};
+use crate::errno;
 use crate::load::{Completeness, Name, Tape};
 use crate::units::{self, count, counted, duration, percent, time_of_day};
 
@@ -59,6 +61,7 @@ pub fn worst_first(
 ) -> Vec<Finding> {
     let commands = Commands(tape);
     let mut findings = by_disk_and_cause(stalls, &commands);
+    findings.extend(tape.manifest().disks.iter().filter_map(|disk| unseen(disk, &commands)));
     for rows in report.rows.chunk_by(|a, b| a.disk == b.disk) {
         findings.extend(errors(rows, report, &commands));
         findings.extend(queueing(rows, &commands));
@@ -116,6 +119,19 @@ fn tell(worst: &Stall, times: u64) -> String {
     format!("{disk}: {what}{often} from {start} for {length}. {evidence} {}", worst.harm())
 }
 
+fn unseen(disk: &Disk, commands: &Commands) -> Option<Finding> {
+    (disk.in_flight_unseen > 0).then(|| {
+        let text = format!(
+            "{}: I/O hung. At the end the disk stood still, and the kernel counted {} out whose \
+             start was not recorded, so nothing more is known.",
+            units::disk(&disk.name, disk.alias.as_deref()),
+            counted(disk.in_flight_unseen, "request"),
+        );
+        let finding = Finding::new(Kind::Hung, text, commands.of_tape("info"));
+        Finding { disk: Some(Name::new(&disk.name)), ..finding }
+    })
+}
+
 fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<Finding> {
     let disk = rows[0].disk;
     let mut hangs = stalls.rows.iter().filter(|stall| stall.cause == Cause::Hung);
@@ -138,7 +154,7 @@ fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<F
 fn errors(rows: &[DiskOp], report: &Report, commands: &Commands) -> Option<Finding> {
     let failures = report.errors.iter().filter(|failure| failure.disk == rows[0].disk);
     let details = Vec::from_iter(failures.map(|failure| {
-        let error = failure.name.map_or_else(|| format!("errno {}", failure.error), Into::into);
+        let error = errno::describe(failure.error);
         format!(
             "{} failed with {error}",
             counted(failure.count, &format!("{} request", failure.op))

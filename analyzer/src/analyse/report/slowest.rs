@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::disk_ops::errno;
 use crate::analyse::scope::Scope;
 use crate::load::{Fold, Io, Name, Progress};
 use crate::units;
@@ -33,8 +32,6 @@ pub struct Request {
     pub elapsed_ns: u64,
     /// It took longer than `elapsed_ns`: its start or its end was not seen.
     pub lower_bound: bool,
-    #[serde(skip)]
-    pub error_name: Option<&'static str>,
 }
 
 pub struct Slowest<'a> {
@@ -69,7 +66,6 @@ impl<'a> Slowest<'a> {
             total_ns: io.total_ns(),
             elapsed_ns: io.elapsed_ns(),
             lower_bound: io.is_unfinished() || io.total_ns().is_none(),
-            error_name: errno(io.error),
         };
         self.kept.iter().map(request).collect()
     }

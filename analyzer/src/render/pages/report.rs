@@ -6,6 +6,7 @@ use super::{duration, or_absent, stalls};
 use crate::analyse::Distribution;
 use crate::analyse::report::{DiskOp, Finding, Load, Report, Request, Submitter};
 use crate::analyse::stalls::Stall;
+use crate::errno;
 use crate::load::{Name, Progress};
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};
@@ -177,6 +178,6 @@ fn outcome(row: &Request) -> String {
         (Progress::LastSeen, _) => "last seen".into(),
         (Progress::Partial, 0) => "partial".into(),
         (_, 0) => String::new(),
-        (_, error) => row.error_name.map_or_else(|| format!("errno {error}"), Into::into),
+        (_, error) => errno::describe(error),
     }
 }

@@ -1,0 +1,71 @@
+//! Finds I/O that hangs without a state, because it began before the recording or found the table
+//! full. Only /proc/diskstats knows of it, and its count can be held against the table only while
+//! the disk stands still.
+
+use anyhow::Result;
+use iotape_format::{Op, Span};
+
+use super::NAME;
+use super::context::Context;
+use super::roster::counted_as;
+use super::tallies::STATE_FULL;
+use super::wire::{Event, Flag};
+use crate::disks::Snapshot;
+use crate::loss::{Losses, Reason};
+
+#[derive(Default)]
+pub struct Untracked {
+    previous: Snapshot,
+}
+
+impl Untracked {
+    /// Sets each disk's `in_flight_unseen`, which is 0 if the disk has moved since the last call.
+    pub fn count(
+        &mut self,
+        context: &mut Context,
+        table_overflowed: bool,
+        states: impl FnOnce() -> Result<Vec<Event>>,
+    ) -> Result<()> {
+        let earlier = std::mem::replace(&mut self.previous, Snapshot::take()?);
+        let mut stuck = Vec::new();
+        for (index, member) in context.roster.members.iter_mut().enumerate() {
+            member.disk.in_flight_unseen = 0;
+            let most = if table_overflowed { u64::MAX } else { member.disk.in_flight_at_start };
+            let stats = self.previous.of(&counted_as(&member.disk));
+            if most.min(stats.in_flight) > 0 && stats == earlier.of(&counted_as(&member.disk)) {
+                stuck.push((index, stats, most));
+            }
+        }
+        if stuck.is_empty() {
+            return Ok(());
+        }
+
+        let mut tracked = Vec::new();
+        for state in states()? {
+            // A merged bio has no request of its own, and a device flush is never in flight there.
+            let has_request = state.allocated | state.issued != 0 || state.has(Flag::EVENT_BIO);
+            if has_request && context.dialect.op(state.opf, true) != Op::DeviceFlush {
+                tracked.push(context.member(state.disk)?);
+            }
+        }
+        let later = Snapshot::take()?;
+        for (index, stats, most) in stuck {
+            let disk = &mut context.roster.members[index].disk;
+            if stats == later.of(&counted_as(disk)) {
+                let tracked = tracked.iter().filter(|member| **member == index).count() as u64;
+                disk.in_flight_unseen = stats.in_flight.saturating_sub(tracked).min(most);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// At the stop, where each would have been an `unfinished` row.
+pub fn count_as_lost(table_overflowed: bool, context: &Context, span: Span, losses: &mut Losses) {
+    let cause = if table_overflowed { STATE_FULL } else { "out-at-start" };
+    let disks = context.roster.members.iter().map(|member| &member.disk);
+    for disk in disks.filter(|disk| disk.in_flight_unseen > 0) {
+        let reason = Reason { source: NAME, disk: Some(disk.name.clone()), cause };
+        losses.add(reason, span, disk.in_flight_unseen);
+    }
+}
