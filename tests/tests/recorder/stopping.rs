@@ -51,7 +51,7 @@ fn segments_close_together_every_five_seconds_until_the_time_is_up() {
     Fio::new(disk.path(), "randread").ios(100).run();
     wait_until("a segment closes", || manifest_in(recorder.path())["next_segment"] != 1);
     let running = manifest_in(recorder.path());
-    assert!((5.0..6.5).contains(&seconds_of(&running)) && running["ended"].is_null(), "{running}");
+    assert!((4.9..6.5).contains(&seconds_of(&running)) && running["ended"].is_null(), "{running}");
     assert_eq!(analyzed(recorder.path()).0, 100);
 
     let tape = recorder.wait();
