@@ -11,7 +11,7 @@ mod write;
 
 pub use manifest::Manifest;
 pub use schema::{Column, Kind, Row, Table, Text};
-pub use vocabulary::{Op, State};
+pub use vocabulary::{Op, SYNC_COMM, State};
 pub use write::{Entry, SegmentWriter, Span, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.

@@ -70,6 +70,12 @@ pub struct Options {
     /// The files behind buffered I/O were recorded.
     pub files: bool,
     pub command: Vec<String>,
+    /// Filesystems were synced before the command and after it.
+    pub sync: bool,
+    /// The cgroup v2 path in which the command began, where that is known.
+    pub command_cgroup: Option<String>,
+    /// That cgroup was made for the command, so all that is charged to it is the command's.
+    pub own_cgroup: bool,
 }
 
 /// A recorded disk.

@@ -1,5 +1,8 @@
 //! The words that the `op` and `state` columns hold. Later releases may add to them.
 
+/// The `comm` of the recorder's thread that syncs after the command.
+pub const SYNC_COMM: &str = "iotape-sync";
+
 macro_rules! words {
     ($(#[$doc:meta])* $name:ident { $($(#[$word_doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*

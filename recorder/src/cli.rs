@@ -42,6 +42,14 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     pub user: Option<String>,
 
+    /// Sync before COMMAND and after it, so that its buffered writes are recorded and no older ones
+    #[arg(long, requires = "command")]
+    pub sync: bool,
+
+    /// Run COMMAND in a new cgroup, which tells its writeback from that of other jobs
+    #[arg(long, requires = "command")]
+    pub own_cgroup: bool,
+
     /// A disk, partition, device link or mount point, with the disks beneath it [default: every disk]
     #[arg(long = "disk", value_name = "NAME", help_heading = WHAT)]
     pub disks: Vec<String>,

@@ -10,6 +10,7 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::{Pid, User, geteuid, getgrouplist, setgid, setgroups, setuid};
 
+use crate::command_cgroup::CommandCgroup;
 use crate::signals::{Signals, StopSignal};
 use crate::terminal;
 
@@ -24,7 +25,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn spawn(words: &[OsString], user: Option<&User>, output_to_stderr: bool) -> Result<Self> {
+    pub fn spawn(
+        words: &[OsString],
+        user: Option<&User>,
+        cgroup: &CommandCgroup,
+        output_to_stderr: bool,
+    ) -> Result<Self> {
         // Its orphans then stay our descendants, which is how the `tasks` table knows them.
         set_child_subreaper(true)?;
         // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide the status.
@@ -36,6 +42,7 @@ impl Command {
         }
         // SAFETY: the closure makes one system call and allocates nothing.
         unsafe { command.pre_exec(|| Ok(Signals::release()?)) };
+        cgroup.admit(&mut command)?;
         if let Some(user) = user.filter(|user| user.uid != geteuid()) {
             run_as(&mut command, user)?;
         }

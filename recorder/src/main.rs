@@ -7,6 +7,7 @@ mod check;
 mod cli;
 mod clock;
 mod command;
+mod command_cgroup;
 mod disks;
 mod limits;
 mod loss;
@@ -15,6 +16,7 @@ mod owner;
 mod record;
 mod signals;
 mod source;
+mod sync;
 mod tape;
 mod terminal;
 

@@ -10,11 +10,13 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 use crate::cli::Args;
 use crate::clock::Clock;
 use crate::command::Command;
+use crate::command_cgroup::CommandCgroup;
 use crate::limits::{Limits, clean_ending};
 use crate::output::Output;
 use crate::owner::{Owner, find_user};
 use crate::signals::Signals;
 use crate::source::load_chosen;
+use crate::sync::Syncs;
 use crate::tape::Tape;
 use crate::terminal::{self, LiveLine};
 
@@ -28,6 +30,8 @@ struct Run {
     signals: Signals,
     wakers: Epoll,
     command: Option<Command>,
+    cgroup: CommandCgroup,
+    syncs: Syncs,
 }
 
 /// Returns the exit status.
@@ -36,6 +40,8 @@ pub fn run(args: &Args) -> Result<u8> {
         signals: Signals::catch()?,
         wakers: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
         command: None,
+        cgroup: CommandCgroup::prepare(args),
+        syncs: Syncs::new(args.sync),
     };
     run.wakers.add(&run.signals, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
     let recorded = run.record(args);
@@ -60,12 +66,14 @@ impl Run {
                 .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
         }
         let output = Output::open(args, Owner::choose(user.as_ref()))?;
-        let mut tape = Tape::start(args, clock, sources, output)?;
+        self.syncs.before();
+        let mut tape = Tape::start(args, &self.cgroup, clock, sources, output)?;
         if !args.command.is_empty() {
             // The command must not run if the recording cannot be written.
             self.flush(&mut tape)?;
+            let streams = args.folder().is_none();
             self.command =
-                Some(Command::spawn(&args.command, user.as_ref(), args.folder().is_none())?);
+                Some(Command::spawn(&args.command, user.as_ref(), &self.cgroup, streams)?);
         }
 
         // The live line would overwrite a command's own output.
@@ -129,6 +137,9 @@ impl Run {
             return Ok(Some(clean_ending("signal", format!("stopped by {}", stop.signal))));
         }
         let status = self.command.as_mut().and_then(Command::status);
+        if status.is_some() && !self.syncs.after()? {
+            return Ok(None);
+        }
         Ok(status.map(|status| {
             clean_ending("command", format!("the command exited with status {status}"))
         }))

@@ -10,8 +10,9 @@ use nix::unistd::{SysconfVar, sysconf};
 
 use crate::cli::Args;
 use crate::clock::{nanos, rfc3339};
+use crate::command_cgroup::CommandCgroup;
 
-pub fn begin(args: &Args, start_ns: i64) -> Result<Manifest> {
+pub fn begin(args: &Args, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manifest> {
     let system = uname()?;
     Ok(Manifest {
         format_version: FORMAT_VERSION,
@@ -32,6 +33,9 @@ pub fn begin(args: &Args, start_ns: i64) -> Result<Manifest> {
             duration_ns: args.duration().map(nanos),
             files: args.files,
             command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            sync: args.sync,
+            command_cgroup: cgroup.path(),
+            own_cgroup: cgroup.is_own(),
             ..Options::default()
         },
         ..Manifest::default()

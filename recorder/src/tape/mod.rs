@@ -11,6 +11,7 @@ use iotape_format::{Manifest, Span};
 
 use crate::cli::Args;
 use crate::clock::{Clock, nanos};
+use crate::command_cgroup::CommandCgroup;
 use crate::loss::Losses;
 use crate::output::{Interval, Output};
 use crate::source::{Room, Source};
@@ -54,6 +55,7 @@ pub struct Tape {
 impl Tape {
     pub fn start(
         args: &Args,
+        cgroup: &CommandCgroup,
         clock: Clock,
         mut sources: Vec<Box<dyn Source>>,
         output: Output,
@@ -65,7 +67,7 @@ impl Tape {
             sources,
             losses: Losses::default(),
             output,
-            manifest: manifest::begin(args, started_ns)?,
+            manifest: manifest::begin(args, cgroup, started_ns)?,
             retention: Retention::new(args.keep.map(nanos), args.folder().is_none()),
             started_ns,
             stopped_ns: None,
