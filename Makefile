@@ -14,7 +14,7 @@ DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.t
 	$(BIN)/iotape report fixtures/demo.tape
 endif
 
-.PHONY: build demo test dist release bench bench-recorder bench-analyzer bench-stalls
+.PHONY: build demo test dist release bench bench-recorder bench-analyzer bench-stalls bench-compare
 
 build:
 	@scripts/setup build
@@ -45,13 +45,13 @@ release:
 
 # One after another, even under -j: each needs the machine to itself.
 .NOTPARALLEL:
-bench: bench-recorder bench-analyzer bench-stalls
+bench: bench-recorder bench-analyzer bench-stalls bench-compare
 
 bench-recorder: dist
 	@scripts/setup bench
 	$(CARGO) build --workspace --bin iotape-bench-recorder
 	IOTAPE_BIN_DIR=$(abspath $(TARGET)/dist) $(BIN)/iotape-bench-recorder $(ARGS)
 
-bench-analyzer bench-stalls: release
+bench-analyzer bench-stalls bench-compare: release
 	@scripts/setup bench
 	IOTAPE_BIN_DIR=$(abspath $(RELEASE)) $(RELEASE)/iotape-$@ $(ARGS)

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::analyse::{events, latency, sizes, stages, top};
+use crate::gate;
 use crate::load::Filters;
 use crate::render::Format;
 
@@ -92,6 +93,10 @@ pub enum Command {
         #[command(flatten)]
         filters: Filters,
     },
+    /// Did it get worse, and where? Exits 0 to pass, 1 on a regression, 3 if inconclusive
+    Compare(gate::Compare),
+    /// Is one recording within a policy's budgets? Exits as compare does
+    Check(gate::Check),
     /// Any SQL query over the recording's tables
     Sql {
         #[command(flatten)]

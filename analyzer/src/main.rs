@@ -5,6 +5,7 @@ mod analyse;
 mod cli;
 mod errno;
 mod frequencies;
+mod gate;
 mod launch;
 mod load;
 mod render;
@@ -61,6 +62,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Sizes { view, options, filters } => {
             show(&view, |tape| sizes::analyse(tape, &filters, &options))
         }
+        Command::Compare(compare) => compare.run(),
+        Command::Check(check) => check.run(),
         Command::Sql { view, query } => show(&view, |tape| sql::analyse(tape, &query)),
         // The arguments go as typed, since clap would drop a leading `--`.
         Command::Record { .. } => launch::recorder(std::env::args_os().skip(2)),

@@ -12,6 +12,7 @@ pub mod guest;
 mod loop_device;
 mod mount;
 pub mod namespace;
+pub mod pairs;
 mod programs;
 mod recorder;
 mod rows;

@@ -1,5 +1,7 @@
 //! What rows can be grouped by.
 
+use std::sync::LazyLock;
+
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -16,6 +18,9 @@ pub enum Key {
     Cgroup,
     File,
     Size,
+    /// The comm, without what tells one kernel worker or journal thread from another.
+    #[value(skip)]
+    Role,
     /// The number of the interval in which it began. The first and the last are open-ended.
     #[value(skip)]
     Interval {
@@ -40,7 +45,7 @@ impl Key {
             Self::Partition => "partition",
             Self::Op => "op",
             Self::Rwbs => "rwbs",
-            Self::Comm => "comm",
+            Self::Comm | Self::Role => "comm",
             Self::Pid => "pid",
             Self::Cgroup => "cgroup",
             Self::File => "file",
@@ -58,7 +63,7 @@ impl Key {
     }
 
     pub fn names_a_submitter(self) -> bool {
-        matches!(self, Self::Comm | Self::Pid | Self::Cgroup | Self::File)
+        matches!(self, Self::Comm | Self::Role | Self::Pid | Self::Cgroup | Self::File)
     }
 
     #[inline(always)]
@@ -71,6 +76,7 @@ impl Key {
             Self::Op => KeyValue::Text(io.op),
             Self::Rwbs => text(io.rwbs),
             Self::Comm => text(io.comm),
+            Self::Role => text(role(io)),
             Self::Pid => number(io.pid),
             Self::Cgroup => text(io.cgroup),
             Self::File => text(io.file),
@@ -98,6 +104,13 @@ impl KeyValue {
 pub fn distinct(keys: &[Key]) -> Vec<Key> {
     let first_mentions = keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key));
     first_mentions.map(|(_, key)| *key).collect()
+}
+
+/// `kworker` for `kworker/u8:2`, whose number differs from run to run.
+pub fn role(io: &Io) -> Option<Name> {
+    static POOLS: LazyLock<[Name; 2]> = LazyLock::new(|| ["kworker", "jbd2"].map(Name::new));
+    let Some((pool, _)) = io.comm?.as_str().split_once('/') else { return io.comm };
+    POOLS.iter().copied().find(|known| known.as_str() == pool).or(io.comm)
 }
 
 /// The size, rounded up to a power of two.

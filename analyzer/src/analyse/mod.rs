@@ -1,6 +1,7 @@
 //! From rows to typed results. Nothing here prints.
 
 pub mod events;
+pub mod gate;
 pub mod info;
 pub mod intervals;
 pub mod latency;

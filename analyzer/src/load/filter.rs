@@ -6,12 +6,13 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use iotape_format::read::RowGroup;
 
+use super::command::CommandIo;
 use super::moment::Moment;
 use super::{Io, Name, Part, Tape, pids};
 
 pub const ALL_TIME: Range<i64> = i64::MIN..i64::MAX;
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Filters (a row must pass each; repeat one to allow several values)")]
 pub struct Filters {
     /// A disk or partition: sda, sda1, /dev/nvme0n1, vg-lv
@@ -29,6 +30,9 @@ pub struct Filters {
     /// A cgroup and all beneath it
     #[arg(long, value_name = "PATH")]
     pub cgroup: Vec<String>,
+    /// I/O of the recorded COMMAND: that of its tasks, and the writeback of what they dirtied
+    #[arg(long)]
+    pub in_command: bool,
     /// I/O still out at this offset (12.5s) or clock time (14:03:07, UTC by default), or later
     #[arg(long, value_name = "TIME")]
     pub from: Option<Moment>,
@@ -46,6 +50,7 @@ pub struct Filter {
     pub pids: Vec<u64>,
     /// Each begins with a slash and ends without one, so the root is empty.
     pub cgroups: Vec<String>,
+    pub command: Option<CommandIo>,
     pub window: Range<i64>,
 }
 
@@ -61,6 +66,7 @@ impl Filter {
             comms: typed.comm.iter().map(|comm| Name::new(comm)).collect(),
             pids: pids::on_host(&typed.pid, tape, notes)?,
             cgroups: typed.cgroup.iter().map(|path| subtree(path)).collect(),
+            command: typed.in_command.then(|| CommandIo::find(tape, notes)).transpose()?,
             window: from.unwrap_or(ALL_TIME.start)..to.unwrap_or(ALL_TIME.end),
         })
     }
@@ -70,17 +76,19 @@ impl Filter {
     }
 
     pub fn names_a_submitter(&self) -> bool {
-        !(self.comms.is_empty() && self.pids.is_empty() && self.cgroups.is_empty())
+        self.command.is_some()
+            || !(self.comms.is_empty() && self.pids.is_empty() && self.cgroups.is_empty())
     }
 
     /// The columns that [`Self::apply`] looks at.
     pub fn columns(&self) -> Vec<&'static str> {
-        let uses: [(bool, &[&str]); 7] = [
+        let uses: [(bool, &[&str]); 8] = [
             (!self.disks.is_empty(), &["disk", "partition"]),
             (!self.ops.is_empty(), &["op"]),
             (!self.comms.is_empty(), &["comm"]),
             (!self.pids.is_empty(), &["pid"]),
             (!self.cgroups.is_empty(), &["cgroup"]),
+            (self.command.is_some(), CommandIo::COLUMNS),
             (self.has_window(), &["time_ns"]),
             (self.has_window(), Part::Total.columns()),
         ];
@@ -98,6 +106,7 @@ impl Filter {
         keep(ios, &self.ops, |io, op| io.op == *op);
         keep(ios, &self.comms, |io, comm| io.comm == Some(*comm));
         keep(ios, &self.pids, |io, pid| io.pid == Some(*pid));
+        keep(ios, self.command.as_slice(), |io, command| command.includes(io));
         keep(ios, &self.cgroups, |io, top| {
             let below = io.cgroup.and_then(|cgroup| cgroup.as_str().strip_prefix(top));
             below.is_some_and(|below| below.is_empty() || below.starts_with('/'))

@@ -25,10 +25,11 @@ pub fn describe(everything: &Selection, filter: &Filter) -> Result<String> {
         units::duration(extent.end.abs_diff(extent.start)),
         units::date_and_time(extent.start)
     );
+    let by_name = !filter.comms.is_empty() || filter.command.is_some();
     let facts = [
         (!filter.disks.is_empty(), listed("disks", held.disks.commonest().map(with_alias))),
         (!filter.ops.is_empty(), listed("ops", held.ops.commonest())),
-        (!filter.comms.is_empty(), listed("comms", held.comms.commonest())),
+        (by_name, listed("comms", held.comms.commonest())),
         (!filter.pids.is_empty(), listed("PIDs", held.pids.commonest())),
         (!filter.cgroups.is_empty(), listed("cgroups", held.cgroups.commonest())),
         (filter.has_window(), times),

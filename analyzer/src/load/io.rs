@@ -98,6 +98,16 @@ impl Io {
         self.known_op == Some(Op::DeviceFlush)
     }
 
+    /// It makes the disk write out its cache, or write past it.
+    pub fn flushes(&self) -> bool {
+        self.known_op == Some(Op::Flush) || self.has_flag('F')
+    }
+
+    /// One of the letters of `rwbs`.
+    pub fn has_flag(&self, flag: char) -> bool {
+        self.rwbs.is_some_and(|rwbs| rwbs.as_str().contains(flag))
+    }
+
     /// The time that belongs in a distribution: one that was observed from start to finish.
     #[inline]
     pub fn measured(&self, part: Part) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! From a recording's files to the rows that a view asked for.
 
+mod command;
 mod completeness;
 mod coverage;
 mod filter;

@@ -3,7 +3,10 @@
 mod csv;
 mod escape;
 mod events;
+mod gate;
 mod json;
+mod junit;
+mod markdown;
 mod page;
 mod pages;
 mod printer;
@@ -13,6 +16,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 pub use escape::printable;
+pub use gate::GateFormat;
 use page::Page;
 pub use printer::Printer;
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use iotape_tests::pairs::{BufferedJob, Neighbour, compare_counts};
 use iotape_tests::*;
 use serde_json::json;
 
@@ -121,6 +122,26 @@ fn writeback_carries_the_dirtiers_cgroup() {
                 .all(|cgroup| *cgroup == Some(&dirtier))
         );
     }
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_commands_own_cgroup_tells_its_writeback_from_a_neighbours() {
+    let job = BufferedJob { files: 20, neighbour: Neighbour::Buffered };
+    let tape = job.record(&["--sync", "--own-cgroup"]);
+    let own = iotape_json(&["top", tape.path(), "--in-command", "--by=disk"]);
+    assert_eq!(own["rows"][0]["written_bytes"], job.files * BufferedJob::FILE_BYTES);
+    let is_the_neighbours = |row: &Request| {
+        let is_data = matches!(row.rwbs.as_str(), "W" | "WS") && row.cgroup.as_deref() == Some("/");
+        is_data && !row.comm.as_ref().unwrap().starts_with("jbd2")
+    };
+    assert!(tape.block().iter().any(is_the_neighbours));
+
+    let alone =
+        BufferedJob { neighbour: Neighbour::None, ..job }.record(&["--sync", "--own-cgroup"]);
+    assert_eq!(compare_counts(alone.path(), tape.path())["verdict"], "pass");
+    let cgroup = &tape.manifest()["options"]["command_cgroup"];
+    assert!(!fs::exists(format!("/sys/fs/cgroup{}", cgroup.as_str().unwrap())).unwrap());
 }
 
 /// Needs a guest of its own, since blkio can join v1 only while v2 has never used it.

@@ -1,5 +1,6 @@
 //! How each view is laid out for people.
 
+pub mod gate;
 mod heat_map;
 mod info;
 mod latency;

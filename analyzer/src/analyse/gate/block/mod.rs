@@ -1,0 +1,122 @@
+//! The `block` table, as the gate sees it.
+
+mod folds;
+mod readings;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use iotape_format::Op;
+use iotape_format::tables::BLOCK;
+
+use super::row::{Cause, Subject};
+use super::run::{self, Series, Stalled};
+use super::statistics::Bursts;
+use crate::analyse::grouping::{Group, Grouping};
+use crate::analyse::numbering::Numbering;
+use crate::analyse::scope::Scope;
+use crate::analyse::stalls::{self, Stall};
+use crate::analyse::{Key, KeyValue, caveats};
+use crate::load::{Coverage, Filters, Name, Part, Selection, Tape};
+
+pub const TABLE: &str = BLOCK.name;
+
+const PARTS: [(Part, Option<Cause>); 4] = [
+    (Part::Total, None),
+    (Part::Queue, Some(Cause::Queue)),
+    (Part::Device, Some(Cause::Device)),
+    (Part::Flush, Some(Cause::Flush)),
+];
+
+/// Left out unless asked for. The first repeats its callers' flushes, and the second is the
+/// polling of drives, where failures are routine.
+const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
+
+pub struct Reader<'a, N> {
+    selection: Selection<'a>,
+    filters: Filters,
+    /// From a disk as typed to this recording's name for it.
+    local_name: N,
+}
+
+impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
+    pub fn new(tape: &'a Tape, typed: &Filters, local_name: N) -> Result<Self> {
+        let mut filters = typed.clone();
+        filters.disk.iter_mut().for_each(|disk| *disk = local_name(disk));
+        if filters.op.is_empty() {
+            let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op));
+            filters.op = ops.map(|op| op.as_str().into()).collect();
+        }
+        Ok(Self { selection: Selection::new(tape, &filters)?, filters, local_name })
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.selection.notes.clone()
+    }
+
+    pub fn series(
+        &self,
+        keys: &[Key],
+        notes: &mut Vec<String>,
+    ) -> Result<BTreeMap<Subject, Series>> {
+        let groups = group(&self.selection, keys, notes)?;
+        notes.extend(caveats::of_groups(&self.selection, keys, &groups)?);
+        notes.extend(caveats::left_out(&groups, "total time"));
+        let columns = Vec::from_iter(keys.iter().map(|key| key.column()));
+        let sketched =
+            folds::sketch(&self.selection, &columns, &Numbering::of(keys, &groups), groups.len())?;
+        let series = groups.iter().zip(sketched).map(|(group, sketched)| {
+            let name = |value: &KeyValue| {
+                if let KeyValue::Text(name) = value { Some(*name) } else { None }
+            };
+            let keys = keys.iter().map(|key| key.as_str()).zip(group.values.iter().map(name));
+            let parts =
+                PARTS.iter().zip(&group.distributions).map(|((part, cause), distribution)| {
+                    run::Part { name: part.as_str(), cause: *cause, distribution: *distribution }
+                });
+            let series = Series {
+                events: group.tally.ios,
+                parts: parts.collect(),
+                kinds: sketched.kinds.into_iter().collect(),
+                errors: Bursts::of_blocks(sketched.errors, group.tally.ios),
+            };
+            (Subject { table: TABLE, keys: keys.collect() }, series)
+        });
+        Ok(series.collect())
+    }
+
+    /// For each disk that one of the series is on.
+    pub fn stalls(&self, series: &BTreeMap<Subject, Series>) -> Result<BTreeMap<Subject, Stalled>> {
+        let stalls = stalls::analyse(self.selection.tape, &self.filters, None)?.view.rows;
+        let window = Coverage::of(&self.selection)?.window;
+        let of_disk = |disk: Name| {
+            let own =
+                stalls.iter().filter(|stall| stall.disk == disk || stall.also_on.contains(&disk));
+            let subject = Subject { table: TABLE, keys: vec![("disk", Some(disk))] };
+            (subject, stalled(own, window.end.abs_diff(window.start)))
+        };
+        let disks = BTreeSet::from_iter(series.keys().filter_map(|subject| subject.get("disk")));
+        Ok(disks.into_iter().map(of_disk).collect())
+    }
+}
+
+fn group(selection: &Selection, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
+    let scope = Scope::choose(selection, keys, notes)?;
+    let parts = PARTS.map(|(part, _)| part).into();
+    Grouping { keys: keys.into(), parts, scope }.run_with_load(selection)
+}
+
+/// The stalls come in order of start. Time in which two overlap counts once.
+fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns: u64) -> Stalled {
+    let lengths = stalls.clone().scan(i64::MIN, |reached, stall| {
+        let start_ns = stall.start_ns.max(*reached);
+        *reached = stall.end_ns.max(start_ns);
+        Some(reached.abs_diff(start_ns))
+    });
+    let cause = stalls.max_by_key(|stall| stall.length_ns).map(|stall| match stall.cause {
+        stalls::Cause::Flush => Cause::Flush,
+        stalls::Cause::Queue | stalls::Cause::HeavyWriter => Cause::Queue,
+        _ => Cause::Device,
+    });
+    Stalled { time: Bursts::of_lumps(lengths, recorded_ns), cause }
+}

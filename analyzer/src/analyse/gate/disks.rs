@@ -1,0 +1,113 @@
+//! Which disk of one run is which of another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use iotape_format::manifest::Disk;
+
+use super::row::Subject;
+use super::run::{Run, Sides};
+use crate::load::Name;
+use crate::units;
+
+#[derive(Clone)]
+pub struct Match {
+    from: String,
+    to: String,
+}
+
+impl FromStr for Match {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_once('=').map(|(from, to)| [from, to].map(bare)) {
+            Some([from, to]) if !from.is_empty() && !to.is_empty() => {
+                Ok(Self { from: from.into(), to: to.into() })
+            }
+            _ => Err("write it as BASE=NEW, such as sda=nvme0n1"),
+        }
+    }
+}
+
+impl Match {
+    pub fn reversed(&self) -> Self {
+        Self { from: self.to.clone(), to: self.from.clone() }
+    }
+}
+
+pub fn bare(typed: &str) -> &str {
+    typed.trim().trim_start_matches("/dev/mapper/").trim_start_matches("/dev/")
+}
+
+/// Filters and budgets may name a disk as the other side does.
+pub fn renamed(typed: &str, matches: &[Match]) -> String {
+    let found = matches.iter().find(|pair| pair.from == bare(typed));
+    found.map_or(typed, |pair| &pair.to).into()
+}
+
+/// Gives each disk one name in all runs: the new side's.
+pub fn unify(runs: &mut Sides<Vec<Run>>, matches: &[Match]) -> Result<()> {
+    let mut names = BTreeMap::new();
+    for Match { from, to } in matches {
+        let (old, new) = (find(&runs.base, from)?, find(&runs.new, to)?);
+        ensure!(
+            !names.values().any(|taken| *taken == new) && names.insert(old, new).is_none(),
+            "--match {from}={to} names a disk that is matched already"
+        );
+    }
+    let in_use = |run: &Run| Vec::from_iter(disks_in_use(run).map(|disk| known_as(run, disk)));
+    let has_one_disk = runs.both(|side| side.iter().all(|run| in_use(run).len() <= 1));
+    let only =
+        runs.new.iter().flat_map(in_use).next().filter(|_| has_one_disk && matches.is_empty());
+    for run in &mut runs.new {
+        rename(run, |name| only.unwrap_or(name));
+    }
+    let taken = BTreeSet::from_iter(names.values());
+    for run in &mut runs.base {
+        rename(run, |name| match only.or(names.get(&name).copied()) {
+            Some(matched) => matched,
+            None if taken.contains(&name) => Name::new(&format!("{name} of the base")),
+            None => name,
+        });
+    }
+    Ok(())
+}
+
+/// A volume's own name outlasts its dm number.
+fn known_as(run: &Run, disk: Name) -> Name {
+    described(run, disk).and_then(|disk| disk.alias.as_deref()).map_or(disk, Name::new)
+}
+
+pub fn described(run: &Run, disk: Name) -> Option<&Disk> {
+    run.manifest.disks.iter().find(|known| known.name == disk.as_str())
+}
+
+fn disks_in_use(run: &Run) -> impl Iterator<Item = Name> + use<> {
+    BTreeSet::from_iter(run.series.keys().filter_map(|subject| subject.get("disk"))).into_iter()
+}
+
+fn find(runs: &[Run], typed: &str) -> Result<Name> {
+    let disks = || runs.iter().flat_map(|run| &run.manifest.disks);
+    let found = disks().find(|disk| disk.name == typed || disk.alias.as_deref() == Some(typed));
+    let found = found.map(|disk| Name::new(disk.alias.as_ref().unwrap_or(&disk.name)));
+    found.ok_or_else(|| {
+        let known = units::list(BTreeSet::from_iter(disks().map(|disk| &disk.name)), 10);
+        anyhow::anyhow!("--match names {typed}, but {} has the disks {known}", runs[0].name)
+    })
+}
+
+fn rename(run: &mut Run, name: impl Fn(Name) -> Name) {
+    run.disk_names = disks_in_use(run).map(|disk| (disk, name(known_as(run, disk)))).collect();
+    rekey(&mut run.series, &run.disk_names);
+    rekey(&mut run.stalls, &run.disk_names);
+}
+
+fn rekey<T>(by_subject: &mut BTreeMap<Subject, T>, names: &BTreeMap<Name, Name>) {
+    for (mut subject, value) in std::mem::take(by_subject) {
+        for (_, disk) in subject.keys.iter_mut().filter(|(key, _)| *key == "disk") {
+            *disk = disk.map(|disk| names.get(&disk).copied().unwrap_or(disk));
+        }
+        by_subject.insert(subject, value);
+    }
+}

@@ -1,0 +1,67 @@
+//! The rows for errors and stall time, which percentiles can hide.
+
+use super::pairs::{Pair, Pairs};
+use super::policy::{Metric, Policy};
+use super::row::{Cause, Outcome, Row};
+use super::run::{Series, Sides, Stalled};
+use super::statistics::{Bursts, Confidence, compare_bursts, mean};
+
+/// Any busy machine stalls a little, so by default a rise must exceed both of these.
+const LEAST_STALL_NS: f64 = 250e6;
+const LEAST_STALL_SHARE: f64 = 0.02;
+
+/// A figure that is 0 in every run is no test.
+pub fn tests(pairs: &Pairs) -> usize {
+    let errors = pairs.series.iter().map(|pair| bursts(pair, |series| series.errors));
+    let stalls = pairs.stalls.iter().map(|pair| bursts(pair, |stalled| stalled.time));
+    errors.chain(stalls).filter(|runs| !runs.both(|side| amount(side) == 0.0)).count()
+}
+
+pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Row {
+    let tolerance = policy.tolerance(pair.subject, Metric::Errors, None);
+    let runs = bursts(pair, |series| series.errors);
+    let mut estimate = compare_bursts(&runs, confidence);
+    if amount(&runs.base) == 0.0 {
+        // Where there were none, even one in a single run is news.
+        estimate.low = estimate.new;
+    }
+    let (verdict, events) = (tolerance.outcome(&estimate, estimate.base), pair.events());
+    Row {
+        base: Some(amount(&runs.base)),
+        new: Some(amount(&runs.new)),
+        base_count: Some(events.base),
+        new_count: Some(events.new),
+        change: estimate.change(),
+        is_gated: tolerance.gates,
+        verdict,
+        cause: (verdict == Outcome::Regression).then_some(Cause::Device),
+        ..Row::new(pair.subject, Metric::Errors)
+    }
+}
+
+pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence) -> Row {
+    let mut tolerance = policy.tolerance(pair.subject, Metric::StallTime, None);
+    let runs = pair.present().map(|side| Vec::from_iter(side.iter().map(|stalled| stalled.time)));
+    let Sides { base, new } = runs.map(|side| (!side.is_empty()).then(|| amount(side)));
+    let row =
+        Row { base, new, is_gated: tolerance.gates, ..Row::new(pair.subject, Metric::StallTime) };
+    if !pair.is_matched() {
+        return Row { verdict: Outcome::Unmatched, ..row };
+    }
+    let length_ns = mean(&Vec::from_iter(runs.new.iter().map(|run| run.exposure)));
+    tolerance.min_delta.get_or_insert(LEAST_STALL_NS.max(length_ns * LEAST_STALL_SHARE));
+    let estimate = compare_bursts(&runs, confidence);
+    let verdict = tolerance.outcome(&estimate, estimate.base);
+    let worst = pair.present().new.into_iter().max_by_key(|stalled| stalled.time.amount as u64);
+    let cause = worst.and_then(|stalled| stalled.cause).filter(|_| verdict == Outcome::Regression);
+    Row { change: estimate.change(), verdict, cause, ..row }
+}
+
+/// A run that lacks the subject had none.
+fn bursts<T>(pair: &Pair<T>, of: impl Fn(&T) -> Bursts) -> Sides<Vec<Bursts>> {
+    pair.runs.map(|side| side.iter().map(|run| run.map(&of).unwrap_or_default()).collect())
+}
+
+fn amount(runs: &[Bursts]) -> f64 {
+    mean(&Vec::from_iter(runs.iter().map(|run| run.amount)))
+}

@@ -1,0 +1,159 @@
+//! `iotape compare` and `iotape check`. docs/ci.md has the rules.
+//!
+//! Each recording is boiled down to a [`Run`](run::Run) and closed. A table joins in by giving that
+//! its [`Series`](run::Series), as `block` does: the rest judges any series alike.
+
+mod block;
+mod budgets;
+mod cause;
+mod comparison;
+mod differences;
+mod disks;
+mod doubts;
+mod incidents;
+mod mix;
+mod pairs;
+mod policy;
+mod row;
+mod run;
+mod statistics;
+mod times;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::{Answer, Key};
+use crate::load::{Completeness, Filters};
+pub use differences::Difference;
+pub use disks::Match;
+pub use mix::Shift;
+pub use policy::{Policy, Threshold};
+pub use row::{Cause, Change, Outcome, Row};
+use run::{Run, Sides};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum By {
+    Disk,
+    Op,
+    Comm,
+    Cgroup,
+}
+
+pub struct Question<'a> {
+    pub policy: &'a Policy,
+    pub filters: &'a Filters,
+    pub by: &'a [By],
+    pub matches: &'a [Match],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Regression,
+    Inconclusive,
+}
+
+#[derive(Serialize)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub cause: Option<Cause>,
+    /// What stands in the way of a pass, besides the rows that regressed.
+    pub reasons: Vec<String>,
+    /// The recordings. `check` has no base.
+    pub base: Vec<String>,
+    pub new: Vec<String>,
+    pub rows: Vec<Row>,
+    pub mix: Vec<Shift>,
+    pub differences: Vec<Difference>,
+}
+
+pub fn compare(
+    base: &[PathBuf],
+    new: &[PathBuf],
+    question: &Question,
+) -> Result<Answer<Judgement>> {
+    let Question { policy, filters, by, matches } = *question;
+    let mut keys = vec![Key::Disk, Key::Op];
+    keys.extend(by.contains(&By::Comm).then_some(Key::Role));
+    keys.extend(by.contains(&By::Cgroup).then_some(Key::Cgroup));
+    let read = |paths: &[PathBuf], matches: &[Match]| {
+        let read = |path: &PathBuf| Run::read(path, policy, filters, matches, Some(&keys));
+        paths.iter().map(read).collect::<Result<Vec<_>>>()
+    };
+    let reversed = Vec::from_iter(matches.iter().map(Match::reversed));
+    let mut runs = Sides { base: read(base, &reversed)?, new: read(new, matches)? };
+    disks::unify(&mut runs, matches)?;
+
+    let pairs = pairs::of(&runs);
+    let mut rows = pairs::judge(&pairs, policy);
+    let mut notes = Vec::from_iter(noise_note(&runs));
+    notes.extend(doubts::blind_spot(&rows));
+    let mut gaps = doubts::of_coverage(&pairs, &rows, policy);
+    gaps.extend(doubts::of_rules(&mut rows, policy, &mut notes));
+    rows.extend(budgets::judge(&runs, policy));
+    let findings = Findings { rows, mix: mix::shifts(&pairs), gaps, notes };
+    Ok(findings.conclude(&runs))
+}
+
+pub fn check(path: &Path, policy: &Policy, filters: &Filters) -> Result<Answer<Judgement>> {
+    let runs = Sides { base: Vec::new(), new: vec![Run::read(path, policy, filters, &[], None)?] };
+    Ok(Findings { rows: budgets::judge(&runs, policy), ..Findings::default() }.conclude(&runs))
+}
+
+fn noise_note(runs: &Sides<Vec<Run>>) -> Option<String> {
+    let note = match (runs.base.len(), runs.new.len()) {
+        (1, 1) => {
+            "With one run a side, run-to-run noise is unknown: intervals cover only the noise within \
+             each run. Give several runs with --base and --new."
+        }
+        (1, _) | (_, 1) => {
+            "One side has a single run, which is taken to vary as the other side does."
+        }
+        _ => return None,
+    };
+    Some(note.into())
+}
+
+#[derive(Default)]
+struct Findings {
+    rows: Vec<Row>,
+    mix: Vec<Shift>,
+    /// What could not be judged. Unlike flawed recordings, it casts no doubt on the rest.
+    gaps: Vec<String>,
+    notes: Vec<String>,
+}
+
+impl Findings {
+    fn conclude(self, runs: &Sides<Vec<Run>>) -> Answer<Judgement> {
+        let Self { mut rows, mix, gaps, mut notes } = self;
+        let mut reasons = doubts::of_recordings(runs);
+        if !reasons.is_empty() {
+            rows.iter_mut().for_each(Row::withhold);
+        }
+        reasons.extend(gaps);
+        reasons.extend(rows.iter().filter_map(Row::obstacle));
+        let verdict = if rows.iter().any(|row| row.verdict == Outcome::Regression) {
+            Verdict::Regression
+        } else if reasons.is_empty() {
+            Verdict::Pass
+        } else {
+            Verdict::Inconclusive
+        };
+        let cause = cause::overall(&rows, !mix.is_empty());
+
+        let all = || runs.base.iter().chain(&runs.new);
+        notes.extend(run::notes(all()));
+        let lacks = Vec::from_iter(all().flat_map(|run| run.attributed(&run.completeness.reasons)));
+        let lost = all().map(|run| run.completeness.lost).fold(0, u64::saturating_add);
+        let recording = Completeness { complete: lacks.is_empty(), reasons: lacks, lost };
+        let Sides { base, new } =
+            runs.map(|side| side.iter().map(|run| run.name.clone()).collect());
+        let differences = differences::of(runs);
+        let view = Judgement { verdict, cause, reasons, base, new, rows, mix, differences };
+        Answer { recording, view, notes }
+    }
+}

@@ -1,0 +1,62 @@
+//! Each subject's series from all runs, side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::policy::Policy;
+use super::row::{Row, Subject};
+use super::run::{Run, Series, Sides, Stalled};
+use super::statistics::Confidence;
+use super::{incidents, times};
+
+pub struct Pairs<'a> {
+    pub series: Vec<Pair<'a, Series>>,
+    pub stalls: Vec<Pair<'a, Stalled>>,
+}
+
+pub struct Pair<'a, T> {
+    pub subject: &'a Subject,
+    /// `None` for a run that lacks the subject.
+    pub runs: Sides<Vec<Option<&'a T>>>,
+}
+
+impl<'a, T> Pair<'a, T> {
+    pub fn present(&self) -> Sides<Vec<&'a T>> {
+        self.runs.map(|side| side.iter().flatten().copied().collect())
+    }
+
+    pub fn is_matched(&self) -> bool {
+        self.runs.both(|side| side.iter().any(Option::is_some))
+    }
+}
+
+impl Pair<'_, Series> {
+    pub fn events(&self) -> Sides<u64> {
+        self.present().map(|side| side.iter().map(|series| series.events).sum())
+    }
+}
+
+pub fn of(runs: &Sides<Vec<Run>>) -> Pairs<'_> {
+    fn gather<'a, T>(
+        runs: &'a Sides<Vec<Run>>,
+        of: impl Fn(&'a Run) -> &'a BTreeMap<Subject, T>,
+    ) -> Vec<Pair<'a, T>> {
+        let all = runs.base.iter().chain(&runs.new);
+        let subjects = BTreeSet::from_iter(all.flat_map(|run| of(run).keys()));
+        let found =
+            |subject| runs.map(|side| side.iter().map(|run| of(run).get(subject)).collect());
+        subjects.into_iter().map(|subject| Pair { subject, runs: found(subject) }).collect()
+    }
+    Pairs { series: gather(runs, |run| &run.series), stalls: gather(runs, |run| &run.stalls) }
+}
+
+pub fn judge(pairs: &Pairs, policy: &Policy) -> Vec<Row> {
+    let tests = pairs.series.iter().map(|pair| times::tests(pair, policy)).sum::<usize>();
+    let confidence = Confidence { tests: tests + incidents::tests(pairs) };
+    let mut rows = Vec::new();
+    for pair in &pairs.series {
+        rows.extend(times::judge(pair, policy, confidence));
+        rows.push(incidents::errors(pair, policy, confidence));
+    }
+    rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
+    rows
+}

@@ -1,0 +1,177 @@
+//! How much worse is too much.
+
+mod file;
+mod metric;
+mod values;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::row::{Outcome, Subject};
+use super::statistics::Estimate;
+use super::{block, disks};
+use crate::load::{Name, Part};
+pub use metric::Metric;
+pub use values::{Limit, Threshold};
+
+const DEFAULT_THRESHOLD: f64 = 0.1;
+const DEFAULT_MAX_LOSS: f64 = 0.01;
+
+pub struct Policy {
+    threshold: Threshold,
+    min_delta_ns: Option<u64>,
+    pub(super) max_loss: f64,
+    /// Later ones override earlier ones.
+    pub(super) rules: Vec<Rule>,
+    pub(super) budgets: Vec<Budget>,
+}
+
+/// A `[[row]]`.
+pub struct Rule {
+    pub selector: Selector,
+    metric: Option<Metric>,
+    part: Part,
+    threshold: Option<Threshold>,
+    min_delta_ns: Option<u64>,
+}
+
+pub struct Budget {
+    pub selector: Selector,
+    pub metric: Metric,
+    /// For a latency.
+    pub part: Option<Part>,
+    pub limit: Limit,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Selector {
+    pub disk: Option<String>,
+    pub op: Option<String>,
+    pub comm: Option<String>,
+    pub cgroup: Option<String>,
+}
+
+/// What one row is held to.
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    /// Otherwise the row only informs.
+    pub gates: bool,
+    /// The policy names its percentile.
+    pub is_named: bool,
+    share: f64,
+    pub min_delta: Option<f64>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            threshold: Threshold::Share(DEFAULT_THRESHOLD),
+            min_delta_ns: None,
+            max_loss: DEFAULT_MAX_LOSS,
+            rules: Vec::new(),
+            budgets: Vec::new(),
+        }
+    }
+}
+
+impl Policy {
+    pub fn read(path: &Path) -> Result<Self> {
+        file::read(path).with_context(|| format!("policy {}", path.display()))
+    }
+
+    /// The command line overrides the top of the file, but not its rows.
+    pub fn set_defaults(&mut self, threshold: Option<Threshold>, min_delta_ns: Option<u64>) {
+        self.threshold = threshold.unwrap_or(self.threshold);
+        self.min_delta_ns = min_delta_ns.or(self.min_delta_ns);
+    }
+
+    pub fn has_budgets(&self) -> bool {
+        !self.budgets.is_empty()
+    }
+
+    pub(super) fn tolerance(
+        &self,
+        subject: &Subject,
+        metric: Metric,
+        part: Option<&str>,
+    ) -> Tolerance {
+        let rules = || self.rules.iter().rev().filter(|rule| rule.covers(subject, metric, part));
+        let general = match self.threshold {
+            Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),
+            threshold => threshold,
+        };
+        let threshold = rules().find_map(|rule| rule.threshold).unwrap_or(general);
+        // A floor that is meant for latencies would be far too low for stalls.
+        let mut floors = rules().filter(|rule| metric.is_latency() || rule.metric == Some(metric));
+        let general_floor = self.min_delta_ns.filter(|_| metric.is_latency());
+        let min_delta = floors.find_map(|rule| rule.min_delta_ns).or(general_floor);
+        let is_whole = part.is_none_or(|part| part == Part::Total.as_str());
+        let (gates, share) = match threshold {
+            Threshold::Off => (false, DEFAULT_THRESHOLD),
+            Threshold::Share(share) => (is_whole || rules().next().is_some(), share),
+        };
+        let is_named = rules().any(Rule::insists);
+        Tolerance { gates, is_named, share, min_delta: min_delta.map(|ns| ns as f64) }
+    }
+}
+
+impl Rule {
+    /// One that names no metric covers the percentiles and stall time, so that none silences
+    /// errors by accident.
+    pub fn covers(&self, subject: &Subject, metric: Metric, part: Option<&str>) -> bool {
+        self.metric.map_or(metric != Metric::Errors, |own| own == metric)
+            && part.unwrap_or(Part::Total.as_str()) == self.part.as_str()
+            && self.selector.matches(subject)
+    }
+
+    /// Its rows may not go unjudged.
+    pub fn insists(&self) -> bool {
+        self.metric.is_some_and(Metric::is_latency) && self.threshold != Some(Threshold::Off)
+    }
+}
+
+impl Selector {
+    pub fn subject(&self) -> Subject {
+        let keys = self.named().map(|(key, value)| (key, Some(Name::new(value))));
+        Subject { table: block::TABLE, keys: keys.collect() }
+    }
+
+    fn matches(&self, subject: &Subject) -> bool {
+        self.named().all(|(key, wanted)| {
+            subject.get(key).is_some_and(|value| match key {
+                "disk" => value.as_str() == disks::bare(wanted),
+                "cgroup" => Path::new(value.as_str()).starts_with(Path::new("/").join(wanted)),
+                _ => value.as_str() == wanted,
+            })
+        })
+    }
+
+    fn named(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let Self { disk, op, comm, cgroup } = self;
+        let all = [("disk", disk), ("op", op), ("comm", comm), ("cgroup", cgroup)];
+        all.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)))
+    }
+}
+
+impl Tolerance {
+    pub fn allowance(self, scale: f64) -> f64 {
+        (self.share * scale).max(self.min_delta.unwrap_or(0.0))
+    }
+
+    /// The threshold is a share of `scale`.
+    pub fn outcome(self, estimate: &Estimate, scale: f64) -> Outcome {
+        let allowance = self.allowance(scale);
+        if -estimate.rise() > allowance && estimate.high < estimate.base {
+            Outcome::Better
+        } else if estimate.rise() <= allowance {
+            Outcome::Pass
+        } else if estimate.low <= estimate.base {
+            Outcome::Noise
+        } else if self.gates {
+            Outcome::Regression
+        } else {
+            Outcome::Worse
+        }
+    }
+}

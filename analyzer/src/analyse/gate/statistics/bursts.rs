@@ -1,0 +1,46 @@
+//! The change in something rare, such as errors or stalled time.
+
+use super::{BLOCKS, Confidence, Estimate, RISK_WITHIN_RUNS, gap, mean};
+use crate::analyse::gate::run::Sides;
+
+/// An amount that comes in lumps, each of which might as well not have happened.
+#[derive(Clone, Copy, Default)]
+pub struct Bursts {
+    pub amount: f64,
+    variance: f64,
+    /// The requests or the time over which it arose.
+    pub exposure: f64,
+}
+
+impl Bursts {
+    pub fn of_lumps(lumps: impl Iterator<Item = u64>, exposure: u64) -> Self {
+        let (amount, variance) = lumps
+            .map(|lump| lump as f64)
+            .fold((0.0, 0.0), |(sum, squares), lump| (sum + lump, squares + lump * lump));
+        Self { amount, variance, exposure: exposure as f64 }
+    }
+
+    /// From a count in each block of time. They vary at least as independent events would.
+    pub fn of_blocks(counts: [u64; BLOCKS], exposure: u64) -> Self {
+        let all = Self::of_lumps(counts.into_iter(), exposure);
+        let blocks = BLOCKS as f64;
+        let variance = (all.variance - all.amount.powi(2) / blocks) * blocks / (blocks - 1.0);
+        Self { variance: variance.max(all.amount), ..all }
+    }
+}
+
+/// The base is scaled to the new side's exposure. Noise within runs is taken from the base alone:
+/// one long stall is a single lump, and would otherwise excuse itself.
+pub fn compare_bursts(runs: &Sides<Vec<Bursts>>, confidence: Confidence) -> Estimate {
+    let exposure = mean(&Vec::from_iter(runs.new.iter().map(|run| run.exposure)));
+    let scale = |run: &Bursts| exposure / run.exposure.max(1.0);
+    let amounts = runs.map(|side| Vec::from_iter(side.iter().map(|run| run.amount * scale(run))));
+    let variances = Vec::from_iter(runs.base.iter().map(|run| run.variance * scale(run).powi(2)));
+    let shares = runs.map(|side| (side.len() as f64).recip());
+    let error = (mean(&variances) * (shares.base + shares.new)).sqrt();
+    let within =
+        confidence.reach(RISK_WITHIN_RUNS, ((BLOCKS - 1) * runs.base.len()) as f64) * error;
+    let margin = within.max(confidence.between_runs(&amounts));
+    let Sides { base, new } = amounts.map(|side| mean(side));
+    Estimate { base, new, low: new - margin, high: new + margin, gap: gap(&amounts) }
+}

@@ -1,0 +1,103 @@
+//! How far a figure would move if the runs were made again. Nothing here is random.
+
+mod bursts;
+mod percentiles;
+mod sketch;
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::row::Change;
+use super::run::Sides;
+pub use bursts::{Bursts, compare_bursts};
+pub use percentiles::{Sample, compare_percentiles, typical};
+pub use sketch::{BLOCKS, Blend, Curve, Sketch};
+
+/// The chance that any interval of a comparison misses the truth. Blocks of one run are not quite
+/// independent, so they are held to the stricter figure.
+const RISK_WITHIN_RUNS: f64 = 0.01;
+const RISK_BETWEEN_RUNS: f64 = 0.05;
+
+/// A figure on both sides, and the bounds on the new one if the base is taken as given.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub base: f64,
+    pub new: f64,
+    pub low: f64,
+    pub high: f64,
+    /// The least new run minus the greatest base run, if each side has several.
+    pub gap: Option<f64>,
+}
+
+impl Estimate {
+    pub fn rise(&self) -> f64 {
+        self.new - self.base
+    }
+
+    pub fn widened(self, factor: f64) -> Self {
+        Self { low: self.low / factor, high: self.high * factor, ..self }
+    }
+
+    /// `None` from a base of 0.
+    pub fn change(&self) -> Option<Change> {
+        let change = |value: f64| ((value / self.base - 1.0) * 1e4).round() / 1e4 + 0.0;
+        (self.base > 0.0).then(|| Change {
+            change: change(self.new),
+            change_low: Some(change(self.low.max(0.0))),
+            change_high: Some(change(self.high)),
+        })
+    }
+}
+
+/// The risk is shared out among the rows that are tested, by Bonferroni's rule.
+#[derive(Clone, Copy)]
+pub struct Confidence {
+    pub tests: usize,
+}
+
+impl Confidence {
+    /// How many standard errors an interval reaches each way.
+    fn reach(self, risk: f64, freedom: f64) -> f64 {
+        let student = StudentsT::new(0.0, 1.0, freedom).expect("there is a degree of freedom");
+        student.inverse_cdf(1.0 - risk / 2.0 / self.tests.max(1) as f64)
+    }
+
+    /// The margin on the difference of the sides' means that the spread between runs calls for.
+    /// The sides pool their spread, so one of them may have a single run.
+    fn between_runs(self, runs: &Sides<Vec<f64>>) -> f64 {
+        let freedom = (runs.base.len() + runs.new.len() - 2) as f64;
+        if freedom == 0.0 {
+            return 0.0;
+        }
+        let squares = runs.map(|side| {
+            let mean = mean(side);
+            side.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
+        });
+        let variance = (squares.base + squares.new) / freedom;
+        let shares = runs.map(|side| (side.len() as f64).recip());
+        self.reach(RISK_BETWEEN_RUNS, freedom) * (variance * (shares.base + shares.new)).sqrt()
+    }
+}
+
+fn gap(runs: &Sides<Vec<f64>>) -> Option<f64> {
+    let least = runs.new.iter().copied().reduce(f64::min)?;
+    let greatest = runs.base.iter().copied().reduce(f64::max)?;
+    runs.both(|side| side.len() > 1).then_some(least - greatest)
+}
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn margins_agree_with_tables_of_students_t() {
+        assert!((Confidence { tests: 1 }.reach(0.01, 9.0) - 3.250).abs() < 1e-3);
+        assert!((Confidence { tests: 10 }.reach(0.01, 18.0) - 3.922).abs() < 1e-3);
+        let runs = Sides { base: vec![1.0, 2.0, 3.0], new: vec![5.0, 6.0, 7.0] };
+        let margin = 2.776 * (2.0f64 / 3.0).sqrt();
+        assert!((Confidence { tests: 1 }.between_runs(&runs) - margin).abs() < 1e-3);
+    }
+}

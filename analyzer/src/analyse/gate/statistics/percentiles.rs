@@ -1,0 +1,72 @@
+//! The change in a percentile.
+
+use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, gap, mean};
+use crate::analyse::gate::run::Sides;
+
+/// One run's percentile, and the curve that it lies on.
+pub struct Sample<'a> {
+    pub ns: f64,
+    pub curve: &'a Curve,
+}
+
+/// The geometric mean, since noise multiplies a latency rather than adding to it.
+pub fn typical(runs: &[f64]) -> f64 {
+    match runs {
+        [only] => *only,
+        _ => mean(&Vec::from_iter(runs.iter().map(|ns| ns.ln_1p()))).exp_m1(),
+    }
+}
+
+/// The interval is the wider of those from the noise within runs and from the spread between them.
+/// `None` if some run's events are too bunched in time to show the former.
+pub fn compare_percentiles(
+    runs: &Sides<Vec<Sample>>,
+    share: f64,
+    confidence: Confidence,
+) -> Option<Estimate> {
+    let noise = runs.map(|side| RankNoise::of(side, share)).transpose()?;
+    let variance = noise.base.variance + noise.new.variance;
+    // Welch and Satterthwaite's degrees of freedom.
+    let inverse = noise.map(|side| (side.variance / variance).powi(2) / side.freedom);
+    let reach =
+        confidence.reach(RISK_WITHIN_RUNS, (inverse.base + inverse.new).recip()) * variance.sqrt();
+    // The sides share the margin on ranks in proportion to their noise.
+    let errors = noise.map(|side| side.variance.sqrt());
+    let ranks = errors.map(|error| reach * error / (errors.base + errors.new));
+    let moved = |side: &[Sample], by: f64| {
+        let log = |run: &Sample| run.curve.at(share + by).ln_1p() - run.curve.at(share).ln_1p();
+        mean(&Vec::from_iter(side.iter().map(log))).abs()
+    };
+    let below = moved(&runs.new, -ranks.new) + moved(&runs.base, ranks.base);
+    let above = moved(&runs.new, ranks.new) + moved(&runs.base, -ranks.base);
+
+    let between =
+        confidence.between_runs(&runs.map(|side| side.iter().map(|run| run.ns.ln_1p()).collect()));
+    let values = runs.map(|side| Vec::from_iter(side.iter().map(|run| run.ns)));
+    let Sides { base, new } = values.map(|side| typical(side));
+    Some(Estimate {
+        base,
+        new,
+        low: new / below.max(between).exp(),
+        high: new * above.max(between).exp(),
+        gap: gap(&values),
+    })
+}
+
+/// Of the mean over a side's runs.
+struct RankNoise {
+    variance: f64,
+    freedom: f64,
+}
+
+impl RankNoise {
+    fn of(runs: &[Sample], share: f64) -> Option<Self> {
+        let mut sum = Self { variance: 0.0, freedom: 0.0 };
+        for run in runs {
+            let (variance, freedom) = run.curve.rank_variance(share)?;
+            sum.variance += variance / (runs.len() as f64).powi(2);
+            sum.freedom += freedom;
+        }
+        Some(sum)
+    }
+}

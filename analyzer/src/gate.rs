@@ -1,0 +1,124 @@
+//! The commands `compare` and `check`, whose exit status is a verdict.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use crate::analyse::Answer;
+use crate::analyse::gate::{self, By, Judgement, Match, Policy, Question, Threshold, Verdict};
+use crate::load::Filters;
+use crate::render::GateFormat;
+use crate::typed;
+
+#[derive(Args)]
+#[command(override_usage = "iotape compare [OPTIONS] BASE NEW\n       \
+                            iotape compare [OPTIONS] --base TAPE... --new TAPE...")]
+pub struct Compare {
+    /// Two recordings: the baseline, and the one to judge
+    #[arg(value_name = "BASE NEW", conflicts_with_all = ["base", "new"])]
+    pair: Vec<PathBuf>,
+    /// Runs of the baseline. Several show how much one run differs from the next
+    #[arg(long, value_name = "TAPE", num_args = 1.., requires = "new")]
+    base: Vec<PathBuf>,
+    /// Runs to judge
+    #[arg(long, value_name = "TAPE", num_args = 1.., requires = "base")]
+    new: Vec<PathBuf>,
+    /// A TOML file of thresholds and budgets
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// How much slower is a regression, or `off` to judge only errors and budgets [default: 10%]
+    #[arg(long, value_name = "PERCENT")]
+    threshold: Option<Threshold>,
+    /// A smaller rise than this, such as 50us, is never a regression
+    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    min_delta: Option<u64>,
+    /// Split the rows of each disk and op further
+    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    by: Vec<By>,
+    /// Take these for the same disk. With one disk a side there is no need
+    #[arg(long = "match", value_name = "BASE=NEW", value_delimiter = ',')]
+    matches: Vec<Match>,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// A recording: its folder, or a .tar or .tar.zst of it
+    tape: PathBuf,
+    /// A TOML file of budgets
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Args)]
+struct Output {
+    /// How to print the result
+    #[arg(long, default_value = "table")]
+    format: GateFormat,
+    /// Also write it here as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Also write it here as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+impl Compare {
+    pub fn run(&self) -> Result<ExitCode> {
+        let (base, new) = match self.pair.len() {
+            2 => self.pair.split_at(1),
+            0 if !self.base.is_empty() => (&self.base[..], &self.new[..]),
+            _ => bail!("give two recordings, BASE NEW, or several a side: --base A... --new B..."),
+        };
+        let mut policy = self.policy.as_deref().map(Policy::read).transpose()?.unwrap_or_default();
+        policy.set_defaults(self.threshold, self.min_delta);
+        let question = Question {
+            policy: &policy,
+            filters: &self.filters,
+            by: &self.by,
+            matches: &self.matches,
+        };
+        self.output.deliver(&gate::compare(base, new, &question)?)
+    }
+}
+
+impl Check {
+    pub fn run(&self) -> Result<ExitCode> {
+        let policy = Policy::read(&self.policy)?;
+        ensure!(policy.has_budgets(), "{} has no [[budget]] to check", self.policy.display());
+        self.output.deliver(&gate::check(&self.tape, &policy, &self.filters)?)
+    }
+}
+
+impl Output {
+    fn deliver(&self, answer: &Answer<Judgement>) -> Result<ExitCode> {
+        let files = [(&self.markdown, GateFormat::Markdown), (&self.junit, GateFormat::Junit)];
+        for (path, format) in files {
+            if let Some(path) = path {
+                fs::write(path, format.draw(answer)?)
+                    .with_context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+        match io::stdout().write_all(&self.format.draw(answer)?) {
+            // A reader that stops early must not turn a regression into a pass.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            written => written?,
+        }
+        Ok(ExitCode::from(match answer.view.verdict {
+            Verdict::Pass => 0,
+            Verdict::Regression => 1,
+            Verdict::Inconclusive => 3,
+        }))
+    }
+}

@@ -1,0 +1,72 @@
+//! `--in-command`.
+
+use std::fs;
+
+use iotape_format::tables::{TASKS, Task};
+use iotape_format::{SegmentWriter, Span};
+
+use crate::model::*;
+use crate::synthetic::{INTERVAL_NS, Io, READ, SECOND, START_NS, Synthetic};
+
+const JOB: Io = Io { pid: 1, cgroup: Some("/ci/job"), rwbs: "WS", ..WRITE };
+const NEIGHBOUR: Io = Io { pid: 2, cgroup: Some("/ci/other"), ..JOB };
+const WRITEBACK: Io = Io { pid: 3, comm: Some("kworker/u4:0"), rwbs: "W", ..JOB };
+const COMMIT: Io = Io { comm: Some("jbd2/sda1-8"), cgroup: Some("/"), rwbs: "FWFS", ..WRITEBACK };
+
+/// The job's PID goes to a stranger after 4 s.
+fn recording(rows: &[Io], own_cgroup: bool) -> Synthetic {
+    let tape = Synthetic::of(rows).with(|manifest| {
+        manifest.ended.as_mut().unwrap().cause = "command".into();
+        let options = &mut manifest.options;
+        (options.command, options.sync) = (vec!["job".into()], true);
+        (options.command_cgroup, options.own_cgroup) = (Some("/ci/job".into()), own_cgroup);
+    });
+    let mut tasks = SegmentWriter::new(&TASKS).unwrap();
+    let task = |pid, at_ns| Task { pid, time_ns: START_NS + at_ns, ..Task::default() };
+    let (job, worker) =
+        (Task { in_command: true, ..task(1, 0) }, Task { kernel: true, ..task(3, 0) });
+    [job, task(2, 0), worker, task(1, 4 * SECOND)]
+        .iter()
+        .for_each(|task| tasks.push(task).unwrap());
+    let entry =
+        tasks.finish(0, Span { start_ns: START_NS, end_ns: START_NS + INTERVAL_NS }).unwrap();
+    fs::write(tape.file(&entry.path), entry.bytes).unwrap();
+    tape
+}
+
+#[test]
+fn it_keeps_the_commands_tasks_and_what_may_be_their_writeback() {
+    let charged_to = |cgroup| Io { cgroup, ..WRITEBACK };
+    // Each with whether it is kept without a cgroup of the command's own, and with one.
+    let cases = [
+        (JOB, true, true),
+        (WRITEBACK, true, true),
+        (charged_to(Some("/ci")), true, false),
+        (charged_to(None), true, false),
+        (charged_to(Some("/ci/job2")), false, false),
+        (Io { rwbs: "WM", ..WRITEBACK }, false, false),
+        (Io { rwbs: "WS", ..COMMIT }, false, false),
+        (NEIGHBOUR, false, false),
+        (Io { at_ns: 4 * SECOND, pid: 1, ..NEIGHBOUR }, false, false),
+    ];
+    for (io, when_shared, when_own) in cases {
+        for (own_cgroup, is_kept) in [(false, when_shared), (true, when_own)] {
+            let answer = recording(&[io], own_cgroup).json(&["events", "--in-command"]);
+            assert_eq!(answer["matches"], u64::from(is_kept), "{io:?} {own_cgroup}");
+        }
+    }
+    let guessed = recording(&[WRITEBACK], false).text(&["top", "--in-command"]);
+    assert!(guessed.contains("may include that of other jobs"), "{guessed}");
+    assert!(steady(READ).run(&["top", "--in-command"]).failure().contains("`-- COMMAND`"));
+}
+
+#[test]
+fn fsyncs_that_the_journal_flushes_never_slip_through_a_budget() {
+    let rules = policy("threshold = 'off'\n[[budget]]\nflushes = '+5%'");
+    let options = ["--in-command", "--policy", text(rules.path())];
+    let base = recording(&[WRITEBACK, WRITEBACK, COMMIT], true);
+    let with_fsyncs = recording(&[JOB, COMMIT, JOB, COMMIT], true);
+    compare(&base, &with_fsyncs, &options).is("inconclusive").says("journal's flushes");
+    let beside_fsyncs = recording(&[WRITEBACK, WRITEBACK, NEIGHBOUR, COMMIT, COMMIT], true);
+    compare(&base, &beside_fsyncs, &options).is("pass");
+}

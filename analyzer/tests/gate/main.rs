@@ -1,0 +1,15 @@
+//! `iotape compare` and `iotape check`. Only `recorded` uses real recordings; the other modules
+//! write synthetic ones, to get differences that are known exactly.
+
+mod budgets;
+mod command;
+mod doubts;
+mod formats;
+mod latency;
+mod model;
+mod noise;
+mod policy;
+mod recorded;
+#[allow(dead_code, reason = "the other views' tests use the rest")]
+#[path = "../cli/synthetic.rs"]
+mod synthetic;

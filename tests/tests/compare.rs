@@ -1,0 +1,65 @@
+//! One live pair of each kind. `iotape-bench-compare` records many more.
+
+use iotape_tests::pairs::*;
+use iotape_tests::*;
+
+/// A busy machine can truly slow one run of a pair, or drown a fault in its own delays. It does
+/// neither to so many pairs in a row.
+const ATTEMPTS: usize = 4;
+
+#[track_caller]
+fn assert_outcome(load: Load, change: Option<Change>, right: &str) {
+    let mut wrong = Vec::new();
+    for _ in 0..ATTEMPTS {
+        let [base, new] = [None, change].map(|change| on_fault_disk(load, change));
+        let answer = compare(&[base.path()], &[new.path()], &[]);
+        if outcome(&answer) == right {
+            return;
+        }
+        wrong.push(answer);
+    }
+    panic!("{change:?} never gave {right}: {wrong:#?}");
+}
+
+#[test]
+fn identical_runs_pass() {
+    needs_root!();
+    assert_outcome(Load::Parallel, None, "pass");
+}
+
+#[test]
+fn each_change_is_put_down_to_its_cause() {
+    needs_root!();
+    for change in Change::ALL {
+        assert_outcome(change.load(), Some(change), change.right_outcome());
+    }
+}
+
+#[test]
+fn a_buffered_job_is_judged_by_its_own_writes_beside_a_neighbour() {
+    needs_root!();
+    let record = |files, neighbour| BufferedJob { files, neighbour }.record(&["--sync"]);
+    let (alone, crowded) = (record(200, Neighbour::None), record(200, Neighbour::Direct));
+    let answer = compare_counts(alone.path(), crowded.path());
+    assert_eq!(answer["verdict"], "pass", "{answer:#}");
+    // The kernel may skip a probe, and the recorder then counts the row as lost.
+    let bytes = answer["rows"].as_array().unwrap().iter().find(|row| row["metric"] == "bytes");
+    for (side, tape) in [("base", &alone), ("new", &crowded)] {
+        let files = bytes.unwrap()[side].as_u64().unwrap() / BufferedJob::FILE_BYTES;
+        assert!((200 - tape.lost()..=200).contains(&files), "{answer:#}");
+    }
+    assert!(crowded.block().iter().any(|row| row.comm.as_deref() == Some("neighbour")));
+
+    let larger = record(240, Neighbour::Direct);
+    assert_eq!(outcome(&compare_counts(alone.path(), larger.path())), "regression, workload");
+}
+
+#[test]
+fn without_sync_buffered_writes_escape_the_recording_and_that_is_no_pass() {
+    needs_root!();
+    let tape = BufferedJob { files: 10, neighbour: Neighbour::None }.record(&[]);
+    let written = tape.block().into_iter().filter(|row| row.op == "write");
+    assert!(written.filter_map(|row| row.bytes).sum::<u64>() < BufferedJob::FILE_BYTES);
+    let synced = BufferedJob { files: 10, neighbour: Neighbour::None }.record(&["--sync"]);
+    assert_eq!(compare_counts(synced.path(), tape.path())["verdict"], "inconclusive");
+}
