@@ -104,6 +104,8 @@ pub enum Command {
         /// Such as "select comm, max(total_ns) from block group by comm"
         query: String,
     },
+    /// Turn a blktrace, blkparse or biosnoop capture into a recording
+    Import(crate::import::Options),
     /// Make a recording, by running iotape-record with these arguments
     #[command(disable_help_flag = true)]
     Record {

@@ -6,6 +6,7 @@ mod cli;
 mod errno;
 mod frequencies;
 mod gate;
+mod import;
 mod launch;
 mod load;
 mod render;
@@ -65,6 +66,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Compare(compare) => compare.run(),
         Command::Check(check) => check.run(),
         Command::Sql { view, query } => show(&view, |tape| sql::analyse(tape, &query)),
+        Command::Import(options) => import::run(options).map(|()| ExitCode::SUCCESS),
         // The arguments go as typed, since clap would drop a leading `--`.
         Command::Record { .. } => launch::recorder(std::env::args_os().skip(2)),
     }

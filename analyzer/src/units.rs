@@ -1,6 +1,7 @@
 //! Numbers, times and lists as people read them.
 
 use bytesize::ByteSize;
+use iotape_format::FIRST_WALL_CLOCK_NS;
 use jiff::Timestamp;
 
 /// Three significant digits: `41.0 µs`, `1.13 ms`, `290 ms`.
@@ -65,24 +66,41 @@ pub fn disk(name: &str, alias: Option<&str>) -> String {
     alias.map_or_else(|| name.into(), |alias| format!("{name} ({alias})"))
 }
 
-pub fn rfc3339(time_ns: i64) -> String {
-    format!("{:.9}", timestamp(time_ns))
+pub fn rfc3339(time_ns: i64) -> Option<String> {
+    Some(format!("{:.9}", timestamp(time_ns)?))
 }
 
 pub fn date_and_time(time_ns: i64) -> String {
-    timestamp(time_ns).strftime("%Y-%m-%d %H:%M:%S%.3f UTC").to_string()
+    clock(time_ns, "%Y-%m-%d %H:%M:%S%.3f UTC", 3)
 }
 
 pub fn time_of_day(time_ns: i64) -> String {
-    timestamp(time_ns).strftime("%H:%M:%S%.3f").to_string()
+    clock(time_ns, "%H:%M:%S%.3f", 3)
 }
 
 pub fn precise_time_of_day(time_ns: i64) -> String {
-    timestamp(time_ns).strftime("%H:%M:%S%.6f").to_string()
+    clock(time_ns, "%H:%M:%S%.6f", 6)
 }
 
-fn timestamp(time_ns: i64) -> Timestamp {
-    Timestamp::from_nanosecond(time_ns.into()).expect("64 bits of nanoseconds span 585 years")
+/// What such a time is given in, for a heading.
+pub fn zone(time_ns: i64) -> &'static str {
+    if timestamp(time_ns).is_some() { "UTC" } else { "offset" }
+}
+
+/// Without a wall clock, it is the offset as `--from` takes it: `+12.500s`.
+fn clock(time_ns: i64, pattern: &str, decimals: usize) -> String {
+    match timestamp(time_ns) {
+        Some(time) => time.strftime(pattern).to_string(),
+        None => {
+            let fraction = format!("{:09}", time_ns % 1_000_000_000);
+            format!("+{}.{}s", time_ns / 1_000_000_000, &fraction[..decimals])
+        }
+    }
+}
+
+fn timestamp(time_ns: i64) -> Option<Timestamp> {
+    let time = Timestamp::from_nanosecond(time_ns.into()).expect("64 bits span 585 years");
+    (!(0..FIRST_WALL_CLOCK_NS).contains(&time_ns)).then_some(time)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! docs/format.md describes the files themselves.
 
 pub mod manifest;
+mod parts;
 pub mod read;
 mod schema;
 pub mod tables;
@@ -10,8 +11,9 @@ mod vocabulary;
 mod write;
 
 pub use manifest::Manifest;
+pub use parts::{Life, Parts};
 pub use schema::{Column, Kind, Row, Table, Text};
-pub use vocabulary::{Op, SYNC_COMM, State};
+pub use vocabulary::{Lack, Op, SYNC_COMM, State};
 pub use write::{Entry, SegmentWriter, Span, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.
@@ -19,3 +21,6 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The manifest's name inside a recording.
 pub const MANIFEST_FILE: &str = "manifest.json";
+
+/// Without a wall clock, times count from 0 at the start, and stay below this: a year.
+pub const FIRST_WALL_CLOCK_NS: i64 = 365 * 86_400 * 1_000_000_000;

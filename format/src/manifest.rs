@@ -23,7 +23,7 @@ pub struct Manifest {
     pub start_ns: i64,
     /// Where the newest segment ends.
     pub end_ns: i64,
-    /// `start_ns` and `end_ns` in RFC 3339.
+    /// `start_ns` and `end_ns` in RFC 3339. Empty without a wall clock.
     pub start: String,
     pub end: String,
     /// Null while the recorder runs, and for good if it was killed.
@@ -36,12 +36,30 @@ pub struct Manifest {
     pub first_segment: u64,
     pub next_segment: u64,
     pub recorder: Recorder,
+    /// Only where another tool's capture was the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import: Option<Import>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Import {
+    /// `blktrace`, `blkparse` or `biosnoop`.
+    pub tool: String,
+    /// Without their folders.
+    pub files: Vec<String>,
+    /// Each is a [`Lack`](crate::Lack).
+    pub lacks: Vec<String>,
+    /// The first line's local time, where the capture gave one without a date.
+    pub time_of_day: Option<String>,
+    /// Why rows may be missing beyond those in `loss`, in words.
+    pub flaws: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
-    /// `duration`, `signal`, `command`, `max-size`, `free-space`, `latency` or `error`.
+    /// `duration`, `signal`, `command`, `max-size`, `free-space`, `latency`, `error` or `import`.
     pub cause: String,
     /// Everything that the recorder held was written.
     pub clean: bool,

@@ -1,4 +1,4 @@
-//! The words that the `op` and `state` columns hold. Later releases may add to them.
+//! The words in the `op` and `state` columns and in the manifest. Later releases may add to them.
 
 /// The `comm` of the recorder's thread that syncs after the command.
 pub const SYNC_COMM: &str = "iotape-sync";
@@ -50,5 +50,28 @@ words! {
         Unfinished = "unfinished",
         /// Its start was not seen.
         Partial = "partial",
+    }
+}
+
+words! {
+    /// What an imported capture did not hold.
+    Lack {
+        WallClock = "wall-clock",
+        QueueTime = "queue-time",
+        /// Queue time starts when the request exists, not at Q.
+        EarlyQueueTime = "early-queue-time",
+        DeviceTime = "device-time",
+        FlushTime = "flush-time",
+        /// How many bios each request carried.
+        Merges = "merges",
+        Tasks = "tasks",
+        /// `pid` repeats `tid`.
+        ProcessIds = "process-ids",
+        ThreadIds = "thread-ids",
+        Cgroups = "cgroups",
+        /// `error` is 0 whatever happened.
+        Errors = "errors",
+        /// Requests that never completed have no row, or one that does not say so.
+        Unfinished = "unfinished",
     }
 }

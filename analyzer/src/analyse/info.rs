@@ -14,9 +14,9 @@ use crate::units;
 pub struct Info {
     pub rows: Vec<TableSummary>,
     pub start_ns: i64,
-    pub start: String,
+    pub start: Option<String>,
     pub end_ns: i64,
-    pub end: String,
+    pub end: Option<String>,
     pub loss: Vec<Lost>,
     pub reconciliations: Vec<DiskCounts>,
     pub manifest: Manifest,
@@ -56,7 +56,8 @@ pub fn analyse(tape: &Tape) -> Result<Answer<Info>> {
         reconciliations: tape.manifest().disks.iter().filter_map(disk_counts).collect(),
         manifest: tape.manifest().clone(),
     };
-    Ok(Answer { recording: Completeness::of(tape, |_| true)?, view, notes: Vec::new() })
+    let notes = Vec::from_iter(tape.import_note());
+    Ok(Answer { recording: Completeness::of(tape, |_| true)?, view, notes })
 }
 
 fn summary(name: &str, table: &StoredTable) -> TableSummary {

@@ -29,9 +29,9 @@ pub struct Interval {
     #[serde(skip)]
     pub number: u64,
     pub start_ns: i64,
-    pub start: String,
+    pub start: Option<String>,
     pub end_ns: i64,
-    pub end: String,
+    pub end: Option<String>,
     /// Rows are missing from it.
     pub gap: bool,
 }

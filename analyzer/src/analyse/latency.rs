@@ -20,9 +20,9 @@ pub struct Options {
     /// What to group by
     #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "disk,op")]
     by: Vec<Key>,
-    /// Which part of each request's time to measure
-    #[arg(long, default_value = "total")]
-    part: Part,
+    /// Which part of each request's time to measure [default: total]
+    #[arg(long)]
+    part: Option<Part>,
     /// Add a histogram in powers of two
     #[arg(long)]
     hist: bool,
@@ -73,7 +73,7 @@ pub struct Bucket {
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Latency>> {
-    let (by, part) = (key::distinct(&options.by), options.part);
+    let (by, part) = (key::distinct(&options.by), options.part.unwrap_or(tape.fullest_part()));
     let selection = Selection::new(tape, filters)?;
     let mut notes = selection.notes.clone();
     let intervals = (options.interval.is_some() || options.heatmap)

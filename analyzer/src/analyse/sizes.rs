@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use clap::Args;
+use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -149,14 +150,17 @@ fn patterns(
     coverage: &Coverage,
 ) -> Result<Vec<Pattern>> {
     let numbering = Numbering::of(&grouping.keys, groups);
+    let has_tids = !selection.tape.lacks(Lack::ThreadIds);
     let access = |io: &Io| {
         let group = numbering.find(io).filter(|_| grouping.scope.admits(io))?;
-        let stream = (io.disk, io.op, io.tid);
+        let stream = (io.disk, io.op, if has_tids { io.tid } else { io.pid });
         Some(Access { time_ns: io.time_ns, group, stream, sectors: io.sectors()? })
     };
     let mut patterns = vec![Pattern::default(); groups.len()];
     let (mut latest, mut observed) = (FxHashMap::default(), FxHashMap::default());
-    let columns = [grouping.columns(), vec!["disk", "op", "tid", "sector"]].concat();
+    let columns =
+        [grouping.columns(), vec!["disk", "op", if has_tids { "tid" } else { "pid" }, "sector"]]
+            .concat();
     let count = |accesses: &[Access]| {
         for Access { time_ns, group, stream, sectors } in accesses {
             let disk = stream.0;

@@ -42,7 +42,8 @@ pub fn analyse(tape: &Tape, query: &str) -> Result<Answer<QueryResult>> {
     let frame = execute(tape, &offered, query).map_err(explain)?;
 
     let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
-    let notes = Vec::from_iter(tape.only_slower_note().filter(|_| reads(BLOCK.name)));
+    let note = tape.only_slower_note().or_else(|| tape.import_note());
+    let notes = Vec::from_iter(note.filter(|_| reads(BLOCK.name)));
     Ok(Answer { recording: Completeness::of(tape, reads)?, view: result(&frame)?, notes })
 }
 

@@ -11,7 +11,7 @@ use super::grouping::{Group, Grouping};
 use super::report::Load;
 use super::scope::Scope;
 use super::{Answer, Distribution, Key, Label, caveats, key};
-use crate::load::{Completeness, Coverage, Filters, Part, Selection, Tape};
+use crate::load::{Completeness, Coverage, Filters, Selection, Tape};
 use crate::units;
 
 #[derive(Args)]
@@ -46,9 +46,9 @@ pub struct Top {
     #[serde(skip)]
     pub limit: Option<usize>,
     pub start_ns: i64,
-    pub start: String,
+    pub start: Option<String>,
     pub end_ns: i64,
-    pub end: String,
+    pub end: Option<String>,
     /// The time that rates are taken over.
     pub covered_ns: Option<u64>,
     pub rows: Vec<Row>,
@@ -74,12 +74,13 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let selection = Selection::new(tape, filters)?;
     let mut notes = selection.notes.clone();
     let scope = Scope::choose(&selection, &by, &mut notes)?;
-    let grouping = Grouping { keys: by.clone(), parts: vec![Part::Total], scope };
+    let part = tape.fullest_part();
+    let grouping = Grouping { keys: by.clone(), parts: vec![part], scope };
     let mut groups = grouping.run_with_load(&selection)?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
-    notes.extend(caveats::left_out(&groups, "total time"));
+    notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));
 
-    let all_ns: u128 = groups.iter().map(|group| group.tally.total_time_ns()).sum();
+    let all_ns: u128 = groups.iter().map(|group| time_ns(group)).sum();
     groups.sort_by_key(|group| Reverse(options.sort.of(group)));
     if let Some(limit) = options.limit.filter(|limit| *limit < groups.len()) {
         notes.push(format!("These are the first {limit} of {} rows.", groups.len()));
@@ -91,7 +92,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         load: Load::new(&group.tally, covered_ns),
         read_bytes: group.tally.read_bytes,
         written_bytes: group.tally.written_bytes,
-        time_share: (all_ns > 0).then(|| group.tally.total_time_ns() as f64 / all_ns as f64),
+        time_share: (all_ns > 0).then(|| time_ns(group) as f64 / all_ns as f64),
         distribution: group.distributions[0],
         unobserved: group.unobserved(),
     }));
@@ -103,12 +104,21 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     Ok(Answer { recording, view, notes })
 }
 
+/// Of all the group's requests together. Without totals, the tally has no times.
+fn time_ns(Group { tally, distributions, .. }: &Group) -> u128 {
+    let Distribution { count, mean_ns, .. } = distributions[0];
+    match tally.timed_ios == count {
+        true => tally.total_time_ns(),
+        false => u128::from(count) * u128::from(mean_ns.unwrap_or(0)),
+    }
+}
+
 impl Rank {
-    fn of(self, Group { tally, distributions, .. }: &Group) -> u128 {
+    fn of(self, group @ Group { tally, distributions, .. }: &Group) -> u128 {
         match self {
             Self::Ios => tally.ios.into(),
             Self::Bytes => tally.moved_bytes.into(),
-            Self::Time => tally.total_time_ns(),
+            Self::Time => time_ns(group),
             Self::Mean => distributions[0].mean_ns.unwrap_or(0).into(),
             Self::P99 => distributions[0].p99_ns.unwrap_or(0).into(),
             Self::Max => distributions[0].max_ns.unwrap_or(0).into(),

@@ -63,7 +63,8 @@ impl Completeness {
         let lost = losses.iter().map(|lost| lost.count).fold(0, u64::saturating_add);
         let manifest = tape.manifest();
 
-        let mut reasons = Vec::from_iter(loss(lost, &losses));
+        let mut reasons = Vec::from_iter(loss(lost, &losses, manifest));
+        reasons.extend(manifest.import.iter().flat_map(|import| import.flaws.clone()));
         reasons.extend(ending(manifest));
         if tape.is_cut_off() {
             reasons.push("the archive is cut off; it was read up to its last whole segment".into());
@@ -80,7 +81,9 @@ impl Completeness {
     }
 }
 
-fn loss(total: u64, losses: &[Lost]) -> Option<String> {
+fn loss(total: u64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
+    let (who, noun) =
+        if manifest.import.is_some() { ("capture", "event") } else { ("recorder", "row") };
     let details = losses.iter().map(|lost| {
         let place = lost.disk.unwrap_or(lost.source);
         format!("{} on {place} to {}", count(lost.count), lost.cause)
@@ -90,7 +93,7 @@ fn loss(total: u64, losses: &[Lost]) -> Option<String> {
         false => "",
     };
     (total > 0).then(|| {
-        format!("the recorder lost {} ({}){remedy}", counted(total, "row"), units::list(details, 5))
+        format!("the {who} lost {} ({}){remedy}", counted(total, noun), units::list(details, 5))
     })
 }
 

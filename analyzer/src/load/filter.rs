@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use iotape_format::Lack;
 use iotape_format::read::RowGroup;
 
 use super::command::CommandIo;
@@ -58,6 +59,11 @@ impl Filter {
     /// Adds to `notes` wherever a filter was read in a way that the user may not expect.
     pub fn resolve(typed: &Filters, tape: &Tape, notes: &mut Vec<String>) -> Result<Self> {
         let extent = tape.extent();
+        let is_offset = |moment: &Moment| matches!(moment, Moment::Offset(_));
+        ensure!(
+            !tape.lacks(Lack::WallClock) || typed.from.iter().chain(&typed.to).all(is_offset),
+            "this recording has no wall clock: give --from and --to as offsets, such as 12.5s"
+        );
         let [from, to] = [typed.from, typed.to].map(|moment| Some(moment?.resolve(&extent)));
         ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from must come before --to");
         Ok(Self {

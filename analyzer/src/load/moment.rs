@@ -31,7 +31,7 @@ impl FromStr for Moment {
     }
 }
 
-fn since_epoch(text: &str) -> Option<i128> {
+pub fn since_epoch(text: &str) -> Option<i128> {
     let time = text.parse().or_else(|_| format!("{text}Z").parse::<Timestamp>());
     time.ok().map(Timestamp::as_nanosecond)
 }

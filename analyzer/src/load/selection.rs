@@ -26,7 +26,7 @@ impl<'a> Selection<'a> {
             "{} has no block table: block I/O was not recorded",
             tape.path.display()
         );
-        let mut notes = Vec::from_iter(tape.only_slower_note());
+        let mut notes = Vec::from_iter(tape.only_slower_note().or_else(|| tape.import_note()));
         let filter = Filter::resolve(filters, tape, &mut notes)?;
         Ok(Self { tape, filter, notes, last_seen: last_seen(tape)? })
     }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use super::escape::printable;
-use super::pages::{duration, or_absent};
+use super::pages::{duration, elapsed, or_absent};
 use super::{Format, Printer, json};
 use crate::analyse::Answer;
 use crate::analyse::events::{Event, Events};
@@ -30,7 +30,10 @@ impl Printer {
             Format::Table => {
                 let layout = Layout::of(events.selection.tape);
                 if events.matches > 0 && self.begins() {
-                    layout.write(HEADINGS.map(String::from), &mut self.out)?;
+                    let mut headings = HEADINGS.map(String::from);
+                    headings[0] +=
+                        &format!(" ({})", units::zone(events.selection.tape.extent().start));
+                    layout.write(headings, &mut self.out)?;
                 }
                 events.each(|event| Ok(layout.write(cells(event), &mut self.out)?))?;
                 self.conclude(answer, events.matches > 0)?;
@@ -41,18 +44,7 @@ impl Printer {
 }
 
 const HEADINGS: [&str; 12] = [
-    "time (UTC)",
-    "comm",
-    "pid",
-    "disk",
-    "op",
-    "sector",
-    "bytes",
-    "queue",
-    "device",
-    "flush",
-    "total",
-    "",
+    "time", "comm", "pid", "disk", "op", "sector", "bytes", "queue", "device", "flush", "total", "",
 ];
 
 /// Widths are fixed before the first row.
@@ -88,7 +80,6 @@ fn cells(event: &Event) -> [String; 12] {
     };
     let error = (event.error != 0).then(|| errno::describe(event.error));
     let remarks = [error, state, event.file.map(|file| file.to_string())];
-    let at_least = if event.lower_bound { "≥" } else { "" };
     [
         units::precise_time_of_day(event.time_ns),
         printable(&or_absent(event.comm)),
@@ -100,7 +91,7 @@ fn cells(event: &Event) -> [String; 12] {
         duration(event.queue_ns),
         duration(event.device_ns),
         duration(event.flush_ns),
-        format!("{at_least}{}", units::duration(event.elapsed_ns)),
+        elapsed(event.elapsed_ns, event.lower_bound),
         printable(&Vec::from_iter(remarks.into_iter().flatten()).join(", ")),
     ]
 }

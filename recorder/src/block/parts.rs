@@ -1,108 +1,32 @@
-//! Divides an event's life into queue, device and flush time. docs/block-layer.md has the rules.
+//! Reads an event as a request's life, which the format divides into its parts.
 
-use iotape_format::{Op, State};
+use iotape_format::{Life, Op, Parts, State};
 
 use super::dialect::{FUA, PREFLUSH};
 use super::wire::{Event, Flag};
 
-/// `None` is a part that was not observed.
-#[derive(Debug, Default, PartialEq)]
-pub struct Parts {
-    pub queue: Option<i64>,
-    pub device: Option<i64>,
-    pub flush: Option<i64>,
-    pub q2g: Option<i64>,
-    pub g2i: Option<i64>,
-    pub postflush: Option<i64>,
-}
-
-impl Parts {
-    /// For an unfinished event, `done` is the present.
-    #[inline(always)]
-    pub fn of(event: &Event, op: Op, state: State) -> Self {
-        let seen = |time: u64| (time != 0).then_some(time as i64);
-        let queued = seen(event.queued).filter(|_| !event.has(Flag::EVENT_START_UNSEEN));
-        let (allocated, inserted, issued) =
-            (seen(event.allocated), seen(event.inserted), seen(event.issued));
-        let done = event.done as i64;
-        let only_device = |device| Self {
-            queue: Some(0),
-            device,
-            flush: Some(0),
-            postflush: Some(0),
-            ..Self::default()
-        };
-        if event.has(Flag::EVENT_BIO) {
-            return only_device(between(
-                queued,
-                Some(done).filter(|_| !event.has(Flag::EVENT_END_UNSEEN)),
-            ));
-        }
-        if op == Op::DeviceFlush {
-            return only_device(between(issued, Some(done)));
-        }
-
-        // A request that is still waiting, or was refused, has truly not reached its later stages.
-        // Any other that lacks one went through it unseen.
-        let cut_short = Some(done)
-            .filter(|_| queued.is_some() && (state == State::Unfinished || event.error != 0));
-        let stages = Self {
-            q2g: between(queued, allocated),
-            g2i: between(allocated, inserted),
-            ..Self::default()
-        };
-        let allocated = allocated.or(cut_short.filter(|_| inserted.or(issued).is_none()));
-        if op == Op::Flush {
-            let flush = between(allocated, Some(done));
-            return Self {
-                queue: between(queued, allocated),
-                device: Some(0),
-                flush,
-                postflush: Some(0),
-                ..stages
-            };
-        }
-
-        let data_done = seen(event.data_done).unwrap_or(done);
-        let issued = issued.or(cut_short.map(|_| data_done));
-        let in_sequence = event.data_done != 0 || cut_short.is_some();
-        let preflush = match queued {
-            Some(_) if in_sequence && event.opf & PREFLUSH != 0 => {
-                between(allocated, inserted.or(issued))
-            }
-            None if in_sequence || event.opf & (PREFLUSH | FUA) != 0 => None,
-            _ => Some(0),
-        };
-        let postflush = Some(done - data_done).filter(|_| !event.has(Flag::EVENT_SIZE_UNSEEN));
-        Self {
-            queue: between(preflush, between(queued, issued)),
-            device: between(issued, Some(data_done)),
-            flush: preflush.zip(postflush).map(|(before, after)| before + after),
-            postflush,
-            ..stages
-        }
+/// For an unfinished event, `done` is the present.
+#[inline(always)]
+pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
+    let seen = |time: u64| (time != 0).then_some(time as i64);
+    let queued = seen(event.queued).filter(|_| !event.has(Flag::EVENT_START_UNSEEN));
+    let done = event.done as i64;
+    if event.has(Flag::EVENT_BIO) {
+        return Parts::only_device(queued, (!event.has(Flag::EVENT_END_UNSEEN)).then_some(done));
     }
-
-    /// Makes negative parts null, and returns whether there were any. The kernel's fast clock can
-    /// step back a little while it is being adjusted.
-    #[inline(always)]
-    pub fn drop_negative(&mut self) -> bool {
-        let parts = [
-            &mut self.queue,
-            &mut self.device,
-            &mut self.flush,
-            &mut self.q2g,
-            &mut self.g2i,
-            &mut self.postflush,
-        ];
-        parts
-            .into_iter()
-            .fold(false, |found, part| part.take_if(|time| *time < 0).is_some() | found)
-    }
-}
-
-fn between(start: Option<i64>, end: Option<i64>) -> Option<i64> {
-    Some(end? - start?)
+    let life = Life {
+        queued,
+        allocated: seen(event.allocated),
+        inserted: seen(event.inserted),
+        issued: seen(event.issued),
+        data_done: seen(event.data_done),
+        done,
+        asks_preflush: event.opf & PREFLUSH != 0,
+        asks_fua: event.opf & FUA != 0,
+        failed: event.error != 0,
+        data_unseen: event.has(Flag::EVENT_SIZE_UNSEEN),
+    };
+    Parts::of(&life, op, state)
 }
 
 #[cfg(test)]
@@ -115,7 +39,7 @@ mod tests {
     }
 
     fn split(event: Event, op: Op, state: State) -> [Option<i64>; 3] {
-        let parts = Parts::of(&event, op, state);
+        let parts = parts_of(&event, op, state);
         [parts.queue, parts.device, parts.flush]
     }
 
@@ -176,7 +100,7 @@ mod tests {
 
     #[test]
     fn a_negative_interval_is_flagged_and_never_wrapped() {
-        let mut parts = Parts::of(&event([100, 101, 0, 110, 0, 109], 0), Op::Read, State::Done);
+        let mut parts = parts_of(&event([100, 101, 0, 110, 0, 109], 0), Op::Read, State::Done);
         assert!(parts.drop_negative());
         assert_eq!([parts.queue, parts.device], [Some(10), None]);
         assert!(!parts.drop_negative());

@@ -7,7 +7,7 @@ use iotape_format::{Entry, Op, SegmentWriter, Span, State, Table, Text};
 use super::cells::SharedCells;
 use super::context::Context;
 use super::named::Named;
-use super::parts::Parts;
+use super::parts::parts_of;
 use super::wire::{Event, Flag};
 
 pub struct BlockSegment {
@@ -43,7 +43,7 @@ impl BlockSegment {
         if is_finished {
             context.roster.members[disk.member].recorded.add(op, 1, u64::from(event.bytes >> 9));
         }
-        let mut parts = Parts::of(event, op, state);
+        let mut parts = parts_of(event, op, state);
         context.negative_intervals += u64::from(parts.drop_negative());
 
         Ok(self.writer.push(&Block {

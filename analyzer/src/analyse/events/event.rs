@@ -29,7 +29,7 @@ pub const COLUMNS: [&str; 18] = [
 #[derive(Default, Serialize)]
 pub struct Event {
     pub time_ns: i64,
-    pub time: String,
+    pub time: Option<String>,
     pub disk: Name,
     pub partition: Option<Name>,
     pub op: Name,

@@ -7,6 +7,7 @@ mod slowest;
 mod submitters;
 
 use anyhow::Result;
+use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
@@ -32,9 +33,9 @@ pub struct Report {
     pub kernel: String,
     /// The recording's extent, narrowed to the time window.
     pub start_ns: i64,
-    pub start: String,
+    pub start: Option<String>,
     pub end_ns: i64,
-    pub end: String,
+    pub end: Option<String>,
     /// The time that rates are taken over.
     pub covered_ns: Option<u64>,
     pub findings: Vec<Finding>,
@@ -93,17 +94,17 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
     report.findings = findings::worst_first(&report, &stalls, &recording, tape);
     report.stalls = stalls.worst_first().into_iter().cloned().collect();
-    notes.extend(caveats(&report));
+    notes.extend(caveats(&report, tape));
     if report.rows.is_empty() {
         notes.push(selection.explain_emptiness()?);
     }
     Ok(Answer { recording, view: report, notes })
 }
 
-fn caveats(report: &Report) -> Vec<String> {
+fn caveats(report: &Report, tape: &Tape) -> Vec<String> {
     let mut notes = Vec::new();
     let unobserved: u64 = report.rows.iter().map(|row| row.unobserved).sum();
-    if unobserved > 0 {
+    if unobserved > 0 && !tape.lacks(Lack::QueueTime) && !tape.lacks(Lack::DeviceTime) {
         notes.push(format!(
             "Total percentiles leave out {} with a part that was not observed, as when I/O began \
              before the recording did.",

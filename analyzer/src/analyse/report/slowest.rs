@@ -13,7 +13,7 @@ const KEPT: usize = 10;
 #[derive(Serialize)]
 pub struct Request {
     pub time_ns: i64,
-    pub time: String,
+    pub time: Option<String>,
     pub disk: Name,
     pub op: Name,
     pub rwbs: Option<Name>,
@@ -67,7 +67,8 @@ impl<'a> Slowest<'a> {
             elapsed_ns: io.elapsed_ns(),
             lower_bound: io.is_unfinished() || io.total_ns().is_none(),
         };
-        self.kept.iter().map(request).collect()
+        let is_timed = |io: &&Io| io.elapsed_ns() > 0 || io.total_ns().is_some();
+        self.kept.iter().filter(is_timed).map(request).collect()
     }
 
     /// Ties are broken by the rows' own values, so that every run keeps the same ones.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::Args;
+use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
@@ -53,7 +54,7 @@ pub struct Queue {
     #[serde(flatten)]
     pub label: Label,
     pub requests: u64,
-    pub bios: u64,
+    pub bios: Option<u64>,
     /// Bios per request.
     pub merge_ratio: Option<f64>,
     #[serde(flatten)]
@@ -110,9 +111,9 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         view.queues.push(Queue {
             label,
             requests: group.tally.ios,
-            bios: sum.bios,
+            bios: (!tape.lacks(Lack::Merges)).then_some(sum.bios),
             merge_ratio: ratio(sum.bios, sum.carriers),
-            traffic: traffic(&flow, observed_ns),
+            traffic: traffic(&flow, observed_ns, tape),
         });
     }
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
@@ -172,14 +173,19 @@ fn rows(label: &Label, group: &Group, sum: &Sum, flow: &Flow) -> Vec<Row> {
     rows
 }
 
-fn traffic(Flow { kernel, device, seeks, sequential, .. }: &Flow, observed_ns: u64) -> Traffic {
-    if observed_ns == 0 {
+fn traffic(
+    Flow { kernel, device, seeks, sequential, .. }: &Flow,
+    observed_ns: u64,
+    tape: &Tape,
+) -> Traffic {
+    if observed_ns == 0 || tape.lacks(Lack::DeviceTime) {
         return Traffic::default();
     }
+    let kernel = Some(kernel).filter(|_| !tape.lacks(Lack::QueueTime));
     Traffic {
         observed_ns,
-        kernel_depth_mean: ratio(kernel.request_ns, observed_ns),
-        kernel_depth_max: Some(kernel.max),
+        kernel_depth_mean: kernel.and_then(|kernel| ratio(kernel.request_ns, observed_ns)),
+        kernel_depth_max: kernel.map(|kernel| kernel.max),
         device_depth_mean: ratio(device.request_ns, observed_ns),
         device_depth_max: Some(device.max),
         busy_ns: Some(device.busy_ns),

@@ -45,6 +45,9 @@ pub struct Stalls {
     /// Some requests pass the filters.
     #[serde(skip)]
     pub has_ios: bool,
+    /// The recording can show how long requests took.
+    #[serde(skip)]
+    pub has_times: bool,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -52,9 +55,9 @@ pub struct Stall {
     pub disk: Name,
     pub alias: Option<String>,
     pub start_ns: i64,
-    pub start: String,
+    pub start: Option<String>,
     pub end_ns: i64,
-    pub end: String,
+    pub end: Option<String>,
     pub length_ns: u64,
     /// Slow requests that pass the filters.
     pub count: u64,
@@ -98,6 +101,9 @@ impl Stalls {
 
     /// What to say when there are no rows.
     pub fn absence(&self) -> String {
+        if !self.has_times {
+            return "The capture does not show how long I/O took, so it cannot show stalls.".into();
+        }
         let rule = match self.slower_ns {
             Some(ns) => format!("{} or more", duration(ns)),
             None => format!("over {} and {SLOW_FACTOR} times normal", duration(SLOW_FLOOR_NS)),

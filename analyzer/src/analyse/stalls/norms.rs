@@ -32,6 +32,7 @@ fn kind(io: &Io) -> Kind {
 
 /// Each kind's total times, by slice of time.
 pub struct Typical {
+    part: Part,
     grid: Grid,
     kinds: FxHashMap<Kind, Vec<Slice>>,
 }
@@ -45,8 +46,8 @@ struct Slice {
 }
 
 impl Typical {
-    pub fn new(extent: Range<i64>) -> Self {
-        Self { grid: Grid::new(extent, MOST_SLICES), kinds: FxHashMap::default() }
+    pub fn new(part: Part, extent: Range<i64>) -> Self {
+        Self { part, grid: Grid::new(extent, MOST_SLICES), kinds: FxHashMap::default() }
     }
 
     /// `slower_ns` replaces the rule for what is slow.
@@ -94,7 +95,7 @@ fn by_nearest_size((disk, op, size): Kind, known: &FxHashMap<Kind, u64>) -> u64 
 impl Fold for Typical {
     fn add(&mut self, ios: &[Io]) {
         for io in ios {
-            if let Some(ns) = io.measured(Part::Total) {
+            if let Some(ns) = io.measured(self.part) {
                 let cell = self.grid.cell(io.time_ns);
                 let slice = &mut self.slices(kind(io))[cell];
                 slice.count += 1;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use iotape_format::Lack;
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
@@ -49,7 +50,8 @@ impl<'a> Survey<'a> {
         columns: &[&str],
         start: impl Fn() -> F + Sync,
     ) -> Result<(F, Norms)> {
-        let (theirs, typical) = self.scan(columns, start, || Typical::new(self.extent.clone()))?;
+        let typical = || Typical::new(self.chosen.tape.fullest_part(), self.extent.clone());
+        let (theirs, typical) = self.scan(columns, start, typical)?;
         let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(Norms::unknown);
         Ok((theirs, unknown.unwrap_or_else(|| typical.into_norms(self.slower_ns))))
     }
@@ -71,7 +73,8 @@ impl<'a> Survey<'a> {
         }
         let mut rows = layers::join(self.explain(episodes, norms)?, self.chosen.tape);
         rows.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
-        Ok((theirs, Stalls { rows, slow, slower_ns: self.slower_ns, has_ios: true }))
+        let has_times = !self.chosen.tape.lacks(Lack::DeviceTime);
+        Ok((theirs, Stalls { rows, slow, slower_ns: self.slower_ns, has_ios: true, has_times }))
     }
 
     fn explain(&self, mut episodes: Vec<Episode>, norms: &Norms) -> Result<Vec<layers::Sighting>> {

@@ -14,10 +14,10 @@ impl View for Info {
         let manifest = &self.manifest;
         let sections = [
             Some(Section::titled("Recording").facts(known(overview(self)))),
-            disks(&manifest.disks),
+            disks(manifest),
             reconciliations(&self.reconciliations),
             Some(tables(&self.rows)),
-            loss(&self.loss),
+            loss(&self.loss, manifest.import.is_some()),
             sources(manifest),
         ];
         sections.into_iter().flatten().collect()
@@ -60,7 +60,10 @@ fn overview(info: &Info) -> Vec<(&'static str, String)> {
         ("end", units::date_and_time(info.end_ns)),
         ("length", units::duration(info.end_ns.abs_diff(info.start_ns))),
         ("ended", ending),
-        ("options", options(&manifest.options)),
+        match &manifest.import {
+            Some(import) => ("imported", units::list(&import.files, 8)),
+            None => ("options", options(&manifest.options)),
+        },
         ("command", manifest.options.command.join(" ")),
         ("labels", joined(labels)),
         (
@@ -102,7 +105,8 @@ fn cost(manifest: &Manifest) -> String {
     ])
 }
 
-fn disks(disks: &[Disk]) -> Option<Section> {
+fn disks(manifest: &Manifest) -> Option<Section> {
+    let disks = &manifest.disks;
     let describe = |disk: &Disk| {
         let partitions = disk.partitions.iter().map(|partition| partition.name.as_str());
         let listed = |what: &str, names: Vec<&str>| {
@@ -118,7 +122,10 @@ fn disks(disks: &[Disk]) -> Option<Section> {
             listed("on", disk.beneath.iter().map(String::as_str).collect()),
             listed("paths", disk.paths.iter().map(String::as_str).collect()),
             listed("partitions", partitions.collect()),
-            Some(format!("{} in flight at the start", count(disk.in_flight_at_start))),
+            match manifest.import {
+                Some(_) => disk.device.as_ref().map(|number| format!("device {number}")),
+                None => Some(format!("{} in flight at the start", count(disk.in_flight_at_start))),
+            },
         ]);
         (units::disk(&disk.name, disk.alias.as_deref()), details)
     };
@@ -155,12 +162,12 @@ fn tables(rows: &[TableSummary]) -> Section {
     Section::titled("Tables").table(table)
 }
 
-fn loss(rows: &[Lost]) -> Option<Section> {
+fn loss(rows: &[Lost], is_import: bool) -> Option<Section> {
     let table = Table::default()
         .words("source", rows, |row| row.source.to_string())
         .words("disk", rows, |row| or_absent(row.disk))
         .words("cause", rows, |row| row.cause.to_string())
-        .numbers("rows", rows, |row| count(row.count));
+        .numbers(if is_import { "events" } else { "rows" }, rows, |row| count(row.count));
     (!rows.is_empty()).then(|| Section::titled("Lost").table(table))
 }
 

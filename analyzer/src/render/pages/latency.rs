@@ -17,9 +17,10 @@ impl View for Latency {
         if rows.is_empty() {
             return Vec::new();
         }
+        let zone = units::zone(rows[0].interval.as_ref().map_or(0, |first| first.start_ns));
         let is_gap = |row: &Row| row.interval.as_ref().is_some_and(|interval| interval.gap);
         let table = Table::unbounded()
-            .words("from (UTC)", rows, |row| start(row).unwrap_or_default())
+            .words(&format!("from ({zone})"), rows, |row| start(row).unwrap_or_default())
             .unless_blank()
             .labels(&self.by, rows, |row| &row.label)
             .distributions(rows, |row| row.distribution)

@@ -25,6 +25,15 @@ pub fn duration(ns: Option<u64>) -> String {
     or_absent(ns.map(units::duration))
 }
 
+/// A request's time, of which some or all may not have been observed.
+pub fn elapsed(ns: u64, is_lower_bound: bool) -> String {
+    match (ns, is_lower_bound) {
+        (0, true) => ABSENT.into(),
+        (_, true) => format!("≥{}", units::duration(ns)),
+        (_, false) => units::duration(ns),
+    }
+}
+
 /// For a column that is worth showing only where it is not zero.
 fn count_or_blank(count: u64) -> String {
     if count == 0 { String::new() } else { units::count(count) }

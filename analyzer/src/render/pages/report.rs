@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::{duration, or_absent, stalls};
+use super::{duration, elapsed, or_absent, stalls};
 use crate::analyse::Distribution;
 use crate::analyse::report::{DiskOp, Finding, Load, Report, Request, Submitter};
 use crate::analyse::stalls::Stall;
@@ -49,7 +49,8 @@ fn heading(report: &Report) -> Section {
         release => format!(", Linux {release}"),
     };
     let when = units::date_and_time(report.start_ns);
-    Section::default().text(format!("{}{kernel}: {length} from {when}", report.host)).text(load)
+    let host = if report.host.is_empty() { "Unknown host" } else { &report.host };
+    Section::default().text(format!("{host}{kernel}: {length} from {when}")).text(load)
 }
 
 /// The disks on which requests spent the most time.
@@ -148,16 +149,13 @@ fn comm(comm: Option<Name>, is_recorder: bool) -> String {
 }
 
 fn slowest(rows: &[Request]) -> Section {
-    let total = |row: &Request| {
-        format!("{}{}", if row.lower_bound { "≥" } else { "" }, units::duration(row.elapsed_ns))
-    };
     let table = Table::default()
         .words("start", rows, |row| time_of_day(row.time_ns))
         .words("disk", rows, |row| row.disk.to_string())
         .words("op", rows, |row| row.op.to_string())
         .numbers("size", rows, |row| or_absent(row.bytes.map(bytes)))
         .words("comm", rows, |row| comm(row.comm, row.recorder))
-        .numbers("total", rows, total)
+        .numbers("total", rows, |row| elapsed(row.elapsed_ns, row.lower_bound))
         .words("mostly", rows, longest_part)
         .words("outcome", rows, outcome)
         .unless_blank();

@@ -26,12 +26,12 @@ impl View for Stages {
 
 fn facts(queue: &Queue) -> impl Iterator<Item = (&'static str, String)> {
     let traffic = &queue.traffic;
-    let merges = |ratio| format!("{ratio:.2} bios a request, {}", counted(queue.bios, "bio"));
+    let merges = |(ratio, bios)| format!("{ratio:.2} bios a request, {}", counted(bios, "bio"));
     let depth = |mean: Option<f64>, max: Option<u64>| {
         Some(format!("{:.2} on average, {} at most", mean?, units::count(max?)))
     };
     [
-        ("Merges", queue.merge_ratio.map(merges)),
+        ("Merges", queue.merge_ratio.zip(queue.bios).map(merges)),
         ("Depth in the kernel", depth(traffic.kernel_depth_mean, traffic.kernel_depth_max)),
         ("Depth on the device", depth(traffic.device_depth_mean, traffic.device_depth_max)),
         ("Busy", busy(traffic)),

@@ -14,7 +14,8 @@ impl View for Top {
         let shown = self.limit.unwrap_or(SHOWN_BY_DEFAULT).min(self.rows.len());
         let rows = &self.rows[..shown];
         let [start, end] = [self.start_ns, self.end_ns].map(units::time_of_day);
-        let section = Section::titled(format!("I/O from {start} to {end} UTC"));
+        let zone = if self.start.is_some() { " UTC" } else { "" };
+        let section = Section::titled(format!("I/O from {start} to {end}{zone}"));
         if rows.is_empty() {
             return vec![section.text("none")];
         }

@@ -1,0 +1,62 @@
+//! What another tool's capture did not hold, and what follows for the views.
+
+use iotape_format::Lack;
+
+use super::{Part, Tape};
+
+impl Tape {
+    pub fn lacks(&self, lack: Lack) -> bool {
+        let import = self.manifest().import.as_ref();
+        import.is_some_and(|import| import.lacks.iter().any(|word| word == lack.as_str()))
+    }
+
+    /// The total or, where the source gives none, the device time.
+    pub fn fullest_part(&self) -> Part {
+        let has_only_device = self.lacks(Lack::QueueTime) && !self.lacks(Lack::DeviceTime);
+        if has_only_device { Part::Device } else { Part::Total }
+    }
+
+    pub fn import_note(&self) -> Option<String> {
+        let import = self.manifest().import.as_ref()?;
+        let mut nouns = Vec::from_iter(import.lacks.iter().filter_map(|word| noun(word)));
+        let lacking = match nouns.pop() {
+            None => String::new(),
+            Some(only) if nouns.is_empty() => format!(", with no {only}"),
+            Some(last) => format!(", with no {} or {last}", nouns.join(", ")),
+        };
+        let origin = format!("Imported from {}{lacking}.", import.tool);
+        let clock = match &import.time_of_day {
+            Some(time) => format!(
+                "Times count from the start. The first line was printed at {time} local time, on \
+                 an unknown day."
+            ),
+            None => "Times count from the start.".into(),
+        };
+        let consequences = [
+            (self.lacks(Lack::WallClock), clock.as_str()),
+            (
+                self.fullest_part() == Part::Device,
+                "Total time is unknown, so latencies and stalls go by device time.",
+            ),
+            (self.lacks(Lack::DeviceTime), "Latencies, depth and stalls are unknown."),
+            (self.lacks(Lack::EarlyQueueTime), "Queue time leaves out waits for a request or tag."),
+            (self.lacks(Lack::ProcessIds), "Each PID is a thread's ID."),
+        ];
+        let consequences = consequences.into_iter().filter(|(applies, _)| *applies);
+        Some(consequences.fold(origin, |note, (_, sentence)| format!("{note} {sentence}")))
+    }
+}
+
+/// `None` for those that have a sentence of their own.
+fn noun(word: &str) -> Option<&str> {
+    Some(match Lack::parse(word) {
+        Some(Lack::EarlyQueueTime | Lack::ProcessIds) => return None,
+        Some(Lack::WallClock) => "wall clock",
+        Some(Lack::QueueTime) => "queue time",
+        Some(Lack::DeviceTime) => "device time",
+        Some(Lack::FlushTime) => "flush time",
+        Some(Lack::ThreadIds) => "thread IDs",
+        Some(Lack::Unfinished) => "sign of I/O that never completed",
+        _ => word,
+    })
+}

@@ -1,0 +1,127 @@
+//! biosnoop's text, from BCC or libbpf-tools: one line for each request that completed.
+
+mod line;
+mod reader;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use iotape_format::manifest::{Disk, Import};
+use iotape_format::tables::Block;
+use iotape_format::{Lack, Manifest, Op, Parts, State};
+
+use crate::input::Input;
+use crate::lines::Lines;
+use crate::output::Output;
+use crate::tape::{DROPPED_EVENTS, Kind, Outline, Tape};
+use crate::{MOST_DISKS, Options};
+use line::{Layout, Line};
+use reader::{Item, Reader};
+
+const UNKNOWN_DISK: &str = "?";
+
+pub fn is_header(line: &str) -> bool {
+    Layout::parse(line).is_some()
+}
+
+pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<Manifest> {
+    let (outline, unreadable) = survey(input).with_context(|| input.cannot_read())?;
+    let disks = Vec::from_iter(outline.disks.iter().map(|disk| disk.name.clone()));
+    let (mut reached_ns, end_ns) = (outline.span.start, outline.span.end);
+    let mut tape = Tape::new(outline, options, output)?;
+    tape.diagnose("unreadable_lines", unreadable);
+    // Samples went missing between the rows on either side of the message.
+    let mut lost = 0u64;
+    Reader::new(Lines::new(Box::new(input.read()?))).each(|item| {
+        let line = match item {
+            Item::Lost(count) => {
+                lost = lost.saturating_add(count);
+                return Ok(());
+            }
+            Item::Row(line) => line,
+        };
+        let span = reached_ns..reached_ns.max(line.time_ns);
+        reached_ns = span.end;
+        tape.reach(reached_ns);
+        if lost > 0 {
+            tape.lose(None, DROPPED_EVENTS, std::mem::take(&mut lost), span)?;
+        }
+        let disk = disks.binary_search_by(|name| name.as_str().cmp(disk_of(&line)));
+        write(&line, disk.ok().context("the file changed while it was being read")?, &mut tape)
+    })?;
+    if lost > 0 {
+        tape.lose(None, DROPPED_EVENTS, lost, reached_ns..end_ns)?;
+    }
+    tape.finish()
+}
+
+/// Also returns how many lines cannot be read.
+fn survey(input: &Input) -> Result<(Outline, u64)> {
+    let mut reader = Reader::new(Lines::new(Box::new(input.read()?)));
+    let (mut disks, mut first_ns) = (BTreeSet::<String>::new(), None);
+    let mut span = Range { start: i64::MAX, end: i64::MIN };
+    reader.each(|item| {
+        let Item::Row(line) = item else { return Ok(()) };
+        first_ns.get_or_insert(line.time_ns);
+        span = span.start.min(start_of(&line))..span.end.max(line.time_ns);
+        if !disks.contains(disk_of(&line)) {
+            ensure!(disks.len() < MOST_DISKS, "it names more than {MOST_DISKS} disks");
+            disks.insert(disk_of(&line).into());
+        }
+        Ok(())
+    })?;
+    let flaws = reader.lines.flaws(&input.name);
+    let (first_ns, layout) = first_ns.zip(reader.layout).with_context(|| {
+        let cause = flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"));
+        format!("it has biosnoop's header, but no I/O{cause}")
+    })?;
+    let queue = if layout.has_queue { Lack::EarlyQueueTime } else { Lack::QueueTime };
+    let always = [Lack::FlushTime, Lack::Merges, Lack::ThreadIds, Lack::Cgroups, Lack::Errors];
+    let outline = Outline {
+        import: Import {
+            tool: "biosnoop".into(),
+            files: vec![input.name.clone()],
+            time_of_day: reader.first_time.filter(|_| layout.has_time_of_day),
+            flaws,
+            ..Import::default()
+        },
+        lacks: always.into_iter().chain([queue, Lack::Unfinished]).collect(),
+        disks: disks.into_iter().map(|name| Disk { name, ..Disk::default() }).collect(),
+        span,
+        first_ns,
+        wall_clock_ns: None,
+    };
+    Ok((outline, reader.lines.unreadable))
+}
+
+fn disk_of<'a>(line: &Line<'a>) -> &'a str {
+    line.disk.unwrap_or(UNKNOWN_DISK)
+}
+
+fn op_of(line: &Line) -> Op {
+    line.flags.op(line.bytes > 0)
+}
+
+fn parts_of(line: &Line) -> Parts {
+    let parts = Parts::only_device(Some(0), Some(line.device_ns));
+    if op_of(line) == Op::DeviceFlush { parts } else { Parts { queue: line.queue_ns, ..parts } }
+}
+
+fn start_of(line: &Line) -> i64 {
+    line.time_ns.saturating_sub(line.device_ns).saturating_sub(parts_of(line).queue.unwrap_or(0))
+}
+
+fn write(line: &Line, disk: usize, tape: &mut Tape) -> Result<()> {
+    let (op, has_data) = (op_of(line), line.bytes > 0);
+    let task = line.task.filter(|_| op != Op::DeviceFlush);
+    let kind = Kind { disk, op, flags: line.flags, has_data, state: State::Done };
+    let row = tape.begin_row(kind, task.map(|(_, comm)| comm), parts_of(line));
+    tape.push(Block {
+        time_ns: start_of(line),
+        sector: line.sector.filter(|_| !matches!(op, Op::Flush | Op::DeviceFlush)),
+        bytes: Some(line.bytes.into()),
+        pid: task.map(|(pid, _)| pid.into()),
+        ..row
+    })
+}

@@ -1,0 +1,165 @@
+//! Counts each device's events, and finds the gaps in their sequence numbers.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::event::{Action, Event, UNKNOWN_DEVICE, device_number};
+use crate::MOST_DISKS;
+
+const MOST_LANES: usize = 1 << 18;
+
+/// Beyond this many, a device's gaps are taken as one.
+const MOST_GAPS: usize = 1 << 16;
+
+/// More remaps than any stack of devices puts in front of one Q.
+const MOST_STRAYS: usize = 32;
+
+#[derive(Default)]
+pub struct Census {
+    pub devices: Vec<Device>,
+    pub places: FxHashMap<u32, usize>,
+    pub gaps: Vec<Gap>,
+    /// Before any were joined.
+    pub gap_count: u64,
+    lanes: FxHashMap<(u32, u32), Lane>,
+    /// For each CPU, the latest remaps whose device is not known yet.
+    strays: FxHashMap<u32, VecDeque<Event>>,
+}
+
+#[derive(Default)]
+pub struct Device {
+    pub number: u32,
+    /// The first file that had it.
+    pub input: usize,
+    pub events: u64,
+    /// How often each stage was seen with data, and without.
+    stages: [[u64; 2]; Action::STAGES.len()],
+    pub completes_flush_commands: bool,
+    /// The devices that sent it I/O.
+    pub origins: BTreeSet<u32>,
+    latest_gap: Option<usize>,
+}
+
+pub struct Gap {
+    pub device: usize,
+    pub events: u64,
+    pub span: Range<i64>,
+}
+
+/// One device's events on one CPU.
+struct Lane {
+    device: usize,
+    input: usize,
+    sequence: u32,
+    time_ns: Option<i64>,
+}
+
+impl Device {
+    pub fn has(&self, stage: Action) -> bool {
+        self.stages[stage as usize] != [0, 0]
+    }
+
+    pub fn with_data(&self, stage: Action) -> u64 {
+        self.stages[stage as usize][0]
+    }
+
+    fn count(&mut self, event: &Event) {
+        self.events += 1;
+        if event.action == Action::Remap && self.origins.len() < MOST_DISKS {
+            self.origins.insert(event.origin);
+        } else if event.action.is_stage() && !event.is_passthrough() {
+            self.stages[event.action as usize][usize::from(event.sectors() == 0)] += 1;
+            self.completes_flush_commands |=
+                event.is_empty_flush() && event.action == Action::Complete;
+        }
+    }
+}
+
+impl Census {
+    #[inline]
+    pub fn count(&mut self, event: &Event, input: usize) -> Result<()> {
+        match self.lanes.get_mut(&(event.device, event.cpu)) {
+            Some(lane)
+                if lane.input == input && event.sequence == lane.sequence.wrapping_add(1) =>
+            {
+                (lane.sequence, lane.time_ns) = (event.sequence, Some(event.time_ns));
+                self.devices[lane.device].count(event);
+                Ok(())
+            }
+            _ => self.count_unexpected(event, input),
+        }
+    }
+
+    fn count_unexpected(&mut self, event: &Event, input: usize) -> Result<()> {
+        ensure!(self.lanes.len() + self.strays.len() < MOST_LANES, "it names too many CPUs");
+        if event.device == UNKNOWN_DEVICE {
+            let strays = self.strays.entry(event.cpu).or_default();
+            strays.truncate(MOST_STRAYS);
+            strays.push_front(*event);
+            return Ok(());
+        }
+        let device = self.place_of(event.device, input)?;
+        let new = Lane { device, input, sequence: 0, time_ns: None };
+        let lane = self.lanes.entry((event.device, event.cpu)).or_insert(new);
+        let before = std::mem::replace(&mut lane.sequence, event.sequence);
+        let since_ns = lane.time_ns.replace(event.time_ns);
+        let mut skipped = event.sequence.wrapping_sub(before).wrapping_sub(1);
+        // Some converters number nothing.
+        if (before, event.sequence) == (0, 0) {
+            skipped = 0;
+        }
+        if lane.input != input || (since_ns.is_some() && skipped.cast_signed() < 0) {
+            bail!(
+                "device {} starts again on CPU {}, so there are two captures or two copies of one: \
+                 import each by itself",
+                device_number(event.device),
+                event.cpu
+            );
+        }
+        self.devices[device].count(event);
+        let missing = skipped - self.adopt_strays(event, device, skipped);
+        // What came before a lane's first event is not part of the capture.
+        if let Some(since_ns) = since_ns.filter(|_| missing > 0) {
+            self.add_gap(Gap { device, events: missing.into(), span: since_ns..event.time_ns });
+        }
+        Ok(())
+    }
+
+    fn place_of(&mut self, number: u32, input: usize) -> Result<usize> {
+        let place = *self.places.entry(number).or_insert(self.devices.len());
+        if place == self.devices.len() {
+            ensure!(place < MOST_DISKS, "it names more than {MOST_DISKS} devices");
+            self.devices.push(Device { number, input, ..Device::default() });
+        }
+        Ok(place)
+    }
+
+    /// Takes the remaps that bear the numbers which were skipped just before `event`.
+    fn adopt_strays(&mut self, event: &Event, device: usize, skipped: u32) -> u32 {
+        let Some(strays) = self.strays.get_mut(&event.cpu) else { return 0 };
+        let adopted = (1..=skipped).map_while(|back| {
+            let sequence = event.sequence.wrapping_sub(back);
+            strays.remove(strays.iter().position(|stray| stray.sequence == sequence)?)
+        });
+        adopted.map(|remap| self.devices[device].count(&remap)).count() as u32
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        self.gap_count += 1;
+        let latest = &mut self.devices[gap.device].latest_gap;
+        match *latest {
+            Some(index) if self.gaps.len() >= MOST_GAPS => {
+                let Gap { events, span, .. } = &mut self.gaps[index];
+                *events += gap.events;
+                *span = span.start.min(gap.span.start)..span.end.max(gap.span.end);
+            }
+            _ => {
+                *latest = Some(self.gaps.len());
+                self.gaps.push(gap);
+            }
+        }
+    }
+}

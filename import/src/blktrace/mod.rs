@@ -1,0 +1,69 @@
+//! blktrace's events, binary or as blkparse prints them, rebuilt into requests.
+
+mod binary;
+mod census;
+mod event;
+mod notes;
+mod order;
+mod outline;
+mod reader;
+mod rebuild;
+mod survey;
+mod text;
+
+use anyhow::{Context, Result, ensure};
+use iotape_format::Manifest;
+
+use crate::Options;
+use crate::input::Input;
+use crate::output::Output;
+use crate::tape::{DROPPED_EVENTS, Tape};
+pub use binary::is_binary;
+use census::Gap;
+use rebuild::{Device, Rows, Sight};
+use survey::Survey;
+pub use text::is_event_line;
+
+pub fn import(
+    inputs: &[Input],
+    left_out: Option<String>,
+    options: &Options,
+    output: &mut Output,
+) -> Result<Manifest> {
+    let survey = Survey::of(inputs, left_out)?;
+    let sights = Sight::of_each(&survey);
+    ensure!(
+        sights.iter().any(|sight| sight.queues || sight.issues || sight.completes),
+        "there is nothing to import: the capture has no Q, D or C event{}",
+        survey.flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"))
+    );
+    let scratch = output.scratch().to_owned();
+    let tape = Tape::new(outline::outline(&survey, &sights, inputs), options, output)?;
+    let mut rows = Rows { tape, comms: &survey.comms };
+    rows.tape.diagnose("unreadable_lines", survey.unreadable_lines);
+    let mut devices = Vec::from_iter(sights.into_iter().enumerate().map(Device::new));
+
+    let end_ns = survey.span.end;
+    let enter = |gap: &Gap, devices: &mut [Device], rows: &mut Rows| {
+        devices[gap.device].doubt_until(gap.span.end);
+        let span = gap.span.start..gap.span.end.min(end_ns);
+        rows.tape.lose(Some(gap.device), DROPPED_EVENTS, gap.events, span)
+    };
+    let mut gaps = survey.census.gaps.iter().peekable();
+    order::each(inputs, survey.each_is_ordered, &scratch, |event| {
+        rows.tape.reach(event.time_ns);
+        while let Some(gap) = gaps.next_if(|gap| gap.span.start < event.time_ns) {
+            enter(gap, &mut devices, &mut rows)?;
+        }
+        let place = survey.census.places.get(&event.device);
+        devices[*place.context("the capture names an impossible device")?].follow(event, &mut rows)
+    })?;
+    gaps.try_for_each(|gap| enter(gap, &mut devices, &mut rows))?;
+    for mut device in devices {
+        if survey.is_holed {
+            device.doubt_until(end_ns);
+        }
+        device.finish(end_ns, &mut rows)?;
+    }
+    rows.tape.finish()
+}

@@ -1,0 +1,47 @@
+//! What a file tells besides its events.
+
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Notes {
+    pub comms: Comms,
+    /// A time on the capture's clock, and the wall clock then.
+    pub clock: Option<(i64, i64)>,
+    /// From blkparse's trailer: each device's name, and how many events it had.
+    pub totals: Vec<(String, u64)>,
+    /// Why the file could not be read to its end.
+    pub breakage: Option<String>,
+}
+
+/// Each thread's names, and from when it had them.
+#[derive(Default)]
+pub struct Comms(FxHashMap<u32, Vec<(i64, Box<str>)>>);
+
+impl Comms {
+    pub fn note(&mut self, tid: u32, time_ns: i64, comm: &str) {
+        let names = self.0.entry(tid).or_insert_with(|| Vec::with_capacity(1));
+        if names.last().is_none_or(|(_, last)| **last != *comm) {
+            names.push((time_ns, comm.into()));
+        }
+    }
+
+    pub fn gather(all: impl IntoIterator<Item = Self>) -> Self {
+        let mut gathered = Self::default();
+        for (tid, names) in all.into_iter().flat_map(|comms| comms.0) {
+            gathered.0.entry(tid).or_default().extend(names);
+        }
+        for names in gathered.0.values_mut() {
+            names.sort();
+            names.dedup_by(|later, earlier| later.1 == earlier.1);
+        }
+        gathered
+    }
+
+    /// In a dump, names bear later times than any event, so a reused ID has no sure name there.
+    pub fn of(&self, tid: u32, time_ns: i64) -> Option<&str> {
+        let names = self.0.get(&tid)?;
+        let known = names.partition_point(|(since_ns, _)| *since_ns <= time_ns);
+        let index = known.checked_sub(1).or((names.len() == 1).then_some(0))?;
+        Some(&names[index].1)
+    }
+}

@@ -1,0 +1,33 @@
+//! Bios on a device without requests, such as dm or md.
+
+use anyhow::Result;
+
+use super::request::{Place, Request};
+use super::{Device, Rows};
+use crate::blktrace::event::{Action, Event};
+
+impl Device {
+    pub(super) fn follow_bio(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+        // Drivers cut pieces off a bio's front, so only its end is the same at Q and at C.
+        let place = match event.is_empty_flush() {
+            true => Place::EmptyFlush,
+            false => Place::Sector(event.sector.wrapping_add(event.sectors().into())),
+        };
+        match event.action {
+            Action::Queue => drop(self.pending.insert(Request::new(event, place))),
+            Action::Complete => {
+                let found = self.pending.find(place, self.tie(), |it| {
+                    (it.flags.direction() == event.flags.direction() && it.bytes >= event.bytes)
+                        .then_some(it.bytes == event.bytes)
+                });
+                match found.map(|id| self.pending.remove(id)) {
+                    Some(bio) => self.write_completed(bio, event, rows)?,
+                    // It is such a piece, or a bio from before the start.
+                    None => rows.tape.diagnose("unpaired_completions", 1),
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Flushes and passthrough commands. They have no sectors, so they are paired in order.
+
+use anyhow::Result;
+use iotape_format::Op;
+
+use super::pending::Tie;
+use super::request::{Place, Request};
+use super::{Device, Rows};
+use crate::blktrace::event::{Action, Event};
+use crate::flags::Flags;
+
+/// How many writes are remembered in case a second completion follows.
+const MOST_RECENT: usize = 256;
+
+impl Device {
+    pub(super) fn follow_command(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+        let is_command = event.is_passthrough() || event.is_empty_flush();
+        let place = if event.is_passthrough() { Place::Passthrough } else { Place::FlushCommand };
+        let find = |is_issued: bool| {
+            self.pending.find(place, self.tie(), |it| {
+                (it.is_issued() == is_issued)
+                    .then_some(it.flags.direction() == event.flags.direction())
+            })
+        };
+        match event.action {
+            Action::Queue if is_command && !event.is_passthrough() => {
+                self.pending.insert(Request::new(event, Place::EmptyFlush));
+            }
+            Action::Allocate if is_command => {
+                let fit = |it: &Request| it.is_bare().then_some(it.tid == Some(event.tid));
+                if let Some(id) = self.pending.find(Place::EmptyFlush, Tie::Newest, fit) {
+                    self.pending[id].life.allocated = Some(event.time_ns);
+                }
+            }
+            Action::Issue if is_command => {
+                let id =
+                    find(false).unwrap_or_else(|| self.pending.insert(Request::new(event, place)));
+                let is_end_traced = self.sight.completes
+                    && (event.is_passthrough() || self.sight.completes_flush_commands);
+                return self.mark_issued(id, event, is_end_traced, rows);
+            }
+            Action::Requeue if is_command => self.requeue(find(true).or(find(false)), event, place),
+            Action::Complete if is_command => {
+                let found = find(true).or(find(false)).map(|id| self.pending.remove(id));
+                let request = found.unwrap_or_else(|| Request::new(event, place));
+                return self.write_completed(request, event, rows);
+            }
+            Action::Complete if event.flags.contains(Flags::WRITE) => {
+                return self.complete_empty(event, rows);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Keeps a write whose data has just completed, if the kernel will complete it a second time.
+    pub(super) fn continues_in_sequence(&mut self, request: &mut Request, event: &Event) -> bool {
+        if request.op != Op::Write {
+            return false;
+        }
+        if request.life.queued.is_none() {
+            self.recent_writes.truncate(MOST_RECENT);
+            self.recent_writes.push_front([request.sector, request.end()]);
+            return false;
+        }
+        // FUA is taken off a request that the disk cannot do it for, and a flush follows instead.
+        let is_fua_emulated =
+            request.flags.contains(Flags::FUA) && !event.flags.contains(Flags::FUA);
+        let has_failed_early = request.error != 0 && !request.is_issued();
+        let continues =
+            (request.flags.contains(Flags::FLUSH) || is_fua_emulated) && !has_failed_early;
+        if continues {
+            request.life.data_done = Some(event.time_ns);
+            self.pending.insert(Request { place: Place::Sequence, ..*request });
+        }
+        continues
+    }
+
+    /// A completion of no bytes ends an empty flush, or a write's flush sequence. There it gives
+    /// the write's first sector or, from Linux 6.10, its end.
+    fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+        let is_named = |it: &Request| [it.sector, it.end()].contains(&event.sector).then_some(());
+        let named = self.pending.find(Place::Sequence, self.tie(), is_named);
+        let recent = self.recent_writes.iter().rposition(|ends| ends.contains(&event.sector));
+        if let (None, Some(index)) = (named, recent) {
+            self.recent_writes.remove(index);
+            return Ok(());
+        }
+        let next = |place| self.pending.find(place, self.tie(), |it| Some(!it.is_bare()));
+        let request =
+            match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
+                Some(id) => self.pending.remove(id),
+                None if self.sight.queues => {
+                    rows.tape.diagnose("unpaired_completions", 1);
+                    return Ok(());
+                }
+                None => Request::new(event, Place::EmptyFlush),
+            };
+        self.write_completed(request, event, rows)
+    }
+}

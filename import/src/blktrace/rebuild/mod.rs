@@ -1,0 +1,159 @@
+//! Follows one device's events, and writes a row for each request.
+
+mod bios;
+mod commands;
+mod data;
+mod pending;
+mod request;
+mod rows;
+mod sight;
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+
+use super::event::{Action, Event};
+use crate::flags::Flags;
+use pending::{Id, Pending, Tie};
+use request::{Place, Request};
+use rows::End;
+pub use rows::Rows;
+pub use sight::Sight;
+
+/// A bio with no request, when others that came this much later have completed, has left unseen.
+const OVERTAKEN_NS: i64 = 1_000_000_000;
+
+pub struct Device {
+    /// Among the capture's devices.
+    place: usize,
+    sight: Sight,
+    pending: Pending,
+    /// The first and last sector of the latest writes whose Q was not seen, newest first.
+    recent_writes: VecDeque<[u64; 2]>,
+    /// The end of the gap that it is in.
+    doubt_until_ns: Option<i64>,
+    /// The latest start of any request that has completed.
+    served_ns: i64,
+}
+
+impl Device {
+    pub fn new((place, sight): (usize, Sight)) -> Self {
+        let (pending, recent_writes) = Default::default();
+        Self { place, sight, pending, recent_writes, doubt_until_ns: None, served_ns: i64::MIN }
+    }
+
+    /// Events are missing from now until then. Whatever is out at that time may have completed
+    /// unseen, and would be paired with a later request's completion, so it is forgotten.
+    pub fn doubt_until(&mut self, time_ns: i64) {
+        self.doubt_until_ns = self.doubt_until_ns.max(Some(time_ns));
+    }
+
+    #[inline]
+    pub fn follow(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+        if self.doubt_until_ns.take_if(|until_ns| *until_ns <= event.time_ns).is_some() {
+            self.forget(rows)?;
+        }
+        if self.pending.is_crowded() {
+            let all = self.pending.take_all();
+            let since_ns = all.iter().map(|it| it.first_ns).min().unwrap_or(event.time_ns);
+            let span = since_ns..event.time_ns;
+            rows.tape.lose(Some(self.place), "state-full", all.len() as u64, span)?;
+        }
+        if !self.sight.completes && !self.sight.issues {
+            // Nothing shows what became of a bio, so each is a row.
+            return match event.action {
+                Action::Queue => {
+                    self.write(&Request::new(event, Place::Sector(0)), End::Unseen, rows)
+                }
+                _ => Ok(()),
+            };
+        }
+        let has_sectors = event.sectors() > 0 || event.flags.contains(Flags::OTHER);
+        if self.sight.is_bio_based {
+            self.follow_bio(event, rows)
+        } else if has_sectors && !event.is_passthrough() {
+            self.follow_data(event, rows)
+        } else {
+            self.follow_command(event, rows)
+        }
+    }
+
+    pub fn finish(mut self, end_ns: i64, rows: &mut Rows) -> Result<()> {
+        if self.doubt_until_ns.is_some() {
+            return self.forget(rows);
+        }
+        let mut left = self.pending.take_all();
+        left.dedup_by(|next, front| {
+            let has_merged =
+                next.merge == Some(Action::BackMerge) || front.merge == Some(Action::FrontMerge);
+            let joins = has_merged && front.end() == next.sector && front.op == next.op;
+            if joins {
+                front.append(next);
+                front.merge = next.merge;
+            }
+            joins
+        });
+        let end = if self.sight.completes { End::Never(end_ns) } else { End::Unseen };
+        for request in left {
+            let is_overtaken = request.first_ns < self.served_ns.saturating_sub(OVERTAKEN_NS);
+            match is_overtaken && self.sight.allocates && request.is_bare() {
+                true => rows.tape.diagnose("unpaired_bios", 1),
+                false => self.write(&request, end, rows)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, rows: &mut Rows) -> Result<()> {
+        for request in self.pending.take_all() {
+            match request.place {
+                Place::Sequence => self.write(&request, End::Unseen, rows)?,
+                _ => rows.tape.diagnose("forgotten_in_gaps", 1),
+            }
+        }
+        Ok(())
+    }
+
+    /// In a gap, the older of two has likely completed unseen.
+    fn tie(&self) -> Tie {
+        if self.doubt_until_ns.is_some() { Tie::Newest } else { Tie::Oldest }
+    }
+
+    /// Where the end is not traced, the first issue is the last that is sure to be seen.
+    fn mark_issued(
+        &mut self,
+        id: Id,
+        event: &Event,
+        is_end_traced: bool,
+        rows: &mut Rows,
+    ) -> Result<()> {
+        self.pending[id].life.issued = Some(event.time_ns);
+        if is_end_traced {
+            return Ok(());
+        }
+        let request = self.pending.remove(id);
+        self.write(&request, End::Unseen, rows)
+    }
+
+    fn requeue(&mut self, found: Option<Id>, event: &Event, place: Place) {
+        // Without completions, one that was issued is no longer pending.
+        let has_row = !self.sight.completes;
+        let unseen = || Request { has_row, ..Request::new(event, place) };
+        let id = found.unwrap_or_else(|| self.pending.insert(unseen()));
+        let request = &mut self.pending[id];
+        request.life.issued = None;
+        request.requeues = request.requeues.saturating_add(1);
+    }
+
+    fn write_completed(
+        &mut self,
+        mut request: Request,
+        end: &Event,
+        rows: &mut Rows,
+    ) -> Result<()> {
+        if request.error == 0 {
+            request.error = end.error;
+        }
+        self.write(&request, End::At(end.time_ns), rows)
+    }
+}

@@ -1,0 +1,99 @@
+//! A device's bios and requests that have not completed.
+
+use std::collections::hash_map::Entry;
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use smallvec::SmallVec;
+
+use super::request::{Place, Request};
+
+/// Far more than a real device has out, in all and at one place.
+const MOST: usize = 1 << 18;
+const MOST_AT_ONE_PLACE: usize = 1 << 12;
+
+pub type Id = usize;
+
+/// Which to take where several fit equally well.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tie {
+    Oldest,
+    Newest,
+}
+
+#[derive(Default)]
+pub struct Pending {
+    requests: Slab<Request>,
+    /// Oldest first.
+    places: FxHashMap<Place, SmallVec<[Id; 2]>>,
+    is_crowded: bool,
+}
+
+impl Pending {
+    #[inline]
+    pub fn insert(&mut self, request: Request) -> Id {
+        let here = self.places.entry(request.place).or_default();
+        let id = self.requests.insert(request);
+        here.push(id);
+        self.is_crowded |= here.len() > MOST_AT_ONE_PLACE || self.requests.len() > MOST;
+        id
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: Id) -> Request {
+        let request = self.requests.remove(id);
+        if let Entry::Occupied(mut here) = self.places.entry(request.place) {
+            match here.get().len() {
+                1 => drop(here.remove()),
+                _ => here.get_mut().retain(|other| *other != id),
+            }
+        }
+        request
+    }
+
+    /// The one that `fit` ranks highest. `None` from `fit` rules one out.
+    #[inline]
+    pub fn find<R: Ord>(
+        &self,
+        place: Place,
+        tie: Tie,
+        fit: impl Fn(&Request) -> Option<R>,
+    ) -> Option<Id> {
+        let here = self.places.get(&place)?;
+        if let [only] = here[..] {
+            return fit(&self[only]).map(|_| only);
+        }
+        let ranked = here.iter().filter_map(|id| Some((fit(&self[*id])?, *id)));
+        let by_rank = |a: &(R, Id), b: &(R, Id)| a.0.cmp(&b.0);
+        // The last of equals wins.
+        let best =
+            if tie == Tie::Newest { ranked.max_by(by_rank) } else { ranked.rev().max_by(by_rank) };
+        best.map(|(_, id)| id)
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded
+    }
+
+    /// In order of place.
+    pub fn take_all(&mut self) -> Vec<Request> {
+        let mut all = Vec::from_iter(std::mem::take(self).requests.drain());
+        all.sort_by_key(|request| (request.place, request.first_ns));
+        all
+    }
+}
+
+impl Index<Id> for Pending {
+    type Output = Request;
+
+    fn index(&self, id: Id) -> &Request {
+        &self.requests[id]
+    }
+}
+
+impl IndexMut<Id> for Pending {
+    fn index_mut(&mut self, id: Id) -> &mut Request {
+        &mut self.requests[id]
+    }
+}

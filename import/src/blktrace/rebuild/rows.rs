@@ -1,0 +1,99 @@
+//! A request becomes a row.
+
+use anyhow::Result;
+use iotape_format::tables::Block;
+use iotape_format::{Life, Op, Parts, State};
+
+use super::Device;
+use super::request::Request;
+use crate::blktrace::notes::Comms;
+use crate::flags::Flags;
+use crate::tape::{Kind, Tape};
+
+pub struct Rows<'a> {
+    pub tape: Tape<'a>,
+    pub comms: &'a Comms,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    At(i64),
+    /// The capture does not show completions, or lost this one.
+    Unseen,
+    /// It was still out when the capture stopped, at this time.
+    Never(i64),
+}
+
+impl Device {
+    pub(super) fn write(&self, request: &Request, end: End, rows: &mut Rows) -> Result<()> {
+        if request.has_row {
+            return Ok(());
+        }
+        let Request { op, flags, life, .. } = *request;
+        let is_command = matches!(op, Op::DeviceFlush | Op::Passthrough);
+        // What the capture shows of no request is said once, in the manifest.
+        let is_partial = match is_command || !self.sight.queues {
+            true => self.sight.issues && op != Op::Flush && life.issued.is_none(),
+            false => life.queued.is_none(),
+        };
+        let state = match end {
+            End::Never(_) => State::Unfinished,
+            _ if is_partial => State::Partial,
+            _ => State::Done,
+        };
+        let kind = Kind { disk: self.place, op, flags, has_data: request.bytes > 0, state };
+        let comm = request.tid.and_then(|tid| rows.comms.of(tid, request.first_ns));
+        let row = rows.tape.begin_row(kind, comm, self.parts(request, end, state));
+        rows.tape.push(Block {
+            time_ns: request.first_ns,
+            sector: request.sector.try_into().ok().filter(|_| !is_command && op != Op::Flush),
+            bytes: Some(request.bytes.into()),
+            bios: request.bios.map(Into::into),
+            pid: request.tid.map(Into::into),
+            tid: request.tid.map(Into::into),
+            error: request.error.into(),
+            split: request.is_split,
+            requeues: request.requeues.into(),
+            ..row
+        })
+    }
+
+    fn parts(&self, request: &Request, end: End, state: State) -> Parts {
+        let Request { op, flags, life: seen, .. } = *request;
+        let done = match end {
+            End::At(time_ns) | End::Never(time_ns) => Some(time_ns),
+            End::Unseen => None,
+        };
+        if self.sight.is_bio_based {
+            return Parts::only_device(seen.queued, done);
+        }
+        let life = Life {
+            inserted: seen.inserted.filter(|_| !request.was_inserted_unflushed),
+            // Any stand-in serves for an unseen end, since what depends on it is taken out below.
+            done: done.or(seen.data_done).or(seen.issued).unwrap_or(request.first_ns),
+            data_done: seen.data_done.or(seen.issued.filter(|_| done.is_none())),
+            asks_preflush: flags.contains(Flags::FLUSH),
+            asks_fua: flags.contains(Flags::FUA),
+            failed: request.error != 0,
+            ..seen
+        };
+        let mut parts = Parts::of(&life, op, state);
+        parts.g2i = seen.inserted.zip(seen.allocated).map(|(inserted, then)| inserted - then);
+        // Past Q, a write may have lost the flags that would tell of its flushes.
+        let may_flush = matches!(op, Op::Write | Op::Flush)
+            && (seen.queued.is_none()
+                || done.is_none() && flags.intersects(Flags::FLUSH | Flags::FUA));
+        if may_flush {
+            (parts.flush, parts.postflush) = (None, None);
+        }
+        if op != Op::Flush && done.or(seen.data_done).is_none() {
+            parts.device = None;
+        }
+        // Without any D, one that failed or is still out need not have been queued all its life.
+        if !self.sight.issues && !matches!(op, Op::Flush | Op::DeviceFlush | Op::Passthrough) {
+            (parts.queue, parts.device) = (None, None);
+            parts.flush = parts.flush.filter(|_| !life.asks_preflush);
+        }
+        parts
+    }
+}

@@ -1,0 +1,46 @@
+//! What a capture shows of one device's I/O, which depends on the device, the kernel and `-a`.
+
+use crate::blktrace::census::Device;
+use crate::blktrace::event::Action;
+use crate::blktrace::survey::Survey;
+
+#[derive(Clone, Copy)]
+pub struct Sight {
+    pub is_bio_based: bool,
+    pub queues: bool,
+    pub allocates: bool,
+    pub issues: bool,
+    pub completes: bool,
+    /// Old kernels do not trace the end of the device's own flush.
+    pub completes_flush_commands: bool,
+    /// A second D for the same sectors is the same request again, not another one.
+    pub reissues: bool,
+}
+
+impl Sight {
+    pub fn of_each(survey: &Survey) -> Vec<Self> {
+        let devices = &survey.census.devices;
+        let is_bio_based = |device: &Device| {
+            let of_requests = [Action::Allocate, Action::Insert, Action::Issue];
+            device.has(Action::Queue)
+                && !survey.is_filtered
+                && !of_requests.into_iter().any(|stage| device.has(stage))
+        };
+        // One mask serves all devices, so a disk that completes nothing beside one that does hangs.
+        let any_completes = devices.iter().any(|device| device.has(Action::Complete));
+        let sight = |device: &Device| {
+            let [issued, requeued, completed] = [Action::Issue, Action::Requeue, Action::Complete]
+                .map(|stage| device.with_data(stage));
+            Self {
+                is_bio_based: is_bio_based(device),
+                queues: device.has(Action::Queue),
+                allocates: device.has(Action::Allocate),
+                issues: device.has(Action::Issue),
+                completes: device.has(Action::Complete) || any_completes && !is_bio_based(device),
+                completes_flush_commands: device.completes_flush_commands,
+                reissues: device.has(Action::Queue) || issued > requeued + completed,
+            }
+        };
+        devices.iter().map(sight).collect()
+    }
+}

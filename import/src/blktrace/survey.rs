@@ -1,0 +1,117 @@
+//! The first reading: which devices, stages and times a capture holds, and what is wrong with it.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+
+use super::census::{Census, Gap};
+use super::notes::{Comms, Notes};
+use super::reader::Reader;
+use crate::input::Input;
+
+/// How far two readings of the wall clock can disagree, and an event precede the first of them.
+const CLOCK_SLACK_NS: i64 = 1_000_000_000;
+
+/// The kernel drops events only when a whole buffer is full, so its gaps lie hundreds of events
+/// apart. Gaps as dense as this were made by a filter, such as `blkparse -a` or grep.
+const FILTERED_EVENTS_PER_GAP: u64 = 20;
+const FEWEST_FILTERED_GAPS: u64 = 8;
+
+#[derive(Default)]
+pub struct Survey {
+    pub census: Census,
+    pub comms: Comms,
+    pub span: Range<i64>,
+    pub each_is_ordered: bool,
+    /// The wall clock at the start of `span`.
+    pub wall_clock_ns: Option<i64>,
+    pub totals: Vec<(String, u64)>,
+    pub is_filtered: bool,
+    /// Some of its events are missing, at times that no gap tells.
+    pub is_holed: bool,
+    pub unreadable_lines: u64,
+    pub flaws: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(inputs: &[Input], left_out: Option<String>) -> Result<Self> {
+        let mut survey = Self {
+            span: Range { start: i64::MAX, end: i64::MIN },
+            each_is_ordered: true,
+            is_holed: left_out.is_some(),
+            flaws: Vec::from_iter(left_out),
+            ..Self::default()
+        };
+        let (mut comms, mut offsets) = (Vec::new(), Vec::new());
+        for (index, input) in inputs.iter().enumerate() {
+            let (notes, first_ns) = survey.read(input, index)?;
+            // blkparse -d moves the events' times back to 0, but not that of the clock's note.
+            let is_dump = |(noted_ns, _)| first_ns.is_some_and(|ns| ns < noted_ns - CLOCK_SLACK_NS);
+            let is_dump = notes.clock.is_some_and(is_dump);
+            ensure!(
+                !is_dump || inputs.len() == 1,
+                "{} is a dump, whose times fit no other file's: import it alone",
+                input.name
+            );
+            offsets.extend(notes.clock.filter(|_| !is_dump).map(|(then, wall)| wall - then));
+            comms.push(notes.comms);
+            survey.totals = notes.totals;
+        }
+        offsets.sort_unstable();
+        ensure!(
+            offsets.last().is_none_or(|last| last.abs_diff(offsets[0]) < CLOCK_SLACK_NS as u64),
+            "the files' clocks disagree, so they are of different captures: import each by itself"
+        );
+        survey.wall_clock_ns = offsets.first().and_then(|ns| ns.checked_add(survey.span.start));
+        survey.comms = Comms::gather(comms);
+        survey.judge_gaps();
+        Ok(survey)
+    }
+
+    /// Also returns the time of the file's first event.
+    fn read(&mut self, input: &Input, index: usize) -> Result<(Notes, Option<i64>)> {
+        let mut reader = Reader::new(input)?;
+        let (mut first_ns, mut last) = (None, None::<(u32, i64)>);
+        while let Some(event) = reader.next()? {
+            self.census.count(&event, index).with_context(|| match reader.lines() {
+                Some(lines) => format!("{}, line {}", input.cannot_read(), lines.number),
+                None => input.cannot_read(),
+            })?;
+            first_ns.get_or_insert(event.time_ns);
+            self.each_is_ordered &= last.is_none_or(|(_, time_ns)| time_ns <= event.time_ns);
+            last = Some((event.device, event.time_ns));
+            self.span = self.span.start.min(event.time_ns)..self.span.end.max(event.time_ns);
+        }
+        if let Some(lines) = reader.lines() {
+            self.unreadable_lines += lines.unreadable;
+            self.flaws.extend(lines.flaws(&input.name));
+        }
+        if let Some(breakage) = &reader.notes.breakage {
+            self.flaws.push(format!("{} {breakage}", input.name));
+            // The record that it broke in is all that is known to be missing.
+            match last.and_then(|(device, ns)| Some((*self.census.places.get(&device)?, ns))) {
+                Some((device, ns)) => {
+                    self.census.add_gap(Gap { device, events: 1, span: ns..i64::MAX });
+                }
+                None => self.is_holed = true,
+            }
+        }
+        Ok((reader.notes, first_ns))
+    }
+
+    fn judge_gaps(&mut self) {
+        let Census { devices, gaps, gap_count, .. } = &mut self.census;
+        let events: u64 = devices.iter().map(|device| device.events).sum();
+        self.is_filtered =
+            *gap_count >= FEWEST_FILTERED_GAPS && *gap_count * FILTERED_EVENTS_PER_GAP > events;
+        if self.is_filtered {
+            self.is_holed = true;
+            let missing: u64 = gaps.drain(..).map(|gap| gap.events).sum();
+            self.flaws.push(format!(
+                "{missing} events are missing all through the capture, as after blkparse -a or \
+                 grep, so it cannot show what was lost"
+            ));
+        }
+        gaps.sort_by_key(|gap| gap.span.start);
+    }
+}

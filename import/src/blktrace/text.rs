@@ -1,0 +1,170 @@
+//! blkparse's default output.
+
+use std::io;
+
+use super::event::{Action, Event, UNKNOWN_DEVICE, errno, front_bytes, parse_device};
+use super::notes::Notes;
+use crate::MOST_DISKS;
+use crate::flags::Flags;
+use crate::lines::{Lines, first_word, scaled};
+
+/// How the lines of blkparse's and blktrace's summaries begin.
+const SUMMARY: [&str; 14] = [
+    "CPU",
+    "Total",
+    "Read ",
+    "Reads ",
+    "PC Read",
+    "IO unplugs",
+    "Throughput",
+    "Events (",
+    "Skips",
+    "Input file",
+    "Allocation wait",
+    "Dispatch wait",
+    "Completion wait",
+    "=== ",
+];
+
+/// blkparse prints a time before the first event's as this much more, by two overflows.
+const WRAPPED_NS: i128 = 1_266_874_889_709_551_616;
+const DAY_NS: i128 = 86_400_000_000_000;
+
+pub struct Text {
+    pub lines: Lines,
+    has_begun: bool,
+}
+
+enum Line<'a> {
+    /// With its thread's name, if the line gives that.
+    Event(Event, Option<&'a str>),
+    Message,
+}
+
+pub fn is_event_line(line: &str) -> bool {
+    parse(line).is_some()
+}
+
+impl Text {
+    pub fn new(lines: Lines) -> Self {
+        Self { lines, has_begun: false }
+    }
+
+    pub fn next(&mut self, notes: &mut Notes) -> io::Result<Option<Event>> {
+        while let Some(line) = self.lines.next()? {
+            let line = line.trim();
+            match parse(line) {
+                Some(Line::Event(event, comm)) => {
+                    if let Some(comm) = comm.filter(|_| event.action == Action::Queue) {
+                        notes.comms.note(event.tid, event.time_ns, comm);
+                    }
+                    self.has_begun = true;
+                    return Ok(Some(event));
+                }
+                Some(Line::Message) => {}
+                None if is_summary(line) => {
+                    let has_room = notes.totals.len() < MOST_DISKS;
+                    notes.totals.extend(total(line).filter(|_| has_room));
+                }
+                // Above the first event are the prompt and the command.
+                None if !self.has_begun && parse_device(first_word(line).0).is_none() => {}
+                None => self.lines.reject_current(),
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn parse(line: &str) -> Option<Line<'_>> {
+    let mut rest = line;
+    let [device, cpu, sequence, time, tid, action, rwbs] = std::array::from_fn(|_| {
+        let word;
+        (word, rest) = first_word(rest);
+        word
+    });
+    let mut event = Event {
+        device: parse_device(device)?,
+        cpu: cpu.parse().ok()?,
+        // It is printed with a sign.
+        sequence: sequence.parse::<i64>().ok()? as u32,
+        time_ns: time_ns(time)?,
+        tid: tid.parse().ok()?,
+        ..Event::default()
+    };
+    event.action = match action {
+        "m" => return Some(Line::Message),
+        "Q" => Action::Queue,
+        "X" => Action::Split,
+        "M" => Action::BackMerge,
+        "F" => Action::FrontMerge,
+        "G" => Action::Allocate,
+        "I" => Action::Insert,
+        "D" => Action::Issue,
+        "R" => Action::Requeue,
+        "C" => Action::Complete,
+        "A" => Action::Remap,
+        "P" | "U" | "UT" | "T" | "S" | "B" | "Z" | "ZP" | "ZU" => {
+            return Some(Line::Event(event, None));
+        }
+        _ => return None,
+    };
+    event.flags = Flags::parse(rwbs)?;
+    if event.action == Action::Remap {
+        let (origin, _) = rest.split_once("<-")?.1.trim().strip_prefix('(')?.split_once(')')?;
+        event = Event { origin: parse_device(origin)?, device: UNKNOWN_DEVICE, ..event };
+        return Some(Line::Event(event, None));
+    }
+    let (numbers, bracketed) = rest.trim_end().strip_suffix(']')?.split_once('[')?;
+    // In parentheses is a command's bytes, or with -t the time since the stage before.
+    read_extent(numbers.split('(').next()?, &mut event)?;
+    if matches!(event.action, Action::Complete | Action::Requeue) {
+        event.error = errno(bracketed.parse::<i32>().ok()? as u16);
+        return Some(Line::Event(event, None));
+    }
+    Some(Line::Event(event, Some(bracketed).filter(|comm| *comm != "(null)")))
+}
+
+fn read_extent(text: &str, event: &mut Event) -> Option<()> {
+    let is_end = matches!(event.action, Action::Complete | Action::Requeue);
+    let mut words = text.split_whitespace();
+    match std::array::from_fn(|_| words.next()) {
+        [Some(sector), Some("+"), Some(sectors), None] => {
+            event.sector = sector.parse().ok()?;
+            event.bytes = sectors.parse::<u32>().ok()?.checked_mul(512)?;
+        }
+        [Some(sector), Some("/"), Some(rest), None] if event.action == Action::Split => {
+            event.sector = sector.parse().ok()?;
+            event.bytes = front_bytes(event.sector, rest.parse().ok()?);
+        }
+        // Without data there is a sector at the end alone. A command has a size before that alone.
+        [Some(sector), None, ..] if is_end => event.sector = sector.parse().ok()?,
+        [Some(bytes), None, ..] => {
+            event.bytes = bytes.parse().ok()?;
+            event.flags |= Flags::PASSTHROUGH;
+        }
+        [None, ..] => event.flags.set(Flags::PASSTHROUGH, is_end),
+        _ => return None,
+    }
+    Some(())
+}
+
+fn time_ns(text: &str) -> Option<i64> {
+    let ns = scaled(text, 9)?;
+    let ns = if (WRAPPED_NS - DAY_NS..WRAPPED_NS).contains(&ns) { ns - WRAPPED_NS } else { ns };
+    i64::try_from(ns).ok().filter(|ns| ns.unsigned_abs() < 1 << 62)
+}
+
+fn is_summary(line: &str) -> bool {
+    // With -s, each program's summary is headed `fio (1234)` or `fio (1234, ...)`.
+    let in_parentheses = line.strip_suffix(')').and_then(|line| line.rsplit_once(" ("));
+    SUMMARY.iter().any(|start| line.starts_with(start))
+        || in_parentheses.is_some_and(|(_, id)| id.trim_end_matches(", ...").parse::<u32>().is_ok())
+}
+
+/// From `Events (sda): 1,364 entries`. Without a name, blkparse gives the device's number.
+fn total(line: &str) -> Option<(String, u64)> {
+    let (path, count) = line.strip_prefix("Events (")?.rsplit_once("):")?;
+    let name = path.rsplit('/').next().filter(|name| parse_device(name).is_none())?;
+    let digits = String::from_iter(count.chars().filter(char::is_ascii_digit));
+    Some((name.into(), digits.parse().ok()?)).filter(|_| !name.is_empty())
+}

@@ -1,0 +1,92 @@
+//! Finds the files that paths stand for.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+pub const STANDARD_INPUT: &str = "-";
+
+pub struct Found {
+    pub files: Vec<PathBuf>,
+    /// Says so if other CPUs' files lie beside those that were named.
+    pub left_out: Option<String>,
+}
+
+pub fn find(paths: &[PathBuf]) -> Result<Found> {
+    let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
+    for path in paths {
+        let found = expand(path).with_context(|| format!("cannot import {}", path.display()))?;
+        files.extend(found.into_iter().filter(|file| seen.insert(identity(file))));
+    }
+    // A file counts as given if its compressed copy was.
+    let given = BTreeSet::from_iter(files.iter().filter_map(|file| place(file)));
+    let captures = BTreeSet::from_iter(given.iter().map(|(folder, base, _)| (folder, base)));
+    let beside = captures.into_iter().flat_map(|(folder, base)| per_cpu_files(folder, Some(base)));
+    let left_out = beside.flatten().find(|file| {
+        place(file).is_some_and(|place| !given.contains(&place))
+            && fs::metadata(file).is_ok_and(|metadata| metadata.len() > 0)
+    });
+    let left_out = left_out.map(|file| {
+        format!("{} was not imported, though it belongs to the capture", short_name(&file))
+    });
+    Ok(Found { files, left_out })
+}
+
+fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+    if path == Path::new(STANDARD_INPUT) {
+        return Ok(vec![path.into()]);
+    }
+    if path.is_dir() {
+        let files = per_cpu_files(path, None)?;
+        ensure!(!files.is_empty(), "it holds no NAME.blktrace.N: name the file to import");
+        return Ok(files);
+    }
+    if path.try_exists()? {
+        return Ok(vec![path.into()]);
+    }
+    let name = short_name(path);
+    let base = name.trim_end_matches('.').trim_end_matches(".blktrace");
+    let files = per_cpu_files(folder_of(path), Some(base)).unwrap_or_default();
+    ensure!(!files.is_empty(), "there is no such file, and no {base}.blktrace.N");
+    Ok(files)
+}
+
+fn per_cpu_files(folder: &Path, base: Option<&str>) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        // macOS adds a `._` twin to each file that it copies.
+        let is_wanted = |(found, _)| base.map_or(!str::starts_with(found, "._"), |it| it == found);
+        if base_and_cpu(&short_name(&path)).is_some_and(is_wanted) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// `sda.blktrace.3.gz` gives `sda` and 3.
+pub fn base_and_cpu(name: &str) -> Option<(&str, u32)> {
+    let (base, rest) = name.rsplit_once(".blktrace.")?;
+    Some((base, rest.trim_end_matches(".gz").trim_end_matches(".zst").parse().ok()?))
+}
+
+fn place(file: &Path) -> Option<(PathBuf, String, u32)> {
+    let name = short_name(file);
+    let (base, cpu) = base_and_cpu(&name)?;
+    Some((identity(folder_of(file)), base.into(), cpu))
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn short_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

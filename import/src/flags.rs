@@ -1,0 +1,80 @@
+//! What kind of I/O something is, in the terms that blktrace and biosnoop share.
+
+use iotape_format::Op;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u16 {
+        const WRITE = 1;
+        const DISCARD = 1 << 1;
+        const ZEROES = 1 << 2;
+        const OTHER = 1 << 3;
+        const PASSTHROUGH = 1 << 4;
+        /// On a device's flush command, and on a write that asks for one first.
+        const FLUSH = 1 << 5;
+        const FUA = 1 << 6;
+        const READ_AHEAD = 1 << 7;
+        const SYNC = 1 << 8;
+        const META = 1 << 9;
+    }
+}
+
+const LETTERS: [(Flags, char); 4] =
+    [(Flags::FUA, 'F'), (Flags::READ_AHEAD, 'A'), (Flags::SYNC, 'S'), (Flags::META, 'M')];
+
+impl Flags {
+    /// From letters such as `FWFS`. biosnoop spells a flush command `F` or `FF`.
+    pub fn parse(rwbs: &str) -> Option<Self> {
+        let after_flush = rwbs.strip_prefix('F');
+        let mut flags = if after_flush.is_some() { Self::FLUSH } else { Self::empty() };
+        let mut letters = after_flush.unwrap_or(rwbs).chars();
+        flags |= match letters.next() {
+            Some('W') => Self::WRITE,
+            Some('D') => Self::DISCARD | Self::WRITE,
+            Some('R' | 'N') => Self::empty(),
+            Some('F') | None if after_flush.is_some() => Self::empty(),
+            _ => return None,
+        };
+        // Barriers, secure erases and atomic writes have letters that recordings do not keep.
+        for letter in letters.filter(|letter| !matches!(letter, 'B' | 'E' | 'U')) {
+            flags |= LETTERS.iter().find(|(_, known)| *known == letter)?.0;
+        }
+        Some(flags)
+    }
+
+    /// As blkparse spells them.
+    pub fn rwbs(self, has_data: bool) -> String {
+        let direction = match self {
+            _ if self.contains(Self::DISCARD) => 'D',
+            _ if self.contains(Self::WRITE) => 'W',
+            _ if has_data && !self.contains(Self::OTHER) => 'R',
+            _ => 'N',
+        };
+        let rest = LETTERS.iter().filter(|(flag, _)| self.contains(*flag)).map(|(_, it)| *it);
+        self.contains(Self::FLUSH)
+            .then_some('F')
+            .into_iter()
+            .chain([direction])
+            .chain(rest)
+            .collect()
+    }
+
+    pub fn op(self, has_data: bool) -> Op {
+        let is_flush = !has_data && self.contains(Self::FLUSH);
+        match self {
+            _ if self.contains(Self::PASSTHROUGH) => Op::Passthrough,
+            _ if self.contains(Self::DISCARD) => Op::Discard,
+            _ if self.contains(Self::ZEROES) => Op::Zeroes,
+            _ if self.contains(Self::OTHER) => Op::Other,
+            _ if self.contains(Self::WRITE) && is_flush => Op::Flush,
+            _ if self.contains(Self::WRITE) => Op::Write,
+            _ if is_flush => Op::DeviceFlush,
+            _ => Op::Read,
+        }
+    }
+
+    /// The flags that stay the same from a bio to its request.
+    pub fn direction(self) -> Self {
+        self & (Self::WRITE | Self::DISCARD | Self::ZEROES | Self::OTHER)
+    }
+}

@@ -1,0 +1,231 @@
+//! Rows into segments, and the manifest that goes with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use iotape_format::manifest::{Disk, Ending, Import, Source};
+use iotape_format::tables::{BLOCK, Block, LOSS, Loss};
+use iotape_format::{
+    FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Lack, Manifest, Op, Parts, SegmentWriter, Span, State,
+    Text,
+};
+use rustc_hash::FxHashMap;
+
+use crate::Options;
+use crate::flags::Flags;
+use crate::output::Output;
+
+/// A segment is encoded in memory.
+const SEGMENT_ROWS: u64 = 1 << 19;
+
+/// The cause of loss that the capturing tool itself reported or left signs of.
+pub const DROPPED_EVENTS: &str = "dropped-events";
+
+/// What the first reading learnt. Times are on the capture's own clock.
+pub struct Outline {
+    pub import: Import,
+    pub lacks: BTreeSet<Lack>,
+    pub disks: Vec<Disk>,
+    pub span: Range<i64>,
+    /// The time of the first event or line, and the wall clock then if the capture tells it.
+    pub first_ns: i64,
+    pub wall_clock_ns: Option<i64>,
+}
+
+/// The cells that many rows share.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Kind {
+    /// Its place in the outline.
+    pub disk: usize,
+    pub op: Op,
+    pub flags: Flags,
+    pub has_data: bool,
+    pub state: State,
+}
+
+pub struct Tape<'a> {
+    outline: Outline,
+    output: &'a mut Output,
+    offset_ns: i64,
+    segment: Segment,
+    number: u64,
+    /// The time that the capture has reached.
+    now_ns: i64,
+    diagnostics: BTreeMap<&'static str, u64>,
+}
+
+struct Segment {
+    start_ns: i64,
+    block: SegmentWriter<Block>,
+    loss: SegmentWriter<Loss>,
+    kinds: FxHashMap<Kind, Block>,
+    comms: FxHashMap<Box<str>, Text>,
+}
+
+impl Segment {
+    fn new(start_ns: i64) -> Result<Self> {
+        let (block, loss) = (SegmentWriter::new(&BLOCK)?, SegmentWriter::new(&LOSS)?);
+        Ok(Self { start_ns, block, loss, kinds: FxHashMap::default(), comms: FxHashMap::default() })
+    }
+}
+
+impl<'a> Tape<'a> {
+    pub fn new(mut outline: Outline, options: &Options, output: &'a mut Output) -> Result<Self> {
+        let Range { start, end } = outline.span;
+        ensure!(
+            end.abs_diff(start) < FIRST_WALL_CLOCK_NS.unsigned_abs(),
+            "the capture's times span more than a year, so some of them are damaged"
+        );
+        rename(&mut outline.disks, &options.renames)?;
+        let usable = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_CLOCK_NS;
+        ensure!(
+            options.start_ns.is_none_or(|ns| usable.contains(&ns)),
+            "--start must lie between the years 1972 and 2260"
+        );
+        let wall_clock_ns = options.start_ns.or(outline.wall_clock_ns);
+        let offset_ns = match wall_clock_ns.filter(|ns| usable.contains(ns)) {
+            Some(ns) => ns.wrapping_sub(outline.first_ns),
+            None => {
+                outline.lacks.insert(Lack::WallClock);
+                -start
+            }
+        };
+        let (segment, diagnostics) = (Segment::new(start)?, BTreeMap::new());
+        Ok(Self { outline, output, offset_ns, segment, number: 0, now_ns: start, diagnostics })
+    }
+
+    #[inline]
+    pub fn reach(&mut self, time_ns: i64) {
+        self.now_ns = self.now_ns.max(time_ns);
+    }
+
+    /// A row with these cells filled in, for [`Self::push`].
+    #[inline]
+    pub fn begin_row(&mut self, kind: Kind, comm: Option<&str>, mut parts: Parts) -> Block {
+        if parts.drop_negative() {
+            self.diagnose("negative_intervals", 1);
+        }
+        let Segment { block, kinds, comms, .. } = &mut self.segment;
+        let shared = kinds.entry(kind).or_insert_with(|| Block {
+            disk: block.text(&self.outline.disks[kind.disk].name),
+            leaf: self.outline.disks[kind.disk].beneath.is_empty(),
+            op: block.text(kind.op.as_str()),
+            rwbs: block.text(&kind.flags.rwbs(kind.has_data)),
+            state: block.text(kind.state.as_str()),
+            ..Block::default()
+        });
+        let comm = comm.map(|comm| match comms.get(comm) {
+            Some(text) => *text,
+            None => *comms.entry(comm.into()).or_insert(block.text(comm)),
+        });
+        Block {
+            comm,
+            queue_ns: parts.queue,
+            device_ns: parts.device,
+            flush_ns: parts.flush,
+            q2g_ns: parts.q2g,
+            g2i_ns: parts.g2i,
+            postflush_ns: parts.postflush,
+            ..*shared
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: Block) -> Result<()> {
+        self.segment.block.push(&Block { time_ns: self.stored(row.time_ns), ..row })?;
+        self.close_if_full()
+    }
+
+    pub fn lose(
+        &mut self,
+        disk: Option<usize>,
+        cause: &str,
+        count: u64,
+        span: Range<i64>,
+    ) -> Result<()> {
+        let [time_ns, end_ns] = [span.start, span.end].map(|ns| self.stored(ns));
+        let loss = &mut self.segment.loss;
+        let (source, cause) = (loss.text(BLOCK.name), loss.text(cause));
+        let disk = disk.map(|disk| loss.text(&self.outline.disks[disk].name));
+        let count = count.try_into().unwrap_or(i64::MAX);
+        loss.push(&Loss { time_ns, source, disk, cause, count, end_ns })?;
+        self.close_if_full()
+    }
+
+    pub fn diagnose(&mut self, name: &'static str, count: u64) {
+        if count > 0 {
+            *self.diagnostics.entry(name).or_default() += count;
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Manifest> {
+        self.now_ns = self.outline.span.end;
+        self.close_segment()?;
+        let [start_ns, end_ns] = [self.outline.span.start, self.now_ns].map(|ns| self.stored(ns));
+        let Outline { mut import, lacks, disks, .. } = self.outline;
+        import.lacks = lacks.iter().map(|lack| lack.as_str().into()).collect();
+        let [start, end] = [start_ns, end_ns].map(|ns| match lacks.contains(&Lack::WallClock) {
+            true => String::new(),
+            false => {
+                let time = UNIX_EPOCH + Duration::from_nanos(ns.unsigned_abs());
+                humantime::format_rfc3339_nanos(time).to_string()
+            }
+        });
+        let diagnostics = self.diagnostics.into_iter().map(|(name, n)| (name.into(), n)).collect();
+        let source = Source { state: "recorded".into(), diagnostics, ..Source::default() };
+        Ok(Manifest {
+            format_version: FORMAT_VERSION,
+            writer: concat!("iotape import ", env!("CARGO_PKG_VERSION")).into(),
+            start_ns,
+            end_ns,
+            start,
+            end,
+            ended: Some(Ending { cause: "import".into(), clean: true, detail: String::new() }),
+            disks,
+            sources: [(BLOCK.name.into(), source)].into(),
+            tables: vec![BLOCK.name.into(), LOSS.name.into()],
+            next_segment: self.number,
+            import: Some(import),
+            ..Manifest::default()
+        })
+    }
+
+    fn stored(&self, time_ns: i64) -> i64 {
+        time_ns.wrapping_add(self.offset_ns)
+    }
+
+    #[inline]
+    fn close_if_full(&mut self) -> Result<()> {
+        let is_full = self.segment.block.rows() + self.segment.loss.rows() >= SEGMENT_ROWS;
+        if is_full { self.close_segment() } else { Ok(()) }
+    }
+
+    fn close_segment(&mut self) -> Result<()> {
+        let closed = std::mem::replace(&mut self.segment, Segment::new(self.now_ns)?);
+        let span =
+            Span { start_ns: self.stored(closed.start_ns), end_ns: self.stored(self.now_ns) };
+        self.output.add(closed.block.finish(self.number, span)?)?;
+        self.output.add(closed.loss.finish(self.number, span)?)?;
+        self.number += 1;
+        Ok(())
+    }
+}
+
+fn rename(disks: &mut [Disk], renames: &[(String, String)]) -> Result<()> {
+    for (old, new) in renames {
+        let names = Vec::from_iter(disks.iter().map(|disk| disk.name.clone()));
+        let number = Some(old.replace(',', ":"));
+        let found = disks.iter().position(|disk| disk.name == *old || disk.device == number);
+        let old = &names[found.with_context(|| {
+            format!("there is no disk {old} to rename: the capture has {}", names.join(", "))
+        })?];
+        ensure!(old == new || !names.contains(new), "two disks cannot both be called {new}");
+        for Disk { name, beneath, .. } in &mut *disks {
+            let mentions = beneath.iter_mut().chain([name]).filter(|name| *name == old);
+            mentions.for_each(|name| name.clone_from(new));
+        }
+    }
+    Ok(())
+}
