@@ -154,6 +154,10 @@ impl<'a> Tape<'a> {
         self.close_if_full()
     }
 
+    pub fn add_flaw(&mut self, flaw: String) {
+        self.outline.import.flaws.push(flaw);
+    }
+
     pub fn diagnose(&mut self, name: &'static str, count: u64) {
         if count > 0 {
             *self.diagnostics.entry(name).or_default() += count;

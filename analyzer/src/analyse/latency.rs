@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use clap::Args;
+use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
@@ -81,7 +82,11 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         .transpose()?;
     let scope = Scope::choose(&selection, &by, &mut notes)?;
     let keys = by.iter().copied().chain(intervals.as_ref().map(Intervals::key)).collect();
-    let groups = Grouping { keys, parts: vec![part], scope }.run(&selection)?;
+    let mut groups = Grouping { keys, parts: vec![part], scope }.run(&selection)?;
+    // Such rows may hold 0, so that their other parts add up to a total.
+    for group in groups.iter_mut().filter(|_| part == Part::Flush && tape.lacks(Lack::FlushTime)) {
+        (group.distributions[0], group.histograms[0]) = Default::default();
+    }
 
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));

@@ -22,6 +22,9 @@ pub struct Completeness {
     pub reasons: Vec<String>,
     /// Rows that are missing from the sources that the view read.
     pub lost: u64,
+    /// Other tools can lose events without a sign.
+    #[serde(skip)]
+    pub is_import: bool,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -77,7 +80,12 @@ impl Completeness {
             }
         }
         reasons.extend(shortfalls(manifest));
-        Ok(Self { complete: reasons.is_empty(), reasons, lost })
+        Ok(Self {
+            complete: reasons.is_empty(),
+            reasons,
+            lost,
+            is_import: manifest.import.is_some(),
+        })
     }
 }
 

@@ -93,6 +93,8 @@ impl Printer {
 fn caveats<V>(answer: &Answer<V>) -> Section {
     let section = answer.notes.iter().fold(Section::default(), Section::text);
     match answer.recording.complete {
+        true if answer.recording.is_import => section
+            .text("The capture shows no loss, though its tool can lose events without a sign."),
         true => section.text("The recording is complete: nothing was lost."),
         false => {
             section.text("Warning: the recording is incomplete.").list(&answer.recording.reasons)

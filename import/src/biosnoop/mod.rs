@@ -105,7 +105,12 @@ fn op_of(line: &Line) -> Op {
 
 fn parts_of(line: &Line) -> Parts {
     let parts = Parts::only_device(Some(0), Some(line.device_ns));
-    if op_of(line) == Op::DeviceFlush { parts } else { Parts { queue: line.queue_ns, ..parts } }
+    match (op_of(line), line.queue_ns) {
+        (Op::DeviceFlush, _) => parts,
+        // With a queue time, any wait for a flush is left in that, so that there is a total.
+        (Op::Write, None) => Parts { device: parts.device, ..Parts::default() },
+        (_, queue) => Parts { queue, ..parts },
+    }
 }
 
 fn start_of(line: &Line) -> i64 {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
-use super::event::{Action, Event, UNKNOWN_DEVICE, device_number};
+use super::event::{Action, Event, device_number};
 use crate::MOST_DISKS;
 
 const MOST_LANES: usize = 1 << 18;
@@ -70,7 +70,8 @@ impl Device {
         self.events += 1;
         if event.action == Action::Remap && self.origins.len() < MOST_DISKS {
             self.origins.insert(event.origin);
-        } else if event.action.is_stage() && !event.is_passthrough() {
+        }
+        if event.action.is_stage() && !event.is_passthrough() {
             self.stages[event.action as usize][usize::from(event.sectors() == 0)] += 1;
             self.completes_flush_commands |=
                 event.is_empty_flush() && event.action == Action::Complete;
@@ -81,7 +82,7 @@ impl Device {
 impl Census {
     #[inline]
     pub fn count(&mut self, event: &Event, input: usize) -> Result<()> {
-        match self.lanes.get_mut(&(event.device, event.cpu)) {
+        match self.lanes.get_mut(&(event.device, event.cpu)).filter(|_| !event.is_stray) {
             Some(lane)
                 if lane.input == input && event.sequence == lane.sequence.wrapping_add(1) =>
             {
@@ -95,7 +96,7 @@ impl Census {
 
     fn count_unexpected(&mut self, event: &Event, input: usize) -> Result<()> {
         ensure!(self.lanes.len() + self.strays.len() < MOST_LANES, "it names too many CPUs");
-        if event.device == UNKNOWN_DEVICE {
+        if event.is_stray {
             let strays = self.strays.entry(event.cpu).or_default();
             strays.truncate(MOST_STRAYS);
             strays.push_front(*event);

@@ -2,14 +2,12 @@
 
 use crate::flags::Flags;
 
-/// blkparse prints a remap under its target, which need not be the device that was traced.
-pub const UNKNOWN_DEVICE: u32 = u32::MAX;
-
 const MINOR_BITS: u32 = 20;
 
 /// In the order of a request's life, which settles ties in time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
+    Remap,
     Queue,
     Split,
     BackMerge,
@@ -19,7 +17,6 @@ pub enum Action {
     Issue,
     Requeue,
     Complete,
-    Remap,
     /// Plugs and the like, which matter only for their sequence numbers.
     #[default]
     Other,
@@ -27,7 +24,8 @@ pub enum Action {
 
 impl Action {
     /// Those that requests are rebuilt from.
-    pub const STAGES: [Self; 9] = [
+    pub const STAGES: [Self; 10] = [
+        Self::Remap,
         Self::Queue,
         Self::Split,
         Self::BackMerge,
@@ -57,6 +55,8 @@ pub struct Event {
     pub sequence: u32,
     /// The device that a remap came from.
     pub origin: u32,
+    /// blkparse prints a remap under its target, which need not be the device that was traced.
+    pub is_stray: bool,
     /// 0 or a positive errno.
     pub error: u16,
     pub flags: Flags,

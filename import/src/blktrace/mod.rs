@@ -11,7 +11,7 @@ mod rebuild;
 mod survey;
 mod text;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use iotape_format::Manifest;
 
 use crate::Options;
@@ -39,7 +39,7 @@ pub fn import(
     );
     let scratch = output.scratch().to_owned();
     let tape = Tape::new(outline::outline(&survey, &sights, inputs), options, output)?;
-    let mut rows = Rows { tape, comms: &survey.comms };
+    let mut rows = Rows { tape, comms: &survey.comms, unpaired: 0 };
     rows.tape.diagnose("unreadable_lines", survey.unreadable_lines);
     let mut devices = Vec::from_iter(sights.into_iter().enumerate().map(Device::new));
 
@@ -55,8 +55,9 @@ pub fn import(
         while let Some(gap) = gaps.next_if(|gap| gap.span.start < event.time_ns) {
             enter(gap, &mut devices, &mut rows)?;
         }
+        // A remap may be printed under a partition.
         let place = survey.census.places.get(&event.device);
-        devices[*place.context("the capture names an impossible device")?].follow(event, &mut rows)
+        place.map_or(Ok(()), |place| devices[*place].follow(event, &mut rows))
     })?;
     gaps.try_for_each(|gap| enter(gap, &mut devices, &mut rows))?;
     for mut device in devices {
@@ -64,6 +65,12 @@ pub fn import(
             device.doubt_until(end_ns);
         }
         device.finish(end_ns, &mut rows)?;
+    }
+    if rows.unpaired > 0 && survey.census.gaps.is_empty() && !survey.is_holed {
+        rows.tape.add_flaw(format!(
+            "requests lack their start or their end ({} in all), as when blktrace drops events",
+            rows.unpaired
+        ));
     }
     rows.tape.finish()
 }

@@ -9,6 +9,8 @@ pub struct Notes {
     pub clock: Option<(i64, i64)>,
     /// From blkparse's trailer: each device's name, and how many events it had.
     pub totals: Vec<(String, u64)>,
+    /// From blktrace's own summary, if that was saved with the text.
+    pub dropped: u64,
     /// Why the file could not be read to its end.
     pub breakage: Option<String>,
 }

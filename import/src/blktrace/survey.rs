@@ -86,6 +86,10 @@ impl Survey {
             self.unreadable_lines += lines.unreadable;
             self.flaws.extend(lines.flaws(&input.name));
         }
+        if let dropped @ 1.. = reader.notes.dropped {
+            self.is_holed = true;
+            self.flaws.push(format!("blktrace says that it dropped {dropped} events"));
+        }
         if let Some(breakage) = &reader.notes.breakage {
             self.flaws.push(format!("{} {breakage}", input.name));
             // The record that it broke in is all that is known to be missing.

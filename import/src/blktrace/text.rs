@@ -2,14 +2,16 @@
 
 use std::io;
 
-use super::event::{Action, Event, UNKNOWN_DEVICE, errno, front_bytes, parse_device};
+use super::event::{Action, Event, errno, front_bytes, parse_device};
 use super::notes::Notes;
 use crate::MOST_DISKS;
 use crate::flags::Flags;
 use crate::lines::{Lines, first_word, scaled};
 
 /// How the lines of blkparse's and blktrace's summaries begin.
-const SUMMARY: [&str; 14] = [
+const SUMMARY: [&str; 16] = [
+    "You have ",
+    "Consider using ",
     "CPU",
     "Total",
     "Read ",
@@ -63,6 +65,7 @@ impl Text {
                 }
                 Some(Line::Message) => {}
                 None if is_summary(line) => {
+                    notes.dropped = notes.dropped.saturating_add(dropped(line).unwrap_or(0));
                     let has_room = notes.totals.len() < MOST_DISKS;
                     notes.totals.extend(total(line).filter(|_| has_room));
                 }
@@ -110,8 +113,10 @@ fn parse(line: &str) -> Option<Line<'_>> {
     };
     event.flags = Flags::parse(rwbs)?;
     if event.action == Action::Remap {
-        let (origin, _) = rest.split_once("<-")?.1.trim().strip_prefix('(')?.split_once(')')?;
-        event = Event { origin: parse_device(origin)?, device: UNKNOWN_DEVICE, ..event };
+        let (extent, source) = rest.split_once("<-")?;
+        read_extent(extent, &mut event)?;
+        let (origin, _) = source.trim().strip_prefix('(')?.split_once(')')?;
+        event = Event { origin: parse_device(origin)?, is_stray: true, ..event };
         return Some(Line::Event(event, None));
     }
     let (numbers, bracketed) = rest.trim_end().strip_suffix(']')?.split_once('[')?;
@@ -167,4 +172,9 @@ fn total(line: &str) -> Option<(String, u64)> {
     let name = path.rsplit('/').next().filter(|name| parse_device(name).is_none())?;
     let digits = String::from_iter(count.chars().filter(char::is_ascii_digit));
     Some((name.into(), digits.parse().ok()?)).filter(|_| !name.is_empty())
+}
+
+/// From `Total: 2769 events (dropped 917), 130 KiB data`.
+fn dropped(line: &str) -> Option<u64> {
+    line.split_once("(dropped ")?.1.split_once(')')?.0.parse().ok()
 }

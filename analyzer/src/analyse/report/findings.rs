@@ -204,7 +204,7 @@ fn incomplete(recording: &Completeness, commands: &Commands) -> Option<Finding> 
         lost => format!(
             "The recording is incomplete, with {} lost. Counts and rates are too low, and \
              percentiles may be off: see the end.",
-            counted(lost, if commands.0.manifest().import.is_some() { "event" } else { "row" })
+            counted(lost, if recording.is_import { "event" } else { "row" })
         ),
     };
     Some(Finding::new(Kind::Incomplete, text, commands.of_tape("info")))

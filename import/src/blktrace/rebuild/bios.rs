@@ -20,8 +20,12 @@ impl Device {
                     (it.flags.direction() == event.flags.direction() && it.bytes >= event.bytes)
                         .then_some(it.bytes == event.bytes)
                 });
-                match found.map(|id| self.pending.remove(id)) {
-                    Some(bio) => self.write_completed(bio, event, rows)?,
+                match found {
+                    Some(id) => {
+                        let bio = self.take_completed(id, event.time_ns, rows);
+                        self.served_ns = self.served_ns.max(bio.first_ns);
+                        self.write_completed(bio, event, rows)?;
+                    }
                     // It is such a piece, or a bio from before the start.
                     None => rows.tape.diagnose("unpaired_completions", 1),
                 }

@@ -41,7 +41,9 @@ impl Device {
             }
             Action::Requeue if is_command => self.requeue(find(true).or(find(false)), event, place),
             Action::Complete if is_command => {
-                let found = find(true).or(find(false)).map(|id| self.pending.remove(id));
+                let found = find(true)
+                    .or(find(false))
+                    .map(|id| self.take_completed(id, event.time_ns, rows));
                 let request = found.unwrap_or_else(|| Request::new(event, place));
                 return self.write_completed(request, event, rows);
             }
@@ -89,7 +91,7 @@ impl Device {
         let next = |place| self.pending.find(place, self.tie(), |it| Some(!it.is_bare()));
         let request =
             match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
-                Some(id) => self.pending.remove(id),
+                Some(id) => self.take_completed(id, event.time_ns, rows),
                 None if self.sight.queues => {
                     rows.tape.diagnose("unpaired_completions", 1);
                     return Ok(());

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::pending::{Id, Tie};
 use super::request::{Place, Request};
-use super::{Device, End, Rows};
+use super::{Device, End, OVERTAKEN_NS, Rows};
 use crate::blktrace::event::{Action, Event};
 use crate::flags::Flags;
 
@@ -15,6 +15,12 @@ impl Device {
     pub(super) fn follow_data(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         let now = Some(event.time_ns);
         match event.action {
+            Action::Remap if self.sight.is_path => {
+                let mut clone = Request::new(event, Place::Sector(event.sector));
+                clone.life.queued = now;
+                self.pending.insert(clone);
+            }
+            Action::Remap => {}
             Action::Queue => self.queue(event),
             Action::Split => {
                 if let Some(id) = self.latest_bio(event, Request::is_bare) {
@@ -81,9 +87,11 @@ impl Device {
             return Ok(());
         }
         let is_issued = found.is_some_and(|id| self.pending[id].is_issued());
-        let id = found.filter(|_| is_issued).unwrap_or_else(|| self.claim(found, event));
+        let id = match found.filter(|_| is_issued) {
+            Some(id) => self.pending.pass_over_stale(id, event.time_ns),
+            None => self.claim(found, event),
+        };
         let mut request = self.pending.remove(id);
-        self.served_ns = self.served_ns.max(request.first_ns);
         if request.error == 0 {
             request.error = event.error;
         }
@@ -93,6 +101,9 @@ impl Device {
             self.pending.insert(request);
             return Ok(());
         }
+        let is_late = request.first_ns > self.sight.start_ns.saturating_add(OVERTAKEN_NS);
+        rows.unpaired += u64::from(is_late && self.is_partial(&request));
+        self.served_ns = self.served_ns.max(request.first_ns);
         if self.continues_in_sequence(&mut request, event) {
             return Ok(());
         }

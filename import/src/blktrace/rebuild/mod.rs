@@ -11,6 +11,7 @@ mod sight;
 use std::collections::VecDeque;
 
 use anyhow::Result;
+use iotape_format::Op;
 
 use super::event::{Action, Event};
 use crate::flags::Flags;
@@ -20,7 +21,7 @@ use rows::End;
 pub use rows::Rows;
 pub use sight::Sight;
 
-/// A bio with no request, when others that came this much later have completed, has left unseen.
+/// A request seldom waits while others that came this much later complete.
 const OVERTAKEN_NS: i64 = 1_000_000_000;
 
 pub struct Device {
@@ -94,11 +95,17 @@ impl Device {
             joins
         });
         let end = if self.sight.completes { End::Never(end_ns) } else { End::Unseen };
-        for request in left {
-            let is_overtaken = request.first_ns < self.served_ns.saturating_sub(OVERTAKEN_NS);
-            match is_overtaken && self.sight.allocates && request.is_bare() {
-                true => rows.tape.diagnose("unpaired_bios", 1),
-                false => self.write(&request, end, rows)?,
+        let is_overtaken = |it: &Request| it.first_ns < self.served_ns.saturating_sub(OVERTAKEN_NS);
+        let has_left_unseen =
+            |it: &Request| it.is_stale || is_overtaken(it) && it.is_bare() && self.sight.allocates;
+        // Discards far apart merge without a trace.
+        left.retain(|it| it.op != Op::Discard || !has_left_unseen(it));
+        // Where events were dropped, that is a likelier cause than a hang.
+        let has_drops = rows.unpaired > 0 || left.iter().any(has_left_unseen);
+        for request in &left {
+            match has_left_unseen(request) || has_drops && is_overtaken(request) {
+                true => rows.unpaired += 1,
+                false => self.write(request, end, rows)?,
             }
         }
         Ok(())
@@ -112,6 +119,13 @@ impl Device {
             }
         }
         Ok(())
+    }
+
+    /// Removes the flush or command that has completed. Slow ones do overlap, so the oldest is
+    /// doubted only where there are other signs of dropped events.
+    fn take_completed(&mut self, id: Id, now_ns: i64, rows: &Rows) -> Request {
+        let id = if rows.unpaired > 0 { self.pending.pass_over_stale(id, now_ns) } else { id };
+        self.pending.remove(id)
     }
 
     /// In a gap, the older of two has likely completed unseen.

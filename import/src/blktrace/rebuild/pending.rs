@@ -13,6 +13,9 @@ use super::request::{Place, Request};
 const MOST: usize = 1 << 18;
 const MOST_AT_ONE_PLACE: usize = 1 << 12;
 
+/// Like requests to one place are seldom out together, and then not this far apart.
+const STALE_NS: i64 = 100_000_000;
+
 pub type Id = usize;
 
 /// Which to take where several fit equally well.
@@ -70,6 +73,25 @@ impl Pending {
         let best =
             if tie == Tie::Newest { ranked.max_by(by_rank) } else { ranked.rev().max_by(by_rank) };
         best.map(|(_, id)| id)
+    }
+
+    /// The one that a completion ends, given the oldest that it could. If that one's own end was
+    /// dropped, taking it would shift every later pairing at its place.
+    #[inline]
+    pub fn pass_over_stale(&mut self, mut id: Id, now_ns: i64) -> Id {
+        if now_ns.saturating_sub(self[id].due_since_ns()) <= STALE_NS {
+            return id;
+        }
+        let kind = |it: &Request| (it.op, it.left, it.is_issued());
+        for &other in &self.places[&self.requests[id].place] {
+            let [older, newer] = [id, other].map(|id| &self.requests[id]);
+            let apart_ns = newer.due_since_ns().saturating_sub(older.due_since_ns());
+            if kind(older) == kind(newer) && apart_ns > STALE_NS {
+                self.requests[id].is_stale = true;
+                id = other;
+            }
+        }
+        id
     }
 
     pub fn is_crowded(&self) -> bool {

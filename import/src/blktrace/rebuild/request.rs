@@ -41,6 +41,8 @@ pub struct Request {
     pub was_inserted_unflushed: bool,
     /// It was written at its first issue, and has been requeued since.
     pub has_row: bool,
+    /// A much later one like it has completed first, so its own end was probably dropped.
+    pub is_stale: bool,
 }
 
 impl Request {
@@ -68,6 +70,7 @@ impl Request {
             merge: None,
             was_inserted_unflushed: false,
             has_row: false,
+            is_stale: false,
         }
     }
 
@@ -77,6 +80,11 @@ impl Request {
 
     pub fn is_issued(&self) -> bool {
         self.life.issued.is_some()
+    }
+
+    /// Since when it has waited for the event that ends it.
+    pub fn due_since_ns(&self) -> i64 {
+        self.life.issued.unwrap_or(self.first_ns)
     }
 
     /// It has no request yet, of its own or another's.

@@ -13,6 +13,9 @@ use crate::tape::{Kind, Tape};
 pub struct Rows<'a> {
     pub tape: Tape<'a>,
     pub comms: &'a Comms,
+    /// Requests that lack a start or an end which the capture should hold. Most kernels do not
+    /// number the events that they drop, so these are the only sign.
+    pub unpaired: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,16 +32,11 @@ impl Device {
         if request.has_row {
             return Ok(());
         }
-        let Request { op, flags, life, .. } = *request;
+        let Request { op, flags, .. } = *request;
         let is_command = matches!(op, Op::DeviceFlush | Op::Passthrough);
-        // What the capture shows of no request is said once, in the manifest.
-        let is_partial = match is_command || !self.sight.queues {
-            true => self.sight.issues && op != Op::Flush && life.issued.is_none(),
-            false => life.queued.is_none(),
-        };
         let state = match end {
             End::Never(_) => State::Unfinished,
-            _ if is_partial => State::Partial,
+            _ if self.is_partial(request) => State::Partial,
             _ => State::Done,
         };
         let kind = Kind { disk: self.place, op, flags, has_data: request.bytes > 0, state };
@@ -56,6 +54,14 @@ impl Device {
             requeues: request.requeues.into(),
             ..row
         })
+    }
+
+    /// What the capture shows of no request is said once, in the manifest, and not here.
+    pub(super) fn is_partial(&self, Request { op, life, .. }: &Request) -> bool {
+        match matches!(op, Op::DeviceFlush | Op::Passthrough) || !self.sight.queues {
+            true => self.sight.issues && *op != Op::Flush && life.issued.is_none(),
+            false => life.queued.is_none(),
+        }
     }
 
     fn parts(&self, request: &Request, end: End, state: State) -> Parts {

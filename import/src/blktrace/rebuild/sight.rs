@@ -6,7 +6,10 @@ use crate::blktrace::survey::Survey;
 
 #[derive(Clone, Copy)]
 pub struct Sight {
+    pub start_ns: i64,
     pub is_bio_based: bool,
+    /// A path of dm-multipath, which gets whole requests by remaps and so has no Q.
+    pub is_path: bool,
     pub queues: bool,
     pub allocates: bool,
     pub issues: bool,
@@ -32,7 +35,9 @@ impl Sight {
             let [issued, requeued, completed] = [Action::Issue, Action::Requeue, Action::Complete]
                 .map(|stage| device.with_data(stage));
             Self {
+                start_ns: survey.span.start,
                 is_bio_based: is_bio_based(device),
+                is_path: device.has(Action::Remap) && !device.has(Action::Queue),
                 queues: device.has(Action::Queue),
                 allocates: device.has(Action::Allocate),
                 issues: device.has(Action::Issue),

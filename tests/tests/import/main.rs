@@ -1,0 +1,16 @@
+//! `iotape import`. The captures are real, apart from those that `model` and `properties` make up
+//! and the biosnoop lines that are written out in the tests.
+
+mod biosnoop;
+mod btt;
+mod forms;
+mod known;
+mod lacking;
+mod model;
+mod output;
+mod properties;
+mod recorder;
+mod records;
+mod support;
+mod text;
+mod views;
