@@ -14,7 +14,7 @@ DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.t
 	$(BIN)/iotape report fixtures/demo.tape
 endif
 
-.PHONY: build demo test dist release bench bench-recorder bench-analyzer bench-stalls bench-compare
+.PHONY: build demo test dist release bench bench-recorder bench-analyzer bench-import bench-stalls bench-compare
 
 build:
 	@scripts/setup build
@@ -45,7 +45,7 @@ release:
 
 # One after another, even under -j: each needs the machine to itself.
 .NOTPARALLEL:
-bench: bench-recorder bench-analyzer bench-stalls bench-compare
+bench: bench-recorder bench-analyzer bench-import bench-stalls bench-compare
 
 bench-recorder: dist
 	@scripts/setup bench
@@ -55,3 +55,7 @@ bench-recorder: dist
 bench-analyzer bench-stalls bench-compare: release
 	@scripts/setup bench
 	IOTAPE_BIN_DIR=$(abspath $(RELEASE)) $(RELEASE)/iotape-$@ $(ARGS)
+
+bench-import: release
+	@scripts/setup bench
+	IOTAPE_BIN_DIR=$(abspath $(RELEASE)) $(RELEASE)/iotape-bench-analyzer --import $(ARGS)

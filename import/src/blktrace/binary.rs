@@ -91,16 +91,12 @@ impl Records {
         while !self.source.fill_buf()?.is_empty() {
             let mut header = [0; V2_BYTES];
             self.source.read_exact(&mut header[..V1_BYTES])?;
-            let dialect = header.first_chunk().and_then(|magic| dialect(*magic));
-            let (is_big_endian, is_v2) = dialect.unwrap_or_default();
+            let known = header.first_chunk().and_then(|magic| dialect(*magic));
+            let (is_big_endian, is_v2) = known.unwrap_or_default();
             if is_v2 {
                 self.source.read_exact(&mut header[V1_BYTES..])?;
             }
             let fields = Fields { bytes: &header, is_big_endian };
-            if dialect.is_none() || fields.at::<8>(8) > LATEST_NS {
-                notes.breakage = Some(format!("is damaged from byte {} on", self.offset));
-                break;
-            }
             let (action, tid, tail, length) = match is_v2 {
                 true => (fields.at::<8>(32), fields.at::<4>(28), 40, V2_BYTES),
                 false => (fields.at::<4>(28), fields.at::<4>(32), 36, V1_BYTES),
@@ -119,6 +115,13 @@ impl Records {
             self.payload.resize(fields.at::<2>(tail + 10) as usize, 0);
             if !self.payload.is_empty() {
                 self.source.read_exact(&mut self.payload)?;
+            }
+            // Damage seldom begins between two records, so the one before it is not trusted.
+            let next = self.source.buffer().first_chunk();
+            let precedes_damage = next.is_some_and(|magic| dialect(*magic).is_none());
+            if known.is_none() || precedes_damage || fields.at::<8>(8) > LATEST_NS {
+                notes.breakage = Some(format!("is damaged from byte {} on", self.offset));
+                break;
             }
             self.offset += (length + self.payload.len()) as u64;
             let skipped = if action & HAS_CGROUP != 0 { 8 } else { 0 };

@@ -141,14 +141,28 @@ impl Census {
     /// Takes the remaps that bear the numbers which were skipped just before `event`.
     fn adopt_strays(&mut self, event: &Event, device: usize, skipped: u32) -> u32 {
         let Some(strays) = self.strays.get_mut(&event.cpu) else { return 0 };
-        let adopted = (1..=skipped).map_while(|back| {
-            let sequence = event.sequence.wrapping_sub(back);
-            strays.remove(strays.iter().position(|stray| stray.sequence == sequence)?)
+        let mut adopted = 0;
+        strays.retain(|stray| {
+            let back = event.sequence.wrapping_sub(stray.sequence);
+            let fits = (1..=skipped).contains(&back) && adopted < skipped;
+            if fits {
+                self.devices[device].count(stray);
+                adopted += 1;
+            }
+            !fits
         });
-        adopted.map(|remap| self.devices[device].count(&remap)).count() as u32
+        adopted
     }
 
-    pub fn add_gap(&mut self, gap: Gap) {
+    /// A file broke off at this time. The record that it broke in is all that is known to be lost.
+    pub fn break_off(&mut self, input: usize, time_ns: i64) {
+        let lanes = self.lanes.values().filter(|lane| lane.input == input);
+        for device in BTreeSet::from_iter(lanes.map(|lane| lane.device)) {
+            self.add_gap(Gap { device, events: 1, span: time_ns..i64::MAX });
+        }
+    }
+
+    fn add_gap(&mut self, gap: Gap) {
         self.gap_count += 1;
         let latest = &mut self.devices[gap.device].latest_gap;
         match *latest {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use super::census::{Census, Gap};
+use super::census::Census;
 use super::notes::{Comms, Notes};
 use super::reader::Reader;
 use crate::input::Input;
@@ -71,15 +71,14 @@ impl Survey {
     /// Also returns the time of the file's first event.
     fn read(&mut self, input: &Input, index: usize) -> Result<(Notes, Option<i64>)> {
         let mut reader = Reader::new(input)?;
-        let (mut first_ns, mut last) = (None, None::<(u32, i64)>);
+        let (mut first_ns, mut last_ns) = (None, None);
         while let Some(event) = reader.next()? {
             self.census.count(&event, index).with_context(|| match reader.lines() {
                 Some(lines) => format!("{}, line {}", input.cannot_read(), lines.number),
                 None => input.cannot_read(),
             })?;
             first_ns.get_or_insert(event.time_ns);
-            self.each_is_ordered &= last.is_none_or(|(_, time_ns)| time_ns <= event.time_ns);
-            last = Some((event.device, event.time_ns));
+            self.each_is_ordered &= last_ns.replace(event.time_ns) <= Some(event.time_ns);
             self.span = self.span.start.min(event.time_ns)..self.span.end.max(event.time_ns);
         }
         if let Some(lines) = reader.lines() {
@@ -92,11 +91,8 @@ impl Survey {
         }
         if let Some(breakage) = &reader.notes.breakage {
             self.flaws.push(format!("{} {breakage}", input.name));
-            // The record that it broke in is all that is known to be missing.
-            match last.and_then(|(device, ns)| Some((*self.census.places.get(&device)?, ns))) {
-                Some((device, ns)) => {
-                    self.census.add_gap(Gap { device, events: 1, span: ns..i64::MAX });
-                }
+            match last_ns {
+                Some(time_ns) => self.census.break_off(index, time_ns),
                 None => self.is_holed = true,
             }
         }

@@ -12,7 +12,7 @@ type Figures = [u64; 4];
 
 fn btts(path: &str) -> BTreeMap<String, Figures> {
     let text = fs::read_to_string(path).unwrap();
-    let table = text.lines().skip(5).take_while(|line| !line.starts_with('='));
+    let table = text.lines().skip(4).take_while(|line| !line.starts_with('='));
     let row = |line: &str| {
         let [stage, figures @ ..]: [&str; 5] =
             Vec::from_iter(line.split_whitespace()).try_into().ok()?;

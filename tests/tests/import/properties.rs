@@ -69,7 +69,7 @@ proptest! {
         let Ok((rows, lost)) = convert(records::encode(&all, Dialect::default())) else { return Ok(()) };
         prop_assert_eq!(lost, dropped as u64);
         for row in rows.iter().filter(|row| row.bios.is_some() || row.device_ns.is_some()) {
-            prop_assert_ne!(&row.state, "unfinished");
+            prop_assert_ne!(&row.state, "unfinished", "{:?}", row);
             let is_true = |it: &Expected| Some(it[5]) == row.device_ns;
             prop_assert!(row.device_ns.is_none() || expected.iter().any(is_true), "{row:?}");
         }

@@ -27,7 +27,7 @@ fn blkparses_text_gives_the_rows_of_the_binary() {
         }
         assert_eq!(tape.rows.len(), binary.rows.len(), "{capture}");
         assert!(tape.is_complete(), "{}", tape.stderr);
-        let has_names = tape.manifest()["disks"] == binary.manifest()["disks"];
+        let has_names = tape.rows.iter().zip(&binary.rows).all(|(a, b)| a.disk == b.disk);
         assert_eq!(has_names, !options.contains("-q"), "{capture}");
     }
 }

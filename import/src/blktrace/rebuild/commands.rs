@@ -81,8 +81,14 @@ impl Device {
     /// A completion of no bytes ends an empty flush, or a write's flush sequence. There it gives
     /// the write's first sector or, from Linux 6.10, its end.
     fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
-        let is_named = |it: &Request| [it.sector, it.end()].contains(&event.sector).then_some(());
-        let named = self.pending.find(Place::Sequence, self.tie(), is_named);
+        // Where one write ends at the next one's start, the kernel's habit so far decides.
+        let named = self.pending.find(Place::Sequence, self.tie(), |it| {
+            let is_end = it.end() == event.sector;
+            (is_end || it.sector == event.sector).then_some(is_end == self.names_ends)
+        });
+        if let Some(id) = named {
+            self.names_ends = self.pending[id].sector != event.sector;
+        }
         let recent = self.recent_writes.iter().rposition(|ends| ends.contains(&event.sector));
         if let (None, Some(index)) = (named, recent) {
             self.recent_writes.remove(index);

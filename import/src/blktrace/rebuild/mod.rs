@@ -31,6 +31,8 @@ pub struct Device {
     pending: Pending,
     /// The first and last sector of the latest writes whose Q was not seen, newest first.
     recent_writes: VecDeque<[u64; 2]>,
+    /// The last flush sequence ended under its write's last sector, not its first.
+    names_ends: bool,
     /// The end of the gap that it is in.
     doubt_until_ns: Option<i64>,
     /// The latest start of any request that has completed.
@@ -39,8 +41,16 @@ pub struct Device {
 
 impl Device {
     pub fn new((place, sight): (usize, Sight)) -> Self {
-        let (pending, recent_writes) = Default::default();
-        Self { place, sight, pending, recent_writes, doubt_until_ns: None, served_ns: i64::MIN }
+        let (pending, recent_writes, names_ends) = Default::default();
+        Self {
+            place,
+            sight,
+            pending,
+            recent_writes,
+            names_ends,
+            doubt_until_ns: None,
+            served_ns: i64::MIN,
+        }
     }
 
     /// Events are missing from now until then. Whatever is out at that time may have completed

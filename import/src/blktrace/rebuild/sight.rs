@@ -23,7 +23,7 @@ pub struct Sight {
 impl Sight {
     pub fn of_each(survey: &Survey) -> Vec<Self> {
         let devices = &survey.census.devices;
-        let is_bio_based = |device: &Device| {
+        let has_only_bios = |device: &Device| {
             let of_requests = [Action::Allocate, Action::Insert, Action::Issue];
             device.has(Action::Queue)
                 && !survey.is_filtered
@@ -36,12 +36,12 @@ impl Sight {
                 .map(|stage| device.with_data(stage));
             Self {
                 start_ns: survey.span.start,
-                is_bio_based: is_bio_based(device),
+                is_bio_based: has_only_bios(device) && device.has(Action::Complete),
                 is_path: device.has(Action::Remap) && !device.has(Action::Queue),
                 queues: device.has(Action::Queue),
                 allocates: device.has(Action::Allocate),
                 issues: device.has(Action::Issue),
-                completes: device.has(Action::Complete) || any_completes && !is_bio_based(device),
+                completes: device.has(Action::Complete) || any_completes && !has_only_bios(device),
                 completes_flush_commands: device.completes_flush_commands,
                 reissues: device.has(Action::Queue) || issued > requeued + completed,
             }

@@ -61,7 +61,7 @@ pub fn seconds(folder: &Path, count: u64) -> Result<f64> {
     Ok(seconds)
 }
 
-fn write(folder: &Path, count: u64) -> Result<()> {
+pub fn write(folder: &Path, count: u64) -> Result<()> {
     let mut traces = Vec::new();
     for (disk, name) in DISKS.iter().enumerate() {
         let file = BufWriter::new(File::create(folder.join(format!("{name}.blktrace.0")))?);

@@ -3,6 +3,7 @@
 
 mod blktrace;
 mod duck;
+mod import;
 mod load;
 mod meter;
 mod tape;
@@ -15,6 +16,7 @@ use iotape_tests::{GIB, MIB, program};
 use meter::{Measured, measure, median};
 
 const USAGE: &str = "usage: iotape-bench-analyzer [--without-btt] [--without-large]
+       iotape-bench-analyzer --import [REQUESTS]
        iotape-bench-analyzer --write TAPE REQUESTS";
 
 const CORES: usize = 2;
@@ -59,6 +61,11 @@ fn run(arguments: &[&str]) -> Result<bool> {
     if let ["--write", path, count] = arguments {
         return tape::write(Path::new(path), count.parse()?).map(|()| true);
     }
+    if let ["--import", count @ ..] = arguments {
+        meter::keep_to_cores(CORES)?;
+        let count = count.first().map_or(Ok(SMALL), |count| count.parse())?;
+        return Ok(conclude(&import::verdicts(count)?));
+    }
     let [with_btt, with_large] =
         ["--without-btt", "--without-large"].map(|flag| !arguments.contains(&flag));
     if arguments.len() != usize::from(!with_btt) + usize::from(!with_large) {
@@ -82,16 +89,19 @@ fn run(arguments: &[&str]) -> Result<bool> {
         true => verdicts.extend(at_scale(&small, &large)?),
         false => verdicts.push(("100 million requests", Err(skipped()))),
     }
+    Ok(conclude(&verdicts))
+}
 
+fn conclude(verdicts: &[Verdict]) -> bool {
     println!();
-    for (target, outcome) in &verdicts {
+    for (target, outcome) in verdicts {
         match outcome {
             Ok((figures, true)) => println!("met      {target}: {figures}"),
             Ok((figures, false)) => println!("MISSED   {target}: {figures}"),
             Err(why) => println!("NOT RUN  {target}: {why:#}"),
         }
     }
-    Ok(verdicts.iter().all(|(_, outcome)| !matches!(outcome, Ok((_, false)))))
+    verdicts.iter().all(|(_, outcome)| !matches!(outcome, Ok((_, false))))
 }
 
 /// In a process of its own, since a child's peak memory starts at its parent's.

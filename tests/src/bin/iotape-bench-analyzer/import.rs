@@ -1,0 +1,69 @@
+//! Measures `iotape import` on the synthetic blktrace capture. docs/importing.md has the method.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use iotape_tests::{MIB, program};
+
+use crate::load::DISKS;
+use crate::meter::{Measured, measure, median};
+use crate::{REPORT, ROUNDS, Verdict, blktrace, speed_up, view};
+
+/// Ten times the requests may take this many times the memory, and still count as flat.
+const MOST_GROWTH: f64 = 1.25;
+
+/// Files that are each in order are merged, and one that is not is sorted first.
+const FORMS: [&str; 2] = ["a file for each disk", "both joined in one"];
+
+pub fn verdicts(count: u64) -> Result<Vec<Verdict>> {
+    let [tenth, whole] = [tempfile::tempdir()?, tempfile::tempdir()?];
+    let [tenth, whole] = [tenth.path(), whole.path()];
+    eprintln!("Writing {count} requests, and running blkparse and btt");
+    blktrace::write(tenth, count / 10)?;
+    let theirs = blktrace::seconds(whole, count)?;
+    fs::remove_file(whole.join("merged"))?;
+    let rounds = (0..ROUNDS).map(|_| Ok(import(whole, whole, count)?.seconds));
+    let ours = median(rounds.collect::<Result<Vec<_>>>()?.into_iter());
+
+    println!("\n{:22} {:>20} {count:>20}", "requests", count / 10);
+    let mut most_growth = 0f64;
+    let (small, large) = (each_form(tenth, count / 10)?, each_form(whole, count)?);
+    for ((form, small), large) in FORMS.iter().zip(small).zip(large) {
+        let cell = |run: &Measured| format!("{:8.2} s {:5} MiB", run.seconds, run.peak_bytes / MIB);
+        println!("{form:22} {} {}", cell(&small), cell(&large));
+        most_growth = most_growth.max(large.peak_bytes as f64 / small.peak_bytes as f64);
+    }
+    let memory = (format!("{most_growth:.2} times as much at most"), most_growth <= MOST_GROWTH);
+    Ok(vec![
+        (
+            "import + report at least 10 times as fast as blkparse + btt",
+            Ok(speed_up(ours, theirs, 10.0)),
+        ),
+        ("import's memory flat over ten times the requests", Ok(memory)),
+    ])
+}
+
+fn each_form(folder: &Path, count: u64) -> Result<[Measured; 2]> {
+    let apart = import(folder, folder, count)?;
+    let mut joined = File::create(folder.join("joined"))?;
+    for file in DISKS.map(|disk| folder.join(format!("{disk}.blktrace.0"))) {
+        io::copy(&mut File::open(&file)?, &mut joined)?;
+        fs::remove_file(file)?;
+    }
+    Ok([apart, import(&folder.join("joined"), folder, count)?])
+}
+
+/// The time of `import` and `report` together, and the memory of `import`.
+fn import(capture: &Path, folder: &Path, count: u64) -> Result<Measured> {
+    let (mut iotape, tape) = (Command::new(program("iotape")), folder.join("imported.tape"));
+    iotape.arg("import").arg(capture).arg("--force").arg("-o").arg(&tape);
+    let imported = measure(iotape.stderr(File::create(folder.join("said"))?))?;
+    let report = view(&tape, REPORT)?;
+    let answer: serde_json::Value = serde_json::from_str(&report.stdout)?;
+    let (ios, recording) = (&answer["totals"]["ios"], &answer["recording"]);
+    ensure!(*ios == count && recording["complete"] == true, "{ios} of {count} came: {recording}");
+    Ok(Measured { seconds: imported.seconds + report.seconds, ..imported })
+}
