@@ -63,10 +63,19 @@ fn the_projects_captures() {
     let all = [MERGED, DIRECT].concat();
     assert_agrees(&fixture("queueing"), "nullb0.btt.txt", "nullb0", &all);
     assert_agrees(&fixture("merges"), "nullb0.btt.txt", "nullb0", &MERGED);
-    assert_agrees(&fixture("splits"), "nullb0.btt.txt", "nullb0", &["Q2G"]);
     assert_agrees(&fixture("fsync"), "sda.btt.txt", "sda", &MERGED);
     assert_agrees(&fixture("dm-delay"), "dm-0.btt.txt", "dm-0", &["Q2Q", "Q2C"]);
     assert_agrees(&fixture("dm-delay"), "nvme0n1.btt.txt", "nvme0n1", &DIRECT);
+}
+
+#[test]
+fn split_requests_have_the_one_stage_that_btt_gives_them() {
+    let rows = import(&[&fixture("splits")]).rows;
+    let ours = by_bios(&Vec::from_iter(&rows), |row| row.q2g_ns.unwrap());
+    // The mean ends in exactly half a nanosecond, which btt rounds down.
+    assert_eq!(rows.iter().filter_map(|row| row.q2g_ns).sum::<u64>() % 200, 100);
+    let [least, mean, greatest, count] = btts(&fixture("splits/nullb0.btt.txt"))["Q2G"];
+    assert_eq!(ours, [least, mean + 1, greatest, count]);
 }
 
 #[test]

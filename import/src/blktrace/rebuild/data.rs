@@ -11,6 +11,9 @@ use super::{Device, End, OVERTAKEN_NS, Rows};
 use crate::blktrace::event::{Action, Event};
 use crate::flags::Flags;
 
+/// 4 MiB, which few merged requests exceed.
+const MOST_SEARCHED_SECTORS: usize = 1 << 13;
+
 impl Device {
     pub(super) fn follow_data(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         let now = Some(event.time_ns);
@@ -132,8 +135,10 @@ impl Device {
     /// Gives `front` the event's size, by splitting it or by joining the bios behind it.
     #[inline]
     fn claim(&mut self, front: Option<Id>, event: &Event) -> Id {
-        let unseen = || Request::new(event, Place::Sector(event.sector));
-        let id = front.unwrap_or_else(|| self.pending.insert(unseen()));
+        let id = front.unwrap_or_else(|| {
+            self.drop_merged(event, 0);
+            self.pending.insert(Request::new(event, Place::Sector(event.sector)))
+        });
         if self.pending[id].left != event.sectors() {
             self.trim(id, event.sectors());
             self.extend(id, event);
@@ -151,12 +156,27 @@ impl Device {
                     .then_some((it.merge == Some(Action::BackMerge), it.left <= wanted))
             });
             let Some(next) = next.filter(|next| *next != id) else {
+                self.drop_merged(event, covered);
                 return self.pending[id].append_unseen(wanted);
             };
             self.trim(next, wanted);
             let next = self.pending.remove(next);
             self.pending[id].append(&next);
             covered += next.left;
+        }
+    }
+
+    /// Bios may have merged behind one that was not seen, and would otherwise seem to hang.
+    fn drop_merged(&mut self, event: &Event, unseen_offset: u32) {
+        if !self.sight.queues || event.flags.contains(Flags::DISCARD) {
+            return;
+        }
+        for offset in (unseen_offset + 1..event.sectors()).take(MOST_SEARCHED_SECTORS) {
+            let place = Place::Sector(event.sector.wrapping_add(offset.into()));
+            let has_merged = |it: &Request| it.merge.filter(|_| !it.is_issued());
+            if let Some(id) = self.pending.find(place, Tie::Oldest, has_merged) {
+                self.pending.remove(id);
+            }
         }
     }
 
