@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod input;
 mod lines;
+mod outline;
 mod output;
 mod tape;
 

@@ -34,10 +34,10 @@ impl Lines {
         }
     }
 
-    /// The next line that is not blank or a comment.
+    /// The next line that is not blank, a comment, or the fence around a paste in Markdown.
     pub fn next(&mut self) -> io::Result<Option<&str>> {
         while self.advance()? {
-            if !matches!(self.current().trim_start().chars().next(), None | Some('#')) {
+            if !matches!(self.current().trim_start().chars().next(), None | Some('#' | '`')) {
                 return Ok(Some(self.current()));
             }
         }

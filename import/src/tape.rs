@@ -1,20 +1,17 @@
-//! Rows into segments, and the manifest that goes with them.
+//! Rows into segments.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
-use iotape_format::manifest::{Disk, Ending, Import, Source};
+use anyhow::Result;
+use iotape_format::manifest::Source;
 use iotape_format::tables::{BLOCK, Block, LOSS, Loss};
-use iotape_format::{
-    FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Lack, Manifest, Op, Parts, SegmentWriter, Span, State,
-    Text,
-};
+use iotape_format::{Manifest, Op, Parts, SegmentWriter, Span, State, Text};
 use rustc_hash::FxHashMap;
 
 use crate::Options;
 use crate::flags::Flags;
+use crate::outline::Outline;
 use crate::output::Output;
 
 /// A segment is encoded in memory.
@@ -22,17 +19,6 @@ const SEGMENT_ROWS: u64 = 1 << 19;
 
 /// The cause of loss that the capturing tool itself reported or left signs of.
 pub const DROPPED_EVENTS: &str = "dropped-events";
-
-/// What the first reading learnt. Times are on the capture's own clock.
-pub struct Outline {
-    pub import: Import,
-    pub lacks: BTreeSet<Lack>,
-    pub disks: Vec<Disk>,
-    pub span: Range<i64>,
-    /// The time of the first event or line, and the wall clock then if the capture tells it.
-    pub first_ns: i64,
-    pub wall_clock_ns: Option<i64>,
-}
 
 /// The cells that many rows share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,25 +59,8 @@ impl Segment {
 
 impl<'a> Tape<'a> {
     pub fn new(mut outline: Outline, options: &Options, output: &'a mut Output) -> Result<Self> {
-        let Range { start, end } = outline.span;
-        ensure!(
-            end.abs_diff(start) < FIRST_WALL_CLOCK_NS.unsigned_abs(),
-            "the capture's times span more than a year, so some of them are damaged"
-        );
-        rename(&mut outline.disks, &options.renames)?;
-        let usable = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_CLOCK_NS;
-        ensure!(
-            options.start_ns.is_none_or(|ns| usable.contains(&ns)),
-            "--start must lie between the years 1972 and 2260"
-        );
-        let wall_clock_ns = options.start_ns.or(outline.wall_clock_ns);
-        let offset_ns = match wall_clock_ns.filter(|ns| usable.contains(ns)) {
-            Some(ns) => ns.wrapping_sub(outline.first_ns),
-            None => {
-                outline.lacks.insert(Lack::WallClock);
-                -start
-            }
-        };
+        outline.rename(&options.renames)?;
+        let (start, offset_ns) = (outline.span.start, outline.set_clock(options.start_ns)?);
         let (segment, diagnostics) = (Segment::new(start)?, BTreeMap::new());
         Ok(Self { outline, output, offset_ns, segment, number: 0, now_ns: start, diagnostics })
     }
@@ -167,32 +136,13 @@ impl<'a> Tape<'a> {
     pub fn finish(mut self) -> Result<Manifest> {
         self.now_ns = self.outline.span.end;
         self.close_segment()?;
-        let [start_ns, end_ns] = [self.outline.span.start, self.now_ns].map(|ns| self.stored(ns));
-        let Outline { mut import, lacks, disks, .. } = self.outline;
-        import.lacks = lacks.iter().map(|lack| lack.as_str().into()).collect();
-        let [start, end] = [start_ns, end_ns].map(|ns| match lacks.contains(&Lack::WallClock) {
-            true => String::new(),
-            false => {
-                let time = UNIX_EPOCH + Duration::from_nanos(ns.unsigned_abs());
-                humantime::format_rfc3339_nanos(time).to_string()
-            }
-        });
         let diagnostics = self.diagnostics.into_iter().map(|(name, n)| (name.into(), n)).collect();
         let source = Source { state: "recorded".into(), diagnostics, ..Source::default() };
         Ok(Manifest {
-            format_version: FORMAT_VERSION,
-            writer: concat!("iotape import ", env!("CARGO_PKG_VERSION")).into(),
-            start_ns,
-            end_ns,
-            start,
-            end,
-            ended: Some(Ending { cause: "import".into(), clean: true, detail: String::new() }),
-            disks,
             sources: [(BLOCK.name.into(), source)].into(),
             tables: vec![BLOCK.name.into(), LOSS.name.into()],
             next_segment: self.number,
-            import: Some(import),
-            ..Manifest::default()
+            ..self.outline.into_manifest(self.offset_ns)
         })
     }
 
@@ -215,21 +165,4 @@ impl<'a> Tape<'a> {
         self.number += 1;
         Ok(())
     }
-}
-
-fn rename(disks: &mut [Disk], renames: &[(String, String)]) -> Result<()> {
-    for (old, new) in renames {
-        let names = Vec::from_iter(disks.iter().map(|disk| disk.name.clone()));
-        let number = Some(old.replace(',', ":"));
-        let found = disks.iter().position(|disk| disk.name == *old || disk.device == number);
-        let old = &names[found.with_context(|| {
-            format!("there is no disk {old} to rename: the capture has {}", names.join(", "))
-        })?];
-        ensure!(old == new || !names.contains(new), "two disks cannot both be called {new}");
-        for Disk { name, beneath, .. } in &mut *disks {
-            let mentions = beneath.iter_mut().chain([name]).filter(|name| *name == old);
-            mentions.for_each(|name| name.clone_from(new));
-        }
-    }
-    Ok(())
 }

@@ -13,8 +13,9 @@ use iotape_format::{Lack, Manifest, Op, Parts, State};
 
 use crate::input::Input;
 use crate::lines::Lines;
+use crate::outline::Outline;
 use crate::output::Output;
-use crate::tape::{DROPPED_EVENTS, Kind, Outline, Tape};
+use crate::tape::{DROPPED_EVENTS, Kind, Tape};
 use crate::{MOST_DISKS, Options};
 use line::{Layout, Line};
 use reader::{Item, Reader};

@@ -2,10 +2,10 @@
 
 mod binary;
 mod census;
+mod describe;
 mod event;
 mod notes;
 mod order;
-mod outline;
 mod reader;
 mod rebuild;
 mod survey;
@@ -38,7 +38,7 @@ pub fn import(
         survey.flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"))
     );
     let scratch = output.scratch().to_owned();
-    let tape = Tape::new(outline::outline(&survey, &sights, inputs), options, output)?;
+    let tape = Tape::new(describe::outline(&survey, &sights, inputs), options, output)?;
     let mut rows = Rows { tape, comms: &survey.comms, unpaired: 0 };
     rows.tape.diagnose("unreadable_lines", survey.unreadable_lines);
     let mut devices = Vec::from_iter(sights.into_iter().enumerate().map(Device::new));

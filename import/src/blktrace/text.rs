@@ -70,7 +70,7 @@ impl Text {
                     notes.totals.extend(total(line).filter(|_| has_room));
                 }
                 // Above the first event are the prompt and the command.
-                None if !self.has_begun && parse_device(first_word(line).0).is_none() => {}
+                None if !self.has_begun && !resembles_event(line) => {}
                 None => self.lines.reject_current(),
             }
         }
@@ -157,6 +157,11 @@ fn time_ns(text: &str) -> Option<i64> {
     let ns = scaled(text, 9)?;
     let ns = if (WRAPPED_NS - DAY_NS..WRAPPED_NS).contains(&ns) { ns - WRAPPED_NS } else { ns };
     i64::try_from(ns).ok().filter(|ns| ns.unsigned_abs() < 1 << 62)
+}
+
+fn resembles_event(line: &str) -> bool {
+    parse_device(first_word(line).0).is_some()
+        || line.starts_with(|first: char| first.is_ascii_digit()) && line.ends_with(']')
 }
 
 fn is_summary(line: &str) -> bool {

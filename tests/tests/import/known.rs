@@ -113,6 +113,7 @@ fn every_biosnoop_capture_gives_each_lines_own_figures() {
         assert!(tape.is_complete(), "{path}");
     };
     check(fixture("biosnoop/libbpf-tools-Q.txt"), 40);
+    check(fixture("biosnoop/libbpf-tools-t.txt"), 12);
     let Some(public) = public() else { return };
     for (name, count) in [("empty-disk-Q", 20), ("new-Q", 6), ("new", 15), ("old-2015", 15)] {
         check(format!("{public}/biosnoop/{name}.txt"), count);

@@ -48,7 +48,8 @@ fn text_as_people_save_it_reads_the_same() {
     for clean in SAMPLES.map(sample) {
         let rows = import_bytes(&clean).rows;
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        let forms: [Vec<u8>; 7] = [
+        let forms: [Vec<u8>; 8] = [
+            format!("```text\n{clean}```\n").into(),
             windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             windows.into(),
             clean.replace('\n', " \n\n").into(),
@@ -85,6 +86,11 @@ fn unreadable_lines_are_counted_and_the_first_are_shown_safely() {
 }
 
 #[test]
+fn a_first_line_that_is_cut_is_not_taken_for_a_prompt() {
+    assert_says(&import_bytes(&sample(SAMPLES[0])[8..]).stderr, "line 1 cannot be read");
+}
+
+#[test]
 fn two_runs_in_one_file_are_refused_with_the_line() {
     for clean in SAMPLES.map(sample) {
         let first_event = clean.lines().count() + 1 + usize::from(clean.starts_with("TIME"));
@@ -98,7 +104,7 @@ fn two_runs_in_one_file_are_refused_with_the_line() {
 fn a_custom_format_or_a_missing_header_is_refused() {
     let scratch = Scratch::new();
     scratch.sh("blkparse -D $captures/fsync sda -f '%T.%t %a %S\\n' >custom
-                tail -n +2 $captures/biosnoop/* >headless");
+                tail -n +2 $captures/biosnoop/*-Q.txt >headless");
     assert_says(&refusal(&[&scratch.path("custom")]), "in its default format");
     assert_says(&refusal(&[&scratch.path("headless")]), "with its header line");
 }

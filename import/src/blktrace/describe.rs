@@ -11,7 +11,7 @@ use super::rebuild::Sight;
 use super::survey::Survey;
 use crate::files::base_and_cpu;
 use crate::input::{Format, Input};
-use crate::tape::Outline;
+use crate::outline::Outline;
 
 pub fn outline(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Outline {
     let tool = if inputs[0].format == Format::Blktrace { "blktrace" } else { "blkparse" };
