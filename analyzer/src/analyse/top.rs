@@ -80,7 +80,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));
 
-    let all_ns: u128 = groups.iter().map(|group| time_ns(group)).sum();
+    let all_ns: u128 = groups.iter().map(time_ns).sum();
     groups.sort_by_key(|group| Reverse(options.sort.of(group)));
     if let Some(limit) = options.limit.filter(|limit| *limit < groups.len()) {
         notes.push(format!("These are the first {limit} of {} rows.", groups.len()));
