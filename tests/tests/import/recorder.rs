@@ -2,6 +2,7 @@
 
 use iotape_tests::*;
 
+use crate::records::{self, COMPLETE, Dialect, QUEUE, Record};
 use crate::support::*;
 
 /// The two read the clock in turn, and emulation makes each probe slow.
@@ -43,4 +44,22 @@ fn an_import_has_the_recorders_rows() {
         |row| row.op == "passthrough",
     ];
     assert_eq!(paths.map(|was_taken| imported.iter().any(was_taken)), [true; 7]);
+}
+
+#[test]
+fn multipaths_extra_completion_ends_no_flush() {
+    let mut all = records::read(&fixture("hard-paths"));
+    all.retain(|record| record.device == 254 << 20 | 1);
+    let flush_times = |all: &[Record]| {
+        let tape = import_bytes(records::encode(all, Dialect::default()));
+        Vec::from_iter(tape.rows.iter().filter(|row| row.op == "flush").map(|row| row.flush_ns))
+    };
+    let true_ones = flush_times(&all);
+    // The last write's extra completion is moved to just after the next flush's Q and G.
+    let flush = all.iter().position(|record| record.is(QUEUE) && record.bytes == 0).unwrap();
+    assert!(all[flush - 1].is(COMPLETE) && all[flush - 1].bytes == 0);
+    all[flush - 1].time_ns = all[flush + 1].time_ns + 1;
+    all.sort_by_key(|record| record.time_ns);
+    records::renumber(&mut all);
+    assert_eq!((true_ones.len(), flush_times(&all)), (3, true_ones));
 }

@@ -44,6 +44,9 @@ impl Device {
                 let found = find(true)
                     .or(find(false))
                     .map(|id| self.take_completed(id, event.time_ns, rows));
+                if place == Place::FlushCommand {
+                    self.flushed_ns = event.time_ns;
+                }
                 let request = found.unwrap_or_else(|| Request::new(event, place));
                 return self.write_completed(request, event, rows);
             }
@@ -73,6 +76,8 @@ impl Device {
             (request.flags.contains(Flags::FLUSH) || is_fua_emulated) && !has_failed_early;
         if continues {
             request.life.data_done = Some(event.time_ns);
+            request.awaits_flush_since =
+                request.life.data_done.filter(|_| is_fua_emulated && request.error == 0);
             self.pending.insert(Request { place: Place::Sequence, ..*request });
         }
         continues
@@ -81,10 +86,15 @@ impl Device {
     /// A completion of no bytes ends an empty flush, or a write's flush sequence. There it gives
     /// the write's first sector or, from Linux 6.10, its end.
     fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+        // dm-multipath ends every request with such a completion, which must not end these early.
+        let flushed_ns =
+            if self.sight.completes_flush_commands { self.flushed_ns } else { i64::MAX };
+        let may_end = |it: &Request| it.awaits_flush_since <= Some(flushed_ns);
         // Where one write ends at the next one's start, the kernel's habit so far decides.
         let named = self.pending.find(Place::Sequence, self.tie(), |it| {
             let is_end = it.end() == event.sector;
-            (is_end || it.sector == event.sector).then_some(is_end == self.names_ends)
+            (may_end(it) && (is_end || it.sector == event.sector))
+                .then_some(is_end == self.names_ends)
         });
         if let Some(id) = named {
             self.names_ends = self.pending[id].sector != event.sector;
@@ -94,7 +104,8 @@ impl Device {
             self.recent_writes.remove(index);
             return Ok(());
         }
-        let next = |place| self.pending.find(place, self.tie(), |it| Some(!it.is_bare()));
+        let next =
+            |place| self.pending.find(place, self.tie(), |it| may_end(it).then_some(!it.is_bare()));
         let request =
             match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
                 Some(id) => self.take_completed(id, event.time_ns, rows),

@@ -37,6 +37,8 @@ pub struct Device {
     doubt_until_ns: Option<i64>,
     /// The latest start of any request that has completed.
     served_ns: i64,
+    /// When the device last completed a flush.
+    flushed_ns: i64,
 }
 
 impl Device {
@@ -50,6 +52,7 @@ impl Device {
             names_ends,
             doubt_until_ns: None,
             served_ns: i64::MIN,
+            flushed_ns: i64::MIN,
         }
     }
 

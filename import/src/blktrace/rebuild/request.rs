@@ -43,6 +43,8 @@ pub struct Request {
     pub has_row: bool,
     /// A much later one like it has completed first, so its own end was probably dropped.
     pub is_stale: bool,
+    /// It cannot end until the device completes a flush after this time.
+    pub awaits_flush_since: Option<i64>,
 }
 
 impl Request {
@@ -71,6 +73,7 @@ impl Request {
             was_inserted_unflushed: false,
             has_row: false,
             is_stale: false,
+            awaits_flush_since: (place == Place::EmptyFlush).then_some(event.time_ns),
         }
     }
 
