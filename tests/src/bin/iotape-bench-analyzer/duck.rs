@@ -12,7 +12,11 @@ const PERCENTILES: [(&str, u64); 5] =
     [("p50_ns", 500), ("p90_ns", 900), ("p95_ns", 950), ("p99_ns", 990), ("p999_ns", 999)];
 
 fn query(sql: &str) -> Result<Vec<Value>> {
-    let sql = format!("set threads = {}; set enable_progress_bar = false; {sql}", crate::CORES);
+    // Left alone, DuckDB may take most of the machine's memory.
+    let sql = format!(
+        "set threads = {}; set memory_limit = '4GB'; set enable_progress_bar = false; {sql}",
+        crate::CORES
+    );
     panic::catch_unwind(|| duckdb(&sql)).map_err(|_| anyhow!("DuckDB failed, as shown above"))
 }
 
