@@ -149,7 +149,9 @@ impl Findings {
         notes.extend(run::notes(all()));
         let lacks = Vec::from_iter(all().flat_map(|run| run.attributed(&run.completeness.reasons)));
         let lost = all().map(|run| run.completeness.lost).fold(0, u64::saturating_add);
-        let recording = Completeness { complete: lacks.is_empty(), reasons: lacks, lost };
+        let is_import = all().any(|run| run.completeness.is_import);
+        let recording =
+            Completeness { complete: lacks.is_empty(), reasons: lacks, lost, is_import };
         let Sides { base, new } =
             runs.map(|side| side.iter().map(|run| run.name.clone()).collect());
         let differences = differences::of(runs);
