@@ -4,6 +4,7 @@
 mod biosnoop;
 mod btt;
 mod forms;
+mod gate;
 mod known;
 mod lacking;
 mod model;

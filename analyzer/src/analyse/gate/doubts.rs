@@ -34,12 +34,14 @@ pub fn of_tape(tape: &Tape, max_loss: f64) -> Result<Vec<String>> {
     let lacks_segments = tables.any(|table| !table.missing.is_empty() || !table.damaged.is_empty());
     let stopped_early = !manifest.options.command.is_empty()
         && manifest.ended.as_ref().is_some_and(|ending| ending.cause != "command");
+    let has_flawed_capture = manifest.import.iter().any(|import| !import.flaws.is_empty());
     let too_much =
         format!("{} of {} rows were lost, which is over max_loss", count(lost), count(all));
     let flaws = [
         (lost as f64 > all as f64 * max_loss, too_much.as_str()),
         (!tape.ended_cleanly(), "the recorder did not end cleanly"),
         (lacks_segments || tape.is_cut_off(), "segments are missing or damaged"),
+        (has_flawed_capture, "the capture lacks events, and how many is unknown"),
         (stopped_early, "the recording stopped before its command ended"),
         (manifest.options.only_slower_ns.is_some(), "--only-slower dropped the quick requests"),
     ];

@@ -14,37 +14,41 @@ const LEAST_STALL_SHARE: f64 = 0.02;
 pub fn tests(pairs: &Pairs) -> usize {
     let errors = pairs.series.iter().map(|pair| bursts(pair, |series| series.errors));
     let stalls = pairs.stalls.iter().map(|pair| bursts(pair, |stalled| stalled.time));
-    errors.chain(stalls).filter(|runs| !runs.both(|side| amount(side) == 0.0)).count()
+    let observed = errors.chain(stalls).filter_map(Sides::transpose);
+    observed.filter(|runs| !runs.both(|side| amount(side) == 0.0)).count()
 }
 
 pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Row {
     let tolerance = policy.tolerance(pair.subject, Metric::Errors, None);
-    let runs = bursts(pair, |series| series.errors);
+    let (runs, events) = (bursts(pair, |series| series.errors), pair.events());
+    let row = Row {
+        base: runs.base.as_deref().map(amount),
+        new: runs.new.as_deref().map(amount),
+        base_count: Some(events.base),
+        new_count: Some(events.new),
+        is_gated: tolerance.gates,
+        ..Row::new(pair.subject, Metric::Errors)
+    };
+    let Some(runs) = runs.transpose() else { return Row { verdict: Outcome::Unobserved, ..row } };
     let mut estimate = compare_bursts(&runs, confidence);
     if amount(&runs.base) == 0.0 {
         // Where there were none, even one in a single run is news.
         estimate.low = estimate.new;
     }
-    let (verdict, events) = (tolerance.outcome(&estimate, estimate.base), pair.events());
-    Row {
-        base: Some(amount(&runs.base)),
-        new: Some(amount(&runs.new)),
-        base_count: Some(events.base),
-        new_count: Some(events.new),
-        change: estimate.change(),
-        is_gated: tolerance.gates,
-        verdict,
-        cause: (verdict == Outcome::Regression).then_some(Cause::Device),
-        ..Row::new(pair.subject, Metric::Errors)
-    }
+    let verdict = tolerance.outcome(&estimate, estimate.base);
+    let cause = (verdict == Outcome::Regression).then_some(Cause::Device);
+    Row { change: estimate.change(), verdict, cause, ..row }
 }
 
 pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence) -> Row {
     let mut tolerance = policy.tolerance(pair.subject, Metric::StallTime, None);
-    let runs = pair.present().map(|side| Vec::from_iter(side.iter().map(|stalled| stalled.time)));
+    let row = Row { is_gated: tolerance.gates, ..Row::new(pair.subject, Metric::StallTime) };
+    let times = |side: &Vec<&Stalled>| side.iter().map(|stalled| stalled.time).collect();
+    let Some(runs): Option<Sides<Vec<_>>> = pair.present().map(times).transpose() else {
+        return Row { verdict: Outcome::Unobserved, ..row };
+    };
     let Sides { base, new } = runs.map(|side| (!side.is_empty()).then(|| amount(side)));
-    let row =
-        Row { base, new, is_gated: tolerance.gates, ..Row::new(pair.subject, Metric::StallTime) };
+    let row = Row { base, new, ..row };
     if !pair.is_matched() {
         return Row { verdict: Outcome::Unmatched, ..row };
     }
@@ -52,14 +56,15 @@ pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence)
     tolerance.min_delta.get_or_insert(LEAST_STALL_NS.max(length_ns * LEAST_STALL_SHARE));
     let estimate = compare_bursts(&runs, confidence);
     let verdict = tolerance.outcome(&estimate, estimate.base);
-    let worst = pair.present().new.into_iter().max_by_key(|stalled| stalled.time.amount as u64);
+    let length = |stalled: &&Stalled| stalled.time.map(|time| time.amount as u64);
+    let worst = pair.present().new.into_iter().max_by_key(length);
     let cause = worst.and_then(|stalled| stalled.cause).filter(|_| verdict == Outcome::Regression);
     Row { change: estimate.change(), verdict, cause, ..row }
 }
 
-/// A run that lacks the subject had none.
-fn bursts<T>(pair: &Pair<T>, of: impl Fn(&T) -> Bursts) -> Sides<Vec<Bursts>> {
-    pair.runs.map(|side| side.iter().map(|run| run.map(&of).unwrap_or_default()).collect())
+/// A run that lacks the subject had none. A side is `None` if one of its runs could not see them.
+fn bursts<T>(pair: &Pair<T>, of: impl Fn(&T) -> Option<Bursts>) -> Sides<Option<Vec<Bursts>>> {
+    pair.runs.map(|side| side.iter().map(|run| run.map_or(Some(Bursts::default()), &of)).collect())
 }
 
 fn amount(runs: &[Bursts]) -> f64 {

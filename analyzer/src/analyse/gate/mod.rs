@@ -16,6 +16,7 @@ mod pairs;
 mod policy;
 mod row;
 mod run;
+mod sight;
 mod statistics;
 mod times;
 
@@ -26,13 +27,16 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::{Answer, Key};
-use crate::load::{Completeness, Filters};
+use crate::load::{Completeness, Filters, Part};
 pub use differences::Difference;
 pub use disks::Match;
 pub use mix::Shift;
 pub use policy::{Policy, Threshold};
 pub use row::{Cause, Change, Outcome, Row};
 use run::{Run, Sides};
+
+const BY_DEVICE_TIME: &str = "The runs have no total time in common, so device time is gated in \
+                              its place. More queue or flush time would go unnoticed.";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum By {
@@ -87,10 +91,13 @@ pub fn compare(
     let reversed = Vec::from_iter(matches.iter().map(Match::reversed));
     let mut runs = Sides { base: read(base, &reversed)?, new: read(new, matches)? };
     disks::unify(&mut runs, matches)?;
+    let whole = sight::level(&mut runs);
+    let policy = &policy.clone().gating(whole);
 
     let pairs = pairs::of(&runs);
     let mut rows = pairs::judge(&pairs, policy);
     let mut notes = Vec::from_iter(noise_note(&runs));
+    notes.extend((whole == Part::Device).then(|| BY_DEVICE_TIME.into()));
     notes.extend(doubts::blind_spot(&rows));
     let mut gaps = doubts::of_coverage(&pairs, &rows, policy);
     gaps.extend(doubts::of_rules(&mut rows, policy, &mut notes));

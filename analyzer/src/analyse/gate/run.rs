@@ -10,6 +10,7 @@ use super::budgets::Reading;
 use super::disks::{self, Match};
 use super::policy::Policy;
 use super::row::{Cause, Subject};
+use super::sight::Sight;
 use super::statistics::{Bursts, Sketch};
 use super::{block, doubts};
 use crate::analyse::{Distribution, Key};
@@ -45,6 +46,7 @@ pub struct Run {
     pub name: String,
     pub manifest: Manifest,
     pub completeness: Completeness,
+    pub sight: Sight,
     /// Why its figures cannot be trusted.
     pub flaws: Vec<String>,
     pub notes: Vec<String>,
@@ -64,7 +66,18 @@ pub struct Series {
     pub parts: Vec<Part>,
     /// For each kind, a sketch of each part.
     pub kinds: BTreeMap<Kind, Vec<Sketch>>,
-    pub errors: Bursts,
+    /// `None` if they could not be seen.
+    pub errors: Option<Bursts>,
+}
+
+impl Series {
+    pub fn keep_parts(&mut self, is_kept: impl Fn(&str) -> bool) {
+        for sketches in self.kinds.values_mut() {
+            let mut parts = self.parts.iter();
+            sketches.retain(|_| parts.next().is_some_and(|part| is_kept(part.name)));
+        }
+        self.parts.retain(|part| is_kept(part.name));
+    }
 }
 
 pub struct Part {
@@ -81,7 +94,8 @@ pub struct Kind {
 }
 
 pub struct Stalled {
-    pub time: Bursts,
+    /// `None` if the runs cannot be compared by it.
+    pub time: Option<Bursts>,
     /// That of the longest stall.
     pub cause: Option<Cause>,
 }
@@ -104,6 +118,7 @@ impl Run {
                 name: path.display().to_string(),
                 manifest: tape.manifest().clone(),
                 completeness: Completeness::of(tape, |source| source == block::TABLE)?,
+                sight: Sight::of(tape),
                 flaws: doubts::of_tape(tape, policy.max_loss)?,
                 readings: reader.readings(&policy.budgets, &mut notes)?,
                 series: series.unwrap_or_default(),

@@ -78,7 +78,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
                 events: group.tally.ios,
                 parts: parts.collect(),
                 kinds: sketched.kinds.into_iter().collect(),
-                errors: Bursts::of_blocks(sketched.errors, group.tally.ios),
+                errors: Some(Bursts::of_blocks(sketched.errors, group.tally.ios)),
             };
             (Subject { table: TABLE, keys: keys.collect() }, series)
         });
@@ -118,5 +118,5 @@ fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns: u64
         stalls::Cause::Queue | stalls::Cause::HeavyWriter => Cause::Queue,
         _ => Cause::Device,
     });
-    Stalled { time: Bursts::of_lumps(lengths, recorded_ns), cause }
+    Stalled { time: Some(Bursts::of_lumps(lengths, recorded_ns)), cause }
 }

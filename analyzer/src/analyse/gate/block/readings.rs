@@ -6,6 +6,7 @@ use super::{PARTS, Reader, group, stalled};
 use crate::analyse::gate::budgets::{Measured, Reading};
 use crate::analyse::gate::policy::{Budget, Metric, Selector};
 use crate::analyse::gate::row::Cause;
+use crate::analyse::gate::sight::Sight;
 use crate::analyse::grouping::Group;
 use crate::analyse::scope::Scope;
 use crate::analyse::{Key, caveats, stalls};
@@ -26,9 +27,10 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
                 notes.extend(caveats::left_out(&groups, "total time"));
             }
             for budget in budgets {
-                readings.push(match groups.first() {
-                    Some(group) => measure(budget, group, &selection, &filters)?,
-                    None => self.absence(budget, &filters)?,
+                readings.push(match (Sight::of(selection.tape).lack_for(budget), groups.first()) {
+                    (Some(lack), _) => Err(format!("{lack} were not observed")),
+                    (None, Some(group)) => measure(budget, group, &selection, &filters)?,
+                    (None, None) => self.absence(budget, &filters)?,
                 });
             }
         }
@@ -98,7 +100,11 @@ fn measure(
         _ => {
             let stalled =
                 stalled(stalls::analyse(selection.tape, filters, None)?.view.rows.iter(), 0);
-            Measured { value: stalled.time.amount, cause: stalled.cause, ..of_workload(0) }
+            Measured {
+                value: stalled.time.unwrap_or_default().amount,
+                cause: stalled.cause,
+                ..of_workload(0)
+            }
         }
     }))
 }

@@ -10,6 +10,7 @@ use toml::Spanned;
 
 use super::values::{Bytes, Count, Nanos, OpName, PartName, Share};
 use super::{Budget, Limit, Metric, Policy, Rule, Selector, Threshold};
+use crate::load::Part;
 
 const MOST_BYTES: u64 = 64 << 10;
 
@@ -113,10 +114,12 @@ impl RowEntry {
         if min_delta.is_some() && metric == Some(Metric::Errors) {
             return Err("min_delta does not go with errors");
         }
+        let part = part.map(|part| part.0).unwrap_or_default();
         Ok(Rule {
             selector: Selector { disk, op: op.map(|op| op.0.as_str().into()), comm, cgroup },
             metric,
-            part: part.map(|part| part.0).unwrap_or_default(),
+            part,
+            is_for_whole: part == Part::Total,
             threshold,
             min_delta_ns: min_delta.map(|ns| ns.0),
         })

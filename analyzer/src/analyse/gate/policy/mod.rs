@@ -18,7 +18,10 @@ pub use values::{Limit, Threshold};
 const DEFAULT_THRESHOLD: f64 = 0.1;
 const DEFAULT_MAX_LOSS: f64 = 0.01;
 
+#[derive(Clone)]
 pub struct Policy {
+    /// The part that gates unless a rule says otherwise.
+    whole: Part,
     threshold: Threshold,
     min_delta_ns: Option<u64>,
     pub(super) max_loss: f64,
@@ -28,14 +31,18 @@ pub struct Policy {
 }
 
 /// A `[[row]]`.
+#[derive(Clone)]
 pub struct Rule {
     pub selector: Selector,
     metric: Option<Metric>,
     part: Part,
+    /// It names no part but the total, and so also covers the rows that have none.
+    is_for_whole: bool,
     threshold: Option<Threshold>,
     min_delta_ns: Option<u64>,
 }
 
+#[derive(Clone)]
 pub struct Budget {
     pub selector: Selector,
     pub metric: Metric,
@@ -66,6 +73,7 @@ pub struct Tolerance {
 impl Default for Policy {
     fn default() -> Self {
         Self {
+            whole: Part::Total,
             threshold: Threshold::Share(DEFAULT_THRESHOLD),
             min_delta_ns: None,
             max_loss: DEFAULT_MAX_LOSS,
@@ -84,6 +92,12 @@ impl Policy {
     pub fn set_defaults(&mut self, threshold: Option<Threshold>, min_delta_ns: Option<u64>) {
         self.threshold = threshold.unwrap_or(self.threshold);
         self.min_delta_ns = min_delta_ns.or(self.min_delta_ns);
+    }
+
+    /// The rules for total time then apply to `whole`. Budgets keep their part.
+    pub(super) fn gating(mut self, whole: Part) -> Self {
+        self.rules.iter_mut().filter(|rule| rule.is_for_whole).for_each(|rule| rule.part = whole);
+        Self { whole, ..self }
     }
 
     pub fn has_budgets(&self) -> bool {
@@ -106,7 +120,7 @@ impl Policy {
         let mut floors = rules().filter(|rule| metric.is_latency() || rule.metric == Some(metric));
         let general_floor = self.min_delta_ns.filter(|_| metric.is_latency());
         let min_delta = floors.find_map(|rule| rule.min_delta_ns).or(general_floor);
-        let is_whole = part.is_none_or(|part| part == Part::Total.as_str());
+        let is_whole = part.is_none_or(|part| part == self.whole.as_str());
         let (gates, share) = match threshold {
             Threshold::Off => (false, DEFAULT_THRESHOLD),
             Threshold::Share(share) => (is_whole || rules().next().is_some(), share),
@@ -121,7 +135,7 @@ impl Rule {
     /// errors by accident.
     pub fn covers(&self, subject: &Subject, metric: Metric, part: Option<&str>) -> bool {
         self.metric.map_or(metric != Metric::Errors, |own| own == metric)
-            && part.unwrap_or(Part::Total.as_str()) == self.part.as_str()
+            && part.map_or(self.is_for_whole, |part| part == self.part.as_str())
             && self.selector.matches(subject)
     }
 
