@@ -65,6 +65,9 @@ pub struct Ending {
     pub clean: bool,
     /// The same in words, such as "the command exited with status 3".
     pub detail: String,
+    /// With the cause `command`, its exit status as a shell gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u8>,
 }
 
 /// What the recorder was asked for.
@@ -111,6 +114,9 @@ pub struct Disk {
     pub firmware: Option<String>,
     /// It has no requests, so its rows are bios.
     pub bio_based: bool,
+    /// In an import that has device times, this disk has none.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
     /// The whole disks directly beneath it.
     pub beneath: Vec<String>,
     /// The hidden disks through which an NVMe namespace is reached. Their rows bear its name.

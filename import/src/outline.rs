@@ -76,7 +76,7 @@ impl Outline {
             end_ns,
             start,
             end,
-            ended: Some(Ending { cause: "import".into(), clean: true, detail: String::new() }),
+            ended: Some(Ending { cause: "import".into(), clean: true, ..Ending::default() }),
             disks: self.disks,
             import: Some(Import { lacks, ..self.import }),
             ..Manifest::default()

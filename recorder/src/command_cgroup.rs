@@ -85,6 +85,9 @@ impl CommandCgroup {
         let root = Path::new("/");
         if parent.is_none() {
             fs::write(passed_on(root), "+io +memory").context("cannot enable the controllers")?;
+            terminal::say(
+                "note: turned on the io and memory controllers in the root cgroup, for good",
+            );
         }
         let path = parent.unwrap_or(root).join(format!("iotape-{}", process::id()));
         let folder = folder_of(&path);

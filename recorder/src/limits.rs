@@ -22,7 +22,7 @@ pub struct Limits {
 }
 
 pub fn clean_ending(cause: &str, detail: String) -> Ending {
-    Ending { cause: cause.into(), clean: true, detail }
+    Ending { cause: cause.into(), clean: true, detail, status: None }
 }
 
 impl Limits {

@@ -140,8 +140,9 @@ impl Run {
         if status.is_some() && !self.syncs.after()? {
             return Ok(None);
         }
-        Ok(status.map(|status| {
-            clean_ending("command", format!("the command exited with status {status}"))
+        Ok(status.map(|status| Ending {
+            status: Some(status),
+            ..clean_ending("command", format!("the command exited with status {status}"))
         }))
     }
 

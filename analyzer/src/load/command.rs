@@ -55,6 +55,8 @@ enum Owner {
     PerhapsCommand,
     /// Upkeep, which serves every user at once.
     Filesystem,
+    /// Writeback that is charged above the command's own cgroup.
+    Above,
     Other,
 }
 
@@ -89,8 +91,9 @@ impl CommandIo {
             rows(Owner::Command, |origin| origin.in_command && origin.is_write && origin.is_sync);
         let (guessed, upkeep) =
             (rows(Owner::PerhapsCommand, |_| true), rows(Owner::Filesystem, |_| true));
-        command.journal_flushes = flushes.min(fsyncs);
         notes.extend(caveats(options.sync, guessed, upkeep, flushes));
+        notes.extend(charged_above(rows(Owner::Above, |_| true)));
+        command.journal_flushes = flushes.min(fsyncs);
         Ok(command)
     }
 
@@ -114,8 +117,9 @@ impl CommandIo {
             self.shared_cgroups.is_empty()
                 || self.shared_cgroups.iter().any(|cgroup| is_within(*cgroup, charged))
         });
-        match self.own_cgroup.is_none() && origin.by_proxy && origin.is_write && may_be_charged {
-            true => Owner::PerhapsCommand,
+        match origin.by_proxy && origin.is_write && may_be_charged {
+            true if self.own_cgroup.is_none() => Owner::PerhapsCommand,
+            true => Owner::Above,
             false => Owner::Other,
         }
     }
@@ -137,6 +141,17 @@ fn caveats(synced: bool, guessed: u64, upkeep: u64, flushes: u64) -> impl Iterat
     );
     let notes = [(!synced, unsynced.into()), (guessed > 0, guess), (upkeep > 0, shared)];
     notes.into_iter().filter_map(|(applies, note)| applies.then_some(note))
+}
+
+/// The kernel charges a file's writeback to one cgroup, whoever dirtied each page.
+fn charged_above(requests: u64) -> Option<String> {
+    (requests > 0).then(|| {
+        format!(
+            "Writeback that is charged above the command's cgroup is left out ({}). It may include \
+             the command's changes to files that were cached before it began.",
+            counted(requests, "request")
+        )
+    })
 }
 
 impl Tasks {

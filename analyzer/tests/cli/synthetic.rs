@@ -106,7 +106,7 @@ impl Synthetic {
             host: "synthetic".into(),
             start_ns: START_NS,
             end_ns: START_NS,
-            ended: Some(Ending { cause: "duration".into(), clean: true, detail: String::new() }),
+            ended: Some(Ending { cause: "duration".into(), clean: true, ..Ending::default() }),
             disks: vec![disk("sda", &[])],
             tables: [BLOCK.name, INFLIGHT.name, TASKS.name, LOSS.name].map(Into::into).into(),
             ..Manifest::default()

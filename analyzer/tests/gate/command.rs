@@ -70,3 +70,22 @@ fn fsyncs_that_the_journal_flushes_never_slip_through_a_budget() {
     let beside_fsyncs = recording(&[WRITEBACK, WRITEBACK, NEIGHBOUR, COMMIT, COMMIT], true);
     compare(&base, &beside_fsyncs, &options).is("pass");
 }
+
+#[test]
+fn writeback_that_is_charged_above_the_commands_own_cgroup_gets_a_note() {
+    let tape = recording(&[JOB, Io { cgroup: Some("/ci"), ..WRITEBACK }], true);
+    let notes = tape.json(&["top", "--in-command"])["notes"].to_string();
+    assert!(notes.contains("above the command's cgroup is left out (1 request)"), "{notes}");
+}
+
+#[test]
+fn the_commands_own_cgroup_pairs_though_its_name_differs() {
+    let [base, new] = [("/iotape-1", 1.0), ("/iotape-2", 2.0)].map(|(cgroup, factor)| {
+        steady(Io { cgroup: Some(cgroup), ..slowed(READ, factor) }).with(|manifest| {
+            let options = &mut manifest.options;
+            (options.command_cgroup, options.own_cgroup) = (Some(cgroup.into()), true);
+        })
+    });
+    let answer = compare(&base, &new, &["--by=cgroup"]).is("regression, device");
+    assert_eq!(answer.row(&["(command)", "p50", "total"])["verdict"], "regression");
+}

@@ -82,3 +82,36 @@ fn a_thin_tail_blocks_a_verdict_only_if_the_policy_names_it() {
     compare_by(&tape, &tape, idle).is("pass").says("matches no row");
     compare_by(&tape, &tape, &format!("{idle}metric = 'p50'")).is("inconclusive");
 }
+
+#[test]
+fn a_job_that_failed_meets_no_budget() {
+    let ended_with = |status| {
+        steady(READ).with(|manifest| manifest.ended.as_mut().unwrap().status = Some(status))
+    };
+    check(&ended_with(0), "[[budget]]\nios = 5000").is("pass");
+    check(&ended_with(137), "[[budget]]\nios = 5000").is("inconclusive").says("status 137");
+}
+
+#[test]
+fn a_slowdown_in_only_some_runs_does_not_pass_as_noise() {
+    let runs = |factors: [f64; 3]| factors.map(|factor| steady(slowed(READ, factor)));
+    compare_runs(&runs([1.0, 1.01, 0.99]), &runs([1.05, 10.0, 10.0]), &[]).is("inconclusive");
+}
+
+#[test]
+fn a_disk_that_became_too_slow_to_give_enough_samples_does_not_pass() {
+    let reads_and =
+        |writes, write| Synthetic::of([ios(20_000, |_| READ), ios(writes, |_| write)].concat());
+    let base = reads_and(2_000, WRITE);
+    compare(&base, &reads_and(19, slowed(WRITE, 5.0)), &[]).is("inconclusive").says("doubled");
+    compare(&base, &reads_and(19, WRITE), &[]).is("pass");
+}
+
+#[test]
+fn requests_that_hang_do_not_escape_a_percentile_budget() {
+    let hanging = |one_in| {
+        run(3_000, |n| if n % one_in == 0 { Io { state: "unfinished", ..READ } } else { READ })
+    };
+    check(&hanging(20), "[[budget]]\np99 = '5ms'").is("inconclusive").says("never finished");
+    check(&hanging(1_000), "[[budget]]\np99 = '5ms'").is("pass");
+}

@@ -143,6 +143,7 @@ fn write_all(
                             cause: "error".into(),
                             clean: false,
                             detail: format!("{error:#}"),
+                            status: None,
                         });
                         sink.amend(&manifest);
                     }

@@ -63,6 +63,9 @@ fn queue_time_that_only_one_side_saw_is_no_regression() {
     assert!(answer["verdict"] == "pass" && medians.len() == 1, "{answer:#}");
     assert!(medians[0]["part"] == "device" && medians[0]["change"] == 0.0, "{answer:#}");
     assert_eq!(rows(&answer, "stall_time")[0]["verdict"], "unobserved");
+    assert!(answer["cause"].is_null(), "{answer:#}");
+    let by_comm = iotape(&["compare", &less.path, &whole.path, "--by=comm"]);
+    assert_says(&by_comm.stderr, "--by needs tasks");
 }
 
 #[test]
@@ -83,6 +86,8 @@ fn a_budget_on_what_was_not_seen_is_inconclusive() {
         assert_eq!(answer["verdict"], verdict, "{budget}: {answer:#}");
     }
     assert_eq!(judge(&["compare", &timeless.path, &timeless.path])["verdict"], "inconclusive");
+    let only_errors = judge(&["compare", &snooped.path, &snooped.path, "--threshold=off"]);
+    assert_eq!(only_errors["verdict"], "inconclusive");
 }
 
 #[test]
@@ -92,4 +97,26 @@ fn a_capture_that_is_cut_off_never_passes() {
     let answer = judge(&["compare", &whole.path, &cut.path]);
     assert_eq!(answer["verdict"], "inconclusive");
     assert_says(&answer["reasons"].to_string(), "the capture lacks events");
+}
+
+#[test]
+fn slower_flushes_show_in_the_devices_commands() {
+    let [base, slower] = [1, 5].map(|ms| {
+        let mut text = String::from("TIME(s) COMM PID DISK T SECTOR BYTES LAT(ms)\n");
+        for time in (0..500).map(|line| f64::from(line) / 50.0) {
+            writeln!(text, "{time:.6} db 7 sda W 64 4096 1.000").unwrap();
+            writeln!(text, "{:.6} ? 0 sda FF -1 0 {ms}.000", time + 0.011).unwrap();
+        }
+        import_bytes(text)
+    });
+    let answer = judge(&["compare", &base.path, &slower.path]);
+    assert!(answer["verdict"] == "regression" && answer["cause"] == "flush", "{answer:#}");
+}
+
+#[test]
+fn settings_that_a_capture_does_not_hold_are_no_differences() {
+    let imported = import(&[&fixture("hard-paths")]);
+    let answer = judge(&["compare", &imported.path, &fixture("hard-paths.tape")]);
+    let differences = answer["differences"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(differences.iter().map(|one| &one["setting"])), ["recorder"]);
 }

@@ -114,10 +114,8 @@ impl Comparison {
             None => {}
         }
         let judged = self.alike.unwrap_or(raw);
-        let is_suspect = match judged.gap {
-            Some(gap) => gap > tolerance.allowance(judged.base),
-            None => judged.rise() > judged.base,
-        };
+        let is_suspect = judged.rise() > judged.base
+            || judged.gap.is_some_and(|gap| gap > tolerance.allowance(judged.base));
         if row.verdict == Outcome::Noise && is_gated_median && is_suspect {
             row.give_up("it rose, but noise is too great to be sure; record longer, or more runs");
         }

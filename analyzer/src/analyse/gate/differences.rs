@@ -29,6 +29,8 @@ pub fn of(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
         }
         all
     });
+    // What an import does not have is unknown, rather than not set.
+    let has_import = runs.base.iter().chain(&runs.new).any(|run| run.manifest.import.is_some());
     let keys = BTreeSet::from_iter(sides.base.keys().chain(sides.new.keys()));
     let differences = keys.into_iter().filter_map(|key @ (disk, setting)| {
         let anchor = (*disk, if disk.is_some() { "name" } else { "kernel" }.to_owned());
@@ -36,12 +38,9 @@ pub fn of(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
             let values = side.get(key).filter(|values| values.iter().any(Option::is_some))?;
             Some(units::list(values.iter().map(|value| value.as_deref().unwrap_or("-")), 5))
         });
-        (sides.both(|side| side.contains_key(&anchor)) && base != new).then(|| Difference {
-            disk: *disk,
-            setting: setting.clone(),
-            base,
-            new,
-        })
+        let is_known = !has_import || base.is_some() && new.is_some();
+        (sides.both(|side| side.contains_key(&anchor)) && is_known && base != new)
+            .then(|| Difference { disk: *disk, setting: setting.clone(), base, new })
     });
     differences.collect()
 }
@@ -54,7 +53,7 @@ fn settings(run: &Run) -> Vec<(Setting, Option<String>)> {
         ("kernel", Some(manifest.kernel.clone())),
         ("host", Some(manifest.host.clone())),
         ("arch", Some(manifest.arch.clone())),
-        ("cpus", Some(manifest.cpus.to_string())),
+        ("cpus", (manifest.cpus > 0).then(|| manifest.cpus.to_string())),
         ("recorder", Some(manifest.writer.clone())),
         ("command", Some(options.command.join(" "))),
         ("ending", ending.map(|ending| ending.detail.clone())),

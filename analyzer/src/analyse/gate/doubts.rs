@@ -35,6 +35,8 @@ pub fn of_tape(tape: &Tape, max_loss: f64) -> Result<Vec<String>> {
     let stopped_early = !manifest.options.command.is_empty()
         && manifest.ended.as_ref().is_some_and(|ending| ending.cause != "command");
     let has_flawed_capture = manifest.import.iter().any(|import| !import.flaws.is_empty());
+    let status = manifest.ended.as_ref().and_then(|ending| ending.status).unwrap_or(0);
+    let failure = format!("its command failed, with status {status}");
     let too_much =
         format!("{} of {} rows were lost, which is over max_loss", count(lost), count(all));
     let flaws = [
@@ -42,6 +44,7 @@ pub fn of_tape(tape: &Tape, max_loss: f64) -> Result<Vec<String>> {
         (!tape.ended_cleanly(), "the recorder did not end cleanly"),
         (lacks_segments || tape.is_cut_off(), "segments are missing or damaged"),
         (has_flawed_capture, "the capture lacks events, and how many is unknown"),
+        (status != 0, &failure),
         (stopped_early, "the recording stopped before its command ended"),
         (manifest.options.only_slower_ns.is_some(), "--only-slower dropped the quick requests"),
     ];
@@ -103,6 +106,9 @@ pub fn of_coverage(pairs: &Pairs, rows: &[Row], policy: &Policy) -> Vec<String> 
             "nothing in common: the base has {base}, and the new side {new}{hint}"
         )];
     }
+    if times().next().is_none() && !rows.iter().any(|row| row.is_gated && row.verdict.is_judged()) {
+        return vec!["nothing that is gated was observed".into()];
+    }
     let gated = BTreeSet::from_iter(times().map(|row| &row.subject));
     let settled = times().filter(|row| row.verdict.is_judged() || row.reason.is_some());
     let settled = BTreeSet::from_iter(settled.map(|row| &row.subject));
@@ -144,7 +150,7 @@ fn unmatched_disks(pairs: &Pairs) -> Option<String> {
     ))
 }
 
-/// A percentile that the policy names must be judged. Any other rule that is idle gets a note.
+/// A metric that the policy names must be judged. Any other rule that is idle gets a note.
 pub fn of_rules(rows: &mut [Row], policy: &Policy, notes: &mut Vec<String>) -> Vec<String> {
     let mut doubts = Vec::new();
     for (number, rule) in (1..).zip(&policy.rules) {

@@ -140,7 +140,10 @@ fn told<K: Ord + Copy>(
     mix: &Mix<Option<K>>,
     name: impl Fn(K) -> String,
 ) -> impl Iterator<Item = Shift> {
-    mix.counts.keys().filter_map(move |value| {
+    // A side that never observed the key has no mix of it.
+    let unknown = mix.counts.contains_key(&None).then(|| mix.shares(&None));
+    let is_known = unknown.is_none_or(|shares| shares.both(|share| *share < 1.0));
+    mix.counts.keys().filter(move |_| is_known).filter_map(move |value| {
         let Sides { base, new } = mix.shares(value).map(|share| (share * 1e4).round() / 1e4);
         let shift = Shift { key, value: name((*value)?), base_share: base, new_share: new };
         ((new - base).abs() >= LEAST_SHIFT && mix.has_moved(value, WORTH_TELLING)).then_some(shift)

@@ -71,9 +71,20 @@ fn judge_metric(
         if row.verdict == Outcome::Regression {
             row.cause = parts[part].cause.or(to_blame);
         }
+        if has_starved(&row) {
+            row.give_up("it more than doubled, and too few requests are left to be sure");
+        }
         row
     };
     compared.iter().enumerate().map(row).collect()
+}
+
+/// A job that runs for a fixed time gets little done on a disk that has become very slow.
+fn has_starved(row: &Row) -> bool {
+    let enough = Some(row.metric.fewest_samples());
+    (row.is_gated && row.metric == Metric::P50 && row.verdict == Outcome::TooFewSamples)
+        && row.base_count >= enough.max(row.new_count.map(|count| 2 * count))
+        && row.new > row.base.map(|base| 2.0 * base)
 }
 
 /// The row as it stands if there is too little to compare.

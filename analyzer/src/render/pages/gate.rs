@@ -19,6 +19,9 @@ pub fn summary(answer: &Answer<Judgement>) -> Page {
     }
     let mut caveats = answer.notes.iter().fold(Section::default(), Section::text);
     caveats = match answer.recording.complete {
+        true if answer.recording.is_import => {
+            caveats.text("No loss shows, though other tools can lose events without a sign.")
+        }
         true => caveats.text("Nothing was lost in recording."),
         false => caveats.text("Warning: incomplete recordings.").list(&answer.recording.reasons),
     };

@@ -46,7 +46,7 @@ fn manifest() -> Manifest {
         labels: [("synthetic".into(), "true".into())].into(),
         start_ns: START_NS,
         end_ns: START_NS,
-        ended: Some(Ending { cause: "duration".into(), clean: true, detail: String::new() }),
+        ended: Some(Ending { cause: "duration".into(), clean: true, ..Ending::default() }),
         disks: DISKS.map(|name| Disk { name: name.into(), ..Disk::default() }).into(),
         tables: [BLOCK.name, LOSS.name].map(Into::into).into(),
         ..Manifest::default()

@@ -5,9 +5,9 @@ mod readings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use iotape_format::Op;
+use anyhow::{Result, ensure};
 use iotape_format::tables::BLOCK;
+use iotape_format::{Lack, Op};
 
 use super::row::{Cause, Subject};
 use super::run::{self, Series, Stalled};
@@ -32,6 +32,9 @@ const PARTS: [(Part, Option<Cause>); 4] = [
 /// polling of drives, where failures are routine.
 const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
 
+/// Stands for the cgroup that was made for the command, whose own name differs in each run.
+const OWN_CGROUP: &str = "(command)";
+
 pub struct Reader<'a, N> {
     selection: Selection<'a>,
     filters: Filters,
@@ -44,7 +47,9 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         let mut filters = typed.clone();
         filters.disk.iter_mut().for_each(|disk| *disk = local_name(disk));
         if filters.op.is_empty() {
-            let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op));
+            // Without flush time, the device's commands are all that shows of flushes.
+            let stands_in = |op: &Op| *op == Op::DeviceFlush && tape.lacks(Lack::FlushTime);
+            let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op) || stands_in(op));
             filters.op = ops.map(|op| op.as_str().into()).collect();
         }
         Ok(Self { selection: Selection::new(tape, &filters)?, filters, local_name })
@@ -59,6 +64,12 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         keys: &[Key],
         notes: &mut Vec<String>,
     ) -> Result<BTreeMap<Subject, Series>> {
+        let tape = self.selection.tape;
+        for (key, lack) in [(Key::Role, Lack::Tasks), (Key::Cgroup, Lack::Cgroups)] {
+            let (path, lacking) = (tape.path.display(), lack.as_str());
+            let is_needed = keys.contains(&key);
+            ensure!(!is_needed || !tape.lacks(lack), "--by needs {lacking}, and {path} has none");
+        }
         let groups = group(&self.selection, keys, notes)?;
         notes.extend(caveats::of_groups(&self.selection, keys, &groups)?);
         notes.extend(caveats::left_out(&groups, "total time"));
@@ -66,13 +77,12 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         let sketched =
             folds::sketch(&self.selection, &columns, &Numbering::of(keys, &groups), groups.len())?;
         let series = groups.iter().zip(sketched).map(|(group, sketched)| {
-            let name = |value: &KeyValue| {
-                if let KeyValue::Text(name) = value { Some(*name) } else { None }
-            };
-            let keys = keys.iter().map(|key| key.as_str()).zip(group.values.iter().map(name));
+            let subject = self.subject(keys, &group.values);
+            let is_flush = subject.get("op") == Some(Name::new(Op::DeviceFlush.as_str()));
             let parts =
                 PARTS.iter().zip(&group.distributions).map(|((part, cause), distribution)| {
-                    run::Part { name: part.as_str(), cause: *cause, distribution: *distribution }
+                    let cause = cause.map(|cause| if is_flush { Cause::Flush } else { cause });
+                    run::Part { name: part.as_str(), cause, distribution: *distribution }
                 });
             let series = Series {
                 events: group.tally.ios,
@@ -80,9 +90,23 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
                 kinds: sketched.kinds.into_iter().collect(),
                 errors: Some(Bursts::of_blocks(sketched.errors, group.tally.ios)),
             };
-            (Subject { table: TABLE, keys: keys.collect() }, series)
+            (subject, series)
         });
         Ok(series.collect())
+    }
+
+    fn subject(&self, keys: &[Key], values: &[KeyValue]) -> Subject {
+        let options = &self.selection.tape.manifest().options;
+        let own_cgroup = options.command_cgroup.as_deref().filter(|_| options.own_cgroup);
+        let name = |(key, value): (&Key, &KeyValue)| match value {
+            KeyValue::Text(name) if *key == Key::Cgroup && own_cgroup == Some(name.as_str()) => {
+                Some(Name::new(OWN_CGROUP))
+            }
+            KeyValue::Text(name) => Some(*name),
+            _ => None,
+        };
+        let names = keys.iter().zip(values).map(name);
+        Subject { table: TABLE, keys: keys.iter().map(|key| key.as_str()).zip(names).collect() }
     }
 
     /// For each disk that one of the series is on.

@@ -124,6 +124,15 @@ fn latency(budget: &Budget, group: &Group) -> Reading {
         let (has, needs) = (counted(distribution.count, "request"), count(metric.fewest_samples()));
         return Err(format!("there are too few samples: {has}, where it needs {needs}"));
     }
+    let unfinished = group.tally.unfinished;
+    let beyond =
+        metric.share().map(|share| (1.0 - share) * (distribution.count + unfinished) as f64);
+    if beyond.is_some_and(|beyond| unfinished as f64 > beyond) {
+        return Err(format!(
+            "{} never finished, which is too many",
+            counted(unfinished, "request")
+        ));
+    }
     parts.next();
     let longest = parts.max_by_key(|(_, distribution)| metric.of(distribution));
     let cause = own_cause.or(longest.and_then(|((_, cause), _)| *cause));

@@ -64,7 +64,7 @@ pub struct Selector {
 pub struct Tolerance {
     /// Otherwise the row only informs.
     pub gates: bool,
-    /// The policy names its percentile.
+    /// The policy names its metric.
     pub is_named: bool,
     share: f64,
     pub min_delta: Option<f64>,
@@ -141,7 +141,7 @@ impl Rule {
 
     /// Its rows may not go unjudged.
     pub fn insists(&self) -> bool {
-        self.metric.is_some_and(Metric::is_latency) && self.threshold != Some(Threshold::Off)
+        self.metric.is_some() && self.threshold != Some(Threshold::Off)
     }
 }
 
