@@ -10,7 +10,7 @@ pub const STANDARD_INPUT: &str = "-";
 
 pub struct Found {
     pub files: Vec<PathBuf>,
-    /// Says so if other CPUs' files lie beside those that were named.
+    /// Says so if some CPU's file is not among them.
     pub left_out: Option<String>,
 }
 
@@ -23,7 +23,7 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     // A file counts as given if its compressed copy was.
     let given = BTreeSet::from_iter(files.iter().filter_map(|file| place(file)));
     let captures = BTreeSet::from_iter(given.iter().map(|(folder, base, _)| (folder, base)));
-    let beside = captures.into_iter().flat_map(|(folder, base)| per_cpu_files(folder, Some(base)));
+    let beside = captures.iter().flat_map(|(folder, base)| per_cpu_files(folder, Some(base)));
     let left_out = beside.flatten().find(|file| {
         place(file).is_some_and(|place| !given.contains(&place))
             && fs::metadata(file).is_ok_and(|metadata| metadata.len() > 0)
@@ -31,7 +31,13 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     let left_out = left_out.map(|file| {
         format!("{} was not imported, though it belongs to the capture", short_name(&file))
     });
-    Ok(Found { files, left_out })
+    // blktrace makes a file for each CPU that is online, and the first nearly always is.
+    let lacks_first = captures.iter().find(|(folder, base)| {
+        let all = per_cpu_files(folder, Some(base)).unwrap_or_default();
+        !all.iter().any(|file| place(file).is_some_and(|(_, _, cpu)| cpu == 0))
+    });
+    let absent = lacks_first.map(|(_, base)| format!("{base}.blktrace.0 is missing"));
+    Ok(Found { files, left_out: left_out.or(absent) })
 }
 
 fn expand(path: &Path) -> Result<Vec<PathBuf>> {

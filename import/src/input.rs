@@ -107,6 +107,7 @@ fn recognise(stored: Vec<u8>) -> Result<Option<Format>> {
     match decompressed(io::Cursor::new(stored))?.take(HEAD_BYTES).read_to_end(&mut head) {
         Ok(0) => return Ok(None),
         Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error.into()),
+        Err(_) if head.is_empty() => bail!("it is cut off before any of it can be decompressed"),
         _ => {}
     }
     if blktrace::is_binary(&head) {

@@ -59,8 +59,8 @@ pub struct Row {
     pub distribution: Distribution,
     /// Finished requests that are not in the distribution, since this part was not observed.
     pub unobserved: u64,
-    pub unfinished: u64,
-    pub errors: u64,
+    pub unfinished: Option<u64>,
+    pub errors: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub histogram: Option<Vec<Bucket>>,
 }
@@ -124,8 +124,8 @@ impl Latency {
             label,
             distribution: group.distributions[0],
             unobserved: group.unobserved(),
-            unfinished: group.tally.unfinished,
-            errors: group.tally.errors.total(),
+            unfinished: tape.observed(Lack::Unfinished, group.tally.unfinished),
+            errors: tape.observed(Lack::Errors, group.tally.errors.total()),
             histogram: self
                 .has_histograms
                 .then(|| group.histograms[0].buckets().map(bucket).collect()),

@@ -89,7 +89,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let covered_ns = selection.covered_ns();
     let rows = Vec::from_iter(groups.iter().map(|group| Row {
         label: Label::new(tape, &by, &group.values),
-        load: Load::new(&group.tally, covered_ns),
+        load: Load::new(&group.tally, covered_ns, tape),
         read_bytes: group.tally.read_bytes,
         written_bytes: group.tally.written_bytes,
         time_share: (all_ns > 0).then(|| time_ns(group) as f64 / all_ns as f64),

@@ -2,12 +2,22 @@
 
 use iotape_format::Lack;
 
-use super::{Part, Tape};
+use super::{Name, Part, Tape};
+use crate::units;
 
 impl Tape {
     pub fn lacks(&self, lack: Lack) -> bool {
         let import = self.manifest().import.as_ref();
         import.is_some_and(|import| import.lacks.iter().any(|word| word == lack.as_str()))
+    }
+
+    /// `None` where the source could not have seen any.
+    pub fn observed<T>(&self, lack: Lack, value: T) -> Option<T> {
+        (!self.lacks(lack)).then_some(value)
+    }
+
+    pub fn has_times(&self, disk: Name) -> bool {
+        !self.lacks(Lack::DeviceTime) && !self.disk(disk.as_str()).is_some_and(|disk| disk.untimed)
     }
 
     /// The total or, where the source gives none, the device time.
@@ -32,6 +42,9 @@ impl Tape {
             ),
             None => "Times count from the start.".into(),
         };
+        let untimed = self.manifest().disks.iter().filter(|disk| disk.untimed);
+        let untimed = units::list(untimed.map(|disk| &disk.name), 4);
+        let of_untimed = format!("Latencies, depth and stalls are unknown on {untimed}.");
         let consequences = [
             (self.lacks(Lack::WallClock), clock.as_str()),
             (
@@ -39,7 +52,12 @@ impl Tape {
                 "Total time is unknown, so latencies and stalls go by device time.",
             ),
             (self.lacks(Lack::DeviceTime), "Latencies, depth and stalls are unknown."),
-            (self.lacks(Lack::EarlyQueueTime), "Queue time leaves out waits for a request or tag."),
+            (!untimed.is_empty(), &of_untimed),
+            (
+                self.lacks(Lack::EarlyQueueTime),
+                "Queue time leaves out waits for a request or tag, and may read 0 on a disk with \
+                 no scheduler.",
+            ),
             (self.lacks(Lack::ProcessIds), "Each PID is a thread's ID."),
         ];
         let consequences = consequences.into_iter().filter(|(applies, _)| *applies);

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use iotape_format::Lack;
 
 use super::escape::printable;
 use super::pages::{duration, elapsed, or_absent};
@@ -30,14 +29,13 @@ impl Printer {
             }
             Format::Table => {
                 let layout = Layout::of(events.selection.tape);
-                let has_flush = !events.selection.tape.lacks(Lack::FlushTime);
                 if events.matches > 0 && self.begins() {
                     let mut headings = HEADINGS.map(String::from);
                     headings[0] +=
                         &format!(" ({})", units::zone(events.selection.tape.extent().start));
                     layout.write(headings, &mut self.out)?;
                 }
-                events.each(|event| Ok(layout.write(cells(event, has_flush), &mut self.out)?))?;
+                events.each(|event| Ok(layout.write(cells(event), &mut self.out)?))?;
                 self.conclude(answer, events.matches > 0)?;
             }
         }
@@ -72,7 +70,7 @@ impl Layout {
     }
 }
 
-fn cells(event: &Event, has_flush: bool) -> [String; 12] {
+fn cells(event: &Event) -> [String; 12] {
     let state = match event.state {
         Progress::Done => None,
         Progress::Partial => Some("start not seen".into()),
@@ -80,7 +78,7 @@ fn cells(event: &Event, has_flush: bool) -> [String; 12] {
         Progress::LastSeen => Some("last seen hanging".into()),
         Progress::Unknown => Some("unknown state".into()),
     };
-    let error = (event.error != 0).then(|| errno::describe(event.error));
+    let error = event.error.filter(|error| *error != 0).map(errno::describe);
     let remarks = [error, state, event.file.map(|file| file.to_string())];
     [
         units::precise_time_of_day(event.time_ns),
@@ -92,7 +90,7 @@ fn cells(event: &Event, has_flush: bool) -> [String; 12] {
         or_absent(event.bytes),
         duration(event.queue_ns),
         duration(event.device_ns),
-        duration(event.flush_ns.filter(|_| has_flush)),
+        duration(event.flush_ns),
         elapsed(event.elapsed_ns, event.lower_bound),
         printable(&Vec::from_iter(remarks.into_iter().flatten()).join(", ")),
     ]

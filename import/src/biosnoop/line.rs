@@ -8,7 +8,7 @@ const SECOND_NS: i64 = 1_000_000_000;
 /// BCC prints BYTES and the number after it this wide, with nothing between them.
 const GLUED_WIDTH: usize = 7;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Layout {
     /// With `-t`, times are the local time of day.
     pub has_time_of_day: bool,
@@ -77,7 +77,10 @@ impl Layout {
             Flags::FLUSH,
             flags.contains(Flags::FLUSH) || is_blank && (letters, bytes) == ("R", 0),
         );
-        let sector = sector.filter(|_| !is_blank);
+        // BCC prints a command to the drive as a read.
+        let is_command = matches!(letters, "R" | "W") && (sector.is_none() || bytes % 512 != 0);
+        flags.set(Flags::PASSTHROUGH, is_command && !flags.contains(Flags::FLUSH));
+        let sector = sector.filter(|_| !is_blank && !is_command);
         let queue_ns = queue_ns.filter(|ns| *ns >= 0 && !is_blank);
         Some(Line { time_ns, task, disk, flags, sector, bytes, queue_ns, device_ns })
     }

@@ -10,6 +10,9 @@ const DAY_NS: i64 = 86_400_000_000_000;
 /// Lines from different CPUs are printed a little out of order, but never by this much.
 const MOST_DISORDER_NS: i64 = 1_800_000_000_000;
 
+/// After a second header, a step back of this much is a new run.
+const MOST_DISORDER_AT_HEADER_NS: i64 = 10_000_000;
+
 pub enum Item<'a> {
     Row(Line<'a>),
     Lost(u64),
@@ -37,6 +40,12 @@ impl Reader {
         let mut text = String::new();
         while let Some(line) = self.lines.next()? {
             if let Some(layout) = Layout::parse(line) {
+                ensure!(
+                    self.previous_ns.is_none() || self.layout == Some(layout),
+                    "the columns change at line {}, as when one run follows another: import each \
+                     by itself",
+                    self.lines.number
+                );
                 (self.layout, self.follows_header) = (Some(layout), true);
                 continue;
             }
@@ -78,9 +87,13 @@ impl Reader {
         if layout.has_time_of_day {
             time_ns += (previous_ns - time_ns + DAY_NS / 2).div_euclid(DAY_NS) * DAY_NS;
         }
-        let is_new_run = std::mem::take(&mut self.follows_header) && time_ns == 0;
+        let most_disorder_ns = match std::mem::take(&mut self.follows_header) {
+            true if time_ns == 0 => 0,
+            true => MOST_DISORDER_AT_HEADER_NS,
+            false => MOST_DISORDER_NS,
+        };
         ensure!(
-            previous_ns - time_ns <= if is_new_run { 0 } else { MOST_DISORDER_NS },
+            previous_ns - time_ns <= most_disorder_ns,
             "time goes back at line {}, as when one run follows another: import each by itself",
             self.lines.number
         );

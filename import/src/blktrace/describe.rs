@@ -35,7 +35,7 @@ fn lacks(survey: &Survey, sights: &[Sight]) -> BTreeSet<Lack> {
     let [no_queues, no_ends] = [none(|it| it.queues), none(|it| it.completes)];
     let lacks = [
         (Lack::QueueTime, none(|it| it.queues && (it.issues || it.is_bio_based))),
-        (Lack::DeviceTime, none(|it| it.completes && (it.issues || it.is_bio_based))),
+        (Lack::DeviceTime, none(Sight::has_device_time)),
         (Lack::FlushTime, no_queues || no_ends),
         (Lack::Merges, no_queues || no_ends && none(|it| it.issues)),
         (Lack::Tasks, no_queues),
@@ -55,6 +55,7 @@ fn disks(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Vec<Disk> {
         let is_unique = wishes.iter().filter(|other| *other == wish).count() == 1;
         wish.filter(|_| is_unique).map_or_else(|| device_number(device.number), Into::into)
     }));
+    let any_is_timed = sights.iter().any(Sight::has_device_time);
     let disk = |((device, name), sight): ((&Device, &String), &Sight)| {
         let beneath = devices.iter().zip(&names).filter(|(lower, _)| {
             lower.number != device.number && lower.origins.contains(&device.number)
@@ -63,6 +64,7 @@ fn disks(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Vec<Disk> {
             name: name.clone(),
             device: Some(device_number(device.number)),
             bio_based: sight.is_bio_based,
+            untimed: any_is_timed && !sight.has_device_time(),
             beneath: beneath.map(|(_, name)| name.clone()).collect(),
             ..Disk::default()
         }

@@ -86,3 +86,33 @@ fn a_file_that_ends_within_a_latency_gives_no_shorter_one() {
     assert_says(&tape.stderr, "line 3 cannot be read");
     assert_says(&refusal(&[&Scratch::new().file("idle", BCC)]), "header, but no I/O");
 }
+
+#[test]
+fn a_second_run_is_refused_even_if_its_time_does_not_start_at_0() {
+    let row = "db 7 vdb R 8 4096 0.00 1.00\n";
+    let run = format!("{BCC}0.000004 {row}2.000000 {row}");
+    let other_columns = format!("{run}{}", BCC.replace("QUE(ms)", ""));
+    for text in [run.repeat(2), other_columns] {
+        assert_says(&refusal(&[&Scratch::new().file("two", text)]), "one run follows another");
+    }
+}
+
+#[test]
+fn commands_to_the_drive_are_not_reads() {
+    let tape = import_bytes(format!(
+        "{BCC}0.000000 kworker/3:1 91     R 18446744073709551615 0 0.00 0.61\n\
+              0.100000 smartd      92 sda R 0 8 0.00 0.61\n"
+    ));
+    assert_eq!(tape.count(|row| row.op == "passthrough" && row.sector.is_none()), 2);
+}
+
+#[test]
+fn what_biosnoop_cannot_see_is_null_in_every_view() {
+    let tape = import_bytes(format!("{BCC}0.000000 db 7 vdb R 8 4096 0.10 1.00\n"));
+    for view in ["report", "latency", "top"] {
+        let row = &tape.json(view)["rows"][0];
+        assert!(row["errors"].is_null() && row["unfinished"].is_null(), "{view}: {row}");
+    }
+    let event = &tape.json("events")["rows"][0];
+    assert!(event["error"].is_null() && event["flush_ns"].is_null(), "{event}");
+}

@@ -174,3 +174,30 @@ fn a_file_that_is_cut_off_or_damaged_is_read_as_far_as_it_goes() {
         assert_eq!(tape.count(|row| row.state == "unfinished"), 0, "{harm}");
     }
 }
+
+#[test]
+fn a_missing_cpu_is_no_hang() {
+    for file in
+        ["queueing/nullb0.blktrace.0", "merges/nullb0.blktrace.0", "dm-delay/dm-0.blktrace.0"]
+    {
+        let tape = import_bytes(std::fs::read(fixture(file)).unwrap());
+        assert!(!tape.is_complete(), "{file}");
+        assert!(!tape.json("stalls")["rows"].to_string().contains("hung"), "{file}");
+    }
+    let scratch = Scratch::new();
+    scratch.sh("cp $captures/merges/*.1 .");
+    assert_says(&import(&[&scratch.path("nullb0")]).stderr, "nullb0.blktrace.0 is missing");
+}
+
+#[test]
+fn a_disk_that_alone_lacks_completions_is_not_shown_as_idle() {
+    let mut all = records::read(&fixture("dm-delay"));
+    all.retain(|record| record.device >> 20 == 259 || !record.is(COMPLETE));
+    records::renumber(&mut all);
+    let tape = import_bytes(records::encode(&all, Dialect::default()));
+    let stages = tape.json("stages");
+    let busy = stages["queues"].as_array().unwrap().iter().map(|it| it["busy_ns"].is_null());
+    assert_eq!(Vec::from_iter(busy), [true, false]);
+    assert_says(&tape.text("stalls"), "stalls are unknown on 25");
+    assert!(!tape.text("report").contains("began before"));
+}

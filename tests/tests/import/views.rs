@@ -47,6 +47,8 @@ fn without_queue_time_the_views_go_by_device_time() {
     let latency = tape.json("latency");
     assert!(latency["part"] == "device" && latency["rows"][0]["mean_ns"] == 3_477_877);
     assert_eq!(tape.json("top")["rows"][0]["mean_ns"], 3_477_877);
+    assert_eq!(tape.json("report")["comms"][0]["mean_ns"], 3_477_877);
+    assert!(!tape.text("report").contains("device 100%"));
     for part in ["queue", "total", "flush"] {
         let row = &tape.json(&format!("latency --part {part}"))["rows"][0];
         assert!(row["p50_ns"].is_null() && row["unobserved"] == 400, "{row}");

@@ -5,6 +5,7 @@ mod first;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
@@ -95,7 +96,15 @@ pub fn analyse<'a>(
 
 impl Events<'_> {
     pub fn each(&self, mut visit: impl FnMut(&Event) -> Result<()>) -> Result<()> {
-        let mut visit = |ios: &[Io]| ios.iter().try_for_each(|io| visit(&io.into()));
+        // Rows hold a 0 for these where an imported capture could not see them.
+        let [has_flush, has_error] =
+            [Lack::FlushTime, Lack::Errors].map(|lack| !self.selection.tape.lacks(lack));
+        let event = |io: &Io| Event {
+            flush_ns: io.flush_ns.filter(|_| has_flush),
+            error: has_error.then_some(io.error),
+            ..io.into()
+        };
+        let mut visit = |ios: &[Io]| ios.iter().try_for_each(|io| visit(&event(io)));
         if let Some(first) = &self.first {
             return visit(first);
         }

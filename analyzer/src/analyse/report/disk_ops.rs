@@ -1,6 +1,6 @@
 //! The figures for each disk and op.
 
-use iotape_format::Op;
+use iotape_format::{Lack, Op};
 use serde::Serialize;
 
 use crate::analyse::grouping::Group;
@@ -18,8 +18,8 @@ pub struct Load {
     pub bytes: u64,
     pub bytes_per_s: Option<f64>,
     pub cleared_bytes: u64,
-    pub errors: u64,
-    pub unfinished: u64,
+    pub errors: Option<u64>,
+    pub unfinished: Option<u64>,
     pub oldest_unfinished_ns: Option<u64>,
 }
 
@@ -61,7 +61,7 @@ pub struct Failure {
 }
 
 impl Load {
-    pub fn new(tally: &Tally, covered_ns: Option<u64>) -> Self {
+    pub fn new(tally: &Tally, covered_ns: Option<u64>, tape: &Tape) -> Self {
         let rate =
             |amount| covered_ns.filter(|ns| *ns > 0).map(|ns| amount as f64 * 1e9 / ns as f64);
         Self {
@@ -70,8 +70,8 @@ impl Load {
             bytes: tally.moved_bytes,
             bytes_per_s: rate(tally.window_bytes),
             cleared_bytes: tally.cleared_bytes,
-            errors: tally.errors.total(),
-            unfinished: tally.unfinished,
+            errors: tape.observed(Lack::Errors, tally.errors.total()),
+            unfinished: tape.observed(Lack::Unfinished, tally.unfinished),
             oldest_unfinished_ns: tally.oldest_unfinished_ns,
         }
     }
@@ -113,7 +113,7 @@ fn row(group: &Group, tape: &Tape, covered_ns: Option<u64>) -> DiskOp {
         disk,
         alias: described.and_then(|disk| disk.alias.clone()),
         op,
-        load: Load::new(tally, covered_ns),
+        load: Load::new(tally, covered_ns, tape),
         total,
         unobserved: tally.ios - total.count,
         queue,

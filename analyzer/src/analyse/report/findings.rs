@@ -140,7 +140,7 @@ fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<F
     }
     // The device's flush command is out on behalf of callers that have rows of their own.
     let callers = rows.iter().filter(|row| !row.is_device_flush());
-    let out: u64 = callers.map(|row| row.load.unfinished).sum();
+    let out: u64 = callers.filter_map(|row| row.load.unfinished).sum();
     let oldest_ns = rows.iter().filter_map(|row| row.load.oldest_unfinished_ns).max()?;
     let when = match rows.iter().any(|row| row.last_seen) {
         true => "where the recording breaks off",

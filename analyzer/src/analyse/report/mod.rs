@@ -64,7 +64,7 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
     columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
     let survey = Survey::new(&selection, None)?;
     let (((counts, slowest), submitters), norms) = survey.learn_norms(&columns, || {
-        let sums = Submitters::new(&once, &by_comm, recorder);
+        let sums = Submitters::new(&once, &by_comm, recorder, tape.fullest_part());
         ((grouping.counts(), Slowest::new(&by_disk)), sums)
     })?;
 
@@ -84,7 +84,7 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         end: units::rfc3339(end_ns),
         covered_ns,
         findings: Vec::new(),
-        totals: Load::new(&submitters.totals(), covered_ns),
+        totals: Load::new(&submitters.totals(), covered_ns, tape),
         rows: disk_ops::rows(&groups, tape, covered_ns),
         errors: disk_ops::failures(&groups),
         comms: submitters.ranked(),
@@ -103,8 +103,9 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
 
 fn caveats(report: &Report, tape: &Tape) -> Vec<String> {
     let mut notes = Vec::new();
-    let unobserved: u64 = report.rows.iter().map(|row| row.unobserved).sum();
-    if unobserved > 0 && !tape.lacks(Lack::QueueTime) && !tape.lacks(Lack::DeviceTime) {
+    let timed = report.rows.iter().filter(|row| tape.has_times(row.disk));
+    let unobserved: u64 = timed.map(|row| row.unobserved).sum();
+    if unobserved > 0 && !tape.lacks(Lack::QueueTime) {
         notes.push(format!(
             "Total percentiles leave out {} with a part that was not observed, as when I/O began \
              before the recording did.",

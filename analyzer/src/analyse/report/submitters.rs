@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::analyse::percentile::mean;
 use crate::analyse::scope::Scope;
 use crate::analyse::tally::Tally;
-use crate::load::{Fold, Io, Name};
+use crate::load::{Fold, Io, Name, Part};
 
 #[derive(Serialize)]
 pub struct Submitter {
@@ -28,6 +28,8 @@ pub struct Submitters<'a> {
     totals: &'a Scope,
     by_comm: &'a Scope,
     recorder: Option<u64>,
+    /// Stands for the total.
+    part: Part,
     tallies: FxHashMap<(Option<Name>, u8), Tally>,
 }
 
@@ -37,8 +39,8 @@ const IN_TOTALS: u8 = 2;
 const IN_COMMS: u8 = 4;
 
 impl<'a> Submitters<'a> {
-    pub fn new(totals: &'a Scope, by_comm: &'a Scope, recorder: Option<u64>) -> Self {
-        Self { totals, by_comm, recorder, tallies: FxHashMap::default() }
+    pub fn new(totals: &'a Scope, by_comm: &'a Scope, recorder: Option<u64>, part: Part) -> Self {
+        Self { totals, by_comm, recorder, part, tallies: FxHashMap::default() }
     }
 
     pub fn totals(&self) -> Tally {
@@ -79,7 +81,11 @@ impl Fold for Submitters<'_> {
             let flags = (u8::from(io.pid.is_some() && io.pid == self.recorder) * IS_RECORDER)
                 | (u8::from(self.totals.admits(io)) * IN_TOTALS)
                 | (u8::from(self.by_comm.admits(io)) * IN_COMMS);
-            self.tallies.entry((io.comm, flags)).or_default().add(io);
+            let tally = self.tallies.entry((io.comm, flags)).or_default();
+            match self.part {
+                Part::Device => tally.add(&Io { queue_ns: Some(0), flush_ns: Some(0), ..*io }),
+                _ => tally.add(io),
+            }
         }
     }
 

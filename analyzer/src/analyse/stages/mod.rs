@@ -108,12 +108,13 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         labels.into_iter().zip(&groups).zip(&sums.groups).zip(flows)
     {
         view.rows.extend(rows(&label, group, sum, &flow));
+        let has_times = label.disk().is_none_or(|disk| tape.has_times(disk));
         view.queues.push(Queue {
             label,
             requests: group.tally.ios,
             bios: (!tape.lacks(Lack::Merges)).then_some(sum.bios),
             merge_ratio: ratio(sum.bios, sum.carriers),
-            traffic: traffic(&flow, observed_ns, tape),
+            traffic: if has_times { traffic(&flow, observed_ns, tape) } else { Traffic::default() },
         });
     }
     let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
@@ -178,7 +179,7 @@ fn traffic(
     observed_ns: u64,
     tape: &Tape,
 ) -> Traffic {
-    if observed_ns == 0 || tape.lacks(Lack::DeviceTime) {
+    if observed_ns == 0 {
         return Traffic::default();
     }
     let kernel = Some(kernel).filter(|_| !tape.lacks(Lack::QueueTime));

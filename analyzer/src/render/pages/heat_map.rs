@@ -27,7 +27,9 @@ struct Cells {
 
 pub fn page(latency: &Latency, intervals: &Intervals) -> Page {
     let mut series = BTreeMap::<_, Vec<_>>::new();
-    for row in latency.rows.iter().filter(|row| row.distribution.count + row.unfinished > 0) {
+    for row in
+        latency.rows.iter().filter(|row| row.distribution.count > 0 || row.unfinished > Some(0))
+    {
         let values = Vec::from_iter(row.label.values.iter().map(|(_, value)| *value));
         series.entry(values).or_default().push(row);
     }
@@ -58,7 +60,8 @@ impl Cells {
         }
         let most = counts.values().copied().max().unwrap_or(0);
         let step = (2u64..).find(|step| step.saturating_pow(SHADES.len() as u32) > most);
-        let unfinished = rows.iter().filter(|row| row.unfinished > 0).flat_map(|row| &row.interval);
+        let unfinished =
+            rows.iter().filter(|row| row.unfinished > Some(0)).flat_map(|row| &row.interval);
         Self {
             counts,
             step: step.unwrap_or(2),

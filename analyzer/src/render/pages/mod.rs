@@ -35,6 +35,6 @@ pub fn elapsed(ns: u64, is_lower_bound: bool) -> String {
 }
 
 /// For a column that is worth showing only where it is not zero.
-fn count_or_blank(count: u64) -> String {
-    if count == 0 { String::new() } else { units::count(count) }
+fn count_or_blank(count: impl Into<Option<u64>>) -> String {
+    count.into().filter(|count| *count > 0).map(units::count).unwrap_or_default()
 }

@@ -164,8 +164,11 @@ fn slowest(rows: &[Request]) -> Section {
 
 fn longest_part(row: &Request) -> String {
     let parts = [(row.queue_ns, "queue"), (row.device_ns, "device"), (row.flush_ns, "flush")];
+    // One that is still out has yet to reach the parts that it lacks.
+    let is_known =
+        !row.lower_bound || matches!(row.state, Progress::Unfinished | Progress::LastSeen);
     or_absent(parts.into_iter().max().and_then(|(ns, part)| {
-        let ns = ns.filter(|ns| *ns > 0)?;
+        let ns = ns.filter(|ns| *ns > 0 && is_known)?;
         Some(format!("{part} {}", percent(ns as f64 / row.elapsed_ns as f64)))
     }))
 }

@@ -23,11 +23,14 @@ impl Device {
                 match found {
                     Some(id) => {
                         let bio = self.take_completed(id, event.time_ns, rows);
-                        self.served_ns = self.served_ns.max(bio.first_ns);
+                        self.note_completion(&bio, event.time_ns);
                         self.write_completed(bio, event, rows)?;
                     }
                     // It is such a piece, or a bio from before the start.
-                    None => rows.tape.diagnose("unpaired_completions", 1),
+                    None => {
+                        self.startless_ns = event.time_ns;
+                        rows.tape.diagnose("unpaired_completions", 1);
+                    }
                 }
             }
             _ => {}

@@ -106,7 +106,7 @@ impl Device {
         }
         let is_late = request.first_ns > self.sight.start_ns.saturating_add(OVERTAKEN_NS);
         rows.unpaired += u64::from(is_late && self.is_partial(&request));
-        self.served_ns = self.served_ns.max(request.first_ns);
+        self.note_completion(&request, event.time_ns);
         if self.continues_in_sequence(&mut request, event) {
             return Ok(());
         }

@@ -24,6 +24,9 @@ pub use sight::Sight;
 /// A request seldom waits while others that came this much later complete.
 const OVERTAKEN_NS: i64 = 1_000_000_000;
 
+/// Nor does it often take this many times as long as the slowest that was seen whole.
+const UNLIKELY_LATENCIES: i64 = 3;
+
 pub struct Device {
     /// Among the capture's devices.
     place: usize,
@@ -37,6 +40,10 @@ pub struct Device {
     doubt_until_ns: Option<i64>,
     /// The latest start of any request that has completed.
     served_ns: i64,
+    /// The longest time of any request that was seen whole.
+    longest_ns: Option<i64>,
+    /// The last sighting of a request whose earlier events are missing.
+    startless_ns: i64,
     /// When the device last completed a flush.
     flushed_ns: i64,
 }
@@ -52,6 +59,8 @@ impl Device {
             names_ends,
             doubt_until_ns: None,
             served_ns: i64::MIN,
+            longest_ns: None,
+            startless_ns: i64::MIN,
             flushed_ns: i64::MIN,
         }
     }
@@ -116,12 +125,33 @@ impl Device {
         // Where events were dropped, that is a likelier cause than a hang.
         let has_drops = rows.unpaired > 0 || left.iter().any(has_left_unseen);
         for request in &left {
-            match has_left_unseen(request) || has_drops && is_overtaken(request) {
+            let has_lost_end = has_drops && is_overtaken(request) || self.mirrors_a_loss(request);
+            match has_left_unseen(request) || has_lost_end {
                 true => rows.unpaired += 1,
                 false => self.write(request, end, rows)?,
             }
         }
         Ok(())
+    }
+
+    /// A late request without a start, or an old one without an end, may just be slow. Both on one
+    /// disk more likely mean that events are missing, such as those of a whole CPU.
+    fn mirrors_a_loss(&self, left: &Request) -> bool {
+        self.longest_ns.is_some_and(|longest_ns| {
+            let unlikely_ns = longest_ns.saturating_mul(UNLIKELY_LATENCIES).min(OVERTAKEN_NS);
+            self.startless_ns > self.sight.start_ns.saturating_add(unlikely_ns)
+                && left.first_ns < self.served_ns.saturating_sub(unlikely_ns)
+        })
+    }
+
+    fn note_completion(&mut self, request: &Request, now_ns: i64) {
+        let lacks_issue = self.sight.issues && !request.is_issued() && request.error == 0;
+        if lacks_issue || self.is_partial(request) {
+            self.startless_ns = self.startless_ns.max(request.first_ns);
+        } else {
+            self.longest_ns = self.longest_ns.max(Some(now_ns.saturating_sub(request.first_ns)));
+        }
+        self.served_ns = self.served_ns.max(request.first_ns);
     }
 
     fn forget(&mut self, rows: &mut Rows) -> Result<()> {

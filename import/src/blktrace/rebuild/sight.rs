@@ -21,6 +21,10 @@ pub struct Sight {
 }
 
 impl Sight {
+    pub fn has_device_time(&self) -> bool {
+        self.completes && (self.issues || self.is_bio_based)
+    }
+
     pub fn of_each(survey: &Survey) -> Vec<Self> {
         let devices = &survey.census.devices;
         let has_only_bios = |device: &Device| {
