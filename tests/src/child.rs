@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Command, ExitStatus, Stdio};
 
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 
 use crate::wait::clean_up_without_hanging;
@@ -33,8 +33,15 @@ impl Child {
         let copy = |file: &File| file.try_clone().expect("duplicate a file descriptor");
         let (stdout, stderr) = (output_file(), output_file());
         command.stdin(Stdio::null()).stdout(copy(&stdout)).stderr(copy(&stderr));
-        // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-        unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
+        // SAFETY: the closure only makes system calls, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(|| {
+                // Under nohup or in the background, the tests themselves start with these ignored.
+                signal(Signal::SIGHUP, SigHandler::SigDfl)?;
+                signal(Signal::SIGINT, SigHandler::SigDfl)?;
+                Ok(set_pdeathsig(Signal::SIGKILL)?)
+            })
+        };
         match command.spawn() {
             Ok(process) => {
                 Self { process: Some(process), command: format!("{command:?}"), stdout, stderr }

@@ -60,17 +60,12 @@ fn a_kill_loses_at_most_the_open_segment_and_leaves_nothing_attached() {
 
         let mut sectors: Vec<_> = tape.block().iter().map(|row| row.sector.unwrap()).collect();
         sectors.sort_unstable();
-        // Each CPU's ring is drained in turn, so the very last rows may be out of step.
-        let settled = sectors.len().saturating_sub(50);
-        assert!(
-            sectors[..settled].iter().zip(0..).all(|(&sector, index)| sector == index * 8),
-            "round {round}"
-        );
-        let (rows, recording) = analyzed(tape.path());
         let closed = Duration::from_nanos(tape.manifest()["end_ns"].as_u64().unwrap());
-        let owed =
-            reads_by.iter().filter(|(_, time)| *time < closed).map(|(reads, _)| *reads).max();
-        assert!(Some(rows) >= owed, "round {round}: {rows} rows of {owed:?}");
+        // Each CPU's ring is drained in turn, so reads after the close may have holes.
+        let owed = reads_by.iter().filter(|(_, time)| *time < closed).map(|(reads, _)| *reads);
+        let owed = Vec::from_iter((0..owed.max().unwrap_or(0)).map(|index| index * 8));
+        assert!(sectors.starts_with(&owed), "round {round}: {} reads, {sectors:?}", owed.len());
+        let (rows, recording) = analyzed(tape.path());
         assert_eq!(
             (rows, recording["complete"].as_bool()),
             (sectors.len() as u64, Some(false)),
