@@ -47,6 +47,19 @@ fn no_mix_of_sizes_makes_a_stall_at_any_depth() {
 }
 
 #[test]
+fn a_rare_kind_may_wait_as_long_as_the_common_ones() {
+    let waiting = |io, ms| Io { queue_ns: Some(ms * MS), ..io };
+    for rare in [Io { bytes: 8192, ..READ }, Io { op: "write", ..READ }] {
+        let with_one_of = |ms| {
+            let mut ios = stream(waiting(READ, 200), MS, 0..LENGTH_NS);
+            ios.push(Io { at_ns: SECOND, ..waiting(rare, ms) });
+            Synthetic::of(ios).json(&["stalls"])["slow"].clone()
+        };
+        assert_eq!([with_one_of(700), with_one_of(1_500)], [0, 1], "{}", rare.op);
+    }
+}
+
+#[test]
 fn long_waits_are_stalls_however_often_they_come() {
     let flushing = |now| now > 0 && now % (400 * MS) == 0;
     let ios = closed_loop(8, |now, _| match flushing(now) {

@@ -13,7 +13,7 @@ use iotape_tests::{is_root, run};
 const USAGE: &str = "usage: iotape-bench-stalls [--seeds FIRST..END] [--keep FOLDER]
 A seed whose recording is already in FOLDER is judged again, not recorded again.";
 
-const DEFAULT_SEEDS: Range<u64> = 8000..8000 + 10 * KINDS;
+const DEFAULT_SEEDS: Range<u64> = 9000..9000 + 10 * KINDS;
 const REQUIRED_PERCENT: usize = 95;
 
 fn main() -> ExitCode {

@@ -20,7 +20,7 @@ const MOST_SLICES: u64 = 512;
 const ENOUGH_SLICES: usize = 5;
 const ENOUGH_REQUESTS: u64 = 32;
 
-/// The most that a rare kind is taken to need.
+/// The most that a rare kind is taken to need, unless the common kinds need more.
 const RARE_KIND_NS: u64 = 100_000_000;
 
 /// Disk, op and size. Size counts so that large requests among small ones are not slow by nature.
@@ -86,10 +86,15 @@ fn normal(slices: &[Slice], count: u64) -> u64 {
 }
 
 fn by_nearest_size((disk, op, size): Kind, known: &FxHashMap<Kind, u64>) -> u64 {
-    let siblings = known.iter().filter(|(other, _)| (other.0, other.1) == (disk, op));
-    let nearest = siblings.min_by_key(|(other, _)| (other.2.abs_diff(size), other.2));
-    let scaled = nearest.map(|(other, ns)| ns.saturating_mul((size / other.2.max(1)).max(1)));
-    scaled.map_or(RARE_KIND_NS, |ns| ns.min(RARE_KIND_NS))
+    let on_disk = known.iter().filter(|(other, _)| other.0 == disk);
+    let siblings = on_disk.clone().filter(|(other, _)| other.1 == op);
+    match siblings.min_by_key(|(other, _)| (other.2.abs_diff(size), other.2)) {
+        Some((other, &ns)) => {
+            ns.saturating_mul((size / other.2.max(1)).max(1)).min(RARE_KIND_NS.max(ns))
+        }
+        // In a saturated disk's queue, a rare op waits as long as the rest.
+        None => on_disk.map(|(_, &ns)| ns).min().unwrap_or(0).max(RARE_KIND_NS),
+    }
 }
 
 impl Fold for Typical {
