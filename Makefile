@@ -29,10 +29,10 @@ demo:
 test:
 	@scripts/setup test
 	$(CARGO) fmt --check
-	shellcheck .ci/run scripts/* tests/guest
+	shellcheck .ci/run scripts/* tests/guest tests/runner
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) build --workspace
-	$(CARGO) test --workspace -- --test-threads=1
+	$(CARGO) test --workspace --config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
 
 dist:
 	@scripts/setup build

@@ -20,6 +20,11 @@ pub struct Tape {
 impl Tape {
     pub(crate) fn new(path: String, recorder: Finished, folder: TempDir) -> Self {
         let Finished { status, stdout, stderr, .. } = recorder;
+        // The harness shows this if the test fails, and tests/runner reads it there.
+        stderr
+            .lines()
+            .filter(|line| line.contains(" lost to "))
+            .for_each(|line| eprintln!("{line}"));
         Self { status, stdout, stderr, path, _folder: folder }
     }
 
