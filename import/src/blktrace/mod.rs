@@ -1,5 +1,6 @@
 //! blktrace's events, binary or as blkparse prints them, rebuilt into requests.
 
+mod ahead;
 mod binary;
 mod census;
 mod describe;
@@ -20,6 +21,7 @@ use crate::output::Output;
 use crate::tape::{DROPPED_EVENTS, Tape};
 pub use binary::is_binary;
 use census::Gap;
+use event::Event;
 use rebuild::{Device, Rows, Sight};
 use survey::Survey;
 pub use text::is_event_line;
@@ -50,7 +52,7 @@ pub fn import(
         rows.tape.lose(Some(gap.device), DROPPED_EVENTS, gap.events, span)
     };
     let mut gaps = survey.census.gaps.iter().peekable();
-    order::each(inputs, survey.each_is_ordered, &scratch, |event| {
+    let follow = |event: &Event| {
         rows.tape.reach(event.time_ns);
         while let Some(gap) = gaps.next_if(|gap| gap.span.start < event.time_ns) {
             enter(gap, &mut devices, &mut rows)?;
@@ -58,7 +60,8 @@ pub fn import(
         // A remap may be printed under a partition.
         let place = survey.census.places.get(&event.device);
         place.map_or(Ok(()), |place| devices[*place].follow(event, &mut rows))
-    })?;
+    };
+    ahead::each(|hand| order::each(inputs, survey.each_is_ordered, &scratch, hand), follow)?;
     gaps.try_for_each(|gap| enter(gap, &mut devices, &mut rows))?;
     for mut device in devices {
         if survey.is_holed {
