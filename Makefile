@@ -32,7 +32,8 @@ test:
 	shellcheck .ci/run scripts/* tests/guest tests/runner
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) build --workspace
-	$(CARGO) test --workspace --config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
+	$(CARGO) test --workspace --no-fail-fast \
+		--config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
 
 dist:
 	@scripts/setup build

@@ -110,6 +110,8 @@ fn md_arrays_are_recorded_with_their_members() {
         sh(&format!(
             "mdadm --create /dev/md0 --run --quiet --assume-clean --level {level} -n 2 {members}"
         ));
+        // Or it would mark its superblocks clean 200 ms after the load, when the counting is over.
+        sh("echo 0 > /sys/block/md0/md/safe_mode_delay");
         let array = Disk::named("md0");
         // The first open looks for partitions.
         Direct::open(array.path(), 0);
