@@ -15,7 +15,7 @@ use crate::outline::Outline;
 use crate::output::Output;
 
 /// A segment is encoded in memory.
-const SEGMENT_ROWS: u64 = 1 << 19;
+const SEGMENT_ROWS: u64 = 1 << 18;
 
 /// The cause of loss that the capturing tool itself reported or left signs of.
 pub const DROPPED_EVENTS: &str = "dropped-events";

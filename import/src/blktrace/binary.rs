@@ -75,7 +75,7 @@ impl Records {
         Self { source, payload: Vec::new(), offset: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, notes: &mut Notes) -> io::Result<Option<Event>> {
         match self.next_whole(notes) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => {

@@ -18,9 +18,11 @@ use crate::input::Input;
 /// Fewer than any system lets a process open.
 const MOST_OPEN_FILES: usize = 200;
 
-/// How many events are sorted in memory at once, and how many of each run are read back at once.
+/// How many events are sorted in memory at once.
 const RUN_EVENTS: usize = 1 << 18;
-const BUFFERED_EVENTS: usize = 1 << 9;
+/// The runs share one allowance for reading back, until that would make the reads too small.
+const BUFFERED_EVENTS: usize = 1 << 15;
+const FEWEST_EVENTS_A_READ: usize = 1 << 6;
 const STORED_BYTES: usize = 40;
 
 /// Files that are each in order are merged as they are read. Otherwise, as when blktrace wrote all
@@ -37,7 +39,8 @@ pub fn each(
     }
     let file = tempfile::tempfile_in(scratch)?;
     let runs = write_runs(inputs, &file).context("cannot sort the events in a temporary file")?;
-    merge(runs, |run| run.next(&file), visit)
+    let share = (BUFFERED_EVENTS / runs.len()).max(FEWEST_EVENTS_A_READ);
+    merge(runs, |run| run.next(&file, share), visit)
 }
 
 fn merge<S>(
@@ -91,10 +94,10 @@ fn write_runs(inputs: &[Input], file: &File) -> Result<Vec<Run>> {
 }
 
 impl Run {
-    fn next(&mut self, mut file: &File) -> Result<Option<Event>> {
+    fn next(&mut self, mut file: &File, events_a_read: usize) -> Result<Option<Event>> {
         if self.buffered.len() == 0 {
             let left = (self.unread.end - self.unread.start) / STORED_BYTES as u64;
-            let mut stored = vec![[0; STORED_BYTES]; left.min(BUFFERED_EVENTS as u64) as usize];
+            let mut stored = vec![[0; STORED_BYTES]; left.min(events_a_read as u64) as usize];
             file.seek(SeekFrom::Start(self.unread.start))?;
             file.read_exact(stored.as_flattened_mut())?;
             self.unread.start += (stored.len() * STORED_BYTES) as u64;

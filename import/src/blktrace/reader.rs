@@ -29,8 +29,27 @@ impl<'a> Reader<'a> {
         Ok(Self { input, source, notes: Notes::default() })
     }
 
+    /// Faster than asking for one at a time, since no event is moved.
+    pub fn each(&mut self, mut visit: impl FnMut(&Event) -> Result<()>) -> Result<()> {
+        let unread = || self.input.cannot_read();
+        match &mut self.source {
+            Source::Binary(records) => {
+                while let Some(event) = records.next(&mut self.notes).with_context(unread)? {
+                    visit(&event).with_context(unread)?;
+                }
+            }
+            Source::Text(text) => {
+                while let Some(event) = text.next(&mut self.notes).with_context(unread)? {
+                    let line = text.lines.number;
+                    visit(&event).with_context(|| format!("{}, line {line}", unread()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub fn next(&mut self) -> Result<Option<Event>> {
+    fn next(&mut self) -> Result<Option<Event>> {
         let event = match &mut self.source {
             Source::Binary(records) => records.next(&mut self.notes),
             Source::Text(text) => text.next(&mut self.notes),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::census::Census;
 use super::notes::{Comms, Notes};
@@ -72,15 +72,12 @@ impl Survey {
     fn read(&mut self, input: &Input, index: usize) -> Result<(Notes, Option<i64>)> {
         let mut reader = Reader::new(input)?;
         let (mut first_ns, mut last_ns) = (None, None);
-        while let Some(event) = reader.next()? {
-            self.census.count(&event, index).with_context(|| match reader.lines() {
-                Some(lines) => format!("{}, line {}", input.cannot_read(), lines.number),
-                None => input.cannot_read(),
-            })?;
+        reader.each(|event| {
             first_ns.get_or_insert(event.time_ns);
             self.each_is_ordered &= last_ns.replace(event.time_ns) <= Some(event.time_ns);
             self.span = self.span.start.min(event.time_ns)..self.span.end.max(event.time_ns);
-        }
+            self.census.count(event, index)
+        })?;
         if let Some(lines) = reader.lines() {
             self.unreadable_lines += lines.unreadable;
             self.flaws.extend(lines.flaws(&input.name));
