@@ -1,6 +1,9 @@
 //! Which names belong to a recording. All others, such as unfinished segments and the `._*` files
 //! that macOS adds, are ignored.
 
+/// A file's name ends in this until the file is whole.
+pub const UNFINISHED_SUFFIX: &str = ".part";
+
 /// Table names become folder names, so they hold nothing that could lead elsewhere.
 pub fn is_table_name(name: &str) -> bool {
     (1..=64).contains(&name.len())

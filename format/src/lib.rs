@@ -4,21 +4,25 @@
 //! does, so end their literals with `..Default::default()`.
 
 mod demangle;
+mod interval;
 mod layout;
 pub mod manifest;
 mod parts;
 pub mod read;
+pub mod replace;
 mod schema;
 pub mod tables;
 mod vocabulary;
 mod write;
 
 pub use demangle::demangle;
+pub use interval::{IntervalMeta, RecordingId, Span};
+pub use layout::UNFINISHED_SUFFIX;
 pub use manifest::Manifest;
 pub use parts::{Life, Parts};
 pub use schema::{Column, Kind, Row, Table, Text};
 pub use vocabulary::{Lack, Op, SYNC_COMM, State};
-pub use write::{CopyWriter, Entry, SegmentWriter, Span, WriteError};
+pub use write::{CopyWriter, Entry, SegmentWriter, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -6,11 +6,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::RecordingId;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
     /// 0 where the file has none, which means that it is not an iotape manifest.
     pub format_version: u32,
+    /// Each segment carries it too. The earliest recordings have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<RecordingId>,
     /// The program that wrote the recording, and its version.
     pub writer: String,
     pub host: String,
@@ -35,6 +40,9 @@ pub struct Manifest {
     pub tables: Vec<String>,
     pub first_segment: u64,
     pub next_segment: u64,
+    /// How many rows each table has in those files. Recordings without an `id` do not say.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rows: BTreeMap<String, u64>,
     pub recorder: Recorder,
     /// Only where another tool's capture was the source.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,6 +108,7 @@ pub struct Options {
     pub buffer_bytes: u64,
     /// The files behind buffered I/O were recorded.
     pub files: bool,
+    /// The [name](program_name) of COMMAND's program, or empty without a COMMAND.
     pub command: Vec<String>,
     /// Filesystems were synced before the command and after it.
     pub sync: bool,
@@ -114,6 +123,13 @@ impl Options {
     pub fn follows_command(&self) -> bool {
         !self.command.is_empty() && self.pids.is_empty() && self.cgroup.is_none()
     }
+}
+
+/// All that is kept of a command line, whose arguments may hold secrets. So may its first word, if
+/// the whole line was quoted or begins with `KEY=VALUE`.
+pub fn program_name(first_word: &str) -> &str {
+    let path = first_word.split(|c: char| c == '=' || c.is_whitespace()).next().unwrap_or_default();
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// A recorded disk.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use iotape_format::read::{Damage, OpenError, Recording, Segment};
 use iotape_format::tables::{LOSS, Loss};
-use iotape_format::{Entry, FORMAT_VERSION, Manifest, SegmentWriter, Span};
+use iotape_format::{Entry, FORMAT_VERSION, IntervalMeta, Manifest, SegmentWriter, Span};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use tempfile::TempDir;
@@ -19,6 +19,7 @@ fn manifest(next_segment: u64) -> Entry {
         format_version: FORMAT_VERSION,
         tables,
         next_segment,
+        end_ns: next_segment as i64,
         ..Manifest::default()
     })
 }
@@ -31,7 +32,8 @@ fn segment(number: u64) -> Entry {
             .push(&Loss { time_ns: count + 7, disk, count: count % 5, ..Loss::default() })
             .unwrap();
     }
-    writer.finish(number, Span { start_ns: 1, end_ns: 2 }).unwrap()
+    let span = Span { start_ns: number as i64, end_ns: number as i64 + 1 };
+    writer.finish(IntervalMeta { recording: None, number, span }).unwrap()
 }
 
 fn named(path: &str, entry: Entry) -> Entry {
@@ -68,7 +70,7 @@ fn header(path: &str, size: u64) -> tar::Header {
 
 fn archive(entries: impl IntoIterator<Item = Entry>) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
-    for Entry { path, bytes } in entries {
+    for Entry { path, bytes, .. } in entries {
         builder.append(&header(&path, bytes.len() as u64), &bytes[..]).unwrap();
     }
     builder.into_inner().unwrap()
@@ -106,7 +108,7 @@ fn what_was_written_is_read_back() {
     let segment = &recording.segments(LOSS.name)[0];
     let expected = (0..ROWS).map(|n| (Some(n + 7), (n % 2 == 1).then(|| "sda".into())));
     assert_eq!(rows(segment).unwrap(), Vec::from_iter(expected));
-    assert_eq!(segment.span, Some(Span { start_ns: 1, end_ns: 2 }));
+    assert_eq!(segment.span(), Some(Span { start_ns: 0, end_ns: 1 }));
     assert_eq!(segment.row_groups().next().unwrap().range("time_ns"), Some(7..=ROWS + 6));
 }
 
@@ -139,7 +141,7 @@ fn absent_columns_are_null_and_unknown_ones_ignored_but_other_types_are_damage()
     let recording = Recording::open(folder.path()).unwrap();
     assert_eq!(whole(&recording), [0]);
     let segment = &recording.segments(LOSS.name)[0];
-    assert_eq!((rows(segment).unwrap(), segment.span), (vec![(Some(9), None)], None));
+    assert_eq!((rows(segment).unwrap(), segment.span()), (vec![(Some(9), None)], None));
 }
 
 #[test]
@@ -156,7 +158,7 @@ fn text_without_a_dictionary_is_read_whole() {
 
 #[test]
 fn no_corrupt_byte_causes_a_panic() {
-    let Entry { path, bytes } = segment(0);
+    let Entry { path, bytes, .. } = segment(0);
     let folder = folder([manifest(1), segment(0)]);
     let mut noticed = 0;
     for at in 0..bytes.len() {

@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use iotape_format::tables::{BLOCK, Block};
-use iotape_format::{SegmentWriter, Span};
+use iotape_format::{IntervalMeta, SegmentWriter, Span};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::statistics::Statistics;
 use parquet::record::{Field, Row};
@@ -27,7 +27,8 @@ fn encode(rows: &[Cells]) -> Bytes {
         };
         writer.push(&row).unwrap();
     }
-    writer.finish(0, Span { start_ns: 0, end_ns: 1 }).unwrap().bytes.into()
+    let span = Span { start_ns: 0, end_ns: 1 };
+    writer.finish(IntervalMeta { recording: None, number: 0, span }).unwrap().bytes.into()
 }
 
 fn decode(file: Bytes) -> parquet::errors::Result<Vec<Cells>> {

@@ -1,12 +1,12 @@
 //! The recording's folder, which appears whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use iotape_format::read::Recording;
-use iotape_format::{Entry, MANIFEST_FILE, Manifest};
+use iotape_format::replace::{Refusal, check_folder};
+use iotape_format::{Entry, Manifest};
 
 use crate::files::{folder_of, short_name};
 
@@ -62,35 +62,16 @@ impl Output {
     }
 }
 
-/// Only a recording's own files are ever deleted.
 fn check_replaceable(path: &Path, force: bool) -> Result<()> {
-    if !path.try_exists()? || (path.is_dir() && list(path)?.is_empty()) {
+    if !path.try_exists()? {
         return Ok(());
     }
-    let manifest = Recording::read_manifest(path).ok();
-    let tables = manifest.context("it exists, and is not a recording: choose another path")?.tables;
+    ensure!(path.is_dir(), Refusal::NotARecording);
+    // The recorder holds this lock while it writes.
+    let lock = File::open(path).map(|folder| folder.try_lock());
     ensure!(
-        force,
-        "a recording is already there: choose another path, or add --force to replace it"
+        !matches!(lock, Ok(Err(TryLockError::WouldBlock))),
+        "a recorder is writing there: choose another path"
     );
-    for entry in list(path)? {
-        let name = short_name(&entry);
-        let is_table = tables.contains(&name) && list(&entry)?.iter().all(|file| is_segment(file));
-        ensure!(
-            is_table || name == MANIFEST_FILE,
-            "it holds {name:?}, which is not all part of a recording: move that away first"
-        );
-    }
-    Ok(())
-}
-
-/// A recorder that was killed leaves a `.part`.
-fn is_segment(file: &Path) -> bool {
-    let name = short_name(file);
-    let number = name.strip_suffix(".part").unwrap_or(&name).strip_suffix(".parquet");
-    number.is_some_and(|number| number.parse::<u64>().is_ok()) && file.is_file()
-}
-
-fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+    Ok(check_folder(path, force).map(drop)?)
 }

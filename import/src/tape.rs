@@ -1,13 +1,16 @@
 //! Rows into segments.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use anyhow::Result;
 use iotape_format::manifest::Source;
 use iotape_format::tables::{BLOCK, Block, LOSS, Loss};
-use iotape_format::{Manifest, Op, Parts, SegmentWriter, Span, State, Text};
-use rustc_hash::FxHashMap;
+use iotape_format::{
+    IntervalMeta, Manifest, Op, Parts, RecordingId, SegmentWriter, Span, State, Text,
+};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::Options;
 use crate::flags::Flags;
@@ -34,9 +37,11 @@ pub struct Kind {
 pub struct Tape<'a> {
     outline: Outline,
     output: &'a mut Output,
+    id: RecordingId,
     offset_ns: i64,
     segment: Segment,
     number: u64,
+    rows: BTreeMap<String, u64>,
     /// The time that the capture has reached.
     now_ns: i64,
     diagnostics: BTreeMap<&'static str, u64>,
@@ -61,8 +66,18 @@ impl<'a> Tape<'a> {
     pub fn new(mut outline: Outline, options: &Options, output: &'a mut Output) -> Result<Self> {
         outline.rename(&options.renames)?;
         let (start, offset_ns) = (outline.span.start, outline.set_clock(options.start_ns)?);
-        let (segment, diagnostics) = (Segment::new(start)?, BTreeMap::new());
-        Ok(Self { outline, output, offset_ns, segment, number: 0, now_ns: start, diagnostics })
+        Ok(Self {
+            // One capture always gives the same files. No two captures span the same nanoseconds.
+            id: RecordingId(FxBuildHasher.hash_one((&outline.span, offset_ns))),
+            outline,
+            output,
+            offset_ns,
+            segment: Segment::new(start)?,
+            number: 0,
+            rows: BTreeMap::new(),
+            now_ns: start,
+            diagnostics: BTreeMap::new(),
+        })
     }
 
     #[inline]
@@ -139,9 +154,11 @@ impl<'a> Tape<'a> {
         let diagnostics = self.diagnostics.into_iter().map(|(name, n)| (name.into(), n)).collect();
         let source = Source { diagnostics, ..Source::recorded() };
         Ok(Manifest {
+            id: Some(self.id),
             sources: [(BLOCK.name.into(), source)].into(),
             tables: vec![BLOCK.name.into(), LOSS.name.into()],
             next_segment: self.number,
+            rows: self.rows,
             ..self.outline.into_manifest(self.offset_ns)
         })
     }
@@ -160,8 +177,12 @@ impl<'a> Tape<'a> {
         let closed = std::mem::replace(&mut self.segment, Segment::new(self.now_ns)?);
         let span =
             Span { start_ns: self.stored(closed.start_ns), end_ns: self.stored(self.now_ns) };
-        self.output.add(closed.block.finish(self.number, span)?)?;
-        self.output.add(closed.loss.finish(self.number, span)?)?;
+        let interval = IntervalMeta { recording: Some(self.id), number: self.number, span };
+        let (block, loss) = (closed.block.finish(interval)?, closed.loss.finish(interval)?);
+        for (table, segment) in [(BLOCK.name, block), (LOSS.name, loss)] {
+            *self.rows.entry(table.into()).or_default() += segment.rows;
+            self.output.add(segment)?;
+        }
         self.number += 1;
         Ok(())
     }

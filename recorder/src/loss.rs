@@ -5,7 +5,7 @@ use std::mem;
 
 use anyhow::Result;
 use iotape_format::tables::{LOSS, Loss};
-use iotape_format::{Entry, SegmentWriter, Span};
+use iotape_format::{Entry, IntervalMeta, SegmentWriter, Span};
 
 #[derive(Clone, PartialEq)]
 pub struct Reason {
@@ -68,7 +68,7 @@ impl Losses {
         &self.by_cause
     }
 
-    pub fn into_segment(self, number: u64, span: Span) -> Result<Entry> {
+    pub fn into_segment(self, interval: IntervalMeta) -> Result<Entry> {
         let mut segment = SegmentWriter::new(&LOSS)?;
         for gap in self.open {
             let row = Loss {
@@ -81,7 +81,7 @@ impl Losses {
             };
             segment.push(&row)?;
         }
-        Ok(segment.finish(number, span)?)
+        Ok(segment.finish(interval)?)
     }
 }
 

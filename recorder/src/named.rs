@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use iotape_format::tables::{CGROUPS, Cgroup, TASKS, Task};
-use iotape_format::{Entry, SegmentWriter, Span};
+use iotape_format::{Entry, IntervalMeta, SegmentWriter};
 use rustc_hash::FxHashSet;
 
 use crate::bpf::{Notes, text_of};
@@ -65,7 +65,7 @@ impl Named {
         self.cgroups.append(&mut other.cgroups);
     }
 
-    pub fn segments(&self, number: u64, span: Span) -> Result<[Entry; 2]> {
+    pub fn segments(&self, interval: IntervalMeta) -> Result<[Entry; 2]> {
         let mut tasks = SegmentWriter::new(&TASKS)?;
         for (task, comm) in self.tasks.values() {
             let comm = tasks.text(comm);
@@ -79,6 +79,6 @@ impl Named {
             let row = Cgroup { cgroup: cgroups.text(path), container, pod, unit };
             cgroups.push(&row)?;
         }
-        Ok([tasks.finish(number, span)?, cgroups.finish(number, span)?])
+        Ok([tasks.finish(interval)?, cgroups.finish(interval)?])
     }
 }

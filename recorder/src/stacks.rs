@@ -85,7 +85,7 @@ impl Source for Stacks {
 
     fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
         let (ids, is_last) = (mem::take(&mut closing.named.stacks), manifest.ended.is_some());
-        closing.late.push(self.namer.close(closing.number, closing.span, ids, is_last));
+        closing.late.push(self.namer.close(closing.interval, ids, is_last));
         self.open_bytes = 0;
         Ok(())
     }

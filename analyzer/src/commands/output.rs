@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf, is_separator};
 
 use anyhow::{Context, Result, ensure};
 use iotape_format::MANIFEST_FILE;
+use iotape_format::replace::is_archive_of_recording;
 
 pub const FOR_ALL: u32 = 0o666;
 pub const FOR_OWNER: u32 = 0o600;
@@ -44,6 +45,7 @@ pub fn check_pages<'a>(
         let (name, place) = (path.display(), place_of(path)?);
         let is_taken = RECORDINGS_ENDINGS.iter().any(|it| place.to_string_lossy().ends_with(it));
         ensure!(!is_taken, "{name} is named as a recording: give another name");
+        ensure!(!is_archive_of_recording(path), "{name} is a recording: give another name");
     }
     Ok(())
 }

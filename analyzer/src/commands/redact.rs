@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use iotape_format::replace::check_archive;
 
 use super::output::{self, FOR_ALL, FOR_OWNER, cannot_write, folder_of};
 use crate::load::Tape;
@@ -28,7 +29,7 @@ pub struct Arguments {
     /// with it can be compared [default: FILE.map.json]
     #[arg(long, value_name = "MAP")]
     map: Option<PathBuf>,
-    /// Overwrite the copy if it exists
+    /// Replace a recording that is already at FILE.tar.zst
     #[arg(long)]
     force: bool,
 }
@@ -51,8 +52,9 @@ pub fn run(Arguments { tape, output, map, force }: &Arguments) -> Result<ExitCod
             "{name} is not a plain file: choose another name"
         );
     }
-    let is_free = *force || !output.exists();
-    ensure!(is_free, "{} exists: choose another name, or add --force", output.display());
+    if output.exists() {
+        check_archive(output, *force).with_context(cannot_write(output))?;
+    }
     let cannot_read = || format!("cannot read the map {}", map.display());
     let stored = read_if_there(map).with_context(cannot_read)?;
     let names = stored.as_deref().filter(|json| !json.is_empty()).map(Names::from_json);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use iotape_format::Manifest;
-use iotape_format::read::StoredTable;
+use iotape_format::read::{Miscount, StoredTable};
 use iotape_format::tables::LOSS;
 use serde::Serialize;
 
@@ -169,6 +169,10 @@ fn segments(name: &str, table: &StoredTable) -> Vec<String> {
     if let Some(more @ 1..) = table.damaged.len().checked_sub(MOST_NAMED) {
         reasons.push(format!("{name} has {}", counted(more as u64, "more damaged segment")));
     }
+    reasons.extend(table.miscount.map(|Miscount { found, expected }| {
+        let (found, expected) = (counted(found, "row"), count(expected));
+        format!("{name} has {found} where the manifest counts {expected}: a segment was changed")
+    }));
     reasons
 }
 

@@ -42,7 +42,7 @@ impl Coverage {
             !tape.tables().contains_key(LOSS.name)
                 || losses.binary_search_by_key(&segment.number, |loss| loss.number).is_ok()
         });
-        let spans = vouched.filter_map(|segment| segment.span);
+        let spans = vouched.filter_map(|segment| segment.span());
         let spans = spans.map(|span| span.start_ns.max(start)..span.end_ns.min(end));
         let losses = lost_spans(tape, table)?;
         let disks = tape.manifest().disks.iter().map(|disk| Name::new(&disk.name)).collect();

@@ -34,7 +34,7 @@ pub fn follow(path: &Path, mut view: impl FnMut(&Tape) -> Result<()>) -> Result<
 }
 
 fn patience(tape: &Tape) -> Duration {
-    let spans = tape.segments(LOSS.name).iter().filter_map(|segment| segment.span);
+    let spans = tape.segments(LOSS.name).iter().filter_map(|segment| segment.span());
     let longest = spans.map(|span| span.end_ns.abs_diff(span.start_ns)).max().unwrap_or(0);
     LEAST_PATIENCE.max(3 * Duration::from_nanos(longest))
 }

@@ -58,7 +58,7 @@ impl Tape {
 
     /// Where the intervals that were opened begin.
     pub fn resumed_ns(&self) -> i64 {
-        let first = self.segments(LOSS.name).first().and_then(|segment| segment.span);
+        let first = self.segments(LOSS.name).first().and_then(|segment| segment.span());
         first.filter(|_| self.is_resumed).map_or(self.manifest().start_ns, |span| span.start_ns)
     }
 
@@ -136,7 +136,7 @@ impl Tape {
     /// From the start to the end of the newest segment, which the manifest may not know of yet.
     pub fn extent(&self) -> Range<i64> {
         let segments = self.tables().values().flat_map(|table| &table.whole);
-        let ends = segments.filter_map(|segment| Some(segment.span?.end_ns));
+        let ends = segments.filter_map(|segment| Some(segment.span()?.end_ns));
         let manifest = self.manifest();
         manifest.start_ns..ends.fold(manifest.end_ns.max(manifest.start_ns), i64::max)
     }
@@ -147,7 +147,7 @@ impl Tape {
     }
 
     pub fn covered(&self, table: &str, window: &Range<i64>) -> Option<Observed> {
-        let spans: Option<Vec<_>> = self.segments(table).iter().map(|whole| whole.span).collect();
+        let spans: Option<Vec<_>> = self.segments(table).iter().map(|whole| whole.span()).collect();
         let clipped = |span: Span| span.start_ns.max(window.start)..span.end_ns.min(window.end);
         Some(Observed::union(spans?.into_iter().map(clipped)))
     }

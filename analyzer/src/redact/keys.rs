@@ -21,6 +21,8 @@ use Shape::{Object, Value};
 
 pub const MANIFEST: Shape = Object(&[
     (Value(Figure), "format_version cpus start_ns end_ns first_segment next_segment"),
+    // The copy gets an id of its own.
+    (Value(AsIs), "id"),
     (Value(words::WRITER), "writer"),
     (Value(Name("host")), "host"),
     (Value(AsIs), "kernel arch"),
@@ -31,6 +33,7 @@ pub const MANIFEST: Shape = Object(&[
     (DISK, "disks"),
     (Shape::Sources(&SOURCE), "sources"),
     (Shape::Table, "tables"),
+    (Shape::Sources(&Value(Figure)), "rows"),
     (RECORDER, "recorder"),
     (IMPORT, "import"),
     (Object(&[(Value(Figure), "cut_off")]), "redacted"),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use iotape_format::manifest::Redaction;
-use iotape_format::{Entry, Manifest};
+use iotape_format::{Entry, Manifest, RecordingId};
 use serde_json::Value;
 
 use super::keys::{MANIFEST, Shape};
@@ -10,13 +10,22 @@ use super::rule::Rule;
 use super::{Dropped, Names, columns, words};
 use crate::load::Tape;
 
-pub fn copy(tape: &Tape, names: &mut Names, dropped: &mut Dropped) -> Result<Entry> {
+pub fn copy(
+    tape: &Tape,
+    id: RecordingId,
+    names: &mut Names,
+    dropped: &mut Dropped,
+) -> Result<Entry> {
     // What is copied is what was understood. The file is walked only to say what else it has.
     let stored = serde_json::from_slice(tape.manifest_json())?;
     Walk { names: &mut Names::new(), dropped }.copy(&stored, MANIFEST, "");
     let copy = Walk { names, dropped }.copy(&serde_json::to_value(tape.manifest())?, MANIFEST, "");
     let redacted = Some(Redaction { cut_off: tape.is_cut_off() });
-    Ok(Entry::manifest(&Manifest { redacted, ..serde_json::from_value(copy.into())? }))
+    Ok(Entry::manifest(&Manifest {
+        id: Some(id),
+        redacted,
+        ..serde_json::from_value(copy.into())?
+    }))
 }
 
 struct Walk<'a> {

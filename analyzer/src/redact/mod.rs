@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
-use iotape_format::Entry;
+use iotape_format::{Entry, RecordingId};
 
 use crate::load::Tape;
 pub use names::Names;
@@ -42,7 +42,8 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
         archive.append_data(&mut header, format!("{FOLDER}/{}", entry.path), &entry.bytes[..])
     };
     let mut dropped = Dropped::new();
-    add(manifest::copy(tape, names, &mut dropped)?)?;
+    let id = RecordingId::random();
+    add(manifest::copy(tape, id, names, &mut dropped)?)?;
     for (name, table) in tape.tables() {
         let columns = columns::of(name);
         if columns.is_empty() {
@@ -50,7 +51,7 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
             continue;
         }
         for whole in &table.whole {
-            add(segment::copy(whole, &columns, names, &mut dropped)?)?;
+            add(segment::copy(whole, id, &columns, names, &mut dropped)?)?;
         }
         table
             .damaged

@@ -5,13 +5,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use iotape_format::read::{Batch, Segment};
-use iotape_format::{Column, CopyWriter, Entry, Kind};
+use iotape_format::{Column, CopyWriter, Entry, IntervalMeta, Kind, RecordingId};
 
 use super::rule::{Condition, Rule};
 use super::{Dropped, Names};
 
 pub fn copy(
     segment: &Segment,
+    id: RecordingId,
     columns: &[(Column, Rule)],
     names: &mut Names,
     dropped: &mut Dropped,
@@ -23,23 +24,25 @@ pub fn copy(
     dropped.extend(unlisted.map(|name| format!("the column {table}.{name}")));
     dropped.extend(keys.iter().map(|key| format!("the Parquet metadata {key}")));
 
-    if let Some(entry) = rewrite(segment, columns, &[], names)? {
+    if let Some(entry) = rewrite(segment, id, columns, &[], names)? {
         return Ok(entry);
     }
     // A view that reads only sound columns uses the segment, so in the copy it must do so too.
     let is_damaged = |name: &&str| segment.row_groups().any(|it| it.read(&[name], |_| {}).is_err());
     let damaged = Vec::from_iter(all.into_iter().filter(is_damaged));
-    Ok(rewrite(segment, columns, &damaged, names)?.unwrap_or_else(|| unreadable(table, *number)))
+    Ok(rewrite(segment, id, columns, &damaged, names)?
+        .unwrap_or_else(|| unreadable(table, *number)))
 }
 
 /// Stands for a segment of which nothing could be read.
 pub fn unreadable(table: &str, number: u64) -> Entry {
-    Entry::segment(table, number, b"This segment was damaged in the original.\n".into())
+    Entry::segment(table, number, b"This segment was damaged in the original.\n".into(), 0)
 }
 
 /// `None` if it meets more damage.
 fn rewrite(
     segment: &Segment,
+    id: RecordingId,
     columns: &[(Column, Rule)],
     damaged: &[&str],
     names: &mut Names,
@@ -64,7 +67,9 @@ fn rewrite(
             return Ok(None);
         }
     }
-    Ok(Some(writer.finish(&segment.table, segment.number, segment.span, damaged)?))
+    let interval =
+        segment.interval.map(|interval| IntervalMeta { recording: Some(id), ..interval });
+    Ok(Some(writer.finish(&segment.table, segment.number, interval, damaged)?))
 }
 
 fn figures(batch: &Batch, column: &Column, rule: Rule, names: &Names) -> Vec<Option<i64>> {

@@ -113,7 +113,7 @@ fn nothing_is_overwritten_or_left_behind() {
     let desk = Desk::with("demo.tape");
     desk.shell(r#"echo '{"name": "mine"}' > c.map.json; echo mine > old.tar.zst"#);
     for (arguments, why) in [
-        ("-o old.tar.zst", "add --force"),
+        ("-o old.tar.zst --force", "not a recording"),
         ("-o c.zip", "end its name in .tar.zst"),
         ("-o x.tape/c.tar.zst", "inside the recording"),
         ("-o d.tar.zst --map ./d.tar.zst", "given for two outputs"),
@@ -124,8 +124,12 @@ fn nothing_is_overwritten_or_left_behind() {
         assert!(error.contains(why), "{error}");
         assert_eq!(fs::read_dir(desk.path()).unwrap().count(), 3);
     }
-    desk.iotape("redact x.tape -o old.tar.zst --force").unwrap();
-    desk.shell("ls -l old.map.json | grep -q '^-rw-------'");
+    desk.iotape("redact x.tape -o new.tar.zst").unwrap();
+    assert!(desk.iotape("redact x.tape -o new.tar.zst").unwrap_err().contains("add --force"));
+    desk.iotape("redact x.tape -o new.tar.zst --force").unwrap();
+    desk.shell("cp new.tar.zst kept");
+    assert!(desk.iotape("report x.tape --html kept").unwrap_err().contains("is a recording"));
+    desk.shell("grep -qx mine old.tar.zst && ls -l new.map.json | grep -q '^-rw-------'");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use iotape_format::manifest::{Disk, Ending, Source};
 use iotape_format::tables::{BLOCK, Block, INFLIGHT, LOSS, Loss, TASKS, Task};
 use iotape_format::{
-    Entry, FORMAT_VERSION, MANIFEST_FILE, Manifest, Row, SegmentWriter, Span, Table,
+    Entry, FORMAT_VERSION, IntervalMeta, MANIFEST_FILE, Manifest, Row, SegmentWriter, Span, Table,
 };
 use serde_json::Value;
 use tempfile::TempDir;
@@ -213,7 +213,9 @@ impl Synthetic {
         }
         let start_ns = START_NS + number as i64 * INTERVAL_NS;
         let span = Span { start_ns, end_ns: start_ns + INTERVAL_NS };
-        self.store(writer.finish(number, span).unwrap());
+        self.store(
+            writer.finish(IntervalMeta { recording: self.manifest.id, number, span }).unwrap(),
+        );
     }
 
     fn store(&self, entry: Entry) {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::OpenError;
 use crate::layout::is_table_name;
+use crate::manifest::program_name;
 use crate::{FORMAT_VERSION, MANIFEST_FILE, Manifest};
 
 /// Enough for a host with tens of thousands of disks.
@@ -58,7 +59,10 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Manifest, OpenError> {
     if version > FORMAT_VERSION.into() {
         return Err(OpenError::NewerFormat { path: path.into(), version });
     }
-    let manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
+    let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
+    // The earliest recordings hold the command's arguments, which no output may repeat.
+    let program = manifest.options.command.first().map(|word| program_name(word).to_owned());
+    manifest.options.command = Vec::from_iter(program);
     if let Some(name) = manifest.tables.iter().find(|name| !is_table_name(name)) {
         return Err(OpenError::damaged(path, format!("{name:?} cannot be a table's name")));
     }

@@ -3,6 +3,7 @@
 mod archive;
 mod batch;
 mod error;
+mod foreign;
 mod guard;
 mod manifest;
 mod segment;
@@ -17,8 +18,9 @@ use tempfile::TempDir;
 use crate::{MANIFEST_FILE, Manifest};
 pub use batch::Batch;
 pub use error::{Damage, OpenError};
+pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
 pub use segment::{RowGroup, Segment};
-pub use table::{StoredTable, declared_columns};
+pub use table::{Miscount, StoredTable, declared_columns};
 
 /// A recording as it stood when it was opened. Segments that appear later are not seen.
 #[derive(Debug)]

@@ -12,14 +12,13 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::metadata::{FileMetaData, RowGroupMetaData};
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::Length;
 use parquet::file::statistics::Statistics;
 
 use super::guard::decode;
 use super::{Batch, Damage, declared_columns};
-use crate::write::{END_KEY, START_KEY};
-use crate::{Column, Kind, Span};
+use crate::{Column, IntervalMeta, Kind, Span, interval};
 
 /// Small enough that a batch's rows stay in the processor's caches while they are analysed.
 const BATCH_ROWS: usize = 1024;
@@ -34,7 +33,7 @@ pub struct Segment {
     pub path: PathBuf,
     pub bytes: u64,
     /// `None` if another program rewrote the file without its metadata.
-    pub span: Option<Span>,
+    pub interval: Option<IntervalMeta>,
     groups: Vec<Outline>,
 }
 
@@ -45,7 +44,7 @@ struct Outline {
 }
 
 impl Segment {
-    pub(super) fn open(
+    pub(crate) fn open(
         file: &File,
         path: PathBuf,
         table: &str,
@@ -57,24 +56,31 @@ impl Segment {
         let bytes = file.len();
         let groups = footer.metadata().row_groups().iter();
         let groups = decode(|| groups.map(|group| outline(group, declared, bytes)).collect())?;
-        let span = span(footer.metadata().file_metadata());
-        let segment = Self { table: table.into(), number, path, bytes, span, groups };
+        let pairs = footer.metadata().file_metadata().key_value_metadata();
+        let interval = pairs.and_then(|pairs| IntervalMeta::from_pairs(pairs, number));
+        let segment = Self { table: table.into(), number, path, bytes, interval, groups };
         if u64::try_from(footer.metadata().file_metadata().num_rows()) != Ok(segment.rows()) {
             return Err("its footer disagrees with itself on the number of rows".into());
         }
         Ok(segment)
     }
 
+    pub fn span(&self) -> Option<Span> {
+        Some(self.interval?.span)
+    }
+
     pub fn rows(&self) -> u64 {
         self.row_groups().fold(0, |rows, group| rows.saturating_add(group.rows()))
     }
 
-    /// Those of its columns, and of its metadata apart from the span.
+    /// Those of its columns, and of its metadata apart from iotape's own.
     pub fn names(&self) -> Result<(Vec<String>, Vec<String>), String> {
         let footer = decode(|| read_footer(&File::open(&self.path)?))?;
         let columns = footer.schema().fields().iter().map(|field| field.name().clone());
         let pairs = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-        let keys = pairs.map(|pair| pair.key.clone()).filter(|it| it != START_KEY && it != END_KEY);
+        let keys = pairs
+            .map(|pair| pair.key.clone())
+            .filter(|key| !interval::KEYS.contains(&key.as_str()));
         Ok((columns.collect(), keys.collect()))
     }
 
@@ -204,11 +210,4 @@ fn outline(group: &RowGroupMetaData, declared: &[Column], bytes: u64) -> Parquet
         }
     }
     Ok(Outline { rows: group.num_rows().try_into()?, ranges })
-}
-
-fn span(metadata: &FileMetaData) -> Option<Span> {
-    let pairs = metadata.key_value_metadata()?;
-    let time = |key| pairs.iter().find(|pair| pair.key == key)?.value.as_ref()?.parse().ok();
-    Some(Span { start_ns: time(START_KEY)?, end_ns: time(END_KEY)? })
-        .filter(|span| span.start_ns <= span.end_ns)
 }

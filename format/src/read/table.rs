@@ -1,4 +1,4 @@
-//! Finds each table's segments, and holds them against what the manifest promises.
+//! Finds each table's segments, and checks them against what the manifest promises.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Damage, OpenError, Segment};
+use super::{Damage, OpenError, Segment, foreign};
 use crate::layout::{is_table_name, segment_name, segment_number};
 use crate::{Column, Manifest, tables};
 
@@ -17,9 +17,22 @@ pub struct StoredTable {
     pub damaged: Vec<Damage>,
     /// Runs of numbers that should have a segment and have none.
     pub missing: Vec<Range<u64>>,
+    pub miscount: Option<Miscount>,
+}
+
+/// Every segment is there, but another program has dropped or added rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Miscount {
+    pub found: u64,
+    pub expected: u64,
 }
 
 impl StoredTable {
+    /// It has the rows that were recorded, as far as its footers show.
+    pub fn is_intact(&self) -> bool {
+        self.missing.is_empty() && self.damaged.is_empty() && self.miscount.is_none()
+    }
+
     pub(super) fn set_aside(&mut self, damage: Damage) {
         if let Some(index) = self.whole.iter().position(|whole| whole.number == damage.number) {
             self.whole.remove(index);
@@ -59,7 +72,30 @@ pub fn survey(
         }
         tables.insert(name, table);
     }
+    for damage in foreign::find(&tables, manifest) {
+        tables.entry(damage.table.clone()).and_modify(|table| table.set_aside(damage));
+    }
+    if wanted.start == manifest.first_segment {
+        for (name, table) in tables.iter_mut().filter(|(_, table)| table.is_intact()) {
+            table.miscount = miscount(name, table, manifest);
+        }
+    }
     Ok(tables)
+}
+
+fn miscount(name: &str, table: &StoredTable, manifest: &Manifest) -> Option<Miscount> {
+    let counted = table.whole.iter().filter(|segment| segment.number < manifest.next_segment);
+    let found = counted.map(Segment::rows).fold(0, u64::saturating_add);
+    if let Some(&expected) = manifest.rows.get(name) {
+        return (found != expected).then_some(Miscount { found, expected });
+    }
+    // A manifest without `rows` still counts the finished requests of the whole run.
+    let is_rewritten = table.whole.iter().any(|segment| segment.interval.is_none());
+    let counts = manifest.disks.iter().filter_map(|disk| disk.reconciliation.as_ref());
+    let requests = counts.filter(|counts| counts.unit == "requests").map(|counts| counts.recorded);
+    let expected = requests.fold(0, u64::saturating_add);
+    (name == tables::BLOCK.name && is_rewritten && manifest.first_segment == 0 && found < expected)
+        .then_some(Miscount { found, expected })
 }
 
 fn file_names(folder: &Path) -> Result<Vec<String>, OpenError> {

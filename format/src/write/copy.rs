@@ -5,9 +5,9 @@ use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::encode::Encoder;
 use super::texts::Texts;
-use super::{Entry, Span, WriteError};
+use super::{Entry, WriteError};
 use crate::schema::NULL;
-use crate::{Column, Text};
+use crate::{Column, IntervalMeta, Text};
 
 /// Nothing of the other file reaches this one except through [`Self::push`].
 pub struct CopyWriter {
@@ -43,10 +43,10 @@ impl CopyWriter {
         self,
         table: &str,
         number: u64,
-        span: Option<Span>,
+        interval: Option<IntervalMeta>,
         damaged: &[&str],
     ) -> Result<Entry, WriteError> {
-        let bytes = Bytes::from(self.encoder.finish(&self.texts, span)?);
+        let bytes = Bytes::from(self.encoder.finish(&self.texts, interval)?);
         let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes)?;
         let mut bytes = Vec::from(bytes);
         let chunks =
@@ -55,6 +55,6 @@ impl CopyWriter {
             let (start, length) = chunk.byte_range();
             bytes[start as usize..][..length as usize].fill(0);
         }
-        Ok(Entry::segment(table, number, bytes))
+        Ok(Entry::segment(table, number, bytes, footer.file_metadata().num_rows() as u64))
     }
 }

@@ -7,14 +7,10 @@ mod texts;
 use std::marker::PhantomData;
 
 use crate::layout::segment_name;
-use crate::{MANIFEST_FILE, Manifest, Row, Table, Text};
+use crate::{IntervalMeta, MANIFEST_FILE, Manifest, Row, Table, Text};
 pub use copy::CopyWriter;
 use encode::Encoder;
 use texts::Texts;
-
-/// Keys in a segment's Parquet metadata that hold its [`Span`].
-pub(crate) const START_KEY: &str = "iotape.start_ns";
-pub(crate) const END_KEY: &str = "iotape.end_ns";
 
 /// Rows are gathered in batches that stay in the processor's nearest caches.
 const BATCH_ROWS: usize = 128;
@@ -29,30 +25,25 @@ pub struct Entry {
     /// Relative to the recording, with `/` after the table's name.
     pub path: String,
     pub bytes: Vec<u8>,
+    /// 0 for a manifest.
+    pub rows: u64,
 }
 
 impl Entry {
     pub fn manifest(manifest: &Manifest) -> Self {
         let mut bytes = serde_json::to_vec_pretty(manifest).expect("all keys are strings");
         bytes.push(b'\n');
-        Self { path: MANIFEST_FILE.into(), bytes }
+        Self { path: MANIFEST_FILE.into(), bytes, rows: 0 }
     }
 
-    pub fn segment(table: &str, number: u64, bytes: Vec<u8>) -> Self {
-        Self { path: format!("{table}/{}", segment_name(number)), bytes }
+    pub fn segment(table: &str, number: u64, bytes: Vec<u8>, rows: u64) -> Self {
+        Self { path: format!("{table}/{}", segment_name(number)), bytes, rows }
     }
 
     /// The table that it is a segment of.
     pub fn table(&self) -> Option<&str> {
         self.path.split_once('/').map(|(table, _)| table)
     }
-}
-
-/// The stretch of time in which a segment's rows finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
-    pub start_ns: i64,
-    pub end_ns: i64,
 }
 
 /// Encodes one segment of one table, in memory.
@@ -108,10 +99,11 @@ impl<R: Row> SegmentWriter<R> {
         (self.encoder.bytes() + self.texts.bytes()) as u64
     }
 
-    /// Closes the segment as the table's file with this `number`.
-    pub fn finish(mut self, number: u64, span: Span) -> Result<Entry, WriteError> {
+    /// Closes the segment as the table's file of this interval.
+    pub fn finish(mut self, interval: IntervalMeta) -> Result<Entry, WriteError> {
         self.encode_batch()?;
-        Ok(Entry::segment(self.table, number, self.encoder.finish(&self.texts, Some(span))?))
+        let bytes = self.encoder.finish(&self.texts, Some(interval))?;
+        Ok(Entry::segment(self.table, interval.number, bytes, self.rows))
     }
 
     #[inline(never)]

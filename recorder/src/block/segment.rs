@@ -88,7 +88,7 @@ impl BlockSegment {
     }
 
     pub fn finish(self, closing: &mut Closing, context: &Context) -> Result<()> {
-        closing.segments.push(self.writer.finish(closing.number, closing.span)?);
+        closing.segments.push(self.writer.finish(closing.interval)?);
         closing.named.add(self.cells.mentions, &context.notes.common, context.clock)
     }
 }

@@ -161,11 +161,11 @@ impl Source for Counters {
     }
 
     fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
-        if closing.number > 0 && !self.is_stopped {
+        if closing.interval.number > 0 && !self.is_stopped {
             self.read()?;
         }
         let segment = mem::replace(&mut self.segment, SegmentWriter::new(&COUNTERS)?);
-        closing.segments.push(segment.finish(closing.number, closing.span)?);
+        closing.segments.push(segment.finish(closing.interval)?);
         manifest.sources.insert(COUNTERS.name.into(), self.description.clone());
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::tables::{CPU, Sample};
-use iotape_format::{SegmentWriter, Span};
+use iotape_format::{IntervalMeta, SegmentWriter};
 
 use crate::named::Named;
 use crate::symbols::{RawSample, RawStack, Sampled};
@@ -57,8 +57,8 @@ impl Rows {
         }
     }
 
-    pub fn finish(self, number: u64, span: Span, late: &mut Late) -> Result<()> {
-        late.segments.push(self.writer?.finish(number, span)?);
+    pub fn finish(self, interval: IntervalMeta, late: &mut Late) -> Result<()> {
+        late.segments.push(self.writer?.finish(interval)?);
         late.named = self.named;
         Ok(())
     }

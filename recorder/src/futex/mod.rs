@@ -91,7 +91,7 @@ impl Tracer for Futexes {
     }
 
     fn close(&mut self, closing: &mut Closing) {
-        closing.late.push(self.names.close(closing.number, closing.span));
+        closing.late.push(self.names.close(closing.interval));
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<FutexCall>) -> Result<()> {

@@ -8,7 +8,7 @@ use std::{iter, mem, thread};
 
 use anyhow::Result;
 use iotape_format::tables::{LOCKS, Lock};
-use iotape_format::{SegmentWriter, Span};
+use iotape_format::{IntervalMeta, SegmentWriter};
 use libbpf_rs::MapHandle;
 use rustc_hash::FxHashSet;
 
@@ -33,7 +33,7 @@ pub fn is_shared(lock: u64) -> bool {
 
 enum Request {
     Name(u64),
-    Close(u64, Span, Sender<Result<Late>>),
+    Close(IntervalMeta, Sender<Result<Late>>),
 }
 
 pub struct LockNames {
@@ -58,10 +58,10 @@ impl LockNames {
         }
     }
 
-    pub fn close(&mut self, number: u64, span: Span) -> Receiver<Result<Late>> {
+    pub fn close(&mut self, interval: IntervalMeta) -> Receiver<Result<Late>> {
         let (reply, late) = channel();
         self.mentioned.clear();
-        self.send(Request::Close(number, span, reply));
+        self.send(Request::Close(interval, reply));
         late
     }
 
@@ -90,8 +90,8 @@ impl Namer {
         for request in inbox {
             match request {
                 Request::Name(lock) => names.extend(self.name(lock)),
-                Request::Close(number, span, reply) => {
-                    let _ = reply.send(segment(mem::take(&mut names), number, span));
+                Request::Close(interval, reply) => {
+                    let _ = reply.send(segment(mem::take(&mut names), interval));
                     self.globals.close_unused();
                 }
             }
@@ -116,7 +116,7 @@ fn path(note: &FileNote) -> Option<PathBuf> {
     Some(iter::once(OsStr::new("/")).chain(names).collect())
 }
 
-fn segment(names: Vec<Name>, number: u64, span: Span) -> Result<Late> {
+fn segment(names: Vec<Name>, interval: IntervalMeta) -> Result<Late> {
     let mut writer = SegmentWriter::new(&LOCKS)?;
     for name in names {
         let row = Lock {
@@ -127,5 +127,5 @@ fn segment(names: Vec<Name>, number: u64, span: Span) -> Result<Late> {
         };
         writer.push(&row)?;
     }
-    Ok(Late { segments: vec![writer.finish(number, span)?], ..Late::default() })
+    Ok(Late { segments: vec![writer.finish(interval)?], ..Late::default() })
 }

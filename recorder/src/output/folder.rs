@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use iotape_format::{Entry, Manifest};
+use iotape_format::{Entry, Manifest, UNFINISHED_SUFFIX};
 use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchown, unlinkat};
@@ -19,9 +19,6 @@ use super::vacate::vacate;
 use super::{Interval, Sink};
 use crate::disks;
 use crate::owner::Owner;
-
-/// A file bears this until it is whole.
-pub const UNFINISHED_SUFFIX: &str = ".part";
 
 pub struct Folder {
     path: PathBuf,

@@ -19,7 +19,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use iotape_format::Span;
+use iotape_format::IntervalMeta;
 use rustc_hash::FxHashSet;
 
 use crate::cli::Args;
@@ -85,8 +85,7 @@ enum Message {
 }
 
 struct Request {
-    number: u64,
-    span: Span,
+    interval: IntervalMeta,
     ids: FxHashSet<i64>,
     deadline: Instant,
     reply: Sender<Result<Late>>,
@@ -137,14 +136,13 @@ impl Namer {
     /// Makes the interval's `stacks` segment, with `ids` in it, and its `cpu` segment.
     pub fn close(
         &self,
-        number: u64,
-        span: Span,
+        interval: IntervalMeta,
         ids: FxHashSet<i64>,
         is_last: bool,
     ) -> Receiver<Result<Late>> {
         let (reply, late) = channel();
         let deadline = Instant::now() + if is_last { LAST_PATIENCE } else { PATIENCE };
-        self.send(Message::Close(Request { number, span, ids, deadline, reply }));
+        self.send(Message::Close(Request { interval, ids, deadline, reply }));
         late
     }
 

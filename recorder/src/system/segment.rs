@@ -58,8 +58,8 @@ impl Segments {
 
     pub fn finish(mut self, closing: &mut Closing) -> Result<()> {
         self.write_held()?;
-        closing.segments.push(self.counters.finish(closing.number, closing.span)?);
-        closing.segments.push(self.processes.finish(closing.number, closing.span)?);
+        closing.segments.push(self.counters.finish(closing.interval)?);
+        closing.segments.push(self.processes.finish(closing.interval)?);
         closing.named.cgroups.extend(self.cgroups);
         Ok(())
     }

@@ -4,14 +4,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use iotape_format::{Entry, Manifest, Span, manifest};
+use iotape_format::{Entry, IntervalMeta, Manifest, manifest};
 
 use crate::loss::{Losses, Reason};
 use crate::named::Named;
 
 pub struct Closing {
-    pub number: u64,
-    pub span: Span,
+    pub interval: IntervalMeta,
     pub segments: Vec<Entry>,
     pub named: Named,
     /// The interval waits for each of these, while draining goes on.
@@ -31,9 +30,9 @@ pub struct Late {
 }
 
 impl Closing {
-    pub(super) fn new(number: u64, span: Span, losses: Losses) -> Self {
+    pub(super) fn new(interval: IntervalMeta, losses: Losses) -> Self {
         let (segments, named, late) = Default::default();
-        Self { number, span, segments, named, late, losses }
+        Self { interval, segments, named, late, losses }
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -58,7 +57,7 @@ impl Closing {
             self.named.merge(late.named);
             for (reason, count) in late.lost.into_iter().filter(|(_, count)| *count > 0) {
                 totals.count(reason.cause, count);
-                self.losses.add(reason, self.span, count);
+                self.losses.add(reason, self.interval.span, count);
             }
             manifest.sources.extend(late.sources.into_iter().map(|(name, it)| (name.into(), it)));
         }
@@ -67,8 +66,8 @@ impl Closing {
 
     pub(super) fn into_segments(self) -> Result<Vec<Entry>> {
         // Loss goes out first, so that no kill leaves rows without word of what they lack.
-        let mut segments = vec![self.losses.into_segment(self.number, self.span)?];
-        segments.extend(self.named.segments(self.number, self.span)?);
+        let mut segments = vec![self.losses.into_segment(self.interval)?];
+        segments.extend(self.named.segments(self.interval)?);
         segments.extend(self.segments);
         Ok(segments)
     }

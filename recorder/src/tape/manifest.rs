@@ -1,8 +1,10 @@
 //! The parts of the manifest that belong to no source.
 
+use std::path::Path;
+
 use anyhow::Result;
-use iotape_format::manifest::Options;
-use iotape_format::{FORMAT_VERSION, Manifest};
+use iotape_format::manifest::{Options, program_name};
+use iotape_format::{FORMAT_VERSION, Manifest, RecordingId};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use nix::sys::utsname::uname;
@@ -16,6 +18,7 @@ pub fn begin(args: &Args, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manif
     let system = uname()?;
     Ok(Manifest {
         format_version: FORMAT_VERSION,
+        id: Some(RecordingId::random()),
         writer: concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")).into(),
         host: args.host.clone().unwrap_or_else(|| system.nodename().to_string_lossy().into_owned()),
         kernel: system.release().to_string_lossy().into_owned(),
@@ -32,7 +35,7 @@ pub fn begin(args: &Args, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manif
             keep_ns: args.keep.map(nanos),
             duration_ns: args.duration().map(nanos),
             files: args.files,
-            command: args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: Vec::from_iter(args.command.first().map(|word| name_of(Path::new(word)))),
             sync: args.sync,
             command_cgroup: cgroup.path(),
             own_cgroup: cgroup.is_own(),
@@ -40,6 +43,12 @@ pub fn begin(args: &Args, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manif
         },
         ..Manifest::default()
     })
+}
+
+fn name_of(program: &Path) -> String {
+    // A real path may have spaces in its folders' names.
+    let file = program.file_name().filter(|_| program.is_file());
+    program_name(&file.unwrap_or(program.as_os_str()).to_string_lossy()).into()
 }
 
 /// `output_disks` are the disks that hold the recording, recorded or not.
@@ -53,7 +62,7 @@ pub fn update(manifest: &mut Manifest, latest: &Manifest) {
     (manifest.first_segment, manifest.next_segment) = (latest.first_segment, latest.next_segment);
     (manifest.start_ns, manifest.end_ns) = (latest.start_ns, latest.end_ns);
     (manifest.start, manifest.end) = (rfc3339(latest.start_ns), rfc3339(latest.end_ns));
-    manifest.tables = latest.tables.clone();
+    (manifest.tables, manifest.rows) = (latest.tables.clone(), latest.rows.clone());
     if let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) {
         manifest.recorder.cpu_ns = (usage.user_time() + usage.system_time()).num_nanoseconds();
         manifest.recorder.memory_bytes = usage.max_rss() as u64 * 1024;

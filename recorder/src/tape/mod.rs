@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use iotape_format::manifest::Ending;
-use iotape_format::{Manifest, Span};
+use iotape_format::{IntervalMeta, Manifest, Span};
 
 use crate::cli::Args;
 use crate::clock::{Clock, nanos};
@@ -200,7 +200,9 @@ impl Tape {
     }
 
     fn opened_ns(&self) -> i64 {
-        self.closing.back().map_or(self.manifest.end_ns, |(closing, _)| closing.span.end_ns)
+        self.closing
+            .back()
+            .map_or(self.manifest.end_ns, |(closing, _)| closing.interval.span.end_ns)
     }
 
     fn open_bytes(&self) -> u64 {
@@ -236,7 +238,8 @@ impl Tape {
     fn close_interval(&mut self, end_ns: i64) -> Result<()> {
         let number = self.manifest.next_segment + self.closing.len() as u64;
         let span = Span { start_ns: self.opened_ns(), end_ns };
-        let mut closing = Closing::new(number, span, self.losses.take_open());
+        let interval = IntervalMeta { recording: self.manifest.id, number, span };
+        let mut closing = Closing::new(interval, self.losses.take_open());
         // Each source adds its own.
         self.manifest.recorder.bpf_ns = None;
         for source in &mut self.sources {
@@ -254,7 +257,7 @@ impl Tape {
                 self.closing.push_front((closing, manifest));
                 return Ok(false);
             }
-            let (span, segments) = (closing.span, closing.into_segments()?);
+            let (span, segments) = (closing.interval.span, closing.into_segments()?);
             let expired = self.retention.add(&segments, span, &mut self.manifest);
             manifest::update(&mut manifest, &self.manifest);
             self.retention.count_manifest(&manifest);

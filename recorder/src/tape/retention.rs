@@ -10,6 +10,8 @@ const TAR_BYTES_PER_FILE: u64 = 1024;
 struct Held {
     span: Span,
     paths: Vec<String>,
+    /// By table.
+    rows: Vec<(String, u64)>,
     bytes: u64,
 }
 
@@ -43,8 +45,12 @@ impl Retention {
     pub fn add(&mut self, segments: &[Entry], span: Span, manifest: &mut Manifest) -> Vec<String> {
         let bytes = segments.iter().map(|segment| self.stored_bytes(segment)).sum();
         self.bytes += bytes;
-        manifest.tables =
-            segments.iter().filter_map(|segment| segment.table()).map(str::to_owned).collect();
+        let counts = segments.iter().filter_map(|it| Some((it.table()?.to_owned(), it.rows)));
+        let rows = Vec::from_iter(counts);
+        manifest.tables = rows.iter().map(|(table, _)| table.clone()).collect();
+        for (table, count) in &rows {
+            *manifest.rows.entry(table.clone()).or_default() += count;
+        }
         manifest.next_segment += 1;
         manifest.end_ns = span.end_ns;
 
@@ -52,6 +58,7 @@ impl Retention {
         self.held.push_back(Held {
             span,
             paths: segments.iter().map(|segment| segment.path.clone()).collect(),
+            rows,
             bytes,
         });
         let mut expired = Vec::new();
@@ -59,6 +66,9 @@ impl Retention {
             self.held.pop_front_if(|oldest| oldest.span.end_ns <= span.end_ns - keep_ns)
         {
             self.bytes -= oldest.bytes;
+            for (table, count) in oldest.rows {
+                manifest.rows.entry(table).and_modify(|rows| *rows -= count);
+            }
             manifest.first_segment += 1;
             manifest.start_ns = oldest.span.end_ns;
             expired.extend(oldest.paths);

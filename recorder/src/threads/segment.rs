@@ -107,7 +107,7 @@ impl<R: Row> Segment<R> {
     }
 
     pub(super) fn finish(self, closing: &mut Closing) -> Result<()> {
-        closing.segments.push(self.writer.finish(closing.number, closing.span)?);
+        closing.segments.push(self.writer.finish(closing.interval)?);
         closing.named.add(self.mentions, &self.notes, self.clock)
     }
 }

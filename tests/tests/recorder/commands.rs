@@ -87,3 +87,27 @@ fn options_that_cannot_work_are_refused_by_name() {
     }
     assert_refused(&finish(&mut recorder(&["-o", "-", "--keep", "1m"])), 2, &["--keep"]);
 }
+
+#[test]
+fn no_argument_variable_or_title_of_the_command_is_recorded() {
+    needs_root!();
+    let (disk, (_folder, tape)) = (ScratchDisk::new(8 * MIB), shared_folder());
+    let options = ["-o", &tape, "--force", "--disk", disk.name(), "--with=stacks,cpu,offcpu,futex"];
+    let job =
+        format!("exec -a title-hunter2 dd if={} of=/dev/null iflag=direct count=7", disk.path());
+    for (command, program) in [
+        (&["/bin/bash", "-c", &job, "--password=hunter2"][..], "bash"),
+        (&["./job --password=hunter2"], "job"),
+        (&["TOKEN=hunter2", "./job"], "TOKEN"),
+    ] {
+        let mut recorder = recorder(&options);
+        finish(recorder.arg("--").args(command).env("SECRET", "hunter2"));
+        let manifest = manifest_in(&tape);
+        assert_eq!(manifest["options"]["command"], serde_json::json!([program]));
+        assert!(!manifest.to_string().contains("hunter2"));
+        for table in manifest["tables"].as_array().unwrap() {
+            let rows = read_table::<serde_json::Value>(&tape, table.as_str().unwrap());
+            assert!(!rows.iter().any(|row| row.to_string().contains("hunter2")), "{table}");
+        }
+    }
+}

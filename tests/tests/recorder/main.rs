@@ -3,6 +3,7 @@
 mod commands;
 mod disks;
 mod flight;
+mod foreign;
 mod kills;
 mod output;
 mod privileges;

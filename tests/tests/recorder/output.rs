@@ -127,3 +127,35 @@ fn writing_to_a_recorded_disk_gets_a_note_and_the_report_marks_that_io() {
     let report = iotape(&["report", &tape]).success().stdout;
     assert!(report.contains("recorder"), "{report}");
 }
+
+#[test]
+fn force_spares_a_folder_that_only_looks_like_a_recording() {
+    let (_folder, mine) = shared_folder();
+    let files = ["block", "loss"].map(|table| format!("{mine}/{table}/000001.parquet"));
+    for file in &files {
+        fs::create_dir_all(file.rsplit_once('/').unwrap().0).unwrap();
+        duckdb(&format!("copy (select 1 as time_ns) to '{file}'"));
+    }
+    let capture = checkout().join("fixtures/captures/merges");
+    for manifest in
+        [None, Some(r#"{"format_version": 1, "tables": ["block", "loss"], "next_segment": 2}"#)]
+    {
+        manifest.inspect(|json| fs::write(format!("{mine}/manifest.json"), json).unwrap());
+        let recorded =
+            finish(&mut recorder(&["-o", &mine, "--force", "--without=block", "-d", "10ms"]));
+        let imported = iotape(&["import", capture.to_str().unwrap(), "-o", &mine, "--force"]);
+        for ended in [recorded, imported] {
+            assert_refused(&ended, 2, &["not a recording"]);
+        }
+        assert!(files.iter().all(|file| fs::exists(file).unwrap()));
+    }
+}
+
+#[test]
+fn force_replaces_a_recording_that_has_lost_its_manifest() {
+    let (_folder, tape) = shared_folder();
+    for _ in 0..2 {
+        run(&mut recorder(&["-o", &tape, "--force", "--without=block", "--", "true"]));
+        fs::remove_file(format!("{tape}/manifest.json")).unwrap();
+    }
+}

@@ -32,7 +32,7 @@ pub fn of_tape(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<V
     }
     let lacks_segments = |names: &[&str]| {
         let mut tables = names.iter().filter_map(|name| tape.tables().get(*name));
-        tables.any(|table| !table.missing.is_empty() || !table.damaged.is_empty())
+        tables.any(|table| !table.is_intact())
     };
     let all_lack_segments = lacks_segments(&[LOSS.name, TASKS.name]) || tape.is_cut_off();
     let stopped_early = !manifest.options.command.is_empty()

@@ -135,7 +135,7 @@ impl<'a> Readings<'a> {
 
     fn is_near(&self, segment: &Segment) -> bool {
         let window = &self.filter.window;
-        segment.span.is_none_or(|span| {
+        segment.span().is_none_or(|span| {
             span.start_ns < window.end.saturating_add(MARGIN_NS)
                 && span.end_ns >= window.start.saturating_sub(MARGIN_NS)
         })

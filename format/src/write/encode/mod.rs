@@ -13,14 +13,12 @@ use std::sync::Arc;
 
 use parquet::basic::{LogicalType, Repetition, Type as Physical};
 use parquet::errors::Result;
-use parquet::file::metadata::KeyValue;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type, TypePtr};
 use zstd::bulk::Compressor;
 
 use super::texts::Texts;
-use super::{END_KEY, START_KEY, Span};
-use crate::{Column, Kind};
+use crate::{Column, IntervalMeta, Kind};
 use chunk::Chunk;
 
 /// Each column of a row group is one page, so this bounds the memory on both sides.
@@ -74,14 +72,12 @@ impl Encoder {
         self.file.bytes_written() + self.open_bytes
     }
 
-    pub fn finish(mut self, texts: &Texts, span: Option<Span>) -> Result<Vec<u8>> {
+    pub fn finish(mut self, texts: &Texts, interval: Option<IntervalMeta>) -> Result<Vec<u8>> {
         if self.rows > 0 {
             self.close_row_group(texts)?;
         }
-        for (key, time_ns) in
-            span.iter().flat_map(|it| [(START_KEY, it.start_ns), (END_KEY, it.end_ns)])
-        {
-            self.file.append_key_value_metadata(KeyValue::new(key.into(), time_ns.to_string()));
+        for pair in interval.into_iter().flat_map(IntervalMeta::to_pairs) {
+            self.file.append_key_value_metadata(pair);
         }
         self.file.into_inner()
     }

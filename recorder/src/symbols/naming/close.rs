@@ -64,7 +64,7 @@ impl Naming {
             write(*id, stack, *count)?;
         }
         let mut late = Late {
-            segments: vec![segment.finish(request.number, request.span)?],
+            segments: vec![segment.finish(request.interval)?],
             lost: vec![
                 (stacks::MISSING, missing),
                 (Reason::of(STACKS.name, stacks::BACKLOG), refused),
@@ -73,11 +73,7 @@ impl Naming {
             ..Late::default()
         };
         if self.users.contains(&CPU.name) {
-            interval.samples.unwrap_or_else(Rows::new).finish(
-                request.number,
-                request.span,
-                &mut late,
-            )?;
+            interval.samples.unwrap_or_else(Rows::new).finish(request.interval, &mut late)?;
         }
         Ok(late)
     }

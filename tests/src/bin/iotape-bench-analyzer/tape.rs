@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use iotape_format::manifest::{Disk, Ending};
 use iotape_format::tables::{BLOCK, Block, LOSS};
-use iotape_format::{Entry, FORMAT_VERSION, Manifest, SegmentWriter, Span, Text};
+use iotape_format::{Entry, FORMAT_VERSION, IntervalMeta, Manifest, SegmentWriter, Span, Text};
 
 use crate::load::{self, DISKS, JOBS, Request};
 
@@ -31,8 +31,9 @@ pub fn write(folder: &Path, count: u64) -> Result<()> {
             burst.iter().try_for_each(|request| segment.push(&texts.row(request)))?;
         }
         let span = Span { start_ns: manifest.end_ns, end_ns: START_NS + now_ns as i64 };
-        store(folder, segment.finish(manifest.next_segment, span)?)?;
-        store(folder, SegmentWriter::new(&LOSS)?.finish(manifest.next_segment, span)?)?;
+        let interval = IntervalMeta { recording: manifest.id, number: manifest.next_segment, span };
+        store(folder, segment.finish(interval)?)?;
+        store(folder, SegmentWriter::new(&LOSS)?.finish(interval)?)?;
         (manifest.end_ns, manifest.next_segment) = (span.end_ns, manifest.next_segment + 1);
     }
     store(folder, Entry::manifest(&manifest))

@@ -1,0 +1,97 @@
+//! Finds the segments that are not the recording's own, or not in their own place.
+//!
+//! A segment's id shows most of them. Its times show the rest, and work without ids too: the
+//! intervals of a recording follow one another to the nanosecond, from the manifest's start to its end.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use super::{Damage, Segment, StoredTable};
+use crate::tables::TASKS;
+use crate::{Manifest, Span};
+
+/// How far a row's time may lie outside its interval. Draining goes on while an interval closes.
+const SLACK_NS: i64 = 2_000_000_000;
+
+const OTHER_ID: &str = "it is from another recording";
+const OTHER_TIME: &str = "it covers another time, so it is from another recording or was renamed";
+const OTHER_ROWS: &str = "its rows are of another time, so they are from another recording";
+
+pub fn find(tables: &BTreeMap<String, StoredTable>, manifest: &Manifest) -> Vec<Damage> {
+    let segments = || tables.values().flat_map(|table| &table.whole);
+    let mut claims = BTreeMap::<u64, Vec<Span>>::new();
+    for interval in segments().filter_map(|segment| segment.interval) {
+        if interval.recording == manifest.id {
+            claims.entry(interval.number).or_default().push(interval.span);
+        }
+    }
+    let spans = agreed_spans(&claims, manifest);
+    let judge = |segment: &Segment| {
+        let span = spans.get(&segment.number).copied();
+        let cause = match segment.interval {
+            Some(interval) if interval.recording != manifest.id => OTHER_ID,
+            Some(interval) if Some(interval.span) != span => OTHER_TIME,
+            None if !has_rows_in_time(segment, span, manifest) => OTHER_ROWS,
+            _ => return None,
+        };
+        Some(Damage { table: segment.table.clone(), number: segment.number, cause: cause.into() })
+    };
+    segments().filter_map(judge).collect()
+}
+
+/// Each interval's span: of those that its segments claim, the one that fits between its neighbours.
+fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTreeMap<u64, Span> {
+    let mut agreed = BTreeMap::new();
+    // The number of the next interval, and where it must start.
+    let mut next = (manifest.first_segment, manifest.start_ns);
+    for (&number, spans) in claims {
+        if number >= manifest.next_segment && next.0 < manifest.next_segment {
+            next = (manifest.next_segment, manifest.end_ns);
+        }
+        let following = number.saturating_add(1);
+        let fits = |span: &&Span| {
+            let follows_on =
+                if number == next.0 { span.start_ns == next.1 } else { span.start_ns >= next.1 };
+            follows_on && ends_in_time(**span, following, manifest)
+        };
+        let support = |span: &&Span| {
+            let mut later = claims.get(&following).into_iter().flatten();
+            let is_continued = later.any(|later| later.start_ns == span.end_ns);
+            (is_continued, spans.iter().filter(|other| other == span).count())
+        };
+        if let Some(&span) = spans.iter().filter(fits).max_by_key(support) {
+            agreed.insert(number, span);
+            next = (following, span.end_ns);
+        }
+    }
+    agreed
+}
+
+fn ends_in_time(span: Span, following: u64, manifest: &Manifest) -> bool {
+    match following.cmp(&manifest.next_segment) {
+        Ordering::Less => span.end_ns <= manifest.end_ns,
+        Ordering::Equal => span.end_ns == manifest.end_ns,
+        Ordering::Greater => may_lag(manifest),
+    }
+}
+
+/// An interval's segments are written before the manifest that counts them.
+fn may_lag(manifest: &Manifest) -> bool {
+    !manifest.ended.as_ref().is_some_and(|ending| ending.clean)
+}
+
+/// For a segment without metadata. A row may have begun long before its interval, so only the start
+/// of the whole run bounds it from below, and `--keep` forgets that.
+fn has_rows_in_time(segment: &Segment, span: Option<Span>, manifest: &Manifest) -> bool {
+    let latest = match span {
+        Some(span) => span.end_ns,
+        None if segment.number >= manifest.next_segment && may_lag(manifest) => i64::MAX,
+        None => manifest.end_ns,
+    };
+    // A task's time is when its process started.
+    let has_lower_bound = manifest.first_segment == 0 && segment.table != TASKS.name;
+    let earliest = if has_lower_bound { manifest.start_ns } else { i64::MIN };
+    let allowed = earliest.saturating_sub(SLACK_NS)..=latest.saturating_add(SLACK_NS);
+    let mut times = segment.row_groups().filter_map(|group| group.range("time_ns"));
+    times.all(|times| allowed.contains(times.start()) && allowed.contains(times.end()))
+}
