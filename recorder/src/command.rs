@@ -1,19 +1,20 @@
 //! The recorded COMMAND.
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, ExitStatus};
 
 use anyhow::Result;
 use nix::sys::prctl::set_child_subreaper;
-use nix::sys::signal::{SigHandler, Signal, kill, signal};
-use nix::unistd::{Pid, User, geteuid, getgrouplist, setgid, setgroups, setuid};
+use nix::sys::signal::kill;
+use nix::unistd::{Gid, Pid, geteuid, setgid, setgroups, setuid};
 
 use crate::command_cgroup::CommandCgroup;
 use crate::perf::descriptors;
 use crate::signals::{Signals, StopSignal};
 use crate::terminal;
+use crate::user::User;
 
 /// The statuses that shells give.
 const CANNOT_RUN: u8 = 126;
@@ -28,14 +29,12 @@ pub enum Command {
 impl Command {
     pub fn spawn(
         words: &[OsString],
-        user: Option<&User>,
+        identity: Option<Identity>,
         cgroup: &CommandCgroup,
         output_to_stderr: bool,
     ) -> Result<Self> {
         // Its orphans then stay our descendants, which is how the `tasks` table knows them.
         set_child_subreaper(true)?;
-        // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide the status.
-        unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         let mut command = process::Command::new(&words[0]);
         command.args(&words[1..]);
         if output_to_stderr {
@@ -46,8 +45,8 @@ impl Command {
         // SAFETY: likewise.
         unsafe { command.pre_exec(descriptors::restore_limit) };
         cgroup.admit(&mut command)?;
-        if let Some(user) = user.filter(|user| user.uid != geteuid()) {
-            run_as(&mut command, user)?;
+        if let Some(identity) = identity {
+            identity.assume_in(&mut command);
         }
         Ok(match command.spawn() {
             Ok(child) => Self::Running(Pid::from_raw(child.id() as i32)),
@@ -91,15 +90,26 @@ impl Command {
     }
 }
 
-fn run_as(command: &mut process::Command, user: &User) -> Result<()> {
-    let groups = getgrouplist(&CString::new(user.name.as_str())?, user.gid)?;
-    let (uid, gid) = (user.uid, user.gid);
-    command.env("HOME", &user.dir).env("USER", &user.name).env("LOGNAME", &user.name);
-    // SAFETY: the closure makes three system calls and allocates nothing.
-    unsafe {
-        command.pre_exec(move || {
-            Ok(setgroups(&groups).and_then(|()| setgid(gid)).and_then(|()| setuid(uid))?)
-        })
-    };
-    Ok(())
+/// Who the command runs as, if that is not the recorder's user.
+pub struct Identity {
+    user: User,
+    groups: Vec<Gid>,
+}
+
+impl Identity {
+    /// This starts a process, so it must come before any source follows the recorder's children.
+    pub fn look_up(user: User) -> Result<Option<Self>> {
+        (user.uid != geteuid()).then(|| Ok(Self { groups: user.groups()?, user })).transpose()
+    }
+
+    fn assume_in(self, command: &mut process::Command) {
+        let Self { user: User { name, uid, gid, home }, groups } = self;
+        command.env("HOME", home).env("USER", &name).env("LOGNAME", &name);
+        // SAFETY: the closure makes three system calls and allocates nothing.
+        unsafe {
+            command.pre_exec(move || {
+                Ok(setgroups(&groups).and_then(|()| setgid(gid)).and_then(|()| setuid(uid))?)
+            })
+        };
+    }
 }

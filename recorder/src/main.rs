@@ -34,6 +34,7 @@ mod tape;
 mod terminal;
 mod threads;
 mod untrusted;
+mod user;
 mod workload;
 
 use std::process::ExitCode;

@@ -2,8 +2,9 @@
 
 use std::env;
 
-use anyhow::{Context, Result, ensure};
-use nix::unistd::{Gid, Uid, User, geteuid};
+use nix::unistd::{Gid, Uid, geteuid};
+
+use crate::user::User;
 
 #[derive(Clone, Copy)]
 pub struct Owner {
@@ -21,14 +22,4 @@ impl Owner {
             None => Some(Self { uid: id("SUDO_UID")?.into(), gid: id("SUDO_GID")?.into() }),
         }
     }
-}
-
-pub fn find_user(name: &str) -> Result<User> {
-    let user = match name.parse::<u32>() {
-        Ok(uid) => User::from_uid(uid.into())?,
-        Err(_) => User::from_name(name)?,
-    };
-    let user = user.with_context(|| format!("--user: there is no user {name:?}"))?;
-    ensure!(geteuid().is_root() || geteuid() == user.uid, "--user needs root: run it with sudo");
-    Ok(user)
 }

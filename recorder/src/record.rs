@@ -8,16 +8,17 @@ use iotape_format::manifest::Ending;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
 use crate::cli::Args;
-use crate::command::Command;
+use crate::command::{Command, Identity};
 use crate::command_cgroup::CommandCgroup;
 use crate::limits::{Limits, clean_ending};
 use crate::output::Output;
-use crate::owner::{Owner, find_user};
+use crate::owner::Owner;
 use crate::signals::Signals;
 use crate::source::{Shared, load_chosen};
 use crate::sync::Syncs;
 use crate::tape::Tape;
 use crate::terminal::{self, LiveLine};
+use crate::user::User;
 
 /// How often the rings are drained, unless one fills sooner. Waking costs as much as many rows.
 const TICK: Duration = Duration::from_millis(100);
@@ -55,7 +56,10 @@ pub fn run(args: &Args) -> Result<u8> {
 impl Run {
     fn record(&mut self, args: &Args) -> Result<()> {
         let limits = Limits::new(args)?;
-        let user = args.user.as_deref().map(find_user).transpose()?;
+        let user = args.user.as_deref().map(User::find).transpose()?;
+        let owner = Owner::choose(user.as_ref());
+        let identity =
+            user.filter(|_| !args.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
         let shared = Shared::new();
         // The sources come first, so that a host that cannot record keeps what --force would replace.
         let sources = load_chosen(args, &shared)?;
@@ -64,7 +68,7 @@ impl Run {
             self.wakers
                 .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
         }
-        let output = Output::open(args, Owner::choose(user.as_ref()))?;
+        let output = Output::open(args, owner)?;
         self.syncs.before();
         let mut tape = Tape::start(args, &self.cgroup, shared.clock, sources, output)?;
         drop(shared);
@@ -72,8 +76,7 @@ impl Run {
             // The command must not run if the recording cannot be written.
             self.flush(&mut tape)?;
             let streams = args.folder().is_none();
-            self.command =
-                Some(Command::spawn(&args.command, user.as_ref(), &self.cgroup, streams)?);
+            self.command = Some(Command::spawn(&args.command, identity, &self.cgroup, streams)?);
         }
 
         // The live line would overwrite a command's own output.

@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::Result;
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use procfs::process::Process;
 
@@ -18,6 +18,8 @@ pub struct StopSignal {
 impl Signals {
     /// Must come before any thread starts, since threads inherit what is blocked.
     pub fn catch() -> Result<Self> {
+        // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide children's statuses.
+        unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         // Blocking SIGXFSZ turns a file size limit into an ordinary write error.
         let mut caught = Signal::SIGINT | Signal::SIGTERM | Signal::SIGCHLD | Signal::SIGXFSZ;
         let under_nohup =

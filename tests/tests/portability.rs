@@ -5,6 +5,12 @@ use std::process::Command;
 
 use iotape_tests::*;
 
+/// `make dist` links the same way, and takes minutes longer to optimise.
+fn static_recorder() -> String {
+    let profile = std::env::var("IOTAPE_STATIC_PROFILE").unwrap_or("dev".into());
+    run(Command::new(checkout().join("scripts/build-static")).arg(profile)).trim().into()
+}
+
 #[test]
 fn the_bpf_programs_compile_for_arm64() {
     let folder = tempfile::tempdir().unwrap();
@@ -38,20 +44,89 @@ fn the_bpf_programs_compile_for_arm64() {
 
 #[test]
 fn the_static_recorder_runs_on_linux_5_10_from_an_empty_root() {
-    // `make dist` links the same way, and takes minutes longer to optimise.
-    let profile = std::env::var("IOTAPE_STATIC_PROFILE").unwrap_or("dev".into());
-    let recorder = run(Command::new(checkout().join("scripts/build-static")).arg(profile));
     let folder = tempfile::tempdir().unwrap();
     let script = format!(
         "mkdir -p /tmp/root/proc /tmp/root/sys; cp {} /tmp/root
          mount -t proc none /tmp/root/proc; mount -t sysfs none /tmp/root/sys
-         chroot /tmp/root /iotape-record -o /x.tape --disk $GUEST_NVME & recorder=$!
+         mkdir /tmp/root/etc; echo db:x:77:77::/:/bin/sh > /tmp/root/etc/passwd
+         chroot /tmp/root /iotape-record -o /x.tape --disk $GUEST_NVME --user db & recorder=$!
          until [ -e /tmp/root/x.tape/manifest.json ]; do kill -0 $recorder; sleep 0.1; done
          dd if=/dev/$GUEST_NVME of=/dev/null iflag=direct bs=4k count=100
-         kill $recorder; wait $recorder; cp -r /tmp/root/x.tape $GUEST_DIR",
-        recorder.trim()
+         kill $recorder; wait $recorder; test $(stat -c %u /tmp/root/x.tape) = 77
+         cp -r /tmp/root/x.tape $GUEST_DIR",
+        static_recorder()
     );
     run(guest::command("5.10").env("GUEST_DIR", folder.path()).args(["bash", "-euc", &script]));
     let rows = read_table::<Request>(&format!("{}/x.tape", folder.path().display()), "block");
     assert_eq!(rows.iter().filter(|row| row.is_from("dd") && row.state == "done").count(), 100);
+}
+
+#[test]
+fn the_static_recorder_finds_users_of_a_directory_without_loading_its_module() {
+    needs_root!();
+    let recorder = static_recorder();
+    let symbols = run(Command::new("nm").arg(&recorder));
+    // Every lookup of a user, a group or a host goes through the first two.
+    for loads_modules in ["__nss_lookup", "__nss_lookup_function", "iconv_open"] {
+        assert!(
+            !symbols.lines().any(|line| line.ends_with(&format!(" {loads_modules}"))),
+            "{loads_modules}"
+        );
+    }
+
+    let module = Subject::build("nss_directory.c", &["-shared", "-fPIC"]);
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(module.path(), folder.path().join("libnss_directory.so.2")).unwrap();
+    fs::write(folder.path().join("conf"), "passwd: files directory\ngroup: files directory\n")
+        .unwrap();
+    let script = "mount --bind conf /etc/nsswitch.conf
+        for user in remote 54321 daemon; do
+            $0 --force -o x.tape --without block --user $user -- sh -c 'echo $USER $(id -u) $(id -G)'
+        done";
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-euc", script, &recorder]).current_dir(&folder);
+    assert_eq!(
+        run(command.env("LD_LIBRARY_PATH", folder.path())),
+        "remote 54321 54321 54322\nremote 54321 54321 54322\ndaemon 1 1\n"
+    );
+}
+
+#[test]
+fn every_option_works_in_the_static_recorder() {
+    needs_root!();
+    let (recorder, disk, tree) =
+        (static_recorder(), ScratchDisk::new(8 * MIB), CgroupTree::in_v2());
+    let (subject, folder) = (Subject::build("calls.c", &[]), tempfile::tempdir().unwrap());
+    let server = Child::spawn(Command::new(subject.path()).arg("serve"));
+    let (disk, calls, pid, cgroup) = (disk.name(), subject.path(), server.pid(), tree.make("db"));
+    let all = "--with stacks,cpu,offcpu,sched,counters,futex";
+    let runs = [
+        format!(
+            "--output x.tape --disk {disk} {all} --label a=b --host h --sync --own-cgroup --files \
+             --frequency 499 --unwind dwarf --min-offcpu 1us --counters page-faults --sample 2 \
+             --func {calls}:tick --func-budget 100% --max-processes 4 --max-cgroups 4 -- {calls} threads"
+        ),
+        format!(
+            "--output x.tape --force --user daemon --disk {disk} --pid {pid} --func {calls}:tick \
+             --uretprobes --only-slower 1ms --duration 200ms --keep 1s --stop-on-latency 1s \
+             --max-size 8M --min-free 1M --buffer 1M --backlog 1M --max-inflight 64 --segment 100ms"
+        ),
+        format!(
+            "--output x.tape --force --without block --cgroup {cgroup} --with sched --duration 100ms"
+        ),
+        format!("--check --disk {disk} --pid {pid}"),
+        "--completions bash".into(),
+        "--version".into(),
+        "--help".into(),
+    ];
+    let mut help = String::new();
+    for options in &runs {
+        help = run(Command::new(&recorder).args(options.split(' ')).current_dir(&folder));
+        iotape(&["report", &format!("{}/x.tape", folder.path().display())]).success();
+    }
+    let tried = runs.join(" ");
+    let options = help.split_whitespace().filter(|word| word.starts_with("--"));
+    for option in options.map(|word| word.trim_end_matches([',', '.', ']'])) {
+        assert!(tried.split(' ').any(|word| word == option), "{option} is not tried");
+    }
 }
