@@ -124,11 +124,18 @@ pub fn cpu_max(text: &str) -> Parsed {
     vec![(None, in_order(&["limit", "period"], text.split_ascii_whitespace()))]
 }
 
-/// `8:0 rbps=1 wbps=max`.
+/// `8:0 rbps=1 wbps=max`. Linux 5.15 and 5.16 do not end the line of a device without figures, as in
+/// `8:16 8:0 rbytes=1`, so each figure belongs to the last device before it.
 pub fn keyed_by_device(text: &str) -> Parsed {
-    let value = |word: &str| word.split_once('=').and_then(|(key, it)| number(intern(key), it));
-    let devices = lines(text).map(|(it, rest)| (Some(it.into()), rest.filter_map(value).collect()));
-    devices.collect()
+    let mut parsed = Parsed::new();
+    for word in text.split_ascii_whitespace() {
+        match (word.split_once('='), parsed.last_mut()) {
+            (Some((key, value)), Some((_, values))) => values.extend(number(intern(key), value)),
+            (None, _) if word.contains(':') => parsed.push((Some(word.into()), Values::new())),
+            _ => {}
+        }
+    }
+    parsed
 }
 
 /// `8:0 1`.
@@ -150,4 +157,22 @@ pub fn kinds_by_device(text: &str) -> Parsed {
         }
     }
     parsed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn devices_that_share_a_line_of_io_stat_keep_their_own_figures() {
+        let parsed = keyed_by_device("253:10 253:5 rbytes=7 wios=2\n8:0 rbytes=9\n7:1 7:0 ");
+        let expected = [
+            ("253:10", vec![]),
+            ("253:5", vec![("rbytes", Some(7)), ("wios", Some(2))]),
+            ("8:0", vec![("rbytes", Some(9))]),
+            ("7:1", vec![]),
+            ("7:0", vec![]),
+        ];
+        assert_eq!(parsed, expected.map(|(device, values)| (Some(device.into()), values)));
+    }
 }
