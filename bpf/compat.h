@@ -19,13 +19,23 @@ inlined u32 state_of_task(struct task_struct *task)
 	return bpf_core_field_exists(task->__state) ? task->__state : old->state;
 }
 
-// Where a task's user registers were saved. Before Linux 5.15 no helper says, and this holds only
-// without KASAN.
+#define SMALLEST_KERNEL_STACK 16384
+
+// A stack from vmalloc is at least a page, which on arm64 may be 64 KiB. KASAN makes stacks larger still.
+inlined u64 kernel_stack_bytes(void)
+{
+	bool is_whole_pages = bpf_core_field_exists(struct task_struct, stack_vm_area);
+
+	return is_whole_pages && common.page_bytes > SMALLEST_KERNEL_STACK ? common.page_bytes :
+									     SMALLEST_KERNEL_STACK;
+}
+
+// Where a task's user registers were saved. Before Linux 5.15 no helper says.
 inlined struct pt_regs *registers_of(struct task_struct *task)
 {
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
 		return (void *)address_of((void *)bpf_task_pt_regs(task));
-	return BPF_CORE_READ(task, stack) + KERNEL_STACK_BYTES - bpf_core_type_size(struct pt_regs);
+	return BPF_CORE_READ(task, stack) + kernel_stack_bytes() - bpf_core_type_size(struct pt_regs);
 }
 
 inlined struct pt_regs *user_registers(void)

@@ -41,7 +41,6 @@ enum bpf_map_type {
 #define BLK_STS_AGAIN 12
 #define PF_KTHREAD 0x00200000
 #define TASK_DEAD 0x80
-#define KERNEL_STACK_BYTES 16384
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 
@@ -113,6 +112,7 @@ struct pt_regs {
 struct task_struct {
 	unsigned int __state;
 	void *stack;
+	struct vm_struct *stack_vm_area;
 	int on_cpu;
 	unsigned in_iowait : 1;
 	struct mm_struct *mm;

@@ -129,7 +129,7 @@ inlined bool is_work_of_current(void *ctx)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 
-	if (address_of(ctx) - (u64)BPF_CORE_READ(task, stack) >= KERNEL_STACK_BYTES)
+	if (address_of(ctx) - (u64)BPF_CORE_READ(task, stack) >= kernel_stack_bytes())
 		return false;
 #if defined(__TARGET_ARCH_x86)
 	if (!(BPF_CORE_READ(task, flags) & PF_KTHREAD)) {

@@ -51,6 +51,7 @@ struct task_filter {
 
 struct common_settings {
 	struct task_filter task_filter;
+	u64 page_bytes;
 	// The recorder drains on a timer, and is woken early only by a ring that fills past this.
 	u32 ring_wake_bytes;
 	u32 stack_wake_bytes;

@@ -48,8 +48,6 @@ struct {
 	__type(value, struct file_note);
 } files SEC(".maps");
 
-setting u64 page_bytes;
-
 struct file_note blank_file_note;
 u64 recently_placed[4096];
 u64 mappings_not_found;
@@ -107,7 +105,7 @@ inlined u64 file_id(struct vm_area_struct *vma)
 
 inlined u64 offset_in_file(struct vm_area_struct *vma, u64 address)
 {
-	return BPF_CORE_READ(vma, vm_pgoff) * page_bytes + address - BPF_CORE_READ(vma, vm_start);
+	return BPF_CORE_READ(vma, vm_pgoff) * common.page_bytes + address - BPF_CORE_READ(vma, vm_start);
 }
 
 global int note_file(u64 key, u64 task, u64 address)

@@ -44,6 +44,7 @@ impl Common {
         let common = Self { plan, rings: Rings::create(plan)?, with_stacks };
         let settings = CommonSettings {
             task_filter: task_filter(args)?,
+            page_bytes: procfs::page_size(),
             ring_wake_bytes: plan.bytes / 4,
             stack_wake_bytes: RingPlan::for_stacks(args.buffer)?.bytes / 4,
             ring_count: plan.count,

@@ -51,8 +51,7 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let common = threads::prepare(open.open_object_mut(), args, shared, with_stacks)?;
     open.maps.places.set_max_entries(common.room_for_notes(16_384))?;
     open.maps.files.set_max_entries(common.room_for_notes(1024))?;
-    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
-    (settings.sample, settings.page_bytes) = (sample, procfs::page_size());
+    open.maps.rodata_data.as_mut().context("the programs have no settings")?.sample = sample;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
     let object = skel.object();
