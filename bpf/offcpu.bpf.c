@@ -2,6 +2,7 @@
 // Follows each thread from when it blocks until it runs again.
 
 #include "stacks.h"
+#include "switch.h"
 #include "threads.h"
 
 // A time is on the monotonic clock, and 0 if that was not seen.
@@ -51,9 +52,8 @@ inlined struct sleep *new_sleep(u64 key)
 	return lookup(&states, &key);
 }
 
-inlined void leave_cpu(u64 *ctx, struct task_struct *task, bool is_preempted)
+inlined void leave_cpu(u64 *ctx, struct task_struct *task, u32 state)
 {
-	u32 state = is_preempted ? 0 : state_of_task(task);
 	u64 key = address_of(task);
 	struct thread_ref thread;
 	struct sleep *sleep;
@@ -118,7 +118,7 @@ int on_switch(u64 *ctx)
 {
 	if (armed) {
 		reach_cpu((void *)ctx[2]);
-		leave_cpu(ctx, (void *)ctx[1], ctx[0]);
+		leave_cpu(ctx, (void *)ctx[1], state_at_switch(ctx));
 	}
 	return 0;
 }

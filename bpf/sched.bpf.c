@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Follows each thread from when it can run until it does.
 
+#include "switch.h"
 #include "threads.h"
 
 // A time is on the monotonic clock.
@@ -116,6 +117,6 @@ int on_switch(u64 *ctx)
 	struct task_struct *leaving = (void *)ctx[1];
 
 	if (armed)
-		leave_cpu(leaving, ctx[0] ? 0 : state_of_task(leaving), reach_cpu((void *)ctx[2], leaving));
+		leave_cpu(leaving, state_at_switch(ctx), reach_cpu((void *)ctx[2], leaving));
 	return 0;
 }

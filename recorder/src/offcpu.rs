@@ -9,7 +9,7 @@ use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 use libbpf_rs::{MapCore, MapFlags, Object};
 
 use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{bytes_of, explain_failure, from_bytes, storage};
+use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
 use crate::cli::{self, Args};
 use crate::clock::nanos;
 use crate::source::{Shared, Source, SourceKind};
@@ -39,8 +39,9 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let shortest_ns = nanos(args.offcpu.min_offcpu) as u64;
     let mut open = OffcpuSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), args, shared, true)?;
-    open.maps.rodata_data.as_mut().context("the programs have no settings")?.shortest_ns =
-        shortest_ns;
+    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
+    settings.shortest_ns = shortest_ns;
+    settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
     Traced::source(Sleeps { skel, shortest_ns }, common, args, shared)

@@ -1,13 +1,13 @@
 //! The `sched` source: one row for each time that a thread waited for a CPU.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use iotape_format::tables::{Delay, SCHED};
 use iotape_format::{State, Table};
 use libbpf_rs::Object;
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 
 use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{bytes_of, explain_failure, from_bytes, storage};
+use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
 use crate::cli::Args;
 use crate::source::{Shared, Source, SourceKind};
 use crate::threads::{self, Segment, Traced, Tracer};
@@ -24,6 +24,8 @@ struct Delays(SchedSkel<'static>);
 fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let mut open = SchedSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), args, shared, false)?;
+    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
+    settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
     Traced::source(Delays(skel), common, args, shared)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use libbpf_rs::btf::types::{Enum, FuncProto, Ptr, Typedef};
-use libbpf_rs::btf::{Btf, ReferencesType};
+use libbpf_rs::btf::{Btf, ReferencesType, TypeId};
 
 const KERNEL_BTF: &str = "/sys/kernel/btf/vmlinux";
 
@@ -39,18 +39,24 @@ impl KernelTypes {
 
     /// Whether a tracepoint's first argument is a pointer to the struct with this name.
     pub fn first_argument_is(&self, tracepoint: &str, name: &str) -> Result<bool> {
+        let first = self.arguments(tracepoint)?.first().copied();
+        let pointer = first.and_then(|id| self.0.type_by_id::<Ptr<'_>>(id));
+        Ok(pointer.is_some_and(|it| it.referenced_type().name().is_some_and(|found| found == name)))
+    }
+
+    /// As bpf/switch.h asks.
+    pub fn switch_has_prev_state(&self) -> Result<bool> {
+        Ok(self.arguments("sched_switch")?.len() >= 4)
+    }
+
+    fn arguments(&self, tracepoint: &str) -> Result<Vec<TypeId>> {
         let typedef = self.0.type_by_name::<Typedef<'_>>(&format!("btf_trace_{tracepoint}"));
-        let first = typedef.and_then(|typedef| {
-            let function = FuncProto::try_from(
-                Ptr::try_from(typedef.referenced_type()).ok()?.referenced_type(),
-            )
-            .ok()?;
-            // Before the tracepoint's own arguments comes one for the kernel's use.
-            self.0.type_by_id::<Ptr<'_>>(function.get(1)?.ty)
-        });
-        let first = first.with_context(|| {
+        let pointer = typedef.and_then(|typedef| Ptr::try_from(typedef.referenced_type()).ok());
+        let function = pointer.and_then(|it| FuncProto::try_from(it.referenced_type()).ok());
+        let function = function.with_context(|| {
             format!("this kernel has no tracepoint {tracepoint}: it needs CONFIG_BPF_EVENTS")
         })?;
-        Ok(first.referenced_type().name().is_some_and(|found| found == name))
+        // Before the tracepoint's own arguments comes one for the kernel's use.
+        Ok(function.iter().skip(1).map(|argument| argument.ty).collect())
     }
 }

@@ -139,3 +139,13 @@ fn a_stall_names_the_threads_that_it_blocked_and_no_idle_one() {
     let text = iotape(&["stalls", tape.path()]).success().stdout;
     assert!(text.contains("from fetch_page"), "{text}");
 }
+
+#[test]
+fn a_thread_that_is_woken_while_it_goes_to_sleep_keeps_its_state() {
+    needs_root!();
+    let subject = Subject::build("pingpong.c", &[]);
+    let command = ["--min-offcpu=1ns", "--", subject.path(), "30000", "apart"];
+    let rows = Recorder::run(&[&OFFCPU[..], &command].concat()).rows("offcpu");
+    let unknown = rows.iter().filter(|row| row["task_state"] == "other" && row["state"] == "done");
+    assert_eq!((unknown.count(), rows.len() > 1000), (0, true));
+}
