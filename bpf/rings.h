@@ -4,7 +4,7 @@
 
 #include "common.h"
 
-// The recorder sets the sizes and creates the rings.
+// The recorder creates the rings and the map that holds them, so these sizes do not matter.
 struct ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16);

@@ -11,7 +11,7 @@ use nix::sys::signal::kill;
 use nix::unistd::{Gid, Pid, geteuid, setgid, setgroups, setuid};
 
 use crate::command_cgroup::CommandCgroup;
-use crate::perf::descriptors;
+use crate::open_files;
 use crate::signals::{Signals, StopSignal};
 use crate::terminal;
 use crate::user::User;
@@ -43,7 +43,7 @@ impl Command {
         // SAFETY: the closure makes one system call and allocates nothing.
         unsafe { command.pre_exec(|| Ok(Signals::release()?)) };
         // SAFETY: likewise.
-        unsafe { command.pre_exec(descriptors::restore_limit) };
+        unsafe { command.pre_exec(open_files::restore_limit) };
         cgroup.admit(&mut command)?;
         if let Some(identity) = identity {
             identity.assume_in(&mut command);

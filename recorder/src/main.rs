@@ -18,6 +18,7 @@ mod loss;
 mod manuals;
 mod named;
 mod offcpu;
+mod open_files;
 mod output;
 mod owner;
 mod perf;
@@ -48,6 +49,7 @@ const FAILED: u8 = 2;
 const FAILED_BESIDE_COMMAND: u8 = 125;
 
 fn main() -> ExitCode {
+    open_files::raise_limit();
     let has_command = std::env::args_os().any(|arg| arg == "--");
     let failed = if has_command { FAILED_BESIDE_COMMAND } else { FAILED };
     let status = match Args::try_parse() {

@@ -28,7 +28,7 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
-    Traced::source(Delays(skel), common, args, shared)
+    Traced::source(Delays(skel), common, shared)
 }
 
 impl Tracer for Delays {

@@ -66,7 +66,7 @@ impl Shared {
 
     pub fn stack_rings(&self, args: &Args) -> Result<&Rc<RefCell<Rings>>> {
         once(&self.stack_rings, || {
-            Ok(Rc::new(Rings::create(RingPlan::for_stacks(args.buffer)?)?.into()))
+            Ok(Rc::new(Rings::create("stack_rings", RingPlan::for_stacks(args.buffer)?)?.into()))
         })
     }
 

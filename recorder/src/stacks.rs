@@ -36,29 +36,27 @@ struct Stacks {
     clock: Clock,
     namer: Namer,
     rings: Option<Rc<RefCell<Rings>>>,
-    wakers: Vec<OwnedFd>,
+    waker: Option<OwnedFd>,
     /// As of the last drain, so that it holds still between two.
     open_bytes: u64,
 }
 
 fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let rings = shared.stack_rings_in_use();
-    let mut wakers = Vec::new();
-    for rings in rings.iter().map(|rings| rings.borrow()) {
-        wakers = rings.fds().iter().map(|fd| fd.try_clone_to_owned()).collect::<Result<_, _>>()?;
-    }
+    let waker =
+        rings.as_ref().map(|rings| rings.borrow().waker().try_clone_to_owned()).transpose()?;
     Ok(Box::new(Stacks {
         clock: shared.clock,
         namer: shared.namer(args)?.clone(),
         rings,
-        wakers,
+        waker,
         open_bytes: 0,
     }))
 }
 
 impl Source for Stacks {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.wakers.iter().map(AsFd::as_fd).collect()
+        self.waker.iter().map(AsFd::as_fd).collect()
     }
 
     /// This comes after the other sources', so no row gets ahead of its stack.

@@ -30,7 +30,7 @@ pub fn load(
     configure(&mut open, args, choice, dialect, &common)?;
     let mut skel = open.load().map_err(explain_failure)?;
 
-    common.install(skel.object_mut(), args, shared)?;
+    Common::install(skel.object_mut())?;
     for (disk, partitions) in choice.disks() {
         let kept = sector_ranges(disk, partitions)?;
         skel.maps.chosen_disks.update(

@@ -177,7 +177,7 @@ impl BlockSource {
 
 impl Source for BlockSource {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.common.rings.fds()
+        vec![self.common.rings.waker()]
     }
 
     fn start(&mut self) -> Result<()> {

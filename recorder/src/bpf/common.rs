@@ -28,7 +28,6 @@ pub fn map_named(object: &Object, name: &str) -> Result<MapHandle> {
 pub struct Common {
     pub plan: RingPlan,
     pub rings: Rings,
-    with_stacks: bool,
 }
 
 impl Common {
@@ -41,7 +40,7 @@ impl Common {
         with_stacks: bool,
     ) -> Result<Self> {
         check_privileges()?;
-        let common = Self { plan, rings: Rings::create(plan)?, with_stacks };
+        let common = Self { plan, rings: Rings::create("rings", plan)? };
         let settings = CommonSettings {
             task_filter: task_filter(args)?,
             page_bytes: procfs::page_size(),
@@ -57,14 +56,10 @@ impl Common {
                 ".rodata.common" => map.set_initial_value(bytes_of(&settings))?,
                 "task_notes" => map.set_max_entries(common.room_for_notes(16_384))?,
                 "name_notes" => map.set_max_entries(common.room_for_notes(names))?,
-                name @ ("rings" | "stack_rings") => {
-                    let model = match name == "stack_rings" && with_stacks {
-                        true => &shared.stack_rings(args)?.borrow(),
-                        false => &common.rings,
-                    };
-                    map.set_max_entries(plan.count)?;
-                    map.set_inner_map_fd(model.fds()[0])?;
+                "stack_rings" if with_stacks => {
+                    map.reuse_fd(shared.stack_rings(args)?.borrow().map())?
                 }
+                "rings" => map.reuse_fd(common.rings.map())?,
                 _ => {}
             }
         }
@@ -75,11 +70,7 @@ impl Common {
         wanted.max(LRU_PER_CPU * self.plan.count)
     }
 
-    pub fn install(&self, object: &mut Object, args: &Args, shared: &Shared) -> Result<()> {
-        self.rings.install(&map_named(object, "rings")?)?;
-        if self.with_stacks {
-            shared.stack_rings(args)?.borrow().install(&map_named(object, "stack_rings")?)?;
-        }
+    pub fn install(object: &mut Object) -> Result<()> {
         tallies::prepare(&map_named(object, "tallies")?)?;
         let identify = object.progs_mut().find(|program| program.name() == "identify_recorder");
         run_once(&identify.context("the programs cannot identify the recorder")?, &[]).map(drop)

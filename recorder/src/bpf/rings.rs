@@ -7,13 +7,14 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use libbpf_rs::libbpf_sys::{
     BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ, bpf_map_create_opts,
 };
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType};
 use memmap2::{MmapOptions, MmapRaw};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::unistd::{SysconfVar, sysconf};
 
 use super::{bytes_of, explain_failure};
@@ -23,6 +24,7 @@ const MOST_CPUS: u64 = 32;
 const LARGEST: ByteSize = ByteSize::gib(2);
 /// How much is read between two reports to the kernel, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
+const RINGS_AT_ONCE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct RingPlan {
@@ -57,40 +59,74 @@ impl RingPlan {
     }
 }
 
-pub struct Rings(Vec<Ring>);
+/// A host may have more CPUs than the recorder may open files, so no ring keeps a descriptor. Its
+/// mappings keep it alive, and in `waker`.
+pub struct Rings {
+    rings: Vec<Ring>,
+    /// The map of rings, by CPU, that the programs use.
+    by_cpu: MapHandle,
+    waker: Epoll,
+}
 
 impl Rings {
-    pub fn create(plan: RingPlan) -> Result<Self> {
-        Ok(Self((0..plan.count).map(|_| Ring::create(plan.bytes)).collect::<Result<_>>()?))
-    }
-
-    /// Enters them in the programs' map of rings.
-    pub fn install(&self, rings: &MapHandle) -> Result<()> {
+    /// `name` is that of the programs' map, which takes on the name of the one that replaces it.
+    pub fn create(name: &str, plan: RingPlan) -> Result<Self> {
+        // Linux 5.10 wants each ring to be as large as the model.
+        let model = Ring::new_map(plan.bytes)?;
+        let by_cpu = create_map(MapType::ArrayOfMaps, name, 4, plan.count, Some(&model))?;
+        let waker = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        let add = |cpu: &u32| -> Result<Ring> {
+            let map = Ring::new_map(plan.bytes)?;
+            let fd = map.as_fd().as_raw_fd() as u32;
+            by_cpu.update(bytes_of(cpu), bytes_of(&fd), MapFlags::ANY).map_err(explain_failure)?;
+            waker.add(&map, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
+            Ring::map(&map, plan.bytes).context("cannot map a ring buffer: lower --buffer")
+        };
+        let mut rings = Vec::new();
         // Each update waits milliseconds for an RCU grace period, and threads wait for the same one.
-        thread::scope(|scope| {
-            let update = |cpu: u32, fd: u32| {
-                scope.spawn(move || rings.update(bytes_of(&cpu), bytes_of(&fd), MapFlags::ANY))
-            };
-            let updates: Vec<_> =
-                (0..).zip(self.fds()).map(|(cpu, fd)| update(cpu, fd.as_raw_fd() as u32)).collect();
-            updates
-                .into_iter()
-                .try_for_each(|update| Ok(update.join().expect("the update does not panic")?))
-        })
+        for cpus in Vec::from_iter(0..plan.count).chunks(RINGS_AT_ONCE) {
+            thread::scope(|scope| -> Result<()> {
+                for adding in Vec::from_iter(cpus.iter().map(|cpu| scope.spawn(|| add(cpu)))) {
+                    rings.push(adding.join().expect("adding a ring does not panic")?);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(Self { rings, by_cpu, waker })
     }
 
-    pub fn fds(&self) -> Vec<BorrowedFd<'_>> {
-        self.0.iter().map(|ring| ring.map.as_fd()).collect()
+    pub fn map(&self) -> BorrowedFd<'_> {
+        self.by_cpu.as_fd()
+    }
+
+    /// Signals each time that a ring asks to be drained.
+    pub fn waker(&self) -> BorrowedFd<'_> {
+        self.waker.0.as_fd()
     }
 
     /// Passes on every record that is whole by now.
     pub fn drain(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.0.iter_mut().try_for_each(|ring| ring.drain(&mut take))
+        self.rings.iter_mut().try_for_each(|ring| ring.drain(&mut take))
     }
 }
 
+fn create_map(
+    kind: MapType,
+    name: &str,
+    entry_bytes: u32,
+    entries: u32,
+    model: Option<&MapHandle>,
+) -> Result<MapHandle> {
+    let options = bpf_map_create_opts {
+        sz: size_of::<bpf_map_create_opts>() as _,
+        inner_map_fd: model.map_or(0, |model| model.as_fd().as_raw_fd() as u32),
+        ..Default::default()
+    };
+    MapHandle::create(kind, Some(name), entry_bytes, entry_bytes, entries, &options)
+        .map_err(explain_failure)
+}
+
 struct Ring {
-    map: MapHandle,
     /// One page, which begins with how far the recorder has read.
     consumer: MmapRaw,
     /// One page, which begins with how far the kernel has written. Then the data twice over, so
@@ -101,18 +137,18 @@ struct Ring {
 }
 
 impl Ring {
-    fn create(bytes: u32) -> Result<Self> {
-        let options =
-            bpf_map_create_opts { sz: size_of::<bpf_map_create_opts>() as _, ..Default::default() };
-        let map = MapHandle::create(MapType::RingBuf, Some("iotape_ring"), 0, 0, bytes, &options)
-            .map_err(explain_failure)?;
+    fn new_map(bytes: u32) -> Result<MapHandle> {
+        create_map(MapType::RingBuf, "iotape_ring", 0, bytes, None)
+    }
+
+    fn map(map: &MapHandle, bytes: u32) -> Result<Self> {
         let (page_bytes, bytes) = (procfs::page_size() as usize, bytes as usize);
         let consumer = MmapOptions::new().len(page_bytes).map_raw(&map.as_fd())?;
         let producer = MmapOptions::new()
             .offset(page_bytes as u64)
             .len(page_bytes + 2 * bytes)
             .map_raw_read_only(&map.as_fd())?;
-        Ok(Self { map, consumer, producer, page_bytes, bytes })
+        Ok(Self { consumer, producer, page_bytes, bytes })
     }
 
     fn drain(&mut self, take: &mut impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

@@ -90,7 +90,7 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let mut skel = open.load().map_err(explain_failure)?;
     let links = probes.attach(&mut skel)?;
     plan.warnings.iter().for_each(|warning| terminal::say(warning));
-    Traced::source(Calls::new(skel, links, plan), common, args, shared)
+    Traced::source(Calls::new(skel, links, plan), common, shared)
 }
 
 #[cfg(test)]

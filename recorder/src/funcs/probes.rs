@@ -10,7 +10,6 @@ use nix::sys::resource::{Resource, getrlimit};
 use super::generated::FuncsSkel;
 use super::plan::{Plan, Target};
 use crate::bpf::{KernelTypes, bytes_of, explain_failure};
-use crate::perf::descriptors;
 use crate::proc::path_of;
 
 const LANES: u32 = 8;
@@ -41,7 +40,6 @@ impl<'a> Probes<'a> {
         // Such links came in Linux 6.6, but at first missed a process's other threads. Sessions
         // came after the fix.
         let [sessions] = KernelTypes::read()?.enumerators(["BPF_TRACE_UPROBE_SESSION"]);
-        descriptors::raise_limit();
         let count: usize = plan.targets.iter().map(|it| it.sites.len() * it.pids.len()).sum();
         let descriptors =
             count as u64 * if plan.uses_uretprobes { 4 } else { 2 } + SPARE_DESCRIPTORS;

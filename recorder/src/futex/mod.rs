@@ -57,7 +57,7 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     let object = skel.object();
     let names = LockNames::start(map_named(object, "places")?, map_named(object, "files")?)?;
     let futexes = Futexes { skel, names, sample, clock: shared.clock, started: 0 };
-    Traced::source(futexes, common, args, shared)
+    Traced::source(futexes, common, shared)
 }
 
 impl Futexes {

@@ -10,7 +10,7 @@ use perf_event_open_sys::bindings::{self, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
 
 use super::targets::{online_cpus, threads_of};
-use super::{OpenError, Targets, descriptors};
+use super::{OpenError, Targets};
 
 const ANY: i32 = -1;
 const THIS_THREAD: i32 = 0;
@@ -49,7 +49,6 @@ impl Event {
         targets: &Targets,
         per_cpu: bool,
     ) -> Result<Self, OpenError> {
-        descriptors::raise_limit();
         let starts_at_exec = matches!(targets, Targets::Command);
         attributes.set_disabled(1);
         attributes.set_enable_on_exec(starts_at_exec.into());

@@ -1,6 +1,5 @@
 //! perf events, opened for all that a recording follows.
 
-pub mod descriptors;
 mod error;
 mod event;
 mod fields;

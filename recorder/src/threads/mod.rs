@@ -87,14 +87,9 @@ pub struct Traced<T: Tracer> {
 
 impl<T: Tracer> Traced<T> {
     /// The programs may be attached already. They do nothing until the start.
-    pub fn source(
-        mut tracer: T,
-        common: Common,
-        args: &Args,
-        shared: &Shared,
-    ) -> Result<Box<dyn Source>> {
+    pub fn source(mut tracer: T, common: Common, shared: &Shared) -> Result<Box<dyn Source>> {
         let (object, clock) = (tracer.object(), shared.clock);
-        common.install(object, args, shared)?;
+        Common::install(object)?;
         let notes = Rc::new(Notes::of(object)?);
         Ok(Box::new(Self {
             armed: map_named(object, ".data.armed")?,
@@ -119,7 +114,7 @@ impl<T: Tracer> Traced<T> {
 
 impl<T: Tracer> Source for Traced<T> {
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
-        self.common.rings.fds()
+        vec![self.common.rings.waker()]
     }
 
     fn start(&mut self) -> Result<()> {

@@ -83,3 +83,36 @@ fn check_lists_what_can_be_recorded() {
     let words = Vec::from_iter(listed.split_whitespace().take(4));
     assert_eq!(words, ["block", "yes", "system", "yes"]);
 }
+
+#[test]
+fn every_source_starts_on_384_cpus_with_1024_open_files() {
+    needs_root!();
+    let (disk, subject) = (ScratchDisk::new(8 * MIB), Subject::build("calls.c", &[]));
+    let (folder, tape) = shared_folder();
+    let (online, calls) = (folder.path().join("online"), subject.path());
+    fs::write(&online, "0-383\n").unwrap();
+    // The kernel refuses perf events for CPUs that it lacks, so `cpu` cannot be tried this way.
+    let record = format!(
+        "mount --bind {} /sys/devices/system/cpu/online; ulimit -n 1024
+         $record -o {tape} --disk {} --with stacks,offcpu,sched,counters,futex --func {calls}:tick \
+           -- dd if={} of=/dev/null iflag=direct count=7",
+        online.display(),
+        disk.name(),
+        disk.path()
+    );
+    finish(&mut script(&format!("unshare --mount bash -ec '{record}'"))).success();
+    assert_eq!((&manifest_in(&tape)["cpus"], analyzed(&tape).0), (&384.into(), 7));
+}
+
+#[test]
+fn too_few_open_files_are_named_as_the_cause_and_the_command_keeps_its_own_limit() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    let record = |limit: &str| {
+        let (_folder, tape) = shared_folder();
+        let options = format!("-o {tape} --disk {} --with sched", disk.name());
+        finish(&mut script(&format!("ulimit {limit} 32; $record {options} -- sh -c 'ulimit -n'")))
+    };
+    assert_eq!(record("-Sn").success().stdout, "32\n");
+    assert_refused(&record("-n"), 125, &["too many open files", "ulimit -Hn"]);
+}

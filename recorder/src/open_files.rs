@@ -1,4 +1,4 @@
-//! The limit on open files, which one event for each thread and CPU soon passes.
+//! The limit on open files, which one perf event for each thread and CPU soon passes.
 
 use std::io;
 use std::sync::OnceLock;
