@@ -1,9 +1,9 @@
 //! Turns a failure to load BPF programs into one line with its remedy.
 
-use std::{env, io};
+use std::env;
 
 use anyhow::{Error, Result, anyhow, ensure};
-use libbpf_rs::{ErrorKind, PrintLevel, set_print};
+use libbpf_rs::{PrintLevel, set_print};
 use procfs::process::Process;
 
 const CAP_SYS_ADMIN: u64 = 1 << 21;
@@ -24,25 +24,34 @@ pub fn check_privileges() -> Result<()> {
 }
 
 pub fn explain_failure(error: libbpf_rs::Error) -> Error {
-    let remedy = match error.kind() {
-        ErrorKind::PermissionDenied if is_eacces(&error) => {
+    let said = format!("{error:#}");
+    // libbpf-rs gives the number only in its text.
+    let errno =
+        said.rsplit_once("(os error ").and_then(|(_, rest)| rest.strip_suffix(')')?.parse().ok());
+    let remedy = match errno.unwrap_or(0) {
+        libc::EACCES => {
             "its verifier rejected them, which is a bug in iotape, or a security module such as SELinux forbids them"
         }
-        ErrorKind::PermissionDenied => {
-            "a container needs --privileged, and Linux 5.10 needs `ulimit -l unlimited`"
+        libc::EPERM => "a container needs --privileged, and Linux 5.10 needs `ulimit -l unlimited`",
+        libc::ENOMEM => "it has too little memory for them, so lower --buffer or --max-inflight",
+        libc::E2BIG => {
+            "a map is too large, so lower --max-inflight, or a program is, which is a bug in iotape"
         }
-        ErrorKind::OutOfMemory => "lower --buffer or --max-inflight",
+        libc::EMFILE => "the recorder has too many open files, so raise `ulimit -Hn`",
+        libc::ENFILE => "the host has too many open files, so raise the sysctl fs.file-max",
+        libc::ENOSYS => "it was built without CONFIG_BPF_SYSCALL, or a sandbox hides that call",
+        libc::ESRCH | libc::ENOENT => {
+            "it lacks a tracepoint, so it needs Linux 5.10 or later with CONFIG_BPF_EVENTS"
+        }
         // Lockdown hides the helpers that read kernel memory, so it fails as an old kernel does.
-        _ => "it needs Linux 5.10 or later, and a lockdown mode other than `confidentiality`",
+        libc::EINVAL => {
+            "it needs Linux 5.10 or later, and a lockdown mode other than `confidentiality`"
+        }
+        _ => "iotape knows no remedy for that",
     };
     anyhow!(
-        "the kernel refused the BPF programs ({error:#}): {remedy}; {LOG_VARIABLE}=1 shows the details"
+        "the kernel refused the BPF programs ({said}): {remedy}; {LOG_VARIABLE}=1 shows the details"
     )
-}
-
-/// A missing privilege is EPERM. libbpf-rs gives both one kind, and the number only in its text.
-fn is_eacces(error: &libbpf_rs::Error) -> bool {
-    format!("{error:#}").ends_with(&io::Error::from_raw_os_error(libc::EACCES).to_string())
 }
 
 #[cfg(test)]
@@ -51,9 +60,18 @@ mod tests {
 
     #[test]
     fn each_refusal_names_its_own_remedy() {
-        let said = |errno| explain_failure(libbpf_rs::Error::from_raw_os_error(errno)).to_string();
-        assert!(said(libc::EACCES).contains("verifier"));
-        assert!(said(libc::EPERM).contains("--privileged"));
-        assert!(said(libc::EINVAL).contains("confidentiality"));
+        for (errno, remedy) in [
+            (libc::EACCES, "verifier"),
+            (libc::EPERM, "--privileged"),
+            (libc::EINVAL, "confidentiality"),
+            (libc::ENOMEM, "--buffer"),
+            (libc::EMFILE, "ulimit -Hn"),
+            (libc::ENFILE, "fs.file-max"),
+            (libc::ENOSYS, "CONFIG_BPF_SYSCALL"),
+            (libc::EIO, "no remedy"),
+        ] {
+            let said = explain_failure(libbpf_rs::Error::from_raw_os_error(errno)).to_string();
+            assert!(said.contains(remedy), "{said}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::{error, fmt, fs};
 
 use nix::errno::Errno;
+use nix::unistd::geteuid;
 
 #[derive(Debug)]
 pub enum OpenError {
@@ -20,8 +21,14 @@ impl From<Errno> for OpenError {
             ENOENT | ENODEV | ENXIO | EOPNOTSUPP | EINVAL => Self::Unsupported(errno),
             EACCES | EPERM => Self::Refused,
             EMFILE => Self::Other(anyhow::anyhow!(
-                "too many open files, since each thread and CPU needs one: \
-                 raise `ulimit -Hn`, or use --cgroup instead of --pid"
+                "too many open files, since each CPU, and with --pid each thread, needs one: \
+                 raise `ulimit -Hn`"
+            )),
+            ENFILE => Self::Other(anyhow::anyhow!(
+                "the host has too many open files: raise the sysctl fs.file-max"
+            )),
+            EBUSY => Self::Other(anyhow::anyhow!(
+                "another profiler has the processor's counters to itself: stop it first"
             )),
             ENOSYS => Self::Other(anyhow::anyhow!("this kernel was built without perf events")),
             _ => Self::Other(anyhow::Error::new(errno).context("cannot open a perf event")),
@@ -33,6 +40,12 @@ impl fmt::Display for OpenError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Unsupported(errno) => write!(out, "this machine lacks the event ({errno})"),
+            // kernel.perf_event_paranoid does not bind root.
+            Self::Refused if geteuid().is_root() => write!(
+                out,
+                "the kernel refuses perf events even to root: a container needs --privileged, and \
+                 a security module or `confidentiality` lockdown may forbid them"
+            ),
             Self::Refused => {
                 let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
                 write!(

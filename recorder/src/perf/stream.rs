@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
@@ -99,11 +99,10 @@ fn attach_rings(event: &Event, mut bytes: usize) -> Result<Vec<Ring>> {
             Err(error) if error.raw_os_error() == Some(libc::EPERM) && bytes > SMALLEST_SHRUNK => {
                 bytes /= 2
             }
-            rings => {
-                break rings.context(
-                    "cannot map perf's ring buffers: lower --buffer, or raise `ulimit -l`",
-                )?;
+            Err(error) if error.raw_os_error() == Some(libc::EPERM) => {
+                bail!("perf's ring buffers exceed the limit on locked memory: raise `ulimit -l`")
             }
+            rings => break rings.context("cannot map perf's ring buffers: lower --buffer")?,
         }
     };
     for (file, owner) in sharers {
