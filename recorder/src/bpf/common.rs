@@ -7,7 +7,7 @@ use libbpf_rs::{MapCore, MapHandle, Object, OpenObject};
 
 use super::wire::{CommonSettings, TaskFilter};
 use super::{RingPlan, Rings, bytes_of, check_privileges, run_once, tallies};
-use crate::cgroups::CgroupIds;
+use crate::cgroups::ChosenCgroup;
 use crate::cli::Args;
 use crate::proc::{exists, no_such_process};
 use crate::source::Shared;
@@ -89,9 +89,8 @@ fn task_filter(args: &Args) -> Result<TaskFilter> {
         ensure!(exists(pid), no_such_process(pid));
     }
     if let Some(path) = &args.cgroup {
-        let ids = CgroupIds::find(path)?;
-        (filter.by_cgroup, filter.cgroup_v1, filter.cgroup_v2) =
-            (1, ids.v1.unwrap_or(0), ids.v2.unwrap_or(0));
+        filter.by_cgroup = 1;
+        [filter.cgroup_v1, filter.cgroup_v2] = ChosenCgroup::find(path)?.ids();
     }
     Ok(filter)
 }

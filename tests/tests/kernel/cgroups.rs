@@ -144,6 +144,41 @@ fn a_commands_own_cgroup_tells_its_writeback_from_a_neighbours() {
     assert!(!fs::exists(format!("/sys/fs/cgroup{}", cgroup.as_str().unwrap())).unwrap());
 }
 
+/// By its name it runs before the tests that turn controllers on at the root.
+#[test]
+#[ignore = "needs a guest"]
+fn a_command_keeps_its_limits_and_the_hierarchy_is_left_as_it_was() {
+    let tree = CgroupTree::in_v2();
+    let (job, root) = (tree.make("job"), &tree.root);
+    let hierarchy = || sh(&format!("cat {root}/cgroup.subtree_control; find {root} -type d"));
+    let recorder = program("iotape-record");
+    let record = |then: &str| {
+        let options = "--without block --own-cgroup --force -o /tmp/own.tape";
+        let show = format!("own=$(cut -d: -f3 /proc/self/cgroup); echo $own; {then}");
+        tree.run_in(&job, &format!("{} {options} -- sh -c '{show}' || true", recorder.display()))
+    };
+    let before = hierarchy();
+    assert!(!before.contains("memory"), "{before}");
+    assert!(record("sleep 3 &").starts_with("/iotape-"));
+    assert_eq!(hierarchy(), before);
+    assert!(record("kill -9 $PPID").starts_with("/iotape-"));
+    wait_until("the hierarchy is as it was", || hierarchy() == before);
+
+    let folder = format!("{root}{}", tree.path);
+    sh(&format!(
+        "echo +pids +cpu +memory > {root}/cgroup.subtree_control; echo 77 > {folder}/pids.max"
+    ));
+    assert!(record(&format!("cat {root}$own/pids.max")).ends_with("-io\n77\n"));
+    for (file, limit, none) in [("memory.max", "900M", "max"), ("cpu.max", "900000 100000", "max")]
+    {
+        fs::write(format!("{folder}/{file}"), limit).unwrap();
+        assert_eq!(record("true"), format!("{job}\n"), "{file}");
+        fs::write(format!("{folder}/{file}"), none).unwrap();
+    }
+    sh(&format!("echo -pids -cpu -memory > {root}/cgroup.subtree_control"));
+    wait_until("the job is empty", || sh(&format!("cat {root}{job}/cgroup.procs")).is_empty());
+}
+
 /// Needs a guest of its own, since blkio can join v1 only while v2 has never used it.
 #[test]
 #[ignore = "needs a guest"]

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use iotape_format::tables::Task;
@@ -107,12 +106,4 @@ fn region(line: &[u8]) -> Option<Region> {
 pub fn all_processes() -> Vec<u32> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-/// Those of the cgroups beneath it too.
-pub fn processes_in(cgroup: &Path) -> Vec<u32> {
-    let own = fs::read_to_string(cgroup.join("cgroup.procs")).unwrap_or_default();
-    let children = fs::read_dir(cgroup).into_iter().flatten().flatten().map(|entry| entry.path());
-    let beneath = children.filter(|path| path.is_dir()).flat_map(|child| processes_in(&child));
-    own.lines().filter_map(|line| line.parse().ok()).chain(beneath).collect()
 }

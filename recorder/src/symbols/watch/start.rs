@@ -11,6 +11,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use super::processes::Processes;
 use super::side_band::{SideBand, Thread};
 use super::{Facts, State, Watch, proc};
+use crate::cgroups::processes_in;
 use crate::cli::Args;
 use crate::clock::Clock;
 use crate::perf::Targets;
@@ -66,12 +67,12 @@ impl Watch {
     fn read_existing(self: &Arc<Self>, targets: &Targets) {
         let pids = match targets {
             Targets::Pids(ids) => ids.iter().copied().filter_map(process_of).collect(),
-            Targets::Cgroup(folder) => proc::processes_in(&path_of(folder)),
+            Targets::Cgroup(folder) => processes_in(&path_of(folder)),
             Targets::Command => Vec::new(),
             Targets::Host => proc::all_processes(),
         };
         // These are read here, so that no process with a stack waits in line behind them.
-        for pid in pids.into_iter().filter(|pid| *pid != 0) {
+        for pid in pids {
             // A thread's records do not tell what the others of its process map.
             let is_whole = !matches!(targets, Targets::Pids(ids) if !ids.contains(&pid));
             let (is_followed, now_ns) = (self.failure.is_none() && is_whole, self.clock.now());

@@ -1,0 +1,88 @@
+//! Undoes a change to the host that the kernel would not undo by itself, even after `kill -9`.
+
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::prctl;
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, fork, setsid};
+
+use crate::terminal;
+
+/// The kernel may need a moment to let go of what a dying process held.
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// Runs `undo` when it is dropped. If the recorder dies first, a process that waits for that runs it.
+pub struct Cleanup {
+    undo: Box<dyn Fn() -> Result<()> + Send>,
+    to_janitor: PipeWriter,
+}
+
+impl Cleanup {
+    /// `undo` must be safe to repeat, and may use no open descriptor but `kept`.
+    pub fn new(
+        kept: Option<RawFd>,
+        undo: impl Fn() -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
+        let (from_recorder, to_janitor) = io::pipe()?;
+        // It forks twice, since the recorder's descendants pass for COMMAND's.
+        // SAFETY: glibc keeps its allocator usable in a child, and `undo` takes no other lock.
+        match unsafe { fork() }.context("cannot start a process to clean up")? {
+            ForkResult::Parent { child } => drop(waitpid(child, None)?),
+            // SAFETY: as above, and neither process returns into the recorder's code.
+            ForkResult::Child => unsafe {
+                if let Ok(ForkResult::Child) = fork() {
+                    janitor(from_recorder, kept, &undo);
+                }
+                libc::_exit(0)
+            },
+        }
+        Ok(Self { undo: Box::new(undo), to_janitor })
+    }
+}
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        if let Err(error) = persist(&self.undo) {
+            terminal::say(&format!("note: {error:#}"));
+        }
+        let _ = self.to_janitor.write_all(b"done");
+    }
+}
+
+fn janitor(mut from_recorder: PipeReader, kept: Option<RawFd>, undo: &dyn Fn() -> Result<()>) {
+    // A signal to the recorder's process group must not end it too.
+    let _ = (setsid(), prctl::set_name(c"iotape-cleanup"));
+    close_all_but(Vec::from_iter(kept.into_iter().chain([from_recorder.as_raw_fd()])));
+    if from_recorder.read_exact(&mut [0]).is_err() {
+        let _ = persist(undo);
+    }
+}
+
+/// The others would keep the recorder's probes attached, and its output open.
+fn close_all_but(mut kept: Vec<RawFd>) {
+    kept.sort_unstable();
+    let mut first = 0;
+    for fd in kept.into_iter().chain([RawFd::MAX]) {
+        // SAFETY: this process never again uses or drops what owns them. An empty range is refused.
+        unsafe { libc::syscall(libc::SYS_close_range, first, (fd - 1).max(0), 0) };
+        first = fd.saturating_add(1);
+    }
+}
+
+fn persist(undo: &dyn Fn() -> Result<()>) -> Result<()> {
+    let is_busy = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::ResourceBusy)
+    };
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match undo() {
+            Err(error) if is_busy(&error) && Instant::now() < deadline => thread::sleep(PAUSE),
+            outcome => return outcome,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Makes the cgroup of --own-cgroup, and afterwards leaves the hierarchy as it was.
+//!
+//! A cgroup with processes in it cannot pass controllers on, so the new one cannot go beneath the
+//! recorder's. It goes under the nearest ancestor that passes on both, or else under the root.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::cgroups::{children, processes_in};
+use crate::cleanup::Cleanup;
+use crate::disks::Mounts;
+
+/// Writeback is charged to a cgroup only if it has both.
+const CONTROLLERS: [&str; 2] = ["io", "memory"];
+const PASSED_ON: &str = "cgroup.subtree_control";
+const PREFIX: &str = "iotape-";
+
+/// A copy of one of these would let the command and the rest of its job use it once each.
+const SHARED_LIMITS: [&str; 7] = [
+    "memory.max",
+    "memory.high",
+    "memory.swap.max",
+    "cpu.max",
+    "io.max",
+    "cpuset.cpus",
+    "cpuset.mems",
+];
+/// systemd gives every unit this limit, so it is copied.
+const TASK_LIMIT: &str = "pids.max";
+
+pub struct OwnCgroup {
+    /// Within the hierarchy.
+    pub path: PathBuf,
+    pub folder: PathBuf,
+    _cleanup: Cleanup,
+}
+
+impl OwnCgroup {
+    /// `current` is the recorder's cgroup.
+    pub fn create(current: &Path) -> Result<Self> {
+        let root = root_folder()?;
+        let home = root.join(current.strip_prefix("/")?);
+        let turn = lock(&root)?;
+        let parent = home.ancestors().find(|folder| {
+            *folder == root || missing_controllers(&folder.join(PASSED_ON)).is_empty()
+        });
+        let parent = parent.unwrap_or(&root);
+        let left_behind = Vec::from_iter(home.ancestors().take_while(|folder| *folder != parent));
+        if let Some(limit) = left_behind.iter().find_map(|folder| first_limit(folder)) {
+            bail!("it would escape the limit in {}", limit.display());
+        }
+
+        let borrowed = if parent == root { borrowed_controllers(&root) } else { Vec::new() };
+        let suffix = String::from_iter(borrowed.iter().flat_map(|name| ["-", name]));
+        let folder = parent.join(format!("{PREFIX}{}{suffix}", process::id()));
+        let undo =
+            Undo { root: root.clone(), home: home.clone(), folder: folder.clone(), borrowed };
+        undo.switch_borrowed('+').context("cannot enable the controllers")?;
+        let made =
+            fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()));
+        let max_tasks = left_behind
+            .iter()
+            .filter_map(|it| read(&it.join(TASK_LIMIT)).parse::<u64>().ok())
+            .min();
+        drop(turn);
+
+        let cleanup = Cleanup::new(None, move || undo.run())?;
+        made?;
+        if let Some(max_tasks) = max_tasks {
+            fs::write(folder.join(TASK_LIMIT), max_tasks.to_string())
+                .context("cannot copy pids.max")?;
+        }
+        Ok(Self {
+            path: Path::new("/").join(folder.strip_prefix(&root)?),
+            folder,
+            _cleanup: cleanup,
+        })
+    }
+}
+
+struct Undo {
+    root: PathBuf,
+    /// The cgroup that the command would have run in.
+    home: PathBuf,
+    folder: PathBuf,
+    borrowed: Vec<&'static str>,
+}
+
+impl Undo {
+    fn run(&self) -> Result<()> {
+        let _turn = lock(&self.root)?;
+        for pid in processes_in(&self.folder) {
+            // It may have ended. If it could not move, the removal says so.
+            let _ = fs::write(self.home.join("cgroup.procs"), pid.to_string());
+        }
+        if self.folder.exists() {
+            fs::remove_dir(&self.folder)
+                .with_context(|| format!("cannot remove {}", self.folder.display()))?;
+        }
+        // Whatever has come to rely on the controllers keeps them, and a recorder turns them off later.
+        let needs_them = |folder: PathBuf| {
+            let limit = first_limit(&folder).map(|limit| name_of(&limit)).unwrap_or_default();
+            let passed_on = read(&folder.join(PASSED_ON));
+            !borrowed_by(&folder).is_empty()
+                || self.borrowed.iter().any(|it| limit.starts_with(it) || passed_on.contains(it))
+        };
+        if children(&self.root).any(needs_them) {
+            return Ok(());
+        }
+        self.switch_borrowed('-').context("cannot disable the root cgroup's controllers")
+    }
+
+    fn switch_borrowed(&self, sign: char) -> Result<()> {
+        let changes = Vec::from_iter(self.borrowed.iter().map(|name| format!("{sign}{name}")));
+        if !changes.is_empty() {
+            fs::write(self.root.join(PASSED_ON), changes.join(" "))?;
+        }
+        Ok(())
+    }
+}
+
+fn root_folder() -> Result<PathBuf> {
+    let mounts = Mounts::read();
+    let mount = mounts.all().iter().find(|it| it.root == "/" && it.fs_type == "cgroup2");
+    let root = mount.context("cgroup v2 is not mounted")?.mount_point.clone();
+    ensure!(
+        missing_controllers(&root.join("cgroup.controllers")).is_empty(),
+        "cgroup v2 lacks the io or the memory controller"
+    );
+    Ok(root)
+}
+
+/// Recorders that run at once take turns to look at the root and change it.
+fn lock(root: &Path) -> Result<File> {
+    let folder = File::open(root)?;
+    folder.lock()?;
+    Ok(folder)
+}
+
+/// Those that are on at the root only for the sake of recorders, this one included.
+fn borrowed_controllers(root: &Path) -> Vec<&'static str> {
+    let mut borrowed = missing_controllers(&root.join(PASSED_ON));
+    borrowed.extend(children(root).flat_map(|folder| borrowed_by(&folder)));
+    borrowed.sort_unstable();
+    borrowed.dedup();
+    borrowed
+}
+
+/// A cgroup's name lists them, as in `iotape-42-io-memory`, so that the last recorder can turn them off.
+fn borrowed_by(folder: &Path) -> Vec<&'static str> {
+    let name = name_of(folder);
+    let words = name.strip_prefix(PREFIX).unwrap_or_default().split('-');
+    CONTROLLERS.into_iter().filter(|wanted| words.clone().any(|word| word == *wanted)).collect()
+}
+
+fn missing_controllers(list: &Path) -> Vec<&'static str> {
+    let listed = read(list);
+    let is_missing = |wanted: &&str| !listed.split_whitespace().any(|name| name == *wanted);
+    CONTROLLERS.into_iter().filter(is_missing).collect()
+}
+
+/// The file of one that is not set is absent, is empty, or begins with `max`.
+fn first_limit(folder: &Path) -> Option<PathBuf> {
+    let is_set =
+        |file: &PathBuf| read(file).split_whitespace().next().is_some_and(|it| it != "max");
+    SHARED_LIMITS.iter().map(|name| folder.join(name)).find(is_set)
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn read(file: &Path) -> String {
+    fs::read_to_string(file).unwrap_or_default().trim().into()
+}
