@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Follows each call of the chosen functions, from its first instruction to its return.
 
+#include "funcs/budget.h"
 #include "funcs/calls.h"
+#include "funcs/newcomers.h"
 
 #define MAX_URETPROBES 64
 #define ANY_FUNCTION (~0ULL)
@@ -92,7 +94,7 @@ inlined void reach_return(struct thread_ref *thread, struct site *site, u64 sp, 
 	if (nest && leave(nest, sp, return_address, now))
 		return;
 	// A thread that there is no room for has had its calls counted as lost.
-	if (site->roles & ROLE_OWN && follow_caller(thread) && (nest || new_nest()))
+	if (!is_removed(site->function) && follow_caller(thread) && (nest || new_nest()))
 		write_partial(thread, site->function, now);
 }
 
@@ -135,12 +137,13 @@ inlined int reach_site(struct pt_regs *registers, u32 lane)
 	if (site->roles & ROLE_LANDING)
 		reach_landing(sp - POPPED_BY_RETURN, instruction_of(registers));
 	return_address = return_address_of(registers);
-	if (site->roles & ROLE_ENTRY && follow_caller(&thread))
+	if (site->roles & ROLE_ENTRY && !is_removed(site->function) && follow_caller(&thread))
 		enter(&thread, site, sp, return_address);
 	if (site->roles & ROLE_RETURN)
 		reach_return(&thread, site, sp, return_address);
 	else if (site->roles & ROLE_DEPARTURE)
 		reach_departure(sp, return_address);
+	charge(site);
 	return 0;
 }
 
@@ -178,6 +181,8 @@ int on_exit(void)
 
 	if (!armed || !own_nest())
 		return 0;
+	if (has_budget)
+		count_cpu_time();
 	registers = user_registers();
 	close_abandoned(BPF_CORE_READ(registers, sp), 0, ANY_FUNCTION);
 	forget_thread(ENDING_EXIT);

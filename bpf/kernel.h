@@ -109,8 +109,13 @@ struct pt_regs {
 #endif
 };
 
+struct sched_entity {
+	u64 sum_exec_runtime;
+};
+
 struct task_struct {
 	unsigned int __state;
+	struct sched_entity se;
 	void *stack;
 	struct vm_struct *stack_vm_area;
 	int on_cpu;

@@ -33,6 +33,8 @@ struct call {
 struct nest {
 	// Of the outermost open call that there was no room for, or 0.
 	u64 lost_sp;
+	// The thread's CPU time when the budget last counted it, or 0.
+	u64 cpu_ns;
 	// As the recorder's PID namespace numbers the thread, or 0.
 	u32 seen_tid;
 	u32 depth;

@@ -14,17 +14,18 @@
 enum role {
 	ROLE_ENTRY = 1,
 	ROLE_RETURN = 2,
-	// The return lies in `function` itself, and not in code that it jumps to.
-	ROLE_OWN = 4,
 	// A jump that may leave for code without probes.
-	ROLE_DEPARTURE = 8,
+	ROLE_DEPARTURE = 4,
 	// It follows a call of a function that has a departure.
-	ROLE_LANDING = 16,
+	ROLE_LANDING = 8,
 };
 
 struct site {
 	// A bit for each function that can reach this entry by jumps alone.
 	u64 jumpers;
+	// What one hit costs the thread.
+	u64 cost_ns;
+	// The function that it lies in or, for a landing alone, that was called.
 	u32 function;
 	enum role roles;
 };

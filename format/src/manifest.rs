@@ -208,6 +208,9 @@ pub struct Source {
     pub note: Option<String>,
     /// Rows that recording filters dropped from recorded disks.
     pub filtered: u64,
+    /// From when it lacks rows that nothing counts, since probes were taken out. A warning says why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_short_ns: Option<i64>,
     /// Counts of events that cost no row, or whose rows are already counted in `loss`.
     pub diagnostics: BTreeMap<String, u64>,
     /// How it was recorded, such as the `frequency` of samples.

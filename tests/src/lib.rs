@@ -3,6 +3,7 @@
 //! Everything here panics with a clear message when it fails, and cleans up when dropped.
 
 pub mod bench;
+mod cgroups;
 mod child;
 mod disk;
 mod diskstats;
@@ -24,6 +25,7 @@ mod subject;
 mod tape;
 mod wait;
 
+pub use cgroups::CgroupTree;
 pub use child::{Child, Finished, run};
 pub use disk::Disk;
 pub use diskstats::DiskStats;

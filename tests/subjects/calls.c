@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -161,6 +162,42 @@ static void serve(const char *library)
 	tick();
 }
 
+// Each child ticks once. It takes turns with its parent, which ticks once it has ended.
+static void forks(void)
+{
+	for (int i = 0; i < 40; i++) {
+		pid_t child = fork();
+
+		for (int turn = 0; turn < i % 4; turn++)
+			sched_yield();
+		if (!child) {
+			tick();
+			_exit(0);
+		}
+		wait(NULL);
+		tick();
+	}
+}
+
+static volatile sig_atomic_t is_asked;
+
+static void ask(int signal) { is_asked = signal; }
+PROBED void answer(void) { announce("answered"); sink++; }
+
+// Ticks without a pause, and answers each SIGUSR1.
+static void busy(void)
+{
+	signal(SIGUSR1, ask);
+	announce("ready");
+	for (;;) {
+		tick();
+		if (is_asked) {
+			is_asked = 0;
+			answer();
+		}
+	}
+}
+
 // Dies at any system call but write and exit_group.
 static void confined(void)
 {
@@ -238,6 +275,10 @@ int main(int count, char **words)
 		endings();
 	else if (!strcmp(mode, "serve"))
 		serve(words[2]);
+	else if (!strcmp(mode, "forks"))
+		forks();
+	else if (!strcmp(mode, "busy"))
+		busy();
 	else if (!strcmp(mode, "confined"))
 		confined();
 	else if (!strcmp(mode, "mixed") && count == 3)

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use iotape_format::Manifest;
+use iotape_format::manifest::Source;
 use iotape_format::read::{Miscount, StoredTable};
 use iotape_format::tables::LOSS;
 use serde::Serialize;
@@ -103,11 +104,11 @@ impl Completeness {
             reasons.push("the archive is cut off; it was read up to its last whole segment".into());
         }
         reasons.extend(tape.tables().iter().flat_map(|(name, table)| segments(name, table)));
-        for (name, source) in manifest.sources.iter().filter(|(_, source)| source.filtered > 0) {
+        for (name, source) in &manifest.sources {
+            let lacks = source_lacks(name, source, manifest);
             if reads(name) {
-                let rows = counted(source.filtered, &format!("{name} row"));
-                reasons.push(format!("recording filters dropped {rows}"));
-            } else {
+                reasons.extend(lacks);
+            } else if !lacks.is_empty() {
                 lacking_elsewhere.insert(name.clone());
             }
         }
@@ -144,6 +145,17 @@ fn loss(total: u64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
     (total > 0).then(|| {
         format!("the {who} lost {} ({}){remedy}", counted(total, noun), units::list(details, 5))
     })
+}
+
+fn source_lacks(name: &str, source: &Source, manifest: &Manifest) -> Vec<String> {
+    let filtered = (source.filtered > 0).then(|| {
+        format!("recording filters dropped {}", counted(source.filtered, &format!("{name} row")))
+    });
+    let cut_short = source.cut_short_ns.map(|ns| {
+        let seconds = ns.saturating_sub(manifest.start_ns).max(0) as f64 / 1e9;
+        format!("probes of {name} were taken out {seconds:.1} s into the recording")
+    });
+    filtered.into_iter().chain(cut_short).collect()
 }
 
 fn ending(manifest: &Manifest) -> Option<String> {

@@ -44,7 +44,13 @@ impl Coverage {
         });
         let spans = vouched.filter_map(|segment| segment.span());
         let spans = spans.map(|span| span.start_ns.max(start)..span.end_ns.min(end));
-        let losses = lost_spans(tape, table)?;
+        let mut losses = lost_spans(tape, table)?;
+        let cut_short = tape.manifest().sources.get(table).and_then(|source| source.cut_short_ns);
+        losses.extend(cut_short.map(|ns| LostSpan {
+            is_of_table: true,
+            disk: None,
+            span: ns..i64::MAX,
+        }));
         let disks = tape.manifest().disks.iter().map(|disk| Name::new(&disk.name)).collect();
         Ok(Self { window: start..end, recorded: Observed::union(spans), losses, disks })
     }

@@ -71,7 +71,7 @@ const RECONCILIATION: Shape = Object(&[
 const SOURCE: Shape = Object(&[
     (Value(words::SOURCE_STATE), "state"),
     (Value(Prose), "note warnings"),
-    (Value(Figure), "filtered"),
+    (Value(Figure), "filtered cut_short_ns"),
     (Object(&[(Value(Figure), words::DIAGNOSTICS)]), "diagnostics"),
     (SETTINGS, "settings"),
 ]);

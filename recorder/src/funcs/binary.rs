@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use object::elf::STT_GNU_IFUNC;
 use object::read::elf::ElfFile64;
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable};
-use object::{LittleEndian, RelocationTarget, SectionKind, SymbolKind};
+use object::{LittleEndian, RelocationTarget, SectionKind, SymbolIndex, SymbolKind};
 
 const GO_SECTIONS: [&str; 3] = [".go.buildinfo", ".gopclntab", ".note.go.buildid"];
 const OWN_ARCHITECTURE: Architecture =
@@ -20,7 +20,15 @@ pub struct Binary<'a> {
     pub symbols: Vec<Symbol<'a>>,
     /// Each section of code: its address, its bytes, and whether it is a table of stubs for imports.
     code: Vec<(u64, &'a [u8], bool)>,
-    slots: OnceCell<HashMap<u64, u64>>,
+    /// Each slot's symbol, if it has one, and addend.
+    slots: OnceCell<HashMap<u64, (Option<SymbolIndex>, i64)>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Callee<'a> {
+    /// An address in the same binary.
+    At(u64),
+    Imported(&'a str),
 }
 
 pub struct Symbol<'a> {
@@ -115,22 +123,21 @@ impl<'a> Binary<'a> {
         offset.context("its code is not in the file")
     }
 
-    /// The address in this binary that the loader would put at `slot`.
-    pub fn slot_target(&self, slot: u64) -> Option<u64> {
+    /// What the loader would put at `slot`.
+    pub fn slot_target(&self, slot: u64) -> Option<Callee<'a>> {
         let slots = self.slots.get_or_init(|| {
             let relocations = self.elf.dynamic_relocations().into_iter().flatten();
-            HashMap::from_iter(relocations.filter_map(|(slot, relocation)| {
-                let base = match relocation.target() {
-                    RelocationTarget::Symbol(index) => {
-                        let symbol =
-                            self.elf.dynamic_symbol_table()?.symbol_by_index(index).ok()?;
-                        symbol.section_index().map(|_| symbol.address())?
-                    }
-                    _ => 0,
-                };
-                Some((slot, base.wrapping_add_signed(relocation.addend())))
+            HashMap::from_iter(relocations.map(|(slot, relocation)| match relocation.target() {
+                RelocationTarget::Symbol(index) => (slot, (Some(index), relocation.addend())),
+                _ => (slot, (None, relocation.addend())),
             }))
         });
-        slots.get(&slot).copied()
+        let &(index, addend) = slots.get(&slot)?;
+        let Some(index) = index else { return Some(Callee::At(addend as u64)) };
+        let symbol = self.elf.dynamic_symbol_table()?.symbol_by_index(index).ok()?;
+        Some(match symbol.section_index() {
+            Some(_) => Callee::At(symbol.address().wrapping_add_signed(addend)),
+            None => Callee::Imported(symbol.name().ok()?),
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the file that BINARY names, as a process sees it.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -7,9 +8,10 @@ use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
-use procfs::process::{MMPermissions, MMapPath, MemoryMaps, Process};
+use procfs::process::{MMPermissions, MMapPath, MemoryMaps};
 
 use crate::proc::{parsed, path_of};
+use crate::untrusted::open_regular;
 
 const PROGRAM_FOLDERS: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const LIBRARY_FOLDERS: [&str; 5] = ["/usr/local/lib", "/usr/lib64", "/lib64", "/usr/lib", "/lib"];
@@ -33,10 +35,10 @@ impl Located {
 }
 
 /// What the process has mapped comes first, even if the file has since been replaced.
-pub fn locate(binary: &str, pid: Option<i32>, command: Option<&Path>) -> Result<Located> {
-    if let Some((path, link)) = pid.and_then(|pid| mapped(binary, pid)) {
-        let file = File::open(&link).with_context(|| format!("cannot open {link}"))?;
-        return Located::new(file, &path);
+pub fn locate(binary: &str, pid: Option<u32>, command: Option<&Path>) -> Result<Located> {
+    let is_wanted = |code: &Code| code.path == Path::new(binary) || is_named(&code.path, binary);
+    if let Some(code) = pid.into_iter().flat_map(code_of).find(is_wanted) {
+        return code.open();
     }
     let root = pid.map_or("/".into(), |pid| format!("/proc/{pid}/root"));
     if binary.contains('/') {
@@ -79,21 +81,40 @@ fn open_in(root: &str, path: &Path) -> Result<Located> {
     Located::new(File::open(path_of(&place.file))?, path)
 }
 
-/// The path, and a link that opens the file.
-fn mapped(binary: &str, pid: i32) -> Option<(PathBuf, String)> {
-    let maps = maps_of(pid)?;
-    let mut code = maps.into_iter().filter(|map| map.perms.contains(MMPermissions::EXECUTE));
-    code.find_map(|map| {
-        let MMapPath::Path(path) = map.pathname else { return None };
-        let path = PathBuf::from(path.to_string_lossy().trim_end_matches(" (deleted)"));
-        let (start, end) = map.address;
-        (path == Path::new(binary) || is_named(&path, binary))
-            .then(|| (path, format!("/proc/{pid}/map_files/{start:x}-{end:x}")))
-    })
+/// The programs and libraries that these processes have mapped, each once.
+pub fn mapped_by(pids: &[u32]) -> Vec<Located> {
+    let mut seen = HashSet::new();
+    let code = pids.iter().flat_map(|pid| code_of(*pid)).filter(|code| seen.insert(code.file));
+    code.filter_map(|code| code.open().ok()).collect()
 }
 
-fn maps_of(pid: i32) -> Option<MemoryMaps> {
-    parsed(format!("/proc/{pid}/maps"))
+/// An executable mapping of a file.
+struct Code {
+    path: PathBuf,
+    /// Opens the file, even if it has been deleted.
+    link: String,
+    /// Its device and inode, as the mapping shows them.
+    file: ((i32, i32), u64),
+}
+
+impl Code {
+    fn open(&self) -> Result<Located> {
+        let file = open_regular(Path::new(&self.link), 0);
+        Located::new(file.with_context(|| format!("cannot open {}", self.link))?, &self.path)
+    }
+}
+
+fn code_of(pid: u32) -> impl Iterator<Item = Code> {
+    let maps = parsed::<MemoryMaps>(format!("/proc/{pid}/maps")).into_iter().flatten();
+    maps.filter(|map| map.perms.contains(MMPermissions::EXECUTE)).filter_map(move |map| {
+        let MMapPath::Path(path) = map.pathname else { return None };
+        let (start, end) = map.address;
+        Some(Code {
+            path: path.to_string_lossy().trim_end_matches(" (deleted)").into(),
+            link: format!("/proc/{pid}/map_files/{start:x}-{end:x}"),
+            file: (map.dev, map.inode),
+        })
+    })
 }
 
 fn candidates(name: &str, root: &str) -> impl Iterator<Item = PathBuf> {
@@ -129,18 +150,6 @@ fn is_named(path: &Path, name: &str) -> bool {
     let stems = iter::once(&*file).chain(file.strip_prefix("lib"));
     file == name
         || (file.contains(".so") && stems.filter_map(|it| it.strip_prefix(name)).any(is_version))
-}
-
-/// How many processes other than the recorder have this file mapped.
-pub fn users(located: &Located) -> usize {
-    let (device, inode) = located.identity;
-    let device = (libc::major(device) as i32, libc::minor(device) as i32);
-    let uses = |process: &Process| {
-        let mut maps = maps_of(process.pid).into_iter().flatten();
-        maps.any(|map| map.inode == inode && map.dev == device)
-    };
-    let all = procfs::process::all_processes().into_iter().flatten().flatten();
-    all.filter(|process| process.pid as u32 != std::process::id()).filter(uses).count()
 }
 
 #[cfg(test)]

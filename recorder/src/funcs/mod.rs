@@ -1,36 +1,43 @@
 //! The `funcs` source: one row for each call of a chosen function.
 
 mod binary;
+mod budget;
+mod calibrate;
 mod choose;
+mod event;
 mod exits;
+mod follower;
 mod locate;
 mod names;
 mod plan;
 mod probes;
 mod rows;
+mod scope;
 mod seccomp;
 mod stale;
-
-use std::path::Path;
+mod tracefs;
 
 use anyhow::{Context, Result, ensure};
 use iotape_format::tables::FUNCS;
-use libbpf_rs::skel::{OpenSkel, SkelBuilder};
+use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 
 use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{check_privileges, explain_failure, storage};
+use crate::bpf::{Common, check_privileges, explain_failure, storage};
 use crate::cli::{self, Args};
 use crate::source::{Shared, Source, SourceKind};
 use crate::terminal;
 use crate::threads::{self, Traced};
+use budget::Share;
+use calibrate::HitCosts;
 use generated::FuncsSkelBuilder;
-use generated::types::{call as Record, nest as Nest, site as Site};
+use generated::types::{call as Record, nest as Nest, site as WireSite};
 use plan::Plan;
 use probes::Probes;
 use rows::Calls;
+use scope::Scope;
 
 skeleton!("funcs");
-plain!(Record, Nest, Site);
+plain!(Record, Nest, WireSite);
 
 pub const KIND: SourceKind =
     SourceKind { name: FUNCS.name, is_implied: |args| !args.funcs.wanted.is_empty(), load };
@@ -46,6 +53,11 @@ pub struct Options {
     /// panics or switches stacks within a call
     #[arg(long, requires = "wanted", help_heading = cli::SOURCES_HEADING)]
     uretprobes: bool,
+
+    /// With --func, take out probes that cost more than this share of their target's CPU time, or
+    /// `off` [default: 10%, but off for a COMMAND]
+    #[arg(long, value_name = "SHARE", value_parser = budget::share, requires = "wanted", help_heading = cli::SOURCES_HEADING)]
+    func_budget: Option<Share>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,23 +86,29 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
         "choose the functions with --func BINARY:SYMBOL"
     );
     check_privileges()?;
-    ensure!(
-        Path::new("/sys/bus/event_source/devices/uprobe").exists(),
-        "this kernel has no uprobes: it needs CONFIG_UPROBE_EVENTS, with /sys mounted"
-    );
-    let plan = Plan::new(args)?;
+    let scope = Scope::from_args(args)?;
+    let plan = Plan::new(args, &scope)?;
     let probes = Probes::new(&plan)?;
+    // COMMAND was started in order to be measured.
+    let default = if args.follows_command() { Share::Off } else { budget::DEFAULT };
+    let budget = args.funcs.func_budget.unwrap_or(default);
 
     let mut open = FuncsSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), args, shared, false)?;
     open.maps.nests.set_max_entries(open.maps.states.max_entries())?;
-    open.maps.rodata_data.as_mut().context("the programs have no settings")?.uses_uretprobes =
-        plan.uses_uretprobes;
+    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
+    (settings.uses_uretprobes, settings.has_budget) = (plan.uses_uretprobes, budget != Share::Off);
     probes.prepare(open.open_object_mut());
     let mut skel = open.load().map_err(explain_failure)?;
-    let links = probes.attach(&mut skel)?;
+    // The programs must know the recorder before they can name a new process to it.
+    Common::install(skel.object_mut())?;
+    let costs = (budget != Share::Off).then(|| HitCosts::measure(&skel.progs.on_site_0));
+    let costs = costs
+        .transpose()
+        .context("cannot set a uprobe, which needs root and CONFIG_UPROBE_EVENTS")?;
+    let follower = probes.attach(&mut skel, &scope, costs)?;
     plan.warnings.iter().for_each(|warning| terminal::say(warning));
-    Traced::source(Calls::new(skel, links, plan), common, shared)
+    Traced::source(Calls::new(skel, follower, plan, budget, shared.clock), common, shared)
 }
 
 #[cfg(test)]

@@ -1,22 +1,25 @@
 //! From the command line to the instructions that get a probe.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use memmap2::Mmap;
 
-use super::binary::{Binary, Symbol};
+use super::binary::{Binary, Callee, Symbol};
 use super::choose::choose;
 use super::exits::{self, Exits, Frames};
 use super::generated::types::role as Role;
 use super::locate::{self, Located};
-use super::{Site, seccomp};
+use super::scope::Scope;
+use super::seccomp;
 use crate::cli::Args;
-use crate::proc;
 
-/// Each has a bit in a site's `jumpers`.
-const MOST_FUNCTIONS: usize = 64;
+/// Each has a bit in a [`FunctionSet`].
+pub const MAX_FUNCTIONS: usize = 64;
+
+/// A bit for each of [`Plan::functions`].
+pub type FunctionSet = u64;
 
 #[derive(Default)]
 pub struct Plan {
@@ -25,16 +28,18 @@ pub struct Plan {
     pub functions: Vec<Function>,
     pub uses_uretprobes: bool,
     pub warnings: Vec<String>,
+    /// The functions that may end in a tail call, by each name that another binary could call.
+    tail_callers: HashMap<String, FunctionSet>,
 }
 
-/// One file, in the processes that use it.
+/// One file that may get probes.
 pub struct Target {
     pub located: Located,
-    /// `None` is every process.
-    pub pids: BTreeSet<Option<i32>>,
     /// By offset in the file.
     pub sites: BTreeMap<u64, Site>,
     symbols: BTreeSet<String>,
+    /// Its functions that may end in a tail call, by address.
+    tail_callers: HashMap<u64, FunctionSet>,
 }
 
 pub struct Function {
@@ -42,70 +47,125 @@ pub struct Function {
     pub binary: String,
 }
 
+/// A probed instruction. bpf/funcs/sites.h explains the first three fields.
+pub struct Site {
+    pub roles: Role,
+    pub function: u32,
+    pub jumpers: FunctionSet,
+    /// The functions that need it.
+    pub users: FunctionSet,
+    pub is_emulated: bool,
+}
+
+impl Target {
+    fn new(located: Located) -> Self {
+        let (sites, symbols, tail_callers) = Default::default();
+        Self { located, sites, symbols, tail_callers }
+    }
+
+    fn map(&self) -> Result<Mmap> {
+        // SAFETY: it is only read, and is unmapped before the recording starts.
+        Ok(unsafe { Mmap::map(&self.located.file) }?)
+    }
+
+    /// An instruction may have several roles. Its `function` is that of the first one marked.
+    fn mark(
+        &mut self,
+        binary: &Binary,
+        address: u64,
+        role: Role,
+        users: FunctionSet,
+    ) -> Result<&mut Site> {
+        let site = self.sites.entry(binary.file_offset(address)?).or_insert_with(|| Site {
+            roles: Role(0),
+            function: users.trailing_zeros(),
+            jumpers: 0,
+            users: 0,
+            is_emulated: exits::is_emulated(binary, address),
+        });
+        site.roles.0 |= role.0;
+        site.users |= users;
+        Ok(site)
+    }
+}
+
 impl Plan {
-    pub fn new(args: &Args) -> Result<Self> {
+    pub fn new(args: &Args, scope: &Scope) -> Result<Self> {
         let mut plan = Self { uses_uretprobes: args.funcs.uretprobes, ..Self::default() };
-        let pids = args.pids.iter().map(|pid| process_of(*pid)).collect::<Result<Vec<_>>>()?;
+        let pids = if let Scope::Processes(pids) = scope { &pids[..] } else { &[] };
         if plan.uses_uretprobes {
-            seccomp::check(&nix::sys::utsname::uname()?.release().to_string_lossy(), &pids)?;
+            seccomp::check(&nix::sys::utsname::uname()?.release().to_string_lossy(), pids)?;
             plan.warnings.push(
                 "With --uretprobes, calls begun before the start are not seen, and an exception or \
                  panic through a probed call aborts the program: leave it out unless you need it."
                     .into(),
             );
         }
-        for mut target in targets(args, &pids)? {
+        let mut targets = targets(args, pids)?;
+        for target in targets.values_mut() {
             let path = target.located.path.clone();
-            plan.place_sites(&mut target).with_context(|| format!("cannot probe {path}"))?;
-            let is_narrowed = args.follows_command() || args.cgroup.is_some();
-            if pids.is_empty() && is_narrowed && locate::users(&target.located) > 0 {
-                plan.warnings.push(format!(
-                    "Other processes use {path}, and its probes slow their calls too: only --pid \
-                     confines them."
-                ));
-            }
-            plan.targets.push(target);
+            plan.place_sites(target).with_context(|| format!("cannot probe {path}"))?;
         }
+        if !plan.tail_callers.is_empty() {
+            for caller in likely_callers(args, scope) {
+                targets.entry(caller.identity).or_insert_with(|| Target::new(caller));
+            }
+            // A caller that cannot be read, such as a script, only leaves its calls without an end.
+            targets.values_mut().for_each(|target| _ = plan.place_landings(target));
+        }
+        plan.targets = targets.into_values().collect();
         Ok(plan)
     }
 
     fn place_sites(&mut self, target: &mut Target) -> Result<()> {
-        // SAFETY: it is only read, and is unmapped before the recording starts.
-        let bytes = unsafe { Mmap::map(&target.located.file) }?;
+        let bytes = target.map()?;
         let binary = Binary::parse(&bytes)?;
-        let frames = Frames::of(&binary);
-        let found = self.examine(&binary, &frames, &target.symbols)?;
+        let found = self.examine(&binary, &Frames::of(&binary), &target.symbols)?;
         let first = self.functions.len();
-        let mut sites = BTreeMap::<u64, Site>::new();
-        let mut mark = |address, role: Role, function: Option<usize>, jumpers| {
-            let blank = Site { roles: Role(0), ..Site::default() };
-            let site = sites.entry(address).or_insert(blank);
-            if let Some(function) = function.filter(|_| site.roles.0 & Role::ROLE_ENTRY.0 == 0) {
-                site.function = function as u32;
-            }
-            site.roles.0 |= role.0;
-            site.jumpers |= jumpers;
+        let numbered = || {
+            found
+                .iter()
+                .zip(first..)
+                .map(|((entry, (_, exits)), number)| (*entry, exits, 1_u64 << number))
         };
-        for (number, (entry, (name, exits))) in (first..).zip(&found) {
-            self.functions
-                .push(Function { name: name.clone(), binary: target.located.path.clone() });
-            let jumpers =
-                (first..).zip(found.values()).filter(|(_, it)| it.1.targets.contains(entry));
-            mark(*entry, Role::ROLE_ENTRY, Some(number), jumpers.map(|(it, _)| 1_u64 << it).sum());
-            for (&address, &is_own) in &exits.returns {
-                mark(address, Role::ROLE_RETURN, None, 0);
-                if is_own {
-                    mark(address, Role::ROLE_OWN, Some(number), 0);
+        for (entry, _, function) in numbered() {
+            let jumpers = numbered().filter(|(_, exits, _)| exits.targets.contains(&entry));
+            target.mark(&binary, entry, Role::ROLE_ENTRY, function)?.jumpers =
+                jumpers.map(|(.., it)| it).sum();
+        }
+        for (entry, exits, function) in numbered() {
+            for (role, addresses) in
+                [(Role::ROLE_RETURN, &exits.returns), (Role::ROLE_DEPARTURE, &exits.departures)]
+            {
+                for address in addresses {
+                    target.mark(&binary, *address, role, function)?;
                 }
             }
-            exits.departures.iter().for_each(|at| mark(*at, Role::ROLE_DEPARTURE, None, 0));
+            if !exits.departures.is_empty() {
+                target.tail_callers.insert(entry, function);
+                for alias in binary.symbols.iter().filter(|symbol| symbol.address == entry) {
+                    *self.tail_callers.entry(alias.name.into()).or_default() |= function;
+                }
+            }
         }
-        let departing = found.iter().filter(|(_, (_, exits))| !exits.departures.is_empty());
-        for landing in exits::landings(&binary, &frames, &departing.map(|it| *it.0).collect()) {
-            mark(landing, Role::ROLE_LANDING, None, 0);
+        let function = |(name, _)| Function { name, binary: target.located.path.clone() };
+        self.functions.extend(found.into_values().map(function));
+        Ok(())
+    }
+
+    fn place_landings(&self, target: &mut Target) -> Result<()> {
+        let bytes = target.map()?;
+        let binary = Binary::parse(&bytes)?;
+        if target.tail_callers.is_empty() && !self.tail_callers.keys().any(|it| binary.imports(it))
+        {
+            return Ok(());
         }
-        for (address, site) in sites {
-            target.sites.insert(binary.file_offset(address)?, site);
+        let landings = exits::landings(&binary, |callee| match callee {
+            Callee::At(address) => target.tail_callers.get(&address).copied(),
+            Callee::Imported(name) => self.tail_callers.get(name).copied(),
+        });
+        for (address, functions) in landings {
+            target.mark(&binary, address, Role::ROLE_LANDING, functions)?;
         }
         Ok(())
     }
@@ -123,8 +183,8 @@ impl Plan {
             let (count, mut refusals) = (chosen.functions.len(), Vec::new());
             let new = chosen.functions.iter().filter(|it| !found.contains_key(&it.0.address));
             ensure!(
-                self.functions.len() + found.len() + new.count() <= MOST_FUNCTIONS,
-                "{typed} matches {count} functions, and at most {MOST_FUNCTIONS} can be probed in \
+                self.functions.len() + found.len() + new.count() <= MAX_FUNCTIONS,
+                "{typed} matches {count} functions, and at most {MAX_FUNCTIONS} can be probed in \
                  all: narrow it"
             );
             for (symbol, name) in chosen.functions {
@@ -165,29 +225,30 @@ impl Plan {
     }
 }
 
-/// --pid may name a thread.
-fn process_of(pid: u32) -> Result<i32> {
-    Ok(proc::process_of(pid).with_context(|| proc::no_such_process(pid))? as i32)
-}
-
-/// Each process may have its own file of a name, or none.
-fn targets(args: &Args, pids: &[i32]) -> Result<Vec<Target>> {
-    let scopes =
-        if pids.is_empty() { vec![None] } else { pids.iter().copied().map(Some).collect() };
+/// By device and inode. Each process may have its own file of a name, or none.
+fn targets(args: &Args, pids: &[u32]) -> Result<BTreeMap<(u64, u64), Target>> {
+    let views = if pids.is_empty() { vec![None] } else { pids.iter().copied().map(Some).collect() };
     let mut targets = BTreeMap::new();
     for wanted in &args.funcs.wanted {
         let command = args.command.first().map(Path::new);
-        let (found, missing): (Vec<_>, Vec<_>) = (scopes.iter())
-            .map(|pid| locate::locate(&wanted.binary, *pid, command).map(|it| (*pid, it)))
+        let (found, missing): (Vec<_>, Vec<_>) = (views.iter())
+            .map(|pid| locate::locate(&wanted.binary, *pid, command))
             .partition(Result::is_ok);
-        for outcome in if found.is_empty() { missing } else { found } {
-            let (pid, located) = outcome?;
-            let (identity, (pids, sites, symbols)) = (located.identity, Default::default());
-            let target =
-                targets.entry(identity).or_insert(Target { located, pids, sites, symbols });
-            target.pids.insert(pid);
+        for located in if found.is_empty() { missing } else { found } {
+            let located = located?;
+            let target = targets.entry(located.identity).or_insert_with(|| Target::new(located));
             target.symbols.insert(wanted.symbol.clone());
         }
     }
-    Ok(targets.into_values().collect())
+    Ok(targets)
+}
+
+/// The files that may call the probed functions, as far as they are known by now.
+fn likely_callers(args: &Args, scope: &Scope) -> Vec<Located> {
+    match scope {
+        Scope::Command => {
+            Vec::from_iter(locate::locate(&args.command[0].to_string_lossy(), None, None).ok())
+        }
+        _ => locate::mapped_by(&scope.processes()),
+    }
 }

@@ -1,123 +1,157 @@
-//! Gives each site a lane, as bpf/funcs/sites.h explains, and attaches the programs.
+//! Gives each site a lane, as bpf/funcs/sites.h explains, and sets the breakpoints.
 
 use std::collections::{BTreeMap, HashMap};
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, ensure};
 use libbpf_rs::skel::Skel;
-use libbpf_rs::{Link, MapCore, MapFlags, OpenObject, ProgramAttachType, UprobeMultiOpts};
-use nix::sys::resource::{Resource, getrlimit};
+use libbpf_rs::{MapCore, MapFlags, MapHandle, OpenObject};
 
+use super::WireSite;
+use super::calibrate::HitCosts;
+use super::event::ProbeEvent;
+use super::follower::Follower;
 use super::generated::FuncsSkel;
-use super::plan::{Plan, Target};
-use crate::bpf::{KernelTypes, bytes_of, explain_failure};
-use crate::proc::path_of;
+use super::plan::{FunctionSet, Plan, Site, Target};
+use super::scope::Scope;
+use super::tracefs::UprobeEvents;
+use crate::bpf::{bytes_of, explain_failure};
+use crate::perf::threads_of;
 
 const LANES: u32 = 8;
 const PLACES: u64 = 4096;
 const TRAMPOLINE: &str = "on_trampoline";
-/// Descriptors that the rest of the recorder may need.
-const SPARE_DESCRIPTORS: u64 = 256;
 
 pub struct Probes<'a> {
     plan: &'a Plan,
-    /// The offsets for each lane and target.
-    lanes: BTreeMap<(u32, usize), Vec<u64>>,
-    /// One link can hold many probes, and then removes them all at once.
-    has_multi_links: bool,
+    probes: Vec<Probe<'a>>,
+}
+
+struct Probe<'a> {
+    target: &'a Target,
+    offset: u64,
+    site: &'a Site,
+    lane: u32,
 }
 
 impl<'a> Probes<'a> {
     pub fn new(plan: &'a Plan) -> Result<Self> {
-        let (mut lanes, mut taken) = (BTreeMap::<_, Vec<_>>::new(), HashMap::new());
-        for (number, target) in plan.targets.iter().enumerate() {
-            for offset in target.sites.keys() {
+        let (mut probes, mut taken) = (Vec::new(), HashMap::new());
+        for target in &plan.targets {
+            for (&offset, site) in &target.sites {
                 let lane = taken.entry(offset % PLACES).or_insert(0);
                 ensure!(*lane < LANES, "these functions need too many probes: choose fewer");
-                lanes.entry((*lane, number)).or_default().push(*offset);
+                probes.push(Probe { target, offset, site, lane: *lane });
                 *lane += 1;
             }
         }
-        // Such links came in Linux 6.6, but at first missed a process's other threads. Sessions
-        // came after the fix.
-        let [sessions] = KernelTypes::read()?.enumerators(["BPF_TRACE_UPROBE_SESSION"]);
-        let count: usize = plan.targets.iter().map(|it| it.sites.len() * it.pids.len()).sum();
-        let descriptors =
-            count as u64 * if plan.uses_uretprobes { 4 } else { 2 } + SPARE_DESCRIPTORS;
-        ensure!(
-            sessions.is_some() || descriptors <= getrlimit(Resource::RLIMIT_NOFILE)?.0,
-            "these functions need {count} probes: choose fewer, or run `ulimit -n {descriptors}`"
-        );
-        Ok(Self { plan, lanes, has_multi_links: sessions.is_some() })
+        Ok(Self { plan, probes })
     }
 
     /// Only the programs in use are loaded. The first lane always is, for `--check`.
     pub fn prepare(&self, open: &mut OpenObject) {
-        let last = self.lanes.keys().map(|(lane, _)| *lane).max().unwrap_or(0);
+        let last = self.probes.iter().map(|probe| probe.lane).max().unwrap_or(0);
         for mut program in open.progs_mut() {
             let name = program.name().to_string_lossy().into_owned();
-            let is_used = match (0..LANES).find(|lane| program_of(*lane) == name) {
-                Some(lane) => lane <= last,
-                None if name == TRAMPOLINE => self.plan.uses_uretprobes,
-                None => continue,
-            };
-            program.set_autoload(is_used);
-            if self.has_multi_links {
-                program.set_attach_type(ProgramAttachType::TraceUprobeMulti);
+            match (0..LANES).find(|lane| program_of(*lane) == name) {
+                Some(lane) => program.set_autoload(lane <= last),
+                None if name == TRAMPOLINE => program.set_autoload(self.plan.uses_uretprobes),
+                None => {}
             }
         }
     }
 
-    pub fn attach(&self, skel: &mut FuncsSkel) -> Result<Vec<Link>> {
-        let endings = [skel.progs.on_exit.attach(), skel.progs.on_exec.attach()];
-        let mut links =
-            endings.into_iter().collect::<Result<Vec<_>, _>>().map_err(explain_failure)?;
-        for ((lane, target), offsets) in &self.lanes {
-            let target = &self.plan.targets[*target];
-            for offset in offsets {
-                let index = (u64::from(*lane) * PLACES + offset % PLACES) as u32;
-                let site = bytes_of(&target.sites[offset]);
-                skel.maps.sites.update(bytes_of(&index), site, MapFlags::ANY)?;
-            }
-            let programs =
-                [Some(program_of(*lane)), self.plan.uses_uretprobes.then(|| TRAMPOLINE.into())];
-            for program in programs.iter().flatten() {
-                links.extend(self.attach_program(skel, program, target, offsets).with_context(
-                    || {
-                        format!(
-                            "the kernel refused a uprobe in {}, which needs root",
-                            target.located.path
-                        )
-                    },
-                )?);
-            }
-        }
-        Ok(links)
-    }
-
-    fn attach_program(
+    /// With `costs`, the programs count what each function's probes cost, and each function's can
+    /// be taken out by themselves. For COMMAND, call this on the thread that will start it.
+    pub fn attach(
         &self,
         skel: &mut FuncsSkel,
-        name: &str,
-        target: &Target,
-        offsets: &[u64],
-    ) -> Result<Vec<Link>> {
-        let program = skel.object_mut().progs_mut().find(|program| program.name() == name);
-        let program = program.with_context(|| format!("there is no program {name}"))?;
-        let (path, retprobe) = (path_of(&target.located.file), name == TRAMPOLINE);
-        let offsets = Vec::from_iter(offsets.iter().map(|offset| *offset as usize));
-        let mut links = Vec::new();
-        for pid in target.pids.iter().map(|pid| pid.unwrap_or(-1)) {
-            if self.has_multi_links {
-                let all =
-                    UprobeMultiOpts { offsets: offsets.clone(), retprobe, ..Default::default() };
-                links.push(program.attach_uprobe_multi_with_opts(pid, &path, "", all)?);
-                continue;
-            }
-            for offset in &offsets {
-                links.push(program.attach_uprobe(retprobe, pid, &path, *offset)?);
+        scope: &Scope,
+        costs: Option<HitCosts>,
+    ) -> Result<Follower> {
+        self.describe_sites(skel, costs)?;
+        let mut definitions = UprobeEvents::new()?;
+        let mut events = self.define(skel, &mut definitions, costs.is_some())?;
+        let (programs, links) = (&skel.progs, &mut skel.links);
+        links.on_exit = Some(programs.on_exit.attach().map_err(explain_failure)?);
+        links.on_exec = Some(programs.on_exec.attach().map_err(explain_failure)?);
+
+        let mut is_inheritance_enough = matches!(scope, Scope::Command);
+        if matches!(scope, Scope::Command | Scope::Cgroup(_)) {
+            events.iter_mut().for_each(|event| is_inheritance_enough &= event.make_inheritable());
+            if !is_inheritance_enough {
+                links.on_fork = Some(programs.on_fork.attach().map_err(explain_failure)?);
             }
         }
-        Ok(links)
+        let mut tasks = Vec::from_iter(scope.processes().into_iter().map(|pid| pid as i32));
+        if let Scope::Cgroup(cgroup) = scope {
+            // This comes before the members are listed, so that none slips in between.
+            links.on_cgroup_attach =
+                Some(programs.on_cgroup_attach.attach().map_err(explain_failure)?);
+            // A child inherits from the thread that forks.
+            tasks = cgroup
+                .processes()
+                .into_iter()
+                .flat_map(|pid| threads_of(&[pid]))
+                .flatten()
+                .collect();
+        }
+        for event in &mut events {
+            match scope {
+                Scope::Host => event.open_for_host()?,
+                Scope::Command => event.open_for_command()?,
+                _ => tasks.iter().try_for_each(|tid| event.open_for_task(*tid))?,
+            }
+        }
+        Follower::start(events, definitions, MapHandle::try_from(&skel.maps.newcomers)?)
+    }
+
+    fn describe_sites(&self, skel: &FuncsSkel, costs: Option<HitCosts>) -> Result<()> {
+        for &Probe { offset, site, lane, .. } in &self.probes {
+            let cost_ns =
+                costs.map_or(0, |costs| costs.ns(site.is_emulated, self.plan.uses_uretprobes));
+            let site = WireSite {
+                jumpers: site.jumpers,
+                cost_ns,
+                function: site.function,
+                roles: site.roles,
+            };
+            let index = (u64::from(lane) * PLACES + offset % PLACES) as u32;
+            skel.maps.sites.update(bytes_of(&index), bytes_of(&site), MapFlags::ANY)?;
+        }
+        Ok(())
+    }
+
+    /// Closing an event takes a tenth of a second however many probes it has, so there are few.
+    fn define(
+        &self,
+        skel: &FuncsSkel,
+        definitions: &mut UprobeEvents,
+        by_function: bool,
+    ) -> Result<Vec<ProbeEvent>> {
+        let mut events = BTreeMap::new();
+        for &Probe { target, offset, site, lane } in &self.probes {
+            let users = if by_function { site.users } else { FunctionSet::MAX };
+            let programs =
+                [Some(program_of(lane)), self.plan.uses_uretprobes.then(|| TRAMPOLINE.into())];
+            for program in programs.into_iter().flatten() {
+                let name = format!("{program}_{users:x}");
+                (definitions.define(&name, &target.located.file, offset, program == TRAMPOLINE))
+                    .with_context(|| {
+                        format!("the kernel refused a uprobe in {}", target.located.path)
+                    })?;
+                events.insert(name, (program, users));
+            }
+        }
+        let open = |(name, (program, users)): (String, (String, FunctionSet))| {
+            let program = skel.object().progs().find(|it| *it.name() == *program);
+            ProbeEvent::new(
+                definitions.id(&name)?,
+                program.context("a lane has no program")?.as_fd(),
+                users,
+            )
+        };
+        events.into_iter().map(open).collect()
     }
 }
 

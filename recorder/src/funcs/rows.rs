@@ -1,40 +1,106 @@
 //! Turns the kernel's records, and what is open at the stop, into rows.
 
+use std::{mem, thread};
+
 use anyhow::Result;
 use iotape_format::tables::{Call, CallEnding, FUNCS};
 use iotape_format::{State, Table, manifest};
 use libbpf_rs::skel::Skel;
-use libbpf_rs::{Link, MapCore, Object};
+use libbpf_rs::{MapCore, Object};
 
+use super::budget::{Budget, Share, Usage};
+use super::follower::Follower;
 use super::generated::FuncsSkel;
-use super::generated::types::ending as Ending;
-use super::plan::Plan;
+use super::generated::types::{bss as Variables, ending as Ending};
+use super::plan::{FunctionSet, MAX_FUNCTIONS, Plan};
 use super::{Nest, Record, stale};
 use crate::bpf::{bytes_of, from_bytes, lookup};
+use crate::clock::Clock;
+use crate::terminal;
 use crate::threads::{Segment, Tracer};
 
 pub struct Calls {
+    follower: Follower,
     skel: FuncsSkel<'static>,
-    links: Vec<Link>,
     /// Each function's name and binary. They are never freed, so that a segment finds them by address.
     names: Vec<[&'static str; 2]>,
     uses_uretprobes: bool,
     warnings: Vec<String>,
+    clock: Clock,
+    share: Share,
+    budget: Option<Budget>,
+    /// These two are times on the kernel's clock.
+    started: u64,
+    /// When each function's probes were taken out, if they were.
+    removed: [Option<u64>; MAX_FUNCTIONS],
 }
 
 impl Calls {
-    pub fn new(skel: FuncsSkel<'static>, links: Vec<Link>, plan: Plan) -> Self {
+    pub fn new(
+        skel: FuncsSkel<'static>,
+        follower: Follower,
+        plan: Plan,
+        share: Share,
+        clock: Clock,
+    ) -> Self {
         let Plan { functions, uses_uretprobes, warnings, .. } = plan;
         let names = functions.into_iter().map(|it| [it.name, it.binary].map(|name| &*name.leak()));
-        Self { skel, links, names: names.collect(), uses_uretprobes, warnings }
+        Self {
+            follower,
+            skel,
+            names: names.collect(),
+            uses_uretprobes,
+            warnings,
+            clock,
+            share,
+            budget: None,
+            started: 0,
+            removed: [None; MAX_FUNCTIONS],
+        }
+    }
+
+    fn variables(&mut self) -> &mut Variables {
+        self.skel.maps.bss_data.as_mut().expect("the programs have variables")
+    }
+
+    fn usage(&mut self) -> Usage {
+        let (time_ns, variables) = (self.clock.kernel_now(), self.variables());
+        Usage { time_ns, cpu_ns: variables.target_cpu_ns, cost_ns: variables.probe_cost_ns }
+    }
+
+    fn remove(&mut self, functions: FunctionSet, why: &str) {
+        let now = self.clock.kernel_now();
+        if functions & !self.variables().removed_functions == 0 {
+            return;
+        }
+        self.variables().removed_functions |= functions;
+        let all_removed = self.variables().removed_functions;
+        self.follower.remove(all_removed);
+        for function in (0..MAX_FUNCTIONS).filter(|function| functions >> function & 1 == 1) {
+            self.removed[function].get_or_insert(now);
+        }
+        let which = match functions.count_ones() {
+            1 => format!("The probes of {}", self.names[functions.trailing_zeros() as usize][0]),
+            _ => "All probes".into(),
+        };
+        let seconds = (now - self.started) as f64 / 1e9;
+        let warning = format!(
+            "{which} were taken out after {seconds:.1} s, so later calls have no rows: {why}."
+        );
+        self.warnings.push(warning.clone());
+        // A terminal can block.
+        thread::spawn(move || terminal::say(&format!("warning: {warning}")));
     }
 
     fn push(&self, call: &Record, stop: u64, segment: &mut Segment<Call>) -> Result<()> {
         let has_start = call.entered != 0;
+        let removed = self.removed[usize::from(call.function)];
         let (state, ending, end) = match call.ending {
             _ if !has_start => (State::Partial, CallEnding::Return, None),
             Ending::ENDING_RETURN => (State::Done, CallEnding::Return, Some(call.left)),
             _ if call.left != 0 => (State::Unfinished, CallEnding::TailCall, Some(call.left)),
+            // It was open when its probes were taken out, and nothing is known of it since.
+            _ if removed.is_some() => (State::Unfinished, CallEnding::Stop, removed),
             Ending::ENDING_STOP => (State::Unfinished, CallEnding::Stop, Some(stop)),
             // It may have been unwound long before either, so they give no duration.
             Ending::ENDING_EXIT => (State::Unfinished, CallEnding::Exit, None),
@@ -68,6 +134,35 @@ impl Tracer for Calls {
         self.skel.object_mut()
     }
 
+    fn start(&mut self) -> Result<()> {
+        let usage = self.usage();
+        self.started = usage.time_ns;
+        if let Share::Of(share) = self.share {
+            self.budget = Some(Budget::new(share, usage));
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self) {
+        if let Some(error) = self.follower.failure() {
+            self.remove(FunctionSet::MAX, &format!("a new process could not be probed: {error:#}"));
+        }
+        if mem::take(&mut self.variables().has_missed_newcomer) {
+            self.remove(FunctionSet::MAX, "processes started faster than they could be probed");
+        }
+        let (usage, removed) = (self.usage(), self.variables().removed_functions);
+        let Some(budget) = &mut self.budget else { return };
+        let allowed = (100.0 * budget.share) as f32;
+        for (function, share) in budget.check(usage, removed) {
+            let why = format!(
+                "they took {:.0}% of their target's CPU time, and the budget for all probes is \
+                 {allowed}%. Probe a function that is called less often, or raise --func-budget",
+                100.0 * share
+            );
+            self.remove(1 << function, &why);
+        }
+    }
+
     fn take(&mut self, record: &[u8], segment: &mut Segment<Call>) -> Result<()> {
         self.push(&from_bytes(record), 0, segment)
     }
@@ -85,12 +180,15 @@ impl Tracer for Calls {
                             .is_some_and(|it| it.returned_since_stop == 0);
                     let ending =
                         if is_stale { Ending::ENDING_UNWOUND } else { Ending::ENDING_STOP };
-                    self.push(&Record { ending, ..call }, stop, segment)?;
+                    // A tail call that is still on the stack has not come back unseen.
+                    let is_in_tail_call = !is_stale && stale::is_on_the_stack(&call, nest.seen_tid);
+                    let left = if is_in_tail_call { 0 } else { call.left };
+                    self.push(&Record { ending, left, ..call }, stop, segment)?;
                 }
             }
         }
         // A COMMAND that runs on is rid of its breakpoints.
-        self.links.clear();
+        self.follower.remove(FunctionSet::MAX);
         Ok(())
     }
 
@@ -99,6 +197,8 @@ impl Tracer for Calls {
         let returns = if self.uses_uretprobes { "uretprobes" } else { "instructions" };
         source.settings.insert("functions".into(), names.join("; "));
         source.settings.insert("returns".into(), returns.into());
+        source.cut_short_ns =
+            self.removed.iter().flatten().min().map(|at| self.clock.epoch_time(*at));
         source.warnings.clone_from(&self.warnings);
         Ok(())
     }

@@ -7,9 +7,9 @@ use procfs::process::{Process, Status};
 use crate::proc::parsed;
 
 /// Without `pids`, any process may reach a probe.
-pub fn check(release: &str, pids: &[i32]) -> Result<()> {
-    let is_unfiltered = |pid: &i32| {
-        let threads = Process::new(*pid).and_then(|process| process.tasks());
+pub fn check(release: &str, pids: &[u32]) -> Result<()> {
+    let is_unfiltered = |pid: &u32| {
+        let threads = Process::new(*pid as i32).and_then(|process| process.tasks());
         threads.is_ok_and(|threads| {
             let status = |tid| parsed::<Status>(format!("/proc/{pid}/task/{tid}/status"));
             threads

@@ -12,6 +12,13 @@ pub fn is_off_the_stack(call: &Record, tid: u32) -> bool {
             && word_at(tid, call.sp).is_some_and(|word| word != call.return_address))
 }
 
+/// False where the thread cannot be looked at.
+pub fn is_on_the_stack(call: &Record, tid: u32) -> bool {
+    stack_pointer(tid).is_some_and(|sp| sp <= call.sp)
+        && cfg!(target_arch = "x86_64")
+        && word_at(tid, call.sp) == Some(call.return_address)
+}
+
 /// The kernel gives it for a thread that is blocked.
 fn stack_pointer(tid: u32) -> Option<u64> {
     let registers = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;

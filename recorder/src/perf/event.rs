@@ -12,8 +12,8 @@ use perf_event_open_sys::{ioctls, perf_event_open};
 use super::targets::{online_cpus, threads_of};
 use super::{OpenError, Targets};
 
-const ANY: i32 = -1;
-const THIS_THREAD: i32 = 0;
+pub const ANY: i32 = -1;
+pub const THIS_THREAD: i32 = 0;
 
 /// `kind` is a `PERF_TYPE_*`, and `config` one of its `PERF_COUNT_*`.
 pub fn attributes(kind: u32, config: u64) -> perf_event_attr {
@@ -106,6 +106,11 @@ impl Event {
         };
         self.files.iter().map(|(_, file)| read(file)).collect()
     }
+}
+
+/// `task` and `cpu` are as perf_event_open(2) takes them.
+pub fn open_for(attributes: perf_event_attr, task: i32, cpu: i32) -> nix::Result<File> {
+    open_one(attributes, task, cpu, 0)
 }
 
 fn open_one(

@@ -7,7 +7,7 @@ mod stream;
 mod targets;
 
 pub use error::OpenError;
-pub use event::{Event, Reading, attributes};
+pub use event::{ANY, Event, Reading, THIS_THREAD, attributes, open_for};
 pub use fields::Fields;
 pub use stream::{Record, Stream};
-pub use targets::{Targets, online_cpus};
+pub use targets::{Targets, online_cpus, threads_of};

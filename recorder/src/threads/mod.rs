@@ -36,6 +36,9 @@ pub trait Tracer: 'static {
         Ok(())
     }
 
+    /// Comes before each drain, until the stop.
+    fn tick(&mut self) {}
+
     /// Adds its other tables to an interval that is closing.
     fn close(&mut self, _closing: &mut Closing) {}
 
@@ -124,6 +127,9 @@ impl<T: Tracer> Source for Traced<T> {
     }
 
     fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+        if self.stopped == 0 {
+            self.tracer.tick();
+        }
         let mut dropped = 0;
         self.common.rings.drain(|record| {
             if self.segment.bytes() < room.bytes {

@@ -8,40 +8,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Cgroups of the test's own, which are removed when this is dropped.
-struct Tree {
-    root: String,
-    path: String,
-}
-
-impl Tree {
-    fn new(root: &str) -> Self {
-        Self { root: root.into(), path: format!("/iotape-test-{}", std::process::id()) }
-    }
-
-    fn in_v2() -> Self {
-        Self::new(
-            sh("findmnt -n -t cgroup2 -o TARGET").lines().next().expect("cgroup v2 is mounted"),
-        )
-    }
-
-    /// Makes a cgroup, and returns its path within the hierarchy.
-    fn make(&self, child: &str) -> String {
-        fs::create_dir_all(format!("{}{}/{child}", self.root, self.path)).unwrap();
-        format!("{}/{child}", self.path)
-    }
-
-    fn run_in(&self, cgroup: &str, script: &str) {
-        sh(&format!("echo $$ > {}{cgroup}/cgroup.procs; {script}", self.root));
-    }
-}
-
-impl Drop for Tree {
-    fn drop(&mut self) {
-        sh(&format!("find {}{} -depth -type d -delete || true", self.root, self.path));
-    }
-}
-
 fn cgroups_of(rows: &[Request]) -> Vec<Option<&str>> {
     rows.iter().map(|row| row.cgroup.as_deref()).collect()
 }
@@ -54,7 +20,7 @@ fn a_cgroup_that_is_gone_still_has_its_path_container_pod_and_unit() {
     let unit = format!("cri-containerd-{id}.scope");
     let mut recorder = Recorder::start(&["--disk", disk.name()]);
     recorder.signal(Signal::SIGSTOP);
-    let tree = Tree::in_v2();
+    let tree = CgroupTree::in_v2();
     let path = tree.make(&format!("kubepods-pod{}.slice/{unit}", uid.replace('-', "_")));
     tree.run_in(&path, &read_blocks(&disk, 2));
     drop(tree);
@@ -67,7 +33,7 @@ fn a_cgroup_that_is_gone_still_has_its_path_container_pod_and_unit() {
     );
 }
 
-fn filter_takes_the_subtree(tree: &Tree) {
+fn filter_takes_the_subtree(tree: &CgroupTree) {
     let disk = ScratchDisk::new(8 * MIB);
     let [chosen, inner, other] = ["db", "db/worker", "dbx"].map(|child| tree.make(child));
     for spelling in [chosen.clone(), format!("{}{chosen}", tree.root)] {
@@ -85,11 +51,11 @@ fn filter_takes_the_subtree(tree: &Tree) {
 #[test]
 fn a_cgroup_filter_takes_in_the_subtree() {
     needs_root!();
-    filter_takes_the_subtree(&Tree::in_v2());
+    filter_takes_the_subtree(&CgroupTree::in_v2());
 }
 
 /// Dirties a file from inside a cgroup, has a kernel thread write it back, and returns those rows.
-fn written_back(tree: &Tree, cgroup: &str, args: &[&str]) -> Vec<Request> {
+fn written_back(tree: &CgroupTree, cgroup: &str, args: &[&str]) -> Vec<Request> {
     let disk = ScratchDisk::new(64 * MIB);
     let filesystem = Mount::ext4(disk.path());
     let folder = filesystem.path().display();
@@ -109,7 +75,7 @@ fn written_back(tree: &Tree, cgroup: &str, args: &[&str]) -> Vec<Request> {
 #[test]
 #[ignore = "needs a guest"]
 fn writeback_carries_the_dirtiers_cgroup() {
-    let tree = Tree::in_v2();
+    let tree = CgroupTree::in_v2();
     let dirtier = tree.make("dirtier");
     sh(&format!(
         "cd {}; echo +io +memory | tee cgroup.subtree_control .{}/cgroup.subtree_control",
@@ -184,7 +150,7 @@ fn a_command_keeps_its_limits_and_the_hierarchy_is_left_as_it_was() {
 #[ignore = "needs a guest"]
 fn a_v1_host_names_direct_io_and_leaves_writeback_null() {
     sh("mkdir /tmp/blkio; mount -t cgroup -o blkio none /tmp/blkio");
-    let tree = Tree::new("/tmp/blkio");
+    let tree = CgroupTree::new("/tmp/blkio");
     // First with v2 mounted beside it, and then alone.
     filter_takes_the_subtree(&tree);
     sh("umount /sys/fs/cgroup");

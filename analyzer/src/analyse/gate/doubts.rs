@@ -28,7 +28,12 @@ pub fn of_tape(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<V
     let mut flaws = Vec::new();
     for &source in sources {
         let words = too_much_loss(tape, source, max_loss)?;
-        flaws.extend(words.map(|words| Flaw { source: Some(source), words }));
+        let cut_short = manifest.sources.get(source).and_then(|source| source.cut_short_ns);
+        let cut_short =
+            cut_short.map(|_| format!("probes of {source} were taken out before the end"));
+        flaws.extend(
+            words.into_iter().chain(cut_short).map(|words| Flaw { source: Some(source), words }),
+        );
     }
     let lacks_segments = |names: &[&str]| {
         let mut tables = names.iter().filter_map(|name| tape.tables().get(*name));

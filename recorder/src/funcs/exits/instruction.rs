@@ -1,6 +1,8 @@
 //! What one machine instruction does to the flow of control.
 
-use iced_x86::{Decoder, DecoderOptions, EncodingKind, FlowControl, Mnemonic, OpKind, Register};
+use iced_x86::{
+    Code, Decoder, DecoderOptions, EncodingKind, FlowControl, Mnemonic, OpKind, Register,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flow {
@@ -22,6 +24,8 @@ pub struct Instruction {
     pub data: Option<u64>,
     /// The kernel can run it correctly from under a breakpoint.
     pub can_be_probed: bool,
+    /// Under a breakpoint, the kernel emulates it and need not single-step it.
+    pub is_emulated: bool,
 }
 
 pub fn decode(code: &[u8], address: u64) -> Option<Instruction> {
@@ -51,7 +55,8 @@ fn x86(code: &[u8], address: u64) -> Option<Instruction> {
         && !it.has_lock_prefix()
         && matches!(it.segment_prefix(), Register::None | Register::FS | Register::GS);
     let data = is_fixed.then(|| it.memory_displacement64());
-    Some(Instruction { length: it.len() as u64, flow, data, can_be_probed })
+    let is_emulated = it.code() == Code::Push_r64 || it.op0_kind() == OpKind::NearBranch64;
+    Some(Instruction { length: it.len() as u64, flow, data, can_be_probed, is_emulated })
 }
 
 fn arm64(code: &[u8], address: u64) -> Option<Instruction> {
@@ -83,6 +88,7 @@ fn arm64(code: &[u8], address: u64) -> Option<Instruction> {
         flow,
         data: loads_literal.then(|| target(5, 19)),
         can_be_probed: flow != Flow::Trap && !authenticates && !is_exclusive,
+        is_emulated: flow != Flow::Next || loads_literal,
     })
 }
 

@@ -1,33 +1,35 @@
-//! Where calls come back to. A call that jumps to another library passes no probed return, but its
-//! caller's next instruction can have a probe.
+//! Where calls come back to. A call that ends in a tail call passes no probed return, but its
+//! caller's next instruction can have a probe, which only such calls reach.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use super::{Frames, Walk};
-use crate::funcs::binary::Binary;
+use super::{Frames, Walk, slot_of_stub};
+use crate::funcs::binary::{Binary, Callee};
 
-/// For each binary. Older kernels remove probes slowly, one at a time.
-const MOST_LANDINGS: usize = 64;
+/// For each binary. The kernel adds and removes probes one at a time.
+const MAX_LANDINGS: usize = 256;
 
-/// The instruction after each call in this binary that names one of `entries`. Only on x86-64.
-pub fn landings(binary: &Binary, frames: &Frames, entries: &BTreeSet<u64>) -> Vec<u64> {
-    if entries.is_empty() || !cfg!(target_arch = "x86_64") {
+/// The instruction after each call in this binary for whose callee `select` gives something, with
+/// what it gave. Only on x86-64.
+pub fn landings<T>(binary: &Binary, select: impl Fn(Callee) -> Option<T>) -> Vec<(u64, T)> {
+    if !cfg!(target_arch = "x86_64") {
         return Vec::new();
     }
     // The bytes of a call can occur anywhere, so each is checked against a walk of its function.
+    let select = &select;
     let likely = binary.code().flat_map(|(start, code)| {
         code.windows(6).zip(0..).filter_map(move |(bytes, offset)| {
-            let (landing, target) = as_call(binary, bytes, start.wrapping_add(offset))?;
-            entries.contains(&target).then_some(landing)
+            let (landing, callee) = as_call(binary, bytes, start.wrapping_add(offset))?;
+            Some((landing, select(callee)?))
         })
     });
-    let mut walks = HashMap::new();
-    let is_sure = |landing: &u64| {
-        let Ok(caller) = Walk::new(binary, frames).extent(landing.wrapping_sub(1)) else {
+    let (frames, mut walks) = (Frames::of(binary), HashMap::new());
+    let is_sure = |(landing, _): &(u64, T)| {
+        let Ok(caller) = Walk::new(binary, &frames).extent(landing.wrapping_sub(1)) else {
             return false;
         };
         let walk = walks.entry(caller.start).or_insert_with(|| {
-            let mut walk = Walk::new(binary, frames);
+            let mut walk = Walk::new(binary, &frames);
             walk.follow(caller.start).is_ok().then_some(walk)
         });
         // One that is also jumped to may be the head of a hot loop.
@@ -37,17 +39,21 @@ pub fn landings(binary: &Binary, frames: &Frames, entries: &BTreeSet<u64>) -> Ve
                     && !walk.exits.targets.contains(landing)
             })
     };
-    likely.filter(is_sure).take(MOST_LANDINGS).collect()
+    likely.filter(is_sure).take(MAX_LANDINGS).collect()
 }
 
-/// Where it ends and what it calls, directly or through a slot that the loader fills.
-fn as_call(binary: &Binary, bytes: &[u8], address: u64) -> Option<(u64, u64)> {
+/// Where it ends and what it calls: directly, or through a slot that the loader fills.
+fn as_call<'a>(binary: &Binary<'a>, bytes: &[u8], address: u64) -> Option<(u64, Callee<'a>)> {
     let relative = |length, distance| {
         let end = address.wrapping_add(length);
         (end, end.wrapping_add_signed(i32::from_le_bytes(distance).into()))
     };
     match *bytes {
-        [0xe8, a, b, c, d, _] => Some(relative(5, [a, b, c, d])),
+        [0xe8, a, b, c, d, _] => {
+            let (end, target) = relative(5, [a, b, c, d]);
+            let slot = slot_of_stub(binary, target);
+            Some((end, slot.map_or(Some(Callee::At(target)), |slot| binary.slot_target(slot))?))
+        }
         [0xff, 0x15, a, b, c, d] => {
             let (end, slot) = relative(6, [a, b, c, d]);
             Some((end, binary.slot_target(slot)?))

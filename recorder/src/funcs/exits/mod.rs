@@ -1,9 +1,12 @@
 //! Finds the instructions at which a call can end.
 //!
 //! A breakpoint inside an instruction, or in data, would corrupt the program. So this follows jumps
-//! from the entry, through cold parts and tail calls, and reaches only what is surely code. A switch
-//! or an exception handler hides its targets. A function with either is also read from end to end,
-//! which is trusted only if both readings agree and nothing treats a part of it as data.
+//! from the entry, and reaches only what is surely code. A switch or an exception handler hides its
+//! targets. A function with either is also read from end to end, which is trusted only if both
+//! readings agree and nothing treats a part of it as data.
+//!
+//! Exits lie only in the function and its cold parts. A probe in a function that it tail-calls would
+//! slow all the other callers of that one.
 
 mod frames;
 mod instruction;
@@ -16,7 +19,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 
-use super::binary::{Binary, Symbol};
+use super::binary::{Binary, Callee, Symbol};
 pub use frames::Frames;
 use instruction::{Flow, Instruction, decode};
 pub use landings::landings;
@@ -25,17 +28,18 @@ const LOCK_PREFIX: u8 = 0xf0;
 
 #[derive(Default)]
 pub struct Exits {
-    /// Each with whether it lies in the function itself.
-    pub returns: BTreeMap<u64, bool>,
-    /// Jumps that may be tail calls of code that is not known.
+    pub returns: BTreeSet<u64>,
+    /// Jumps that may be tail calls.
     pub departures: BTreeSet<u64>,
-    /// Everywhere that it jumps to.
+    /// Everywhere that it jumps to, and that what it tail-calls jumps to.
     pub targets: BTreeSet<u64>,
 }
 
 struct Walk<'a, 'file> {
     binary: &'a Binary<'a>,
     frames: &'a Frames<'file>,
+    /// The function's symbol, if it has one.
+    name: Option<&'a str>,
     /// The function, and its cold parts.
     own: Vec<Range<u64>>,
     pending: Vec<u64>,
@@ -54,9 +58,16 @@ pub fn check_entry(binary: &Binary, address: u64) -> Result<()> {
     Ok(())
 }
 
+/// Whether a probe here is one that the kernel need not single-step, which makes it much cheaper.
+pub fn is_emulated(binary: &Binary, address: u64) -> bool {
+    binary
+        .code_at(address)
+        .and_then(|(code, _)| decode(code, address))
+        .is_some_and(|it| it.is_emulated)
+}
+
 pub fn find(binary: &Binary, frames: &Frames, function: &Symbol) -> Result<Exits> {
-    let mut walk = Walk::new(binary, frames);
-    walk.own.push(walk.extent(function.address)?);
+    let mut walk = Walk { name: Some(function.name), ..Walk::new(binary, frames) };
     // A switch can lead straight to a cold part. Static functions may share a name, so a part whose
     // name is not unique is left to be reached by a jump.
     let is_cold = |symbol: &&Symbol| symbol.cold_part_of() == Some(function.name);
@@ -78,17 +89,26 @@ pub fn find(binary: &Binary, frames: &Frames, function: &Symbol) -> Result<Exits
 impl<'a, 'file> Walk<'a, 'file> {
     fn new(binary: &'a Binary<'a>, frames: &'a Frames<'file>) -> Self {
         let (own, pending, seen, swept, exits) = Default::default();
-        Self { binary, frames, own, pending, seen, swept, exits }
+        Self { binary, frames, name: None, own, pending, seen, swept, exits }
     }
 
     fn follow(&mut self, entry: u64) -> Result<()> {
+        self.own.push(self.extent(entry)?);
         self.pending.push(entry);
         while let Some(address) = self.pending.pop() {
-            if !self.seen.contains_key(&address) {
-                self.visit(address)?;
+            // Other functions get no probes, so they need not be understood.
+            if !self.seen.contains_key(&address)
+                && let Err(error) = self.visit(address)
+                && self.is_own(address)
+            {
+                return Err(error);
             }
         }
         self.verify()
+    }
+
+    fn is_own(&self, address: u64) -> bool {
+        self.own.iter().any(|part| part.contains(&address))
     }
 
     fn visit(&mut self, address: u64) -> Result<()> {
@@ -103,15 +123,22 @@ impl<'a, 'file> Walk<'a, 'file> {
             self.pending.push(next);
         }
         match instruction.flow {
-            Flow::Next | Flow::Trap => {}
-            Flow::Return => {
+            Flow::Return if self.is_own(address) => {
                 ensure!(instruction.can_be_probed, "its return at {address:#x} cannot be probed");
-                let is_own = self.own.iter().any(|part| part.contains(&address));
-                self.exits.returns.insert(address, is_own);
+                self.exits.returns.insert(address);
             }
+            Flow::Next | Flow::Trap | Flow::Return => {}
             Flow::Jump(target) | Flow::Branch(target) => match self.binary.code_at(target) {
-                Some((_, false)) => self.jump(target),
-                _ => self.depart(address, instruction, self.slot_of_stub(target)),
+                Some((_, false)) => {
+                    if self.is_own(address) && !self.is_own(target) {
+                        match self.is_cold_part(target, address) {
+                            true => self.own.push(self.extent(target)?),
+                            false => self.depart(address, instruction, None),
+                        }
+                    }
+                    self.jump(target);
+                }
+                _ => self.depart(address, instruction, slot_of_stub(self.binary, target)),
             },
             Flow::Indirect => {
                 self.sweep(extent)?;
@@ -123,6 +150,14 @@ impl<'a, 'file> Walk<'a, 'file> {
         Ok(())
     }
 
+    /// Where it has no name, the function's frame being on the stack shows that it is no tail call.
+    fn is_cold_part(&self, target: u64, jump: u64) -> bool {
+        match self.binary.symbol_around(target) {
+            Some(symbol) => symbol.cold_part_of().is_some_and(|of| Some(of) == self.name),
+            None => self.frames.is_inside_frame(jump),
+        }
+    }
+
     fn jump(&mut self, target: u64) {
         self.exits.targets.insert(target);
         self.pending.push(target);
@@ -130,26 +165,16 @@ impl<'a, 'file> Walk<'a, 'file> {
 
     /// The pointer in `slot` often leads back into this binary, though nothing promises that.
     fn depart(&mut self, address: u64, instruction: Instruction, slot: Option<u64>) {
-        if instruction.can_be_probed {
+        if instruction.can_be_probed && self.is_own(address) {
             self.exits.departures.insert(address);
         }
-        let target = slot.and_then(|slot| self.binary.slot_target(slot));
-        let is_function = |target: &u64| {
-            self.binary
-                .symbol_around(*target)
-                .is_some_and(|it| it.address == *target && !it.is_ifunc)
+        let Some(Callee::At(target)) = slot.and_then(|slot| self.binary.slot_target(slot)) else {
+            return;
         };
-        if let Some(target) = target.filter(is_function) {
+        if self.binary.symbol_around(target).is_some_and(|it| it.address == target && !it.is_ifunc)
+        {
             self.jump(target);
         }
-    }
-
-    /// A stub is one jump, perhaps after a landing mark.
-    fn slot_of_stub(&self, stub: u64) -> Option<u64> {
-        let first = self.decode(stub).ok()?;
-        let is_mark = first.flow == Flow::Next;
-        let jump = if is_mark { self.decode(stub.checked_add(first.length)?).ok()? } else { first };
-        jump.data.filter(|_| jump.flow == Flow::Indirect)
     }
 
     fn sweep(&mut self, extent: Range<u64>) -> Result<()> {
@@ -168,14 +193,15 @@ impl<'a, 'file> Walk<'a, 'file> {
 
     fn verify(&self) -> Result<()> {
         let mut reached = 0;
-        for (&address, instruction) in &self.seen {
+        for (&address, instruction) in self.seen.iter().filter(|it| self.is_own(*it.0)) {
             // Some code skips a lock prefix while it has one thread.
             let skips_lock = self.seen.contains_key(&address.wrapping_sub(1))
                 && self.binary.code_at(address - 1).is_some_and(|(code, _)| code[0] == LOCK_PREFIX);
             ensure!(address >= reached || skips_lock, "its instructions overlap at {address:#x}");
             reached = reached.max(address.saturating_add(instruction.length));
         }
-        for data in self.seen.values().filter_map(|instruction| instruction.data) {
+        let data = self.seen.values().filter_map(|instruction| instruction.data);
+        for data in data.filter(|data| self.is_own(*data)) {
             let is_in_swept = self.swept.iter().any(|it| it.start < data && data < it.end);
             let is_in_seen = self.seen.range(..=data).next_back().is_some_and(|(start, it)| {
                 data - start < it.length && self.extent(data).is_ok_and(|it| it.start != data)
@@ -195,4 +221,15 @@ impl<'a, 'file> Walk<'a, 'file> {
         (self.binary.code_at(address).and_then(|(code, _)| decode(code, address)))
             .with_context(|| format!("there is no valid instruction at {address:#x}"))
     }
+}
+
+/// A stub in the PLT is one jump through a slot, perhaps after a landing mark.
+fn slot_of_stub(binary: &Binary, stub: u64) -> Option<u64> {
+    let (code, _) = binary.code_at(stub).filter(|(_, is_stubs)| *is_stubs)?;
+    let first = decode(code, stub)?;
+    let jump = match first.flow {
+        Flow::Next => decode(code.get(first.length as usize..)?, stub.checked_add(first.length)?)?,
+        _ => first,
+    };
+    jump.data.filter(|_| jump.flow == Flow::Indirect)
 }

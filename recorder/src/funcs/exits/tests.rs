@@ -3,7 +3,7 @@ use std::fs;
 use std::process::Command;
 
 use super::{Frames, find, landings};
-use crate::funcs::binary::Binary;
+use crate::funcs::binary::{Binary, Callee};
 use crate::funcs::locate::locate;
 
 /// Each instruction's words, by its address.
@@ -32,18 +32,26 @@ fn the_exits_of_real_libraries_are_where_objdump_has_them() {
                 continue;
             };
             let name = function.name;
-            assert!(exits.returns.keys().all(|at| is_return(&listing[at])), "{name}");
+            assert!(exits.returns.iter().all(|at| is_return(&listing[at])), "{name}");
             assert!(exits.departures.iter().all(|at| listing[at].contains('j')), "{name}");
             let own = listing.range(function.extent()).filter(|(_, words)| is_return(words));
-            let missed = own.filter(|(at, _)| exits.returns.get(at) != Some(&true)).count();
+            let missed = own.filter(|(at, _)| !exits.returns.contains(at)).count();
             assert_eq!(missed, 0, "{name}");
+            let is_in_another = |at: &u64| {
+                !function.extent().contains(at)
+                    && binary.symbol_around(*at).is_some_and(|it| it.cold_part_of().is_none())
+            };
+            assert!(!exits.returns.iter().chain(&exits.departures).any(is_in_another), "{name}");
         }
         assert!(refused * 20 < binary.symbols.len(), "{refused} refused in {path}");
 
         let entries = BTreeSet::from_iter(binary.symbols.iter().map(|function| function.address));
-        let landings = landings(&binary, &frames, &entries);
-        assert!(!landings.is_empty() || name != "libc");
-        for at in landings {
+        let landings = landings(&binary, |callee| match callee {
+            Callee::At(address) => entries.contains(&address).then_some(()),
+            Callee::Imported(_) => Some(()),
+        });
+        assert!(!landings.is_empty());
+        for (at, ()) in landings {
             let before = listing.range(..at).next_back().unwrap().1;
             assert!(listing.contains_key(&at) && before.contains("call"), "{at:#x} in {path}");
         }

@@ -5,13 +5,7 @@ use std::process::Command;
 
 use iotape_tests::*;
 
-use super::{census, refusal};
-
-fn start(command: &mut Command) -> Child {
-    let server = Child::spawn(command);
-    wait_until("the subject is ready", || server.stderr().contains("ready"));
-    server
-}
+use super::{census, refusal, start};
 
 /// Records while `calls serve` makes its calls. It must then run to its end.
 fn record_server(mut server: Child, options: &[&str]) -> Tape {
@@ -101,20 +95,4 @@ fn what_cannot_be_probed_is_explained() {
     let check =
         Child::spawn(Command::new(iotape_tests::program("iotape-record")).arg("--check")).wait();
     assert!(check.stdout.lines().any(|line| line.split_whitespace().eq(["funcs", "yes"])));
-}
-
-#[test]
-fn a_pid_keeps_breakpoints_out_of_other_processes() {
-    needs_root!();
-    let subject = Subject::build("calls.c", &[]);
-    let mut servers = [(); 2].map(|()| start(Command::new(subject.path()).arg("serve")));
-    let pid = format!("--pid={}", servers[0].pid());
-    let _recorder = Recorder::start(&["--without", "block,system", &pid, "--func=calls:tick"]);
-    let has_trapped = servers.each_mut().map(|server| {
-        server.signal(Signal::SIGUSR1);
-        wait_until("it hangs", || server.stderr().contains("hanging"));
-        // The kernel maps this page into a process when it first steps over a breakpoint.
-        fs::read_to_string(format!("/proc/{}/maps", server.pid())).unwrap().contains("[uprobes]")
-    });
-    assert_eq!(has_trapped, [true, false]);
 }

@@ -1,10 +1,13 @@
 //! The `funcs` source. Every probe goes into a program that the test built, or one process of its own.
 
+mod budget;
 mod choosing;
+mod confinement;
 mod pairing;
 mod safety;
 
 use std::collections::BTreeMap;
+use std::process::Command;
 
 use iotape_tests::*;
 use serde_json::Value;
@@ -24,6 +27,12 @@ fn attempt(program: &str, symbols: &[&str], options: &[&str], words: &[&str]) ->
     Recorder::run(
         &[&["--without", "block,system"], &funcs[..], options, &["--", program], words].concat(),
     )
+}
+
+fn start(command: &mut Command) -> Child {
+    let server = Child::spawn(command);
+    wait_until("the subject is ready", || server.stderr().contains("ready"));
+    server
 }
 
 /// Why the recorder would not start.

@@ -1,0 +1,111 @@
+//! Decides when probes have cost their target too much of its CPU time.
+
+use super::plan::{FunctionSet, MAX_FUNCTIONS};
+
+pub const DEFAULT: Share = Share::Of(0.1);
+
+/// A burst of calls may overspend by this much.
+const BURST_NS: f64 = 100e6;
+/// A target that is all but idle has CPU time to spare. It counts as using this much of one CPU.
+const MIN_LOAD: f64 = 0.2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Share {
+    Of(f64),
+    Off,
+}
+
+/// A bare number could be a fraction or a percentage.
+pub fn share(text: &str) -> Result<Share, &'static str> {
+    match text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok()) {
+        Some(percent) if percent > 0.0 && percent <= 100.0 => Ok(Share::Of(percent / 100.0)),
+        None if text == "off" => Ok(Share::Off),
+        _ => Err("write it as a percentage above 0% and up to 100%, such as 25%, or as off"),
+    }
+}
+
+/// Running totals.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub time_ns: u64,
+    /// Of the threads that have hit a probe, what the probes cost them included.
+    pub cpu_ns: u64,
+    /// By function.
+    pub cost_ns: [u64; MAX_FUNCTIONS],
+}
+
+pub struct Budget {
+    pub share: f64,
+    /// As of the last time that the probes were within the budget.
+    since: Usage,
+}
+
+impl Budget {
+    pub fn new(share: f64, start: Usage) -> Self {
+        Self { share, since: start }
+    }
+
+    /// The functions whose probes must go, the costliest first, each with its share of the CPU time.
+    pub fn check(&mut self, now: Usage, removed: FunctionSet) -> Vec<(usize, f64)> {
+        let since = self.since;
+        let live = (0..MAX_FUNCTIONS).filter(|function| removed >> function & 1 == 0);
+        let mut costs =
+            Vec::from_iter(live.map(|it| (it, (now.cost_ns[it] - since.cost_ns[it]) as f64)));
+        costs.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let total_ns: f64 = costs.iter().map(|(_, ns)| ns).sum();
+        let cpu_ns = ((now.cpu_ns - since.cpu_ns) as f64).max(total_ns);
+        let allowed_ns = self.share * cpu_ns.max(MIN_LOAD * (now.time_ns - since.time_ns) as f64);
+
+        let mut excess_ns = total_ns - allowed_ns;
+        if excess_ns > 0.0 && excess_ns <= BURST_NS {
+            return Vec::new();
+        }
+        self.since = now;
+        let mut over = Vec::new();
+        for (function, cost_ns) in costs {
+            if excess_ns > 0.0 {
+                over.push((function, cost_ns / cpu_ns));
+                excess_ns -= cost_ns;
+            }
+        }
+        over
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs for a minute with these shares of one CPU. Gives each removal's function and tick.
+    fn removals(load: f64, costs: &[f64]) -> Vec<(usize, u64)> {
+        let usage = |tick: u64| {
+            let ns = |share: f64| (share * 1e8) as u64 * tick;
+            let cost_ns =
+                std::array::from_fn(|function| costs.get(function).map_or(0, |it| ns(*it)));
+            Usage { time_ns: ns(1.0), cpu_ns: ns(load), cost_ns }
+        };
+        let (mut budget, mut removed, mut all) = (Budget::new(0.1, usage(0)), 0, Vec::new());
+        for tick in 1..=600 {
+            for (function, _) in budget.check(usage(tick), removed) {
+                removed |= 1 << function;
+                all.push((function, tick));
+            }
+        }
+        all
+    }
+
+    #[test]
+    fn only_the_probes_that_break_the_budget_go() {
+        assert_eq!(removals(1.0, &[0.09]), []);
+        assert_eq!(removals(8.0, &[0.7]), []);
+        assert_eq!(removals(0.02, &[0.01]), [], "an idle target");
+        assert_eq!(removals(1.0, &[0.01, 0.9]), [(1, 2)]);
+        assert_eq!(removals(1.0, &[0.06, 0.08]), [(1, 26)]);
+    }
+
+    #[test]
+    fn a_share_needs_its_sign() {
+        assert_eq!((share("25%"), share("off")), (Ok(Share::Of(0.25)), Ok(Share::Off)));
+        assert!(["10", "0.1", "0%", "101%", "NaN%", "-5%"].iter().all(|bad| share(bad).is_err()));
+    }
+}

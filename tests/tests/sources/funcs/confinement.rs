@@ -1,0 +1,97 @@
+//! Probes slow only the code and the processes that were asked about.
+
+use std::fs;
+use std::process::Command;
+
+use iotape_tests::*;
+
+use super::{census, column, record, start};
+
+const ONLY_FUNCS: [&str; 2] = ["--without", "block,system"];
+
+/// Has `calls serve` make its 37 calls of `tick`, and returns whether it hit a breakpoint.
+fn traps(server: &mut Child) -> bool {
+    server.signal(Signal::SIGUSR1);
+    wait_until("it hangs", || server.stderr().contains("hanging"));
+    // The kernel maps this page into a process when it first steps over a breakpoint.
+    fs::read_to_string(format!("/proc/{}/maps", server.pid())).unwrap().contains("[uprobes]")
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_tail_call_is_timed_with_no_probe_in_the_function_that_it_jumps_to() {
+    needs_root!();
+    let whole = Subject::build("tail_call.c", &["-O2"]);
+    let library = Subject::build("tail_call.c", &["-O2", "-DLIBRARY", "-shared", "-fPIC"]);
+    let caller = Subject::build("tail_call.c", &["-O2", "-DCALLER", library.path()]);
+    for (probed, program) in [(&whole, &whole), (&library, &caller)] {
+        let func = format!("--func={}:rare", probed.path());
+        let tape = record(program.path(), &[], &[&func], &[]);
+        assert_eq!(tape.stdout, "not trapped\n");
+        assert_eq!(census(&tape), ["rare done return: 1"]);
+        assert!(column(&tape, "rare", "duration_ns")[0] >= 5 * MS);
+    }
+}
+
+#[test]
+fn a_pid_keeps_breakpoints_out_of_other_processes() {
+    needs_root!();
+    let subject = Subject::build("calls.c", &[]);
+    let mut servers = [(); 2].map(|()| start(Command::new(subject.path()).arg("serve")));
+    let pid = format!("--pid={}", servers[0].pid());
+    let _recorder = Recorder::start(&[&ONLY_FUNCS[..], &[&pid, "--func=calls:tick"]].concat());
+    assert_eq!(servers.each_mut().map(traps), [true, false]);
+}
+
+#[test]
+fn on_every_kernel_a_command_and_its_descendants_alone_get_breakpoints() {
+    needs_root!();
+    let (subject, folder) = (Subject::build("calls.c", &[]), tempfile::tempdir().unwrap());
+    let mut bystander = start(Command::new(subject.path()).arg("serve"));
+    let (program, go) = (subject.path(), folder.path().join("go"));
+    // On one CPU, the kernel switches straight from parent to child.
+    let script = format!(
+        "until [ -e {} ]; do sleep 0.05; done; taskset -c 0 {program} forks; true",
+        go.display()
+    );
+    let command = ["--func", &format!("{program}:tick"), "--", "sh", "-c", &script];
+    let recorder = Recorder::start(&[&ONLY_FUNCS[..], &command].concat());
+    assert!(!traps(&mut bystander));
+    fs::write(go, "").unwrap();
+    assert_eq!(census(&recorder.wait()), ["tick done return: 80"]);
+}
+
+#[test]
+fn on_every_kernel_a_cgroup_and_those_that_join_it_alone_get_breakpoints() {
+    needs_root!();
+    let (subject, tree) = (Subject::build("calls.c", &[]), CgroupTree::in_v2());
+    let (cgroup, program) = (tree.make("db"), subject.path());
+    let [mut member, mut bystander] = [(); 2].map(|()| start(Command::new(program).arg("serve")));
+    fs::write(format!("{}{cgroup}/cgroup.procs", tree.root), member.pid().to_string()).unwrap();
+    let options = ["--cgroup", &cgroup, "--func", &format!("{program}:tick"), "--func-budget=off"];
+    let recorder = Recorder::start(&[&ONLY_FUNCS[..], &options].concat());
+    assert_eq!([&mut member, &mut bystander].map(traps), [true, false]);
+    tree.run_in(&tree.make("db/worker"), &format!("sleep 0.2; {program} forks"));
+    assert_eq!(census(&recorder.stop()), [format!("tick done return: {}", 37 + 80)]);
+}
+
+#[test]
+fn no_uprobe_event_outlives_the_recorder_even_if_it_is_killed() {
+    needs_root!();
+    let (subject, tracefs) = (Subject::build("calls.c", &[]), tempfile::tempdir().unwrap());
+    let server = start(Command::new(subject.path()).arg("serve"));
+    let script = "mount -t tracefs none $0; cat $0/uprobe_events";
+    let defined =
+        || run(Command::new("unshare").args(["-m", "sh", "-euc", script]).arg(tracefs.path()));
+    for signal in [Signal::SIGINT, Signal::SIGKILL] {
+        let (before, pid) = (defined(), format!("--pid={}", server.pid()));
+        let mut recorder =
+            Recorder::start(&[&ONLY_FUNCS[..], &[&pid, "--func=calls:tick"]].concat());
+        let all = defined();
+        let own = Vec::from_iter(all.lines().filter(|line| !before.contains(line)));
+        assert!(!own.is_empty());
+        recorder.signal(signal);
+        recorder.wait();
+        wait_until("they are gone", || !defined().lines().any(|line| own.contains(&line)));
+    }
+}
