@@ -33,7 +33,7 @@ test:
 	$(CARGO) fmt --check
 	shellcheck .ci/run scripts/* tests/guest tests/runner
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	$(CARGO) build --workspace
+	$(CARGO) build --workspace --all-targets
 	$(CARGO) test --workspace --no-fail-fast \
 		--config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
 
@@ -43,11 +43,13 @@ test-spark: build
 
 dist: dist-recorder dist-analyzer
 	scripts/package $(TARGET)/dist
+	scripts/pack-source $(TARGET)/dist
 
 dist-recorder:
 	@scripts/setup build
 	install -Ds "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
 	test "$$(stat -c %s $(TARGET)/dist/iotape-record)" -le $(LARGEST_RECORDER)
+	scripts/notices >$(TARGET)/dist/NOTICES
 
 dist-analyzer:
 	@scripts/setup build

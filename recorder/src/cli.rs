@@ -18,6 +18,7 @@ const LONGEST_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// Record every block I/O on this host, and on request what its programs ran and waited for, to be explained later by `iotape report`.
 #[derive(Parser)]
 #[command(name = "iotape-record", version, arg_required_else_help = true)]
+#[cfg_attr(feature = "static", command(after_help = STATIC_NOTICE))]
 pub struct Args {
     /// The folder to create, such as db1.tape, or - for a tar on standard output
     #[arg(short, long, value_name = "PATH", required_unless_present_any = ["check", "manuals"])]
@@ -145,6 +146,10 @@ pub struct Args {
     #[arg(last = true)]
     pub command: Vec<OsString>,
 }
+
+#[cfg(feature = "static")]
+const STATIC_NOTICE: &str = "This file holds the GNU C Library and libelf, which are under the GNU \
+    LGPL. NOTICES, which comes with it, has their licences and says how to relink it.";
 
 const WHAT: &str = "What to record";
 pub const SOURCES_HEADING: &str = "Options of the sources";

@@ -21,7 +21,14 @@ fn the_tarball_and_the_deb_hold_both_programs_with_manuals_and_completions() {
     sh(
         "mkdir tar; tar -xf iotape-*.tar.gz -C tar --strip-components=1; dpkg-deb -x iotape_*.deb deb",
     );
-    sh("diff -r tar/share deb/usr/share");
+    sh("diff -r -x copyright -x changelog.gz -x lintian -x 'LICENSE-*' tar/share deb/usr/share");
+    sh("lintian --fail-on error iotape_*.deb");
+    let notices = sh("cat tar/share/doc/iotape/NOTICES");
+    for words in
+        ["GNU C Library", "libelf", "Version 2.1, February 1999", "Version 3, 29 June 2007", "CDDL"]
+    {
+        assert!(notices.contains(words), "{words}");
+    }
     assert_eq!(sh("dpkg-deb -f iotape_*.deb Package"), "iotape\n");
     for bin in ["tar", "deb/usr/bin"] {
         assert!(sh(&format!("{bin}/iotape-record --version")).starts_with("iotape-record "));
