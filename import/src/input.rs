@@ -1,21 +1,19 @@
 //! One file of a capture, which can be read any number of times.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::files::{STANDARD_INPUT, short_name};
-use crate::lines::Lines;
-use crate::{biosnoop, blktrace};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
 /// The format must show this early. It is more than one block of zstd.
-const HEAD_BYTES: u64 = 256 << 10;
+pub const HEAD_BYTES: u64 = 256 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub type Bytes = BufReader<Box<dyn Read>>;
@@ -53,13 +51,17 @@ pub fn name(path: &Path) -> String {
 
 impl Input {
     /// `None` if it is empty, as an idle CPU's file is. A pipe is copied into `scratch`.
-    pub fn open(path: &Path, scratch: &Path) -> Result<Option<Self>> {
+    pub fn open(
+        path: &Path,
+        scratch: &Path,
+        detect_format: fn(Vec<u8>) -> Result<Option<Format>>,
+    ) -> Result<Option<Self>> {
         let is_stdin = path == Path::new(STANDARD_INPUT);
         let mut source: Box<dyn Read> =
             if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         let mut head = Vec::new();
         source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        let Some(format) = recognise(head.clone())? else { return Ok(None) };
+        let Some(format) = detect_format(head.clone())? else { return Ok(None) };
         let (store, length) = if !is_stdin && path.is_file() {
             (Store::Path(path.into()), path.metadata()?.len())
         } else {
@@ -89,7 +91,7 @@ impl Input {
     }
 }
 
-fn decompressed(source: impl Read + 'static) -> io::Result<Bytes> {
+pub fn decompressed(source: impl Read + 'static) -> io::Result<Bytes> {
     let buffered = |source| BufReader::with_capacity(BUFFER_BYTES, source);
     let mut bytes: Bytes = buffered(Box::new(source) as Box<dyn Read>);
     let start = bytes.fill_buf()?;
@@ -100,33 +102,4 @@ fn decompressed(source: impl Read + 'static) -> io::Result<Bytes> {
     } else {
         bytes
     })
-}
-
-fn recognise(stored: Vec<u8>) -> Result<Option<Format>> {
-    let mut head = Vec::new();
-    match decompressed(io::Cursor::new(stored))?.take(HEAD_BYTES).read_to_end(&mut head) {
-        Ok(0) => return Ok(None),
-        Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error.into()),
-        Err(_) if head.is_empty() => bail!("it is cut off before any of it can be decompressed"),
-        _ => {}
-    }
-    if blktrace::is_binary(&head) {
-        return Ok(Some(Format::Blktrace));
-    }
-    // Its first member would pass for text with a few bad lines.
-    if head.get(257..262) == Some(b"ustar") {
-        bail!("it is a tar archive: unpack it first");
-    }
-    let mut lines = Lines::new(Box::new(io::Cursor::new(head)));
-    while let Some(line) = lines.next()? {
-        if biosnoop::is_header(line) {
-            return Ok(Some(Format::Biosnoop));
-        } else if blktrace::is_event_line(line) {
-            return Ok(Some(Format::Blkparse));
-        }
-    }
-    bail!(
-        "it is not blktrace's binary output, blkparse's text in its default format, or biosnoop's \
-         text with its header line"
-    )
 }

@@ -5,6 +5,7 @@
 
 mod biosnoop;
 mod blktrace;
+mod detect;
 mod files;
 mod flags;
 mod input;
@@ -43,7 +44,7 @@ pub fn import(paths: &[PathBuf], output: &Path, options: &Options) -> Result<()>
     let found = files::find(paths)?;
     let mut inputs = Vec::new();
     for path in &found.files {
-        let input = Input::open(path, folder.scratch());
+        let input = Input::open(path, folder.scratch(), detect::detect_format);
         inputs.extend(input.with_context(|| format!("cannot import {}", input::name(path)))?);
     }
     let text = inputs.iter().find(|input| input.format != Format::Blktrace);
