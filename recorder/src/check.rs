@@ -2,17 +2,17 @@
 
 use std::io::{Write, stdout};
 
-use crate::cli::Args;
-use crate::source::{SOURCES, Shared};
+use crate::config::Config;
+use crate::sources::{SOURCES, Shared};
 
 /// Returns whether every source that these options ask for can be recorded.
-pub fn run(args: &Args) -> bool {
+pub fn run(config: &Config) -> bool {
     let mut can_record = true;
     for kind in SOURCES {
-        let verdict = match (kind.load)(args, &Shared::new()) {
+        let verdict = match (kind.load)(config, &Shared::new()) {
             Ok(_) => "yes".to_owned(),
             Err(error) => {
-                can_record &= !args.records(kind.name);
+                can_record &= !config.records(kind.name);
                 format!("no: {error:#}")
             }
         };

@@ -15,7 +15,7 @@ pub struct Closing {
     pub named: Named,
     /// The interval waits for each of these, while draining goes on.
     pub late: Vec<Receiver<Result<Late>>>,
-    pub(super) losses: Losses,
+    pub losses: Losses,
 }
 
 /// The part of an interval that another thread makes.
@@ -30,17 +30,17 @@ pub struct Late {
 }
 
 impl Closing {
-    pub(super) fn new(interval: IntervalMeta, losses: Losses) -> Self {
+    pub fn new(interval: IntervalMeta, losses: Losses) -> Self {
         let (segments, named, late) = Default::default();
         Self { interval, segments, named, late, losses }
     }
 
-    pub(super) fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         self.segments.iter().map(|segment| segment.bytes.len() as u64).sum()
     }
 
     /// Takes in the late parts that come within `longest`, and returns whether that is all.
-    pub(super) fn complete(
+    pub fn complete(
         &mut self,
         longest: Duration,
         totals: &mut Losses,
@@ -64,7 +64,7 @@ impl Closing {
         Ok(true)
     }
 
-    pub(super) fn into_segments(self) -> Result<Vec<Entry>> {
+    pub fn into_segments(self) -> Result<Vec<Entry>> {
         // Loss goes out first, so that no kill leaves rows without word of what they lack.
         let mut segments = vec![self.losses.into_segment(self.interval)?];
         segments.extend(self.named.segments(self.interval)?);

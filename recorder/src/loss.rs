@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use anyhow::Result;
-use iotape_format::tables::{LOSS, Loss};
+use iotape_format::tables::{LOSS, Loss, STACKS};
 use iotape_format::{Entry, IntervalMeta, SegmentWriter, Span};
+
+pub const STACK_NOT_TAKEN: Reason = Reason::of(STACKS.name, "stack-not-taken");
+pub const STACK_MISSING: Reason = Reason::of(STACKS.name, "stack-missing");
+pub const NAMING_BACKLOG: &str = "naming-backlog";
 
 #[derive(Clone, PartialEq)]
 pub struct Reason {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::bpf::{Notes, text_of};
 use crate::clock::Clock;
-use crate::workload::Workload;
+use crate::host::workload::Workload;
 
 /// What one source's open segments name.
 #[derive(Default)]

@@ -7,18 +7,16 @@ use anyhow::{Result, bail};
 use iotape_format::manifest::Ending;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
-use crate::cli::Args;
-use crate::command::{Command, Identity};
-use crate::command_cgroup::CommandCgroup;
+use crate::command::{Command, CommandCgroup, Identity, Syncs};
+use crate::config::Config;
+use crate::host::user::User;
 use crate::limits::{Limits, clean_ending};
-use crate::output::Output;
-use crate::owner::Owner;
+use crate::output::{Output, Owner};
+use crate::progress::{self, LiveLine};
 use crate::signals::Signals;
-use crate::source::{Shared, load_chosen};
-use crate::sync::Syncs;
+use crate::sources::{Shared, load_chosen};
 use crate::tape::Tape;
-use crate::terminal::{self, LiveLine};
-use crate::user::User;
+use crate::terminal;
 
 /// How often the rings are drained, unless one fills sooner. Waking costs as much as many rows.
 const TICK: Duration = Duration::from_millis(100);
@@ -35,16 +33,16 @@ struct Run {
 }
 
 /// Returns the exit status.
-pub fn run(args: &Args) -> Result<u8> {
+pub fn run(config: &Config) -> Result<u8> {
     let mut run = Run {
         signals: Signals::catch()?,
         wakers: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
         command: None,
-        cgroup: CommandCgroup::prepare(args),
-        syncs: Syncs::new(args.sync),
+        cgroup: CommandCgroup::prepare(config),
+        syncs: Syncs::new(config.sync),
     };
     run.wakers.add(&run.signals, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
-    let recorded = run.record(args);
+    let recorded = run.record(config);
     if run.command.as_mut().is_some_and(|command| command.status().is_none()) {
         let why = recorded.as_ref().err().map(|error| format!(" ({error:#})")).unwrap_or_default();
         terminal::say(&format!("recording has stopped{why}; waiting for the command to end"));
@@ -54,29 +52,29 @@ pub fn run(args: &Args) -> Result<u8> {
 }
 
 impl Run {
-    fn record(&mut self, args: &Args) -> Result<()> {
-        let limits = Limits::new(args)?;
-        let user = args.user.as_deref().map(User::find).transpose()?;
+    fn record(&mut self, config: &Config) -> Result<()> {
+        let limits = Limits::new(config);
+        let user = config.user.as_deref().map(User::find).transpose()?;
         let owner = Owner::choose(user.as_ref());
         let identity =
-            user.filter(|_| !args.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
+            user.filter(|_| !config.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
         let shared = Shared::new();
         // The sources come first, so that a host that cannot record keeps what --force would replace.
-        let sources = load_chosen(args, &shared)?;
+        let sources = load_chosen(config, &shared)?;
         for waker in sources.iter().flat_map(|source| source.wakers()) {
             // A ring is readable nearly always, so only its wake-ups count.
             self.wakers
                 .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
         }
-        let output = Output::open(args, owner)?;
+        let output = Output::open(config, owner)?;
         self.syncs.before();
-        let mut tape = Tape::start(args, &self.cgroup, shared.clock, sources, output)?;
+        let mut tape = Tape::start(config, &self.cgroup, shared.clock, sources, output)?;
         drop(shared);
-        if !args.command.is_empty() {
+        if !config.command.is_empty() {
             // The command must not run if the recording cannot be written.
             self.flush(&mut tape)?;
-            let streams = args.folder().is_none();
-            self.command = Some(Command::spawn(&args.command, identity, &self.cgroup, streams)?);
+            let streams = config.folder.is_none();
+            self.command = Some(Command::spawn(&config.command, identity, &self.cgroup, streams)?);
         }
 
         // The live line would overwrite a command's own output.
@@ -86,7 +84,7 @@ impl Run {
         self.stop(&mut tape, ending.clone())?;
         // Only now, since erasing it waits for a terminal that may be blocked.
         drop(live);
-        terminal::summarise(tape.totals(), tape.losses(), &ending.detail, args.folder());
+        progress::summarise(tape.totals(), tape.losses(), &ending.detail, config.folder.as_deref());
         Ok(())
     }
 

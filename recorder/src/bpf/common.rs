@@ -6,11 +6,10 @@ use anyhow::{Context, Result, ensure};
 use libbpf_rs::{MapCore, MapHandle, Object, OpenObject};
 
 use super::wire::{CommonSettings, TaskFilter};
-use super::{RingPlan, Rings, bytes_of, check_privileges, run_once, tallies};
-use crate::cgroups::ChosenCgroup;
-use crate::cli::Args;
-use crate::proc::{exists, no_such_process};
-use crate::source::Shared;
+use super::{RingPlan, Rings, bytes_of, run_once, tallies};
+use crate::config::Config;
+use crate::host::cgroups::ChosenCgroup;
+use crate::host::proc::{exists, no_such_process};
 
 /// An LRU map evicts early unless it has well over this many entries for each CPU.
 const LRU_PER_CPU: u32 = 256;
@@ -34,31 +33,27 @@ impl Common {
     /// Comes before the object is loaded, and [`Self::install`] after.
     pub fn prepare(
         open: &mut OpenObject,
-        args: &Args,
-        shared: &Shared,
+        config: &Config,
         plan: RingPlan,
-        with_stacks: bool,
+        stack_rings: Option<&Rings>,
     ) -> Result<Self> {
-        check_privileges()?;
         let common = Self { plan, rings: Rings::create("rings", plan)? };
         let settings = CommonSettings {
-            task_filter: task_filter(args)?,
+            task_filter: task_filter(config)?,
             page_bytes: procfs::page_size(),
             ring_wake_bytes: plan.bytes / 4,
-            stack_wake_bytes: RingPlan::for_stacks(args.buffer)?.bytes / 4,
+            stack_wake_bytes: RingPlan::for_stacks(config.buffer)?.bytes / 4,
             ring_count: plan.count,
-            follows_command: args.follows_command().into(),
-            with_stacks: with_stacks.into(),
+            follows_command: config.follows_command().into(),
+            with_stacks: stack_rings.is_some().into(),
         };
-        let names = if args.files { 32_768 } else { 4096 };
+        let names = if config.files { 32_768 } else { 4096 };
         for mut map in open.maps_mut() {
             match map.name().to_str().unwrap_or_default() {
                 ".rodata.common" => map.set_initial_value(bytes_of(&settings))?,
                 "task_notes" => map.set_max_entries(common.room_for_notes(16_384))?,
                 "name_notes" => map.set_max_entries(common.room_for_notes(names))?,
-                "stack_rings" if with_stacks => {
-                    map.reuse_fd(shared.stack_rings(args)?.borrow().map())?
-                }
+                "stack_rings" => stack_rings.map_or(Ok(()), |rings| map.reuse_fd(rings.map()))?,
                 "rings" => map.reuse_fd(common.rings.map())?,
                 _ => {}
             }
@@ -77,18 +72,18 @@ impl Common {
     }
 }
 
-fn task_filter(args: &Args) -> Result<TaskFilter> {
-    let mut filter = TaskFilter { pid_count: args.pids.len() as u32, ..TaskFilter::default() };
+fn task_filter(config: &Config) -> Result<TaskFilter> {
+    let mut filter = TaskFilter { pid_count: config.pids.len() as u32, ..TaskFilter::default() };
     let most = filter.pids.len();
     filter
         .pids
-        .get_mut(..args.pids.len())
+        .get_mut(..config.pids.len())
         .with_context(|| format!("--pid may be given at most {most} times"))?
-        .copy_from_slice(&args.pids);
-    for &pid in &args.pids {
+        .copy_from_slice(&config.pids);
+    for &pid in &config.pids {
         ensure!(exists(pid), no_such_process(pid));
     }
-    if let Some(path) = &args.cgroup {
+    if let Some(path) = &config.cgroup {
         filter.by_cgroup = 1;
         [filter.cgroup_v1, filter.cgroup_v2] = ChosenCgroup::find(path)?.ids();
     }

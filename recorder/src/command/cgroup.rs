@@ -10,8 +10,8 @@ use std::process;
 use anyhow::{Context, Result, ensure};
 use procfs::process::Process;
 
-use crate::cli::Args;
-use crate::own_cgroup::OwnCgroup;
+use super::own_cgroup::OwnCgroup;
+use crate::config::Config;
 use crate::terminal;
 
 /// The kernel's PROC_CGROUP_INIT_INO. In any other namespace, paths differ from those in rows.
@@ -26,8 +26,8 @@ pub enum CommandCgroup {
 
 impl CommandCgroup {
     /// A host that cannot give the command a cgroup gets a note, so one script serves every runner.
-    pub fn prepare(args: &Args) -> Self {
-        if args.own_cgroup {
+    pub fn prepare(config: &Config) -> Self {
+        if config.own_cgroup {
             match current().and_then(|current| OwnCgroup::create(&current)) {
                 Ok(own) => return Self::Own(own),
                 Err(error) => terminal::say(&format!(
@@ -36,7 +36,7 @@ impl CommandCgroup {
                 )),
             }
         }
-        current().ok().filter(|_| !args.command.is_empty()).map_or(Self::Unknown, Self::Inherited)
+        current().ok().filter(|_| !config.command.is_empty()).map_or(Self::Unknown, Self::Inherited)
     }
 
     /// As rows name it.

@@ -1,5 +1,9 @@
 //! The recorded COMMAND.
 
+mod cgroup;
+mod own_cgroup;
+mod sync;
+
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -10,11 +14,12 @@ use nix::sys::prctl::set_child_subreaper;
 use nix::sys::signal::kill;
 use nix::unistd::{Gid, Pid, geteuid, setgid, setgroups, setuid};
 
-use crate::command_cgroup::CommandCgroup;
-use crate::open_files;
+use crate::host::open_files;
+use crate::host::user::User;
 use crate::signals::{Signals, StopSignal};
 use crate::terminal;
-use crate::user::User;
+pub use cgroup::CommandCgroup;
+pub use sync::Syncs;
 
 /// The statuses that shells give.
 const CANNOT_RUN: u8 = 126;

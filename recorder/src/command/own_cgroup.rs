@@ -9,9 +9,9 @@ use std::process;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::cgroups::{children, processes_in};
 use crate::cleanup::Cleanup;
-use crate::disks::Mounts;
+use crate::host::cgroups::{children, processes_in};
+use crate::host::disks::Mounts;
 
 /// Writeback is charged to a cgroup only if it has both.
 const CONTROLLERS: [&str; 2] = ["io", "memory"];

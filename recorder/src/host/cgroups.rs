@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::disks::Mounts;
+use crate::host::disks::Mounts;
 
 /// A cgroup's folder in each hierarchy that I/O can be traced to.
 pub struct ChosenCgroup {

@@ -4,7 +4,7 @@ use std::fs::{File, Metadata};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::proc::path_of;
+use crate::host::proc::path_of;
 
 /// The result only names the file, as `O_PATH` does.
 pub fn open_handle(path: &Path, flags: i32) -> Option<File> {

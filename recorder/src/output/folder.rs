@@ -14,11 +14,11 @@ use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchown, unlinkat};
 
 use super::floor::Floor;
+use super::owner::Owner;
 use super::trusted::{Trust, open_folder};
 use super::vacate::vacate;
 use super::{Interval, Sink};
-use crate::disks;
-use crate::owner::Owner;
+use crate::host::disks;
 
 pub struct Folder {
     path: PathBuf,

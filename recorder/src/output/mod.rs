@@ -2,6 +2,7 @@
 
 mod floor;
 mod folder;
+mod owner;
 mod stream;
 mod trusted;
 mod vacate;
@@ -14,9 +15,9 @@ use anyhow::{Result, bail};
 use iotape_format::manifest::Ending;
 use iotape_format::{Entry, Manifest};
 
-use crate::cli::Args;
-use crate::owner::Owner;
+use crate::config::Config;
 use folder::Folder;
+pub use owner::Owner;
 use stream::Stream;
 
 /// Others may be filling the disk too, so free space is read this often even with nothing to write.
@@ -64,10 +65,10 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn open(args: &Args, owner: Option<Owner>) -> Result<Self> {
-        let sink: Box<dyn Sink> = match args.folder() {
-            Some(path) => Box::new(Folder::create(path, args.force, args.min_free, owner)?),
-            None => Box::new(Stream::to_stdout(args.min_free)?),
+    pub fn open(config: &Config, owner: Option<Owner>) -> Result<Self> {
+        let sink: Box<dyn Sink> = match config.folder.as_deref() {
+            Some(path) => Box::new(Folder::create(path, config.force, config.min_free, owner)?),
+            None => Box::new(Stream::to_stdout(config.min_free)?),
         };
         let (intervals, to_write) = channel();
         let (to_report, reports) = channel();

@@ -4,7 +4,7 @@ use std::env;
 
 use nix::unistd::{Gid, Uid, geteuid};
 
-use crate::user::User;
+use crate::host::user::User;
 
 #[derive(Clone, Copy)]
 pub struct Owner {

@@ -9,7 +9,7 @@ use iotape_format::{Entry, Manifest};
 
 use super::floor::Floor;
 use super::{Interval, Sink};
-use crate::disks;
+use crate::host::disks;
 
 pub struct Stream {
     archive: tar::Builder<File>,

@@ -10,7 +10,7 @@ use nix::fcntl::{AT_FDCWD, OFlag, openat, readlinkat};
 use nix::sys::stat::{FileStat, Mode, fstat};
 use nix::unistd::{Uid, geteuid};
 
-use crate::owner::Owner;
+use super::owner::Owner;
 
 /// The kernel's own limit.
 const MOST_LINKS: u32 = 40;

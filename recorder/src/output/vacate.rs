@@ -7,7 +7,7 @@ use iotape_format::replace::{Contents, check_folder};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::trusted::open_folder;
-use crate::proc::path_of;
+use crate::host::proc::path_of;
 
 /// It deletes through descriptors, so a table's folder that is swapped for a link leads nowhere.
 pub fn vacate(folder: &OwnedFd, force: bool) -> Result<()> {

@@ -8,9 +8,9 @@ use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
 use procfs::process::{MountInfo, Process};
 
 use super::{Event, OpenError, attributes};
-use crate::cli::Args;
-use crate::disks::Mounts;
-use crate::proc::process_of;
+use crate::config::Config;
+use crate::host::disks::Mounts;
+use crate::host::proc::process_of;
 
 pub enum Targets {
     /// These processes or threads, and all that they start from now on.
@@ -23,12 +23,12 @@ pub enum Targets {
 }
 
 impl Targets {
-    pub fn of(args: &Args) -> Result<Self> {
-        Ok(match (&args.cgroup, args.pids.is_empty()) {
+    pub fn of(config: &Config) -> Result<Self> {
+        Ok(match (&config.cgroup, config.pids.is_empty()) {
             (Some(_), false) => bail!("perf events follow --pid or --cgroup: give only one"),
             (Some(path), true) => Self::cgroup(path)?,
-            (None, false) => Self::Pids(args.pids.clone()),
-            (None, true) if args.follows_command() => Self::Command,
+            (None, false) => Self::Pids(config.pids.clone()),
+            (None, true) if config.follows_command() => Self::Command,
             (None, true) => Self::Host,
         })
     }

@@ -1,7 +1,5 @@
 //! The `offcpu` source: one row for each time that a thread blocked.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use iotape_format::tables::{OFFCPU, Sleep};
 use iotape_format::{State, Table, manifest};
@@ -10,35 +8,26 @@ use libbpf_rs::{MapCore, MapFlags, Object};
 
 use crate::bpf::wire::{plain, skeleton};
 use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
-use crate::cli::{self, Args};
 use crate::clock::nanos;
-use crate::source::{Shared, Source, SourceKind};
-use crate::threads::{self, Segment, Traced, Tracer};
+use crate::config::Config;
+use crate::source::Source;
+use crate::sources::shared::Shared;
+use crate::sources::threads::{self, Segment, Traced, Tracer};
 use generated::types::{short_sleeps as ShortSleeps, sleep as Record};
 use generated::{OffcpuSkel, OffcpuSkelBuilder};
 
 skeleton!("offcpu");
 plain!(Record, ShortSleeps);
 
-pub const KIND: SourceKind = SourceKind::optional(OFFCPU.name, load);
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Options {
-    /// With offcpu, keep only sleeps of at least this long, and count the rest
-    #[arg(long, value_name = "TIME", value_parser = cli::duration, default_value = "10us", help_heading = cli::SOURCES_HEADING)]
-    min_offcpu: Duration,
-}
-
 struct Sleeps {
     skel: OffcpuSkel<'static>,
     shortest_ns: u64,
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
-    let shortest_ns = nanos(args.offcpu.min_offcpu) as u64;
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let shortest_ns = nanos(config.min_offcpu) as u64;
     let mut open = OffcpuSkelBuilder::default().open(storage())?;
-    let common = threads::prepare(open.open_object_mut(), args, shared, true)?;
+    let common = threads::prepare(open.open_object_mut(), config, shared, true)?;
     let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
     settings.shortest_ns = shortest_ns;
     settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;

@@ -8,22 +8,21 @@ use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 
 use crate::bpf::wire::{plain, skeleton};
 use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
-use crate::cli::Args;
-use crate::source::{Shared, Source, SourceKind};
-use crate::threads::{self, Segment, Traced, Tracer};
+use crate::config::Config;
+use crate::source::Source;
+use crate::sources::shared::Shared;
+use crate::sources::threads::{self, Segment, Traced, Tracer};
 use generated::types::delay as Record;
 use generated::{SchedSkel, SchedSkelBuilder};
 
 skeleton!("sched");
 plain!(Record);
 
-pub const KIND: SourceKind = SourceKind::optional(SCHED.name, load);
-
 struct Delays(SchedSkel<'static>);
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let mut open = SchedSkelBuilder::default().open(storage())?;
-    let common = threads::prepare(open.open_object_mut(), args, shared, false)?;
+    let common = threads::prepare(open.open_object_mut(), config, shared, false)?;
     let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
     settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
     let mut skel = open.load().map_err(explain_failure)?;

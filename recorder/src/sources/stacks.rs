@@ -7,30 +7,17 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use iotape_format::Manifest;
-use iotape_format::tables::{BLOCK, CPU, FUTEX, OFFCPU, STACKS};
 
 use crate::bpf::wire::StackRecord;
 use crate::bpf::{Rings, from_bytes};
-use crate::cli::Args;
 use crate::clock::Clock;
-use crate::loss::{Losses, Reason};
-use crate::source::{Room, Shared, Source, SourceKind};
+use crate::config::Config;
+use crate::interval::Closing;
+use crate::loss::Losses;
+use crate::source::{Room, Source};
+use crate::sources::shared::Shared;
 use crate::symbols::{Namer, RawStack, StackTop};
-use crate::tape::Closing;
 use crate::terminal;
-
-pub const KIND: SourceKind = SourceKind::optional(STACKS.name, load);
-
-pub const NOT_TAKEN: Reason = Reason::of(STACKS.name, "stack-not-taken");
-pub const MISSING: Reason = Reason::of(STACKS.name, "stack-missing");
-/// The cause under which what the naming thread had no room for is counted.
-pub const BACKLOG: &str = "naming-backlog";
-
-/// The sources whose rows have stacks. Some always do, and the others with `--with stacks`.
-pub fn users(args: &Args) -> Vec<&'static str> {
-    let on_request = [BLOCK.name, FUTEX.name].into_iter().filter(|_| args.records(STACKS.name));
-    on_request.chain([CPU.name, OFFCPU.name]).filter(|name| args.records(name)).collect()
-}
 
 struct Stacks {
     clock: Clock,
@@ -41,13 +28,13 @@ struct Stacks {
     open_bytes: u64,
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let rings = shared.stack_rings_in_use();
     let waker =
         rings.as_ref().map(|rings| rings.borrow().waker().try_clone_to_owned()).transpose()?;
     Ok(Box::new(Stacks {
         clock: shared.clock,
-        namer: shared.namer(args)?.clone(),
+        namer: shared.namer(config)?.clone(),
         rings,
         waker,
         open_bytes: 0,

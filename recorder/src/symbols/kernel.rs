@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::stack::Description;
+use super::description::Description;
 
 const KERNEL: &str = "[kernel]";
 /// kallsyms gives no sizes, so the last function of a module is taken to be no longer than this.

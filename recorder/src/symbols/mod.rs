@@ -4,6 +4,7 @@
 //! touches a file that could be on a hung disk: workers do that.
 
 mod code;
+mod description;
 mod kernel;
 mod naming;
 mod resolve;
@@ -22,9 +23,9 @@ use anyhow::Result;
 use iotape_format::IntervalMeta;
 use rustc_hash::FxHashSet;
 
-use crate::cli::Args;
 use crate::clock::Clock;
-use crate::tape::Late;
+use crate::config::Config;
+use crate::interval::Late;
 use naming::Naming;
 pub use resolve::Sampled;
 
@@ -108,12 +109,12 @@ pub struct Namer {
 }
 
 impl Namer {
-    pub fn start(args: &Args, clock: Clock) -> Result<Self> {
+    pub fn start(config: &Config, clock: Clock) -> Result<Self> {
         let (messages, inbox) = channel();
         let gauges = Arc::<Gauges>::default();
-        let naming = Naming::new(args, clock, gauges.clone())?;
+        let naming = Naming::new(config, clock, gauges.clone())?;
         thread::Builder::new().name("iotape-namer".into()).spawn(move || naming.run(&inbox))?;
-        Ok(Self { messages, gauges, backlog_bytes: args.backlog })
+        Ok(Self { messages, gauges, backlog_bytes: config.backlog })
     }
 
     /// `taken_ns` is when the drain that found them began. One that finds no room is

@@ -4,8 +4,9 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
+use super::description::Description;
 use super::kernel::Kernel;
-use super::stack::{Description, Frame, Stack};
+use super::stack::{Frame, Stack};
 use super::walk::Walker;
 use super::watch::{Code, Facts, Thread, Watch};
 use super::{RawSample, RawStack};

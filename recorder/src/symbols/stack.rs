@@ -3,22 +3,7 @@
 use std::sync::Arc;
 
 use super::code::{Binary, JitMap};
-
-pub const JIT: &str = "[jit]";
-pub const VDSO: &str = "[vdso]";
-
-/// All that a row of `stacks` says of a frame.
-#[derive(Clone, Default)]
-pub struct Description {
-    pub kernel: bool,
-    pub binary: Option<Arc<str>>,
-    pub build_id: Option<Arc<str>>,
-    pub offset: Option<u64>,
-    /// With the distance from its start.
-    pub function: Option<(Box<str>, u64)>,
-    /// The file and the line.
-    pub source: Option<(Box<str>, u32)>,
-}
+use super::description::Description;
 
 pub enum Frame {
     /// This no longer keeps any file open.

@@ -10,33 +10,36 @@ use nix::sys::time::TimeValLike;
 use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, sysconf};
 
-use crate::cli::Args;
 use crate::clock::{nanos, rfc3339};
-use crate::command_cgroup::CommandCgroup;
+use crate::command::CommandCgroup;
+use crate::config::Config;
 
-pub fn begin(args: &Args, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manifest> {
+pub fn begin(config: &Config, cgroup: &CommandCgroup, start_ns: i64) -> Result<Manifest> {
     let system = uname()?;
     Ok(Manifest {
         format_version: FORMAT_VERSION,
         id: Some(RecordingId::random()),
         writer: concat!(env!("CARGO_PKG_NAME"), " ", env!("CARGO_PKG_VERSION")).into(),
-        host: args.host.clone().unwrap_or_else(|| system.nodename().to_string_lossy().into_owned()),
+        host: config
+            .host
+            .clone()
+            .unwrap_or_else(|| system.nodename().to_string_lossy().into_owned()),
         kernel: system.release().to_string_lossy().into_owned(),
         arch: system.machine().to_string_lossy().into_owned(),
         cpus: sysconf(SysconfVar::_NPROCESSORS_ONLN)?.unwrap_or(0) as u32,
-        labels: args.labels.iter().cloned().collect(),
+        labels: config.labels.iter().cloned().collect(),
         start_ns,
         end_ns: start_ns,
         options: Options {
-            disks: args.disks.clone(),
-            pids: args.pids.clone(),
-            cgroup: args.cgroup.clone(),
-            only_slower_ns: args.only_slower.map(nanos),
-            keep_ns: args.keep.map(nanos),
-            duration_ns: args.duration().map(nanos),
-            files: args.files,
-            command: Vec::from_iter(args.command.first().map(|word| name_of(Path::new(word)))),
-            sync: args.sync,
+            disks: config.disks.clone(),
+            pids: config.pids.clone(),
+            cgroup: config.cgroup.clone(),
+            only_slower_ns: config.only_slower.map(nanos),
+            keep_ns: config.keep.map(nanos),
+            duration_ns: config.duration.map(nanos),
+            files: config.files,
+            command: Vec::from_iter(config.command.first().map(|word| name_of(Path::new(word)))),
+            sync: config.sync,
             command_cgroup: cgroup.path(),
             own_cgroup: cgroup.is_own(),
             ..Options::default()

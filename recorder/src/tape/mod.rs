@@ -1,6 +1,5 @@
 //! The recording in progress: drains the sources and cuts their rows into intervals.
 
-mod closing;
 mod manifest;
 mod retention;
 
@@ -11,14 +10,14 @@ use anyhow::Result;
 use iotape_format::manifest::Ending;
 use iotape_format::{IntervalMeta, Manifest, Span};
 
-use crate::cli::Args;
 use crate::clock::{Clock, nanos};
-use crate::command_cgroup::CommandCgroup;
+use crate::command::CommandCgroup;
+use crate::config::Config;
+use crate::interval::Closing;
 use crate::loss::Losses;
 use crate::output::{Interval, Output};
 use crate::source::{Room, Source};
 use crate::terminal;
-pub use closing::{Closing, Late};
 use retention::Retention;
 
 /// Set aside for the small tables and the footers of the last interval.
@@ -60,7 +59,7 @@ pub struct Tape {
 
 impl Tape {
     pub fn start(
-        args: &Args,
+        config: &Config,
         cgroup: &CommandCgroup,
         clock: Clock,
         mut sources: Vec<Box<dyn Source>>,
@@ -73,14 +72,14 @@ impl Tape {
             sources,
             losses: Losses::default(),
             output,
-            manifest: manifest::begin(args, cgroup, started_ns)?,
+            manifest: manifest::begin(config, cgroup, started_ns)?,
             closing: VecDeque::new(),
-            retention: Retention::new(args.keep.map(nanos), args.folder().is_none()),
+            retention: Retention::new(config.keep.map(nanos), config.folder.is_none()),
             started_ns,
             stopped_ns: None,
-            segment_ns: nanos(args.segment),
-            backlog_bytes: args.backlog,
-            max_bytes: args.max_size,
+            segment_ns: nanos(config.segment),
+            backlog_bytes: config.backlog,
+            max_bytes: config.max_size,
             largest_step_bytes: 0,
         };
         // An empty first interval gives every table a file from the moment that there is a manifest.

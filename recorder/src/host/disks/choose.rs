@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 
 use super::Mounts;
 use super::sysfs::{self, Device};
-use crate::proc::path_of;
+use crate::host::proc::path_of;
 
 /// The chosen disks, each with the partitions to keep of it. No partitions means all of the disk,
 /// and no disks means every disk.

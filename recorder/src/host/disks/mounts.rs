@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use procfs::process::{MountInfo, MountInfos};
 
 use super::sysfs::{self, Device};
-use crate::proc::parsed;
+use crate::host::proc::parsed;
 
 pub struct Mounts(Vec<MountInfo>);
 

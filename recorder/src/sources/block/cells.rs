@@ -15,7 +15,7 @@ use super::context::Context;
 use super::dialect::{has_data, rwbs};
 use super::wire::Event;
 use crate::bpf::comm_of;
-use crate::disks::Mounts;
+use crate::host::disks::Mounts;
 use crate::named::Mentions;
 
 type Writer = SegmentWriter<Block>;

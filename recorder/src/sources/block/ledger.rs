@@ -9,8 +9,7 @@ use super::NAME;
 use super::context::Context;
 use crate::bpf::tallies::Meaning;
 use crate::bpf::wire::Tally;
-use crate::loss::{Losses, Reason};
-use crate::stacks;
+use crate::loss::{self, Losses, Reason};
 
 #[derive(Default)]
 pub struct Ledger {
@@ -46,7 +45,7 @@ impl Ledger {
                     .iter_mut()
                     .for_each(|member| member.uncertain.add(op, tally.events, tally.sectors));
             }
-            Meaning::StackLost => losses.add(stacks::NOT_TAKEN, span, tally.events),
+            Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, tally.events),
             Meaning::Filtered => {
                 self.filtered += tally.events;
                 member

@@ -10,24 +10,24 @@ use libbpf_rs::{MapCore, MapFlags};
 use super::dialect::Dialect;
 use super::wire::{BlockSkel, BlockSkelBuilder, DiskChoice, DiskName, OpenBlockSkel, SectorRange};
 use crate::bpf::{Common, RingPlan, bytes_of, explain_failure, has_compare_and_swap, storage};
-use crate::cli::Args;
 use crate::clock::nanos;
-use crate::disks::{Choice, sysfs};
-use crate::source::Shared;
+use crate::config::Config;
+use crate::host::disks::{Choice, sysfs};
+use crate::sources::shared::Shared;
 
 const IN_FLIGHT_PER_CPU: u32 = 4096;
 const DEFAULT_IN_FLIGHT: (u32, u32) = (1 << 16, 1 << 19);
 
 pub fn load(
-    args: &Args,
+    config: &Config,
     shared: &Shared,
     choice: &Choice,
     dialect: &Dialect,
 ) -> Result<(BlockSkel<'static>, Common)> {
     let mut open = BlockSkelBuilder::default().open(storage())?;
-    let (plan, with_stacks) = (RingPlan::for_block(args.buffer)?, args.records(STACKS.name));
-    let common = Common::prepare(open.open_object_mut(), args, shared, plan, with_stacks)?;
-    configure(&mut open, args, choice, dialect, &common)?;
+    let (plan, with_stacks) = (RingPlan::for_block(config.buffer)?, config.records(STACKS.name));
+    let common = shared.prepare_programs(open.open_object_mut(), config, plan, with_stacks)?;
+    configure(&mut open, config, choice, dialect, &common)?;
     let mut skel = open.load().map_err(explain_failure)?;
 
     Common::install(skel.object_mut())?;
@@ -45,14 +45,14 @@ pub fn load(
 
 fn configure(
     open: &mut OpenBlockSkel<'_>,
-    args: &Args,
+    config: &Config,
     choice: &Choice,
     dialect: &Dialect,
     common: &Common,
 ) -> Result<()> {
     let (least, most) = DEFAULT_IN_FLIGHT;
     let in_flight =
-        args.max_inflight.unwrap_or((IN_FLIGHT_PER_CPU * common.plan.count).clamp(least, most));
+        config.max_inflight.unwrap_or((IN_FLIGHT_PER_CPU * common.plan.count).clamp(least, most));
     let slot_bits = (in_flight / 4).max(2).ilog2();
 
     // A plain store releases a slot, which is safe only on a processor that keeps stores in order.
@@ -65,7 +65,7 @@ fn configure(
     maps.spill.set_max_entries(in_flight)?;
     maps.chosen_disks.set_max_entries(choice.disks().len().max(1) as u32)?;
     maps.disk_notes.set_max_entries(common.room_for_notes(4096))?;
-    if args.files && args.records(STACKS.name) {
+    if config.files && config.records(STACKS.name) {
         maps.origin_notes.set_max_entries(common.room_for_notes(65_536))?;
     }
 
@@ -74,11 +74,11 @@ fn configure(
     settings.slot_bits = slot_bits;
     settings.every_disk = choice.is_every_disk();
     settings.by_partition = !choice.partitions().is_empty();
-    settings.only_slower_ns = args.only_slower.map_or(0, nanos) as u64;
-    settings.with_files = args.files;
-    settings.skips_completions = args.skip_completions > 0;
+    settings.only_slower_ns = config.only_slower.map_or(0, nanos) as u64;
+    settings.with_files = config.files;
+    settings.skips_completions = config.skip_completions > 0;
     maps.bss_data.as_mut().context("the programs have no variables")?.completions_to_skip =
-        args.skip_completions.into();
+        config.skip_completions.into();
     Ok(())
 }
 

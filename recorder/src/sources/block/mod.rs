@@ -14,10 +14,10 @@ mod segment;
 mod untracked;
 mod wire;
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -28,12 +28,13 @@ use libbpf_rs::skel::Skel;
 
 use crate::bpf::tallies::{self, MISSED_COMPLETION, Meaning, Tallies};
 use crate::bpf::{Common, KernelTypes, ProgramStats, SETTLING, check_privileges};
-use crate::cli::Args;
 use crate::clock::nanos;
-use crate::disks::Choice;
+use crate::config::Config;
+use crate::host::disks::Choice;
+use crate::interval::Closing;
 use crate::loss::Losses;
-use crate::source::{Room, Shared, Source, SourceKind};
-use crate::tape::Closing;
+use crate::source::{Room, Source};
+use crate::sources::shared::{Shared, Submitters};
 use crate::terminal;
 use context::Context;
 use dialect::Dialect;
@@ -47,15 +48,13 @@ use untracked::Untracked;
 use wire::{BlockSkel, Event, Flag};
 
 const NAME: &str = "block";
-pub const KIND: SourceKind = SourceKind::by_default(NAME, BlockSource::load);
-
 /// I/O that has been out this long is noted in `inflight`.
 const HANGING: Duration = Duration::from_secs(1);
 
 struct BlockSource {
     skel: BlockSkel<'static>,
     common: Common,
-    submitters: Rc<RefCell<BTreeSet<u32>>>,
+    submitters: Rc<OnceCell<Submitters>>,
     states: StateTable,
     untracked: Untracked,
     tallies: Tallies,
@@ -72,47 +71,54 @@ struct BlockSource {
     stopped: Option<(u64, Bracket)>,
 }
 
-impl BlockSource {
-    fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
-        let clock = shared.clock;
-        let choice = Choice::parse(&args.disks)?;
-        check_privileges()
-            .map_err(|error| anyhow!("{error}, or record /proc alone with --without block"))?;
-        let dialect = Dialect::read(&KernelTypes::read()?)?;
-        let (skel, common) = load::load(args, shared, &choice, &dialect)?;
-        if args.filters_tasks() {
-            terminal::say(
-                "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall. \
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let clock = shared.clock;
+    let choice = Choice::parse(&config.disks)?;
+    check_privileges()
+        .map_err(|error| anyhow!("{error}, or record /proc alone with --without block"))?;
+    let dialect = Dialect::read(&KernelTypes::read()?)?;
+    let (skel, common) = load::load(config, shared, &choice, &dialect)?;
+    if config.filters_tasks() {
+        terminal::say(
+            "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall. \
                  It also hides the writeback of buffered writes, except by --cgroup under v2's io and memory controllers",
-            );
-        }
-        if !choice.partitions().is_empty() {
-            terminal::say(
-                "note: other partitions' I/O is counted but not kept; name the whole disk to see it",
-            );
-        }
-        Ok(Box::new(Self {
-            states: StateTable::map(&skel)?,
-            context: Context::new(clock, dialect, Notes::of(&skel, args)?, Roster::new(choice)),
-            skel,
-            common,
-            submitters: shared.submitters.clone(),
-            untracked: Untracked::default(),
-            tallies: Tallies::default(),
-            ledger: Ledger::default(),
-            segment: BlockSegment::new(&BLOCK)?,
-            only_slower_ns: args.only_slower.map_or(0, nanos) as u64,
-            rows: 0,
-            slowest_ns: 0,
-            started_ns: clock.now(),
-            tallied_ns: clock.now(),
-            stopped: None,
-        }))
+        );
     }
+    if !choice.partitions().is_empty() {
+        terminal::say(
+            "note: other partitions' I/O is counted but not kept; name the whole disk to see it",
+        );
+    }
+    Ok(Box::new(BlockSource {
+        states: StateTable::map(&skel)?,
+        context: Context::new(clock, dialect, Notes::of(&skel, config)?, Roster::new(choice)),
+        skel,
+        common,
+        submitters: shared.submitters.clone(),
+        untracked: Untracked::default(),
+        tallies: Tallies::default(),
+        ledger: Ledger::default(),
+        segment: BlockSegment::new(&BLOCK)?,
+        only_slower_ns: config.only_slower.map_or(0, nanos) as u64,
+        rows: 0,
+        slowest_ns: 0,
+        started_ns: clock.now(),
+        tallied_ns: clock.now(),
+        stopped: None,
+    }))
+}
 
+impl BlockSource {
     /// The programs' variables are plain memory that the kernel shares.
     fn variables(&mut self) -> &mut wire::Variables {
         self.skel.maps.bss_data.as_deref_mut().expect("the programs have variables")
+    }
+
+    /// Atomically, since a program may be storing a time there.
+    fn take_oldest_missed(&mut self) -> u64 {
+        // SAFETY: the word is aligned, lives as long as the programs, and is accessed only here.
+        unsafe { AtomicU64::from_ptr(&raw mut self.variables().oldest_missed) }
+            .swap(0, Ordering::Relaxed)
     }
 
     fn ago(&self, duration_ns: i64) -> u64 {
@@ -203,9 +209,8 @@ impl Source for BlockSource {
             op,
             tally,
         });
-        // Without `system` to take them, they would pile up.
-        if Rc::strong_count(&self.submitters) > 1 {
-            self.submitters.borrow_mut().extend(self.segment.pids());
+        if let Some(submitters) = self.submitters.get() {
+            submitters.borrow_mut().extend(self.segment.pids());
         }
         let before_reading = self.context.clock.now();
         let counted =
@@ -220,7 +225,7 @@ impl Source for BlockSource {
             end_ns: self.context.clock.now(),
         };
         // A missed completion comes to light long after it happened.
-        let since_missed = match mem::take(&mut self.variables().oldest_missed) {
+        let since_missed = match self.take_oldest_missed() {
             0 => span,
             began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
         };

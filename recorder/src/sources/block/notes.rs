@@ -7,8 +7,8 @@ use libbpf_rs::skel::Skel;
 
 use super::wire::{BlockSkel, DiskName, Origin};
 use crate::bpf::{self, lookup, text_of};
-use crate::cli::Args;
-use crate::disks::Mounts;
+use crate::config::Config;
+use crate::host::disks::Mounts;
 
 const MINOR_BITS: u32 = 20;
 
@@ -28,13 +28,13 @@ pub struct File {
 }
 
 impl Notes {
-    pub fn of(skel: &BlockSkel<'_>, args: &Args) -> Result<Self> {
+    pub fn of(skel: &BlockSkel<'_>, config: &Config) -> Result<Self> {
         let maps = &skel.maps;
         Ok(Self {
             disks: MapHandle::try_from(&maps.disk_notes)?,
             origins: MapHandle::try_from(&maps.origin_notes)?,
-            with_files: args.files,
-            with_stacks: args.records(STACKS.name),
+            with_files: config.files,
+            with_stacks: config.records(STACKS.name),
             common: bpf::Notes::of(skel.object())?,
         })
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use iotape_format::Op;
 use iotape_format::manifest::{Disk, Reconciliation};
 
-use crate::disks::{Choice, Snapshot, sysfs};
+use crate::host::disks::{Choice, Snapshot, sysfs};
 
 /// Events in the two units that diskstats can confirm.
 #[derive(Clone, Copy, Default)]

@@ -10,7 +10,7 @@ use super::cells::SharedCells;
 use super::context::Context;
 use super::parts::parts_of;
 use super::wire::{Event, Flag};
-use crate::tape::Closing;
+use crate::interval::Closing;
 
 pub struct BlockSegment {
     writer: SegmentWriter<Block>,

@@ -10,7 +10,7 @@ use super::context::Context;
 use super::roster::counted_as;
 use super::wire::{Event, Flag};
 use crate::bpf::tallies::STATE_FULL;
-use crate::disks::Snapshot;
+use crate::host::disks::Snapshot;
 use crate::loss::{Losses, Reason};
 
 #[derive(Default)]

@@ -6,32 +6,21 @@ mod scaling;
 use std::mem;
 
 use anyhow::{Result, ensure};
-use clap::builder::PossibleValuesParser;
 use iotape_format::tables::{COUNTERS, Count};
 use iotape_format::{Manifest, SegmentWriter, manifest};
 
-use crate::cli::{Args, SOURCES_HEADING};
 use crate::clock::Clock;
+use crate::config::Config;
+use crate::interval::Closing;
 use crate::loss::Losses;
 use crate::perf::{Event, OpenError, Reading, Targets, attributes};
-use crate::source::{Room, Shared, Source, SourceKind};
-use crate::tape::Closing;
+use crate::source::{Room, Source};
+use crate::sources::shared::Shared;
 use crate::terminal;
-use events::{KINDS, Kind};
-
-pub const KIND: SourceKind =
-    SourceKind { name: COUNTERS.name, is_implied: |args| !args.counters.events.is_empty(), load };
+pub use events::KINDS;
+use events::Kind;
 
 const PERIOD_NS: i64 = 1_000_000_000;
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Options {
-    /// Record these counters [default with counters: those of perf stat, and cache misses]
-    #[arg(long = "counters", value_name = "EVENT,...", value_delimiter = ',', help_heading = SOURCES_HEADING)]
-    #[arg(value_parser = PossibleValuesParser::new(KINDS.iter().map(|kind| kind.name)))]
-    events: Vec<String>,
-}
 
 struct Counter {
     name: &'static str,
@@ -48,8 +37,8 @@ struct Counters {
     is_stopped: bool,
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
-    let (kinds, targets) = (args.counters.kinds(), Targets::of(args)?);
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let (kinds, targets) = (chosen(&config.counters), Targets::of(config)?);
     let mut description = manifest::Source::recorded();
     let (counters, unavailable) = match open(&kinds, &targets, true) {
         Err(OpenError::Refused) => {
@@ -80,12 +69,10 @@ fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
     }))
 }
 
-impl Options {
-    /// Each once, in the order of the list of all.
-    fn kinds(&self) -> Vec<Kind> {
-        let chosen = if self.events.is_empty() { events::DEFAULT } else { &self.events.join(",") };
-        KINDS.iter().copied().filter(|kind| chosen.split(',').any(|it| it == kind.name)).collect()
-    }
+/// Each named event once, in the order of [`KINDS`]. No names means the default events.
+fn chosen(names: &[String]) -> Vec<Kind> {
+    let names = if names.is_empty() { events::DEFAULT } else { &names.join(",") };
+    KINDS.iter().copied().filter(|kind| names.split(',').any(|it| it == kind.name)).collect()
 }
 
 fn why_unavailable(kinds: &[Kind]) -> String {

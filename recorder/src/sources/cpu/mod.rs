@@ -1,7 +1,6 @@
 //! The `cpu` source: one row for each sample of a running thread.
 
 mod open;
-mod rows;
 mod sample;
 
 use std::os::fd::BorrowedFd;
@@ -11,42 +10,22 @@ use iotape_format::tables::CPU;
 use iotape_format::{Manifest, Span, manifest};
 use perf_event_open_sys::bindings::{PERF_RECORD_LOST, PERF_RECORD_SAMPLE, PERF_RECORD_THROTTLE};
 
-use crate::cli::{self, Args};
 use crate::clock::Clock;
-use crate::loss::{Losses, Reason};
+use crate::config::Config;
+use crate::config::Unwind;
+use crate::interval::Closing;
+use crate::loss::{self, Losses, Reason};
 use crate::perf::{Fields, Stream};
-use crate::source::{Room, Shared, Source, SourceKind};
+use crate::source::{Room, Source};
+use crate::sources::shared::Shared;
 use crate::symbols::Namer;
-use crate::tape::Closing;
-use crate::{stacks, terminal};
-pub use rows::Rows;
-
-pub const KIND: SourceKind = SourceKind::optional(CPU.name, load);
+use crate::terminal;
 
 /// About what a row takes in a file.
 const ROW_BYTES: u64 = 16;
 const RING_FULL: &str = "ring-full";
 const UNCOUNTED: &str = "a ring was full at the end, and this kernel does not say how many more \
     samples it lost: record with a larger --buffer";
-
-#[derive(clap::Args, Clone, Copy)]
-#[group(skip)]
-pub struct Options {
-    /// With cpu, how many samples to take in each second that a CPU runs
-    #[arg(long, value_name = "HZ", default_value_t = 99, help_heading = cli::SOURCES_HEADING)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
-    frequency: u32,
-
-    /// With cpu, how to find callers: by frame pointers, or by unwind tables at a higher cost
-    #[arg(long, value_name = "HOW", default_value = "fp", help_heading = cli::SOURCES_HEADING)]
-    unwind: Unwind,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-enum Unwind {
-    Fp,
-    Dwarf,
-}
 
 struct Sampler {
     stream: Stream,
@@ -64,16 +43,16 @@ struct Sampler {
     drained_ns: [i64; 2],
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     // The namer's small rings come first, since these can shrink to fit a limit.
-    let namer = shared.namer(args)?.clone();
-    let (stream, entry) = open::open(args)?;
+    let namer = shared.namer(config)?.clone();
+    let (stream, entry) = open::open(config)?;
     Ok(Box::new(Sampler {
         stream,
         namer,
         clock: shared.clock,
-        unwind: args.cpu.unwind,
-        pids: args.pids.clone(),
+        unwind: config.cpu.unwind,
+        pids: config.pids.clone(),
         entry,
         rows: 0,
         open_rows: 0,
@@ -133,7 +112,7 @@ impl Source for Sampler {
             (RING_FULL, lost),
             ("throttled", throttled),
             (room.cause, found - fitting),
-            (stacks::BACKLOG, refused),
+            (loss::NAMING_BACKLOG, refused),
         ];
         for (cause, count) in causes {
             losses.add(Reason::of(CPU.name, cause), span, count);

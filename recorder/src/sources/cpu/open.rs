@@ -7,17 +7,18 @@ use anyhow::{Result, ensure};
 use iotape_format::manifest;
 use perf_event_open_sys::bindings::*;
 
-use super::{Options, Unwind, sample};
-use crate::cli::Args;
+use super::sample;
+use crate::config::Config;
+use crate::config::{CpuConfig, Unwind};
+use crate::host::proc::HOST_PID_NAMESPACE;
 use crate::perf::{self, OpenError, Stream, Targets};
-use crate::proc::HOST_PID_NAMESPACE;
 
 const OWN_NUMBERS: &str = "this is a child PID namespace, so cpu numbers tasks differently from the \
     BPF sources and leaves out those outside it: run in the host's PID namespace";
 
 /// Returns it with its entry for the manifest.
-pub fn open(args: &Args) -> Result<(Stream, manifest::Source)> {
-    let Options { frequency, unwind } = args.cpu;
+pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
+    let CpuConfig { frequency, unwind } = config.cpu;
     let highest =
         fs::read_to_string("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or_default();
     let highest = highest.trim().parse().unwrap_or(u32::MAX);
@@ -25,7 +26,7 @@ pub fn open(args: &Args) -> Result<(Stream, manifest::Source)> {
         frequency <= highest,
         "--frequency is above kernel.perf_event_max_sample_rate, which is {highest}"
     );
-    let (targets, ring_bytes) = (Targets::of(args)?, ring_bytes(args)?);
+    let (targets, ring_bytes) = (Targets::of(config)?, ring_bytes(config)?);
 
     let open = |kind: u32, config: u32, only_user: bool| {
         let mut attributes = perf::attributes(kind, config.into());
@@ -67,9 +68,9 @@ pub fn open(args: &Args) -> Result<(Stream, manifest::Source)> {
     Ok((stream, source))
 }
 
-fn ring_bytes(args: &Args) -> Result<usize> {
-    let default = if args.cpu.unwind == Unwind::Fp { 1 << 20 } else { 4 << 20 };
+fn ring_bytes(config: &Config) -> Result<usize> {
+    let default = if config.cpu.unwind == Unwind::Fp { 1 << 20 } else { 4 << 20 };
     let cpus = perf::online_cpus()?.len();
-    let smallest = (2 * args.cpu.unwind.record_bytes()).next_power_of_two();
-    Ok(args.buffer.map_or(default, |total| total as usize / cpus).clamp(smallest, 1 << 30))
+    let smallest = (2 * config.cpu.unwind.record_bytes()).next_power_of_two();
+    Ok(config.buffer.map_or(default, |total| total as usize / cpus).clamp(smallest, 1 << 30))
 }

@@ -2,8 +2,8 @@
 
 use perf_event_open_sys::bindings::*;
 
-use super::Unwind;
 use crate::clock::Clock;
+use crate::config::Unwind;
 use crate::perf::{Fields, Record};
 use crate::symbols::{RawSample, RawStack, StackTop};
 

@@ -2,27 +2,10 @@
 
 use super::plan::{FunctionSet, MAX_FUNCTIONS};
 
-pub const DEFAULT: Share = Share::Of(0.1);
-
 /// A burst of calls may overspend by this much.
 const BURST_NS: f64 = 100e6;
 /// A target that is all but idle has CPU time to spare. It counts as using this much of one CPU.
 const MIN_LOAD: f64 = 0.2;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Share {
-    Of(f64),
-    Off,
-}
-
-/// A bare number could be a fraction or a percentage.
-pub fn share(text: &str) -> Result<Share, &'static str> {
-    match text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok()) {
-        Some(percent) if percent > 0.0 && percent <= 100.0 => Ok(Share::Of(percent / 100.0)),
-        None if text == "off" => Ok(Share::Off),
-        _ => Err("write it as a percentage above 0% and up to 100%, such as 25%, or as off"),
-    }
-}
 
 /// Running totals.
 #[derive(Clone, Copy)]
@@ -101,11 +84,5 @@ mod tests {
         assert_eq!(removals(0.02, &[0.01]), [], "an idle target");
         assert_eq!(removals(1.0, &[0.01, 0.9]), [(1, 2)]);
         assert_eq!(removals(1.0, &[0.06, 0.08]), [(1, 26)]);
-    }
-
-    #[test]
-    fn a_share_needs_its_sign() {
-        assert_eq!((share("25%"), share("off")), (Ok(Share::Of(0.25)), Ok(Share::Off)));
-        assert!(["10", "0.1", "0%", "101%", "NaN%", "-5%"].iter().all(|bad| share(bad).is_err()));
     }
 }

@@ -10,7 +10,7 @@ use nix::time::{ClockId, clock_gettime};
 use procfs::process::MemoryMaps;
 
 use crate::clock::nanos;
-use crate::proc::parsed;
+use crate::host::proc::parsed;
 
 const BATCHES: usize = 5;
 const CALLS: u64 = 40;

@@ -14,8 +14,8 @@ use super::event::ProbeEvent;
 use super::plan::FunctionSet;
 use super::tracefs::UprobeEvents;
 use crate::bpf::from_bytes;
+use crate::host::proc::exists;
 use crate::perf::threads_of;
-use crate::proc::exists;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(25);
 const BETWEEN_PRUNINGS: Duration = Duration::from_secs(1);

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use procfs::process::{MMPermissions, MMapPath, MemoryMaps};
 
-use crate::proc::{parsed, path_of};
-use crate::untrusted::open_regular;
+use crate::host::proc::{parsed, path_of};
+use crate::host::untrusted::open_regular;
 
 const PROGRAM_FOLDERS: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const LIBRARY_FOLDERS: [&str; 5] = ["/usr/local/lib", "/usr/lib64", "/lib64", "/usr/lib", "/lib"];

@@ -13,7 +13,7 @@ use super::generated::types::role as Role;
 use super::locate::{self, Located};
 use super::scope::Scope;
 use super::seccomp;
-use crate::cli::Args;
+use crate::config::Config;
 
 /// Each has a bit in a [`FunctionSet`].
 pub const MAX_FUNCTIONS: usize = 64;
@@ -90,8 +90,8 @@ impl Target {
 }
 
 impl Plan {
-    pub fn new(args: &Args, scope: &Scope) -> Result<Self> {
-        let mut plan = Self { uses_uretprobes: args.funcs.uretprobes, ..Self::default() };
+    pub fn new(config: &Config, scope: &Scope) -> Result<Self> {
+        let mut plan = Self { uses_uretprobes: config.funcs.uretprobes, ..Self::default() };
         let pids = if let Scope::Processes(pids) = scope { &pids[..] } else { &[] };
         if plan.uses_uretprobes {
             seccomp::check(&nix::sys::utsname::uname()?.release().to_string_lossy(), pids)?;
@@ -101,13 +101,13 @@ impl Plan {
                     .into(),
             );
         }
-        let mut targets = targets(args, pids)?;
+        let mut targets = targets(config, pids)?;
         for target in targets.values_mut() {
             let path = target.located.path.clone();
             plan.place_sites(target).with_context(|| format!("cannot probe {path}"))?;
         }
         if !plan.tail_callers.is_empty() {
-            for caller in likely_callers(args, scope) {
+            for caller in likely_callers(config, scope) {
                 targets.entry(caller.identity).or_insert_with(|| Target::new(caller));
             }
             // A caller that cannot be read, such as a script, only leaves its calls without an end.
@@ -226,11 +226,11 @@ impl Plan {
 }
 
 /// By device and inode. Each process may have its own file of a name, or none.
-fn targets(args: &Args, pids: &[u32]) -> Result<BTreeMap<(u64, u64), Target>> {
+fn targets(config: &Config, pids: &[u32]) -> Result<BTreeMap<(u64, u64), Target>> {
     let views = if pids.is_empty() { vec![None] } else { pids.iter().copied().map(Some).collect() };
     let mut targets = BTreeMap::new();
-    for wanted in &args.funcs.wanted {
-        let command = args.command.first().map(Path::new);
+    for wanted in &config.funcs.wanted {
+        let command = config.command.first().map(Path::new);
         let (found, missing): (Vec<_>, Vec<_>) = (views.iter())
             .map(|pid| locate::locate(&wanted.binary, *pid, command))
             .partition(Result::is_ok);
@@ -244,10 +244,10 @@ fn targets(args: &Args, pids: &[u32]) -> Result<BTreeMap<(u64, u64), Target>> {
 }
 
 /// The files that may call the probed functions, as far as they are known by now.
-fn likely_callers(args: &Args, scope: &Scope) -> Vec<Located> {
+fn likely_callers(config: &Config, scope: &Scope) -> Vec<Located> {
     match scope {
         Scope::Command => {
-            Vec::from_iter(locate::locate(&args.command[0].to_string_lossy(), None, None).ok())
+            Vec::from_iter(locate::locate(&config.command[0].to_string_lossy(), None, None).ok())
         }
         _ => locate::mapped_by(&scope.processes()),
     }

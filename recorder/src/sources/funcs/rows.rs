@@ -8,7 +8,7 @@ use iotape_format::{State, Table, manifest};
 use libbpf_rs::skel::Skel;
 use libbpf_rs::{MapCore, Object};
 
-use super::budget::{Budget, Share, Usage};
+use super::budget::{Budget, Usage};
 use super::follower::Follower;
 use super::generated::FuncsSkel;
 use super::generated::types::{bss as Variables, ending as Ending};
@@ -16,8 +16,8 @@ use super::plan::{FunctionSet, MAX_FUNCTIONS, Plan};
 use super::{Nest, Record, stale};
 use crate::bpf::{bytes_of, from_bytes, lookup};
 use crate::clock::Clock;
+use crate::sources::threads::{Segment, Tracer};
 use crate::terminal;
-use crate::threads::{Segment, Tracer};
 
 pub struct Calls {
     follower: Follower,
@@ -27,7 +27,8 @@ pub struct Calls {
     uses_uretprobes: bool,
     warnings: Vec<String>,
     clock: Clock,
-    share: Share,
+    /// The share of their target's CPU time that the probes may take.
+    share: Option<f64>,
     budget: Option<Budget>,
     /// These two are times on the kernel's clock.
     started: u64,
@@ -40,7 +41,7 @@ impl Calls {
         skel: FuncsSkel<'static>,
         follower: Follower,
         plan: Plan,
-        share: Share,
+        share: Option<f64>,
         clock: Clock,
     ) -> Self {
         let Plan { functions, uses_uretprobes, warnings, .. } = plan;
@@ -137,9 +138,7 @@ impl Tracer for Calls {
     fn start(&mut self) -> Result<()> {
         let usage = self.usage();
         self.started = usage.time_ns;
-        if let Share::Of(share) = self.share {
-            self.budget = Some(Budget::new(share, usage));
-        }
+        self.budget = self.share.map(|share| Budget::new(share, usage));
         Ok(())
     }
 

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result};
 
-use crate::cgroups::ChosenCgroup;
-use crate::cli::Args;
-use crate::proc::{no_such_process, process_of};
+use crate::config::Config;
+use crate::host::cgroups::ChosenCgroup;
+use crate::host::proc::{no_such_process, process_of};
 
 pub enum Scope {
     /// These, and not their children.
@@ -16,15 +16,15 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn from_args(args: &Args) -> Result<Self> {
+    pub fn from_config(config: &Config) -> Result<Self> {
         // --pid may name a thread, but breakpoints are in memory that its whole process shares.
         let process = |pid: &u32| process_of(*pid).with_context(|| no_such_process(*pid));
-        Ok(match &args.cgroup {
-            _ if !args.pids.is_empty() => {
-                Self::Processes(args.pids.iter().map(process).collect::<Result<_>>()?)
+        Ok(match &config.cgroup {
+            _ if !config.pids.is_empty() => {
+                Self::Processes(config.pids.iter().map(process).collect::<Result<_>>()?)
             }
             Some(path) => Self::Cgroup(ChosenCgroup::find(path)?),
-            None if args.follows_command() => Self::Command,
+            None if config.follows_command() => Self::Command,
             None => Self::Host,
         })
     }

@@ -4,7 +4,7 @@
 use anyhow::{Result, ensure};
 use procfs::process::{Process, Status};
 
-use crate::proc::parsed;
+use crate::host::proc::parsed;
 
 /// Without `pids`, any process may reach a probe.
 pub fn check(release: &str, pids: &[u32]) -> Result<()> {

@@ -14,7 +14,7 @@ use iotape_format::RecordingId;
 use nix::errno::Errno;
 
 use crate::cleanup::Cleanup;
-use crate::proc::{path_of, text_of};
+use crate::host::proc::{path_of, text_of};
 
 const MOUNT_POINT: &str = "/sys/kernel/tracing";
 const DEFINITIONS: &str = "uprobe_events";

@@ -16,8 +16,8 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use rustc_hash::FxHashMap;
 
 use super::{FileNote, Place};
-use crate::proc::path_of;
-use crate::untrusted::open_regular_if;
+use crate::host::proc::path_of;
+use crate::host::untrusted::open_regular_if;
 
 /// Each takes a descriptor, and memory for its symbols.
 const MOST_OPEN: usize = 64;

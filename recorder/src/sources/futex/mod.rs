@@ -14,28 +14,18 @@ use libbpf_rs::{Iter, Object};
 
 use crate::bpf::wire::{plain, skeleton};
 use crate::bpf::{explain_failure, from_bytes, map_named, storage};
-use crate::cli::{self, Args};
 use crate::clock::Clock;
-use crate::source::{Shared, Source, SourceKind};
-use crate::tape::Closing;
-use crate::threads::{self, Segment, Traced, Tracer};
+use crate::config::Config;
+use crate::interval::Closing;
+use crate::source::Source;
+use crate::sources::shared::Shared;
+use crate::sources::threads::{self, Segment, Traced, Tracer};
 use generated::types::{call as Call, file_note as FileNote, phase as Phase, place as Place};
 use generated::{FutexSkel, FutexSkelBuilder};
 use names::LockNames;
 
 skeleton!("futex");
 plain!(Call, FileNote, Place);
-
-pub const KIND: SourceKind = SourceKind::optional(FUTEX.name, load);
-
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Options {
-    /// With futex, keep one call in N, at random, for very hot locks
-    #[arg(long, value_name = "N", default_value_t = 1, help_heading = cli::SOURCES_HEADING)]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    sample: u32,
-}
 
 struct Futexes {
     skel: FutexSkel<'static>,
@@ -45,10 +35,10 @@ struct Futexes {
     started: u64,
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
-    let (sample, with_stacks) = (args.futex.sample, args.records(STACKS.name));
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let (sample, with_stacks) = (config.futex_sample, config.records(STACKS.name));
     let mut open = FutexSkelBuilder::default().open(storage())?;
-    let common = threads::prepare(open.open_object_mut(), args, shared, with_stacks)?;
+    let common = threads::prepare(open.open_object_mut(), config, shared, with_stacks)?;
     open.maps.places.set_max_entries(common.room_for_notes(16_384))?;
     open.maps.files.set_max_entries(common.room_for_notes(1024))?;
     open.maps.rodata_data.as_mut().context("the programs have no settings")?.sample = sample;

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::globals::Globals;
 use super::{FileNote, Place};
 use crate::bpf::lookup;
-use crate::tape::Late;
+use crate::interval::Late;
 
 // The low bits of a lock, as in bpf/futex/locks.h.
 const IS_PLACED: u64 = 1;

@@ -7,7 +7,7 @@ use iotape_format::tables::{FutexCall, FutexOp, FutexResult};
 use super::generated::types::command as Command;
 use super::{Call, names};
 use crate::bpf::bytes_of;
-use crate::threads::Segment;
+use crate::sources::threads::Segment;
 
 /// Stands in for the return value of a call that was open at the stop.
 pub const NOT_RETURNED: i32 = i32::MIN;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::hierarchy::{CgroupFile, Hierarchy, UNIFIED};
 use super::parse::Parsed;
 use super::reading::{Group, Reading, Subject};
-use crate::proc::text_of;
+use crate::host::proc::text_of;
 
 /// Readings for which a cgroup is followed after its last process was, so that its end is seen.
 const LINGER: u32 = 10;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use procfs::process::{MountInfo, MountInfos};
 
 use super::parse::{self, Parser};
-use crate::proc::parsed;
+use crate::host::proc::parsed;
 
 pub struct CgroupFile {
     /// The v1 controller that has it, or [`UNIFIED`].

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::parse::{self, Parsed, Parser};
 use super::reading::{Group, Reading, Subject, names_in};
-use crate::proc::text_of;
+use crate::host::proc::text_of;
 
 const DISKSTATS: &str = "diskstats";
 const NUMASTAT: &str = "numastat";

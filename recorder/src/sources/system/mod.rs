@@ -11,30 +11,27 @@ mod reading;
 mod segment;
 mod tasks;
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::mem;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use iotape_format::tables::SYSTEM;
 use iotape_format::{Manifest, Span, manifest};
 
-use crate::cli::{Args, SOURCES_HEADING};
 use crate::clock::Clock;
+use crate::config::Config;
+use crate::host::proc::HOST_PID_NAMESPACE;
+use crate::interval::Closing;
 use crate::loss::{Losses, Reason};
-use crate::proc::HOST_PID_NAMESPACE;
-use crate::source::{Room, Shared, Source, SourceKind};
-use crate::tape::Closing;
+use crate::source::{Room, Source};
+use crate::sources::shared;
+use crate::sources::shared::Shared;
 use host::Host;
 use poller::Poller;
 use segment::Segments;
 use tasks::{Submitters, Tasks};
-
-pub const KIND: SourceKind = SourceKind::by_default(SYSTEM.name, load);
 
 /// Both waits end as soon as the reading is there, which takes about a millisecond.
 const WAIT_AT_START: Duration = Duration::from_millis(100);
@@ -46,22 +43,6 @@ const MISSED: &str = "Some readings were missed, because the recorder was held u
     /proc blocked, as one can behind a hung disk. Rates there are averages over a longer time; \
     `iotape stalls` shows whether a disk hung.";
 
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Options {
-    /// system: how many processes to follow at once
-    #[arg(long, value_name = "N", default_value_t = 32, help_heading = SOURCES_HEADING)]
-    max_processes: u16,
-
-    /// system: how many cgroups to follow at once, besides the ancestors that limit them
-    #[arg(long, value_name = "N", default_value_t = 8, help_heading = SOURCES_HEADING)]
-    max_cgroups: u16,
-
-    /// For tests: the folder that holds the proc and sys to read
-    #[arg(long, value_name = "PATH", default_value = "/", hide = true)]
-    system_root: PathBuf,
-}
-
 struct SystemSource {
     clock: Clock,
     /// Each goes to a thread of its own, so that a process that blocks hides nothing of the host.
@@ -69,25 +50,25 @@ struct SystemSource {
     tasks: Option<Tasks>,
     pollers: Vec<Poller>,
     /// Where `block` leaves them, if its PIDs are those of /proc.
-    seen: Option<Rc<RefCell<BTreeSet<u32>>>>,
+    seen: Option<shared::Submitters>,
     submitters: Submitters,
     segments: Segments,
     missing: BTreeSet<&'static str>,
     warnings: BTreeSet<String>,
 }
 
-fn load(args: &Args, shared: &Shared) -> Result<Box<dyn Source>> {
-    let root = &args.system.system_root;
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let root = &config.system.root;
     let namespace = root.join("proc/self/ns/pid").metadata();
     let has_host_pids = namespace.is_ok_and(|namespace| namespace.ino() == HOST_PID_NAMESPACE);
-    let is_misnumbered = !has_host_pids && args.records("block");
+    let is_misnumbered = !has_host_pids && config.records("block");
     let submitters = Submitters::default();
     Ok(Box::new(SystemSource {
         clock: shared.clock,
         host: Some(Host::new(root)),
-        tasks: Some(Tasks::new(args, shared.clock, submitters.clone())?),
+        tasks: Some(Tasks::new(config, shared.clock, submitters.clone())?),
         pollers: Vec::new(),
-        seen: has_host_pids.then(|| shared.submitters.clone()),
+        seen: has_host_pids.then(|| shared.follow_submitters()),
         submitters,
         segments: Segments::new()?,
         missing: BTreeSet::new(),

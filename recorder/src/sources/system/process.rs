@@ -8,7 +8,7 @@ use procfs::process::Stat;
 
 use super::reading::{ProcessReading, names_in};
 use crate::clock::{Clock, nanos};
-use crate::proc::parsed;
+use crate::host::proc::parsed;
 
 /// Where descriptors must be listed to be counted, this many are listed a reading, on average.
 const LISTED_EACH_READING: usize = 64;

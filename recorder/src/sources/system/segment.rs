@@ -8,7 +8,7 @@ use iotape_format::SegmentWriter;
 use iotape_format::tables::{PROCESSES, Process, SYSTEM, SystemCounter};
 
 use super::reading::{Reading, Subject, Values};
-use crate::tape::Closing;
+use crate::interval::Closing;
 
 /// Readings are held and then written a counter at a time, since most counters hardly change.
 const MOST_HELD: usize = 16;

@@ -11,9 +11,9 @@ use super::cgroups::Cgroups;
 use super::descendants::Descendants;
 use super::process::{self, Descriptors, Units};
 use super::reading::Reading;
-use crate::cli::Args;
 use crate::clock::Clock;
-use crate::proc::{exists, no_such_process, process_at};
+use crate::config::Config;
+use crate::host::proc::{exists, no_such_process, process_at};
 
 /// Readings for which a submitter keeps its place after its last I/O.
 const LINGER: u32 = 10;
@@ -47,23 +47,23 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(args: &Args, clock: Clock, submitters: Submitters) -> Result<Self> {
-        let options = &args.system;
-        let proc = options.system_root.join("proc");
+    pub fn new(config: &Config, clock: Clock, submitters: Submitters) -> Result<Self> {
+        let options = &config.system;
+        let proc = options.root.join("proc");
         let most_cgroups = options.max_cgroups.into();
-        let mut cgroups = Cgroups::new(&options.system_root, args.cgroup.as_deref(), most_cgroups)?;
+        let mut cgroups = Cgroups::new(&options.root, config.cgroup.as_deref(), most_cgroups)?;
         let own = proc.join("self").read_link().ok().and_then(|it| it.to_str()?.parse().ok());
         // Another PID namespace's /proc has other processes under these numbers.
         let is_ours = own.is_none_or(|own| own == std::process::id());
         let (mut named, mut hides_named) = (BTreeSet::new(), false);
-        for &pid in &args.pids {
+        for &pid in &config.pids {
             let leader = process_at(&proc.join(pid.to_string())).filter(|_| is_ours);
             ensure!(leader.is_some() || exists(pid), no_such_process(pid));
             hides_named |= leader.is_none();
             named.extend(leader);
         }
-        let own = own.filter(|_| !args.command.is_empty());
-        if own.is_some() && !args.own_cgroup {
+        let own = own.filter(|_| !config.command.is_empty());
+        if own.is_some() && !config.own_cgroup {
             cgroups.follow_those_of(&proc.join("self"));
         }
         Ok(Self {

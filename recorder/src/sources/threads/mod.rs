@@ -14,12 +14,12 @@ use libbpf_rs::{MapCore, MapFlags, MapHandle, Object, OpenObject};
 use crate::bpf::tallies::{self, Meaning, Tallies};
 use crate::bpf::{Common, Notes, Plain, ProgramStats, RingPlan, SETTLING};
 use crate::bpf::{bytes_of, from_bytes, map_named};
-use crate::cli::Args;
 use crate::clock::Clock;
-use crate::loss::{Losses, Reason};
-use crate::source::{Room, Shared, Source};
-use crate::stacks;
-use crate::tape::Closing;
+use crate::config::Config;
+use crate::interval::Closing;
+use crate::loss::{self, Losses, Reason};
+use crate::source::{Room, Source};
+use crate::sources::shared::Shared;
 pub use segment::Segment;
 
 const DEFAULT_THREADS: u32 = 32_768;
@@ -57,14 +57,14 @@ pub trait Tracer: 'static {
 /// Comes before the object is loaded. It also sizes the map `states`, which holds what is open.
 pub fn prepare(
     open: &mut OpenObject,
-    args: &Args,
+    config: &Config,
     shared: &Shared,
     with_stacks: bool,
 ) -> Result<Common> {
     if let Some(mut states) = open.maps_mut().find(|map| map.name() == "states") {
-        states.set_max_entries(args.max_inflight.unwrap_or(DEFAULT_THREADS))?;
+        states.set_max_entries(config.max_inflight.unwrap_or(DEFAULT_THREADS))?;
     }
-    Common::prepare(open, args, shared, RingPlan::for_threads(args.buffer)?, with_stacks)
+    shared.prepare_programs(open, config, RingPlan::for_threads(config.buffer)?, with_stacks)
 }
 
 /// Every value in a map.
@@ -145,7 +145,7 @@ impl<T: Tracer> Source for Traced<T> {
         for (meaning, count) in counted.chain([(Meaning::Lost(room.cause), dropped)]) {
             match meaning {
                 Meaning::Lost(cause) => losses.add(Reason::of(T::TABLE.name, cause), span, count),
-                Meaning::StackLost => losses.add(stacks::NOT_TAKEN, span, count),
+                Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, count),
                 Meaning::Diagnostic(name) => {
                     *self.diagnostics.entry(name.into()).or_default() += count;
                 }

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::bpf::wire::ThreadRef;
 use crate::bpf::{Notes, comm_of, from_bytes};
 use crate::clock::Clock;
+use crate::interval::Closing;
 use crate::named::Mentions;
-use crate::tape::Closing;
 
 #[derive(Clone, Copy)]
 pub struct ThreadCells {

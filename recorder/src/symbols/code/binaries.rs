@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::open::Opened;
 use super::{Binary, Identity, Place};
-use crate::symbols::stack::VDSO;
+use crate::symbols::description::VDSO;
 use crate::symbols::workers::Workers;
 
 const MOST_OPEN: u64 = 8192;
@@ -85,7 +85,7 @@ impl Binaries {
 
 /// All 64-bit processes have the same.
 fn own_vdso() -> Option<File> {
-    let maps: MemoryMaps = crate::proc::parsed("/proc/self/maps")?;
+    let maps: MemoryMaps = crate::host::proc::parsed("/proc/self/maps")?;
     let (start, end) = maps.iter().find(|map| map.pathname == MMapPath::Vdso)?.address;
     // SAFETY: the kernel maps it readable, for good, and never changes it.
     let image = unsafe { slice::from_raw_parts(start as *const u8, (end - start) as usize) };

@@ -12,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::elf::{self, Unwinder};
 use super::open::{Identity, Opened, Place};
 use super::tables::Tables;
+use crate::symbols::description::Description;
 use crate::symbols::lock;
-use crate::symbols::stack::Description;
 use crate::symbols::workers::Workers;
 
 const MOST_PLACES: usize = 8;

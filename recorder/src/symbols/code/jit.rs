@@ -10,11 +10,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use procfs::process::Status;
 
-use crate::proc::{parsed, path_of};
+use crate::host::proc::{parsed, path_of};
+use crate::host::untrusted::{open_handle, open_regular};
+use crate::symbols::description::{Description, JIT};
 use crate::symbols::lock;
-use crate::symbols::stack::{Description, JIT};
 use crate::symbols::workers::Workers;
-use crate::untrusted::{open_handle, open_regular};
 
 const LONGEST_LINE: u64 = 4096;
 /// Of one process's names. Past it, those read so far are forgotten.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::elf::{Layout, hexadecimal};
-use crate::untrusted::open_regular;
+use crate::host::untrusted::open_regular;
 
 /// What the kernel said of the file.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ use iotape_format::demangle;
 
 use super::elf::sections;
 use super::open::Opened;
-use crate::proc::path_of;
+use crate::host::proc::path_of;
 
 pub struct Tables {
     symbolizer: Symbolizer,

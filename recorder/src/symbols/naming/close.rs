@@ -8,14 +8,14 @@ use iotape_format::tables::{CPU, Frame as Row, STACKS};
 use iotape_format::{SegmentWriter, manifest};
 
 use super::interval::Interval;
+use super::samples::SampleRows;
 use super::{Naming, warnings};
-use crate::cpu::Rows;
-use crate::loss::Reason;
-use crate::stacks;
+use crate::interval::Late;
+use crate::loss::{self, Reason};
+use crate::symbols::description::Description;
 use crate::symbols::kernel::Kernel;
-use crate::symbols::stack::{Description, Frame, Stack};
+use crate::symbols::stack::{Frame, Stack};
 use crate::symbols::{Request, lock};
-use crate::tape::Late;
 
 impl Naming {
     pub(super) fn close_ready(&mut self) {
@@ -66,14 +66,14 @@ impl Naming {
         let mut late = Late {
             segments: vec![segment.finish(request.interval)?],
             lost: vec![
-                (stacks::MISSING, missing),
-                (Reason::of(STACKS.name, stacks::BACKLOG), refused),
+                (loss::STACK_MISSING, missing),
+                (Reason::of(STACKS.name, loss::NAMING_BACKLOG), refused),
             ],
             sources: vec![(STACKS.name, self.describe())],
             ..Late::default()
         };
         if self.users.contains(&CPU.name) {
-            interval.samples.unwrap_or_else(Rows::new).finish(request.interval, &mut late)?;
+            interval.samples.unwrap_or_else(SampleRows::new).finish(request.interval, &mut late)?;
         }
         Ok(late)
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::cpu::Rows;
+use super::samples::SampleRows;
 use crate::symbols::Request;
 use crate::symbols::stack::Stack;
 
@@ -10,7 +10,7 @@ use crate::symbols::stack::Stack;
 pub struct Interval {
     /// From its end until it is written.
     pub request: Option<Request>,
-    pub samples: Option<Rows>,
+    pub samples: Option<SampleRows>,
     /// The stacks of those, each with how many have it.
     pub sampled: FxHashMap<i64, (Stack, u64)>,
     /// The stacks that BPF programs sent in it.

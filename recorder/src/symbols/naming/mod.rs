@@ -3,6 +3,7 @@
 mod close;
 mod interval;
 mod recent;
+mod samples;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -19,12 +20,11 @@ use rustc_hash::FxHashSet;
 use super::resolve::Resolver;
 use super::watch::{Thread, Watch};
 use super::{Gauges, Message, PATIENCE, RawSample, RawStack};
-use crate::cli::Args;
 use crate::clock::{Clock, nanos};
-use crate::cpu::Rows;
-use crate::stacks;
+use crate::config::Config;
 use interval::Interval;
 use recent::Recent;
+use samples::SampleRows;
 use warnings::Quality;
 
 /// How often it looks for answers while an interval waits for them, and otherwise.
@@ -61,10 +61,10 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn new(args: &Args, clock: Clock, gauges: Arc<Gauges>) -> Result<Self> {
+    pub fn new(config: &Config, clock: Clock, gauges: Arc<Gauges>) -> Result<Self> {
         let (waiting, recent, unnamed, intervals, quality) = Default::default();
         Ok(Self {
-            resolver: Resolver::new(Watch::start(args, clock)?),
+            resolver: Resolver::new(Watch::start(config, clock)?),
             waiting,
             recent,
             unnamed,
@@ -73,7 +73,7 @@ impl Naming {
             drained_ns: 0,
             tidied: Instant::now(),
             quality,
-            users: stacks::users(args),
+            users: config.sources_with_stacks(),
             clock,
             gauges,
         })
@@ -158,7 +158,7 @@ impl Naming {
             (Poll::Ready(mut stack), Some((sample, Poll::Ready(sampled)))) => {
                 let id = (!stack.frames.is_empty()).then(|| self.resolver.id_of(raw, &stack));
                 let interval = self.intervals.entry(*interval).or_default();
-                interval.samples.get_or_insert_with(Rows::new).push(raw, sample, sampled, id);
+                interval.samples.get_or_insert_with(SampleRows::new).push(raw, sample, sampled, id);
                 if let Some(id) = id {
                     let (_, count) = interval.sampled.entry(id).or_insert_with(|| {
                         interval.frames += stack.frames.len() as u64;

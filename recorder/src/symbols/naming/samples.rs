@@ -6,20 +6,20 @@ use anyhow::Result;
 use iotape_format::tables::{CPU, Sample};
 use iotape_format::{IntervalMeta, SegmentWriter};
 
+use crate::interval::Late;
 use crate::named::Named;
 use crate::symbols::{RawSample, RawStack, Sampled};
-use crate::tape::Late;
 
 /// For a thread that ended before its name could be read.
 const NO_NAME: &str = "[unknown]";
 
-pub struct Rows {
+pub struct SampleRows {
     /// An error waits here for the interval's end.
     writer: Result<SegmentWriter<Sample>>,
     named: Named,
 }
 
-impl Rows {
+impl SampleRows {
     pub fn new() -> Self {
         Self { writer: SegmentWriter::new(&CPU).map_err(Into::into), named: Named::default() }
     }

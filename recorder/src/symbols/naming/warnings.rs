@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::symbols::stack::{Description, JIT, VDSO};
+use crate::symbols::description::{Description, JIT, VDSO};
 
 const UNNAMED_PERCENT: u64 = 20;
 const BROKEN_PERCENT: u64 = 50;

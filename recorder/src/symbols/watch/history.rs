@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::proc::exists;
+use crate::host::proc::exists;
 
 pub struct History<T>(FxHashMap<u32, Timeline<T>>);
 

@@ -13,7 +13,7 @@ use procfs::process::{Process, StatFlags};
 
 use super::side_band::Region;
 use crate::clock::{Clock, nanos};
-use crate::proc::{parsed, text_of};
+use crate::host::proc::{parsed, text_of};
 use crate::symbols::code::Identity;
 
 const MOST_GENERATIONS: usize = 64;

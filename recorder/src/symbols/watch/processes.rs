@@ -10,7 +10,7 @@ use super::mappings::{Code, Mapping, Mappings};
 use super::proc::Facts;
 use super::side_band::{Region, Thread};
 use crate::symbols::code::{Binaries, JitMap, Place};
-use crate::symbols::stack::VDSO;
+use crate::symbols::description::VDSO;
 use crate::symbols::workers::Workers;
 
 const ANONYMOUS: [&str; 8] =

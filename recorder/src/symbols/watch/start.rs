@@ -11,11 +11,11 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use super::processes::Processes;
 use super::side_band::{SideBand, Thread};
 use super::{Facts, State, Watch, proc};
-use crate::cgroups::processes_in;
-use crate::cli::Args;
 use crate::clock::Clock;
+use crate::config::Config;
+use crate::host::cgroups::processes_in;
+use crate::host::proc::{path_of, process_of};
 use crate::perf::Targets;
-use crate::proc::{path_of, process_of};
 use crate::symbols::workers::Workers;
 
 const OPENERS_PATIENCE: Duration = Duration::from_millis(20);
@@ -25,11 +25,11 @@ const REST: Duration = Duration::from_millis(2);
 const LONGEST_WAIT_MS: u16 = 1000;
 
 impl Watch {
-    pub fn start(args: &Args, clock: Clock) -> Result<Arc<Self>> {
+    pub fn start(config: &Config, clock: Clock) -> Result<Arc<Self>> {
         // Following more than is recorded does no harm.
-        let targets = match args.pids.is_empty() {
-            true => Targets::of(args).unwrap_or(Targets::Host),
-            false => Targets::Pids(args.pids.clone()),
+        let targets = match config.pids.is_empty() {
+            true => Targets::of(config).unwrap_or(Targets::Host),
+            false => Targets::Pids(config.pids.clone()),
         };
         let opened = SideBand::open(&targets, clock);
         let failure = opened.as_ref().err().map(ToString::to_string);
@@ -52,8 +52,8 @@ impl Watch {
             state: State { side_band, last_change_ns: i64::MIN, lost_changes: 0, processes }.into(),
             failure,
             clock,
-            has_samples: args.records(CPU.name),
-            has_command: !args.command.is_empty(),
+            has_samples: config.records(CPU.name),
+            has_command: !config.command.is_empty(),
             openers,
             readers,
         });

@@ -5,7 +5,7 @@ use std::ops::Range;
 use gimli::{BaseAddresses, CfaRule, CieOrFde, EhFrame, EndianSlice, FrameDescriptionEntry};
 use gimli::{LittleEndian, UnwindContext, UnwindSection};
 
-use crate::funcs::binary::Binary;
+use crate::sources::funcs::binary::Binary;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::{Frames, Walk, slot_of_stub};
-use crate::funcs::binary::{Binary, Callee};
+use crate::sources::funcs::binary::{Binary, Callee};
 
 /// For each binary. The kernel adds and removes probes one at a time.
 const MAX_LANDINGS: usize = 256;

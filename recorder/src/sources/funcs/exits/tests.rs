@@ -3,8 +3,8 @@ use std::fs;
 use std::process::Command;
 
 use super::{Frames, find, landings};
-use crate::funcs::binary::{Binary, Callee};
-use crate::funcs::locate::locate;
+use crate::sources::funcs::binary::{Binary, Callee};
+use crate::sources::funcs::locate::locate;
 
 /// Each instruction's words, by its address.
 fn disassemble(path: &str) -> BTreeMap<u64, String> {

@@ -1,19 +1,16 @@
-//! The command line.
+//! Every option, with its help.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use clap_complete::Shell;
 
-use crate::source::SOURCES;
-use crate::{counters, cpu, funcs, futex, manuals, offcpu, system};
-
-const DEFAULT_DURATION: Duration = Duration::from_secs(60);
-/// Keeps every sum of times far from overflow.
-const LONGEST_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+use super::parse::{self, duration, size};
+use crate::config::{FunctionSpec, Unwind};
+use crate::sources::{COUNTER_EVENTS, SOURCES};
 
 /// Record every block I/O on this host, and on request what its programs ran and waited for, to be explained later by `iotape report`.
 #[derive(Parser)]
@@ -32,11 +29,16 @@ pub struct Args {
     #[arg(long)]
     pub check: bool,
 
-    #[command(flatten)]
-    pub manuals: manuals::Options,
+    /// Print the script that completes this command in a shell
+    #[arg(long, value_name = "SHELL", group = "manuals")]
+    pub completions: Option<Shell>,
+
+    /// Write the man page into this folder
+    #[arg(long, value_name = "FOLDER", group = "manuals", hide = true)]
+    pub man: Option<PathBuf>,
 
     /// Store a label in the manifest
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse::label)]
     pub labels: Vec<(String, String)>,
 
     /// Store this name instead of the host's own
@@ -84,27 +86,58 @@ pub struct Args {
     #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(), help_heading = WHAT)]
     pub without: Vec<String>,
 
-    #[command(flatten)]
-    pub cpu: cpu::Options,
+    /// With cpu, how many samples to take in each second that a CPU runs
+    #[arg(long, value_name = "HZ", default_value_t = 99, help_heading = OF_SOURCES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub frequency: u32,
 
-    #[command(flatten)]
-    pub offcpu: offcpu::Options,
+    /// With cpu, how to find callers: by frame pointers, or by unwind tables at a higher cost
+    #[arg(long, value_name = "HOW", default_value = "fp", value_parser = parse::unwind(), help_heading = OF_SOURCES)]
+    pub unwind: Unwind,
 
-    #[command(flatten)]
-    pub counters: counters::Options,
+    /// With offcpu, keep only sleeps of at least this long, and count the rest
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10us", help_heading = OF_SOURCES)]
+    pub min_offcpu: Duration,
 
-    #[command(flatten)]
-    pub futex: futex::Options,
+    /// Record these counters [default with counters: those of perf stat, and cache misses]
+    #[arg(long, value_name = "EVENT,...", value_delimiter = ',', help_heading = OF_SOURCES)]
+    #[arg(value_parser = PossibleValuesParser::new(COUNTER_EVENTS.iter().map(|event| event.name)))]
+    pub counters: Vec<String>,
 
-    #[command(flatten)]
-    pub funcs: funcs::Options,
+    /// With futex, keep one call in N, at random, for very hot locks
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = OF_SOURCES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub sample: u32,
 
-    #[command(flatten)]
-    pub system: system::Options,
+    /// Time each call of this function; SYMBOL may be mangled, demangled or a glob
+    #[arg(long = "func", value_name = "BINARY:SYMBOL", value_parser = parse::function, help_heading = OF_SOURCES)]
+    pub funcs: Vec<FunctionSpec>,
+
+    /// With --func, catch returns by replacing return addresses. This CRASHES a program that throws,
+    /// panics or switches stacks within a call
+    #[arg(long, requires = "funcs", help_heading = OF_SOURCES)]
+    pub uretprobes: bool,
+
+    /// With --func, take out probes that cost more than this share of their target's CPU time, or
+    /// `off` [default: 10%, but off for a COMMAND]
+    #[arg(long, value_name = "SHARE", value_parser = parse::budget, requires = "funcs", help_heading = OF_SOURCES)]
+    pub func_budget: Option<parse::Budget>,
+
+    /// system: how many processes to follow at once
+    #[arg(long, value_name = "N", default_value_t = 32, help_heading = OF_SOURCES)]
+    pub max_processes: u16,
+
+    /// system: how many cgroups to follow at once, besides the ancestors that limit them
+    #[arg(long, value_name = "N", default_value_t = 8, help_heading = OF_SOURCES)]
+    pub max_cgroups: u16,
+
+    /// For tests: the folder that holds the proc and sys to read
+    #[arg(long, value_name = "PATH", default_value = "/", hide = true)]
+    pub system_root: PathBuf,
 
     /// Stop after this long [default: 60s, but no limit with COMMAND, --keep or --stop-on-latency]
     #[arg(short, long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
-    duration: Option<Duration>,
+    pub duration: Option<Duration>,
 
     /// Run on, keeping only this much of the recent past
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
@@ -152,89 +185,10 @@ const STATIC_NOTICE: &str = "This file holds the GNU C Library and libelf, which
     LGPL. NOTICES, which comes with it, has their licences and says how to relink it.";
 
 const WHAT: &str = "What to record";
-pub const SOURCES_HEADING: &str = "Options of the sources";
+const OF_SOURCES: &str = "Options of the sources";
 const WHEN: &str = "When to stop";
 const TUNING: &str = "Tuning";
 
-impl Args {
-    /// The folder to write, or `None` for standard output.
-    pub fn folder(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|path| *path != Path::new("-"))
-    }
-
-    pub fn duration(&self) -> Option<Duration> {
-        let ends_otherwise =
-            !self.command.is_empty() || self.keep.is_some() || self.stop_on_latency.is_some();
-        self.duration.or((!ends_otherwise).then_some(DEFAULT_DURATION))
-    }
-
-    pub fn filters_tasks(&self) -> bool {
-        !self.pids.is_empty() || self.cgroup.is_some()
-    }
-
-    /// The sources that follow threads take COMMAND's, unless told which.
-    pub fn follows_command(&self) -> bool {
-        !self.command.is_empty() && !self.filters_tasks()
-    }
-
-    pub fn records(&self, source: &str) -> bool {
-        let is_in = |list: &[String]| list.iter().any(|name| name == source);
-        let is_implied = SOURCES.iter().any(|kind| kind.name == source && (kind.is_implied)(self));
-        (is_implied || is_in(&self.with)) && !is_in(&self.without)
-    }
-}
-
 fn sources() -> PossibleValuesParser {
     PossibleValuesParser::new(SOURCES.iter().map(|source| source.name))
-}
-
-fn label(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
-        _ => Err("write it as KEY=VALUE".into()),
-    }
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text) {
-        Ok(duration) if duration.is_zero() => Err("it must be longer than 0".into()),
-        Ok(duration) if duration > LONGEST_DURATION => Err("it must be under 10 years".into()),
-        Ok(duration) => Ok(duration),
-        Err(error) => Err(format!("{error}; write it like 500ms, 60s or 10m")),
-    }
-}
-
-/// A bare `k`, `M` or `G` is binary, as it is for dd and fio.
-pub fn size(text: &str) -> Result<u64, String> {
-    let is_bare = text.ends_with(['k', 'K', 'm', 'M', 'g', 'G', 't', 'T']);
-    let size = if is_bare { format!("{text}iB").parse() } else { text.parse() };
-    size.map(|size: ByteSize| size.as_u64()).map_err(|_| "write it like 64k, 16MiB or 1GB".into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn duration_of(args: &str) -> Option<Duration> {
-        Args::parse_from(format!("iotape-record -o x {args}").split_whitespace()).duration()
-    }
-
-    #[test]
-    fn the_default_duration_applies_only_when_nothing_else_ends_the_recording() {
-        assert_eq!(duration_of(""), Some(Duration::from_secs(60)));
-        assert_eq!(duration_of("-- true"), None);
-        assert_eq!(duration_of("--keep 10m"), None);
-        assert_eq!(duration_of("--stop-on-latency 1s"), None);
-        assert_eq!(duration_of("--duration 1.5s -- true"), Some(Duration::from_millis(1500)));
-    }
-
-    #[test]
-    fn sizes_read_as_people_type_them() {
-        assert_eq!(size("64k"), Ok(65_536));
-        assert_eq!(size("64KiB"), Ok(65_536));
-        assert_eq!(size("1.5M"), Ok(1_572_864));
-        assert_eq!(size("1 GB"), Ok(1_000_000_000));
-        assert_eq!(size("4096"), Ok(4096));
-        assert!(size("lots").is_err());
-    }
 }

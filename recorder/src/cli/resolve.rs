@@ -1,0 +1,124 @@
+//! From the options as given to a [`Config`]: applies defaults, and refuses what cannot work together.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use iotape_format::tables::{BLOCK, COUNTERS, FUNCS};
+
+use super::args::Args;
+use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
+use crate::sources::{SOURCES, SourceKind};
+
+const DEFAULT_DURATION: Duration = Duration::from_secs(60);
+const DEFAULT_FUNC_BUDGET: f64 = 0.1;
+const MIN_SIZE_LIMIT: ByteSize = ByteSize::kib(256);
+const MIN_SEGMENT: Duration = Duration::from_millis(100);
+
+pub fn resolve(args: Args) -> Config {
+    let ends_otherwise =
+        !args.command.is_empty() || args.keep.is_some() || args.stop_on_latency.is_some();
+    let mut config = Config {
+        sources: SOURCES
+            .iter()
+            .filter(|kind| is_chosen(kind, &args))
+            .map(|kind| kind.name)
+            .collect(),
+        folder: args.output.filter(|path| path != Path::new("-")),
+        duration: args.duration.or((!ends_otherwise).then_some(DEFAULT_DURATION)),
+        cpu: CpuConfig { frequency: args.frequency, unwind: args.unwind },
+        funcs: FuncsConfig { wanted: args.funcs, uretprobes: args.uretprobes, budget: None },
+        system: SystemConfig {
+            max_processes: args.max_processes,
+            max_cgroups: args.max_cgroups,
+            root: args.system_root,
+        },
+        futex_sample: args.sample,
+        force: args.force,
+        labels: args.labels,
+        host: args.host,
+        user: args.user,
+        command: args.command,
+        sync: args.sync,
+        own_cgroup: args.own_cgroup,
+        disks: args.disks,
+        pids: args.pids,
+        cgroup: args.cgroup,
+        only_slower: args.only_slower,
+        files: args.files,
+        min_offcpu: args.min_offcpu,
+        counters: args.counters,
+        keep: args.keep,
+        stop_on_latency: args.stop_on_latency,
+        max_size: args.max_size,
+        min_free: args.min_free,
+        buffer: args.buffer,
+        backlog: args.backlog,
+        max_inflight: args.max_inflight,
+        segment: args.segment,
+        skip_completions: args.skip_completions,
+    };
+    // COMMAND was started in order to be measured.
+    let default_budget = (!config.follows_command()).then_some(DEFAULT_FUNC_BUDGET);
+    config.funcs.budget = args.func_budget.map_or(default_budget, |budget| budget.0);
+    config
+}
+
+fn is_chosen(kind: &SourceKind, args: &Args) -> bool {
+    let is_in = |list: &[String]| list.iter().any(|name| name == kind.name);
+    let is_implied = (kind.name == COUNTERS.name && !args.counters.is_empty())
+        || (kind.name == FUNCS.name && !args.funcs.is_empty());
+    (kind.is_default || is_implied || is_in(&args.with)) && !is_in(&args.without)
+}
+
+pub fn validate(config: &Config) -> Result<()> {
+    let is_enough = |bytes| ByteSize(bytes) >= MIN_SIZE_LIMIT;
+    ensure!(config.max_size.is_none_or(is_enough), "--max-size must be at least {MIN_SIZE_LIMIT}");
+    ensure!(is_enough(config.backlog), "--backlog must be at least {MIN_SIZE_LIMIT}");
+    ensure!(config.segment >= MIN_SEGMENT, "--segment must be at least {MIN_SEGMENT:?}");
+    ensure!(
+        config.keep.is_none() || config.folder.is_some(),
+        "--keep deletes old segments, so it needs a folder, not -o -"
+    );
+    for (option, is_given) in [
+        ("--stop-on-latency", config.stop_on_latency.is_some()),
+        ("--only-slower", config.only_slower.is_some()),
+        ("--disk", !config.disks.is_empty()),
+        ("--files", config.files),
+    ] {
+        ensure!(
+            !is_given || config.records(BLOCK.name),
+            "{option} is about block I/O, so it cannot go with --without block"
+        );
+    }
+    ensure!(
+        config.stop_on_latency.is_none() || config.stop_on_latency >= config.only_slower,
+        "--only-slower would hide the I/O that --stop-on-latency waits for: make it no longer than that"
+    );
+    ensure!(
+        !config.records(FUNCS.name) || !config.funcs.wanted.is_empty(),
+        "to record funcs, choose the functions with --func BINARY:SYMBOL"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    fn duration_of(args: &str) -> Option<Duration> {
+        resolve(Args::parse_from(format!("iotape-record -o x {args}").split_whitespace())).duration
+    }
+
+    #[test]
+    fn the_default_duration_applies_only_when_nothing_else_ends_the_recording() {
+        assert_eq!(duration_of(""), Some(Duration::from_secs(60)));
+        assert_eq!(duration_of("-- true"), None);
+        assert_eq!(duration_of("--keep 10m"), None);
+        assert_eq!(duration_of("--stop-on-latency 1s"), None);
+        assert_eq!(duration_of("--duration 1.5s -- true"), Some(Duration::from_millis(1500)));
+    }
+}

@@ -1,0 +1,107 @@
+//! What to record and how, with every default applied. Nothing beneath the command line sees more.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use iotape_format::tables::{BLOCK, CPU, FUTEX, OFFCPU, STACKS};
+
+/// A field without a comment is the option of its name. `None` leaves the choice to the code that
+/// uses it, where the default depends on the host.
+pub struct Config {
+    /// `None` is standard output.
+    pub folder: Option<PathBuf>,
+    pub force: bool,
+    pub labels: Vec<(String, String)>,
+    pub host: Option<String>,
+    pub user: Option<String>,
+
+    /// Empty if there is none.
+    pub command: Vec<OsString>,
+    pub sync: bool,
+    pub own_cgroup: bool,
+
+    /// The names of the sources that were chosen, by default or by an option.
+    pub sources: BTreeSet<&'static str>,
+    pub disks: Vec<String>,
+    pub pids: Vec<u32>,
+    pub cgroup: Option<String>,
+    pub only_slower: Option<Duration>,
+    pub files: bool,
+
+    pub cpu: CpuConfig,
+    pub min_offcpu: Duration,
+    pub counters: Vec<String>,
+    /// One futex call in this many is kept.
+    pub futex_sample: u32,
+    pub funcs: FuncsConfig,
+    pub system: SystemConfig,
+
+    /// `None` is no limit.
+    pub duration: Option<Duration>,
+    pub keep: Option<Duration>,
+    pub stop_on_latency: Option<Duration>,
+    pub max_size: Option<u64>,
+    pub min_free: Option<u64>,
+
+    pub buffer: Option<u64>,
+    pub backlog: u64,
+    pub max_inflight: Option<u32>,
+    pub segment: Duration,
+    pub skip_completions: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct CpuConfig {
+    pub frequency: u32,
+    pub unwind: Unwind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unwind {
+    Fp,
+    Dwarf,
+}
+
+pub struct FuncsConfig {
+    pub wanted: Vec<FunctionSpec>,
+    pub uretprobes: bool,
+    /// The share of their target's CPU time that the probes may take. `None` is no limit.
+    pub budget: Option<f64>,
+}
+
+/// BINARY:SYMBOL, as typed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionSpec {
+    pub binary: String,
+    pub symbol: String,
+}
+
+pub struct SystemConfig {
+    pub max_processes: u16,
+    pub max_cgroups: u16,
+    /// The folder that holds proc and sys.
+    pub root: PathBuf,
+}
+
+impl Config {
+    pub fn records(&self, source: &str) -> bool {
+        self.sources.contains(source)
+    }
+
+    /// `cpu` and `offcpu` always have stacks, and the others with `--with stacks`.
+    pub fn sources_with_stacks(&self) -> Vec<&'static str> {
+        let on_request = [BLOCK.name, FUTEX.name].into_iter().filter(|_| self.records(STACKS.name));
+        on_request.chain([CPU.name, OFFCPU.name]).filter(|name| self.records(name)).collect()
+    }
+
+    pub fn filters_tasks(&self) -> bool {
+        !self.pids.is_empty() || self.cgroup.is_some()
+    }
+
+    /// The sources that follow threads take COMMAND's, unless --pid or --cgroup names others.
+    pub fn follows_command(&self) -> bool {
+        !self.command.is_empty() && !self.filters_tasks()
+    }
+}

@@ -1,0 +1,9 @@
+//! What the host says of its disks, processes, cgroups and users.
+
+pub mod cgroups;
+pub mod disks;
+pub mod open_files;
+pub mod proc;
+pub mod untrusted;
+pub mod user;
+pub mod workload;
