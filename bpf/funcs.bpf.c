@@ -147,12 +147,29 @@ inlined int reach_site(struct pt_regs *registers, u32 lane)
 	return 0;
 }
 
-#define LANE(number)                                    \
-	SEC("uprobe")                                   \
-	int on_site_##number(struct pt_regs *registers) \
-	{                                               \
-		return reach_site(registers, number);   \
+inlined int reach_trampoline(struct pt_regs *registers)
+{
+	u64 now = bpf_ktime_get_ns();
+	struct nest *nest = armed ? own_nest() : 0;
+
+	if (nest)
+		leave(nest, registers->sp - POPPED_BY_RETURN, 0, now);
+	return 0;
+}
+
+// To take some probes out, the recorder sets the rest a second time and then removes the first set.
+// Each set has its own copies of the programs, and one store passes the work from one to the other.
+u32 live_set SEC(".data.live_set");
+
+#define PROGRAM(kind, name, set, work)              \
+	SEC(kind)                                   \
+	int name##_##set(struct pt_regs *registers) \
+	{                                           \
+		return live_set == set ? work : 0;  \
 	}
+
+#define IN_BOTH_SETS(kind, name, work) PROGRAM(kind, name, 0, work) PROGRAM(kind, name, 1, work)
+#define LANE(number) IN_BOTH_SETS("uprobe", on_lane##number, reach_site(registers, number))
 
 LANE(0)
 LANE(1)
@@ -162,17 +179,7 @@ LANE(4)
 LANE(5)
 LANE(6)
 LANE(7)
-
-SEC("uretprobe")
-int on_trampoline(struct pt_regs *registers)
-{
-	u64 now = bpf_ktime_get_ns();
-	struct nest *nest = armed ? own_nest() : 0;
-
-	if (nest)
-		leave(nest, registers->sp - POPPED_BY_RETURN, 0, now);
-	return 0;
-}
+IN_BOTH_SETS("uretprobe", on_trampoline, reach_trampoline(registers))
 
 SEC("tp_btf/sched_process_exit")
 int on_exit(void)

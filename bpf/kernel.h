@@ -121,6 +121,7 @@ struct task_struct {
 	int on_cpu;
 	unsigned in_iowait : 1;
 	struct mm_struct *mm;
+	struct signal_struct *signal;
 	u64 self_exec_id;
 	unsigned int flags;
 	int pid;

@@ -101,6 +101,7 @@ pub fn advice(cause: &str) -> &'static str {
         "naming-backlog" => "naming frames fell behind: lower --frequency, or raise --backlog",
         "throttled" => "the kernel limited the rate of samples: lower --frequency",
         "too-deep" => "calls nest at most 1,024 deep, or 64 with --uretprobes: probe a caller",
+        "late-probe" => "that many processes ran for a moment before they got their probes",
         _ => "the kernel skipped a probe, which no option prevents",
     }
 }

@@ -179,6 +179,27 @@ static void forks(void)
 	}
 }
 
+static void *tick_when_asked(void *unused)
+{
+	usleep(300000);
+	announce("alone");
+	sigwaitinfo(&go, NULL);
+	tick_often((void *)50);
+	exit(unused != NULL);
+}
+
+// At SIGUSR1 its first thread ends. At the next, a thread that began just before that ticks 50 times.
+static void leaderless(void)
+{
+	pthread_t thread;
+
+	sigaddset(&go, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &go, NULL);
+	begun_early();
+	pthread_create(&thread, NULL, tick_when_asked, NULL);
+	pthread_exit(NULL);
+}
+
 static volatile sig_atomic_t is_asked;
 
 static void ask(int signal) { is_asked = signal; }
@@ -277,6 +298,8 @@ int main(int count, char **words)
 		serve(words[2]);
 	else if (!strcmp(mode, "forks"))
 		forks();
+	else if (!strcmp(mode, "leaderless"))
+		leaderless();
 	else if (!strcmp(mode, "busy"))
 		busy();
 	else if (!strcmp(mode, "confined"))

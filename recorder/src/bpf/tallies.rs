@@ -8,6 +8,7 @@ use libbpf_rs::{MapCore, MapFlags};
 use super::wire::{Cause, Tally, TallyKey};
 use super::{bytes_of, from_bytes};
 
+pub const LATE_PROBE: &str = "late-probe";
 pub const STATE_FULL: &str = "state-full";
 pub const MISSED_COMPLETION: &str = "missed-completion";
 
@@ -29,6 +30,7 @@ pub fn meaning(cause: u16) -> Meaning {
         Cause::TALLY_MISSED_COMPLETION => Meaning::Lost(MISSED_COMPLETION),
         Cause::TALLY_MISSED_SWITCH => Meaning::Lost("missed-switch"),
         Cause::TALLY_TOO_DEEP => Meaning::Lost("too-deep"),
+        Cause::TALLY_LATE_PROBE => Meaning::Lost(LATE_PROBE),
         Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic("states_not_stored"),
         Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic("states_not_deleted"),
         Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic("names_not_stored"),

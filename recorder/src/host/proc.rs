@@ -1,5 +1,6 @@
 //! What several sources need to know of processes and their open files.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
@@ -48,6 +49,21 @@ pub fn process_of(thread: u32) -> Option<u32> {
 pub fn process_at(folder: &Path) -> Option<u32> {
     let status = text_of(&folder.join("status")).ok()?;
     status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()
+}
+
+/// As of now, with children after their parents.
+pub fn descendants(ancestor: u32) -> Vec<u32> {
+    let all = procfs::process::all_processes().into_iter().flatten().flatten();
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for stat in all.filter_map(|process| process.stat().ok()) {
+        children.entry(stat.ppid as u32).or_default().push(stat.pid as u32);
+    }
+    let (mut found, mut next) = (children.remove(&ancestor).unwrap_or_default(), 0);
+    while let Some(pid) = found.get(next) {
+        found.extend(children.remove(pid).unwrap_or_default());
+        next += 1;
+    }
+    found
 }
 
 #[cfg(test)]

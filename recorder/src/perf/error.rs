@@ -21,8 +21,7 @@ impl From<Errno> for OpenError {
             ENOENT | ENODEV | ENXIO | EOPNOTSUPP | EINVAL => Self::Unsupported(errno),
             EACCES | EPERM => Self::Refused,
             EMFILE => Self::Other(anyhow::anyhow!(
-                "too many open files, since each CPU, and with --pid each thread, needs one: \
-                 raise `ulimit -Hn`"
+                "too many open files, since each CPU or followed thread needs one: raise `ulimit -Hn`"
             )),
             ENFILE => Self::Other(anyhow::anyhow!(
                 "the host has too many open files: raise the sysctl fs.file-max"

@@ -17,6 +17,13 @@ pub struct Usage {
     pub cost_ns: [u64; MAX_FUNCTIONS],
 }
 
+pub struct Overspent {
+    /// The costliest functions, without whose probes the others are within the budget.
+    pub functions: FunctionSet,
+    /// Of the target's CPU time, that all the probes took.
+    pub share: f64,
+}
+
 pub struct Budget {
     pub share: f64,
     /// As of the last time that the probes were within the budget.
@@ -28,8 +35,7 @@ impl Budget {
         Self { share, since: start }
     }
 
-    /// The functions whose probes must go, the costliest first, each with its share of the CPU time.
-    pub fn check(&mut self, now: Usage, removed: FunctionSet) -> Vec<(usize, f64)> {
+    pub fn check(&mut self, now: Usage, removed: FunctionSet) -> Option<Overspent> {
         let since = self.since;
         let live = (0..MAX_FUNCTIONS).filter(|function| removed >> function & 1 == 0);
         let mut costs =
@@ -37,21 +43,22 @@ impl Budget {
         costs.sort_by(|a, b| b.1.total_cmp(&a.1));
         let total_ns: f64 = costs.iter().map(|(_, ns)| ns).sum();
         let cpu_ns = ((now.cpu_ns - since.cpu_ns) as f64).max(total_ns);
-        let allowed_ns = self.share * cpu_ns.max(MIN_LOAD * (now.time_ns - since.time_ns) as f64);
+        let min_cpu_ns = MIN_LOAD * (now.time_ns - since.time_ns) as f64;
+        // Without some of the probes, the target would have used that much less CPU time too.
+        let excess_ns = |cost_ns: f64| cost_ns - self.share * min_cpu_ns.max(cpu_ns - total_ns + cost_ns);
 
-        let mut excess_ns = total_ns - allowed_ns;
-        if excess_ns > 0.0 && excess_ns <= BURST_NS {
-            return Vec::new();
+        if excess_ns(total_ns) > 0.0 && excess_ns(total_ns) <= BURST_NS {
+            return None;
         }
-        self.since = now;
-        let mut over = Vec::new();
+        let (mut functions, mut kept_ns) = (0, total_ns);
         for (function, cost_ns) in costs {
-            if excess_ns > 0.0 {
-                over.push((function, cost_ns / cpu_ns));
-                excess_ns -= cost_ns;
+            if excess_ns(kept_ns) > 0.0 {
+                functions |= 1 << function;
+                kept_ns -= cost_ns;
             }
         }
-        over
+        self.since = now;
+        (functions != 0).then_some(Overspent { functions, share: total_ns / cpu_ns })
     }
 }
 
@@ -59,8 +66,8 @@ impl Budget {
 mod tests {
     use super::*;
 
-    /// Runs for a minute with these shares of one CPU. Gives each removal's function and tick.
-    fn removals(load: f64, costs: &[f64]) -> Vec<(usize, u64)> {
+    /// Runs for a minute with these shares of one CPU. Gives each removal's functions and tick.
+    fn removals(load: f64, costs: &[f64]) -> Vec<(FunctionSet, u64)> {
         let usage = |tick: u64| {
             let ns = |share: f64| (share * 1e8) as u64 * tick;
             let cost_ns =
@@ -69,9 +76,9 @@ mod tests {
         };
         let (mut budget, mut removed, mut all) = (Budget::new(0.1, usage(0)), 0, Vec::new());
         for tick in 1..=600 {
-            for (function, _) in budget.check(usage(tick), removed) {
-                removed |= 1 << function;
-                all.push((function, tick));
+            if let Some(Overspent { functions, .. }) = budget.check(usage(tick), removed) {
+                removed |= functions;
+                all.push((functions, tick));
             }
         }
         all
@@ -82,7 +89,8 @@ mod tests {
         assert_eq!(removals(1.0, &[0.09]), []);
         assert_eq!(removals(8.0, &[0.7]), []);
         assert_eq!(removals(0.02, &[0.01]), [], "an idle target");
-        assert_eq!(removals(1.0, &[0.01, 0.9]), [(1, 2)]);
-        assert_eq!(removals(1.0, &[0.06, 0.08]), [(1, 26)]);
+        assert_eq!(removals(1.0, &[0.01, 0.9]), [(0b10, 2)]);
+        assert_eq!(removals(1.0, &[0.06, 0.08]), [(0b10, 26)]);
+        assert_eq!(removals(1.0, &[0.33, 0.33, 0.33]), [(0b111, 2)]);
     }
 }

@@ -88,6 +88,13 @@ pub fn mapped_by(pids: &[u32]) -> Vec<Located> {
     code.filter_map(|code| code.open().ok()).collect()
 }
 
+/// By inode alone: on btrfs and overlayfs, a mapping shows another device than its file does.
+pub fn maps_any(tid: u32, inodes: &[u64]) -> bool {
+    let mapped = Vec::from_iter(code_of(tid).map(|code| code.file.1));
+    // A process that has ended shows no mappings, whatever it had.
+    mapped.is_empty() || mapped.iter().any(|inode| inodes.contains(inode))
+}
+
 /// An executable mapping of a file.
 struct Code {
     path: PathBuf,

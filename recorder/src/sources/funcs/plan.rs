@@ -48,6 +48,7 @@ pub struct Function {
 }
 
 /// A probed instruction. bpf/funcs/sites.h explains the first three fields.
+#[derive(Clone, Copy)]
 pub struct Site {
     pub roles: Role,
     pub function: u32,

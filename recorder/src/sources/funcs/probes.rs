@@ -1,160 +1,145 @@
-//! Gives each site a lane, as bpf/funcs/sites.h explains, and sets the breakpoints.
+//! Sets the breakpoints in the processes that are in scope, and in no others.
+//!
+//! There is one uprobe event for each lane, however many functions there are: each new thread copies
+//! every event that it inherits, and closing an event takes a tenth of a second.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
-use anyhow::{Context, Result, ensure};
-use libbpf_rs::skel::Skel;
-use libbpf_rs::{MapCore, MapFlags, MapHandle, OpenObject};
+use anyhow::{Context, Result};
+use libbpf_rs::{MapCore, MapFlags, MapHandle, Object};
 
-use super::WireSite;
-use super::calibrate::HitCosts;
 use super::event::ProbeEvent;
-use super::follower::Follower;
-use super::generated::FuncsSkel;
-use super::plan::{FunctionSet, Plan, Site, Target};
+use super::generated::types::arrival as Arrival;
+use super::lanes::{Probe, Program};
+use super::locate::{self, Located};
+use super::plan::FunctionSet;
 use super::scope::Scope;
 use super::tracefs::UprobeEvents;
-use crate::bpf::{bytes_of, explain_failure};
+use super::Newcomer;
+use crate::bpf::{bytes_of, map_named};
+use crate::clock::Clock;
 use crate::perf::threads_of;
 
-const LANES: u32 = 8;
-const PLACES: u64 = 4096;
-const TRAMPOLINE: &str = "on_trampoline";
-
-pub struct Probes<'a> {
-    plan: &'a Plan,
-    probes: Vec<Probe<'a>>,
+pub struct Probes {
+    probes: Vec<Probe>,
+    files: Vec<Located>,
+    scope: Scope,
+    clock: Clock,
+    /// By name.
+    programs: HashMap<String, OwnedFd>,
+    live_set: MapHandle,
+    /// How often the events have been replaced.
+    generation: u32,
+    events: Vec<ProbeEvent>,
+    /// The threads that the events are open for, and since when on the kernel's clock.
+    opened: HashMap<i32, u64>,
+    // This comes after `events`, which must be closed first.
+    definitions: UprobeEvents,
 }
 
-struct Probe<'a> {
-    target: &'a Target,
-    offset: u64,
-    site: &'a Site,
-    lane: u32,
-}
-
-impl<'a> Probes<'a> {
-    pub fn new(plan: &'a Plan) -> Result<Self> {
-        let (mut probes, mut taken) = (Vec::new(), HashMap::new());
-        for target in &plan.targets {
-            for (&offset, site) in &target.sites {
-                let lane = taken.entry(offset % PLACES).or_insert(0);
-                ensure!(*lane < LANES, "these functions need too many probes: choose fewer");
-                probes.push(Probe { target, offset, site, lane: *lane });
-                *lane += 1;
-            }
+impl Probes {
+    /// For COMMAND, call this on the thread that will start it.
+    pub fn set(probes: Vec<Probe>, files: Vec<Located>, scope: Scope, object: &Object, clock: Clock) -> Result<Self> {
+        let mut programs = HashMap::new();
+        for program in object.progs().filter(|program| program.autoload()) {
+            programs.insert(program.name().to_string_lossy().into(), program.as_fd().try_clone_to_owned()?);
         }
-        Ok(Self { plan, probes })
-    }
-
-    /// Only the programs in use are loaded. The first lane always is, for `--check`.
-    pub fn prepare(&self, open: &mut OpenObject) {
-        let last = self.probes.iter().map(|probe| probe.lane).max().unwrap_or(0);
-        for mut program in open.progs_mut() {
-            let name = program.name().to_string_lossy().into_owned();
-            match (0..LANES).find(|lane| program_of(*lane) == name) {
-                Some(lane) => program.set_autoload(lane <= last),
-                None if name == TRAMPOLINE => program.set_autoload(self.plan.uses_uretprobes),
-                None => {}
-            }
-        }
-    }
-
-    /// With `costs`, the programs count what each function's probes cost, and each function's can
-    /// be taken out by themselves. For COMMAND, call this on the thread that will start it.
-    pub fn attach(
-        &self,
-        skel: &mut FuncsSkel,
-        scope: &Scope,
-        costs: Option<HitCosts>,
-    ) -> Result<Follower> {
-        self.describe_sites(skel, costs)?;
-        let mut definitions = UprobeEvents::new()?;
-        let mut events = self.define(skel, &mut definitions, costs.is_some())?;
-        let (programs, links) = (&skel.progs, &mut skel.links);
-        links.on_exit = Some(programs.on_exit.attach().map_err(explain_failure)?);
-        links.on_exec = Some(programs.on_exec.attach().map_err(explain_failure)?);
-
-        let mut is_inheritance_enough = matches!(scope, Scope::Command);
-        if matches!(scope, Scope::Command | Scope::Cgroup(_)) {
-            events.iter_mut().for_each(|event| is_inheritance_enough &= event.make_inheritable());
-            if !is_inheritance_enough {
-                links.on_fork = Some(programs.on_fork.attach().map_err(explain_failure)?);
-            }
-        }
-        let mut tasks = Vec::from_iter(scope.processes().into_iter().map(|pid| pid as i32));
-        if let Scope::Cgroup(cgroup) = scope {
-            // This comes before the members are listed, so that none slips in between.
-            links.on_cgroup_attach =
-                Some(programs.on_cgroup_attach.attach().map_err(explain_failure)?);
-            // A child inherits from the thread that forks.
-            tasks = cgroup
-                .processes()
-                .into_iter()
-                .flat_map(|pid| threads_of(&[pid]))
-                .flatten()
-                .collect();
-        }
-        for event in &mut events {
-            match scope {
-                Scope::Host => event.open_for_host()?,
-                Scope::Command => event.open_for_command()?,
-                _ => tasks.iter().try_for_each(|tid| event.open_for_task(*tid))?,
-            }
-        }
-        Follower::start(events, definitions, MapHandle::try_from(&skel.maps.newcomers)?)
-    }
-
-    fn describe_sites(&self, skel: &FuncsSkel, costs: Option<HitCosts>) -> Result<()> {
-        for &Probe { offset, site, lane, .. } in &self.probes {
-            let cost_ns =
-                costs.map_or(0, |costs| costs.ns(site.is_emulated, self.plan.uses_uretprobes));
-            let site = WireSite {
-                jumpers: site.jumpers,
-                cost_ns,
-                function: site.function,
-                roles: site.roles,
-            };
-            let index = (u64::from(lane) * PLACES + offset % PLACES) as u32;
-            skel.maps.sites.update(bytes_of(&index), bytes_of(&site), MapFlags::ANY)?;
-        }
-        Ok(())
-    }
-
-    /// Closing an event takes a tenth of a second however many probes it has, so there are few.
-    fn define(
-        &self,
-        skel: &FuncsSkel,
-        definitions: &mut UprobeEvents,
-        by_function: bool,
-    ) -> Result<Vec<ProbeEvent>> {
-        let mut events = BTreeMap::new();
-        for &Probe { target, offset, site, lane } in &self.probes {
-            let users = if by_function { site.users } else { FunctionSet::MAX };
-            let programs =
-                [Some(program_of(lane)), self.plan.uses_uretprobes.then(|| TRAMPOLINE.into())];
-            for program in programs.into_iter().flatten() {
-                let name = format!("{program}_{users:x}");
-                (definitions.define(&name, &target.located.file, offset, program == TRAMPOLINE))
-                    .with_context(|| {
-                        format!("the kernel refused a uprobe in {}", target.located.path)
-                    })?;
-                events.insert(name, (program, users));
-            }
-        }
-        let open = |(name, (program, users)): (String, (String, FunctionSet))| {
-            let program = skel.object().progs().find(|it| *it.name() == *program);
-            ProbeEvent::new(
-                definitions.id(&name)?,
-                program.context("a lane has no program")?.as_fd(),
-                users,
-            )
+        let mut probes = Self {
+            probes,
+            files,
+            scope,
+            clock,
+            programs,
+            live_set: map_named(object, ".data.live_set")?,
+            generation: 0,
+            events: Vec::new(),
+            opened: HashMap::new(),
+            definitions: UprobeEvents::new()?,
         };
-        events.into_iter().map(open).collect()
+        probes.open_events()?;
+        if matches!(probes.scope, Scope::Command) {
+            probes.events.iter_mut().try_for_each(ProbeEvent::open_for_command)?;
+        }
+        Ok(probes)
     }
-}
 
-fn program_of(lane: u32) -> String {
-    format!("on_site_{lane}")
+    pub fn is_empty(&self) -> bool {
+        self.probes.is_empty()
+    }
+
+    /// Takes out the probes that only these functions need. The kernel cannot take a probe out of
+    /// an open event, so new events take over the rest.
+    pub fn remove(&mut self, functions: FunctionSet) -> Result<()> {
+        self.probes.retain(|probe| probe.site.users & !functions != 0);
+        let _old = std::mem::take(&mut self.events);
+        self.generation += 1;
+        self.open_events()?;
+        Ok(self.live_set.update(bytes_of(&0_u32), bytes_of(&(self.generation % 2)), MapFlags::ANY)?)
+    }
+
+    /// Returns whether the process may have run probed code without its breakpoints.
+    pub fn admit(&mut self, newcomer: Newcomer) -> Result<bool> {
+        let opened = self.open_for_process(newcomer.id)?;
+        let first_opened = opened.iter().filter_map(|(_, earlier)| *earlier).min();
+        let inodes = Vec::from_iter(self.files.iter().map(|file| file.identity.1));
+        // One that has ended by now cannot be looked at.
+        let may_use_files = || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
+        Ok(match newcomer.arrival {
+            Arrival::ARRIVAL_JOINED_CGROUP => first_opened.is_none() && may_use_files(),
+            // An event that is open for the task itself keeps its breakpoints through any exec.
+            Arrival::ARRIVAL_EXECUTED => first_opened.is_none_or(|time| time > newcomer.time) && may_use_files(),
+            Arrival::ARRIVAL_THREAD_ENDED => first_opened.is_none() && !opened.is_empty(),
+            _ => false,
+        })
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = i32> {
+        self.opened.keys().copied()
+    }
+
+    /// That closes the events of the tasks that inherited them from this thread too.
+    pub fn forget(&mut self, tid: i32) {
+        self.opened.remove(&tid);
+        self.events.iter_mut().for_each(|event| event.close_for_task(tid));
+    }
+
+    fn open_events(&mut self) -> Result<()> {
+        let mut names = BTreeMap::new();
+        for &Probe { target, offset, program, .. } in &self.probes {
+            let program_name = program.name(self.generation % 2);
+            let (name, Located { file, path, .. }) = (format!("{program_name}_{}", self.generation), &self.files[target]);
+            (self.definitions.define(&name, file, offset, program == Program::Trampoline))
+                .with_context(|| format!("the kernel refused a uprobe in {path}"))?;
+            names.insert(name, program_name);
+        }
+        for (name, program) in names {
+            let id = self.definitions.id(&name)?;
+            self.events.push(ProbeEvent::new(id, self.programs[&program].as_fd(), self.scope.includes_children())?);
+        }
+        if matches!(self.scope, Scope::Host) {
+            self.events.iter_mut().try_for_each(ProbeEvent::open_for_host)?;
+        }
+        self.opened.clear();
+        self.scope.processes().into_iter().try_for_each(|pid| self.open_for_process(pid).map(drop))
+    }
+
+    /// Returns the live threads that it chose, each with the time since which it had the events already.
+    fn open_for_process(&mut self, pid: u32) -> Result<Vec<(i32, Option<u64>)>> {
+        let mut chosen = Vec::new();
+        for tid in threads_of(&[pid]).unwrap_or_default() {
+            let mut is_alive = true;
+            for event in &mut self.events {
+                is_alive &= event.open_for_task(tid)?;
+            }
+            if is_alive {
+                chosen.push((tid, self.opened.insert(tid, self.clock.kernel_now())));
+                // One thread gives its process breakpoints, but a child inherits from the one that forks.
+                if !self.scope.includes_children() {
+                    break;
+                }
+            }
+        }
+        Ok(chosen)
+    }
 }

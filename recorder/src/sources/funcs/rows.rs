@@ -1,6 +1,6 @@
 //! Turns the kernel's records, and what is open at the stop, into rows.
 
-use std::{mem, thread};
+use std::thread;
 
 use anyhow::Result;
 use iotape_format::tables::{Call, CallEnding, FUNCS};
@@ -8,16 +8,20 @@ use iotape_format::{State, Table, manifest};
 use libbpf_rs::skel::Skel;
 use libbpf_rs::{MapCore, Object};
 
-use super::budget::{Budget, Usage};
-use super::follower::Follower;
+use super::budget::{Budget, Overspent, Usage};
+use super::follower::{Follower, Report};
 use super::generated::FuncsSkel;
 use super::generated::types::{bss as Variables, ending as Ending};
 use super::plan::{FunctionSet, MAX_FUNCTIONS, Plan};
 use super::{Nest, Record, stale};
+use crate::bpf::tallies::LATE_PROBE;
 use crate::bpf::{bytes_of, from_bytes, lookup};
 use crate::clock::Clock;
 use crate::sources::threads::{Segment, Tracer};
 use crate::terminal;
+
+/// A warning names this many functions, and counts the rest.
+const MAX_NAMED: usize = 4;
 
 pub struct Calls {
     follower: Follower,
@@ -69,22 +73,35 @@ impl Calls {
         Usage { time_ns, cpu_ns: variables.target_cpu_ns, cost_ns: variables.probe_cost_ns }
     }
 
+    fn enforce_budget(&mut self) {
+        let (usage, removed) = (self.usage(), self.variables().removed_functions);
+        let Some(budget) = &mut self.budget else { return };
+        let Some(Overspent { functions, share }) = budget.check(usage, removed) else { return };
+        let why = format!(
+            "probes took {:.0}% of their target's CPU time, and the budget is {}%. Probe a function \
+             that is called less often, or raise --func-budget",
+            100.0 * share,
+            (100.0 * budget.share) as f32
+        );
+        self.remove(functions, &why);
+    }
+
     fn remove(&mut self, functions: FunctionSet, why: &str) {
         let now = self.clock.kernel_now();
-        if functions & !self.variables().removed_functions == 0 {
-            return;
-        }
         self.variables().removed_functions |= functions;
         let all_removed = self.variables().removed_functions;
         self.follower.remove(all_removed);
         for function in (0..MAX_FUNCTIONS).filter(|function| functions >> function & 1 == 1) {
             self.removed[function].get_or_insert(now);
         }
-        let which = match functions.count_ones() {
-            1 => format!("The probes of {}", self.names[functions.trailing_zeros() as usize][0]),
-            _ => "All probes".into(),
-        };
-        let seconds = (now - self.started) as f64 / 1e9;
+        let names = self.names.iter().enumerate().filter(|(function, _)| functions >> function & 1 == 1);
+        let mut names = Vec::from_iter(names.map(|(_, [name, _])| name.to_string()));
+        if names.len() > MAX_NAMED + 1 {
+            let others = names.split_off(MAX_NAMED).len();
+            names.push(format!("{others} other functions"));
+        }
+        let which = format!("The probes of {}", names.join(", "));
+        let seconds = now.saturating_sub(self.started) as f64 / 1e9;
         let warning = format!(
             "{which} were taken out after {seconds:.1} s, so later calls have no rows: {why}."
         );
@@ -142,24 +159,18 @@ impl Tracer for Calls {
         Ok(())
     }
 
-    fn tick(&mut self) {
-        if let Some(error) = self.follower.failure() {
-            self.remove(FunctionSet::MAX, &format!("a new process could not be probed: {error:#}"));
+    fn tick(&mut self, is_running: bool) -> Option<(&'static str, u64)> {
+        let mut late = 0;
+        while let Ok(report) = self.follower.reports.try_recv() {
+            match report {
+                Report::Late => late += 1,
+                Report::Failed(error) => self.remove(FunctionSet::MAX, &format!("{error:#}")),
+            }
         }
-        if mem::take(&mut self.variables().has_missed_newcomer) {
-            self.remove(FunctionSet::MAX, "processes started faster than they could be probed");
+        if is_running {
+            self.enforce_budget();
         }
-        let (usage, removed) = (self.usage(), self.variables().removed_functions);
-        let Some(budget) = &mut self.budget else { return };
-        let allowed = (100.0 * budget.share) as f32;
-        for (function, share) in budget.check(usage, removed) {
-            let why = format!(
-                "they took {:.0}% of their target's CPU time, and the budget for all probes is \
-                 {allowed}%. Probe a function that is called less often, or raise --func-budget",
-                100.0 * share
-            );
-            self.remove(1 << function, &why);
-        }
+        Some((LATE_PROBE, late))
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<Call>) -> Result<()> {

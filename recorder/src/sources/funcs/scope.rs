@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::config::Config;
 use crate::host::cgroups::ChosenCgroup;
-use crate::host::proc::{no_such_process, process_of};
+use crate::host::proc::{descendants, no_such_process, process_of};
 
 pub enum Scope {
     /// These, and not their children.
@@ -34,7 +34,12 @@ impl Scope {
         match self {
             Self::Processes(pids) => pids.clone(),
             Self::Cgroup(cgroup) => cgroup.processes(),
-            Self::Command | Self::Host => Vec::new(),
+            Self::Command => descendants(std::process::id()),
+            Self::Host => Vec::new(),
         }
+    }
+
+    pub fn includes_children(&self) -> bool {
+        matches!(self, Self::Cgroup(_) | Self::Command)
     }
 }

@@ -17,6 +17,7 @@ use crate::cleanup::Cleanup;
 use crate::host::proc::{path_of, text_of};
 
 const MOUNT_POINT: &str = "/sys/kernel/tracing";
+const GROUP_PREFIX: &str = "iotape_";
 const DEFINITIONS: &str = "uprobe_events";
 
 /// A group of events, which is removed when this is dropped. None of them may be open by then.
@@ -40,11 +41,17 @@ impl UprobeEvents {
             };
             anyhow::Error::new(error).context(remedy)
         })?;
+        // Each live recorder shares this lock, so with none, what is left is from recorders that were
+        // killed together with their janitors.
+        if definitions.try_lock().is_ok() {
+            let _ = remove_events(&path_of(&root), GROUP_PREFIX);
+        }
+        definitions.lock_shared()?;
         // Recorders in different PID namespaces share one tracefs, so a PID would not do.
-        let group = format!("iotape_{}", RecordingId::random());
+        let group = format!("{GROUP_PREFIX}{}", RecordingId::random());
         let (folder, name) = (path_of(&root), group.clone());
         let cleanup = Cleanup::new(Some(root.as_raw_fd()), move || {
-            remove_group(&folder, &name)
+            remove_events(&folder, &name)
                 .with_context(|| format!("cannot remove the uprobe events {name}"))
         })?;
         Ok(Self { group, definitions, _cleanup: cleanup, root })
@@ -93,11 +100,11 @@ fn open_definitions(root: &Path) -> io::Result<File> {
     File::options().append(true).open(root.join(DEFINITIONS))
 }
 
-fn remove_group(root: &Path, group: &str) -> io::Result<()> {
+fn remove_events(root: &Path, prefix: &str) -> io::Result<()> {
     let (all, mut definitions) = (text_of(&root.join(DEFINITIONS))?, open_definitions(root)?);
     // Each line begins as `p:GROUP/EVENT `.
     let names = all.lines().filter_map(|line| line.split([':', ' ']).nth(1));
-    for name in BTreeSet::from_iter(names.filter(|name| name.starts_with(group))) {
+    for name in BTreeSet::from_iter(names.filter(|name| name.starts_with(prefix))) {
         definitions.write_all(format!("-:{name}\n").as_bytes())?;
     }
     Ok(())

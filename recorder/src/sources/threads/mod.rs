@@ -36,8 +36,10 @@ pub trait Tracer: 'static {
         Ok(())
     }
 
-    /// Comes before each drain, until the stop.
-    fn tick(&mut self) {}
+    /// Comes before each drain. Returns the cause and count of any loss that its programs cannot count.
+    fn tick(&mut self, _is_running: bool) -> Option<(&'static str, u64)> {
+        None
+    }
 
     /// Adds its other tables to an interval that is closing.
     fn close(&mut self, _closing: &mut Closing) {}
@@ -127,9 +129,7 @@ impl<T: Tracer> Source for Traced<T> {
     }
 
     fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
-        if self.stopped == 0 {
-            self.tracer.tick();
-        }
+        let own_loss = self.tracer.tick(self.stopped == 0);
         let mut dropped = 0;
         self.common.rings.drain(|record| {
             if self.segment.bytes() < room.bytes {
@@ -142,7 +142,8 @@ impl<T: Tracer> Source for Traced<T> {
         let counted = self.tallies.growth(&self.tally_map)?.into_iter();
         let counted = counted.map(|(key, tally)| (tallies::meaning(key.cause), tally.events));
         let span = Span { start_ns, end_ns: self.clock.now() };
-        for (meaning, count) in counted.chain([(Meaning::Lost(room.cause), dropped)]) {
+        let lost = own_loss.into_iter().chain([(room.cause, dropped)]);
+        for (meaning, count) in counted.chain(lost.map(|(cause, count)| (Meaning::Lost(cause), count))) {
             match meaning {
                 Meaning::Lost(cause) => losses.add(Reason::of(T::TABLE.name, cause), span, count),
                 Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, count),

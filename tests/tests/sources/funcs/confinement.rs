@@ -5,7 +5,7 @@ use std::process::Command;
 
 use iotape_tests::*;
 
-use super::{census, column, record, start};
+use super::{attempt, census, column, record, start};
 
 const ONLY_FUNCS: [&str; 2] = ["--without", "block,system"];
 
@@ -76,6 +76,37 @@ fn on_every_kernel_a_cgroup_and_those_that_join_it_alone_get_breakpoints() {
 }
 
 #[test]
+fn a_setgid_program_and_its_children_keep_their_probes_or_the_loss_is_counted() {
+    needs_root!();
+    let subject = Subject::build("calls.c", &[]);
+    let (program, shell) = (subject.path(), format!("{}-shell", subject.path()));
+    run(Command::new("install").args(["-g", "daemon", "-m", "2755", "/bin/sh", &shell]));
+    let script = format!("id -g; sleep 0.2; {program} forks");
+    let tape = attempt(program, &["tick"], &["--", &shell, "-pc", &script], &[]);
+    assert_eq!((tape.stdout.as_str(), census(&tape)), ("1\n", vec!["tick done return: 80".into()]));
+
+    run(Command::new("chgrp").args(["daemon", program]));
+    run(Command::new("chmod").args(["g+s", program]));
+    let tape = attempt(program, &["tick"], &[], &["threads"]);
+    let rows = tape.rows("funcs").len();
+    assert!(rows == 10_000 || tape.rows("loss")[0]["cause"] == "late-probe", "{rows}");
+}
+
+#[test]
+fn a_process_keeps_its_probes_when_its_first_thread_ends() {
+    needs_root!();
+    let subject = Subject::build("calls.c", &[]);
+    let mut server = start(Command::new(subject.path()).arg("leaderless"));
+    let pid = format!("--pid={}", server.pid());
+    let recorder = Recorder::start(&[&ONLY_FUNCS[..], &[&pid, "--func=calls:tick"]].concat());
+    server.signal(Signal::SIGUSR1);
+    wait_until("the first thread has ended", || server.stderr().contains("alone"));
+    server.signal(Signal::SIGUSR1);
+    server.wait().success();
+    assert_eq!(census(&recorder.stop()), ["tick done return: 50"]);
+}
+
+#[test]
 fn no_uprobe_event_outlives_the_recorder_even_if_it_is_killed() {
     needs_root!();
     let (subject, tracefs) = (Subject::build("calls.c", &[]), tempfile::tempdir().unwrap());
@@ -94,4 +125,10 @@ fn no_uprobe_event_outlives_the_recorder_even_if_it_is_killed() {
         recorder.wait();
         wait_until("they are gone", || !defined().lines().any(|line| own.contains(&line)));
     }
+
+    // A recorder that is killed with all its cgroup leaves them to the next one.
+    let script = "mount -t tracefs none $0; echo p:iotape_stale/probe $1:0 >> $0/uprobe_events";
+    run(Command::new("unshare").args(["-m", "sh", "-euc", script]).arg(tracefs.path()).arg(subject.path()));
+    record(subject.path(), &["tick"], &[], &["confined"]);
+    assert!(!defined().contains("iotape_stale"));
 }
