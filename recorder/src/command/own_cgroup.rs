@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process;
+use std::{io, process};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -36,6 +36,7 @@ pub struct OwnCgroup {
     pub path: PathBuf,
     pub folder: PathBuf,
     _cleanup: Cleanup,
+    _claim: File,
 }
 
 impl OwnCgroup {
@@ -43,24 +44,25 @@ impl OwnCgroup {
     pub fn create(current: &Path) -> Result<Self> {
         let root = root_folder()?;
         let home = root.join(current.strip_prefix("/")?);
+        // Recorders that run at once take turns to look at the hierarchy and change it.
         let turn = lock(&root)?;
         let parent = home.ancestors().find(|folder| {
             *folder == root || missing_controllers(&folder.join(PASSED_ON)).is_empty()
         });
         let parent = parent.unwrap_or(&root);
         let left_behind = Vec::from_iter(home.ancestors().take_while(|folder| *folder != parent));
-        if let Some(limit) = left_behind.iter().find_map(|folder| first_limit(folder)) {
+        if let Some(limit) = left_behind.iter().find_map(|folder| limits(folder).next()) {
             bail!("it would escape the limit in {}", limit.display());
         }
 
         let borrowed = if parent == root { borrowed_controllers(&root) } else { Vec::new() };
+        remove_stale(parent);
         let suffix = String::from_iter(borrowed.iter().flat_map(|name| ["-", name]));
         let folder = parent.join(format!("{PREFIX}{}{suffix}", process::id()));
         let undo =
             Undo { root: root.clone(), home: home.clone(), folder: folder.clone(), borrowed };
         undo.switch_borrowed('+').context("cannot enable the controllers")?;
-        let made =
-            fs::create_dir(&folder).with_context(|| format!("cannot create {}", folder.display()));
+        let made = fs::create_dir(&folder).map_err(Into::into).and_then(|()| lock(&folder));
         let max_tasks = left_behind
             .iter()
             .filter_map(|it| read(&it.join(TASK_LIMIT)).parse::<u64>().ok())
@@ -68,7 +70,7 @@ impl OwnCgroup {
         drop(turn);
 
         let cleanup = Cleanup::new(None, move || undo.run())?;
-        made?;
+        let claim = made.with_context(|| format!("cannot create {}", folder.display()))?;
         if let Some(max_tasks) = max_tasks {
             fs::write(folder.join(TASK_LIMIT), max_tasks.to_string())
                 .context("cannot copy pids.max")?;
@@ -77,6 +79,7 @@ impl OwnCgroup {
             path: Path::new("/").join(folder.strip_prefix(&root)?),
             folder,
             _cleanup: cleanup,
+            _claim: claim,
         })
     }
 }
@@ -97,15 +100,15 @@ impl Undo {
             let _ = fs::write(self.home.join("cgroup.procs"), pid.to_string());
         }
         if self.folder.exists() {
-            fs::remove_dir(&self.folder)
+            remove_tree(&self.folder)
                 .with_context(|| format!("cannot remove {}", self.folder.display()))?;
         }
         // Whatever has come to rely on the controllers keeps them, and a recorder turns them off later.
         let needs_them = |folder: PathBuf| {
-            let limit = first_limit(&folder).map(|limit| name_of(&limit)).unwrap_or_default();
+            let is_limited = |controller| limits(&folder).any(|it| name_of(&it).starts_with(controller));
             let passed_on = read(&folder.join(PASSED_ON));
             !borrowed_by(&folder).is_empty()
-                || self.borrowed.iter().any(|it| limit.starts_with(it) || passed_on.contains(it))
+                || self.borrowed.iter().any(|it| is_limited(it) || passed_on.contains(it))
         };
         if children(&self.root).any(needs_them) {
             return Ok(());
@@ -133,9 +136,8 @@ fn root_folder() -> Result<PathBuf> {
     Ok(root)
 }
 
-/// Recorders that run at once take turns to look at the root and change it.
-fn lock(root: &Path) -> Result<File> {
-    let folder = File::open(root)?;
+fn lock(cgroup: &Path) -> Result<File> {
+    let folder = File::open(cgroup)?;
     folder.lock()?;
     Ok(folder)
 }
@@ -162,11 +164,33 @@ fn missing_controllers(list: &Path) -> Vec<&'static str> {
     CONTROLLERS.into_iter().filter(is_missing).collect()
 }
 
-/// The file of one that is not set is absent, is empty, or begins with `max`.
-fn first_limit(folder: &Path) -> Option<PathBuf> {
+/// The command may have made cgroups of its own.
+fn remove_tree(folder: &Path) -> io::Result<()> {
+    children(folder).try_for_each(|child| remove_tree(&child))?;
+    fs::remove_dir(folder)
+}
+
+/// Removes the empty cgroups of recorders that were killed together with their janitors. A live
+/// recorder holds a lock on its cgroup.
+fn remove_stale(parent: &Path) {
+    for folder in children(parent).filter(|folder| is_a_recorders(folder)) {
+        if processes_in(&folder).is_empty() && File::open(&folder).is_ok_and(|it| it.try_lock().is_ok()) {
+            let _ = remove_tree(&folder);
+        }
+    }
+}
+
+fn is_a_recorders(folder: &Path) -> bool {
+    let name = name_of(folder);
+    let mut words = name.strip_prefix(PREFIX).unwrap_or_default().split('-');
+    words.next().is_some_and(|pid| pid.parse::<u32>().is_ok()) && words.all(|word| CONTROLLERS.contains(&word))
+}
+
+/// The files of the limits that are set. The others are absent, are empty, or begin with `max`.
+fn limits(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let is_set =
         |file: &PathBuf| read(file).split_whitespace().next().is_some_and(|it| it != "max");
-    SHARED_LIMITS.iter().map(|name| folder.join(name)).find(is_set)
+    SHARED_LIMITS.iter().map(|name| folder.join(name)).filter(is_set)
 }
 
 fn name_of(path: &Path) -> String {

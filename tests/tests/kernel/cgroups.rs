@@ -125,7 +125,9 @@ fn a_command_keeps_its_limits_and_the_hierarchy_is_left_as_it_was() {
     };
     let before = hierarchy();
     assert!(!before.contains("memory"), "{before}");
-    assert!(record("sleep 3 &").starts_with("/iotape-"));
+    // A recorder that was killed with its janitor left this behind.
+    sh(&format!("echo +io > {root}/cgroup.subtree_control; mkdir {root}/iotape-1-io"));
+    assert!(record(&format!("mkdir {root}$own/inner; sleep 3 &")).starts_with("/iotape-"));
     assert_eq!(hierarchy(), before);
     assert!(record("kill -9 $PPID").starts_with("/iotape-"));
     wait_until("the hierarchy is as it was", || hierarchy() == before);
