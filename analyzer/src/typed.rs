@@ -1,4 +1,4 @@
-//! Sizes and durations as people type them.
+//! Sizes, durations and words as people type them.
 
 use bytesize::ByteSize;
 
@@ -13,4 +13,14 @@ pub fn bytes(text: &str) -> Result<u64, &'static str> {
     let binary = text.to_lowercase().ends_with(['k', 'm', 'g', 't']).then(|| format!("{text}iB"));
     let size = binary.as_deref().unwrap_or(text).parse::<ByteSize>();
     Ok(size.map_err(|_| "write it like 4096, 64k or 1MiB")?.as_u64())
+}
+
+/// `; did you mean write?` for a word that is near one of `known`, and otherwise nothing.
+pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    /// By Jaro's measure, and where clap draws the line for options.
+    const NEAR: f64 = 0.7;
+    let scored = known.into_iter().map(|word| (strsim::jaro(&typed.to_lowercase(), word), word));
+    let nearest =
+        scored.filter(|(likeness, _)| *likeness > NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
+    nearest.map(|(_, word)| format!("; did you mean {word}?")).unwrap_or_default()
 }

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use iotape_format::Lack;
+use clap::builder::PossibleValuesParser;
 use iotape_format::read::RowGroup;
+use iotape_format::{Lack, Op};
 
 use super::command::CommandIo;
 use super::moment::Moment;
@@ -20,8 +21,8 @@ pub struct Filters {
     /// A disk or partition: sda, sda1, /dev/nvme0n1, vg-lv
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     pub disk: Vec<String>,
-    /// read, write, flush, device-flush, discard, zeroes, passthrough or other
-    #[arg(long, value_delimiter = ',')]
+    /// The kind of request
+    #[arg(long, value_delimiter = ',', value_parser = ops())]
     pub op: Vec<String>,
     /// The thread's name; for I/O, the submitter's
     #[arg(long, value_name = "NAME")]
@@ -44,6 +45,10 @@ pub struct Filters {
     /// Comms match if this makes them the same.
     #[arg(skip)]
     pub comm_family: Option<fn(Name) -> Name>,
+}
+
+fn ops() -> PossibleValuesParser {
+    PossibleValuesParser::new(Op::ALL.iter().map(|op| op.as_str()))
 }
 
 impl Filters {

@@ -103,7 +103,7 @@ fn a_filter_that_matches_nothing_says_what_is_there() {
     let tape = tape();
     for (filter, holdings) in [
         (["--disk", "sdz"], "the disks sda, dm-0 (vg-my--lv), sda1"),
-        (["--op", "raed"], "the ops read, write"),
+        (["--op", "discard"], "the ops read, write"),
         (["--comm", "z"], "the comms a, b, c, d"),
         (["--from", "1h"], "10.0 s from 2023-11-14 22:13:20.000 UTC"),
     ] {
@@ -112,6 +112,15 @@ fn a_filter_that_matches_nothing_says_what_is_there() {
         }
     }
     assert_eq!(tape.json(&["latency", "--comm", "z"])["rows"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn a_word_outside_a_closed_set_is_an_error_that_suggests_the_nearest() {
+    let tape = tape();
+    for view in VIEWS.into_iter().chain(["report", "stalls", "flame", "compare", "check"]) {
+        let error = tape.run(&[view, "--op", "write,reads"]).failure();
+        assert_says(&error, "a similar value exists: 'read'");
+    }
 }
 
 #[test]

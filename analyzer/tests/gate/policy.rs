@@ -40,7 +40,7 @@ fn later_rows_override_earlier_ones_and_all_override_the_command_line() {
 #[test]
 fn a_mistake_is_an_error_that_names_it() {
     let large = "#".repeat(70_000);
-    let cases: [(&[u8], &str); 26] = [
+    let cases: [(&[u8], &str); 30] = [
         (b"treshold = '5%'", "line 1 (`treshold = '5%'`): unknown key `treshold`"),
         (b"[[budget]]\n\nerors = 0", "line 3 (`erors = 0`): unknown key `erors`"),
         (b"[[row]]\nthreshhold = '5%'", "unknown key `threshhold`"),
@@ -51,6 +51,10 @@ fn a_mistake_is_an_error_that_names_it() {
         (b"[[budget]]\nios = '5%'", "a rise such as \"+5%\""),
         (b"[[budget]]\nios = -1", "is not a count"),
         (b"[[budget]]\nop = 'wirte'\nios = 1", "\"wirte\" is not one of read, write"),
+        (b"[[budget]]\nop = 'reads'\nios = 1", "did you mean read?"),
+        (b"[[budget]]\npart = 'devcie'\nmax = '1s'", "did you mean device?"),
+        (b"[[row]]\nmetric = 'stall'\nthreshold = '5%'", "did you mean stall_time?"),
+        (b"[[budget]]\nflush = 0", "did you mean flushes?"),
         (b"[[budget]]\nop = 'write'", "line 1 (`[[budget]]`): it sets no limit"),
         (b"[[row]]\nmetric = 'p98'\nthreshold = '5%'", "`p98`"),
         (b"[[row]]\nop = 'read'", "neither threshold nor min_delta"),

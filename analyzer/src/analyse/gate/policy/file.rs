@@ -12,6 +12,7 @@ use super::values::{Bytes, Count, Nanos, OpName, PartName, Share};
 use super::{Budget, Limit, Metric, Policy, Rule, Selector, Threshold};
 use crate::analyse::gate::sources::{BLOCK, FUNCS, FUTEX};
 use crate::load::Part;
+use crate::typed;
 
 const MOST_BYTES: u64 = 64 << 10;
 
@@ -107,7 +108,13 @@ fn with_hint(message: &str) -> String {
         ("map, expected a duration", "; p99.9 is spelled p999"),
     ];
     let hint = hints.iter().find(|(symptom, _)| message.contains(symptom));
-    format!("{}{}", message.replace("unknown field", "unknown key"), hint.map_or("", |hint| hint.1))
+    // serde quotes the word that it does not know, and then each that it expected.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let hint = match quoted.next().filter(|_| message.starts_with("unknown ")) {
+        Some(unknown) => typed::suggestion(unknown, quoted),
+        None => hint.map_or("", |hint| hint.1).into(),
+    };
+    message.replace("unknown field", "unknown key") + &hint
 }
 
 /// An entry is about block I/O, functions or locks, and each has keys of its own.

@@ -33,13 +33,16 @@ pub struct PartName(pub Part);
 
 /// Declares how each is read, from a TOML string or number alike.
 macro_rules! read_as {
-    ($($name:ident, $example:literal: $read:expr;)+) => {$(
+    ($($name:ident, $example:literal $(among $words:expr)?, $read:expr;)+) => {$(
         impl FromStr for $name {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
                 let read: fn(&str) -> Option<Self> = $read;
-                read(text.trim()).ok_or_else(|| format!("{text:?} is not {}", $example))
+                let words = std::iter::empty()$(.chain($words))?;
+                read(text.trim()).ok_or_else(|| {
+                    format!("{text:?} is not {}{}", $example, typed::suggestion(text, words))
+                })
             }
         }
 
@@ -52,17 +55,19 @@ macro_rules! read_as {
 }
 
 read_as! {
-    Threshold, "a percentage such as \"10%\", or \"off\"":
+    Threshold, "a percentage such as \"10%\", or \"off\"" among ["off"],
         |text| if text == "off" { Some(Self::Off) } else { share(text).map(Self::Share) };
-    Share, "a percentage such as \"1%\"": |text| share(text).map(Self);
-    Nanos, "a duration such as \"500us\" or \"5ms\"": |text| typed::duration_ns(text).ok().map(Self);
-    Count, "a count such as 1000, or a rise such as \"+5%\"":
+    Share, "a percentage such as \"1%\"", |text| share(text).map(Self);
+    Nanos, "a duration such as \"500us\" or \"5ms\"", |text| typed::duration_ns(text).ok().map(Self);
+    Count, "a count such as 1000, or a rise such as \"+5%\"",
         |text| limit(text, text.parse().ok()).map(Self);
-    Bytes, "a size such as \"64MiB\", or a rise such as \"+5%\"":
+    Bytes, "a size such as \"64MiB\", or a rise such as \"+5%\"",
         |text| limit(text, typed::bytes(text).ok()).map(Self);
-    OpName, "one of read, write, flush, device-flush, discard, zeroes, passthrough and other":
-        |text| Op::parse(text).map(Self);
-    PartName, "one of total, queue, device and flush": |text| Part::from_str(text, false).ok().map(Self);
+    OpName, "one of read, write, flush, device-flush, discard, zeroes, passthrough and other"
+        among Op::ALL.iter().map(|op| op.as_str()), |text| Op::parse(text).map(Self);
+    PartName, "one of total, queue, device and flush"
+        among Part::value_variants().iter().map(|part| part.as_str()),
+        |text| Part::from_str(text, false).ok().map(Self);
 }
 
 /// A bare 1 or 0.5 could be either a share or a percentage, so only 0 may go without the sign.
