@@ -172,7 +172,7 @@ impl Filter {
     }
 }
 
-fn is_beneath(cgroup: Option<Name>, top: &str) -> bool {
+pub(super) fn is_beneath(cgroup: Option<Name>, top: &str) -> bool {
     let below = cgroup.and_then(|cgroup| cgroup.as_str().strip_prefix(top));
     below.is_some_and(|below| below.is_empty() || below.starts_with('/'))
 }
@@ -184,7 +184,7 @@ fn keep<T>(ios: &mut Vec<Io>, allowed: &[T], matches: impl Fn(&Io, &T) -> bool) 
 }
 
 /// Resolved from the manifest alone: the /dev of the machine that analyses is another host's.
-fn kernel_name(typed: &str, tape: &Tape) -> Name {
+pub(super) fn kernel_name(typed: &str, tape: &Tape) -> Name {
     let name = match typed.strip_prefix("/dev/").map(|path| (path, path.split_once('/'))) {
         None => typed.into(),
         Some((name, None) | (_, Some(("mapper" | "md", name)))) => name.into(),
@@ -197,7 +197,7 @@ fn kernel_name(typed: &str, tape: &Tape) -> Name {
     Name::new(disk.map_or(&name, |disk| &disk.name))
 }
 
-fn subtree(typed: &str) -> String {
+pub(super) fn subtree(typed: &str) -> String {
     let path = typed.strip_prefix("/sys/fs/cgroup").unwrap_or(typed);
     path.split('/').filter(|name| !name.is_empty()).flat_map(|name| ["/", name]).collect()
 }

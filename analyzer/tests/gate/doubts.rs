@@ -78,7 +78,7 @@ fn a_thin_tail_blocks_a_verdict_only_if_the_policy_names_it() {
         compare_by(&tape, &tape, rules).is("inconclusive").says("10,000");
         compare_by(&tape, &steady(slowed(READ, 2.0)), rules).is("regression, device");
     }
-    let idle = "[[row]]\ndisk = 'sdz'\nthreshold = '20%'\n";
+    let idle = "[[row]]\nop = 'write'\nthreshold = '20%'\n";
     compare_by(&tape, &tape, idle).is("pass").says("matches no row");
     compare_by(&tape, &tape, &format!("{idle}metric = 'p50'")).is("inconclusive");
 }

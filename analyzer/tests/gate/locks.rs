@@ -140,7 +140,7 @@ fn a_budget_for_a_comm_covers_its_pool() {
         check(&tape, &budget(19)).is("regression, contention");
     }
     let budget = |key| format!("[[budget]]\nlock = '*'\n{key}\nwaits = 0");
-    check(&tape, &budget("comm = 'wroker-*'")).is("pass").says("comm or cgroup is misnamed");
+    check(&tape, &budget("comm = 'wroker-*'")).is("inconclusive").says("comm wroker-*");
     check(&tape, &budget("cgroup = '(command)'")).is("inconclusive").says("--own-cgroup");
 }
 

@@ -75,6 +75,17 @@ pub fn unify(runs: &mut Sides<Vec<Run>>, matches: &[Match]) -> Result<()> {
     Ok(())
 }
 
+/// What [`unify`] called a disk with I/O. The new side has the first say.
+pub fn row_name(runs: &Sides<Vec<Run>>, typed: &str) -> Option<Name> {
+    let typed = Name::new(bare(typed));
+    runs.new.iter().chain(&runs.base).find_map(|run| {
+        let mut disks = run.disk_names.iter();
+        let found =
+            disks.find(|(disk, name)| [**name, **disk, known_as(run, **disk)].contains(&typed));
+        found.map(|(_, name)| *name)
+    })
+}
+
 /// A volume's own name outlasts its dm number.
 fn known_as(run: &Run, disk: Name) -> Name {
     described(run, disk).and_then(|disk| disk.alias.as_deref()).map_or(disk, Name::new)

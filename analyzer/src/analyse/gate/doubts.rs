@@ -4,11 +4,12 @@ use anyhow::Result;
 use iotape_format::manifest::Options;
 use iotape_format::tables::{LOCKS, LOSS, TASKS};
 
-use super::policy::{Metric, Policy};
+use super::policy::{Metric, Policy, Selector};
 use super::row::{Outcome, Row};
 use super::run::Run;
 use super::sides::Sides;
 use super::sources::{BLOCK, FUNCS, FUTEX};
+use crate::analyse::Key;
 use crate::load::{Tape, lost_rows};
 use crate::units::count;
 
@@ -127,8 +128,14 @@ pub fn blind_spot(rows: &[Row]) -> Option<String> {
     })
 }
 
-/// A metric that the policy names must be judged. Any other rule that is idle gets a note.
-pub fn of_rules(rows: &mut [Row], policy: &Policy, notes: &mut Vec<String>) -> Vec<String> {
+/// A metric that the policy names must be judged, and a rule must be able to match the rows, which
+/// are grouped `by` these keys. Any other rule that is idle gets a note.
+pub fn of_rules(
+    rows: &mut [Row],
+    policy: &Policy,
+    by: &[Key],
+    notes: &mut Vec<String>,
+) -> Vec<String> {
     let mut doubts = Vec::new();
     let has_locks = rows.iter().any(|row| row.subject.table == FUTEX);
     for (number, rule) in (1..).zip(&policy.rules) {
@@ -149,6 +156,16 @@ pub fn of_rules(rows: &mut [Row], policy: &Policy, notes: &mut Vec<String>) -> V
             "[[row]] number {number} of the policy ({}) matches no row",
             rule.selector.subject()
         );
+        let Selector { comm, cgroup, .. } = &rule.selector;
+        let needs_by = [("comm", comm), ("cgroup", cgroup)].into_iter().find(|(key, name)| {
+            is_idle && name.is_some() && !by.iter().any(|by| by.as_str() == *key)
+        });
+        // Unnamed locks go by their waiters' comms without it.
+        if let Some((key, _)) = needs_by.filter(|it| it.0 != "comm" || rule.selector.lock.is_none())
+        {
+            doubts.push(format!("{idle}: add --by {key}"));
+            continue;
+        }
         // A lock that nobody waited for has no rows.
         match (is_idle, rule.insists() && (rule.selector.table() != FUTEX || !has_locks)) {
             (true, true) => doubts.push(idle),

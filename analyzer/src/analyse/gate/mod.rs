@@ -13,6 +13,7 @@ mod differences;
 mod disks;
 mod doubts;
 mod incidents;
+mod mentions;
 mod mix;
 mod pairs;
 mod policy;
@@ -104,7 +105,7 @@ pub fn compare(
     let sources = sources::keep_common(&mut runs, &mut gaps, &mut notes);
     disks::unify(&mut runs, matches)?;
     let whole = sight::level(&mut runs);
-    let policy = &policy.clone().gating(whole);
+    let policy = &policy.clone().gating(whole).naming_disks(|disk| disks::row_name(&runs, disk));
 
     let pairs = pairs::of(&runs);
     let mut rows = pairs::judge(&pairs, policy);
@@ -113,7 +114,7 @@ pub fn compare(
     notes.extend(doubts::blind_spot(&rows));
     gaps.extend(coverage::gaps(&pairs, &rows, &sources, policy, &mut notes));
     gaps.extend(untimed::doubts(&pairs, policy));
-    gaps.extend(doubts::of_rules(&mut rows, policy, &mut notes));
+    gaps.extend(doubts::of_rules(&mut rows, policy, &keys, &mut notes));
     rows.extend(budgets::judge(&runs, policy));
     let findings = Findings { sources, rows, mix: mix::shifts(&pairs), gaps, notes, whole };
     Ok(findings.conclude(&runs))
@@ -161,6 +162,7 @@ impl Findings {
             }
         }
         let mut reasons = Vec::from_iter(flaws.into_iter().map(|flaw| flaw.words));
+        reasons.extend(mentions::unknown(runs.iter()));
         reasons.extend(gaps);
         reasons.extend(rows.iter().filter_map(Row::obstacle));
         let verdict = if rows.iter().any(|row| row.verdict == Outcome::Regression) {

@@ -10,6 +10,7 @@ use super::budgets::Reading;
 use super::contention::Contention;
 use super::disks::{self, Match};
 use super::doubts::{self, Flaw};
+use super::mentions::{self, Mentions};
 use super::policy::Policy;
 use super::row::{Cause, Subject};
 use super::sight::Sight;
@@ -30,6 +31,7 @@ pub struct Run {
     /// Those that it has and that were read.
     pub sources: Vec<&'static str>,
     pub flaws: Vec<Flaw>,
+    pub mentions: Mentions,
     pub notes: Vec<String>,
     pub series: BTreeMap<Subject, Series>,
     pub stalls: BTreeMap<Subject, Stalled>,
@@ -116,6 +118,7 @@ impl Run {
                 completeness: Completeness::of(tape, |source| sources.contains(&source))?,
                 sight: Sight::of(tape),
                 flaws: doubts::of_tape(tape, &sources, policy.max_loss)?,
+                mentions: mentions::look_up(tape, filters, policy, matches)?,
                 sources,
                 notes: Vec::new(),
                 series: BTreeMap::new(),

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::row::{Outcome, Subject};
 use super::statistics::Estimate;
-use crate::load::Part;
+use crate::load::{Name, Part};
 pub use metric::Metric;
 pub use selector::Selector;
 pub use values::{Limit, Threshold};
@@ -91,6 +91,14 @@ impl Policy {
     pub(super) fn gating(mut self, whole: Part) -> Self {
         self.rules.iter_mut().filter(|rule| rule.is_for_whole).for_each(|rule| rule.part = whole);
         Self { whole, ..self }
+    }
+
+    /// Gives each rule's disk the name that its rows bear, where `row_name` knows one.
+    pub(super) fn naming_disks(mut self, row_name: impl Fn(&str) -> Option<Name>) -> Self {
+        for disk in self.rules.iter_mut().flat_map(|rule| &mut rule.selector.disk) {
+            *disk = row_name(disk).map_or_else(|| disk.clone(), |name| name.to_string());
+        }
+        self
     }
 
     pub fn has_budgets(&self) -> bool {

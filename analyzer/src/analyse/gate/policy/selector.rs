@@ -77,7 +77,7 @@ impl Selector {
     }
 
     /// From a thread's name to that of its row. A name such as `jbd2/sda1-8` means that one alone.
-    fn comm_family(&self) -> fn(Name) -> Name {
+    pub fn comm_family(&self) -> fn(Name) -> Name {
         match (self.table(), &self.comm) {
             (BLOCK, Some(comm)) if comm.contains('/') => identity,
             (BLOCK, _) => role,

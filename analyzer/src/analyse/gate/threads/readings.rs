@@ -57,12 +57,6 @@ fn read<D: Gated>(
             "No wait matches the budget for {subject}: it was never contended, or is misnamed. \
              `iotape futex` lists the locks."
         ));
-    } else if names.is_empty() && (selector.comm.is_some() || selector.cgroup.is_some()) {
-        let (noun, subject) = (noun(D::TABLE), selector.subject());
-        notes.push(format!(
-            "No {noun} matches the budget for {subject}: there was none, or its comm or cgroup is \
-             misnamed."
-        ));
     }
 
     let mut probed = tape.setting(FUNCS, "functions").unwrap_or_default().split_terminator("; ");
