@@ -62,3 +62,38 @@ fn stacked_disks_count_each_io_once() {
     let tape = tape.with(|manifest| manifest.disks.push(disk("dm-0", &["sda"])));
     assert_eq!(check(&tape, "[[budget]]\nios = 100").is("pass").row(&["ios"])["new"], 100);
 }
+
+fn compare_by_budget(new: &[Synthetic], budget: &str) -> Answer {
+    let rules = policy(format!("threshold = 'off'\n[[budget]]\n{budget}"));
+    compare_runs(&[steady(READ)], new, &["--policy", text(rules.path())])
+}
+
+#[test]
+fn the_worst_run_decides_a_maximum_and_its_cause() {
+    let slow = Io { queue_ns: Some(300 * MS), ..READ };
+    let new = [steady(READ), run(2_000, |n| if n == 7 { slow } else { READ }), steady(READ)];
+    let answer = compare_by_budget(&new, "max = '50ms'").is("regression, queue");
+    assert_eq!(answer.row(&["max"])["new_ns"].as_i64().unwrap() / (10 * MS), 30);
+    compare_by_budget(&new, "part = 'queue'\nmax = '50ms'").is("regression, queue");
+    compare_by_budget(&new, "max = '302ms'").is("pass");
+}
+
+#[test]
+fn a_run_with_no_time_in_a_part_does_not_excuse_the_others() {
+    let new = [steady(READ), steady(Io { queue_ns: Some(300 * MS), ..READ })];
+    compare_by_budget(&new, "part = 'queue'\np99 = '50ms'").is("regression, queue");
+}
+
+#[test]
+fn a_request_whose_start_or_end_was_not_seen_can_exceed_a_maximum() {
+    let slow = Io { device_ns: Some(300 * MS), ..READ };
+    for io in [Io { state: "unfinished", ..slow }, Io { state: "partial", queue_ns: None, ..slow }]
+    {
+        let tape = run(100, |n| if n == 7 { io } else { READ });
+        for part in ["total", "device"] {
+            let budget = |limit| format!("[[budget]]\npart = '{part}'\nmax = '{limit}'");
+            check(&tape, &budget("50ms")).is("regression, device");
+            check(&tape, &budget("1s")).is("pass");
+        }
+    }
+}

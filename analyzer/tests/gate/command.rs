@@ -95,3 +95,10 @@ fn the_commands_own_cgroup_pairs_though_its_name_differs() {
     let answer = compare(&base, &new, &["--by=cgroup"]).is("regression, device");
     assert_eq!(answer.row(&["(command)", "p50", "total"])["verdict"], "regression");
 }
+
+#[test]
+fn a_job_that_did_no_io_meets_a_budget_on_writes_if_none_can_be_cached() {
+    let budget = "[[budget]]\nop = 'write'\nbytes = 0";
+    check(&recording(&[], true), budget).is("pass");
+    check(&recording(&[], true).with(|it| it.options.sync = false), budget).is("inconclusive");
+}

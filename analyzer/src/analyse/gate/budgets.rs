@@ -70,7 +70,8 @@ fn evaluate(
         let values = Vec::from_iter(runs.iter().map(value));
         match budget.limit {
             Limit::Rise(_) => mean(&values),
-            _ if budget.part.is_some() => typical(&values),
+            // A percentile of 0 in one run would pull the geometric mean under any limit.
+            _ if budget.metric.share().is_some() && !values.contains(&0.0) => typical(&values),
             _ => values.into_iter().fold(0.0, f64::max),
         }
     };
@@ -99,7 +100,8 @@ fn evaluate(
     };
     row.limit = Some(limit);
     if value > limit {
-        (row.verdict, row.cause) = (Outcome::Regression, new.iter().find_map(|run| run.cause));
+        let worst = new.iter().max_by(|one, other| one.value.total_cmp(&other.value));
+        (row.verdict, row.cause) = (Outcome::Regression, worst.and_then(|run| run.cause));
     } else if over(&new, true) > limit_with_unsure {
         let why = match budget.selector.table() {
             FUTEX => "it is exceeded if the waits that never ended count; record until they end",

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{PARTS, Reader, group, stalled};
 use crate::analyse::gate::budgets::{Measured, Reading, START_DELETED, enough_samples};
-use crate::analyse::gate::policy::{Budget, Metric, Selector};
+use crate::analyse::gate::policy::{Budget, Limit, Metric, Selector};
 use crate::analyse::gate::row::Cause;
 use crate::analyse::gate::sight::Sight;
 use crate::analyse::grouping::Group;
@@ -35,13 +35,14 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
         budgets.iter().map(read).collect()
     }
 
-    /// An op that never occurred counts 0. No I/O at all more likely means a mistyped name, or
-    /// that the job never ran.
+    /// An op that never occurred counts 0. No I/O at all may mean that the job never ran or that
+    /// its writes were still cached, unless it was a COMMAND with a sync after it.
     fn absence(&self, budget: &Budget, filters: &Filters) -> Result<Reading> {
         let any_op = Filters { op: Vec::new(), ..filters.clone() };
         let any_op = Selection::new(self.selection.tape, &any_op)?;
         let is_idle = group(&any_op, &[ALL_TOGETHER], &mut Vec::new())?.is_empty();
-        Ok(match is_idle || budget.metric.is_latency() {
+        let is_certain = self.selection.tape.manifest().options.sync && !filters.op.is_empty();
+        Ok(match (is_idle && !is_certain) || budget.metric.is_latency() {
             true => Err("no I/O matches it".into()),
             false => Ok(Measured { value: 0.0, unsure: 0.0, count: 0, cause: None }),
         })
@@ -62,7 +63,13 @@ fn measure(
         cause: Some(Cause::Workload),
     };
     Ok(Ok(match budget.metric {
-        metric if metric.is_latency() => return Ok(latency(budget, group)),
+        Metric::Max => {
+            let (scope, part) = (&Scope::choose(selection, &[], &mut Vec::new())?, budget.part);
+            let columns = Vec::from_iter(scope.columns().chain(Part::Total.columns().to_vec()));
+            let longest = selection.fold(&columns, || Longest { scope, part, ns: None })?;
+            return Ok(latency(budget, group, longest.ns));
+        }
+        metric if metric.is_latency() => return Ok(latency(budget, group, None)),
         _ if selection.tape.manifest().first_segment > 0 => {
             return Ok(Err(START_DELETED.into()));
         }
@@ -90,24 +97,48 @@ fn measure(
     }))
 }
 
-fn latency(budget: &Budget, group: &Group) -> Reading {
+/// `at_least_ns` is what requests outside the distribution are known to have taken.
+fn latency(budget: &Budget, group: &Group, at_least_ns: Option<u64>) -> Reading {
     let (metric, part) = (budget.metric, budget.part.unwrap_or_default());
     let mut parts = PARTS.iter().zip(&group.distributions);
     let ((_, own_cause), distribution) =
         parts.clone().find(|((known, _), _)| *known == part).expect("every part is grouped");
-    // A request that never finished took at least as long as it was out.
-    let hung =
-        group.tally.oldest_unfinished_ns.filter(|_| (metric, part) == (Metric::Max, Part::Total));
-    let Some(ns) = metric.of(distribution).max(hung) else {
+    let is_over = |ns: &u64| matches!(budget.limit, Limit::AtMost(limit) if *ns > limit);
+    let untimed = at_least_ns.filter(|ns| distribution.count > 0 || is_over(ns));
+    let Some(ns) = metric.of(distribution).max(untimed) else {
         return Err(format!("{} time was not observed", part.as_str()));
     };
-    if hung.is_none() {
+    if untimed.is_none() {
         enough_samples(metric, distribution.count, group.tally.unfinished, "request")?;
     }
     parts.next();
     let longest = parts.max_by_key(|(_, distribution)| metric.of(distribution));
     let cause = own_cause.or(longest.and_then(|((_, cause), _)| *cause));
     Ok(Measured { value: ns as f64, unsure: 0.0, count: distribution.count, cause })
+}
+
+/// The most time that any request was seen to spend in a part, though its start or end was not seen.
+struct Longest<'a> {
+    scope: &'a Scope,
+    part: Option<Part>,
+    ns: Option<u64>,
+}
+
+impl Fold for Longest<'_> {
+    fn add(&mut self, ios: &[Io]) {
+        let seen_ns = |io: &Io| match self.part.unwrap_or_default() {
+            Part::Queue => io.queue_ns,
+            Part::Device => io.device_ns,
+            Part::Flush => io.flush_ns,
+            Part::Total => Some(io.elapsed_ns()),
+        };
+        self.ns =
+            self.ns.max(ios.iter().filter(|io| self.scope.admits(io)).filter_map(seen_ns).max());
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.ns = self.ns.max(other.ns);
+    }
 }
 
 struct Flushes<'a>(&'a Scope, u64);
