@@ -36,6 +36,7 @@ pub use moment::{Moment, since_epoch};
 pub use name::Name;
 pub use names::Names;
 pub use ordered::{Ordered, Timed};
+pub use pids::kernel_threads;
 pub use scan::{Damaged, Fold, verify};
 pub use selection::Selection;
 pub use tape::Tape;

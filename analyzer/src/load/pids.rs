@@ -1,11 +1,11 @@
-//! Finds a process by the PID that it has in its container.
+//! Finds PIDs: a process's by the one that it has in its container, and the kernel's own.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use iotape_format::tables::{BLOCK, TASKS};
 
-use super::{Tape, scan};
+use super::{Tape, scan, unsigned};
 use crate::units;
 
 /// Each PID itself if any row has it, and otherwise the processes that go by it in a namespace.
@@ -49,4 +49,15 @@ fn has_rows(pid: i64, tape: &Tape, table: &str) -> Result<bool> {
         vec![matches.contains(&true)]
     })?;
     Ok(found.contains(&true))
+}
+
+/// The PIDs of the kernel's threads.
+pub fn kernel_threads(tape: &Tape) -> Result<BTreeSet<u64>> {
+    let pids = scan::collect(tape.segments(TASKS.name), &["pid", "kernel"], |batch| {
+        let mut tasks = vec![(None, false); batch.rows()];
+        batch.integers("pid", &mut tasks, |task, pid| task.0 = unsigned(pid));
+        batch.booleans("kernel", &mut tasks, |task, is| task.1 = is == Some(true));
+        tasks.into_iter().filter_map(|(pid, is_kernel)| pid.filter(|_| is_kernel)).collect()
+    })?;
+    Ok(pids.into_iter().collect())
 }

@@ -42,10 +42,8 @@ const MOST_DISKS: usize = 8;
 const CLOSE_UPS: usize = 8;
 const CLOSE_UP_COLUMNS: u64 = 500;
 
-const TABLE_COLUMNS: [&str; 12] = [
+const TABLE_COLUMNS: [&str; 10] = [
     "time_ns",
-    "disk",
-    "leaf",
     "op",
     "sector",
     "bytes",
@@ -114,7 +112,8 @@ impl Charts {
         let grid = Grid::new(coverage.window.clone(), COLUMNS);
         let together = if selection.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
         let start = |subject| (Plotting::new(subject, &grid), Tails::new(subject));
-        let all = selection.fold(&TABLE_COLUMNS, || Each::new(part, subjects.iter().map(start)))?;
+        let all =
+            selection.fold(&columns(subjects), || Each::new(part, subjects.iter().map(start)))?;
 
         let panel = |(subject, (plotting, tails)): (&Subject, (Plotting, Tails))| {
             let disk = subject.disk;
@@ -153,6 +152,10 @@ impl Charts {
     }
 }
 
+fn columns(subjects: &[Subject]) -> Vec<&'static str> {
+    subjects.iter().flat_map(Subject::columns).chain(TABLE_COLUMNS).collect()
+}
+
 /// Each with the index of its subject.
 fn close_ups(
     selection: &Selection,
@@ -167,7 +170,7 @@ fn close_ups(
         wanted.extend((0..subjects.len()).filter(shows).map(|index| (index, grid.clone())));
     }
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span.clone()));
-    let all = selection.fold_during(&spans, &TABLE_COLUMNS, || {
+    let all = selection.fold_during(&spans, &columns(subjects), || {
         let folds = wanted.iter().map(|(index, grid)| Plotting::close_up(&subjects[*index], grid));
         Each::new(selection.tape.fullest_part(), folds)
     })?;

@@ -39,6 +39,11 @@ impl Subject {
         })
     }
 
+    /// The columns that choosing its rows needs.
+    pub fn columns(&self) -> impl Iterator<Item = &'static str> {
+        self.callers.columns().chain(["disk"])
+    }
+
     #[inline]
     pub fn has_command(&self, io: &Io) -> bool {
         self.disk.is_none_or(|disk| disk == io.disk) && self.commands.admits(io)
