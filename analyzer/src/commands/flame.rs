@@ -54,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     })?;
     if let Some(base) = &arguments.diff {
         let base = Tape::open(base)?.despite_damage(analyse)?;
-        flame::compare(&mut answer, base, arguments.normalize);
+        flame::compare(&mut answer, base, arguments.normalize)?;
     }
     answer.notes.extend(choice);
     Printer::new(Format::Table, false).flame(&answer, *folded, output.as_deref())?;

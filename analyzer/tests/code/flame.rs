@@ -1,5 +1,5 @@
 use iotape_format::manifest::Disk;
-use iotape_format::tables::{BLOCK, Block, CPU, FUTEX, FutexCall, OFFCPU, Sleep};
+use iotape_format::tables::{BLOCK, Block, CPU, FUTEX, FutexCall, OFFCPU, Sample, Sleep};
 
 use super::svg::Svg;
 use crate::support::{MS, START_NS, Synthetic, assert_says, sample, write};
@@ -183,4 +183,44 @@ fn what_cannot_be_drawn_says_why() {
     assert_says(&failure(&["--symbols", "no-such-folder"]), "--symbols no-such-folder");
     assert_eq!(tape.folded(&["--comm", "db"]).stdout, "");
     assert_says(&Synthetic::with_stacks_of("").run(&["flame"]).failure(), "has no stacks");
+}
+
+/// `f` has three samples and `g` one, with these periods.
+fn sampled(host: &str, event: &str, [f, g]: [i64; 2]) -> Synthetic {
+    let rows = [(1, f), (1, f), (1, f), (2, g)];
+    let tape = Synthetic::with_stacks_of("cpu").stacks(&["f", "g"]);
+    tape.table(&CPU, rows, |w, (stack, period)| Sample { period, ..sample(w, "app", stack) })
+        .source("cpu", |source| drop(source.settings.insert("event".into(), event.into())))
+        .with(|manifest| manifest.host = host.into())
+}
+
+#[test]
+fn samples_weigh_their_periods_where_those_vary() {
+    let tape = sampled("a", "cycles", [10, 970]);
+    assert_eq!(tape.json(&["profile"])["rows"][0]["self_share"], 0.97);
+    assert_eq!(tape.folded(&[]).lines(), ["app;f 30", "app;g 970"]);
+    let svg = Svg::parse(&tape.run(&["flame"]).succeeded().stdout);
+    assert!(svg.tooltips().contains(&"g (970 cycles, 97.00%)"), "{:?}", svg.boxes);
+    let page = tape.file("page.html");
+    tape.run(&["report", "--html", page.to_str().unwrap()]).succeeded();
+    assert!(std::fs::read_to_string(page).unwrap().contains(r#"[2,30.0,970.0,"user","g"]"#));
+    for periods in [[500, 500], [0, 500]] {
+        assert_eq!(sampled("a", "cycles", periods).folded(&[]).lines(), ["app;f 3", "app;g 1"]);
+    }
+}
+
+#[test]
+fn recordings_that_were_sampled_differently_are_drawn_in_one_unit() {
+    let [slow, fast] =
+        [("a", 100), ("b", 10)].map(|(host, ns)| sampled(host, "cpu-clock", [ns; 2]));
+    let diff = ["--diff", slow.argument()];
+    assert_eq!(fast.folded(&diff).lines(), ["app;f 300 30", "app;g 100 10"]);
+    let normalized = fast.folded(&[&diff[..], &["--normalize"]].concat());
+    assert_eq!(normalized.lines(), ["app;f 3 3", "app;g 1 1"]);
+    let fleet = fast.folded(&[slow.argument()]);
+    assert_eq!(fleet.lines(), ["a;app;f 300", "a;app;g 100", "b;app;f 30", "b;app;g 10"]);
+
+    let cycles = sampled("c", "cycles", [10, 970]);
+    assert_eq!(cycles.folded(&diff).lines(), ["app;f 750 30", "app;g 250 970"]);
+    assert_says(&cycles.run(&["flame", slow.argument()]).failure(), "another event");
 }

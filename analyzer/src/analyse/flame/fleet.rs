@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Flame, LARGEST_TOTAL, Options, Paths, Step, Subject};
+use super::{Flame, Options, Paths, Step, Subject};
 use crate::analyse::Answer;
 use crate::load::{Completeness, Filters, Fleet};
 
@@ -17,16 +17,16 @@ pub fn together(
     if !fleet.is_several() {
         return Ok(answers.remove(0));
     }
-    let frequency = answers[0].view.frequency.clone();
+    let sampling = answers[0].view.sampling;
     let mut all = Answer {
         recording: Completeness::of_nothing(),
-        view: Flame { subject, paths: Paths::default(), base: None, frequency },
+        view: Flame { subject, paths: Paths::default(), base: None, sampling },
         notes: Vec::from_iter(fleet.overlap().map(|it| format!("{it}, so it may be drawn twice."))),
     };
     for (tape, Answer { recording, view, notes }) in fleet.tapes.iter().zip(answers) {
         ensure!(
-            view.frequency == all.view.frequency,
-            "{} was sampled at another frequency than the first: draw it by itself",
+            all.view.share_unit_with(&view),
+            "{} was sampled on another event than the first: draw it by itself",
             tape.title()
         );
         all.recording.add(&recording, Some(&tape.title()));
@@ -36,7 +36,6 @@ pub fn together(
             *all.view.paths.entry([root].into_iter().chain(path).collect()).or_default() += weight;
         }
     }
-    let total: u128 = all.view.paths.values().sum();
-    ensure!(total / subject.unit() <= LARGEST_TOTAL, "the weights are too large to be true");
+    all.view.check_total()?;
     Ok(all)
 }

@@ -3,6 +3,7 @@
 pub mod caveats;
 mod fleet;
 mod io;
+mod sampling;
 mod subject;
 mod threads;
 
@@ -15,6 +16,7 @@ use crate::load::stacks::{Frame, NO_STACK, Stacks, Symbols};
 use crate::load::{Filters, Name, Tape};
 use crate::units;
 pub use fleet::together;
+use sampling::Sampling;
 use subject::Of;
 pub use subject::{Subject, Weight};
 
@@ -41,15 +43,50 @@ pub struct Step {
     pub kernel: bool,
 }
 
-/// Each begins with a comm and goes inwards. Times are in nanoseconds.
+/// Each begins with a comm and goes inwards. Times are in nanoseconds, and samples weigh their
+/// periods.
 pub type Paths = FxHashMap<Vec<Step>, u128>;
 
 pub struct Flame {
     pub subject: Subject,
     pub paths: Paths,
     pub base: Option<Paths>,
-    /// Of CPU samples.
-    frequency: Option<String>,
+    /// Only for CPU samples.
+    sampling: Option<Sampling>,
+}
+
+impl Flame {
+    /// How much weight is shown as 1. Times are summed in nanoseconds and shown in microseconds.
+    pub fn unit(&self) -> u128 {
+        match self.subject {
+            Subject::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
+            Subject::Offcpu | Subject::Futex | Subject::Io(Weight::Latency) => 1_000,
+            Subject::Io(Weight::Count | Weight::Bytes) => 1,
+        }
+    }
+
+    pub fn unit_name(&self) -> &'static str {
+        match self.subject {
+            Subject::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
+            Subject::Offcpu | Subject::Futex | Subject::Io(Weight::Latency) => "µs",
+            Subject::Io(Weight::Count) => "I/Os",
+            Subject::Io(Weight::Bytes) => "bytes",
+        }
+    }
+
+    /// Takes on a unit that suits the weights of both. False if there is none.
+    fn share_unit_with(&mut self, other: &Self) -> bool {
+        let Some((ours, theirs)) = self.sampling.zip(other.sampling) else { return true };
+        ours.and(theirs).inspect(|both| self.sampling = Some(*both)).is_some()
+    }
+
+    fn check_total(&self) -> Result<()> {
+        let total = |paths: &Paths| paths.values().copied().fold(0, u128::saturating_add);
+        let is_drawable = |paths| total(paths) / self.unit() <= LARGEST_TOTAL;
+        let mut sides = self.base.iter().chain([&self.paths]);
+        ensure!(sides.all(is_drawable), "the recording's weights are too large to be true");
+        Ok(())
+    }
 }
 
 /// The weight of each comm's stacks.
@@ -76,27 +113,29 @@ pub fn analyse(
     options: &Options,
 ) -> Result<Answer<Flame>> {
     Stacks::require(tape, subject.source())?;
+    let mut sampling = None;
     let Answer { recording, view: Sums(sums), mut notes } = match subject {
         Subject::Io(weight) => io::weigh(tape, filters, weight)?,
-        Subject::Cpu => threads::samples(tape, filters)?,
+        Subject::Cpu => threads::samples(
+            tape,
+            filters,
+            sampling.insert(Sampling::read(tape, filters)?).periods,
+        )?,
         Subject::Offcpu => threads::sleeps(tape, filters)?,
         Subject::Futex => threads::futex_waits(tape, filters)?,
     };
-    let total = sums.values().copied().fold(0, u128::saturating_add);
-    ensure!(
-        total / subject.unit() <= LARGEST_TOTAL,
-        "the recording's weights are too large to be true"
-    );
     let stacks = Stacks::load(tape, sums.keys().filter_map(|(_, id)| *id), &options.symbols)?;
     let mut paths = Paths::default();
     for ((comm, stack), weight) in sums {
         let root = Step { name: comm, kernel: false };
         let path = [root].into_iter().chain(steps(stacks.frames(stack)));
-        *paths.entry(path.collect()).or_default() += weight;
+        let sum = paths.entry(path.collect()).or_default();
+        *sum = sum.saturating_add(weight);
     }
-    let frequency = tape.setting(subject.source(), "frequency").map(String::from);
+    let view = Flame { subject, paths, base: None, sampling };
+    view.check_total()?;
     notes.splice(..0, stacks.notes);
-    Ok(Answer { recording, view: Flame { subject, paths, base: None, frequency }, notes })
+    Ok(Answer { recording, view, notes })
 }
 
 /// From the outermost inwards.
@@ -105,7 +144,7 @@ pub fn steps(frames: &[Frame]) -> impl Iterator<Item = Step> {
     frames.iter().rev().map(|frame| Step { name: frame.name(), kernel: frame.kernel }).chain(none)
 }
 
-pub fn compare(answer: &mut Answer<Flame>, mut base: Answer<Flame>, normalize: bool) {
+pub fn compare(answer: &mut Answer<Flame>, mut base: Answer<Flame>, normalize: bool) -> Result<()> {
     caveats::add_those_of_base(answer, &base);
     let (new, old) = (&mut answer.view, &mut base.view);
     let [new_total, old_total] = [&new.paths, &old.paths].map(|it| it.values().sum::<u128>());
@@ -117,14 +156,14 @@ pub fn compare(answer: &mut Answer<Flame>, mut base: Answer<Flame>, normalize: b
             units::percent(gone as f64 / old_total as f64)
         ));
     }
-    if normalize {
+    // Cycles and nanoseconds can be compared only as shares.
+    if normalize || !new.share_unit_with(old) {
         let factor = new_total as f64 / old_total as f64;
         old.paths
             .values_mut()
             .for_each(|weight| *weight = (*weight as f64 * factor).round() as u128);
         answer.notes.push("The base is scaled to the same total.".into());
-    } else if new.frequency != old.frequency {
-        answer.notes.push("The two were sampled at different frequencies: add --normalize.".into());
     }
     new.base = Some(base.view.paths);
+    new.check_total()
 }

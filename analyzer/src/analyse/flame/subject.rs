@@ -56,14 +56,6 @@ impl Subject {
             Self::Io(Weight::Bytes) => "Block I/O bytes",
         }
     }
-
-    /// How much weight is shown as 1. Times are summed in nanoseconds and shown in microseconds.
-    pub fn unit(self) -> u128 {
-        match self {
-            Self::Offcpu | Self::Futex | Self::Io(Weight::Latency) => 1_000,
-            Self::Cpu | Self::Io(Weight::Count | Weight::Bytes) => 1,
-        }
-    }
 }
 
 impl Options {

@@ -8,13 +8,15 @@ use iotape_format::tables::OFFCPU;
 use super::{Sums, caveats};
 use crate::analyse::Answer;
 use crate::load::futex::Futex;
-use crate::load::stacks::Sample;
+use crate::load::stacks::{Periods, Sample};
 use crate::load::waits::Sleep;
 use crate::load::{Activities, Activity, Detail, Filters, Progress, Tape};
 use crate::units::{self, counted};
 
-pub(super) fn samples(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
-    weigh::<Sample>(tape, filters, "sample", |_, _| (1, 1))
+pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Result<Answer<Sums>> {
+    weigh::<Sample>(tape, filters, "sample", |row, _| {
+        (row.detail.period.filter(|_| periods.are_known()).unwrap_or(1), 1)
+    })
 }
 
 pub(super) fn sleeps(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {

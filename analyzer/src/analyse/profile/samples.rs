@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{By, Options};
 use crate::analyse::Answer;
 use crate::analyse::flame::caveats;
-use crate::load::stacks::{Frame, Sample, Stacks};
+use crate::load::stacks::{Frame, Periods, Sample, Stacks};
 use crate::load::{Activities, Filters, Name, Tape, Thread};
 use crate::units::counted;
 
@@ -61,8 +61,8 @@ impl Samples {
         let rows = Activities::<Sample>::new(tape, filters)?;
         let (nobody, has_stacks) =
             (Thread::default(), matches!(options.by, By::Function | By::Binary));
-        let start = || (FxHashMap::<Site, Amount>::default(), u64::MAX, 0);
-        let parts = rows.fold(start, |(sites, least, most), row| {
+        let start = || (FxHashMap::<Site, Amount>::default(), Periods::NONE);
+        let parts = rows.fold(start, |(sites, periods), row| {
             let thread = match options.by {
                 By::Thread => row.thread,
                 By::Comm => Thread { comm: row.thread.comm, ..nobody },
@@ -72,19 +72,18 @@ impl Samples {
                 Site { thread, kernel: row.detail.kernel, stack: row.stack.filter(|_| has_stacks) };
             let period = row.detail.period.unwrap_or(0);
             *sites.entry(site).or_default() += Amount { samples: 1, period: period.into() };
-            (*least, *most) = (period.min(*least), period.max(*most));
+            *periods = periods.and(row.detail.into());
         })?;
-        let (mut sites, mut least, mut most) = start();
+        let (mut sites, mut periods) = start();
         let mut total = Amount::default();
         for part in parts {
-            (least, most) = (least.min(part.1), most.max(part.2));
+            periods = periods.and(part.1);
             for (site, amount) in part.0 {
                 *sites.entry(site).or_default() += amount;
                 total += amount;
             }
         }
-        let weighed_by =
-            if 0 < least && least < most { WeighedBy::Period } else { WeighedBy::Samples };
+        let weighed_by = if periods.vary() { WeighedBy::Period } else { WeighedBy::Samples };
         let stacks = match has_stacks {
             true => {
                 Stacks::load(tape, sites.keys().filter_map(|site| site.stack), &options.symbols)?

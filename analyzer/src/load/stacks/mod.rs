@@ -15,7 +15,7 @@ use super::Tape;
 use crate::units;
 pub use frame::Frame;
 pub use place::{LIBC, Place};
-pub use sample::Sample;
+pub use sample::{Periods, Sample};
 pub use symbols::Symbols;
 
 /// Stands in for the frames of a row that has none.

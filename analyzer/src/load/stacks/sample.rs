@@ -12,6 +12,43 @@ pub struct Sample {
     pub period: Option<u64>,
 }
 
+/// The least and the greatest period of some samples. One that is missing counts as 0.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Periods {
+    least: u64,
+    greatest: u64,
+}
+
+impl Periods {
+    pub const NONE: Self = Self { least: u64::MAX, greatest: 0 };
+
+    pub fn and(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
+    }
+
+    /// Every sample has one, so they can be weights.
+    pub fn are_known(self) -> bool {
+        self.least > 0
+    }
+
+    /// To count the samples would give other shares than to weigh them.
+    pub fn vary(self) -> bool {
+        self.are_known() && self.least < self.greatest
+    }
+
+    /// The weight of one sample, if all weigh the same.
+    pub fn common(self) -> Option<u64> {
+        (!self.vary()).then(|| if self.are_known() { self.greatest.max(1) } else { 1 })
+    }
+}
+
+impl From<Sample> for Periods {
+    fn from(sample: Sample) -> Self {
+        let period = sample.period.unwrap_or(0);
+        Self { least: period, greatest: period }
+    }
+}
+
 impl Detail for Sample {
     const TABLE: &str = CPU.name;
     const DURATION: Option<&str> = None;

@@ -39,7 +39,7 @@ pub fn lines(flame: &Flame, kernel: &str) -> Vec<Line> {
             sums.entry(path.iter().map(label).collect()).or_default()[side] += weight;
         }
     }
-    let unit = flame.subject.unit();
+    let unit = flame.unit();
     let line = |(labels, sums): (_, [u128; 2])| {
         let [base, weight] = sums.map(|sum| (sum + unit / 2) / unit);
         (base + weight > 0).then(|| Line {

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::folded::{self, Line, in_xml};
 use crate::analyse::Answer;
-use crate::analyse::flame::{Flame, Subject, Weight};
+use crate::analyse::flame::Flame;
 use crate::load::stacks::NO_STACK;
 
 /// inferno would hide `_[k]`, and a comparison has no colour to spare for the kernel.
@@ -23,18 +23,12 @@ pub fn draw(answer: &Answer<Flame>) -> Result<String> {
     ensure!(lines.iter().any(|line| line.weight > 0), "there is nothing to draw");
 
     let title = answer.view.subject.title();
-    let unit = match answer.view.subject {
-        Subject::Cpu => "samples",
-        Subject::Offcpu | Subject::Futex | Subject::Io(Weight::Latency) => "µs",
-        Subject::Io(Weight::Count) => "I/Os",
-        Subject::Io(Weight::Bytes) => "bytes",
-    };
     let key = if answer.view.base.is_some() { ": red grew, blue shrank" } else { "" };
     let (mut palette, caveats) = (palette(&lines), caveats(answer));
     let mut options = Options::default();
     options.title = format!("{title}{key}");
     options.subtitle = (!caveats.is_empty()).then(|| shortened(&caveats.join(" ")));
-    options.count_name = unit.into();
+    options.count_name = answer.view.unit_name().into();
     options.deterministic = true;
     options.palette_map = Some(&mut palette);
     options.text_truncate_direction = TextTruncateDirection::Right;

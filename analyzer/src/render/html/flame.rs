@@ -32,6 +32,12 @@ pub fn graph(flame: &Flame, mut room: usize) -> Graph {
     let order = |step: &Step| (step.name, step.kernel);
     paths.sort_by(|a, b| a.0.iter().map(order).cmp(b.0.iter().map(order)));
     let weight = |paths: &[Path]| paths.iter().map(|(_, weight)| weight).sum::<u128>();
+    // The script chooses a unit for each time itself.
+    let (unit, per_unit) = match flame.subject {
+        Subject::Cpu => (flame.unit_name(), flame.unit()),
+        _ => ("ns", 1),
+    };
+    let shown = |weight: u128| (weight / per_unit) as f64;
 
     let mut found = vec![Frame { paths: &paths, depth: 0, start: 0 }];
     let mut widest = BinaryHeap::from([(weight(&paths), Reverse(0))]);
@@ -43,7 +49,7 @@ pub fn graph(flame: &Flame, mut room: usize) -> Graph {
             Some(step) if depth == 1 => ("task", step.name.as_str()),
             Some(step) => (if step.kernel { "kernel" } else { "user" }, step.name.as_str()),
         };
-        let frame = json!([depth, start as f64, width as f64, kind, name(label)]);
+        let frame = json!([depth, shown(start), shown(width), kind, name(label)]);
         let escapes = 5 * frame[4].as_str().map_or(0, |label| label.matches('<').count());
         let Some(rest) = room.checked_sub(frame.to_string().len() + escapes) else { break };
         room = rest;
@@ -57,6 +63,5 @@ pub fn graph(flame: &Flame, mut room: usize) -> Graph {
             start += weight(callee);
         }
     }
-    let unit = if flame.subject == Subject::Cpu { "samples" } else { "ns" };
     Graph { data: json!({ "unit": unit, "frames": drawn }), is_cut: !widest.is_empty() }
 }

@@ -5,7 +5,7 @@ const LEAST_SHARE = 0.002;
 
 function flame(parent, { unit, frames: rows }) {
   const frames = rows.map(([depth, start, width, kind, name]) => ({ depth, start, width, kind, name }));
-  const weight = { samples: (samples) => `${count(samples)} samples`, ns: duration }[unit];
+  const weight = unit === "ns" ? duration : (width) => `${count(width)} ${unit}`;
 
   function boxOf(frame) {
     const { depth, width, kind, name } = frame;
