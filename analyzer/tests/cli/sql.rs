@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Interval, Io, MS, READ, Synthetic, assert_says};
+use crate::support::{Interval, Io, MS, READ, START_NS, Synthetic, assert_says};
 
 fn tape() -> Synthetic {
     let first = Interval { tasks: vec![(100, 1)], ..[READ, Io { queue_ns: None, ..READ }].into() };
@@ -57,4 +57,34 @@ fn a_bad_query_is_one_line_that_names_the_tables() {
         assert_says(&message, "tables: block, inflight, loss, tasks");
         assert_eq!(message.lines().count(), 1, "{message}");
     }
+}
+
+#[test]
+fn a_sum_never_wraps() {
+    let tape = Synthetic::of([READ; 12]);
+    let total = (12 * i128::from(START_NS)).to_string();
+    for query in [
+        "select sum(time_ns) as it from block",
+        "select SUM(time_ns) as it from block group by comm having sum(time_ns) > 0",
+        "select sum(time_ns) filter (where leaf) as it from block",
+        "select sum(time_ns) over (partition by comm) as it from block",
+        "select sum(time_ns) over (order by time_ns) as it from block order by it desc",
+        "with sums as (select sum(time_ns) as it from block) select * from sums",
+        "select sum(12 * time_ns) - 11 * sum(time_ns) as it from block",
+    ] {
+        assert_eq!(tape.json(&["sql", query])["rows"][0]["it"], total, "{query}");
+    }
+}
+
+#[test]
+fn a_sum_keeps_its_name_and_its_kind_of_number() {
+    let query =
+        "select sum(bytes), sum(bios / 4) as part, sum(leaf) as leaves, sum(sector) as none,
+                 sum(bytes) / count(*) as mean,
+                 sum(case when comm = 'it''s' then 0 else 1 end) as others from block";
+    let expected = json!([{
+        "bytes": 12_288, "part": 0.75, "leaves": 3, "none": null, "mean": 4096.0,
+        "others": 3,
+    }]);
+    assert_eq!(tape().json(&["sql", query])["rows"], expected);
 }

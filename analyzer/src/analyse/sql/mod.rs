@@ -1,5 +1,7 @@
 //! `iotape sql`: any query over all tables. This is the only module that uses polars.
 
+mod sums;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -45,8 +47,8 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
         if tables.is_empty() { known.iter().copied().cloned().collect() } else { tables.clone() };
     // With one recording, `select *` has only what is stored.
     let names_host = query.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == HOST);
-    let frame =
-        execute(fleet, &offered, query, fleet.is_several() || names_host).map_err(explain)?;
+    let frame = execute(fleet, &offered, &sums::widen(query)?, fleet.is_several() || names_host)
+        .map_err(explain)?;
 
     let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
     let mut notes = Vec::new();
