@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 
@@ -124,12 +124,7 @@ pub fn selections<'a>(
     filters: &Filters,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Selection<'a>>> {
-    if let Some(overlap) = fleet.overlap() {
-        bail!(
-            "{overlap}, so its I/O would count twice: give one of them or, if they are two \
-             machines, record each with its own --host"
-        );
-    }
+    fleet.require_no_overlap()?;
     let selections = fleet.each(|tape| Selection::new(tape, filters))?;
     notes.extend(selections.iter().flat_map(|one| fleet.about(one.tape, one.notes.clone())));
     Ok(selections)

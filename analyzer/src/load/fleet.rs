@@ -121,6 +121,15 @@ impl<'a> Fleet<'a> {
         })
     }
 
+    /// For a view that puts the block rows of all together.
+    pub fn require_no_overlap(self) -> Result<()> {
+        let Some(overlap) = self.overlap() else { return Ok(()) };
+        bail!(
+            "{overlap}, so its I/O would count twice: give one of them or, if they are two \
+             machines, record each with its own --host"
+        )
+    }
+
     /// For a view that puts the rows of all in one order of time.
     pub fn require_one_clock(self) -> Result<()> {
         self.each(|tape| {

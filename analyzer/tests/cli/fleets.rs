@@ -81,7 +81,10 @@ fn no_request_counts_twice() {
     let relabelled = reads("a", 1..=3).with(|it| drop(it.labels.insert("run".into(), "2".into())));
     assert_says(&a.run(&["top", relabelled.argument()]).failure(), "are the same recording");
     let alongside = reads("a", 1..=3).with(|manifest| manifest.recorder.pid = Some(7));
-    assert_says(&a.run(&["top", alongside.argument()]).failure(), "both recorded sda on a");
+    for view in [&["top"][..], &["flame", "--of", "io"], &["sql", "select * from block"]] {
+        let arguments = [&view[..1], &[alongside.argument()], &view[1..]].concat();
+        assert_says(&a.run(&arguments).failure(), "both recorded sda on a");
+    }
     assert_says(
         &a.run(&["top", alongside.argument(), "--follow"]).failure(),
         "one recording at a time",

@@ -13,6 +13,9 @@ pub fn together(
     subject: Subject,
     options: &Options,
 ) -> Result<Answer<Flame>> {
+    if matches!(subject, Subject::Io(_)) {
+        fleet.require_no_overlap()?;
+    }
     let mut answers = fleet.each(|tape| super::analyse(tape, filters, subject, options))?;
     if !fleet.is_several() {
         return Ok(answers.remove(0));

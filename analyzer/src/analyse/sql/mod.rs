@@ -40,6 +40,9 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     };
     let mut tables = extract_table_identifiers(query, false, true).map_err(explain)?;
     tables.retain(|table| known.contains(table));
+    if tables.iter().any(|table| [BLOCK.name, INFLIGHT.name].contains(&table.as_str())) {
+        fleet.require_no_overlap()?;
+    }
     // polars would give up on the whole query at the first corrupt page.
     fleet.each(|tape| Ok(load::verify(tables.iter().flat_map(|table| tape.segments(table)))?))?;
     // A query such as `show tables` names none, and is about them all.
