@@ -1,11 +1,16 @@
 //! Rows of the `futex` and `locks` tables.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use iotape_format::read::{Batch, Segment};
 use iotape_format::tables::{FUTEX, FutexOp, FutexResult, LOCKS};
 use rustc_hash::FxHashMap;
 
 use super::{Activity, Detail, Name, Tape, scan, unsigned};
+
+/// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
+const OWNED_WITH_WAITERS: Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
 
 /// Its row has a duration only if it is a wait that slept.
 #[derive(Clone, Copy, Default)]
@@ -41,8 +46,6 @@ impl Futex {
 
     /// The kernel knows only PI locks for what they are. Others show by the value that they wait on.
     pub fn looks_like_lock(&self) -> bool {
-        const HAS_WAITERS: u64 = 1 << 31;
-        const ALL_THREAD_IDS: u64 = 1 << 22;
         match self.expected {
             _ if self.op.is_some_and(FutexOp::takes_pi_lock) => true,
             // Held, with waiters. A condition variable's counter passes these values too, but it has
@@ -51,8 +54,7 @@ impl Futex {
                 self.result != Some(FutexResult::Timeout)
                     && self.value_after.is_none_or(|after| after <= held)
             }
-            // Robust mutexes, and musl's, hold their owner beneath that bit.
-            Some(value) => (HAS_WAITERS..HAS_WAITERS + ALL_THREAD_IDS).contains(&value),
+            Some(value) => OWNED_WITH_WAITERS.contains(&value),
             None => false,
         }
     }
@@ -62,6 +64,20 @@ impl Futex {
         self.slept()
             && self.priority.zip(self.owner_priority).is_some_and(|(own, owner)| own < owner)
     }
+}
+
+/// One value for all of `expected` that [`Futex::looks_like_lock`] treats alike.
+pub fn class_of_expected(value: i64) -> i64 {
+    match value {
+        2 | 3 => value,
+        _ if OWNED_WITH_WAITERS.contains(&(value as u64)) => OWNED_WITH_WAITERS.start as i64,
+        _ => 0,
+    }
+}
+
+/// The same for `value_after`, which is only compared with 2 and 3.
+pub fn class_of_value_after(value: i64) -> i64 {
+    if value <= 2 { 0 } else { value.min(4) }
 }
 
 impl Detail for Futex {

@@ -3,17 +3,19 @@
 use iotape_format::Column;
 use iotape_format::read::declared_columns;
 
-use super::rule::Condition::{IsOtherThan, IsTrue};
+use super::kernel::is_public_module;
+use super::rule::Condition::{IsTrue, Passes};
 use super::rule::Rule::{self, *};
 use super::rule::{CGROUP, FILE, FUNCTION};
 use super::words::{self, is_among};
+use crate::load::futex::{class_of_expected, class_of_value_after};
 
 /// Each rule, with the columns that it is for.
 type Decisions = &'static [(Rule, &'static str)];
 
 const BLOCK: Decisions = &[
     (Figure, "time_ns leaf sector bytes queue_ns device_ns flush_ns bios pid tid error q2g_ns"),
-    (Figure, "g2i_ns postflush_ns split requeues inode"),
+    (Figure, "g2i_ns postflush_ns split requeues"),
     (Disk, "disk partition"),
     (words::OP, "op"),
     (words::RWBS, "rwbs"),
@@ -22,7 +24,7 @@ const BLOCK: Decisions = &[
     (Comm, "comm"),
     (CGROUP, "cgroup"),
     (FILE, "file"),
-    (Hash, "stack"),
+    (Hash, "stack inode"),
 ];
 
 const TASKS: Decisions =
@@ -46,8 +48,8 @@ const LOSS: Decisions = &[
 const STACKS: Decisions = &[
     (Hash, "stack"),
     (Figure, "depth kernel offset function_offset line"),
-    (Either(IsTrue("kernel"), &KernelFunction, &FUNCTION), "function"),
-    (Either(IsTrue("kernel"), &Only(is_module), &Binary), "binary"),
+    (Either(Passes("binary", is_public_module), &KernelFunction, &FUNCTION), "function"),
+    (Either(IsTrue("kernel"), &KernelModule, &Binary), "binary"),
     (Name("build"), "build_id"),
     (FILE, "file"),
 ];
@@ -79,14 +81,16 @@ const COUNTERS: Decisions =
     &[(Figure, "time_ns end_ns value raw enabled_ns running_ns"), (words::EVENT, "event")];
 
 const FUTEX: Decisions = &[
-    (Figure, "time_ns pid tid wait_ns weight error address shared expected value_after asked"),
-    (Figure, "woken requeued address2 priority owner_tid owner_priority"),
+    (Figure, "time_ns pid tid wait_ns weight error shared asked woken requeued"),
+    (Figure, "priority owner_tid owner_priority"),
+    (Class(class_of_expected), "expected"),
+    (Class(class_of_value_after), "value_after"),
     (Comm, "comm"),
     (CGROUP, "cgroup"),
     (words::STATE, "state"),
     (words::FUTEX_OP, "op"),
     (words::FUTEX_RESULT, "result"),
-    (Hash, "stack lock"),
+    (Hash, "stack lock address address2"),
 ];
 
 const LOCKS: Decisions =
@@ -106,7 +110,7 @@ const SYSTEM: Decisions = &[
     (Figure, "time_ns value"),
     (words::SYSTEM_FILE, "file"),
     (CGROUP, "cgroup"),
-    (Either(IsOtherThan("file", "net/dev"), &Device, &Interface), "device"),
+    (Either(Passes("file", |file| file != "net/dev"), &Device, &Interface), "device"),
     (words::SYSTEM_COUNTER, "counter"),
 ];
 
@@ -144,12 +148,6 @@ pub fn of(table: &str) -> Vec<(Column, Rule)> {
     declared_columns(table).iter().filter_map(decided).collect()
 }
 
-/// `[kernel]`, `[nvme_core]`.
-fn is_module(text: &str) -> bool {
-    let name = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    name.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
-}
-
 #[cfg(test)]
 mod tests {
     use iotape_format::{Kind, tables};
@@ -163,7 +161,8 @@ mod tests {
             for Column { name, kind, .. } in declared {
                 let rule = decided.iter().find(|(column, _)| column.name == *name);
                 let (_, rule) = rule.unwrap_or_else(|| panic!("decide on {table}.{name}"));
-                assert_eq!(matches!(rule, Figure | Hash), *kind != Kind::Text, "{table}.{name}");
+                let is_for_numbers = matches!(rule, Figure | Hash | Class(_));
+                assert_eq!(is_for_numbers, *kind != Kind::Text, "{table}.{name}");
             }
         }
     }

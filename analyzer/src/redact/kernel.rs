@@ -29,6 +29,39 @@ const RAID_THREADS: &str = "raid recovery reshape resync";
 
 const ZONES: &str = "DMA DMA32 Device HighMem Movable Normal";
 
+/// The modules of Linux 6.12 and OpenZFS for storage, filesystems, virtual machines and servers'
+/// networks. Any other may be a company's own.
+const MODULES: &str = include_str!("modules.txt");
+
+/// What /proc/kallsyms gives in a module's place for the kernel's own code.
+const BUILT_IN: &str = "kernel bpf __builtin__ftrace __builtin__kprobes";
+
+/// The words that distributions put in a release, between its numbers.
+const RELEASE_WORDS: &str = "aarch amd amzn arch arm aws azure bpo cloud deb default eks el elrepo \
+    fc gcp generic gke k kvm lowlatency lts microsoft oem oracle pve raspi rc rt standard uek WSL x";
+
+/// `[kernel]`, `[nvme_core]`.
+pub fn is_public_module(binary: &str) -> bool {
+    let name = binary.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    name.is_some_and(|name| is_among(BUILT_IN, name) || is_among(MODULES, name))
+}
+
+/// Whoever builds a kernel can end its release as they like, so it stays only up to the first word
+/// that no distribution uses.
+pub fn release(release: &str, names: &mut Names) -> String {
+    let ends_word = |c: char| c.is_ascii_digit() || ".-+_~".contains(c);
+    let mut public_bytes = 0;
+    for piece in release.split_inclusive(ends_word) {
+        let word = piece.trim_end_matches(ends_word);
+        if !word.is_empty() && !is_among(RELEASE_WORDS, word) {
+            break;
+        }
+        public_bytes += piece.len();
+    }
+    let (public, own) = release.split_at(public_bytes);
+    format!("{public}{}", names.replace("build", own))
+}
+
 pub fn is_disk(name: &str) -> bool {
     let after = |starts: &'static str| starts.split(' ').filter_map(|it| name.strip_prefix(it));
     let is_numbers = |rest: &str| rest.split(['n', 'c', 'd', 'p']).all(is_small_number);
@@ -92,6 +125,18 @@ fn without_number(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_release_stays_as_far_as_a_distribution_named_it() {
+        let mut names = Names::new();
+        for kept in ["6.12.117+deb13-amd64", "5.14.0-427.el9_4.x86_64", "6.8.0-1015-aws", ""] {
+            assert_eq!(release(kept, &mut names), kept);
+        }
+        for (own, start) in [("6.1.0-acme2-amd64", "6.1.0-build-"), ("6.1-éco", "6.1-build-")] {
+            let copy = release(own, &mut names);
+            assert!(copy.starts_with(start) && !copy.contains("amd64"), "{copy}");
+        }
+    }
 
     #[test]
     fn only_whole_kernel_names_stay() {

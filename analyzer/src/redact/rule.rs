@@ -8,9 +8,11 @@ use crate::load::stacks::LIBC;
 pub enum Rule {
     /// A number or a boolean, which stays. It lets no text through.
     Figure,
-    /// An integer that only joins rows. It is scrambled.
+    /// An integer that only tells rows apart or joins them. It is scrambled.
     Hash,
-    /// Text that the hardware or the kernel's build chose, which stays.
+    /// An integer of which only its class stays: this gives the one value that stands for the class.
+    Class(fn(i64) -> i64),
+    /// Text that the hardware chose, which stays.
     AsIs,
     /// It stays if it passes this test, and is otherwise replaced.
     Only(fn(&str) -> bool),
@@ -22,6 +24,8 @@ pub enum Rule {
     Prose,
     Comm,
     Disk,
+    KernelRelease,
+    KernelModule,
     KernelFunction,
     Binary,
     /// What `system` counts by: a CPU, a node, a zone or a disk.
@@ -37,7 +41,7 @@ pub enum Rule {
 #[derive(Clone, Copy)]
 pub enum Condition {
     IsTrue(&'static str),
-    IsOtherThan(&'static str, &'static str),
+    Passes(&'static str, fn(&str) -> bool),
 }
 
 pub const FILE: Rule = Rule::Path("path");
@@ -49,7 +53,7 @@ impl Rule {
         match self {
             Self::AsIs => text.into(),
             Self::Only(may_stay) if may_stay(text) => text.into(),
-            Self::Only(_) | Self::Figure | Self::Hash => names.replace(WORD, text),
+            Self::Only(_) | Self::Figure | Self::Hash | Self::Class(_) => names.replace(WORD, text),
             Self::Name(kind) => names.replace(kind, text),
             Self::Path(kind) => Self::Name(kind).apply_to_each(text, "/", names),
             Self::Prose if super::words::is_stock_phrase(text) => text.into(),
@@ -57,6 +61,9 @@ impl Rule {
             Self::Comm => kernel::comm(text, names),
             Self::Disk if kernel::is_disk(text) => text.into(),
             Self::Disk => names.replace("volume", text),
+            Self::KernelRelease => kernel::release(text, names),
+            Self::KernelModule if kernel::is_public_module(text) => text.into(),
+            Self::KernelModule => format!("[{}]", names.replace("module", text)),
             // Whoever loads a BPF program names it.
             Self::KernelFunction if text.starts_with("bpf_prog_") => {
                 format!("bpf_prog_{}", FUNCTION.apply(text, names))

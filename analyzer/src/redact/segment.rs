@@ -77,6 +77,7 @@ fn figures(batch: &Batch, column: &Column, rule: Rule, names: &Names) -> Vec<Opt
     match (column.kind, rule) {
         (Kind::Boolean, _) => batch.booleans(name, &mut cells, |to, is| *to = is.map(i64::from)),
         (_, Rule::Figure) => batch.integers(name, &mut cells, |to, value| *to = value),
+        (_, Rule::Class(class)) => batch.integers(name, &mut cells, |to, it| *to = it.map(class)),
         _ => batch.integers(name, &mut cells, |to, id| *to = id.map(|id| names.scramble(id))),
     }
     cells
@@ -109,9 +110,7 @@ fn meets(batch: &Batch, condition: Condition) -> Vec<bool> {
     let set = |to: &mut bool, is: Option<bool>| *to = is == Some(true);
     match condition {
         Condition::IsTrue(column) => batch.booleans(column, &mut meets, set),
-        Condition::IsOtherThan(column, word) => {
-            batch.texts(column, &mut meets, |it| it != word, set)
-        }
+        Condition::Passes(column, test) => batch.texts(column, &mut meets, test, set),
     }
     meets
 }

@@ -1,5 +1,7 @@
 //! `iotape redact` on the fixtures. tests/tests/redact.rs searches a copy of every source for secrets.
 
+mod leaks;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -71,7 +73,7 @@ fn figures(value: &Value, path: &str, found: &mut Vec<String>) {
             all.iter().for_each(|(key, it)| figures(it, &format!("{path}.{key}"), found))
         }
         Value::Array(all) => all.iter().for_each(|it| figures(it, path, found)),
-        Value::String(_) => found.push(path.into()),
+        _ if value.is_string() || path.ends_with(".address") => found.push(path.into()),
         _ => found.push(format!("{path}={value}")),
     }
 }
