@@ -10,6 +10,7 @@ mod launch;
 mod load;
 mod redact;
 mod render;
+mod signals;
 mod typed;
 mod units;
 
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode> {
+    signals::clean_up_on_termination()?;
     match command {
         Command::Report(arguments) => commands::report::run(&arguments),
         Command::Stalls { view, slower, filters } => {

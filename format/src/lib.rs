@@ -12,6 +12,7 @@ pub mod read;
 pub mod replace;
 mod schema;
 pub mod tables;
+pub mod temporary;
 mod vocabulary;
 mod write;
 

@@ -17,6 +17,7 @@ mod tape;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use iotape_format::temporary::uninterrupted;
 
 use input::{Format, Input};
 use output::Output;
@@ -61,5 +62,5 @@ pub fn import(paths: &[PathBuf], output: &Path, options: &Options) -> Result<()>
     };
     manifest.host.clone_from(&options.host);
     manifest.labels.extend(options.labels.iter().cloned());
-    folder.commit(&manifest).with_context(cannot_write)
+    uninterrupted(|| folder.commit(&manifest)).with_context(cannot_write)
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf, is_separator};
 use anyhow::{Context, Result, ensure};
 use iotape_format::MANIFEST_FILE;
 use iotape_format::replace::is_archive_of_recording;
+use iotape_format::temporary::uninterrupted;
 
 pub const FOR_ALL: u32 = 0o666;
 pub const FOR_OWNER: u32 = 0o600;
@@ -56,7 +57,7 @@ pub fn write_page(path: &Path, page: impl AsRef<[u8]>) -> Result<()> {
 
 /// Whatever goes wrong, the file is the old one or the new one.
 pub fn replace(path: &Path, mut content: impl Read, mode: u32) -> Result<()> {
-    let mut write = || -> io::Result<()> {
+    let write = || -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
@@ -68,7 +69,7 @@ pub fn replace(path: &Path, mut content: impl Read, mode: u32) -> Result<()> {
         file.as_file().sync_all()?;
         Ok(file.persist(place).map(drop)?)
     };
-    write().with_context(cannot_write(path))
+    uninterrupted(write).with_context(cannot_write(path))
 }
 
 /// With links followed, whether or not it exists yet.

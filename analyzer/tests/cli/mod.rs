@@ -17,6 +17,8 @@ mod program;
 mod recipes;
 mod report;
 mod series;
+#[cfg(unix)]
+mod signals;
 mod sizes;
 mod sql;
 mod stacked;

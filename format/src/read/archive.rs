@@ -8,10 +8,9 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::{OpenError, manifest};
 use crate::layout::{is_table_name, segment_number};
+use crate::temporary::{TempDir, uninterrupted};
 use crate::{MANIFEST_FILE, Manifest};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
@@ -36,7 +35,7 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
     let unpacking = |cause| OpenError::Unpacking { path: path.into(), cause };
     let limit = bytes.saturating_mul(MAX_RATIO).saturating_add(ALLOWANCE_BYTES);
     let stream = decompressed(path).map_err(|cause| OpenError::from_io(path, cause))?;
-    let temp = private_folder().map_err(unpacking)?;
+    let temp = TempDir::new().map_err(unpacking)?;
     let mut contents = Contents::new(temp.path(), limit);
 
     // The limit is on the stream too, because tar reads long names whole before it yields them.
@@ -68,7 +67,7 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
     }
     let manifest = manifest::parse(&json, &path.join(MANIFEST_FILE))?;
     let folder = contents.folder_for(&top);
-    fs::create_dir_all(&folder).map_err(unpacking)?;
+    uninterrupted(|| fs::create_dir_all(&folder)).map_err(unpacking)?;
     // A stream that was cut between two files lacks only the blocks that end an archive.
     let cut_off = trailer_bytes.is_none_or(|bytes| bytes == 0 && manifest.ended.is_none());
     Ok(Unpacked { manifest, json, folder, cut_off, temp })
@@ -81,13 +80,6 @@ fn decompressed(path: &Path) -> io::Result<Box<dyn Read>> {
     } else {
         Box::new(file)
     })
-}
-
-fn private_folder() -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("iotape-").tempdir()
 }
 
 enum Stop {
@@ -163,9 +155,9 @@ impl<'a> Contents<'a> {
 
 /// Copies by hand, since a failed read ends the archive while a failed write is an error.
 fn keep_segment(mut entry: impl Read, size: u64, folder: &Path, name: &str) -> Result<(), Stop> {
-    fs::create_dir_all(folder).map_err(Stop::Writing)?;
     let unfinished = folder.join("unfinished");
-    let mut file = File::create(&unfinished).map_err(Stop::Writing)?;
+    let create = || fs::create_dir_all(folder).and_then(|()| File::create(&unfinished));
+    let mut file = uninterrupted(create).map_err(Stop::Writing)?;
     let mut buffer = [0; 1 << 16];
     let mut left = size;
     while left > 0 {
@@ -175,5 +167,5 @@ fn keep_segment(mut entry: impl Read, size: u64, folder: &Path, name: &str) -> R
         left -= chunk.len() as u64;
     }
     drop(file);
-    fs::rename(unfinished, folder.join(name)).map_err(Stop::Writing)
+    uninterrupted(|| fs::rename(unfinished, folder.join(name))).map_err(Stop::Writing)
 }

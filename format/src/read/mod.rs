@@ -13,8 +13,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
+use crate::temporary::TempDir;
 use crate::{MANIFEST_FILE, Manifest};
 pub use batch::Batch;
 pub use error::{Damage, OpenError};
