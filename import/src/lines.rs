@@ -7,7 +7,6 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 /// No tool writes a line this long, so the rest of one is passed over.
 const LONGEST_LINE: u64 = 16 << 10;
 const MOST_SHOWN: usize = 5;
-const SHOWN_CHARACTERS: usize = 100;
 
 pub struct Lines {
     source: BufReader<Box<dyn Read>>,
@@ -15,7 +14,9 @@ pub struct Lines {
     line: String,
     pub number: u64,
     pub unreadable: u64,
-    shown: Vec<String>,
+    /// The numbers of the first unreadable lines. Their text is never kept: a capture that was copied
+    /// from a terminal may hold anything else that was typed there.
+    shown: Vec<u64>,
     is_cut_off: bool,
 }
 
@@ -77,13 +78,13 @@ impl Lines {
     pub fn reject_current(&mut self) {
         self.unreadable += 1;
         if self.shown.len() < MOST_SHOWN {
-            let start = String::from_iter(self.current().trim().chars().take(SHOWN_CHARACTERS));
-            self.shown.push(format!("line {} cannot be read: {start}", self.number));
+            self.shown.push(self.number);
         }
     }
 
     pub fn flaws(&self, file: &str) -> Vec<String> {
-        let mut flaws = Vec::from_iter(self.shown.iter().map(|line| format!("{file}, {line}")));
+        let flaw = |number| format!("{file}, line {number} cannot be read");
+        let mut flaws = Vec::from_iter(self.shown.iter().map(flaw));
         if self.unreadable > MOST_SHOWN as u64 {
             flaws.push(format!("{} lines of {file} cannot be read in all", self.unreadable));
         }

@@ -67,21 +67,22 @@ fn text_as_people_save_it_reads_the_same() {
 }
 
 #[test]
-fn unreadable_lines_are_counted_and_the_first_are_shown_safely() {
+fn unreadable_lines_are_counted_and_the_first_are_named_but_never_stored() {
     for clean in SAMPLES.map(sample) {
         let mut lines = Vec::from_iter(clean.lines().map(String::from));
-        lines.insert(3, "what \x1b[31mis this".into());
+        lines.insert(3, "$ mysql --password=hunter2".into());
         lines.insert(9, "x".repeat(1 << 20));
         lines.splice(20..20, vec!["0.5 ???".into(); 6]);
         let tape = import_bytes(lines.join("\n"));
         assert_eq!(tape.rows, import_bytes(&clean).rows);
         for said in [&tape.stderr, &tape.text("top")] {
-            assert_says(said, r"capture, line 4 cannot be read: what \u{1b}[31mis this");
-            assert_says(said, "line 10 cannot be read: xxx");
+            assert_says(said, "capture, line 4 cannot be read");
+            assert_says(said, "line 10 cannot be read");
             assert_says(said, "8 lines of capture cannot be read");
             assert!(said.len() < 3000 && !said.contains("line 24"), "{said}");
         }
         assert_eq!(tape.manifest()["sources"]["block"]["diagnostics"]["unreadable_lines"], 8);
+        assert!(!tape.manifest().to_string().contains("hunter2"));
     }
 }
 
