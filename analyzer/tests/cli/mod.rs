@@ -1,6 +1,7 @@
 //! The `iotape` program, run as a user would. `demo` and `fixtures` use real recordings; the other
 //! modules write synthetic ones, to get rows and faults that are known exactly.
 
+mod arguments;
 mod bad_recordings;
 mod completeness;
 mod demo;
