@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::layout::{UNFINISHED_SUFFIX, is_table_name, segment_number};
-use crate::read::{MAX_MANIFEST_BYTES, Recording, Segment};
+use crate::read::{MAX_MANIFEST_BYTES, Recording, Segment, archive_members};
 use crate::{MANIFEST_FILE, tables};
 
 #[derive(Debug, thiserror::Error)]
@@ -77,11 +77,20 @@ pub fn check_folder(folder: &Path, force: bool) -> Result<Contents, Refusal> {
 
 /// Whether a new archive may take the place of this file. An empty one holds nothing to lose.
 pub fn check_archive(file: &Path, force: bool) -> Result<(), Refusal> {
-    match fs::metadata(file)?.len() {
-        1.. if !is_archive_of_recording(file) => Err(Refusal::NotARecording),
-        _ if !force => Err(Refusal::NeedsForce),
-        _ => Ok(()),
+    let is_empty = fs::metadata(file)?.len() == 0;
+    if !is_empty && !is_archive_of_recording(file) {
+        return Err(Refusal::NotARecording);
+    } else if !force {
+        return Err(Refusal::NeedsForce);
     }
+    let members = archive_members(file)?;
+    let top = members.iter().find(|path| path.ends_with(MANIFEST_FILE)).and_then(|it| it.parent());
+    let is_part = |path: &&PathBuf| {
+        let within = top.and_then(|top| path.strip_prefix(top).ok()?.to_str()).unwrap_or_default();
+        let is_segment = |(table, name)| is_table_name(table) && segment_number(name).is_some();
+        within == MANIFEST_FILE || within.split_once(['/', '\\']).is_some_and(is_segment)
+    };
+    members.iter().find(|path| !is_part(path)).map_or(Ok(()), |it| Err(Refusal::Holds(it.clone())))
 }
 
 pub fn is_archive_of_recording(file: &Path) -> bool {
@@ -149,7 +158,7 @@ fn judge_segment(file: &DirEntry, table: &str, manifest: &StoredManifest) -> io:
         Ok(segment.is_ok_and(|segment| segment.interval.is_some()))
     };
     let is_declared = tables::declared().any(|(name, _)| name == table);
-    Ok(if manifest.lists(table, number) || has_our_metadata()? {
+    Ok(if manifest.lists(table, number) || (is_declared && has_our_metadata()?) {
         Owner::Iotape
     } else if is_declared && (unfinished.is_some() || metadata.len() == 0) {
         Owner::Unknown

@@ -42,13 +42,14 @@ fn plant_the_unknown(tape: &Tape) {
     manifest["sources"]["block"]["warnings"] = json!(["cannot read /hush"]);
     manifest["sources"]["block"]["settings"] = json!({"later": "hush"});
     fs::write(format!("{path}/manifest.json"), manifest.to_string()).unwrap();
+    let start_ns = &manifest["start_ns"];
     fs::create_dir(format!("{path}/hush_table")).unwrap();
     duckdb(&format!(
         "copy (select 'hush' as it) to '{path}/hush_table/000000.parquet'; \
          copy (select '/hush.slice/hush.service' as cgroup, 'hush1' as container, 'hush2' as pod, \
          'hush.service' as unit, 'hush' as later) to '{path}/cgroups/000000.parquet' \
          (compression zstd, kv_metadata {{hush_meta: 'hush'}}); \
-         copy (select 1::bigint as time_ns, 'block' as source, 'md_hush' as disk, 'hush' as cause, \
+         copy (select {start_ns}::bigint as time_ns, 'block' as source, 'md_hush' as disk, 'hush' as cause, \
          3::bigint as count) to '{path}/loss/000000.parquet' (compression zstd)"
     ));
 }

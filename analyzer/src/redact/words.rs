@@ -41,7 +41,7 @@ pub const QUEUE_VALUE: Rule = Only(|text| {
 
 pub const LOSS_CAUSE: Rule = one_of!(
     "ring-full state-full missed-completion output-backlog no-space dropped-events \
-     missed-switch naming-backlog out-at-start throttled stack-missing stack-not-taken too-deep"
+     late-probe missed-switch naming-backlog out-at-start throttled stack-missing stack-not-taken too-deep"
 );
 pub const END_CAUSE: Rule =
     one_of!("duration signal command max-size free-space latency error import");

@@ -50,19 +50,19 @@ fn both_sides_are_drawn_as_the_gate_judged_them() {
 fn a_regression_and_a_changed_command_are_never_cut_off() {
     let mut browser = browser!();
     let disks = Vec::from_iter((10..70).map(|number| &*format!("loop{number}").leak()));
-    let run = |last_ns: i64, depth: &str| {
+    let run = |last_ns: i64, ending: &str| {
         let io = |n: usize| {
             let device_ns = Some(if n % 60 == 59 { last_ns } else { MS });
             Io { at_ns: n as i64 * MS / 4, disk: disks[n % 60], device_ns, ..READ }
         };
         Synthetic::of(Vec::from_iter((0..18_000).map(io))).with(|manifest| {
             manifest.disks = disks.iter().map(|name| disk(name, &[])).collect();
-            manifest.options.command = vec!["fio".repeat(100), depth.into()];
+            manifest.options.command = vec!["fio".repeat(100) + ending];
             manifest.ended.as_mut().unwrap().cause = "command".into();
         })
     };
-    let (base, new) = (run(MS, "--iodepth=1"), run(5 * MS, "--iodepth=32"));
+    let (base, new) = (run(MS, "-old"), run(5 * MS, "-new"));
     assert_eq!(browser.open(base.path(), &["compare", new.argument()]), 1);
     assert!(browser.text("#figures h3").starts_with("loop69 read"));
-    assert_says(&browser.text("#notes"), "--iodepth=32");
+    assert_says(&browser.text("#notes"), "fio-new");
 }

@@ -129,6 +129,8 @@ fn nothing_is_overwritten_or_left_behind() {
     desk.iotape("redact x.tape -o new.tar.zst").unwrap();
     assert!(desk.iotape("redact x.tape -o new.tar.zst").unwrap_err().contains("add --force"));
     desk.iotape("redact x.tape -o new.tar.zst --force").unwrap();
+    desk.shell("echo mine > thesis.txt; tar -cf both.tar.zst x.tape thesis.txt");
+    assert!(desk.iotape("redact x.tape -o both.tar.zst --force").unwrap_err().contains("thesis.txt"));
     desk.shell("cp new.tar.zst kept");
     assert!(desk.iotape("report x.tape --html kept").unwrap_err().contains("is a recording"));
     desk.shell("grep -qx mine old.tar.zst && ls -l new.map.json | grep -q '^-rw-------'");

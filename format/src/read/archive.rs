@@ -73,6 +73,13 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
     Ok(Unpacked { manifest, json, folder, cut_off, temp })
 }
 
+/// The paths of its members but the folders, as far as it can be read.
+pub fn members(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut archive = tar::Archive::new(decompressed(path)?);
+    let entries = archive.entries()?.map_while(Result::ok);
+    entries.filter(|it| !it.header().entry_type().is_dir()).map(|it| Ok(it.path()?.into())).collect()
+}
+
 fn decompressed(path: &Path) -> io::Result<Box<dyn Read>> {
     let mut file = BufReader::new(File::open(path)?);
     Ok(if file.fill_buf()?.starts_with(&ZSTD_MAGIC) {

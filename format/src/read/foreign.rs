@@ -1,9 +1,8 @@
 //! Finds the segments that are not the recording's own, or not in their own place.
 //!
 //! A segment's id shows most of them. Its times show the rest, and work without ids too: the
-//! intervals of a recording follow one another to the nanosecond, from the manifest's start to its end.
+//! intervals of a recording follow one another to the nanosecond, within the manifest's start and end.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::{Damage, Segment, StoredTable};
@@ -42,17 +41,14 @@ pub fn find(tables: &BTreeMap<String, StoredTable>, manifest: &Manifest) -> Vec<
 /// Each interval's span: of those that its segments claim, the one that fits between its neighbours.
 fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTreeMap<u64, Span> {
     let mut agreed = BTreeMap::new();
-    // The number of the next interval, and where it must start.
-    let mut next = (manifest.first_segment, manifest.start_ns);
+    // The number that follows the last agreed interval, and where that one ended.
+    let mut next = (None, manifest.start_ns);
     for (&number, spans) in claims {
-        if number >= manifest.next_segment && next.0 < manifest.next_segment {
-            next = (manifest.next_segment, manifest.end_ns);
-        }
         let following = number.saturating_add(1);
         let fits = |span: &&Span| {
             let follows_on =
-                if number == next.0 { span.start_ns == next.1 } else { span.start_ns >= next.1 };
-            follows_on && ends_in_time(**span, following, manifest)
+                if Some(number) == next.0 { span.start_ns == next.1 } else { span.start_ns >= next.1 };
+            follows_on && latest_end(number, manifest).is_some_and(|end_ns| span.end_ns <= end_ns)
         };
         let support = |span: &&Span| {
             let mut later = claims.get(&following).into_iter().flatten();
@@ -61,32 +57,24 @@ fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTree
         };
         if let Some(&span) = spans.iter().filter(fits).max_by_key(support) {
             agreed.insert(number, span);
-            next = (following, span.end_ns);
+            next = (Some(following), span.end_ns);
         }
     }
     agreed
 }
 
-fn ends_in_time(span: Span, following: u64, manifest: &Manifest) -> bool {
-    match following.cmp(&manifest.next_segment) {
-        Ordering::Less => span.end_ns <= manifest.end_ns,
-        Ordering::Equal => span.end_ns == manifest.end_ns,
-        Ordering::Greater => may_lag(manifest),
-    }
-}
-
-/// An interval's segments are written before the manifest that counts them.
-fn may_lag(manifest: &Manifest) -> bool {
-    !manifest.ended.as_ref().is_some_and(|ending| ending.clean)
+/// `None` if the recording can have no interval of this number.
+fn latest_end(number: u64, manifest: &Manifest) -> Option<i64> {
+    // An interval's segments are written before the manifest that counts them.
+    let may_lag = !manifest.ended.as_ref().is_some_and(|ending| ending.clean);
+    if number < manifest.next_segment { Some(manifest.end_ns) } else { may_lag.then_some(i64::MAX) }
 }
 
 /// For a segment without metadata. A row may have begun long before its interval, so only the start
 /// of the whole run bounds it from below, and `--keep` forgets that.
 fn has_rows_in_time(segment: &Segment, span: Option<Span>, manifest: &Manifest) -> bool {
-    let latest = match span {
-        Some(span) => span.end_ns,
-        None if segment.number >= manifest.next_segment && may_lag(manifest) => i64::MAX,
-        None => manifest.end_ns,
+    let Some(latest) = span.map(|span| span.end_ns).or(latest_end(segment.number, manifest)) else {
+        return false;
     };
     // A task's time is when its process started.
     let has_lower_bound = manifest.first_segment == 0 && segment.table != TASKS.name;

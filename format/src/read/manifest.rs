@@ -61,8 +61,10 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Manifest, OpenError> {
     }
     let mut manifest: Manifest = serde_json::from_slice(bytes).map_err(damaged)?;
     // The earliest recordings hold the command's arguments, which no output may repeat.
-    let program = manifest.options.command.first().map(|word| program_name(word).to_owned());
-    manifest.options.command = Vec::from_iter(program);
+    let command = &mut manifest.options.command;
+    if manifest.id.is_none() || command.len() > 1 {
+        *command = Vec::from_iter(command.first().map(|word| program_name(word).to_owned()));
+    }
     if let Some(name) = manifest.tables.iter().find(|name| !is_table_name(name)) {
         return Err(OpenError::damaged(path, format!("{name:?} cannot be a table's name")));
     }

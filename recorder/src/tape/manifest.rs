@@ -49,9 +49,10 @@ pub fn begin(config: &Config, cgroup: &CommandCgroup, start_ns: i64) -> Result<M
 }
 
 fn name_of(program: &Path) -> String {
-    // A real path may have spaces in its folders' names.
-    let file = program.file_name().filter(|_| program.is_file());
-    program_name(&file.unwrap_or(program.as_os_str()).to_string_lossy()).into()
+    match program.file_name().filter(|_| program.is_file()) {
+        Some(name) => name.to_string_lossy().into(),
+        None => program_name(&program.to_string_lossy()).into(),
+    }
 }
 
 /// `output_disks` are the disks that hold the recording, recorded or not.
