@@ -1,25 +1,28 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::analyse::{events, latency, sizes, stages, top};
-use crate::commands::{self, gate};
+use crate::analyse::{events, info, latency, sizes, stages, stalls, top};
+use crate::commands::{self, FAILURE, ViewArgs, gate, print_together, show, show_together};
 use crate::load::Filters;
-use crate::render::Format;
+use crate::{render, signals};
 
 /// Explains the recordings that iotape-record made. Needs no privileges.
 #[derive(Parser)]
 #[command(name = "iotape", version, max_term_width = 100)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    command: Command,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// What happened, worst finding first
     Report(commands::report::Arguments),
     /// When slow I/O clustered, why, and who suffered
@@ -125,12 +128,65 @@ pub enum Command {
     Man { folder: PathBuf },
 }
 
-#[derive(Args)]
-pub struct ViewArgs {
-    /// One recording or more: each a folder, or a .tar or .tar.zst of it
-    #[arg(value_name = "TAPE", required = true)]
-    pub tapes: Vec<PathBuf>,
-    /// How to print the result
-    #[arg(long, default_value = "table")]
-    pub format: Format,
+pub fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let message = render::printable(&format!("{error:#}"));
+            // If standard error is gone too, the status is all that is left to say it with.
+            let _ = writeln!(io::stderr(), "iotape: {message}");
+            ExitCode::from(FAILURE)
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    signals::clean_up_on_termination()?;
+    match command {
+        Command::Report(arguments) => commands::report::run(&arguments),
+        Command::Stalls { view, slower, filters } => {
+            show(&view, |tape| stalls::analyse(tape, &filters, slower))
+        }
+        Command::Info { view } => show(&view, info::analyse),
+        Command::Latency { view, options, filters } => {
+            show_together(&view, |fleet| latency::analyse(fleet, &filters, &options))
+        }
+        Command::Stages { view, options, filters } => {
+            show(&view, |tape| stages::analyse(tape, &filters, &options))
+        }
+        Command::Events { view, options, follow, filters } => {
+            print_together(&view, follow, |fleet, printer| {
+                printer.list(&events::analyse(fleet, &filters, &options)?)
+            })
+        }
+        Command::Top { view, options, follow, filters } => {
+            print_together(&view, follow, |fleet, printer| {
+                Ok(printer.draw(&top::analyse(fleet, &filters, &options)?)?)
+            })
+        }
+        Command::Sizes { view, options, filters } => {
+            show_together(&view, |fleet| sizes::analyse(fleet, &filters, &options))
+        }
+        Command::Flame(arguments) => commands::flame::run(&arguments),
+        Command::Profile(arguments) => commands::profile::run(&arguments),
+        Command::Sched(arguments) => commands::sched::run(&arguments),
+        Command::Counters(arguments) => commands::counters::run(&arguments),
+        Command::Futex(arguments) => commands::futex::run(&arguments),
+        Command::Funcs(arguments) => commands::funcs::run(&arguments),
+        Command::System(arguments) => commands::system::run(&arguments),
+        Command::Compare(compare) => compare.run(),
+        Command::Check(check) => check.run(),
+        Command::Sql(arguments) => commands::sql::run(arguments),
+        Command::Import(options) => commands::import::run(options).map(|()| ExitCode::SUCCESS),
+        Command::Redact(arguments) => commands::redact::run(&arguments),
+        // The arguments go as typed, since clap would drop a leading `--`.
+        Command::Record { .. } => commands::record::run(std::env::args_os().skip(2)),
+        Command::Completions { shell } => commands::manuals::print_completions(Cli::command(), shell),
+        Command::Man { folder } => commands::manuals::write_man_pages(Cli::command(), &folder),
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::show;
 use crate::analyse::counters;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::{Filters, Moment};
 use crate::typed;
 

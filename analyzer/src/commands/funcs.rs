@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::show;
 use crate::analyse::funcs;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::Filters;
 use crate::render::Format;
 

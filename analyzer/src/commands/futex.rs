@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::analyse::futex::{self, Key};
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::Filters;
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ pub mod import;
 pub mod manuals;
 mod output;
 pub mod profile;
+pub mod record;
 pub mod redact;
 pub mod report;
 pub mod sched;
@@ -16,15 +17,28 @@ pub mod sql;
 pub mod system;
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
+use clap::Args;
 
 use crate::analyse::Answer;
-use crate::cli::ViewArgs;
 use crate::load::{self, Fleet, Tape};
-use crate::render::{Printer, View};
+use crate::render::{Format, Printer, View};
 use crate::units;
+
+pub const FAILURE: u8 = 2;
+
+#[derive(Args)]
+pub struct ViewArgs {
+    /// One recording or more: each a folder, or a .tar or .tar.zst of it
+    #[arg(value_name = "TAPE", required = true)]
+    pub tapes: Vec<PathBuf>,
+    /// How to print the result
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+}
 
 /// With several recordings, there is an answer for each in turn.
 pub fn show<V: View>(

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::analyse::profile::{self, Samples};
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::{Filters, Tape};
 
 #[derive(Args)]

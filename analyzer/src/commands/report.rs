@@ -9,7 +9,7 @@ use clap::Args;
 use super::output;
 use crate::analyse::charts::Illustrations;
 use crate::analyse::report;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::Filters;
 use crate::render::html;
 

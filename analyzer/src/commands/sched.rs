@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::show;
 use crate::analyse::sched;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::Filters;
 
 #[derive(Args)]

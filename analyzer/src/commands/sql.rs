@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::show_together;
 use crate::analyse::sql;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 
 // clap loses track of a list before a last argument once an option comes between them, so the
 // query is parsed as the end of the list.

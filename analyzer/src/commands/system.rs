@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::analyse::system;
-use crate::cli::ViewArgs;
+use super::ViewArgs;
 use crate::load::Filters;
 use crate::render::Format;
 

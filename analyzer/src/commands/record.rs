@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 const RECORDER: &str = "iotape-record";
 
 /// Runs the recorder that lies beside this program, or else the one on `PATH`.
-pub fn recorder(arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
+pub fn run(arguments: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     let beside = env::current_exe()?.with_file_name(RECORDER);
     let program = if beside.is_file() { beside } else { RECORDER.into() };
     hand_over(Command::new(program).args(arguments)).context(
@@ -27,5 +27,5 @@ fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
 #[cfg(not(unix))]
 fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
     let status = command.status()?.code().and_then(|code| u8::try_from(code).ok());
-    Ok(status.unwrap_or(crate::FAILURE).into())
+    Ok(status.unwrap_or(super::FAILURE).into())
 }

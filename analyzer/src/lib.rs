@@ -1,0 +1,14 @@
+//! `iotape` explains recordings: `load` reads them, `analyse` turns rows into typed results, and
+//! `render` draws those. `cli` and `commands` are the command line.
+
+mod analyse;
+pub mod cli;
+mod commands;
+mod errno;
+mod frequencies;
+mod load;
+mod redact;
+mod render;
+mod signals;
+mod typed;
+mod units;
