@@ -182,7 +182,9 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Redact(arguments) => commands::redact::run(&arguments),
         // The arguments go as typed, since clap would drop a leading `--`.
         Command::Record { .. } => commands::record::run(std::env::args_os().skip(2)),
-        Command::Completions { shell } => commands::manuals::print_completions(Cli::command(), shell),
+        Command::Completions { shell } => {
+            commands::manuals::print_completions(Cli::command(), shell)
+        }
         Command::Man { folder } => commands::manuals::write_man_pages(Cli::command(), &folder),
     }
 }

@@ -14,6 +14,7 @@ pub mod profile;
 pub mod report;
 pub mod sched;
 pub mod sizes;
+#[cfg(feature = "sql")]
 pub mod sql;
 pub mod stages;
 pub mod stalls;

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
+use super::ViewArgs;
 use super::show;
 use crate::analyse::counters;
-use super::ViewArgs;
 use crate::load::{Filters, Moment};
 use crate::typed;
 

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::analyse::futex::{self, Key};
 use super::ViewArgs;
+use crate::analyse::futex::{self, Key};
 use crate::load::Filters;
 
 #[derive(Args)]

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::analyse::profile::{self, Samples};
 use super::ViewArgs;
+use crate::analyse::profile::{self, Samples};
 use crate::load::{Filters, Tape};
 
 #[derive(Args)]

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::ViewArgs;
 use super::output;
 use crate::analyse::charts::Illustrations;
 use crate::analyse::report;
-use super::ViewArgs;
 use crate::load::Filters;
 use crate::render::html;
 

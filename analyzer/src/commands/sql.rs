@@ -6,8 +6,6 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use super::show_together;
-use crate::analyse::sql;
 use super::ViewArgs;
 
 // clap loses track of a list before a last argument once an option comes between them, so the
@@ -30,5 +28,17 @@ pub fn run(Arguments { mut view }: Arguments) -> Result<ExitCode> {
     let query = view.tapes.pop().map(PathBuf::into_os_string).unwrap_or_default();
     ensure!(!view.tapes.is_empty(), "give a recording and then a query: iotape sql TAPE QUERY");
     let query = query.to_str().context("the query is not valid UTF-8")?;
-    show_together(&view, |fleet| sql::analyse(fleet, query))
+    print_result(&view, query)
+}
+
+#[cfg(feature = "sql")]
+fn print_result(view: &ViewArgs, query: &str) -> Result<ExitCode> {
+    super::print_together(view, false, |fleet, printer| {
+        printer.query_result(&crate::analyse::sql::analyse(fleet, query)?)
+    })
+}
+
+#[cfg(not(feature = "sql"))]
+fn print_result(_: &ViewArgs, _: &str) -> Result<ExitCode> {
+    anyhow::bail!("this build leaves out sql: `make build` and `cargo install` include it")
 }

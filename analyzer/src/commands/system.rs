@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 
-use crate::analyse::system;
 use super::ViewArgs;
+use crate::analyse::system;
 use crate::load::Filters;
 use crate::render::Format;
 

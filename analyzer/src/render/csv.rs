@@ -37,6 +37,11 @@ impl<O: Write> Csv<O> {
         self.line(fields(row).into_iter().map(|(_, cell)| cell))
     }
 
+    #[cfg(feature = "sql")]
+    pub fn values(&mut self, values: &[Value]) -> io::Result<()> {
+        self.line(values.iter().map(cell))
+    }
+
     pub fn close(mut self) -> io::Result<()> {
         self.0.flush()
     }
@@ -85,11 +90,17 @@ fn fields(object: &Value) -> Vec<(String, String)> {
             Value::Object(_) => flat.extend(
                 fields(value).into_iter().map(|(inner, cell)| (format!("{name}_{inner}"), cell)),
             ),
-            Value::Null => flat.push((name.clone(), String::new())),
-            Value::Number(number) => flat.push((name.clone(), number.to_string())),
-            Value::String(text) => flat.push((name.clone(), inert(text))),
-            other => flat.push((name.clone(), inert(&other.to_string()))),
+            _ => flat.push((name.clone(), cell(value))),
         }
     }
     flat
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => inert(text),
+        other => inert(&other.to_string()),
+    }
 }

@@ -12,6 +12,8 @@ mod markdown;
 mod page;
 mod pages;
 mod printer;
+#[cfg(feature = "sql")]
+mod sql;
 mod text;
 mod turns;
 

@@ -9,7 +9,13 @@ use crate::support::{READ, Synthetic, assert_says, iotape, pick};
 
 #[track_caller]
 fn assert_refused(tape: &Path, cause: &str) {
-    for view in [&["report"][..], &["info"], &["latency"], &["sql", "select 1"]] {
+    for view in [
+        &["report"][..],
+        &["info"],
+        &["latency"],
+        #[cfg(feature = "sql")]
+        &["sql", "select 1"],
+    ] {
         let message = iotape(tape, view).failure();
         assert_says(&message, &tape.display().to_string());
         assert_says(&message, cause);
@@ -59,10 +65,6 @@ fn a_recording_without_block_io() {
 fn a_recording_that_has_only_just_begun() {
     let tape = Synthetic::new([[READ]; 0]).with(|manifest| manifest.ended = None);
     assert_says(&tape.text(&["report"]), "still running");
-    assert_eq!(
-        tape.json(&["sql", "select count(total_ns) as n from block"])["rows"],
-        json!([{"n": 0}])
-    );
 }
 
 #[test]

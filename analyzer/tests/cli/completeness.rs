@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Interval, Io, READ, SECOND, Synthetic, assert_says, pick};
 
-const VIEWS: [&[&str]; 8] = [
+const VIEWS: &[&[&str]] = &[
     &["report"],
     &["latency"],
     &["stages"],
@@ -14,6 +14,7 @@ const VIEWS: [&[&str]; 8] = [
     &["top"],
     &["sizes"],
     &["info"],
+    #[cfg(feature = "sql")]
     &["sql", "select op from block"],
 ];
 
@@ -28,7 +29,7 @@ pub fn corrupt_pages(path: &Path) {
 
 #[track_caller]
 fn assert_incomplete(tape: &Synthetic, reason: &str) {
-    for view in VIEWS {
+    for &view in VIEWS {
         let recording = &tape.json(view)["recording"];
         assert_eq!(recording["complete"], false, "{view:?}");
         assert_says(&recording["reasons"].to_string(), reason);
@@ -51,7 +52,7 @@ fn reconciled(diskstats: u64) -> Synthetic {
 #[test]
 fn a_whole_recording_is_complete_in_every_view() {
     let tape = reconciled(12);
-    for view in VIEWS {
+    for &view in VIEWS {
         assert_eq!(
             tape.json(view)["recording"],
             json!({"complete": true, "reasons": [], "lost": 0})
@@ -75,7 +76,7 @@ fn a_view_does_not_call_a_recording_whole_if_other_sources_lack_rows() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("report.html");
     let others = [&["compare", tape.argument()][..], &["report", "--html", page.to_str().unwrap()]];
-    for view in VIEWS.into_iter().filter(|view| *view != ["info"]).chain(others) {
+    for view in VIEWS.iter().copied().filter(|view| *view != ["info"]).chain(others) {
         let text = tape.run(view).stdout;
         assert_says(&text, "Only rows of other sources are missing (offcpu, sched)");
         assert!(!text.to_lowercase().contains("nothing was lost"), "{view:?}");

@@ -31,11 +31,13 @@ fn percentiles_are_over_all_rows_and_disks_and_pids_stay_apart() {
         let answer = both(&a, &b, &by);
         assert_eq!(pick(&answer["rows"], &["host", "count"]), json!([["a", 90], ["b", 10]]));
     }
-    let query = "select host, count(*) as n from block group by host order by host";
-    let counts = both(&a, &b, &["sql", query]);
-    assert_eq!(pick(&counts["rows"], &["host", "n"]), json!([["a", 90], ["b", 10]]));
-    assert_eq!(a.text(&["sql", "--format", "csv", query]), "host,n\na,90\n");
-    assert_eq!(both(&a, &b, &["sql", "select count(*) as n from block"])["rows"][0]["n"], 100);
+    if cfg!(feature = "sql") {
+        let query = "select host, count(*) as n from block group by host order by host";
+        let counts = both(&a, &b, &["sql", query]);
+        assert_eq!(pick(&counts["rows"], &["host", "n"]), json!([["a", 90], ["b", 10]]));
+        assert_eq!(a.text(&["sql", "--format", "csv", query]), "host,n\na,90\n");
+        assert_eq!(both(&a, &b, &["sql", "select count(*) as n from block"])["rows"][0]["n"], 100);
+    }
 }
 
 #[test]
@@ -81,7 +83,12 @@ fn no_request_counts_twice() {
     let relabelled = reads("a", 1..=3).with(|it| drop(it.labels.insert("run".into(), "2".into())));
     assert_says(&a.run(&["top", relabelled.argument()]).failure(), "are the same recording");
     let alongside = reads("a", 1..=3).with(|manifest| manifest.recorder.pid = Some(7));
-    for view in [&["top"][..], &["flame", "--of", "io"], &["sql", "select * from block"]] {
+    for view in [
+        &["top"][..],
+        &["flame", "--of", "io"],
+        #[cfg(feature = "sql")]
+        &["sql", "select * from block"],
+    ] {
         let arguments = [&view[..1], &[alongside.argument()], &view[1..]].concat();
         assert_says(&a.run(&arguments).failure(), "both recorded sda on a");
     }

@@ -57,7 +57,9 @@ fn no_control_character_reaches_a_terminal() {
         &["top", "--by", "disk,comm,cgroup,file"],
         &["top", "--follow"],
         &["sizes", "--by", "op,comm"],
+        #[cfg(feature = "sql")]
         &["sql", "select comm from block"],
+        #[cfg(feature = "sql")]
         &["sql", "select cast(comm as int) from block"],
     ];
     for view in views {

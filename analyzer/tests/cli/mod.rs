@@ -15,12 +15,14 @@ mod hostile;
 mod ordering;
 mod percentiles;
 mod program;
+#[cfg(feature = "sql")]
 mod recipes;
 mod report;
 mod series;
 #[cfg(unix)]
 mod signals;
 mod sizes;
+#[cfg(feature = "sql")]
 mod sql;
 mod stacked;
 mod stages;

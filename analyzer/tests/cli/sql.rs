@@ -1,4 +1,6 @@
 use std::fs;
+use std::io::Read;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 
@@ -87,4 +89,50 @@ fn a_sum_keeps_its_name_and_its_kind_of_number() {
         "others": 3,
     }]);
     assert_eq!(tape().json(&["sql", query])["rows"], expected);
+}
+
+#[test]
+fn a_sum_of_a_constant_counts_every_row() {
+    let query = "select sum(1) as n, sum(2.5) as halves from block group by comm";
+    assert_eq!(tape().json(&["sql", query])["rows"], json!([{"n": 3, "halves": 7.5}]));
+    assert_eq!(tape().json(&["sql", "select sum(1) as n from block"])["rows"], json!([{"n": 3}]));
+    let query = "select sum(sum(bytes)) over () from block group by pid";
+    assert_says(&tape().run(&["sql", query]).failure(), "WITH clause");
+}
+
+#[test]
+fn a_result_without_rows_has_its_columns() {
+    let tape = Synthetic::new([[READ]; 0]);
+    assert_eq!(tape.text(&["sql", "select comm, pid from block", "--format=csv"]), "comm,pid\n");
+    assert_eq!(tape.json(&["sql", "select comm from block"])["rows"], json!([]));
+    assert_eq!(
+        tape.json(&["sql", "select count(total_ns) as n from block"])["rows"],
+        json!([{"n": 0}])
+    );
+}
+
+#[test]
+fn the_word_host_in_a_string_adds_no_column() {
+    let answer = tape().json(&["sql", "select * from block where comm <> 'host'"]);
+    assert!(answer["rows"][0].get("comm").is_some() && answer["rows"][0].get("host").is_none());
+}
+
+#[test]
+fn a_long_result_comes_whole_and_in_order_and_a_closed_pipe_ends_it_quietly() {
+    const ROWS: i64 = 25_000;
+    let tape = Synthetic::of(Vec::from_iter((0..ROWS).map(|pid| Io { pid, ..READ })));
+    let query = "select pid from block";
+    let pids = Vec::from_iter((0..ROWS).map(|pid| pid.to_string()));
+    for format in ["table", "csv"] {
+        let text = tape.text(&["sql", query, "--format", format]);
+        assert!(text.lines().skip(1).take(pids.len()).map(str::trim).eq(&pids), "{format}");
+    }
+    assert_eq!(tape.json(&["sql", query])["rows"][ROWS as usize - 1], json!({"pid": ROWS - 1}));
+
+    let mut command = Command::new(env!("CARGO_BIN_EXE_iotape"));
+    command.args(["sql", tape.argument(), "select * from block"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 100]).unwrap();
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.code(), &ended.stderr[..]), (Some(0), &[][..]));
 }

@@ -1,5 +1,7 @@
 //! `iotape redact` on the fixtures. tests/tests/redact.rs searches a copy of every source for secrets.
 
+// These read the copy with `iotape sql`.
+#[cfg(feature = "sql")]
 mod leaks;
 
 use std::fs;
@@ -130,7 +132,9 @@ fn nothing_is_overwritten_or_left_behind() {
     assert!(desk.iotape("redact x.tape -o new.tar.zst").unwrap_err().contains("add --force"));
     desk.iotape("redact x.tape -o new.tar.zst --force").unwrap();
     desk.shell("echo mine > thesis.txt; tar -cf both.tar.zst x.tape thesis.txt");
-    assert!(desk.iotape("redact x.tape -o both.tar.zst --force").unwrap_err().contains("thesis.txt"));
+    assert!(
+        desk.iotape("redact x.tape -o both.tar.zst --force").unwrap_err().contains("thesis.txt")
+    );
     desk.shell("cp new.tar.zst kept");
     assert!(desk.iotape("report x.tape --html kept").unwrap_err().contains("is a recording"));
     desk.shell("grep -qx mine old.tar.zst && ls -l new.map.json | grep -q '^-rw-------'");

@@ -77,7 +77,10 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
 pub fn members(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut archive = tar::Archive::new(decompressed(path)?);
     let entries = archive.entries()?.map_while(Result::ok);
-    entries.filter(|it| !it.header().entry_type().is_dir()).map(|it| Ok(it.path()?.into())).collect()
+    entries
+        .filter(|it| !it.header().entry_type().is_dir())
+        .map(|it| Ok(it.path()?.into()))
+        .collect()
 }
 
 fn decompressed(path: &Path) -> io::Result<Box<dyn Read>> {

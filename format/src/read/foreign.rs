@@ -46,8 +46,11 @@ fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTree
     for (&number, spans) in claims {
         let following = number.saturating_add(1);
         let fits = |span: &&Span| {
-            let follows_on =
-                if Some(number) == next.0 { span.start_ns == next.1 } else { span.start_ns >= next.1 };
+            let follows_on = if Some(number) == next.0 {
+                span.start_ns == next.1
+            } else {
+                span.start_ns >= next.1
+            };
             follows_on && latest_end(number, manifest).is_some_and(|end_ns| span.end_ns <= end_ns)
         };
         let support = |span: &&Span| {

@@ -105,7 +105,8 @@ impl Undo {
         }
         // Whatever has come to rely on the controllers keeps them, and a recorder turns them off later.
         let needs_them = |folder: PathBuf| {
-            let is_limited = |controller| limits(&folder).any(|it| name_of(&it).starts_with(controller));
+            let is_limited =
+                |controller| limits(&folder).any(|it| name_of(&it).starts_with(controller));
             let passed_on = read(&folder.join(PASSED_ON));
             !borrowed_by(&folder).is_empty()
                 || self.borrowed.iter().any(|it| is_limited(it) || passed_on.contains(it))
@@ -174,7 +175,9 @@ fn remove_tree(folder: &Path) -> io::Result<()> {
 /// recorder holds a lock on its cgroup.
 fn remove_stale(parent: &Path) {
     for folder in children(parent).filter(|folder| is_a_recorders(folder)) {
-        if processes_in(&folder).is_empty() && File::open(&folder).is_ok_and(|it| it.try_lock().is_ok()) {
+        if processes_in(&folder).is_empty()
+            && File::open(&folder).is_ok_and(|it| it.try_lock().is_ok())
+        {
             let _ = remove_tree(&folder);
         }
     }
@@ -183,7 +186,8 @@ fn remove_stale(parent: &Path) {
 fn is_a_recorders(folder: &Path) -> bool {
     let name = name_of(folder);
     let mut words = name.strip_prefix(PREFIX).unwrap_or_default().split('-');
-    words.next().is_some_and(|pid| pid.parse::<u32>().is_ok()) && words.all(|word| CONTROLLERS.contains(&word))
+    words.next().is_some_and(|pid| pid.parse::<u32>().is_ok())
+        && words.all(|word| CONTROLLERS.contains(&word))
 }
 
 /// The files of the limits that are set. The others are absent, are empty, or begin with `max`.

@@ -33,7 +33,8 @@ fn check(own: &str, other: &str, foreign: &str) {
     };
     assert_eq!(reasons(own, |_| {}), "");
     assert_eq!(reasons(own, rewrite("from 'OWN'".into())), "");
-    let beyond_the_end = |segment: &str| rewrite(format!("from '{segment}'"))(&segment.replace("000001", "000099"));
+    let beyond_the_end =
+        |segment: &str| rewrite(format!("from '{segment}'"))(&segment.replace("000001", "000099"));
     for (said, cause) in [
         (reasons(own, beyond_the_end), "another time"),
         (reasons(own, |segment| _ = fs::copy(&other, segment).unwrap()), foreign),

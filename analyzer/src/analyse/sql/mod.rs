@@ -1,43 +1,33 @@
 //! `iotape sql`: any query over all tables. This is the only module that uses polars.
 
-mod sums;
+mod result;
+mod rewrite;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use iotape_format::Kind;
 use iotape_format::read::declared_columns;
 use iotape_format::tables::{BLOCK, INFLIGHT, LOSS};
 use polars::io::HiveOptions;
 use polars::prelude::{
-    AnyValue, DataFrame, DataType, IntoLazy, LazyFrame, PlRefPath, PolarsError, PolarsResult,
-    ScanArgsParquet, Schema, UnionArgs, col, concat, lit,
+    DataFrame, DataType, IntoLazy, LazyFrame, PlRefPath, PolarsResult, ScanArgsParquet, Schema,
+    UnionArgs, col, concat, lit,
 };
 use polars::sql::{SQLContext, extract_table_identifiers};
-use serde::Serialize;
-use serde_json::{Map, Value};
 
 use super::Answer;
 use crate::load::{self, Fleet};
 use crate::units;
-
-#[derive(Serialize)]
-pub struct QueryResult {
-    pub columns: Vec<String>,
-    pub rows: Vec<Map<String, Value>>,
-}
+pub use result::QueryResult;
 
 const HOST: &str = "host";
 
 pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     let known = BTreeSet::from_iter(fleet.tapes.iter().flat_map(|tape| tape.tables().keys()));
-    let explain = |error: PolarsError| {
-        // What follows a blank line is a dump of the query plan.
-        let message = error.to_string();
-        let cause = message.split("\n\n").next().unwrap_or_default().replace('\n', " ");
-        anyhow!("the query failed: {cause} (tables: {})", units::list(&known, 20))
-    };
+    let table_list = units::list(&known, 20);
+    let explain = |error| result::explain(&error, &table_list);
     let mut tables = extract_table_identifiers(query, false, true).map_err(explain)?;
     tables.retain(|table| known.contains(table));
     if tables.iter().any(|table| [BLOCK.name, INFLIGHT.name].contains(&table.as_str())) {
@@ -49,9 +39,10 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     let offered =
         if tables.is_empty() { known.iter().copied().cloned().collect() } else { tables.clone() };
     // With one recording, `select *` has only what is stored.
-    let names_host = query.split(|c: char| !c.is_alphanumeric() && c != '_').any(|it| it == HOST);
-    let frame = execute(fleet, &offered, &sums::widen(query)?, fleet.is_several() || names_host)
-        .map_err(explain)?;
+    let names_host = rewrite::names(query, HOST)?;
+    let plan =
+        plan(fleet, &offered, &rewrite::exact_sums(query)?, fleet.is_several() || names_host)
+            .map_err(explain)?;
 
     let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
     let mut notes = Vec::new();
@@ -68,15 +59,14 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
         notes
             .push("Disks, PIDs and stacks are each host's own: group and join on host too.".into());
     }
-    Ok(Answer { recording: fleet.completeness(reads)?, view: result(&frame)?, notes })
+    Ok(Answer {
+        recording: fleet.completeness(reads)?,
+        view: QueryResult::new(plan, table_list)?,
+        notes,
+    })
 }
 
-fn execute(
-    fleet: Fleet,
-    tables: &[String],
-    query: &str,
-    with_host: bool,
-) -> PolarsResult<DataFrame> {
+fn plan(fleet: Fleet, tables: &[String], query: &str, with_host: bool) -> PolarsResult<LazyFrame> {
     let mut context = SQLContext::new();
     for table in tables {
         let mut frame = scan(fleet, table, with_host)?;
@@ -86,7 +76,7 @@ fn execute(
         }
         context.register(table, frame);
     }
-    context.execute(query)?.collect()
+    context.execute(query)
 }
 
 /// The table has every column that this release declares or that any segment holds.
@@ -135,30 +125,4 @@ fn scan(fleet: Fleet, table: &str, with_host: bool) -> PolarsResult<LazyFrame> {
         });
     }
     if frames.len() == 1 { Ok(frames.remove(0)) } else { concat(frames, UnionArgs::default()) }
-}
-
-fn result(frame: &DataFrame) -> Result<QueryResult> {
-    let mut rows = vec![Map::new(); frame.height()];
-    for column in frame.columns() {
-        for (index, row) in rows.iter_mut().enumerate() {
-            row.insert(column.name().to_string(), json(column.get(index)?));
-        }
-    }
-    let columns = frame.columns().iter().map(|column| column.name().to_string()).collect();
-    Ok(QueryResult { columns, rows })
-}
-
-fn json(value: AnyValue) -> Value {
-    let as_text = || value.str_value().into();
-    match &value {
-        AnyValue::Null => Value::Null,
-        AnyValue::Boolean(value) => (*value).into(),
-        AnyValue::List(values) => values.rechunk().iter().map(json).collect(),
-        _ if value.is_float() => value.extract::<f64>().into(),
-        _ if value.is_integer() => {
-            let number = value.extract().and_then(serde_json::Number::from_i128);
-            number.map_or_else(as_text, Value::Number)
-        }
-        _ => as_text(),
-    }
 }

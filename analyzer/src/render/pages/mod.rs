@@ -12,7 +12,6 @@ mod profile;
 pub mod report;
 mod sched;
 mod sizes;
-mod sql;
 mod stages;
 pub mod stalls;
 pub mod system;

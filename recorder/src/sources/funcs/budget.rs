@@ -45,7 +45,8 @@ impl Budget {
         let cpu_ns = ((now.cpu_ns - since.cpu_ns) as f64).max(total_ns);
         let min_cpu_ns = MIN_LOAD * (now.time_ns - since.time_ns) as f64;
         // Without some of the probes, the target would have used that much less CPU time too.
-        let excess_ns = |cost_ns: f64| cost_ns - self.share * min_cpu_ns.max(cpu_ns - total_ns + cost_ns);
+        let excess_ns =
+            |cost_ns: f64| cost_ns - self.share * min_cpu_ns.max(cpu_ns - total_ns + cost_ns);
 
         if excess_ns(total_ns) > 0.0 && excess_ns(total_ns) <= BURST_NS {
             return None;

@@ -85,7 +85,12 @@ impl ProbeEvent {
 /// Asking for PERF_SAMPLE_READ forbids the swap, but kernels before 6.12 refuse that.
 fn inheritable(mut attributes: perf_event_attr) -> perf_event_attr {
     attributes.set_inherit(1);
-    let unswapped = perf_event_attr { sample_type: (PERF_SAMPLE_READ | PERF_SAMPLE_TID).into(), ..attributes };
-    let trial = perf_event_attr { type_: PERF_TYPE_SOFTWARE, config: PERF_COUNT_SW_DUMMY.into(), ..unswapped };
+    let unswapped =
+        perf_event_attr { sample_type: (PERF_SAMPLE_READ | PERF_SAMPLE_TID).into(), ..attributes };
+    let trial = perf_event_attr {
+        type_: PERF_TYPE_SOFTWARE,
+        config: PERF_COUNT_SW_DUMMY.into(),
+        ..unswapped
+    };
     if perf::open_for(trial, THIS_THREAD, ANY).is_ok() { unswapped } else { attributes }
 }

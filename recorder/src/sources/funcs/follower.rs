@@ -57,7 +57,12 @@ impl Drop for Follower {
     }
 }
 
-fn follow(mut probes: Probes, ring: &MapHandle, removals: &Receiver<FunctionSet>, report: &Sender<Report>) -> Result<()> {
+fn follow(
+    mut probes: Probes,
+    ring: &MapHandle,
+    removals: &Receiver<FunctionSet>,
+    report: &Sender<Report>,
+) -> Result<()> {
     let newcomers = RefCell::new(Vec::new());
     let mut builder = RingBufferBuilder::new();
     builder.add(ring, |record| {

@@ -44,8 +44,14 @@ pub fn assign(plan: &Plan) -> Result<Vec<Probe>> {
         for (&offset, &site) in sites {
             let lane = taken.entry(offset % PLACES).or_insert(0);
             ensure!(*lane < LANES, "these functions need too many probes: choose fewer");
-            let programs = [Some(Program::Lane(*lane)), plan.uses_uretprobes.then_some(Program::Trampoline)];
-            probes.extend(programs.into_iter().flatten().map(|program| Probe { target, offset, site, program }));
+            let programs =
+                [Some(Program::Lane(*lane)), plan.uses_uretprobes.then_some(Program::Trampoline)];
+            probes.extend(programs.into_iter().flatten().map(|program| Probe {
+                target,
+                offset,
+                site,
+                program,
+            }));
             *lane += 1;
         }
     }
@@ -63,14 +69,22 @@ pub fn load_only_used_programs(open: &mut OpenObject, probes: &[Probe], has_budg
     }
 }
 
-pub fn describe_sites(sites: &impl MapCore, probes: &[Probe], costs: Option<HitCosts>) -> Result<()> {
+pub fn describe_sites(
+    sites: &impl MapCore,
+    probes: &[Probe],
+    costs: Option<HitCosts>,
+) -> Result<()> {
     let has_uretprobes = probes.iter().any(|probe| probe.program == Program::Trampoline);
     for &Probe { offset, site, program, .. } in probes {
         let Program::Lane(lane) = program else { continue };
         let cost_ns = costs.map_or(0, |costs| costs.ns(site.is_emulated, has_uretprobes));
         let Site { jumpers, function, roles, .. } = site;
         let index = (u64::from(lane) * PLACES + offset % PLACES) as u32;
-        sites.update(bytes_of(&index), bytes_of(&WireSite { jumpers, cost_ns, function, roles }), MapFlags::ANY)?;
+        sites.update(
+            bytes_of(&index),
+            bytes_of(&WireSite { jumpers, cost_ns, function, roles }),
+            MapFlags::ANY,
+        )?;
     }
     Ok(())
 }

@@ -30,8 +30,8 @@ use crate::sources::threads::{self, Traced};
 use crate::terminal;
 use calibrate::HitCosts;
 use follower::Follower;
-use generated::{FuncsSkel, FuncsSkelBuilder};
 use generated::types::{call as Record, nest as Nest, newcomer as Newcomer, site as WireSite};
+use generated::{FuncsSkel, FuncsSkelBuilder};
 use plan::Plan;
 use probes::Probes;
 use rows::Calls;
@@ -76,7 +76,11 @@ fn attach_tracepoints(skel: &mut FuncsSkel, scope: &Scope) -> libbpf_rs::Result<
         (&programs.on_exit, &mut links.on_exit, true),
         (&programs.on_exec, &mut links.on_exec, true),
         (&programs.on_fork, &mut links.on_fork, scope.includes_children()),
-        (&programs.on_cgroup_attach, &mut links.on_cgroup_attach, matches!(scope, Scope::Cgroup(_))),
+        (
+            &programs.on_cgroup_attach,
+            &mut links.on_cgroup_attach,
+            matches!(scope, Scope::Cgroup(_)),
+        ),
         (&programs.on_unusual_exec, &mut links.on_unusual_exec, !matches!(scope, Scope::Host)),
         (&programs.on_thread_end, &mut links.on_thread_end, matches!(scope, Scope::Processes(_))),
     ] {

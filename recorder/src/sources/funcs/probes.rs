@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use anyhow::{Context, Result};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object};
 
+use super::Newcomer;
 use super::event::ProbeEvent;
 use super::generated::types::arrival as Arrival;
 use super::lanes::{Probe, Program};
@@ -16,7 +17,6 @@ use super::locate::{self, Located};
 use super::plan::FunctionSet;
 use super::scope::Scope;
 use super::tracefs::UprobeEvents;
-use super::Newcomer;
 use crate::bpf::{bytes_of, map_named};
 use crate::clock::Clock;
 use crate::perf::threads_of;
@@ -40,10 +40,19 @@ pub struct Probes {
 
 impl Probes {
     /// For COMMAND, call this on the thread that will start it.
-    pub fn set(probes: Vec<Probe>, files: Vec<Located>, scope: Scope, object: &Object, clock: Clock) -> Result<Self> {
+    pub fn set(
+        probes: Vec<Probe>,
+        files: Vec<Located>,
+        scope: Scope,
+        object: &Object,
+        clock: Clock,
+    ) -> Result<Self> {
         let mut programs = HashMap::new();
         for program in object.progs().filter(|program| program.autoload()) {
-            programs.insert(program.name().to_string_lossy().into(), program.as_fd().try_clone_to_owned()?);
+            programs.insert(
+                program.name().to_string_lossy().into(),
+                program.as_fd().try_clone_to_owned()?,
+            );
         }
         let mut probes = Self {
             probes,
@@ -75,7 +84,11 @@ impl Probes {
         let _old = std::mem::take(&mut self.events);
         self.generation += 1;
         self.open_events()?;
-        Ok(self.live_set.update(bytes_of(&0_u32), bytes_of(&(self.generation % 2)), MapFlags::ANY)?)
+        Ok(self.live_set.update(
+            bytes_of(&0_u32),
+            bytes_of(&(self.generation % 2)),
+            MapFlags::ANY,
+        )?)
     }
 
     /// Returns whether the process may have run probed code without its breakpoints.
@@ -84,11 +97,14 @@ impl Probes {
         let first_opened = opened.iter().filter_map(|(_, earlier)| *earlier).min();
         let inodes = Vec::from_iter(self.files.iter().map(|file| file.identity.1));
         // One that has ended by now cannot be looked at.
-        let may_use_files = || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
+        let may_use_files =
+            || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
         Ok(match newcomer.arrival {
             Arrival::ARRIVAL_JOINED_CGROUP => first_opened.is_none() && may_use_files(),
             // An event that is open for the task itself keeps its breakpoints through any exec.
-            Arrival::ARRIVAL_EXECUTED => first_opened.is_none_or(|time| time > newcomer.time) && may_use_files(),
+            Arrival::ARRIVAL_EXECUTED => {
+                first_opened.is_none_or(|time| time > newcomer.time) && may_use_files()
+            }
             Arrival::ARRIVAL_THREAD_ENDED => first_opened.is_none() && !opened.is_empty(),
             _ => false,
         })
@@ -108,14 +124,19 @@ impl Probes {
         let mut names = BTreeMap::new();
         for &Probe { target, offset, program, .. } in &self.probes {
             let program_name = program.name(self.generation % 2);
-            let (name, Located { file, path, .. }) = (format!("{program_name}_{}", self.generation), &self.files[target]);
+            let (name, Located { file, path, .. }) =
+                (format!("{program_name}_{}", self.generation), &self.files[target]);
             (self.definitions.define(&name, file, offset, program == Program::Trampoline))
                 .with_context(|| format!("the kernel refused a uprobe in {path}"))?;
             names.insert(name, program_name);
         }
         for (name, program) in names {
             let id = self.definitions.id(&name)?;
-            self.events.push(ProbeEvent::new(id, self.programs[&program].as_fd(), self.scope.includes_children())?);
+            self.events.push(ProbeEvent::new(
+                id,
+                self.programs[&program].as_fd(),
+                self.scope.includes_children(),
+            )?);
         }
         if matches!(self.scope, Scope::Host) {
             self.events.iter_mut().try_for_each(ProbeEvent::open_for_host)?;

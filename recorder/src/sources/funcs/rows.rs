@@ -94,7 +94,8 @@ impl Calls {
         for function in (0..MAX_FUNCTIONS).filter(|function| functions >> function & 1 == 1) {
             self.removed[function].get_or_insert(now);
         }
-        let names = self.names.iter().enumerate().filter(|(function, _)| functions >> function & 1 == 1);
+        let names =
+            self.names.iter().enumerate().filter(|(function, _)| functions >> function & 1 == 1);
         let mut names = Vec::from_iter(names.map(|(_, [name, _])| name.to_string()));
         if names.len() > MAX_NAMED + 1 {
             let others = names.split_off(MAX_NAMED).len();

@@ -143,7 +143,9 @@ impl<T: Tracer> Source for Traced<T> {
         let counted = counted.map(|(key, tally)| (tallies::meaning(key.cause), tally.events));
         let span = Span { start_ns, end_ns: self.clock.now() };
         let lost = own_loss.into_iter().chain([(room.cause, dropped)]);
-        for (meaning, count) in counted.chain(lost.map(|(cause, count)| (Meaning::Lost(cause), count))) {
+        for (meaning, count) in
+            counted.chain(lost.map(|(cause, count)| (Meaning::Lost(cause), count)))
+        {
             match meaning {
                 Meaning::Lost(cause) => losses.add(Reason::of(T::TABLE.name, cause), span, count),
                 Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, count),

@@ -128,7 +128,10 @@ fn no_uprobe_event_outlives_the_recorder_even_if_it_is_killed() {
 
     // A recorder that is killed with all its cgroup leaves them to the next one.
     let script = "mount -t tracefs none $0; echo p:iotape_stale/probe $1:0 >> $0/uprobe_events";
-    run(Command::new("unshare").args(["-m", "sh", "-euc", script]).arg(tracefs.path()).arg(subject.path()));
+    run(Command::new("unshare")
+        .args(["-m", "sh", "-euc", script])
+        .arg(tracefs.path())
+        .arg(subject.path()));
     record(subject.path(), &["tick"], &[], &["confined"]);
     assert!(!defined().contains("iotape_stale"));
 }
