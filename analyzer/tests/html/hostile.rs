@@ -41,9 +41,13 @@ fn names_stay_text_and_absurd_numbers_break_nothing() {
         Io { at_ns: MS, device_ns: Some(-1), sector: Some(-1), bytes: -1, ..READ },
         Io { device_ns: Some(0), ..READ },
     ];
-    for (start_ns, end_ns) in [(i64::MIN, i64::MAX), (i64::MAX, 0), (0, 1)] {
-        let tape = Synthetic::of(absurd).with(|it| (it.start_ns, it.end_ns) = (start_ns, end_ns));
+    for (start_ns, end_ns) in [(i64::MIN, i64::MAX), (i64::MAX, i64::MAX), (0, 1)] {
+        let tape = Synthetic::spanning(start_ns, end_ns, &absurd);
         assert_eq!(browser.open(tape.path(), &["report"]), 0);
         assert_ne!(browser.hover("latency", 0.5), "");
     }
+    // No segment can belong to a recording that ends before it starts.
+    let tape = Synthetic::of(absurd).with(|it| (it.start_ns, it.end_ns) = (i64::MAX, 0));
+    assert_eq!(browser.open(tape.path(), &["report"]), 0);
+    assert_says(&browser.text("body"), "covers another time");
 }

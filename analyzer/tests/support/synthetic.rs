@@ -93,11 +93,21 @@ impl<T: Into<Vec<Io>>> From<T> for Interval {
 pub struct Synthetic {
     folder: TempDir,
     manifest: Manifest,
+    /// In place of 5 s for each interval.
+    span: Option<Span>,
 }
 
 impl Synthetic {
     pub fn of(block: impl Into<Vec<Io>>) -> Self {
         Self::new([block.into()])
+    }
+
+    /// One interval, which covers this time.
+    pub fn spanning(start_ns: i64, end_ns: i64, block: &[Io]) -> Self {
+        let tape = Self { span: Some(Span { start_ns, end_ns }), ..Self::of([]) };
+        let tape = tape.table(&BLOCK, block, block_row).table(&INFLIGHT, [], block_row);
+        let tape = tape.table(&TASKS, [], |_, task| task).table(&LOSS, [], |_, loss| loss);
+        tape.with(|manifest| (manifest.start_ns, manifest.end_ns) = (start_ns, end_ns))
     }
 
     /// No interval, table or disk.
@@ -111,7 +121,7 @@ impl Synthetic {
             ended: Some(Ending { cause: "duration".into(), clean: true, ..Ending::default() }),
             ..Manifest::default()
         };
-        Self { folder: TempDir::new().unwrap(), manifest }
+        Self { folder: TempDir::new().unwrap(), manifest, span: None }
     }
 
     pub fn new(intervals: impl IntoIterator<Item: Into<Interval>>) -> Self {
@@ -212,7 +222,7 @@ impl Synthetic {
             writer.push(&row).unwrap();
         }
         let start_ns = START_NS + number as i64 * INTERVAL_NS;
-        let span = Span { start_ns, end_ns: start_ns + INTERVAL_NS };
+        let span = self.span.unwrap_or(Span { start_ns, end_ns: start_ns + INTERVAL_NS });
         self.store(
             writer.finish(IntervalMeta { recording: self.manifest.id, number, span }).unwrap(),
         );
