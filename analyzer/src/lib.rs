@@ -4,7 +4,6 @@
 mod analyse;
 pub mod cli;
 mod commands;
-mod errno;
 mod frequencies;
 mod load;
 mod redact;

@@ -1,18 +1,9 @@
-//! Sizes, durations and words as people type them.
-
-use bytesize::ByteSize;
+//! Durations and words as people type them.
 
 pub fn duration_ns(text: &str) -> Result<u64, &'static str> {
     let duration =
         humantime::parse_duration(text).map_err(|_| "write it like 500us, 10ms or 1.5s")?;
     Ok(duration.as_nanos().try_into().unwrap_or(u64::MAX))
-}
-
-/// A bare `k` or `m` is binary, as in dd and fio.
-pub fn bytes(text: &str) -> Result<u64, &'static str> {
-    let binary = text.to_lowercase().ends_with(['k', 'm', 'g', 't']).then(|| format!("{text}iB"));
-    let size = binary.as_deref().unwrap_or(text).parse::<ByteSize>();
-    Ok(size.map_err(|_| "write it like 4096, 64k or 1MiB")?.as_u64())
 }
 
 /// `; did you mean write?` for a word that is near one of `known`, and otherwise nothing.

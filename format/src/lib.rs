@@ -4,13 +4,16 @@
 //! does, so end their literals with `..Default::default()`.
 
 mod demangle;
+pub mod errno;
 mod interval;
 mod layout;
 pub mod manifest;
 mod parts;
 pub mod read;
 pub mod replace;
+mod rwbs;
 mod schema;
+mod size;
 pub mod tables;
 pub mod temporary;
 mod vocabulary;
@@ -21,8 +24,10 @@ pub use interval::{IntervalMeta, RecordingId, Span};
 pub use layout::UNFINISHED_SUFFIX;
 pub use manifest::Manifest;
 pub use parts::{Life, Parts};
+pub use rwbs::{Direction, Rwbs};
 pub use schema::{Column, Kind, Row, Table, Text};
-pub use vocabulary::{Lack, Op, SYNC_COMM, State};
+pub use size::parse_size;
+pub use vocabulary::{Diagnostic, EndCause, Lack, LossCause, Op, SYNC_COMM, State};
 pub use write::{CopyWriter, Entry, SegmentWriter, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.

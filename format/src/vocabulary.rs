@@ -1,4 +1,4 @@
-//! The words in the `op` and `state` columns and in the manifest. Later releases may add to them.
+//! The fixed words of columns and of the manifest. Later releases may add to them.
 
 /// The `comm` of the recorder's thread that syncs after the command.
 pub const SYNC_COMM: &str = "iotape-sync";
@@ -23,6 +23,18 @@ macro_rules! words {
 
             pub fn parse(word: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|known| known.as_str() == word)
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.pad(self.as_str())
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(word: $name) -> Self {
+                word.as_str().into()
             }
         }
     };
@@ -74,5 +86,90 @@ words! {
         Errors = "errors",
         /// Requests that never completed have no row, or one that does not say so.
         Unfinished = "unfinished",
+    }
+}
+
+words! {
+    /// The `cause` of a row of `loss`. docs/recording.md explains each.
+    LossCause {
+        RingFull = "ring-full",
+        OutputBacklog = "output-backlog",
+        NoSpace = "no-space",
+        StateFull = "state-full",
+        OutAtStart = "out-at-start",
+        MissedCompletion = "missed-completion",
+        MissedSwitch = "missed-switch",
+        StackNotTaken = "stack-not-taken",
+        StackMissing = "stack-missing",
+        NamingBacklog = "naming-backlog",
+        Throttled = "throttled",
+        TooDeep = "too-deep",
+        LateProbe = "late-probe",
+        DroppedEvents = "dropped-events",
+    }
+}
+
+impl LossCause {
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::RingFull => "record with a larger --buffer",
+            Self::OutputBacklog => "use a faster output, or a larger --backlog",
+            Self::NoSpace => "allow more with --max-size or --min-free",
+            Self::StateFull => "record with a larger --max-inflight",
+            Self::OutAtStart => "this I/O was hanging before the recording began, and still is",
+            Self::MissedCompletion | Self::MissedSwitch => {
+                "the kernel skipped a probe, which no option prevents"
+            }
+            Self::StackNotTaken => "the kernel could not walk these stacks; their rows are there",
+            Self::StackMissing => "their rows are there; record with a larger --buffer",
+            Self::NamingBacklog => {
+                "naming frames fell behind: lower --frequency, or raise --backlog"
+            }
+            Self::Throttled => "the kernel limited the rate of samples: lower --frequency",
+            Self::TooDeep => {
+                "calls nest at most 1,024 deep, or 64 with --uretprobes: probe a caller"
+            }
+            Self::LateProbe => "that many processes ran for a moment before they got their probes",
+            Self::DroppedEvents => {
+                "the tool that made the capture dropped them; give it larger buffers"
+            }
+        }
+    }
+}
+
+words! {
+    /// Why a recording ended.
+    EndCause {
+        Duration = "duration",
+        Signal = "signal",
+        Command = "command",
+        MaxSize = "max-size",
+        FreeSpace = "free-space",
+        Latency = "latency",
+        Error = "error",
+        Import = "import",
+    }
+}
+
+words! {
+    /// The keys of a source's `diagnostics` in the manifest.
+    Diagnostic {
+        BioChainsTooLong = "bio_chains_too_long",
+        BiosFailedWithoutRequest = "bios_failed_without_request",
+        Calls32Bit = "calls_32_bit",
+        ForgottenInGaps = "forgotten_in_gaps",
+        LostMappingRecords = "lost_mapping_records",
+        MappingsNotFound = "mappings_not_found",
+        NamesNotStored = "names_not_stored",
+        NegativeIntervals = "negative_intervals",
+        NowaitBiosRefused = "nowait_bios_refused",
+        SamplesOfReapedThreads = "samples_of_reaped_threads",
+        ShortSleeps = "short_sleeps",
+        ShortSleepsNs = "short_sleeps_ns",
+        SkippedProbeRuns = "skipped_probe_runs",
+        StatesNotDeleted = "states_not_deleted",
+        StatesNotStored = "states_not_stored",
+        UnpairedCompletions = "unpaired_completions",
+        UnreadableLines = "unreadable_lines",
     }
 }

@@ -1,6 +1,6 @@
 //! What kind of I/O something is, in the terms that blktrace and biosnoop share.
 
-use iotape_format::Op;
+use iotape_format::{Direction, Op, Rwbs};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -42,21 +42,15 @@ impl Flags {
         Some(flags)
     }
 
-    /// As blkparse spells them.
     pub fn rwbs(self, has_data: bool) -> String {
         let direction = match self {
-            _ if self.contains(Self::DISCARD) => 'D',
-            _ if self.contains(Self::WRITE) => 'W',
-            _ if has_data && !self.contains(Self::OTHER) => 'R',
-            _ => 'N',
+            _ if self.contains(Self::DISCARD) => Direction::Discard,
+            _ if self.contains(Self::WRITE) => Direction::Write,
+            _ if has_data && !self.contains(Self::OTHER) => Direction::Read,
+            _ => Direction::NoData,
         };
-        let rest = LETTERS.iter().filter(|(flag, _)| self.contains(*flag)).map(|(_, it)| *it);
-        self.contains(Self::FLUSH)
-            .then_some('F')
-            .into_iter()
-            .chain([direction])
-            .chain(rest)
-            .collect()
+        let [fua, read_ahead, sync, meta] = LETTERS.map(|(flag, _)| self.contains(flag));
+        Rwbs { flush: self.contains(Self::FLUSH), direction, fua, read_ahead, sync, meta }.letters()
     }
 
     pub fn op(self, has_data: bool) -> Op {

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use iotape_format::manifest::{Disk, Ending, Import};
-use iotape_format::{FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Lack, Manifest};
+use iotape_format::{EndCause, FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Lack, Manifest};
 
 /// A host whose clock was never set gives an earlier time.
 const WALL_CLOCKS: Range<i64> = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_CLOCK_NS;
@@ -76,7 +76,11 @@ impl Outline {
             end_ns,
             start,
             end,
-            ended: Some(Ending { cause: "import".into(), clean: true, ..Ending::default() }),
+            ended: Some(Ending {
+                cause: EndCause::Import.into(),
+                clean: true,
+                ..Ending::default()
+            }),
             disks: self.disks,
             import: Some(Import { lacks, ..self.import }),
             ..Manifest::default()

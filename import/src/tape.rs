@@ -8,7 +8,8 @@ use anyhow::Result;
 use iotape_format::manifest::Source;
 use iotape_format::tables::{BLOCK, Block, LOSS, Loss};
 use iotape_format::{
-    IntervalMeta, Manifest, Op, Parts, RecordingId, SegmentWriter, Span, State, Text,
+    Diagnostic, IntervalMeta, LossCause, Manifest, Op, Parts, RecordingId, SegmentWriter, Span,
+    State, Text,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -19,9 +20,6 @@ use crate::output::Output;
 
 /// A segment is encoded in memory.
 const SEGMENT_ROWS: u64 = 1 << 18;
-
-/// The cause of loss that the capturing tool itself reported or left signs of.
-pub const DROPPED_EVENTS: &str = "dropped-events";
 
 /// The cells that many rows share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,7 +42,7 @@ pub struct Tape<'a> {
     rows: BTreeMap<String, u64>,
     /// The time that the capture has reached.
     now_ns: i64,
-    diagnostics: BTreeMap<&'static str, u64>,
+    diagnostics: BTreeMap<Diagnostic, u64>,
 }
 
 struct Segment {
@@ -89,7 +87,7 @@ impl<'a> Tape<'a> {
     #[inline]
     pub fn begin_row(&mut self, kind: Kind, comm: Option<&str>, mut parts: Parts) -> Block {
         if parts.drop_negative() {
-            self.diagnose("negative_intervals", 1);
+            self.diagnose(Diagnostic::NegativeIntervals, 1);
         }
         let Segment { block, kinds, comms, .. } = &mut self.segment;
         let shared = kinds.entry(kind).or_insert_with(|| Block {
@@ -125,13 +123,13 @@ impl<'a> Tape<'a> {
     pub fn lose(
         &mut self,
         disk: Option<usize>,
-        cause: &str,
+        cause: LossCause,
         count: u64,
         span: Range<i64>,
     ) -> Result<()> {
         let [time_ns, end_ns] = [span.start, span.end].map(|ns| self.stored(ns));
         let loss = &mut self.segment.loss;
-        let (source, cause) = (loss.text(BLOCK.name), loss.text(cause));
+        let (source, cause) = (loss.text(BLOCK.name), loss.text(cause.as_str()));
         let disk = disk.map(|disk| loss.text(&self.outline.disks[disk].name));
         let count = count.try_into().unwrap_or(i64::MAX);
         loss.push(&Loss { time_ns, source, disk, cause, count, end_ns })?;
@@ -142,7 +140,7 @@ impl<'a> Tape<'a> {
         self.outline.import.flaws.push(flaw);
     }
 
-    pub fn diagnose(&mut self, name: &'static str, count: u64) {
+    pub fn diagnose(&mut self, name: Diagnostic, count: u64) {
         if count > 0 {
             *self.diagnostics.entry(name).or_default() += count;
         }

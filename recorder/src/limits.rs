@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use iotape_format::EndCause;
 use iotape_format::manifest::Ending;
 
 use crate::clock::nanos;
@@ -18,7 +19,7 @@ pub struct Limits {
     triggered_at_ns: Option<i64>,
 }
 
-pub fn clean_ending(cause: &str, detail: String) -> Ending {
+pub fn clean_ending(cause: EndCause, detail: String) -> Ending {
     Ending { cause: cause.into(), clean: true, detail, status: None }
 }
 
@@ -45,13 +46,13 @@ impl Limits {
             let has_played_out = |at_ns| is_time_up || elapsed_ns - at_ns >= nanos(AFTER_TRIGGER);
             if self.triggered_at_ns.is_some_and(has_played_out) {
                 return Ok(Some(clean_ending(
-                    "latency",
+                    EndCause::Latency,
                     format!("an I/O took {latency:?} or more"),
                 )));
             }
         }
         if is_time_up {
-            return Ok(Some(clean_ending("duration", "the time was up".into())));
+            return Ok(Some(clean_ending(EndCause::Duration, "the time was up".into())));
         }
         Ok(tape.space_running_out().map(|space| clean_ending(space.cause, space.detail.into())))
     }

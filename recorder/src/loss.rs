@@ -5,21 +5,20 @@ use std::mem;
 
 use anyhow::Result;
 use iotape_format::tables::{LOSS, Loss, STACKS};
-use iotape_format::{Entry, IntervalMeta, SegmentWriter, Span};
+use iotape_format::{Entry, IntervalMeta, LossCause, SegmentWriter, Span};
 
-pub const STACK_NOT_TAKEN: Reason = Reason::of(STACKS.name, "stack-not-taken");
-pub const STACK_MISSING: Reason = Reason::of(STACKS.name, "stack-missing");
-pub const NAMING_BACKLOG: &str = "naming-backlog";
+pub const STACK_NOT_TAKEN: Reason = Reason::of(STACKS.name, LossCause::StackNotTaken);
+pub const STACK_MISSING: Reason = Reason::of(STACKS.name, LossCause::StackMissing);
 
 #[derive(Clone, PartialEq)]
 pub struct Reason {
     pub source: &'static str,
     pub disk: Option<String>,
-    pub cause: &'static str,
+    pub cause: LossCause,
 }
 
 impl Reason {
-    pub const fn of(source: &'static str, cause: &'static str) -> Self {
+    pub const fn of(source: &'static str, cause: LossCause) -> Self {
         Self { source, disk: None, cause }
     }
 }
@@ -33,7 +32,7 @@ struct Gap {
 #[derive(Default)]
 pub struct Losses {
     open: Vec<Gap>,
-    by_cause: BTreeMap<&'static str, u64>,
+    by_cause: BTreeMap<LossCause, u64>,
 }
 
 impl Losses {
@@ -55,7 +54,7 @@ impl Losses {
     }
 
     /// Adds to the totals alone.
-    pub fn count(&mut self, cause: &'static str, count: u64) {
+    pub fn count(&mut self, cause: LossCause, count: u64) {
         *self.by_cause.entry(cause).or_default() += count;
     }
 
@@ -68,7 +67,7 @@ impl Losses {
         self.by_cause.values().sum()
     }
 
-    pub fn by_cause(&self) -> &BTreeMap<&'static str, u64> {
+    pub fn by_cause(&self) -> &BTreeMap<LossCause, u64> {
         &self.by_cause
     }
 
@@ -79,29 +78,12 @@ impl Losses {
                 time_ns: gap.span.start_ns,
                 source: segment.text(gap.reason.source),
                 disk: gap.reason.disk.map(|disk| segment.text(&disk)),
-                cause: segment.text(gap.reason.cause),
+                cause: segment.text(gap.reason.cause.as_str()),
                 count: gap.count as i64,
                 end_ns: gap.span.end_ns,
             };
             segment.push(&row)?;
         }
         Ok(segment.finish(interval)?)
-    }
-}
-
-pub fn advice(cause: &str) -> &'static str {
-    match cause {
-        "ring-full" => "record with a larger --buffer",
-        "output-backlog" => "use a faster output, or a larger --backlog",
-        "no-space" => "allow more with --max-size or --min-free",
-        "state-full" => "record with a larger --max-inflight",
-        "out-at-start" => "this I/O was hanging before the recording began, and still is",
-        "stack-not-taken" => "the kernel could not walk these stacks; their rows are there",
-        "stack-missing" => "their rows are there; record with a larger --buffer",
-        "naming-backlog" => "naming frames fell behind: lower --frequency, or raise --backlog",
-        "throttled" => "the kernel limited the rate of samples: lower --frequency",
-        "too-deep" => "calls nest at most 1,024 deep, or 64 with --uretprobes: probe a caller",
-        "late-probe" => "that many processes ran for a moment before they got their probes",
-        _ => "the kernel skipped a probe, which no option prevents",
     }
 }

@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use bytesize::ByteSize;
 
-use crate::loss::{Losses, advice};
+use crate::loss::Losses;
 use crate::tape::Totals;
 use crate::terminal::say;
 
@@ -19,7 +19,7 @@ pub fn summarise(totals: Totals, losses: &Losses, why: &str, folder: Option<&Pat
     let seconds = totals.elapsed_ns as f64 / 1e9;
     say(&format!("{rows} events in {seconds:.1} s, {lost} lost, {}; {why}", ByteSize(bytes)));
     for (cause, count) in losses.by_cause() {
-        say(&format!("warning: {count} lost to {cause}: {}", advice(cause)));
+        say(&format!("warning: {count} lost to {cause}: {}", cause.remedy()));
     }
     say(&format!("next: iotape report {}", folder.map_or("FILE.tar".into(), shell_word)));
 }

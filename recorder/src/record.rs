@@ -4,6 +4,7 @@ use std::io::{IsTerminal, stderr, stdout};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use iotape_format::EndCause;
 use iotape_format::manifest::Ending;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
@@ -136,7 +137,7 @@ impl Run {
     fn signalled(&mut self) -> Result<Option<Ending>> {
         let Some(stop) = self.signals.take()? else { return Ok(None) };
         self.command.iter().for_each(|command| command.pass_on(&stop));
-        Ok(Some(clean_ending("signal", format!("stopped by {}", stop.signal))))
+        Ok(Some(clean_ending(EndCause::Signal, format!("stopped by {}", stop.signal))))
     }
 
     fn interruption(&mut self) -> Result<Option<Ending>> {
@@ -149,7 +150,7 @@ impl Run {
         }
         Ok(status.map(|status| Ending {
             status: Some(status),
-            ..clean_ending("command", format!("the command exited with status {status}"))
+            ..clean_ending(EndCause::Command, format!("the command exited with status {status}"))
         }))
     }
 

@@ -3,7 +3,7 @@
 use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
-use iotape_format::Manifest;
+use iotape_format::{LossCause, Manifest};
 
 use crate::interval::Closing;
 use crate::loss::Losses;
@@ -13,7 +13,7 @@ use crate::loss::Losses;
 pub struct Room {
     pub bytes: u64,
     /// The cause under which rows beyond that are counted as lost.
-    pub cause: &'static str,
+    pub cause: LossCause,
 }
 
 pub trait Source {

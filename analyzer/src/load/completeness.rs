@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use iotape_format::Manifest;
 use iotape_format::manifest::Source;
 use iotape_format::read::{Miscount, StoredTable};
 use iotape_format::tables::LOSS;
+use iotape_format::{LossCause, Manifest};
 use serde::Serialize;
 
 use super::{Name, Tape, scan};
@@ -138,9 +138,10 @@ fn loss(total: u64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
         let place = lost.disk.unwrap_or(lost.source);
         format!("{} on {place} to {}", count(lost.count), lost.cause)
     });
-    let remedy = match losses.iter().any(|lost| lost.cause.as_str() == "ring-full") {
-        true => "; record with a larger --buffer",
-        false => "",
+    let remedy = match losses.iter().any(|lost| lost.cause.as_str() == LossCause::RingFull.as_str())
+    {
+        true => format!("; {}", LossCause::RingFull.remedy()),
+        false => String::new(),
     };
     (total > 0).then(|| {
         format!("the {who} lost {} ({}){remedy}", counted(total, noun), units::list(details, 5))

@@ -4,10 +4,11 @@ use iotape_format::Column;
 use iotape_format::read::declared_columns;
 
 use super::kernel::is_public_module;
+use super::lists::is_among;
 use super::rule::Condition::{IsTrue, Passes};
 use super::rule::Rule::{self, *};
 use super::rule::{CGROUP, FILE, FUNCTION};
-use super::words::{self, is_among};
+use super::words;
 use crate::load::futex::{class_of_expected, class_of_value_after};
 
 /// Each rule, with the columns that it is for.

@@ -5,8 +5,8 @@
 
 use iotape_format::SYNC_COMM;
 
+use super::lists::is_among;
 use super::names::Names;
-use super::words::is_among;
 
 /// Followed by numbers: `nvme0n1p2`, `dm-3`.
 const NUMBERED_DISKS: &str = "ada bcache cciss!c dm- drbd fd loop md mmcblk mtdblock nbd nullb nvme \

@@ -12,6 +12,8 @@ pub enum Shape {
     Object(&'static [(Shape, &'static str)]),
     /// An object with a key for each source.
     Sources(&'static Shape),
+    /// An object with a count for each diagnostic.
+    Diagnostics,
     /// An object whose keys are the user's too.
     Labels,
     /// The name of a table, which is dropped if that table is.
@@ -73,7 +75,7 @@ const SOURCE: Shape = Object(&[
     (Value(words::SOURCE_STATE), "state"),
     (Value(Prose), "note warnings"),
     (Value(Figure), "filtered cut_short_ns"),
-    (Object(&[(Value(Figure), words::DIAGNOSTICS)]), "diagnostics"),
+    (Shape::Diagnostics, "diagnostics"),
     (SETTINGS, "settings"),
 ]);
 

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use iotape_format::manifest::Redaction;
-use iotape_format::{Entry, Manifest, RecordingId};
+use iotape_format::{Diagnostic, Entry, Manifest, RecordingId};
 use serde_json::Value;
 
 use super::keys::{MANIFEST, Shape};
 use super::rule::Rule;
-use super::{Dropped, Names, columns, words};
+use super::{Dropped, Names, columns, lists, words};
 use crate::load::Tape;
 
 pub fn copy(
@@ -61,8 +61,11 @@ impl Walk<'_> {
         let path = format!("{path}.{key}");
         let (key, shape) = match of {
             Shape::Labels => (self.names.replace("label", key), Shape::Value(Rule::Name("value"))),
+            Shape::Diagnostics if Diagnostic::parse(key).is_some() => {
+                (key.into(), Shape::Value(Rule::Figure))
+            }
             Shape::Sources(shape) if words::is_source(key) => (key.into(), *shape),
-            Shape::Object(listed) => match listed.iter().find(|it| words::is_among(it.1, key)) {
+            Shape::Object(listed) => match listed.iter().find(|it| lists::is_among(it.1, key)) {
                 Some((shape, _)) => (key.into(), *shape),
                 None => return self.drop(&path),
             },
@@ -92,7 +95,7 @@ mod tests {
         let lines = body.lines().take_while(|line| *line != "}");
         let fields = lines.filter_map(|line| line.trim().strip_prefix("pub ")?.split_once(": "));
         let check = |(key, kind): (&str, &str)| {
-            let decision = listed.iter().find(|(_, keys)| words::is_among(keys, key));
+            let decision = listed.iter().find(|(_, keys)| lists::is_among(keys, key));
             let (shape, _) = decision.unwrap_or_else(|| panic!("decide on {name}.{key}"));
             let types = kind.split(|c: char| !c.is_alphanumeric());
             1 + types.map(|inner| assert_decided(inner, *shape)).sum::<usize>()

@@ -6,6 +6,7 @@
 mod columns;
 mod kernel;
 mod keys;
+mod lists;
 mod manifest;
 mod names;
 mod rule;

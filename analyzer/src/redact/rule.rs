@@ -56,7 +56,7 @@ impl Rule {
             Self::Only(_) | Self::Figure | Self::Hash | Self::Class(_) => names.replace(WORD, text),
             Self::Name(kind) => names.replace(kind, text),
             Self::Path(kind) => Self::Name(kind).apply_to_each(text, "/", names),
-            Self::Prose if super::words::is_stock_phrase(text) => text.into(),
+            Self::Prose if super::lists::is_stock_phrase(text) => text.into(),
             Self::Prose => names.replace("text", text),
             Self::Comm => kernel::comm(text, names),
             Self::Disk if kernel::is_disk(text) => text.into(),

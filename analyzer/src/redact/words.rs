@@ -2,8 +2,9 @@
 
 use iotape_format::read::declared_columns;
 use iotape_format::tables::{CallEnding, FutexOp, FutexResult};
-use iotape_format::{Lack, Op, State};
+use iotape_format::{EndCause, Lack, LossCause, Op, Rwbs, State};
 
+use super::lists::is_among;
 use super::rule::Rule::{self, Only};
 
 macro_rules! one_of {
@@ -19,11 +20,7 @@ pub const FUTEX_OP: Rule = Only(|text| FutexOp::parse(text).is_some());
 pub const FUTEX_RESULT: Rule = Only(|text| FutexResult::parse(text).is_some());
 pub const SOURCE: Rule = Only(is_source);
 
-/// An optional flush, the direction, and flags in their order.
-pub const RWBS: Rule = Only(|text| {
-    let mut order = "FDWRNFASM".chars();
-    text.chars().all(|flag| order.any(|next| next == flag))
-});
+pub const RWBS: Rule = Only(Rwbs::is_valid);
 
 /// A number, a time or `major:minor`.
 pub const DIGITS: Rule = Only(is_digits);
@@ -39,12 +36,8 @@ pub const QUEUE_VALUE: Rule = Only(|text| {
         || is_among("none mq-deadline kyber bfq noop deadline cfq", text)
 });
 
-pub const LOSS_CAUSE: Rule = one_of!(
-    "ring-full state-full missed-completion output-backlog no-space dropped-events \
-     late-probe missed-switch naming-backlog out-at-start throttled stack-missing stack-not-taken too-deep"
-);
-pub const END_CAUSE: Rule =
-    one_of!("duration signal command max-size free-space latency error import");
+pub const LOSS_CAUSE: Rule = Only(|text| LossCause::parse(text).is_some());
+pub const END_CAUSE: Rule = Only(|text| EndCause::parse(text).is_some());
 pub const SOURCE_STATE: Rule = one_of!("recorded unavailable");
 pub const TOOL: Rule = one_of!("blktrace blkparse biosnoop");
 pub const UNIT: Rule = one_of!("requests sectors");
@@ -74,39 +67,9 @@ pub const QUEUE_SETTINGS: &str = "scheduler nr_requests max_sectors_kb read_ahea
     rotational write_cache fua wbt_lat_usec rq_affinity io_poll iostats logical_block_size \
     physical_block_size";
 
-pub const DIAGNOSTICS: &str = "bios_rejected calls_32_bit forgotten_in_gaps lost_mapping_records \
-    mappings_not_found negative_intervals samples_of_reaped_threads short_sleeps short_sleeps_ns \
-    bio_chains_too_long bios_failed_without_request names_not_stored nowait_bios_refused \
-    states_not_deleted states_not_stored \
-    skipped_probe_runs unpaired_completions unreadable_lines";
-
-/// Without their numbers.
-const STOCK_PHRASES: [&str; 12] = [
-    "the command exited with status ",
-    "the time was up",
-    "stopped by SIGINT",
-    "stopped by SIGTERM",
-    "stopped by SIGHUP",
-    "an I/O took s or more",
-    "an I/O took ms or more",
-    "an I/O took µs or more",
-    "it reached --max-size",
-    "free space fell to --min-free",
-    "blktrace says that it dropped  events",
-    " futex calls of -bit programs are left out: record a -bit build",
-];
-
-pub fn is_stock_phrase(text: &str) -> bool {
-    STOCK_PHRASES.contains(&text.replace(|c: char| c.is_ascii_digit() || c == '.', "").as_str())
-}
-
 /// Each source has a table of its name.
 pub fn is_source(text: &str) -> bool {
     !declared_columns(text).is_empty()
-}
-
-pub fn is_among(words: &str, text: &str) -> bool {
-    words.split_ascii_whitespace().any(|word| word == text)
 }
 
 fn is_digits(text: &str) -> bool {

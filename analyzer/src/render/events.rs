@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use anyhow::Result;
+use iotape_format::errno;
 use serde::Serialize;
 
 use super::escape::printable;
@@ -14,7 +15,7 @@ use crate::analyse::Answer;
 use crate::analyse::events::{Event, Events};
 use crate::load::stacks::{Frame, NO_STACK};
 use crate::load::{Fleet, Name, Progress};
-use crate::{errno, units};
+use crate::units;
 
 #[derive(Serialize)]
 struct Row<'a, S> {

@@ -9,13 +9,13 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use iotape_format::manifest::{Disk, Import};
 use iotape_format::tables::Block;
-use iotape_format::{Lack, Manifest, Op, Parts, State};
+use iotape_format::{Diagnostic, Lack, LossCause, Manifest, Op, Parts, State};
 
 use crate::input::Input;
 use crate::lines::Lines;
 use crate::outline::Outline;
 use crate::output::Output;
-use crate::tape::{DROPPED_EVENTS, Kind, Tape};
+use crate::tape::{Kind, Tape};
 use crate::{MOST_DISKS, Options};
 use line::{Layout, Line};
 use reader::{Item, Reader};
@@ -31,7 +31,7 @@ pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<M
     let disks = Vec::from_iter(outline.disks.iter().map(|disk| disk.name.clone()));
     let (mut reached_ns, end_ns) = (outline.span.start, outline.span.end);
     let mut tape = Tape::new(outline, options, output)?;
-    tape.diagnose("unreadable_lines", unreadable);
+    tape.diagnose(Diagnostic::UnreadableLines, unreadable);
     // Samples went missing between the rows on either side of the message.
     let mut lost = 0u64;
     Reader::new(Lines::new(Box::new(input.read()?))).each(|item| {
@@ -46,13 +46,13 @@ pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<M
         reached_ns = span.end;
         tape.reach(reached_ns);
         if lost > 0 {
-            tape.lose(None, DROPPED_EVENTS, std::mem::take(&mut lost), span)?;
+            tape.lose(None, LossCause::DroppedEvents, std::mem::take(&mut lost), span)?;
         }
         let disk = disks.binary_search_by(|name| name.as_str().cmp(disk_of(&line)));
         write(&line, disk.ok().context("the file changed while it was being read")?, &mut tape)
     })?;
     if lost > 0 {
-        tape.lose(None, DROPPED_EVENTS, lost, reached_ns..end_ns)?;
+        tape.lose(None, LossCause::DroppedEvents, lost, reached_ns..end_ns)?;
     }
     tape.finish()
 }

@@ -13,12 +13,12 @@ mod survey;
 mod text;
 
 use anyhow::{Result, ensure};
-use iotape_format::Manifest;
+use iotape_format::{Diagnostic, LossCause, Manifest};
 
 use crate::Options;
 use crate::input::Input;
 use crate::output::Output;
-use crate::tape::{DROPPED_EVENTS, Tape};
+use crate::tape::Tape;
 pub use binary::is_binary;
 use census::Gap;
 use event::Event;
@@ -42,14 +42,14 @@ pub fn import(
     let scratch = output.scratch().to_owned();
     let tape = Tape::new(describe::outline(&survey, &sights, inputs), options, output)?;
     let mut rows = Rows { tape, comms: &survey.comms, unpaired: 0 };
-    rows.tape.diagnose("unreadable_lines", survey.unreadable_lines);
+    rows.tape.diagnose(Diagnostic::UnreadableLines, survey.unreadable_lines);
     let mut devices = Vec::from_iter(sights.into_iter().enumerate().map(Device::new));
 
     let end_ns = survey.span.end;
     let enter = |gap: &Gap, devices: &mut [Device], rows: &mut Rows| {
         devices[gap.device].doubt_until(gap.span.end);
         let span = gap.span.start..gap.span.end.min(end_ns);
-        rows.tape.lose(Some(gap.device), DROPPED_EVENTS, gap.events, span)
+        rows.tape.lose(Some(gap.device), LossCause::DroppedEvents, gap.events, span)
     };
     let mut gaps = survey.census.gaps.iter().peekable();
     let follow = |event: &Event| {

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use iotape_format::{Manifest, manifest};
+use iotape_format::{Diagnostic, Manifest, manifest};
 use libbpf_rs::{Object, ProgramInput, ProgramMut};
 
 /// How long a program that was running when it was disarmed is given to finish.
@@ -47,7 +47,7 @@ impl ProgramStats {
     }
 
     pub fn report(self, source: &mut manifest::Source, manifest: &mut Manifest) {
-        source.diagnostics.insert("skipped_probe_runs".into(), self.skipped_runs);
+        source.diagnostics.insert(Diagnostic::SkippedProbeRuns.into(), self.skipped_runs);
         if self.run_ns > 0 {
             *manifest.recorder.bpf_ns.get_or_insert(0) += self.run_ns as i64;
         }

@@ -3,40 +3,35 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use iotape_format::{Diagnostic, LossCause};
 use libbpf_rs::{MapCore, MapFlags};
 
 use super::wire::{Cause, Tally, TallyKey};
 use super::{bytes_of, from_bytes};
 
-pub const LATE_PROBE: &str = "late-probe";
-pub const STATE_FULL: &str = "state-full";
-pub const MISSED_COMPLETION: &str = "missed-completion";
-
 pub enum Meaning {
     Filtered,
-    /// With the `cause` for the `loss` table.
-    Lost(&'static str),
+    Lost(LossCause),
     /// The row is there, without its stack.
     StackLost,
-    /// With its name in the manifest.
-    Diagnostic(&'static str),
+    Diagnostic(Diagnostic),
 }
 
 pub fn meaning(cause: u16) -> Meaning {
     match Cause(cause.into()) {
         Cause::TALLY_FILTERED => Meaning::Filtered,
-        Cause::TALLY_RING_FULL => Meaning::Lost("ring-full"),
-        Cause::TALLY_STATE_FULL => Meaning::Lost(STATE_FULL),
-        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost(MISSED_COMPLETION),
-        Cause::TALLY_MISSED_SWITCH => Meaning::Lost("missed-switch"),
-        Cause::TALLY_TOO_DEEP => Meaning::Lost("too-deep"),
-        Cause::TALLY_LATE_PROBE => Meaning::Lost(LATE_PROBE),
-        Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic("states_not_stored"),
-        Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic("states_not_deleted"),
-        Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic("names_not_stored"),
-        Cause::TALLY_CHAIN_TOO_LONG => Meaning::Diagnostic("bio_chains_too_long"),
-        Cause::TALLY_NOWAIT_REFUSED => Meaning::Diagnostic("nowait_bios_refused"),
-        Cause::TALLY_BIO_REJECTED => Meaning::Diagnostic("bios_failed_without_request"),
+        Cause::TALLY_RING_FULL => Meaning::Lost(LossCause::RingFull),
+        Cause::TALLY_STATE_FULL => Meaning::Lost(LossCause::StateFull),
+        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost(LossCause::MissedCompletion),
+        Cause::TALLY_MISSED_SWITCH => Meaning::Lost(LossCause::MissedSwitch),
+        Cause::TALLY_TOO_DEEP => Meaning::Lost(LossCause::TooDeep),
+        Cause::TALLY_LATE_PROBE => Meaning::Lost(LossCause::LateProbe),
+        Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic(Diagnostic::StatesNotStored),
+        Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic(Diagnostic::StatesNotDeleted),
+        Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic(Diagnostic::NamesNotStored),
+        Cause::TALLY_CHAIN_TOO_LONG => Meaning::Diagnostic(Diagnostic::BioChainsTooLong),
+        Cause::TALLY_NOWAIT_REFUSED => Meaning::Diagnostic(Diagnostic::NowaitBiosRefused),
+        Cause::TALLY_BIO_REJECTED => Meaning::Diagnostic(Diagnostic::BiosFailedWithoutRequest),
         Cause::TALLY_STACK_NOT_TAKEN => Meaning::StackLost,
         _ => unreachable!("bpf/wire.h has a cause that is not listed here"),
     }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use clap_complete::Shell;
+use iotape_format::parse_size as size;
 
-use super::parse::{self, duration, size};
+use super::parse::{self, duration};
 use crate::config::{FunctionSpec, Unwind};
 use crate::sources::{COUNTER_EVENTS, SOURCES};
 

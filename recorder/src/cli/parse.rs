@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::config::{FunctionSpec, Unwind};
@@ -28,13 +27,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Ok(duration) => Ok(duration),
         Err(error) => Err(format!("{error}; write it like 500ms, 60s or 10m")),
     }
-}
-
-/// A bare `k`, `M` or `G` is binary, as it is for dd and fio.
-pub fn size(text: &str) -> Result<u64, String> {
-    let is_bare = text.ends_with(['k', 'K', 'm', 'M', 'g', 'G', 't', 'T']);
-    let size = if is_bare { format!("{text}iB").parse() } else { text.parse() };
-    size.map(|size: ByteSize| size.as_u64()).map_err(|_| "write it like 64k, 16MiB or 1GB".into())
 }
 
 pub fn unwind() -> impl TypedValueParser<Value = Unwind> {
@@ -68,16 +60,6 @@ pub fn budget(text: &str) -> Result<Budget, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_read_as_people_type_them() {
-        assert_eq!(size("64k"), Ok(65_536));
-        assert_eq!(size("64KiB"), Ok(65_536));
-        assert_eq!(size("1.5M"), Ok(1_572_864));
-        assert_eq!(size("1 GB"), Ok(1_000_000_000));
-        assert_eq!(size("4096"), Ok(4096));
-        assert!(size("lots").is_err());
-    }
 
     #[test]
     fn the_binary_ends_at_the_first_colon_of_its_name() {

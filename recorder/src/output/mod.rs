@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use iotape_format::manifest::Ending;
-use iotape_format::{Entry, Manifest};
+use iotape_format::{EndCause, Entry, Manifest};
 
 use crate::config::Config;
 use folder::Folder;
@@ -141,7 +141,7 @@ fn write_all(
                 if let Err(error) = sink.write(&interval) {
                     if let Some(mut manifest) = last_whole {
                         manifest.ended = Some(Ending {
-                            cause: "error".into(),
+                            cause: EndCause::Error.into(),
                             clean: false,
                             detail: format!("{error:#}"),
                             status: None,

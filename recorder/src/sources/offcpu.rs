@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use iotape_format::tables::{OFFCPU, Sleep};
-use iotape_format::{State, Table, manifest};
+use iotape_format::{Diagnostic, State, Table, manifest};
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 use libbpf_rs::{MapCore, MapFlags, Object};
 
@@ -67,8 +67,8 @@ impl Tracer for Sleeps {
         let short = Vec::from_iter(per_cpu.iter().flatten().map(|sum| from_bytes(sum)));
         let sum = |of: fn(&ShortSleeps) -> u64| short.iter().map(of).sum();
         source.settings.insert("shortest_ns".into(), self.shortest_ns.to_string());
-        source.diagnostics.insert("short_sleeps".into(), sum(|short| short.count));
-        source.diagnostics.insert("short_sleeps_ns".into(), sum(|short| short.ns));
+        source.diagnostics.insert(Diagnostic::ShortSleeps.into(), sum(|short| short.count));
+        source.diagnostics.insert(Diagnostic::ShortSleepsNs.into(), sum(|short| short.ns));
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use iotape_format::manifest::Ending;
-use iotape_format::{IntervalMeta, Manifest, Span};
+use iotape_format::{EndCause, IntervalMeta, LossCause, Manifest, Span};
 
 use crate::clock::{Clock, nanos};
 use crate::command::CommandCgroup;
@@ -34,7 +34,7 @@ pub struct Totals {
 /// What is left under the nearer of --max-size and the free-space floor.
 pub struct Space {
     bytes: u64,
-    pub cause: &'static str,
+    pub cause: EndCause,
     pub detail: &'static str,
 }
 
@@ -213,12 +213,12 @@ impl Tape {
             CLOSING_BYTES + 2 * self.retention.manifest_bytes() + self.closing_bytes();
         let under_max = self.max_bytes.map(|max| Space {
             bytes: max.saturating_sub(self.retention.bytes() + closing_bytes),
-            cause: "max-size",
+            cause: EndCause::MaxSize,
             detail: "it reached --max-size",
         });
         let above_floor = self.output.spare_bytes().map(|spare| Space {
             bytes: spare.saturating_sub(closing_bytes),
-            cause: "free-space",
+            cause: EndCause::FreeSpace,
             detail: "free space fell to --min-free",
         });
         under_max.into_iter().chain(above_floor).min_by_key(|space| space.bytes)
@@ -227,8 +227,8 @@ impl Tape {
     fn room_for(&self, source: usize) -> Room {
         let in_memory = self.backlog_bytes.saturating_sub(self.waiting_bytes());
         let room = match self.space().filter(|space| space.bytes < in_memory) {
-            Some(space) => Room { bytes: space.bytes, cause: "no-space" },
-            None => Room { bytes: in_memory, cause: "output-backlog" },
+            Some(space) => Room { bytes: space.bytes, cause: LossCause::NoSpace },
+            None => Room { bytes: in_memory, cause: LossCause::OutputBacklog },
         };
         let held_by_others = self.open_bytes() - self.sources[source].open_bytes();
         Room { bytes: room.bytes.saturating_sub(held_by_others), ..room }

@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
     slower: Option<u64>,
     /// Only I/O of at least this size, such as 64k
-    #[arg(long, value_name = "SIZE", value_parser = typed::bytes)]
+    #[arg(long, value_name = "SIZE", value_parser = iotape_format::parse_size)]
     larger: Option<u64>,
     /// Only I/O that failed
     #[arg(long)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use iotape_format::EndCause;
 use serde::Serialize;
 
 use super::disks;
@@ -50,7 +51,8 @@ pub fn of(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
 fn settings(run: &Run) -> Vec<(Setting, Option<String>)> {
     let (manifest, options) = (&run.manifest, &run.manifest.options);
     let flag = |is_set: bool| is_set.then(|| "on".to_owned());
-    let ending = manifest.ended.as_ref().filter(|ending| ending.cause == "command");
+    let ending =
+        manifest.ended.as_ref().filter(|ending| ending.cause == EndCause::Command.as_str());
     let sample = manifest.sources.get(FUTEX).and_then(|source| source.settings.get("sample"));
     let general = [
         ("kernel", Some(manifest.kernel.clone())),

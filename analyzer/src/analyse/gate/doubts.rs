@@ -1,6 +1,7 @@
 //! What keeps a comparison from passing, though nothing was found to be worse.
 
 use anyhow::Result;
+use iotape_format::EndCause;
 use iotape_format::manifest::Options;
 use iotape_format::tables::{LOCKS, LOSS, TASKS};
 
@@ -42,7 +43,7 @@ pub fn of_tape(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<V
     };
     let all_lack_segments = lacks_segments(&[LOSS.name, TASKS.name]) || tape.is_cut_off();
     let stopped_early = !manifest.options.command.is_empty()
-        && manifest.ended.as_ref().is_some_and(|ending| ending.cause != "command");
+        && manifest.ended.as_ref().is_some_and(|ending| ending.cause != EndCause::Command.as_str());
     let has_flawed_capture = manifest.import.iter().any(|import| !import.flaws.is_empty());
     let status = manifest.ended.as_ref().and_then(|ending| ending.status).unwrap_or(0);
     let failure = format!("its command failed, with status {status}");

@@ -1,5 +1,6 @@
 //! The figures for each disk and op.
 
+use iotape_format::errno;
 use iotape_format::{Lack, Op};
 use serde::Serialize;
 
@@ -7,7 +8,7 @@ use crate::analyse::grouping::Group;
 use crate::analyse::tally::Tally;
 use crate::analyse::{Distribution, KeyValue};
 use crate::load::{Name, Part, Tape};
-use crate::{errno, units};
+use crate::units;
 
 pub const PARTS: [Part; 4] = [Part::Queue, Part::Device, Part::Flush, Part::Total];
 

@@ -1,5 +1,6 @@
 //! What a reader should know first, in plain words.
 
+use iotape_format::errno;
 use iotape_format::manifest::Disk;
 use serde::Serialize;
 
@@ -8,7 +9,6 @@ use super::disk_ops::PartTime;
 use super::{DiskOp, Report};
 use crate::analyse::stalls::{Cause, Stall, Stalls};
 use crate::analyse::system::{Citation, Context};
-use crate::errno;
 use crate::load::{Completeness, Name, Tape};
 use crate::units::{self, count, counted, duration, percent, time_of_day};
 

@@ -1,5 +1,6 @@
 use std::cmp::Reverse;
 
+use iotape_format::errno;
 use serde::Serialize;
 
 use super::{duration, elapsed, or_absent, stalls, system};
@@ -7,7 +8,6 @@ use crate::analyse::Distribution;
 use crate::analyse::report::{DiskOp, Finding, Load, OtherView, Report, Request, Submitter};
 use crate::analyse::stalls::Stall;
 use crate::analyse::system::Citation;
-use crate::errno;
 use crate::load::{Name, Progress};
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};

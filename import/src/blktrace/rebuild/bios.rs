@@ -1,6 +1,7 @@
 //! Bios on a device without requests, such as dm or md.
 
 use anyhow::Result;
+use iotape_format::Diagnostic;
 
 use super::request::{Place, Request};
 use super::{Device, Rows};
@@ -29,7 +30,7 @@ impl Device {
                     // It is such a piece, or a bio from before the start.
                     None => {
                         self.startless_ns = event.time_ns;
-                        rows.tape.diagnose("unpaired_completions", 1);
+                        rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! Flushes and passthrough commands. They have no sectors, so they are paired in order.
 
 use anyhow::Result;
-use iotape_format::Op;
+use iotape_format::{Diagnostic, Op};
 
 use super::pending::Tie;
 use super::request::{Place, Request};
@@ -110,7 +110,7 @@ impl Device {
             match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
                 Some(id) => self.take_completed(id, event.time_ns, rows),
                 None if self.sight.queues => {
-                    rows.tape.diagnose("unpaired_completions", 1);
+                    rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);
                     return Ok(());
                 }
                 None => Request::new(event, Place::EmptyFlush),

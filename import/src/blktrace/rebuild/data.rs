@@ -4,6 +4,7 @@
 //! sectors are joined, however they came to be merged.
 
 use anyhow::Result;
+use iotape_format::Diagnostic;
 
 use super::pending::{Id, Tie};
 use super::request::{Place, Request};
@@ -86,7 +87,7 @@ impl Device {
         if let Some(id) = found.filter(|_| is_bare && event.error != 0 && self.sight.allocates) {
             // It failed without a request, as io_uring's first try does. diskstats omits it too.
             self.pending.remove(id);
-            rows.tape.diagnose("bios_rejected", 1);
+            rows.tape.diagnose(Diagnostic::BiosFailedWithoutRequest, 1);
             return Ok(());
         }
         let is_issued = found.is_some_and(|id| self.pending[id].is_issued());

@@ -11,7 +11,7 @@ mod sight;
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use iotape_format::Op;
+use iotape_format::{Diagnostic, LossCause, Op};
 
 use super::event::{Action, Event};
 use crate::flags::Flags;
@@ -80,7 +80,7 @@ impl Device {
             let all = self.pending.take_all();
             let since_ns = all.iter().map(|it| it.first_ns).min().unwrap_or(event.time_ns);
             let span = since_ns..event.time_ns;
-            rows.tape.lose(Some(self.place), "state-full", all.len() as u64, span)?;
+            rows.tape.lose(Some(self.place), LossCause::StateFull, all.len() as u64, span)?;
         }
         if !self.sight.completes && !self.sight.issues {
             // Nothing shows what became of a bio, so each is a row.
@@ -158,7 +158,7 @@ impl Device {
         for request in self.pending.take_all() {
             match request.place {
                 Place::Sequence => self.write(&request, End::Unseen, rows)?,
-                _ => rows.tape.diagnose("forgotten_in_gaps", 1),
+                _ => rows.tape.diagnose(Diagnostic::ForgottenInGaps, 1),
             }
         }
         Ok(())

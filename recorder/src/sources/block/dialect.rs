@@ -1,7 +1,7 @@
 //! The running kernel's numbers for ops, flags and errors, and what each means.
 
 use anyhow::{Context, Result};
-use iotape_format::Op;
+use iotape_format::{Direction, Op, Rwbs};
 
 use super::wire::{Event, Flag, KernelFacts, Tracepoint};
 use crate::bpf::KernelTypes;
@@ -130,18 +130,16 @@ pub fn has_data(event: &Event) -> bool {
     event.bytes != 0 || event.has(Flag::EVENT_SIZE_UNSEEN)
 }
 
-/// As blkparse spells it: a flush before, the direction, then FUA, read-ahead, sync and metadata.
 pub fn rwbs(opf: u32, has_data: bool) -> String {
     let direction = match opf & OP_MASK {
-        DISCARD | SECURE_ERASE => 'D',
-        op if op & 1 == WRITE => 'W',
-        _ if has_data => 'R',
-        _ => 'N',
+        DISCARD | SECURE_ERASE => Direction::Discard,
+        op if op & 1 == WRITE => Direction::Write,
+        _ if has_data => Direction::Read,
+        _ => Direction::NoData,
     };
-    let flush = (opf & PREFLUSH != 0 || opf & OP_MASK == FLUSH).then_some('F');
-    let flags = [(FUA, 'F'), (READ_AHEAD, 'A'), (SYNC, 'S'), (META, 'M')];
-    let flags = flags.into_iter().filter(|(flag, _)| opf & flag != 0).map(|(_, letter)| letter);
-    flush.into_iter().chain([direction]).chain(flags).collect()
+    let [fua, read_ahead, sync, meta] = [FUA, READ_AHEAD, SYNC, META].map(|flag| opf & flag != 0);
+    let flush = opf & PREFLUSH != 0 || opf & OP_MASK == FLUSH;
+    Rwbs { flush, direction, fua, read_ahead, sync, meta }.letters()
 }
 
 #[cfg(test)]
@@ -156,6 +154,13 @@ mod tests {
         assert_eq!(rwbs(WRITE | PREFLUSH | SYNC, false), "FWS");
         assert_eq!(rwbs(FLUSH | PREFLUSH, false), "FN");
         assert_eq!(rwbs(DISCARD, true), "D");
+    }
+
+    #[test]
+    fn every_error_has_a_name() {
+        for error in COMMON_ERRORS.into_iter().chain(OLD_LATER_ERRORS).chain(NEW_LATER_ERRORS) {
+            assert!(iotape_format::errno::name(error.into()).is_some(), "{error}");
+        }
     }
 
     #[test]

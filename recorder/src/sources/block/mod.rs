@@ -23,10 +23,10 @@ use std::{mem, thread};
 
 use anyhow::{Result, anyhow};
 use iotape_format::tables::{BLOCK, INFLIGHT};
-use iotape_format::{Manifest, Op, Span, manifest};
+use iotape_format::{Diagnostic, LossCause, Manifest, Op, Span, manifest};
 use libbpf_rs::skel::Skel;
 
-use crate::bpf::tallies::{self, MISSED_COMPLETION, Meaning, Tallies};
+use crate::bpf::tallies::{self, Meaning, Tallies};
 use crate::bpf::{Common, KernelTypes, ProgramStats, SETTLING, check_privileges};
 use crate::clock::nanos;
 use crate::config::Config;
@@ -169,7 +169,9 @@ impl BlockSource {
             diagnostics: self.ledger.diagnostics.clone(),
             ..manifest::Source::recorded()
         };
-        source.diagnostics.insert("negative_intervals".into(), self.context.negative_intervals);
+        source
+            .diagnostics
+            .insert(Diagnostic::NegativeIntervals.into(), self.context.negative_intervals);
         ProgramStats::of(self.skel.object()).report(&mut source, manifest);
         manifest.sources.insert(NAME.into(), source);
         manifest.disks =
@@ -230,7 +232,7 @@ impl Source for BlockSource {
             began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
         };
         dropped.chain(counted).try_for_each(|posting| {
-            let is_missed = matches!(posting.meaning, Meaning::Lost(MISSED_COMPLETION));
+            let is_missed = matches!(posting.meaning, Meaning::Lost(LossCause::MissedCompletion));
             let span = if is_missed { since_missed } else { span };
             self.ledger.post(posting, span, &mut self.context, losses)
         })

@@ -3,13 +3,12 @@
 //! the disk stands still.
 
 use anyhow::Result;
-use iotape_format::{Op, Span};
+use iotape_format::{LossCause, Op, Span};
 
 use super::NAME;
 use super::context::Context;
 use super::roster::counted_as;
 use super::wire::{Event, Flag};
-use crate::bpf::tallies::STATE_FULL;
 use crate::host::disks::Snapshot;
 use crate::loss::{Losses, Reason};
 
@@ -62,7 +61,7 @@ impl Untracked {
 
 /// At the stop, where each would have been an `unfinished` row.
 pub fn count_as_lost(table_overflowed: bool, context: &Context, span: Span, losses: &mut Losses) {
-    let cause = if table_overflowed { STATE_FULL } else { "out-at-start" };
+    let cause = if table_overflowed { LossCause::StateFull } else { LossCause::OutAtStart };
     let disks = context.roster.members.iter().map(|member| &member.disk);
     for disk in disks.filter(|disk| disk.in_flight_unseen > 0) {
         let reason = Reason { source: NAME, disk: Some(disk.name.clone()), cause };

@@ -7,7 +7,7 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::Result;
 use iotape_format::tables::CPU;
-use iotape_format::{Manifest, Span, manifest};
+use iotape_format::{Diagnostic, LossCause, Manifest, Span, manifest};
 use perf_event_open_sys::bindings::{PERF_RECORD_LOST, PERF_RECORD_SAMPLE, PERF_RECORD_THROTTLE};
 
 use crate::clock::Clock;
@@ -23,7 +23,6 @@ use crate::terminal;
 
 /// About what a row takes in a file.
 const ROW_BYTES: u64 = 16;
-const RING_FULL: &str = "ring-full";
 const UNCOUNTED: &str = "a ring was full at the end, and this kernel does not say how many more \
     samples it lost: record with a larger --buffer";
 
@@ -98,7 +97,8 @@ impl Source for Sampler {
                 self.pids.is_empty() || self.pids.contains(&pid) || self.pids.contains(&tid)
             }
         });
-        *self.entry.diagnostics.entry("samples_of_reaped_threads".into()).or_default() += reaped;
+        *self.entry.diagnostics.entry(Diagnostic::SamplesOfReapedThreads.into()).or_default() +=
+            reaped;
 
         let found = samples.len() as u64;
         let fitting = found.min((room.bytes / ROW_BYTES).saturating_sub(self.open_rows));
@@ -109,10 +109,10 @@ impl Source for Sampler {
         self.ring_lost += lost;
         let span = Span { start_ns, end_ns: self.clock.now() };
         let causes = [
-            (RING_FULL, lost),
-            ("throttled", throttled),
+            (LossCause::RingFull, lost),
+            (LossCause::Throttled, throttled),
             (room.cause, found - fitting),
-            (loss::NAMING_BACKLOG, refused),
+            (LossCause::NamingBacklog, refused),
         ];
         for (cause, count) in causes {
             losses.add(Reason::of(CPU.name, cause), span, count);
@@ -150,7 +150,7 @@ impl Source for Sampler {
             None => 0,
         };
         let span = Span { start_ns: self.started_ns, end_ns: self.clock.now() };
-        losses.add(Reason::of(CPU.name, RING_FULL), span, untold);
+        losses.add(Reason::of(CPU.name, LossCause::RingFull), span, untold);
         Ok(())
     }
 }

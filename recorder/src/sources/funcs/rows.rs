@@ -4,7 +4,7 @@ use std::thread;
 
 use anyhow::Result;
 use iotape_format::tables::{Call, CallEnding, FUNCS};
-use iotape_format::{State, Table, manifest};
+use iotape_format::{LossCause, State, Table, manifest};
 use libbpf_rs::skel::Skel;
 use libbpf_rs::{MapCore, Object};
 
@@ -14,7 +14,6 @@ use super::generated::FuncsSkel;
 use super::generated::types::{bss as Variables, ending as Ending};
 use super::plan::{FunctionSet, MAX_FUNCTIONS, Plan};
 use super::{Nest, Record, stale};
-use crate::bpf::tallies::LATE_PROBE;
 use crate::bpf::{bytes_of, from_bytes, lookup};
 use crate::clock::Clock;
 use crate::sources::threads::{Segment, Tracer};
@@ -160,7 +159,7 @@ impl Tracer for Calls {
         Ok(())
     }
 
-    fn tick(&mut self, is_running: bool) -> Option<(&'static str, u64)> {
+    fn tick(&mut self, is_running: bool) -> Option<(LossCause, u64)> {
         let mut late = 0;
         while let Ok(report) = self.follower.reports.try_recv() {
             match report {
@@ -171,7 +170,7 @@ impl Tracer for Calls {
         if is_running {
             self.enforce_budget();
         }
-        Some((LATE_PROBE, late))
+        Some((LossCause::LateProbe, late))
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<Call>) -> Result<()> {

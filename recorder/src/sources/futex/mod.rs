@@ -8,7 +8,7 @@ use std::io;
 
 use anyhow::{Context, Result};
 use iotape_format::tables::{FUTEX, FutexCall, STACKS};
-use iotape_format::{Table, manifest};
+use iotape_format::{Diagnostic, Table, manifest};
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 use libbpf_rs::{Iter, Object};
 
@@ -100,8 +100,8 @@ impl Tracer for Futexes {
         let counts = self.skel.maps.bss_data.as_ref().context("the programs have no counts")?;
         let left_out = counts.calls_32_bit;
         source.settings.insert("sample".into(), self.sample.to_string());
-        source.diagnostics.insert("calls_32_bit".into(), left_out);
-        source.diagnostics.insert("mappings_not_found".into(), counts.mappings_not_found);
+        source.diagnostics.insert(Diagnostic::Calls32Bit.into(), left_out);
+        source.diagnostics.insert(Diagnostic::MappingsNotFound.into(), counts.mappings_not_found);
         if left_out > 0 {
             source.warnings.push(format!(
                 "{left_out} futex calls of 32-bit programs are left out: record a 64-bit build."

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::{mem, thread};
 
 use anyhow::Result;
-use iotape_format::{Manifest, Row, Span, Table, manifest};
+use iotape_format::{LossCause, Manifest, Row, Span, Table, manifest};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object, OpenObject};
 
 use crate::bpf::tallies::{self, Meaning, Tallies};
@@ -37,7 +37,7 @@ pub trait Tracer: 'static {
     }
 
     /// Comes before each drain. Returns the cause and count of any loss that its programs cannot count.
-    fn tick(&mut self, _is_running: bool) -> Option<(&'static str, u64)> {
+    fn tick(&mut self, _is_running: bool) -> Option<(LossCause, u64)> {
         None
     }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use iotape_format::tables::{CPU, Frame as Row, STACKS};
-use iotape_format::{SegmentWriter, manifest};
+use iotape_format::{Diagnostic, LossCause, SegmentWriter, manifest};
 
 use super::interval::Interval;
 use super::samples::SampleRows;
@@ -67,7 +67,7 @@ impl Naming {
             segments: vec![segment.finish(request.interval)?],
             lost: vec![
                 (loss::STACK_MISSING, missing),
-                (Reason::of(STACKS.name, loss::NAMING_BACKLOG), refused),
+                (Reason::of(STACKS.name, LossCause::NamingBacklog), refused),
             ],
             sources: vec![(STACKS.name, self.describe())],
             ..Late::default()
@@ -98,7 +98,7 @@ impl Naming {
             |why| format!("the frames of short-lived processes have no names, because {why}");
         source.warnings.extend(watch.failure.as_ref().map(unwatched));
         source.settings.insert("of".into(), self.users.join(","));
-        source.diagnostics.insert("lost_mapping_records".into(), lost_changes);
+        source.diagnostics.insert(Diagnostic::LostMappingRecords.into(), lost_changes);
         lock(&self.gauges.warnings).clone_from(&source.warnings);
         source
     }

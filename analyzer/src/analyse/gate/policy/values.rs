@@ -62,7 +62,7 @@ read_as! {
     Count, "a count such as 1000, or a rise such as \"+5%\"",
         |text| limit(text, text.parse().ok()).map(Self);
     Bytes, "a size such as \"64MiB\", or a rise such as \"+5%\"",
-        |text| limit(text, typed::bytes(text).ok()).map(Self);
+        |text| limit(text, iotape_format::parse_size(text).ok()).map(Self);
     OpName, "one of read, write, flush, device-flush, discard, zeroes, passthrough and other"
         among Op::ALL.iter().map(|op| op.as_str()), |text| Op::parse(text).map(Self);
     PartName, "one of total, queue, device and flush"
