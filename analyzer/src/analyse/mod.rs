@@ -25,7 +25,6 @@ mod caveats;
 mod grouping;
 mod key;
 mod label;
-mod numbering;
 mod percentile;
 mod pool;
 mod scope;

@@ -9,8 +9,8 @@ use iotape_format::tables::BLOCK;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::grouping::numbering::Numbering;
 use super::grouping::{Group, Grouping, Measure, together};
-use super::numbering::Numbering;
 use super::pool::Pool;
 use super::{Answer, Key, Label, caveats};
 use crate::load::{Coverage, Filters, Fleet, Io, Name, Ordered, Selection, Tape, Timed};

@@ -1,31 +1,12 @@
 //! `iotape compare` and `iotape check`. docs/ci.md has the rules.
 //!
-//! Each recording is boiled down to a [`Run`](run::Run) and closed. A table joins in by giving that
-//! its [`Series`](run::Series), as `block` and `threads` do: the rest judges any series alike.
+//! Each layer uses only those before it: `statistics`, `model`, `policy`, `reading`, `judging`.
 
-mod block;
-mod budgets;
-mod cause;
-mod comparison;
-mod contention;
-mod coverage;
-mod differences;
-mod disks;
-mod doubts;
-mod incidents;
-mod mentions;
-mod mix;
-mod pairs;
+mod judging;
+mod model;
 mod policy;
-mod row;
-mod run;
-mod sides;
-mod sight;
-mod sources;
+mod reading;
 mod statistics;
-mod threads;
-mod times;
-mod untimed;
 
 use std::path::{Path, PathBuf};
 
@@ -35,13 +16,18 @@ use serde::Serialize;
 
 use super::{Answer, Key};
 use crate::load::{Completeness, Filters, Part};
-pub use differences::Difference;
-pub use disks::{Match, renamed};
-pub use mix::Shift;
+pub use judging::differences::Difference;
+pub use judging::mix::Shift;
+use judging::{
+    budgets, cause, common, coverage, differences, disks, inconclusive, judge_pairs, mix, pairs,
+    untimed,
+};
+pub use model::{Cause, Match, Outcome, Row, renamed};
+use model::{Run, merged_notes};
 pub use policy::{Policy, Threshold};
-pub use row::{Cause, Change, Outcome, Row};
-use run::Run;
-use sides::Sides;
+use reading::read_run;
+pub use statistics::Change;
+use statistics::Sides;
 
 const BY_DEVICE_TIME: &str = "The runs have no total time in common, so device time is gated in \
                               its place. More queue or flush time would go unnoticed.";
@@ -96,32 +82,32 @@ pub fn compare(
     keys.extend(by.contains(&By::Comm).then_some(Key::Role));
     keys.extend(by.contains(&By::Cgroup).then_some(Key::Cgroup));
     let read = |paths: &[PathBuf], matches: &[Match]| {
-        let read = |path: &PathBuf| Run::read(path, policy, filters, matches, Some(&keys));
+        let read = |path: &PathBuf| read_run(path, policy, filters, matches, Some(&keys));
         paths.iter().map(read).collect::<Result<Vec<_>>>()
     };
     let reversed = Vec::from_iter(matches.iter().map(Match::reversed));
     let mut runs = Sides { base: read(base, &reversed)?, new: read(new, matches)? };
     let (mut gaps, mut notes) = (Vec::new(), Vec::new());
-    let sources = sources::keep_common(&mut runs, &mut gaps, &mut notes);
+    let sources = common::restrict_to_common_sources(&mut runs, &mut gaps, &mut notes);
     disks::unify(&mut runs, matches)?;
-    let whole = sight::level(&mut runs);
+    let whole = common::restrict_to_common_fields(&mut runs);
     let policy = &policy.clone().gating(whole).naming_disks(|disk| disks::row_name(&runs, disk));
 
     let pairs = pairs::of(&runs);
-    let mut rows = pairs::judge(&pairs, policy);
+    let mut rows = judge_pairs(&pairs, policy);
     notes.extend(noise_note(&runs));
     notes.extend((whole == Part::Device).then(|| BY_DEVICE_TIME.into()));
-    notes.extend(doubts::blind_spot(&rows));
+    notes.extend(inconclusive::blind_spot(&rows));
     gaps.extend(coverage::gaps(&pairs, &rows, &sources, policy, &mut notes));
     gaps.extend(untimed::doubts(&pairs, policy));
-    gaps.extend(doubts::of_rules(&mut rows, policy, &keys, &mut notes));
+    gaps.extend(inconclusive::of_rules(&mut rows, policy, &keys, &mut notes));
     rows.extend(budgets::judge(&runs, policy));
     let findings = Findings { sources, rows, mix: mix::shifts(&pairs), gaps, notes, whole };
     Ok(findings.conclude(&runs))
 }
 
 pub fn check(path: &Path, policy: &Policy, filters: &Filters) -> Result<Answer<Judgement>> {
-    let runs = Sides { base: Vec::new(), new: vec![Run::read(path, policy, filters, &[], None)?] };
+    let runs = Sides { base: Vec::new(), new: vec![read_run(path, policy, filters, &[], None)?] };
     Ok(Findings { rows: budgets::judge(&runs, policy), ..Findings::default() }.conclude(&runs))
 }
 
@@ -155,14 +141,14 @@ impl Findings {
     fn conclude(self, runs: &Sides<Vec<Run>>) -> Answer<Judgement> {
         let Self { mut sources, mut rows, mix, gaps, mut notes, whole } = self;
         sources.extend(rows.iter().filter(|row| row.is_budget).map(|row| row.subject.table));
-        let flaws = doubts::of_recordings(runs, &sources);
+        let flaws = inconclusive::of_recordings(runs, &sources);
         for row in &mut rows {
             if flaws.iter().any(|flaw| flaw.source.is_none_or(|it| it == row.subject.table)) {
                 row.withhold();
             }
         }
         let mut reasons = Vec::from_iter(flaws.into_iter().map(|flaw| flaw.words));
-        reasons.extend(mentions::unknown(runs.iter()));
+        reasons.extend(inconclusive::unknown_names(runs.iter()));
         reasons.extend(gaps);
         reasons.extend(rows.iter().filter_map(Row::obstacle));
         let verdict = if rows.iter().any(|row| row.verdict == Outcome::Regression) {
@@ -174,7 +160,7 @@ impl Findings {
         };
         let cause = cause::overall(&rows, !mix.is_empty());
 
-        notes.extend(run::notes(runs.iter()));
+        notes.extend(merged_notes(runs.iter()));
         let mut recording = Completeness::of_nothing();
         for run in runs.iter() {
             recording.add_as(&run.completeness, run.attributed(&run.completeness.reasons));

@@ -1,9 +1,9 @@
 //! The first pass.
 
+use super::numbering::Numbering;
 use super::refinement::GroupSearch;
 use super::{Group, Grouping, Measure, Share};
 use crate::analyse::KeyValue;
-use crate::analyse::numbering::Numbering;
 use crate::analyse::percentile::{Census, Search};
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io};

@@ -4,6 +4,7 @@
 //! so an analysis can run its own in the same scans.
 
 mod counts;
+pub mod numbering;
 mod refinement;
 mod together;
 

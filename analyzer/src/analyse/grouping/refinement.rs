@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::numbering::Numbering;
 use super::{Group, Grouping, Measure, ROOM};
-use crate::analyse::numbering::Numbering;
 use crate::analyse::percentile::{Probes, Search};
 use crate::analyse::scope::Scope;
 use crate::load::{Fold, Io, Selection};

@@ -13,8 +13,8 @@ use iotape_format::Lack;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
+use super::grouping::numbering::Numbering;
 use super::grouping::{Group, Grouping};
-use super::numbering::Numbering;
 use super::scope::Scope;
 use super::{Answer, Distribution, Key, Label, caveats, key};
 use crate::load::{Completeness, Coverage, Filters, Name, Selection, Tape};

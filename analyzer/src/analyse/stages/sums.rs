@@ -2,7 +2,7 @@
 
 use super::Stage;
 use crate::analyse::grouping::Measure;
-use crate::analyse::numbering::Numbering;
+use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::scope::Scope;
 use crate::load::{Fold, Io};
 

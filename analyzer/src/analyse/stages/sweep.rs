@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::Stage;
 use super::depth::Depth;
 use crate::analyse::Distribution;
+use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::grouping::{Grouping, ROOM};
-use crate::analyse::numbering::Numbering;
 use crate::analyse::percentile::{Census, Search};
 use crate::load::{Io, Observed, Ordered, Progress, Selection, Timed};
 

@@ -8,6 +8,7 @@ mod host;
 mod options;
 mod row;
 mod section;
+mod sections;
 mod signs;
 mod sums;
 mod view;

@@ -5,7 +5,8 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use iotape_format::tables::SYSTEM_PERIOD_NS;
 
-use super::section::{Each, SECTIONS, Section};
+use super::section::{Each, Section};
+use super::sections::SECTIONS;
 use crate::load::Filters;
 
 const ALL: &str = "all";

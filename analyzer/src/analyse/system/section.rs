@@ -1,25 +1,7 @@
-//! How a section of `iotape system` is declared, and the list of them.
+//! How a section of `iotape system` is declared.
 
 use super::sums::Sums;
-use super::{devices, host, workloads};
 use crate::load::system::Object;
-
-pub const SECTIONS: [&Section; 14] = [
-    &host::CPU,
-    &host::CPUS,
-    &host::LOAD,
-    &host::MEMORY,
-    &host::PAGING,
-    &host::PRESSURE,
-    &devices::DISKS,
-    &devices::NETWORK,
-    &host::PROTOCOLS,
-    &devices::NUMA,
-    &devices::ZONES,
-    &workloads::CGROUPS,
-    &workloads::CGROUP_IO,
-    &workloads::PROCESSES,
-];
 
 pub struct Section {
     pub name: &'static str,

@@ -14,7 +14,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::config::Unwind;
 use crate::interval::Closing;
-use crate::loss::{self, Losses, Reason};
+use crate::loss::{Losses, Reason};
 use crate::perf::{Fields, Stream};
 use crate::source::{Room, Source};
 use crate::sources::shared::Shared;

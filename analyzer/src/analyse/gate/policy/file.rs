@@ -9,8 +9,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::values::{Bytes, Count, Nanos, OpName, PartName, Share};
-use super::{Budget, Limit, Metric, Policy, Rule, Selector, Threshold};
-use crate::analyse::gate::sources::{BLOCK, FUNCS, FUTEX};
+use super::{Budget, Limit, Policy, Rule, Selector, Threshold};
+use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, Metric};
 use crate::load::Part;
 use crate::typed;
 

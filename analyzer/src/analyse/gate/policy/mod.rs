@@ -1,7 +1,6 @@
 //! How much worse is too much.
 
 mod file;
-mod metric;
 mod selector;
 mod values;
 
@@ -9,10 +8,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::row::{Outcome, Subject};
-use super::statistics::Estimate;
+use crate::analyse::gate::model::{Metric, Outcome, Subject};
+use crate::analyse::gate::statistics::Estimate;
 use crate::load::{Name, Part};
-pub use metric::Metric;
 pub use selector::Selector;
 pub use values::{Limit, Threshold};
 
@@ -25,10 +23,10 @@ pub struct Policy {
     whole: Part,
     threshold: Threshold,
     min_delta_ns: Option<u64>,
-    pub(super) max_loss: f64,
+    pub max_loss: f64,
     /// Later ones override earlier ones.
-    pub(super) rules: Vec<Rule>,
-    pub(super) budgets: Vec<Budget>,
+    pub rules: Vec<Rule>,
+    pub budgets: Vec<Budget>,
 }
 
 /// A `[[row]]`.
@@ -88,13 +86,13 @@ impl Policy {
     }
 
     /// The rules for total time then apply to `whole`. Budgets keep their part.
-    pub(super) fn gating(mut self, whole: Part) -> Self {
+    pub fn gating(mut self, whole: Part) -> Self {
         self.rules.iter_mut().filter(|rule| rule.is_for_whole).for_each(|rule| rule.part = whole);
         Self { whole, ..self }
     }
 
     /// Gives each rule's disk the name that its rows bear, where `row_name` knows one.
-    pub(super) fn naming_disks(mut self, row_name: impl Fn(&str) -> Option<Name>) -> Self {
+    pub fn naming_disks(mut self, row_name: impl Fn(&str) -> Option<Name>) -> Self {
         for disk in self.rules.iter_mut().flat_map(|rule| &mut rule.selector.disk) {
             *disk = row_name(disk).map_or_else(|| disk.clone(), |name| name.to_string());
         }
@@ -105,12 +103,7 @@ impl Policy {
         !self.budgets.is_empty()
     }
 
-    pub(super) fn tolerance(
-        &self,
-        subject: &Subject,
-        metric: Metric,
-        part: Option<&str>,
-    ) -> Tolerance {
+    pub fn tolerance(&self, subject: &Subject, metric: Metric, part: Option<&str>) -> Tolerance {
         let rules = || self.rules.iter().rev().filter(|rule| rule.covers(subject, metric, part));
         let general = match self.threshold {
             Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),

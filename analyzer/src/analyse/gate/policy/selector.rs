@@ -3,10 +3,7 @@
 use std::convert::identity;
 use std::path::Path;
 
-use crate::analyse::gate::disks;
-use crate::analyse::gate::row::Subject;
-use crate::analyse::gate::run::{OWN_CGROUP, own_cgroup};
-use crate::analyse::gate::sources::{BLOCK, FUNCS, FUTEX};
+use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, OWN_CGROUP, Subject, bare, own_cgroup};
 use crate::analyse::key::role;
 use crate::load::{Filters, Name, Tape};
 
@@ -62,11 +59,11 @@ impl Selector {
         pattern.is_some_and(|pattern| forms.any(|form| fits(pattern, form)))
     }
 
-    pub(super) fn matches(&self, subject: &Subject) -> bool {
+    pub fn matches(&self, subject: &Subject) -> bool {
         let rooted = |path: &str| Path::new("/").join(path);
         let has = |(key, wanted): (&str, &str)| {
             subject.get(key).is_some_and(|value| match key {
-                "disk" => value.as_str() == disks::bare(wanted),
+                "disk" => value.as_str() == bare(wanted),
                 "function" | "lock" => self.names(value),
                 "comm" => value == self.comm_family()(Name::new(wanted)),
                 "cgroup" => rooted(value.as_str()).starts_with(rooted(wanted)),

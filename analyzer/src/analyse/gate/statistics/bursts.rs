@@ -1,7 +1,6 @@
 //! The change in something rare, such as errors or stalled time.
 
-use super::{BLOCKS, Confidence, Estimate, RISK_WITHIN_RUNS, gap, mean};
-use crate::analyse::gate::sides::Sides;
+use super::{BLOCKS, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
 
 /// An amount that comes in lumps, each of which might as well not have happened.
 #[derive(Clone, Copy, Default)]

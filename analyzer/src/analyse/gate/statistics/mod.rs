@@ -2,15 +2,16 @@
 
 mod bursts;
 mod percentiles;
+mod sides;
 mod sketch;
 mod slices;
 
+use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::row::Change;
-use super::sides::Sides;
 pub use bursts::{Bursts, compare_bursts, mean_amount, mean_exposure};
 pub use percentiles::{Sample, compare_percentiles, typical};
+pub use sides::Sides;
 pub use sketch::{BLOCKS, Blend, Curve, Sketch};
 pub use slices::{Blocks, Slicing};
 
@@ -18,6 +19,14 @@ pub use slices::{Blocks, Slicing};
 /// independent, so they are held to the stricter figure.
 const RISK_WITHIN_RUNS: f64 = 0.01;
 const RISK_BETWEEN_RUNS: f64 = 0.05;
+
+/// As shares of the base: 0.25 is a quarter more.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    pub change: f64,
+    pub change_low: Option<f64>,
+    pub change_high: Option<f64>,
+}
 
 /// A figure on both sides, and the bounds on the new one if the base is taken as given.
 #[derive(Clone, Copy, Debug)]

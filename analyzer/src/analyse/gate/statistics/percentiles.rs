@@ -1,7 +1,6 @@
 //! The change in a percentile.
 
-use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, gap, mean};
-use crate::analyse::gate::sides::Sides;
+use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
 
 /// One run's percentile, and the curve that it lies on.
 pub struct Sample<'a> {

@@ -1,0 +1,64 @@
+//! Restricts all runs to the sources and the fields that every one of them has.
+
+use crate::analyse::gate::model::{GATED_SOURCES, QueueTime, Run, Sight, how_to_record};
+use crate::analyse::gate::statistics::Sides;
+use crate::load::Part;
+
+/// Returns the sources that every run has, and drops the series of the rest. To lack one that the
+/// whole base has is a gap, since the gate would otherwise shrink unnoticed.
+pub fn restrict_to_common_sources(
+    runs: &mut Sides<Vec<Run>>,
+    gaps: &mut Vec<String>,
+    notes: &mut Vec<String>,
+) -> Vec<&'static str> {
+    let mut common = Vec::new();
+    for source in GATED_SOURCES {
+        let has = |run: &&Run| run.sources.contains(&source);
+        let Some(with) = runs.iter().find(has) else { continue };
+        let Some(without) = runs.iter().find(|run| !has(run)) else {
+            common.push(source);
+            continue;
+        };
+        let words = format!(
+            "{} has the {source} source and {} does not, so it is not compared: {}",
+            with.name,
+            without.name,
+            how_to_record(source)
+        );
+        match runs.base.iter().all(|run| has(&run)) {
+            true => gaps.push(words),
+            false => notes.push(words + "."),
+        }
+    }
+    for run in runs.iter_mut() {
+        run.series.retain(|subject, _| common.contains(&subject.table));
+        run.stalls.retain(|subject, _| common.contains(&subject.table));
+        run.contention.retain(|subject, _| common.contains(&subject.table));
+    }
+    common
+}
+
+/// Drops what some run did not see, and returns the part that stands for the whole latency.
+pub fn restrict_to_common_fields(runs: &mut Sides<Vec<Run>>) -> Part {
+    let sights = Vec::from_iter(runs.iter().map(|run| run.sight));
+    let all = |holds: &dyn Fn(&Sight) -> bool| sights.iter().all(holds);
+    let has_device_time = all(&|sight| sight.has_device_time);
+    let has_flushes = all(&|sight| sight.has_flushes);
+    let are_totals_alike = all(&|sight| sight.queue == sights[0].queue);
+    let has_totals = are_totals_alike && sights[0].queue != QueueTime::Unseen;
+    let whole = if has_device_time && !has_totals { Part::Device } else { Part::Total };
+    let is_kept = |name: &str| match whole {
+        Part::Device => name == Part::Device.as_str(),
+        _ => has_flushes || name != Part::Flush.as_str(),
+    };
+    for run in runs.iter_mut() {
+        for series in run.series.values_mut() {
+            series.keep_parts(is_kept);
+            series.errors = series.errors.filter(|_| run.sight.has_errors);
+        }
+        for stalled in run.stalls.values_mut() {
+            stalled.time = stalled.time.filter(|_| has_device_time && are_totals_alike);
+        }
+    }
+    whole
+}

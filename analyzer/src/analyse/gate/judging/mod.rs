@@ -1,0 +1,36 @@
+//! From the runs of both sides and a policy to the rows of a verdict.
+
+pub mod budgets;
+pub mod cause;
+pub mod common;
+mod comparison;
+mod contention;
+pub mod coverage;
+pub mod differences;
+pub mod disks;
+mod incidents;
+pub mod inconclusive;
+pub mod mix;
+pub mod pairs;
+mod times;
+pub mod untimed;
+
+use crate::analyse::gate::model::{BLOCK, FUNCS, Row};
+use crate::analyse::gate::policy::Policy;
+use crate::analyse::gate::statistics::Confidence;
+use pairs::Pairs;
+
+pub fn judge_pairs(pairs: &Pairs, policy: &Policy) -> Vec<Row> {
+    let tests = pairs.series.iter().map(|pair| times::tests(pair, policy)).sum::<usize>();
+    let confidence =
+        Confidence { tests: tests + incidents::tests(pairs) + contention::tests(pairs) };
+    let mut rows = Vec::new();
+    for pair in pairs.of(BLOCK) {
+        rows.extend(times::judge(pair, policy, confidence));
+        rows.push(incidents::errors(pair, policy, confidence));
+    }
+    rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
+    rows.extend(pairs.of(FUNCS).flat_map(|pair| times::judge(pair, policy, confidence)));
+    rows.extend(contention::judge(pairs, policy, confidence));
+    rows
+}

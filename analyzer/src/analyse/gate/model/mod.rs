@@ -1,0 +1,18 @@
+//! What the gate keeps of a recording, and what a verdict is made of.
+
+mod aliases;
+mod metric;
+mod observed;
+mod row;
+mod run;
+mod sources;
+
+pub use aliases::{Match, OWN_CGROUP, bare, cgroup_name, own_cgroup, renamed};
+pub use metric::Metric;
+pub use observed::{QueueTime, Sight};
+pub use row::{Cause, Outcome, Row, Subject};
+pub use run::{
+    Contention, Flaw, Kind, Measured, Mentions, Reading, Run, Series, SeriesPart, Stalled, Untimed,
+    merged_notes,
+};
+pub use sources::{ALL_LOCKS, BLOCK, FUNCS, FUTEX, GATED_SOURCES, how_to_record, noun};

@@ -1,0 +1,48 @@
+//! Which fields a recording observed. An imported capture has fewer than the recorder does.
+
+use iotape_format::Lack;
+
+use super::metric::Metric;
+use crate::load::{Part, Tape};
+
+/// What one recording observed.
+#[derive(Clone, Copy)]
+pub struct Sight {
+    pub queue: QueueTime,
+    pub has_device_time: bool,
+    pub has_flushes: bool,
+    pub has_errors: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum QueueTime {
+    Whole,
+    LateStart,
+    Unseen,
+}
+
+impl Sight {
+    pub fn of(tape: &Tape) -> Self {
+        let queue = match (tape.lacks(Lack::QueueTime), tape.lacks(Lack::EarlyQueueTime)) {
+            (true, _) => QueueTime::Unseen,
+            (false, true) => QueueTime::LateStart,
+            (false, false) => QueueTime::Whole,
+        };
+        Self {
+            queue,
+            has_device_time: !tape.lacks(Lack::DeviceTime),
+            has_flushes: !tape.lacks(Lack::FlushTime),
+            has_errors: !tape.lacks(Lack::Errors),
+        }
+    }
+
+    /// What a budget on this metric needs, where the rows hold a 0 in its place.
+    pub fn lack_for(self, metric: Metric, part: Option<Part>) -> Option<&'static str> {
+        match (metric, part) {
+            (Metric::Errors, _) if !self.has_errors => Some("errors"),
+            (Metric::StallTime, _) if !self.has_device_time => Some("stalls"),
+            (Metric::Flushes, _) | (_, Some(Part::Flush)) if !self.has_flushes => Some("flushes"),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! One line of a verdict.
+
+use std::fmt;
+
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use super::metric::Metric;
+use super::sources::{ALL_LOCKS, FUTEX, noun};
+use crate::analyse::gate::statistics::Change;
+use crate::load::Name;
+use crate::units;
+
+/// Whose figures a row holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subject {
+    pub table: &'static str,
+    pub keys: Vec<(&'static str, Option<Name>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Queue,
+    Device,
+    Flush,
+    Workload,
+    Function,
+    Contention,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Pass,
+    Regression,
+    /// It had to be judged, and could not be.
+    Inconclusive,
+    /// Would be a regression, if the row were gated.
+    Worse,
+    Better,
+    /// Over the threshold, but within noise.
+    Noise,
+    /// Slower only because the mix changed.
+    Workload,
+    TooFewSamples,
+    Unobserved,
+    /// Only one side has it.
+    Unmatched,
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub subject: Subject,
+    pub metric: Metric,
+    pub part: Option<&'static str>,
+    pub base: Option<f64>,
+    pub new: Option<f64>,
+    /// The events behind each value, over all of that side's runs.
+    pub base_count: Option<u64>,
+    pub new_count: Option<u64>,
+    pub change: Option<Change>,
+    /// The same with both sides weighted to one mix, where theirs differ or the plain figure
+    /// is too uncertain.
+    pub like_for_like: Option<Change>,
+    pub is_budget: bool,
+    pub limit: Option<f64>,
+    /// It can fail the gate.
+    pub is_gated: bool,
+    pub verdict: Outcome,
+    pub cause: Option<Cause>,
+    /// Why it is inconclusive.
+    pub reason: Option<String>,
+}
+
+impl Subject {
+    pub fn all_locks() -> Self {
+        Self { table: FUTEX, keys: vec![("lock", Some(Name::new(ALL_LOCKS)))] }
+    }
+
+    /// What one of its events is called.
+    pub fn noun(&self) -> &'static str {
+        noun(self.table)
+    }
+
+    pub fn get(&self, key: &str) -> Option<Name> {
+        self.keys.iter().find(|(name, _)| *name == key)?.1
+    }
+}
+
+/// `sda read, comm postgres`.
+impl fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let words = self.keys.iter().map(|(key, value)| match *key {
+            "disk" | "op" => format!(" {}", value.unwrap_or_default()),
+            "lock" if *value == Some(Name::new(ALL_LOCKS)) => " all locks".into(),
+            _ => format!(", {key} {}", value.unwrap_or_default()),
+        });
+        match String::from_iter(words).trim_start_matches([' ', ',']) {
+            "" => formatter.write_str("all I/O"),
+            words => formatter.write_str(words),
+        }
+    }
+}
+
+impl Cause {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Queue => "queue",
+            Self::Device => "device",
+            Self::Flush => "flush",
+            Self::Workload => "workload",
+            Self::Function => "function",
+            Self::Contention => "contention",
+        }
+    }
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Regression => "regression",
+            Self::Inconclusive => "inconclusive",
+            Self::Worse => "worse",
+            Self::Better => "better",
+            Self::Noise => "noise",
+            Self::Workload => "workload",
+            Self::TooFewSamples => "too-few-samples",
+            Self::Unobserved => "unobserved",
+            Self::Unmatched => "unmatched",
+        }
+    }
+
+    pub fn is_slower(self) -> bool {
+        matches!(self, Self::Regression | Self::Worse)
+    }
+
+    pub fn is_judged(self) -> bool {
+        !matches!(
+            self,
+            Self::Inconclusive | Self::TooFewSamples | Self::Unobserved | Self::Unmatched
+        )
+    }
+}
+
+impl Row {
+    pub fn new(subject: &Subject, metric: Metric) -> Self {
+        Self {
+            subject: subject.clone(),
+            metric,
+            part: None,
+            base: None,
+            new: None,
+            base_count: None,
+            new_count: None,
+            change: None,
+            like_for_like: None,
+            is_budget: false,
+            limit: None,
+            is_gated: false,
+            verdict: Outcome::Pass,
+            cause: None,
+            reason: None,
+        }
+    }
+
+    /// `total p99`, `errors`.
+    pub fn measure(&self) -> String {
+        let part = self.part.map(|part| format!("{part} ")).unwrap_or_default();
+        format!("{part}{}", self.metric)
+    }
+
+    pub fn shown(&self, value: f64) -> String {
+        match self.metric {
+            Metric::Bytes => units::bytes(value.round() as u64),
+            metric if metric.is_duration() => units::duration(value.round() as u64),
+            _ if value.fract() == 0.0 => units::count(value as u64),
+            _ => units::rate(value),
+        }
+    }
+
+    pub fn give_up(&mut self, reason: impl ToString) {
+        (self.verdict, self.reason) = (Outcome::Inconclusive, Some(reason.to_string()));
+    }
+
+    /// From here on it only informs.
+    pub fn ungate(&mut self) {
+        self.verdict = match self.verdict {
+            Outcome::Regression => Outcome::Worse,
+            Outcome::Inconclusive if self.change.is_some() => Outcome::Noise,
+            Outcome::Inconclusive => Outcome::TooFewSamples,
+            other => other,
+        };
+        (self.is_gated, self.cause, self.reason) = (false, None, None);
+    }
+
+    /// For a row from flawed recordings. Missing rows can only lower a count, so one that is over
+    /// a fixed budget stands.
+    pub fn withhold(&mut self) {
+        let is_certain = self.verdict == Outcome::Regression
+            && self.is_budget
+            && self.base.is_none()
+            && !self.metric.is_duration();
+        if self.is_gated && self.verdict.is_judged() && !is_certain {
+            (self.verdict, self.cause) = (Outcome::Inconclusive, None);
+        }
+    }
+
+    pub fn obstacle(&self) -> Option<String> {
+        Some(format!("{}, {}: {}", self.subject, self.measure(), self.reason.as_ref()?))
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.as_str())
+    }
+}
+
+/// By hand, since the names of the values follow their unit.
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut row = to.serialize_map(None)?;
+        row.serialize_entry("table", self.subject.table)?;
+        self.subject.keys.iter().try_for_each(|(key, value)| row.serialize_entry(key, value))?;
+        row.serialize_entry("metric", self.metric.key())?;
+        row.serialize_entry("part", &self.part)?;
+        for (name, value) in [("base", self.base), ("new", self.new), ("limit", self.limit)] {
+            let whole = value.map(|value| value.round() as u64);
+            match value {
+                _ if self.metric.is_duration() => {
+                    row.serialize_entry(&format!("{name}_ns"), &whole)
+                }
+                Some(mean) if mean.fract() != 0.0 => row.serialize_entry(name, &mean),
+                _ => row.serialize_entry(name, &whole),
+            }?;
+        }
+        row.serialize_entry("base_count", &self.base_count)?;
+        row.serialize_entry("new_count", &self.new_count)?;
+        row.serialize_entry("change", &self.change.map(|change| change.change))?;
+        row.serialize_entry("change_low", &self.change.and_then(|change| change.change_low))?;
+        row.serialize_entry("change_high", &self.change.and_then(|change| change.change_high))?;
+        row.serialize_entry("like_for_like", &self.like_for_like)?;
+        row.serialize_entry("budget", &self.is_budget)?;
+        row.serialize_entry("gated", &self.is_gated)?;
+        row.serialize_entry("verdict", self.verdict.as_str())?;
+        row.serialize_entry("cause", &self.cause)?;
+        row.serialize_entry("reason", &self.reason)?;
+        row.end()
+    }
+}

@@ -1,0 +1,132 @@
+//! All that is kept of one recording.
+
+use std::collections::BTreeMap;
+
+use iotape_format::Manifest;
+
+use super::observed::Sight;
+use super::row::{Cause, Subject};
+use crate::analyse::Distribution;
+use crate::analyse::gate::statistics::{Bursts, Sketch};
+use crate::load::{Completeness, Name};
+
+pub struct Run {
+    pub name: String,
+    pub manifest: Manifest,
+    pub completeness: Completeness,
+    pub sight: Sight,
+    /// The tables that this run recorded and the gate read.
+    pub sources: Vec<&'static str>,
+    pub flaws: Vec<Flaw>,
+    pub mentions: Mentions,
+    pub notes: Vec<String>,
+    pub series: BTreeMap<Subject, Series>,
+    pub stalls: BTreeMap<Subject, Stalled>,
+    pub contention: BTreeMap<Subject, Contention>,
+    /// One for each of the policy's budgets.
+    pub readings: Vec<Reading>,
+    /// What each disk with I/O is called in the result, by its kernel name.
+    pub disk_names: BTreeMap<Name, Name>,
+}
+
+/// The timed events of one subject: a disk's reads, say.
+pub struct Series {
+    /// Finished ones.
+    pub events: u64,
+    /// The total first, and then any parts that add up to it.
+    pub parts: Vec<SeriesPart>,
+    /// For each kind, a sketch of each part.
+    pub kinds: BTreeMap<Kind, Vec<Sketch>>,
+    /// `None` if they could not be seen.
+    pub errors: Option<Bursts>,
+    pub untimed: Untimed,
+}
+
+/// Calls or waits that were not seen from start to finish. A disk's show as stalls instead.
+#[derive(Clone, Copy, Default)]
+pub struct Untimed {
+    pub rows: u64,
+    /// Those that left by a jump, and so may have taken any time.
+    pub escaped: u64,
+    /// The least that the longest took.
+    pub longest_ns: Option<u64>,
+}
+
+impl Series {
+    pub fn keep_parts(&mut self, is_kept: impl Fn(&str) -> bool) {
+        for sketches in self.kinds.values_mut() {
+            let mut parts = self.parts.iter();
+            sketches.retain(|_| parts.next().is_some_and(|part| is_kept(part.name)));
+        }
+        self.parts.retain(|part| is_kept(part.name));
+    }
+}
+
+pub struct SeriesPart {
+    pub name: &'static str,
+    pub cause: Option<Cause>,
+    pub distribution: Distribution,
+}
+
+/// Events of one kind are expected to take equally long.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind {
+    pub size: Option<u64>,
+    pub comm: Option<Name>,
+}
+
+pub struct Stalled {
+    /// `None` if the runs cannot be compared by it.
+    pub time: Option<Bursts>,
+    /// That of the longest stall.
+    pub cause: Option<Cause>,
+}
+
+/// One run's contended waits for a lock.
+pub struct Contention {
+    pub waits: u64,
+    pub time: Bursts,
+}
+
+/// What one run measured for one budget, or why it could not.
+pub type Reading = Result<Measured, String>;
+
+#[derive(Clone, Copy)]
+pub struct Measured {
+    pub value: f64,
+    /// How much more it may have been.
+    pub unsure: f64,
+    pub count: u64,
+    /// What to blame if it is too much.
+    pub cause: Option<Cause>,
+}
+
+/// Why figures cannot be trusted.
+#[derive(Clone)]
+pub struct Flaw {
+    /// `None` if it spoils them all.
+    pub source: Option<&'static str>,
+    pub words: String,
+}
+
+/// Each name in words, as in `the policy's comm reader`, and whether one run has it.
+pub type Mentions = Vec<(String, bool)>;
+
+impl Run {
+    pub fn attributed(&self, sentences: &[String]) -> impl Iterator<Item = String> {
+        sentences.iter().map(|sentence| format!("{}: {sentence}", self.name))
+    }
+}
+
+/// A note that holds for every run is said once.
+pub fn merged_notes<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (run, note) in runs.clone().flat_map(|run| run.notes.iter().map(move |note| (run, note))) {
+        let is_common = runs.clone().all(|other| other.notes.contains(note));
+        let note = if is_common { note.clone() } else { format!("{}: {note}", run.name) };
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+    notes
+}

@@ -1,0 +1,139 @@
+//! The `block` table, as the gate sees it.
+
+mod folds;
+mod readings;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use iotape_format::{Lack, Op};
+
+use crate::analyse::gate::model::{
+    BLOCK, Cause, Series, SeriesPart, Stalled, Subject, Untimed, cgroup_name,
+};
+use crate::analyse::gate::statistics::Bursts;
+use crate::analyse::grouping::numbering::Numbering;
+use crate::analyse::grouping::{Group, Grouping};
+use crate::analyse::scope::Scope;
+use crate::analyse::stalls::{self, Stall};
+use crate::analyse::{Key, KeyValue, caveats};
+use crate::load::{Coverage, Filters, Name, Part, Selection, Tape};
+
+const PARTS: [(Part, Option<Cause>); 4] = [
+    (Part::Total, None),
+    (Part::Queue, Some(Cause::Queue)),
+    (Part::Device, Some(Cause::Device)),
+    (Part::Flush, Some(Cause::Flush)),
+];
+
+/// Left out unless asked for. The first repeats its callers' flushes, and the second is the
+/// polling of drives, where failures are routine.
+const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
+
+pub struct Reader<'a, N> {
+    selection: Selection<'a>,
+    filters: Filters,
+    /// From a disk as typed to this recording's name for it.
+    local_name: N,
+}
+
+impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
+    pub fn new(tape: &'a Tape, typed: &Filters, local_name: N) -> Result<Self> {
+        let mut filters = typed.clone();
+        filters.disk.iter_mut().for_each(|disk| *disk = local_name(disk));
+        if filters.op.is_empty() {
+            // Without flush time, the device's commands are all that shows of flushes.
+            let stands_in = |op: &Op| *op == Op::DeviceFlush && tape.lacks(Lack::FlushTime);
+            let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op) || stands_in(op));
+            filters.op = ops.map(|op| op.as_str().into()).collect();
+        }
+        Ok(Self { selection: Selection::new(tape, &filters)?, filters, local_name })
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.selection.notes.clone()
+    }
+
+    pub fn series(
+        &self,
+        keys: &[Key],
+        notes: &mut Vec<String>,
+    ) -> Result<BTreeMap<Subject, Series>> {
+        let tape = self.selection.tape;
+        for (key, lack) in [(Key::Role, Lack::Tasks), (Key::Cgroup, Lack::Cgroups)] {
+            let (path, lacking) = (tape.path.display(), lack.as_str());
+            let is_needed = keys.contains(&key);
+            ensure!(!is_needed || !tape.lacks(lack), "--by needs {lacking}, and {path} has none");
+        }
+        let groups = group(&self.selection, keys, notes)?;
+        notes.extend(caveats::of_groups(&self.selection, keys, &groups)?);
+        notes.extend(caveats::left_out(&groups, "total time"));
+        let columns = Vec::from_iter(keys.iter().map(|key| key.column()));
+        let sketched =
+            folds::sketch(&self.selection, &columns, &Numbering::of(keys, &groups), groups.len())?;
+        let series = groups.iter().zip(sketched).map(|(group, sketched)| {
+            let subject = self.subject(keys, &group.values);
+            let is_flush = subject.get("op") == Some(Name::new(Op::DeviceFlush.as_str()));
+            let parts =
+                PARTS.iter().zip(&group.distributions).map(|((part, cause), distribution)| {
+                    let cause = cause.map(|cause| if is_flush { Cause::Flush } else { cause });
+                    SeriesPart { name: part.as_str(), cause, distribution: *distribution }
+                });
+            let series = Series {
+                events: group.tally.ios,
+                parts: parts.collect(),
+                kinds: sketched.kinds.into_iter().collect(),
+                errors: Some(Bursts::of_blocks(sketched.errors, group.tally.ios)),
+                untimed: Untimed::default(),
+            };
+            (subject, series)
+        });
+        Ok(series.collect())
+    }
+
+    fn subject(&self, keys: &[Key], values: &[KeyValue]) -> Subject {
+        let name = |(key, value): (&Key, &KeyValue)| match value {
+            KeyValue::Text(name) if *key == Key::Cgroup => {
+                Some(cgroup_name(self.selection.tape, *name))
+            }
+            KeyValue::Text(name) => Some(*name),
+            _ => None,
+        };
+        let names = keys.iter().zip(values).map(name);
+        Subject { table: BLOCK, keys: keys.iter().map(|key| key.as_str()).zip(names).collect() }
+    }
+
+    /// For each disk that one of the series is on.
+    pub fn stalls(&self, series: &BTreeMap<Subject, Series>) -> Result<BTreeMap<Subject, Stalled>> {
+        let stalls = stalls::analyse(self.selection.tape, &self.filters, None)?.view.rows;
+        let window = Coverage::of(&self.selection)?.window;
+        let of_disk = |disk: Name| {
+            let own = stalls.iter().filter(|stall| stall.is_on(disk));
+            let subject = Subject { table: BLOCK, keys: vec![("disk", Some(disk))] };
+            (subject, stalled(own, window.end.abs_diff(window.start)))
+        };
+        let disks = BTreeSet::from_iter(series.keys().filter_map(|subject| subject.get("disk")));
+        Ok(disks.into_iter().map(of_disk).collect())
+    }
+}
+
+fn group(selection: &Selection, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
+    let scope = Scope::choose(selection, keys, notes)?;
+    let parts = PARTS.map(|(part, _)| part).into();
+    Grouping { keys: keys.into(), parts, scope }.run_with_load(selection)
+}
+
+/// The stalls come in order of start. Time in which two overlap counts once.
+fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns: u64) -> Stalled {
+    let lengths = stalls.clone().scan(i64::MIN, |reached, stall| {
+        let start_ns = stall.start_ns.max(*reached);
+        *reached = stall.end_ns.max(start_ns);
+        Some(reached.abs_diff(start_ns))
+    });
+    let cause = stalls.max_by_key(|stall| stall.length_ns).map(|stall| match stall.cause {
+        stalls::Cause::Flush => Cause::Flush,
+        stalls::Cause::Queue | stalls::Cause::HeavyWriter => Cause::Queue,
+        _ => Cause::Device,
+    });
+    Stalled { time: Some(Bursts::of_lumps(lengths, recorded_ns)), cause }
+}

@@ -1,0 +1,71 @@
+//! What is wrong with one recording, so that no verdict can rest on it.
+
+use anyhow::Result;
+use iotape_format::EndCause;
+use iotape_format::tables::{LOCKS, LOSS, TASKS};
+
+use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, Flaw};
+use crate::load::{Tape, lost_rows};
+use crate::units::count;
+
+pub fn find(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<Vec<Flaw>> {
+    let manifest = tape.manifest();
+    let mut flaws = Vec::new();
+    for &source in sources {
+        let words = too_much_loss(tape, source, max_loss)?;
+        let cut_short = manifest.sources.get(source).and_then(|source| source.cut_short_ns);
+        let cut_short =
+            cut_short.map(|_| format!("probes of {source} were taken out before the end"));
+        flaws.extend(
+            words.into_iter().chain(cut_short).map(|words| Flaw { source: Some(source), words }),
+        );
+    }
+    let lacks_segments = |names: &[&str]| {
+        let mut tables = names.iter().filter_map(|name| tape.tables().get(*name));
+        tables.any(|table| !table.is_intact())
+    };
+    let all_lack_segments = lacks_segments(&[LOSS.name, TASKS.name]) || tape.is_cut_off();
+    let stopped_early = !manifest.options.command.is_empty()
+        && manifest.ended.as_ref().is_some_and(|ending| ending.cause != EndCause::Command.as_str());
+    let has_flawed_capture = manifest.import.iter().any(|import| !import.flaws.is_empty());
+    let status = manifest.ended.as_ref().and_then(|ending| ending.status).unwrap_or(0);
+    let failure = format!("its command failed, with status {status}");
+    let is_thinned = manifest.options.only_slower_ns.is_some();
+    let others = [
+        (!tape.ended_cleanly(), None, "the recorder did not end cleanly"),
+        (all_lack_segments, None, "segments are missing or damaged"),
+        (
+            !all_lack_segments && lacks_segments(&[BLOCK]),
+            Some(BLOCK),
+            "segments are missing or damaged",
+        ),
+        (lacks_segments(&[FUNCS]), Some(FUNCS), "funcs segments are missing or damaged"),
+        (
+            lacks_segments(&[FUTEX, LOCKS.name]),
+            Some(FUTEX),
+            "futex segments are missing or damaged",
+        ),
+        (has_flawed_capture, None, "the capture lacks events, and how many is unknown"),
+        (status != 0, None, &failure),
+        (stopped_early, None, "the recording stopped before its command ended"),
+        (is_thinned, Some(BLOCK), "--only-slower dropped the quick requests"),
+    ];
+    let others = others.into_iter().filter(|(applies, ..)| *applies);
+    flaws.extend(others.map(|(_, source, words)| Flaw { source, words: words.into() }));
+    Ok(flaws)
+}
+
+fn too_much_loss(tape: &Tape, source: &str, max_loss: f64) -> Result<Option<String>> {
+    let losses = lost_rows(tape)?.into_iter().filter(|lost| lost.source.as_str() == source);
+    let unseen = tape.manifest().disks.iter().filter(|_| source == BLOCK).filter_map(|disk| {
+        let counts = disk.reconciliation.as_ref().filter(|counts| counts.unit == "requests")?;
+        u64::try_from(counts.difference() - i128::from(counts.tolerance)).ok()
+    });
+    let lost = losses.map(|lost| lost.count).chain(unseen).fold(0, u64::saturating_add);
+    let groups = tape.segments(source).iter().flat_map(|segment| segment.row_groups());
+    let all = groups.map(|group| group.rows()).fold(lost, u64::saturating_add);
+    let rows = if source == BLOCK { "rows".into() } else { format!("{source} rows") };
+    Ok((lost as f64 > all as f64 * max_loss).then(|| {
+        format!("{} of {} {rows} were lost, which is over max_loss", count(lost), count(all))
+    }))
+}
