@@ -8,7 +8,7 @@
 #define MAX_FRAMES 127
 #define STACK_TOP_WORDS 64
 
-// Why an event has no row, or what went wrong without costing one. The recorder's `meaning` says which.
+// Why an event has no row, or what went wrong without costing one. The recorder's `drop_kind` says which.
 enum tally_cause {
 	TALLY_FILTERED,
 	TALLY_RING_FULL,

@@ -30,7 +30,7 @@ enum Command {
         #[command(flatten)]
         view: ViewArgs,
         /// Call I/O slow from this long, such as 10ms [default: 5 times normal, and at least 10ms]
-        #[arg(long, value_name = "DURATION", value_parser = crate::typed::duration_ns)]
+        #[arg(long, value_name = "DURATION", value_parser = crate::parse::duration_ns)]
         slower: Option<u64>,
         #[command(flatten)]
         filters: Filters,

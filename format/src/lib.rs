@@ -27,7 +27,7 @@ pub use parts::{Life, Parts};
 pub use rwbs::{Direction, Rwbs};
 pub use schema::{Column, Kind, Row, Table, Text};
 pub use size::parse_size;
-pub use vocabulary::{Diagnostic, EndCause, Lack, LossCause, Op, SYNC_COMM, State};
+pub use vocabulary::{Diagnostic, EndCause, LossCause, MissingField, Op, SYNC_COMM, State};
 pub use write::{CopyWriter, Entry, SegmentWriter, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.

@@ -66,7 +66,7 @@ pub struct Import {
     pub tool: String,
     /// Without their folders.
     pub files: Vec<String>,
-    /// Each is a [`Lack`](crate::Lack).
+    /// Each is a [`MissingField`](crate::MissingField).
     pub lacks: Vec<String>,
     /// The first line's local time, where the capture gave one without a date.
     pub time_of_day: Option<String>,

@@ -40,7 +40,7 @@ impl Parts {
     }
 
     #[inline(always)]
-    pub fn of(life: &Life, op: Op, state: State) -> Self {
+    pub fn from_life(life: &Life, op: Op, state: State) -> Self {
         let Life { queued, allocated, inserted, issued, done, .. } = *life;
         if op == Op::DeviceFlush {
             return Self::only_device(issued, Some(done));

@@ -68,7 +68,7 @@ words! {
 
 words! {
     /// What an imported capture did not hold.
-    Lack {
+    MissingField {
         WallClock = "wall-clock",
         QueueTime = "queue-time",
         /// Queue time starts when the request exists, not at Q.

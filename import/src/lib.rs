@@ -23,7 +23,7 @@ use input::{Format, Input};
 use output::Output;
 
 /// The limit keeps memory small whatever a damaged capture claims.
-const MOST_DISKS: usize = 4096;
+const MAX_DISKS: usize = 4096;
 
 #[derive(Default)]
 pub struct Options {

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// No tool writes a line this long, so the rest of one is passed over.
-const LONGEST_LINE: u64 = 16 << 10;
-const MOST_SHOWN: usize = 5;
+const MAX_LINE: u64 = 16 << 10;
+const MAX_SHOWN: usize = 5;
 
 pub struct Lines {
     source: BufReader<Box<dyn Read>>,
@@ -68,8 +68,8 @@ impl Lines {
     }
 
     fn read_raw(&mut self) -> io::Result<()> {
-        let length = self.source.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.raw)?;
-        if length as u64 == LONGEST_LINE && !self.is_terminated() {
+        let length = self.source.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.raw)?;
+        if length as u64 == MAX_LINE && !self.is_terminated() {
             self.source.skip_until(b'\n')?;
         }
         Ok(())
@@ -77,7 +77,7 @@ impl Lines {
 
     pub fn reject_current(&mut self) {
         self.unreadable += 1;
-        if self.shown.len() < MOST_SHOWN {
+        if self.shown.len() < MAX_SHOWN {
             self.shown.push(self.number);
         }
     }
@@ -85,7 +85,7 @@ impl Lines {
     pub fn flaws(&self, file: &str) -> Vec<String> {
         let flaw = |number| format!("{file}, line {number} cannot be read");
         let mut flaws = Vec::from_iter(self.shown.iter().map(flaw));
-        if self.unreadable > MOST_SHOWN as u64 {
+        if self.unreadable > MAX_SHOWN as u64 {
             flaws.push(format!("{} lines of {file} cannot be read in all", self.unreadable));
         }
         flaws.extend(self.is_cut_off.then(|| format!("{file} is cut off")));

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use iotape_format::manifest::{Disk, Ending, Import};
-use iotape_format::{EndCause, FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Lack, Manifest};
+use iotape_format::{EndCause, FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Manifest, MissingField};
 
 /// A host whose clock was never set gives an earlier time.
 const WALL_CLOCKS: Range<i64> = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_CLOCK_NS;
@@ -14,7 +14,7 @@ const WALL_CLOCKS: Range<i64> = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_C
 /// What the first reading learnt. Times are on the capture's own clock.
 pub struct Outline {
     pub import: Import,
-    pub lacks: BTreeSet<Lack>,
+    pub lacks: BTreeSet<MissingField>,
     pub disks: Vec<Disk>,
     pub span: Range<i64>,
     /// The time of the first event or line, and the wall clock then if the capture tells it.
@@ -54,7 +54,7 @@ impl Outline {
         if let Some(ns) = start_ns.or(self.wall_clock_ns).filter(|ns| WALL_CLOCKS.contains(ns)) {
             return Ok(ns.wrapping_sub(self.first_ns));
         }
-        self.lacks.insert(Lack::WallClock);
+        self.lacks.insert(MissingField::WallClock);
         Ok(-self.span.start)
     }
 
@@ -65,7 +65,7 @@ impl Outline {
             let time = UNIX_EPOCH + Duration::from_nanos(ns.unsigned_abs());
             humantime::format_rfc3339_nanos(time).to_string()
         };
-        let has_clock = !self.lacks.contains(&Lack::WallClock);
+        let has_clock = !self.lacks.contains(&MissingField::WallClock);
         let [start, end] =
             if has_clock { [start_ns, end_ns].map(rfc3339) } else { Default::default() };
         let lacks = self.lacks.iter().map(|lack| lack.as_str().into()).collect();

@@ -6,30 +6,30 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use iotape_format::{Entry, IntervalMeta, Manifest, manifest};
 
+use crate::lookup_rows::LookupRows;
 use crate::loss::{Losses, Reason};
-use crate::named::Named;
 
-pub struct Closing {
+pub struct PendingInterval {
     pub interval: IntervalMeta,
     pub segments: Vec<Entry>,
-    pub named: Named,
+    pub named: LookupRows,
     /// The interval waits for each of these, while draining goes on.
-    pub late: Vec<Receiver<Result<Late>>>,
+    pub late: Vec<Receiver<Result<DeferredSegments>>>,
     pub losses: Losses,
 }
 
 /// The part of an interval that another thread makes.
 #[derive(Default)]
-pub struct Late {
+pub struct DeferredSegments {
     pub segments: Vec<Entry>,
-    pub named: Named,
+    pub named: LookupRows,
     /// Rows that went missing at some time in the interval.
     pub lost: Vec<(Reason, u64)>,
     /// Entries for the manifest.
     pub sources: Vec<(&'static str, manifest::Source)>,
 }
 
-impl Closing {
+impl PendingInterval {
     pub fn new(interval: IntervalMeta, losses: Losses) -> Self {
         let (segments, named, late) = Default::default();
         Self { interval, segments, named, late, losses }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use iotape_format::tables::{LOSS, Loss, STACKS};
 use iotape_format::{Entry, IntervalMeta, LossCause, SegmentWriter, Span};
 
-pub const STACK_NOT_TAKEN: Reason = Reason::of(STACKS.name, LossCause::StackNotTaken);
-pub const STACK_MISSING: Reason = Reason::of(STACKS.name, LossCause::StackMissing);
+pub const STACK_NOT_TAKEN: Reason = Reason::new(STACKS.name, LossCause::StackNotTaken);
+pub const STACK_MISSING: Reason = Reason::new(STACKS.name, LossCause::StackMissing);
 
 #[derive(Clone, PartialEq)]
 pub struct Reason {
@@ -18,7 +18,7 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub const fn of(source: &'static str, cause: LossCause) -> Self {
+    pub const fn new(source: &'static str, cause: LossCause) -> Self {
         Self { source, disk: None, cause }
     }
 }

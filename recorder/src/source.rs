@@ -5,12 +5,12 @@ use std::os::fd::BorrowedFd;
 use anyhow::Result;
 use iotape_format::{LossCause, Manifest};
 
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::Losses;
 
 /// How large a source's open segments may grow.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct ByteBudget {
     pub bytes: u64,
     /// The cause under which rows beyond that are counted as lost.
     pub cause: LossCause,
@@ -27,7 +27,7 @@ pub trait Source {
     }
 
     /// Moves what the kernel holds into the open segments.
-    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()>;
+    fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()>;
 
     /// Events taken since the start.
     fn rows(&self) -> u64;
@@ -41,7 +41,11 @@ pub trait Source {
     }
 
     /// Closes one segment of each of its tables, and describes itself.
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()>;
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()>;
 
     /// Lets no new event begin.
     fn stop(&mut self) -> Result<()> {
@@ -54,7 +58,7 @@ pub trait Source {
     }
 
     /// Takes in everything that is left, finished or not.
-    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         self.drain(room, losses)
     }
 }

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::Key;
 use super::grouping::Group;
-use crate::load::Selection;
+use crate::load::BlockScan;
 use crate::units::{self, counted};
 
 /// For any view of groups.
-pub fn of_groups(selection: &Selection, keys: &[Key], groups: &[Group]) -> Result<Vec<String>> {
+pub fn of_groups(selection: &BlockScan, keys: &[Key], groups: &[Group]) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     if groups.is_empty() {
         notes.push(selection.explain_emptiness()?);

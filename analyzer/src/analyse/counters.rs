@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Answer;
 use crate::load::counts::Count;
-use crate::load::{Activities, Activity, Filters, Name, Tape};
+use crate::load::{Filters, Name, Tape, ThreadRow, ThreadScan};
 use crate::units;
 
 /// An event, what it is divided by, and the name of the result.
@@ -68,7 +68,7 @@ struct Interval {
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, interval: Option<u64>) -> Result<Answer<Counters>> {
-    let mut counts = Activities::<Count>::new(tape, filters)?;
+    let mut counts = ThreadScan::<Count>::new(tape, filters)?;
     // A reading lasts until its `end_ns`, of which the shared filter knows nothing.
     let from_ns = mem::replace(&mut counts.filter.window.start, i64::MIN);
     let start_ns = tape.extent().start;
@@ -77,7 +77,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, interval: Option<u64>) -> Result<
         let offset_ns = row.time_ns.midpoint(row.detail.end_ns).abs_diff(start_ns);
         let number = interval.and_then(|ns| offset_ns.checked_div(ns)).unwrap_or(0);
         if row.detail.end_ns > from_ns {
-            Interval::of(row).add_to(intervals, number);
+            Interval::from_row(row).add_to(intervals, number);
         }
     })?;
     let mut intervals = BTreeMap::new();
@@ -109,7 +109,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, interval: Option<u64>) -> Result<
 }
 
 impl Interval {
-    fn of(Activity { time_ns, detail: count, .. }: &Activity<Count>) -> Self {
+    fn from_row(ThreadRow { time_ns, detail: count, .. }: &ThreadRow<Count>) -> Self {
         let enabled_ns = count.enabled_ns.into();
         let sum = Sum {
             value: count.value.unwrap_or(0).into(),
@@ -191,10 +191,10 @@ mod tests {
                 enabled_ns: 1_000_000_000,
                 running_ns,
             };
-            Activity { detail, ..Activity::default() }
+            ThreadRow { detail, ..ThreadRow::default() }
         });
         let mut intervals = BTreeMap::new();
-        readings.for_each(|reading| Interval::of(&reading).add_to(&mut intervals, 0));
+        readings.for_each(|reading| Interval::from_row(&reading).add_to(&mut intervals, 0));
         intervals.remove(&0).unwrap()
     }
 

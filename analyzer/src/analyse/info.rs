@@ -58,7 +58,7 @@ pub fn analyse(tape: &Tape) -> Result<Answer<Info>> {
     };
     let mut notes = Vec::from_iter(tape.import_note());
     notes.extend(tape.manifest().sources.keys().flat_map(|source| tape.warnings(source)));
-    Ok(Answer { recording: Completeness::of(tape, |_| true)?, view, notes })
+    Ok(Answer { recording: Completeness::from_tape(tape, |_| true)?, view, notes })
 }
 
 fn summary(name: &str, table: &StoredTable) -> TableSummary {

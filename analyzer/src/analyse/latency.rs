@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
+use super::fleet_scan::FleetScan;
 use super::grouping::{Group, together};
 use super::intervals::{Interval, Intervals};
 use super::percentile::Histogram;
-use super::pool::Pool;
 use super::{Answer, Distribution, Key, KeyValue, Label, caveats};
-use crate::load::{Coverage, Filters, Fleet, Part, Selection, Tape, those_that};
-use crate::typed;
+use crate::load::{BlockScan, Coverage, Filters, Fleet, Part, Tape, filter_or_all};
+use crate::parse;
 
 #[derive(Args)]
 #[group(skip)]
@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long)]
     hist: bool,
     /// Give the figures for each interval of this length, such as 10s
-    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     interval: Option<u64>,
     /// Draw latency over time as a heat map
     #[arg(long, conflicts_with = "hist")]
@@ -83,13 +83,13 @@ impl Bucket {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Latency>> {
     let mut notes = Vec::new();
-    let pool = Pool::new(fleet, filters, &options.by, &mut notes)?;
+    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
     let (by, part) = (pool.by.clone(), options.part.unwrap_or(pool.fullest_part()));
     let intervals = (options.interval.is_some() || options.heatmap)
         .then(|| intervals(&pool, options.interval))
         .transpose()?;
     // Such rows may hold 0, so that their other parts add up to a total.
-    let is_blind = |tape: &Tape| part == Part::Flush && tape.lacks(Lack::FlushTime);
+    let is_blind = |tape: &Tape| part == Part::Flush && tape.lacks(MissingField::FlushTime);
     let are_blind = fleet.tapes.iter().all(is_blind);
     fleet.each(|tape| {
         ensure!(are_blind || !is_blind(tape), "it has no flush time: leave it out of --part flush");
@@ -120,15 +120,15 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     Ok(Answer { recording, view, notes })
 }
 
-fn intervals(pool: &Pool, width_ns: Option<u64>) -> Result<Intervals> {
+fn intervals(pool: &FleetScan, width_ns: Option<u64>) -> Result<Intervals> {
     pool.fleet.require_one_clock()?;
-    let coverage = |one: &Selection| Ok((one.tape.host(), Coverage::of(one)?));
-    let watching = those_that(&pool.selections, Selection::watched_any);
+    let coverage = |one: &BlockScan| Ok((one.tape.host(), Coverage::from_selection(one)?));
+    let watching = filter_or_all(&pool.selections, BlockScan::watched_any);
     Intervals::new(watching.into_iter().map(coverage).collect::<Result<_>>()?, width_ns)
 }
 
 impl Latency {
-    fn row(&self, pool: &Pool, group: &Group) -> Row {
+    fn row(&self, pool: &FleetScan, group: &Group) -> Row {
         let label = pool.label(group);
         let interval = match (&self.intervals, group.values.last()) {
             (Some(all), Some(KeyValue::Number(number))) => Some(all.nth(*number, &label)),
@@ -139,8 +139,8 @@ impl Latency {
             label,
             distribution: group.distributions[0],
             unobserved: group.unobserved(),
-            unfinished: pool.observed(group, Lack::Unfinished, group.tally.unfinished),
-            errors: pool.observed(group, Lack::Errors, group.tally.errors.total()),
+            unfinished: pool.observed(group, MissingField::Unfinished, group.tally.unfinished),
+            errors: pool.observed(group, MissingField::Errors, group.tally.errors.total()),
             histogram: self.has_histograms.then(|| Bucket::all_of(&group.histograms[0])),
         }
     }

@@ -22,13 +22,13 @@ pub mod system;
 pub mod top;
 
 mod caveats;
+mod fleet_scan;
+mod group_stats;
 mod grouping;
 mod key;
 mod label;
 mod percentile;
-mod pool;
 mod scope;
-mod spread;
 mod tally;
 
 use serde::Serialize;

@@ -7,11 +7,11 @@ use clap::{Args, ValueEnum};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::group_stats::{self, Counter, GroupStats};
 use super::latency::Bucket;
-use super::spread::{self, Counter, Spread};
 use super::{Answer, Distribution};
 use crate::load::waits::Delay;
-use crate::load::{Activities, Activity, Filters, Name, Progress, Tape};
+use crate::load::{Filters, Name, RowState, Tape, ThreadRow, ThreadScan};
 use crate::units::{counted, duration};
 
 #[derive(Args)]
@@ -73,18 +73,18 @@ pub struct Row {
 }
 
 #[derive(Default)]
-struct Rivals {
+struct PreemptionCounts {
     preempted: u64,
     longest_unfinished_ns: u64,
     behind_ns: FxHashMap<Option<Name>, u128>,
 }
 
-impl Counter<Delay> for Rivals {
-    fn add(&mut self, row: &Activity<Delay>) {
+impl Counter<Delay> for PreemptionCounts {
+    fn add(&mut self, row: &ThreadRow<Delay>) {
         if let Some(ns) = row.measured_ns() {
             self.preempted += u64::from(row.detail.preempted);
             *self.behind_ns.entry(row.detail.ahead_comm).or_default() += u128::from(ns);
-        } else if row.progress == Progress::Unfinished {
+        } else if row.progress == RowState::Unfinished {
             self.longest_unfinished_ns =
                 self.longest_unfinished_ns.max(row.duration_ns.unwrap_or(0));
         }
@@ -100,8 +100,9 @@ impl Counter<Delay> for Rivals {
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Sched>> {
-    let delays = Activities::<Delay>::new(tape, filters)?;
-    let spreads = spread::by::<_, _, Rivals>(&delays, |row| Some(options.by.group_of(row)))?;
+    let delays = ThreadScan::<Delay>::new(tape, filters)?;
+    let spreads =
+        group_stats::by::<_, _, PreemptionCounts>(&delays, |row| Some(options.by.group_of(row)))?;
     let mut notes = delays.notes.clone();
     if spreads.is_empty() {
         notes.push("No thread that was followed and passes the filters waited for a CPU.".into());
@@ -121,7 +122,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
 }
 
 impl By {
-    fn group_of(self, row: &Activity<Delay>) -> Group {
+    fn group_of(self, row: &ThreadRow<Delay>) -> Group {
         let (thread, none) = (row.thread, Group::default());
         let (comm, pid) = (Some(thread.comm), Some(thread.pid));
         match self {
@@ -135,7 +136,7 @@ impl By {
     }
 }
 
-fn row(spread: &Spread<Group, Rivals>, with_histogram: bool) -> Row {
+fn row(spread: &GroupStats<Group, PreemptionCounts>, with_histogram: bool) -> Row {
     let behind = spread.counter.behind_ns.iter().max_by_key(|(comm, ns)| (**ns, Reverse(**comm)));
     Row {
         group: spread.key,

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use anyhow::Result;
 use clap::Args;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::fleet_scan::FleetScan;
 use super::grouping::numbering::Numbering;
 use super::grouping::{Group, Grouping, Measure, together};
-use super::pool::Pool;
 use super::{Answer, Key, Label, caveats};
-use crate::load::{Coverage, Filters, Fleet, Io, Name, Ordered, Selection, Tape, Timed};
+use crate::load::{BlockScan, Coverage, Filters, Fleet, Io, Name, Ordered, Tape, Timed};
 use crate::units::counted;
 
 #[derive(Args)]
@@ -78,7 +78,7 @@ impl Measure for Size {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Sizes>> {
     let mut notes = Vec::new();
-    let pool = Pool::new(fleet, filters, &options.by, &mut notes)?;
+    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
     let groupings = pool.groupings(None, Size, &mut notes)?;
     let groups = together(&pool.selections, &groupings, false)?;
     notes.extend(pool.caveats(&groups)?);
@@ -89,13 +89,13 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
         notes.push(format!("Sizes leave out {requests} without data, such as flushes."));
     }
 
-    let numbering = Numbering::of(&pool.by, &groups);
+    let numbering = Numbering::from_groups(&pool.by, &groups);
     let mut patterns = vec![Pattern::default(); groups.len()];
     for (selection, grouping) in pool.selections.iter().zip(&groupings) {
         let note = if selection.tape.was_filtered() {
             Some("Recording filters dropped rows, so there is no sequential share.".into())
         } else {
-            let coverage = Coverage::of(selection)?;
+            let coverage = Coverage::from_selection(selection)?;
             add_patterns(selection, grouping, &numbering, &coverage, &mut patterns)?;
             caveats::gaps("Sequential shares", &coverage.observed(None).gaps(&coverage.window))
         };
@@ -108,7 +108,7 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     Ok(Answer { recording, view: Sizes { by: pool.by, rows }, notes })
 }
 
-fn row(pool: &Pool, group: &Group, pattern: Pattern) -> Row {
+fn row(pool: &FleetScan, group: &Group, pattern: Pattern) -> Row {
     let is_filtered = pool.tapes_of(group).any(Tape::was_filtered);
     let pattern = if is_filtered { Pattern::default() } else { pattern };
     let sizes = group.distributions[0];
@@ -147,13 +147,13 @@ impl Timed for Access {
 }
 
 fn add_patterns(
-    selection: &Selection,
+    selection: &BlockScan,
     grouping: &Grouping<Size>,
     numbering: &Numbering,
     coverage: &Coverage,
     patterns: &mut [Pattern],
 ) -> Result<()> {
-    let has_tids = !selection.tape.lacks(Lack::ThreadIds);
+    let has_tids = !selection.tape.lacks(MissingField::ThreadIds);
     let access = |io: &Io| {
         let group = numbering.find(io).filter(|_| grouping.scope.admits(io))?;
         let stream = (io.disk, io.op, if has_tids { io.tid } else { io.pid });

@@ -3,7 +3,7 @@
 use iotape_format::Op;
 
 use crate::frequencies::Frequencies;
-use crate::load::{Io, Part, Progress};
+use crate::load::{Io, Part, RowState};
 
 #[derive(Default)]
 pub struct Tally {
@@ -35,7 +35,7 @@ impl Tally {
         if io.is_unfinished() {
             self.unfinished += 1;
             self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(Some(io.elapsed_ns()));
-            self.last_seen |= io.progress == Progress::LastSeen;
+            self.last_seen |= io.progress == RowState::LastSeen;
             return;
         }
         self.ios += 1;

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
+use super::fleet_scan::FleetScan;
 use super::grouping::{Group, Share, together};
-use super::pool::Pool;
 use super::report::Load;
 use super::{Answer, Distribution, Key, Label, caveats};
-use crate::load::{Coverage, Filters, Fleet, Name, those_that};
+use crate::load::{Coverage, Filters, Fleet, Name, filter_or_all};
 use crate::units;
 
 #[derive(Args)]
@@ -72,7 +72,7 @@ pub struct HostTime {
     covered_ns: Option<u64>,
 }
 
-/// What [`Pool::covered_ns`] has said of each host and set of devices.
+/// What [`FleetScan::covered_ns`] has said of each host and set of devices.
 type Times = BTreeMap<(Name, Vec<Name>), Option<u64>>;
 
 #[derive(Default, Serialize)]
@@ -92,7 +92,7 @@ pub struct Row {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Top>> {
     let mut notes = Vec::new();
-    let pool = Pool::new(fleet, filters, &options.by, &mut notes)?;
+    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
     let part = pool.fullest_part();
     let mut groups = together(&pool.selections, &pool.groupings(None, part, &mut notes)?, true)?;
     notes.extend(pool.caveats(&groups)?);
@@ -119,8 +119,8 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
         distribution: group.distributions[0],
         unobserved: group.unobserved(),
     }));
-    let dated = those_that(&pool.selections, |one| !one.tape.lacks(Lack::WallClock));
-    let coverages = dated.into_iter().map(Coverage::of).collect::<Result<Vec<_>>>()?;
+    let dated = filter_or_all(&pool.selections, |one| !one.tape.lacks(MissingField::WallClock));
+    let coverages = dated.into_iter().map(Coverage::from_selection).collect::<Result<Vec<_>>>()?;
     let window = Coverage::span(coverages.iter());
     let resumed_ns = fleet.tapes.iter().map(|tape| tape.resumed_ns()).min().unwrap_or(i64::MIN);
     let (start_ns, end_ns) = (window.start.max(resumed_ns).min(window.end), window.end);
@@ -139,7 +139,7 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     Ok(Answer { recording: fleet.completeness(|source| source == BLOCK.name)?, view, notes })
 }
 
-fn load(pool: &Pool, group: &Group, times: &mut Times) -> Load {
+fn load(pool: &FleetScan, group: &Group, times: &mut Times) -> Load {
     let device = pool.label(group).device();
     let mut rate = |amount: fn(&Share) -> u64| {
         let rates = group.shares.iter().map(|share| {
@@ -154,8 +154,8 @@ fn load(pool: &Pool, group: &Group, times: &mut Times) -> Load {
     Load {
         iops: rate(|share| share.window_ios),
         bytes_per_s: rate(|share| share.window_bytes),
-        errors: pool.observed(group, Lack::Errors, group.tally.errors.total()),
-        unfinished: pool.observed(group, Lack::Unfinished, group.tally.unfinished),
+        errors: pool.observed(group, MissingField::Errors, group.tally.errors.total()),
+        unfinished: pool.observed(group, MissingField::Unfinished, group.tally.unfinished),
         ..Load::new(&group.tally, None, &pool.fleet.tapes[0])
     }
 }

@@ -49,11 +49,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut tapes = Fleet::open(&arguments.tapes)?;
     let (subject, choice) = options.subject(&tapes, filters)?;
     let analyse = |tape: &Tape| flame::analyse(tape, filters, subject, options);
-    let mut answer = Fleet::despite_damage(&mut tapes, |fleet| {
+    let mut answer = Fleet::retry_without_damaged(&mut tapes, |fleet| {
         flame::together(fleet, filters, subject, options)
     })?;
     if let Some(base) = &arguments.diff {
-        let base = Tape::open(base)?.despite_damage(analyse)?;
+        let base = Tape::open(base)?.retry_without_damaged(analyse)?;
         flame::compare(&mut answer, base, arguments.normalize)?;
     }
     answer.notes.extend(choice);

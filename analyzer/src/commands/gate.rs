@@ -12,8 +12,8 @@ use crate::analyse::Answer;
 use crate::analyse::charts::Overlay;
 use crate::analyse::gate::{self, By, Judgement, Match, Policy, Question, Threshold, Verdict};
 use crate::load::Filters;
+use crate::parse;
 use crate::render::{GateFormat, html};
-use crate::typed;
 
 #[derive(Args)]
 #[command(override_usage = "iotape compare [OPTIONS] BASE NEW\n       \
@@ -35,7 +35,7 @@ pub struct Compare {
     #[arg(long, value_name = "PERCENT")]
     threshold: Option<Threshold>,
     /// A smaller rise than this, such as 50us, is never a regression
-    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     min_delta: Option<u64>,
     /// Split the rows of each disk and op, function and lock further
     #[arg(long, value_name = "KEYS", value_delimiter = ',')]
@@ -98,7 +98,7 @@ impl Compare {
         let answer = gate::compare(base, new, &question)?;
         let status = self.output.deliver(&answer)?;
         if let Some(path) = &self.html {
-            let overlay = Overlay::of(base, new, &question, answer.view.whole)?;
+            let overlay = Overlay::read(base, new, &question, answer.view.whole)?;
             output::write_page(path, html::compare(&answer, &overlay, &self.filters))?;
         }
         Ok(status)

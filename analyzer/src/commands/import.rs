@@ -54,7 +54,7 @@ pub fn run(options: Options) -> Result<()> {
     let tape = Tape::open(&output)?;
     let rows = counted(tape.segments(BLOCK.name).iter().map(Segment::rows).sum(), "row");
     let disks = units::list(tape.manifest().disks.iter().map(|disk| &disk.name), 8);
-    let reasons = Completeness::of(&tape, |_| true)?.reasons;
+    let reasons = Completeness::from_tape(&tape, |_| true)?.reasons;
     let summary = [format!("Wrote {rows} of {disks} to {}.", output.display())].into_iter();
     let warnings = reasons.into_iter().map(|reason| format!("Warning: {reason}"));
     for line in summary.chain(tape.import_note()).chain(warnings) {

@@ -59,8 +59,8 @@ pub fn print(
     }
     let (mut printer, mut failures) = (Printer::new(view.format, false), Vec::new());
     for mut tape in Fleet::open(&view.tapes)? {
-        printer.turn_to(&tape);
-        match tape.despite_damage(|tape| answer(tape, &mut printer)) {
+        printer.begin_tape(&tape);
+        match tape.retry_without_damaged(|tape| answer(tape, &mut printer)) {
             Err(error) if !error.is::<io::Error>() => {
                 printer.pass_over(&format!("{error:#}"));
                 failures.push(format!("{} ({error:#})", tape.host()));
@@ -91,7 +91,7 @@ pub fn print_together(
     match (follow, &view.tapes[..]) {
         (true, [path]) => load::follow(path, |tape| answer(tape.into()))?,
         (true, _) => bail!("--follow watches one recording at a time"),
-        (false, paths) => Fleet::despite_damage(&mut Fleet::open(paths)?, answer)?,
+        (false, paths) => Fleet::retry_without_damaged(&mut Fleet::open(paths)?, answer)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -30,7 +30,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let Arguments { view, options, diff, follow, filters } = arguments;
     let read = |tape: &Tape| Samples::read(tape, filters, options);
-    let base = diff.as_ref().map(|base| Tape::open(base)?.despite_damage(read)).transpose()?;
+    let base =
+        diff.as_ref().map(|base| Tape::open(base)?.retry_without_damaged(read)).transpose()?;
     super::print(view, *follow, |tape, printer| {
         Ok(printer.draw(&profile::analyse(read(tape)?, base.as_ref(), options)?)?)
     })

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::ViewArgs;
 use super::output;
-use crate::analyse::charts::Illustrations;
+use crate::analyse::charts::HtmlData;
 use crate::analyse::report;
 use crate::load::Filters;
 use crate::render::html;
@@ -34,7 +34,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments) -> Result<ExitCode> {
     super::show(view, |tape| {
         let answer = report::analyse(tape, filters)?;
         if let Some(path) = html {
-            let illustrations = Illustrations::of(tape, filters, &answer.view)?;
+            let illustrations = HtmlData::read(tape, filters, &answer.view)?;
             output::write_page(path, html::report(&answer, &illustrations, filters))?;
         }
         Ok(answer)

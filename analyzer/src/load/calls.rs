@@ -3,7 +3,7 @@
 use iotape_format::read::Batch;
 use iotape_format::tables::{CallEnding, FUNCS};
 
-use super::{Activity, Detail, Name, unsigned};
+use super::{Name, ThreadRow, ThreadTable, unsigned};
 
 #[derive(Clone, Copy, Default)]
 pub struct Call {
@@ -13,12 +13,12 @@ pub struct Call {
     pub ending: Option<CallEnding>,
 }
 
-impl Detail for Call {
+impl ThreadTable for Call {
     const TABLE: &str = FUNCS.name;
     const DURATION: Option<&str> = Some("duration_ns");
     const COLUMNS: &[&str] = &["function", "binary", "depth", "ending"];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         batch.integers("depth", rows, |row, depth| row.detail.depth = unsigned(depth));
         batch.texts("function", rows, Name::new, |row, function| {
             row.detail.function = function.unwrap_or_default();

@@ -8,7 +8,7 @@ use iotape_format::tables::TASKS;
 use iotape_format::{Op, SYNC_COMM};
 use rustc_hash::FxHashMap;
 
-use super::{Filters, Fold, Io, Name, Selection, Tape, scan};
+use super::{BlockScan, Filters, Fold, Io, Name, Tape, scan};
 use crate::frequencies::Frequencies;
 use crate::units::{count, counted};
 
@@ -71,8 +71,8 @@ impl CommandIo {
             tape.path.display()
         );
         let tasks = Tasks::read(tape)?;
-        let survey = || Survey { tasks: &tasks, origins: Frequencies::default() };
-        let everything = Selection::new(tape, &Filters::default())?;
+        let survey = || OriginCounts { tasks: &tasks, origins: Frequencies::default() };
+        let everything = BlockScan::new(tape, &Filters::default())?;
         let origins = everything.fold(Self::COLUMNS, survey)?.origins.ranked();
 
         let first = options.command_cgroup.as_deref().map(Name::new);
@@ -190,12 +190,12 @@ impl Tasks {
     }
 }
 
-struct Survey<'a> {
+struct OriginCounts<'a> {
     tasks: &'a Tasks,
     origins: Frequencies<Origin>,
 }
 
-impl Fold for Survey<'_> {
+impl Fold for OriginCounts<'_> {
     fn add(&mut self, ios: &[Io]) {
         self.origins.count(ios.iter().map(|io| self.tasks.origin(io)));
     }

@@ -13,7 +13,7 @@ use super::{Name, Tape, scan};
 use crate::units::{self, count, counted};
 
 /// Beyond this many, damaged segments and runs of missing ones are only counted.
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 
 pub const NOT_ENDED: &str = "the recorder did not end cleanly: it was killed, or is still running";
 
@@ -89,7 +89,7 @@ impl Completeness {
     }
 
     /// Loss and recording filters count only for the sources that the view `reads`.
-    pub fn of(tape: &Tape, reads: impl Fn(&str) -> bool) -> Result<Self> {
+    pub fn from_tape(tape: &Tape, reads: impl Fn(&str) -> bool) -> Result<Self> {
         let (losses, unread): (Vec<_>, Vec<_>) =
             lost_rows(tape)?.into_iter().partition(|lost| reads(lost.source.as_str()));
         let mut lacking_elsewhere =
@@ -176,10 +176,10 @@ fn segments(name: &str, table: &StoredTable) -> Vec<String> {
             1 => format!("{name}/{:06}.parquet", run.start),
             _ => format!("{name}/{:06}.parquet to {:06}.parquet", run.start, run.end - 1),
         });
-        reasons.push(format!("segments are missing: {}", units::list(runs, MOST_NAMED)));
+        reasons.push(format!("segments are missing: {}", units::list(runs, MAX_NAMED)));
     }
-    reasons.extend(table.damaged.iter().take(MOST_NAMED).map(ToString::to_string));
-    if let Some(more @ 1..) = table.damaged.len().checked_sub(MOST_NAMED) {
+    reasons.extend(table.damaged.iter().take(MAX_NAMED).map(ToString::to_string));
+    if let Some(more @ 1..) = table.damaged.len().checked_sub(MAX_NAMED) {
         reasons.push(format!("{name} has {}", counted(more as u64, "more damaged segment")));
     }
     reasons.extend(table.miscount.map(|Miscount { found, expected }| {

@@ -3,7 +3,7 @@
 use iotape_format::read::Batch;
 use iotape_format::tables::COUNTERS;
 
-use super::{Activity, Detail, Name, unsigned};
+use super::{Name, ThreadRow, ThreadTable, unsigned};
 
 #[derive(Clone, Copy, Default)]
 pub struct Count {
@@ -15,12 +15,12 @@ pub struct Count {
     pub running_ns: u64,
 }
 
-impl Detail for Count {
+impl ThreadTable for Count {
     const TABLE: &str = COUNTERS.name;
     const DURATION: Option<&str> = None;
     const COLUMNS: &[&str] = &["event", "end_ns", "value", "enabled_ns", "running_ns"];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         let or_zero = |ns| unsigned(ns).unwrap_or(0);
         batch.texts("event", rows, Name::new, |row, it| row.detail.event = it.unwrap_or_default());
         batch.integers("end_ns", rows, |row, ns| row.detail.end_ns = ns.unwrap_or(row.time_ns));

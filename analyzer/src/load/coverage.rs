@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use iotape_format::tables::{BLOCK, LOSS};
 
-use super::{Name, Selection, Tape, scan};
+use super::{BlockScan, Name, Tape, scan};
 
 /// What the segments cover of the time window, and where rows went missing within it.
 pub struct Coverage {
@@ -29,7 +29,7 @@ struct LostSpan {
 pub struct Observed(Vec<Range<i64>>);
 
 impl Coverage {
-    pub fn of(selection: &Selection) -> Result<Self> {
+    pub fn from_selection(selection: &BlockScan) -> Result<Self> {
         Self::of_table(selection.tape, BLOCK.name, &selection.filter.window)
     }
 
@@ -76,7 +76,7 @@ impl Coverage {
 
     /// The same over one host's recordings. One of another disk vouches for nothing.
     pub fn observed_by(all: &[Self], disk: Option<Name>) -> Observed {
-        let watching = those_that(all, |one| disk.is_none_or(|disk| one.disks.contains(&disk)));
+        let watching = filter_or_all(all, |one| disk.is_none_or(|disk| one.disks.contains(&disk)));
         let window = Self::span(all.iter());
         let between = Observed::union(watching.iter().map(|one| one.window.clone())).gaps(&window);
         let within = watching.iter().flat_map(|one| one.observed(disk).gaps(&one.window));
@@ -85,7 +85,7 @@ impl Coverage {
 }
 
 /// All of them if none does, since a manifest need not list a disk that it has rows of.
-pub fn those_that<T>(all: &[T], watched: impl Fn(&T) -> bool) -> Vec<&T> {
+pub fn filter_or_all<T>(all: &[T], watched: impl Fn(&T) -> bool) -> Vec<&T> {
     let some = Vec::from_iter(all.iter().filter(|one| watched(one)));
     if some.is_empty() { all.iter().collect() } else { some }
 }

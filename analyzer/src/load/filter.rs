@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use iotape_format::read::RowGroup;
-use iotape_format::{Lack, Op};
+use iotape_format::{MissingField, Op};
 
 use super::command::CommandIo;
 use super::moment::Moment;
@@ -94,7 +94,8 @@ impl Filter {
         let extent = tape.extent();
         let is_offset = |moment: &Moment| matches!(moment, Moment::Offset(_));
         ensure!(
-            !tape.lacks(Lack::WallClock) || typed.from.iter().chain(&typed.to).all(is_offset),
+            !tape.lacks(MissingField::WallClock)
+                || typed.from.iter().chain(&typed.to).all(is_offset),
             "this recording has no wall clock: give --from and --to as offsets, such as 12.5s"
         );
         let [from, to] = [typed.from, typed.to].map(|moment| Some(moment?.resolve(&extent)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use iotape_format::read::{Damage, Segment};
-use iotape_format::{Lack, Manifest};
+use iotape_format::{Manifest, MissingField};
 
 use super::scan::{self, Damaged};
 use super::{Completeness, Name, Tape};
@@ -46,13 +46,13 @@ impl<'a> Fleet<'a> {
         Ok(tapes)
     }
 
-    /// As [`Tape::despite_damage`], for an analysis of them all together.
-    pub fn despite_damage<T>(
+    /// As [`Tape::retry_without_damaged`], for an analysis of them all together.
+    pub fn retry_without_damaged<T>(
         tapes: &mut [Tape],
         mut analyse: impl FnMut(Fleet) -> Result<T>,
     ) -> Result<T> {
         if let [tape] = tapes {
-            return tape.despite_damage(|tape| analyse(tape.into()));
+            return tape.retry_without_damaged(|tape| analyse(tape.into()));
         }
         loop {
             let Damaged(found) = match analyse(Fleet { tapes }) {
@@ -99,7 +99,8 @@ impl<'a> Fleet<'a> {
 
     pub fn completeness(self, reads: impl Fn(&str) -> bool) -> Result<Completeness> {
         let mut all = Completeness::of_nothing();
-        for (tape, one) in self.tapes.iter().zip(self.each(|tape| Completeness::of(tape, &reads))?)
+        for (tape, one) in
+            self.tapes.iter().zip(self.each(|tape| Completeness::from_tape(tape, &reads))?)
         {
             all.add(&one, self.is_several().then(|| tape.title()).as_deref());
         }
@@ -108,7 +109,7 @@ impl<'a> Fleet<'a> {
 
     /// Says so if two recordings watched one disk at one time, and so hold the same requests.
     pub fn overlap(self) -> Option<String> {
-        let dated = self.tapes.iter().filter(|tape| !tape.lacks(Lack::WallClock));
+        let dated = self.tapes.iter().filter(|tape| !tape.lacks(MissingField::WallClock));
         let dated = Vec::from_iter(dated.map(|tape| (tape, tape.extent())));
         pairs(&dated).find_map(|((a, first), (b, second))| {
             let is_at_once = first.start < second.end && second.start < first.end;
@@ -134,7 +135,7 @@ impl<'a> Fleet<'a> {
     pub fn require_one_clock(self) -> Result<()> {
         self.each(|tape| {
             ensure!(
-                !(self.is_several() && tape.lacks(Lack::WallClock)),
+                !(self.is_several() && tape.lacks(MissingField::WallClock)),
                 "it has no wall clock, so its times cannot be set beside others': give it alone"
             );
             Ok(())

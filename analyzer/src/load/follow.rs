@@ -14,7 +14,7 @@ use super::Tape;
 const POLL: Duration = Duration::from_millis(100);
 
 /// A recording cannot show whether its recorder is alive, so silence earns only a warning.
-const LEAST_PATIENCE: Duration = Duration::from_secs(15);
+const MIN_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Runs `view` on what is there, then on whatever is added, until the recorder ends.
 pub fn follow(path: &Path, mut view: impl FnMut(&Tape) -> Result<()>) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn follow(path: &Path, mut view: impl FnMut(&Tape) -> Result<()>) -> Result<
         let mut tape = Tape::open_since(path, seen)?;
         let is_over = tape.manifest().ended.is_some() || tape.folder().is_none();
         if is_over || tape.manifest().next_segment > seen {
-            tape.despite_damage(&mut view)?;
+            tape.retry_without_damaged(&mut view)?;
         }
         seen = seen.max(tape.manifest().next_segment);
         match tape.folder().filter(|_| !is_over) {
@@ -36,7 +36,7 @@ pub fn follow(path: &Path, mut view: impl FnMut(&Tape) -> Result<()>) -> Result<
 fn patience(tape: &Tape) -> Duration {
     let spans = tape.segments(LOSS.name).iter().filter_map(|segment| segment.span());
     let longest = spans.map(|span| span.end_ns.abs_diff(span.start_ns)).max().unwrap_or(0);
-    LEAST_PATIENCE.max(3 * Duration::from_nanos(longest))
+    MIN_PATIENCE.max(3 * Duration::from_nanos(longest))
 }
 
 fn wait_for_more(folder: &Path, seen: u64, patience: Duration) -> Result<()> {

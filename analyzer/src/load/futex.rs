@@ -7,7 +7,7 @@ use iotape_format::read::{Batch, Segment};
 use iotape_format::tables::{FUTEX, FutexOp, FutexResult, LOCKS};
 use rustc_hash::FxHashMap;
 
-use super::{Activity, Detail, Name, Tape, scan, unsigned};
+use super::{Name, Tape, ThreadRow, ThreadTable, scan, unsigned};
 
 /// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
 const OWNED_WITH_WAITERS: Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
@@ -80,7 +80,7 @@ pub fn class_of_value_after(value: i64) -> i64 {
     if value <= 2 { 0 } else { value.min(4) }
 }
 
-impl Detail for Futex {
+impl ThreadTable for Futex {
     const TABLE: &str = FUTEX.name;
     const DURATION: Option<&str> = Some("wait_ns");
     const COLUMNS: &[&str] = &[
@@ -99,7 +99,7 @@ impl Detail for Futex {
         "owner_priority",
     ];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         batch.integers("weight", rows, |row, n| row.detail.weight = n.unwrap_or(1).max(1) as u64);
         batch.texts("op", rows, FutexOp::parse, |row, op| row.detail.op = op.flatten());
         batch.texts("result", rows, FutexResult::parse, |row, it| row.detail.result = it.flatten());

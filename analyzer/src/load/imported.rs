@@ -1,28 +1,30 @@
 //! What another tool's capture did not hold, and what follows for the views.
 
-use iotape_format::Lack;
+use iotape_format::MissingField;
 
 use super::{Name, Part, Tape};
 use crate::units;
 
 impl Tape {
-    pub fn lacks(&self, lack: Lack) -> bool {
+    pub fn lacks(&self, lack: MissingField) -> bool {
         let import = self.manifest().import.as_ref();
         import.is_some_and(|import| import.lacks.iter().any(|word| word == lack.as_str()))
     }
 
     /// `None` where the source could not have seen any.
-    pub fn observed<T>(&self, lack: Lack, value: T) -> Option<T> {
+    pub fn observed<T>(&self, lack: MissingField, value: T) -> Option<T> {
         (!self.lacks(lack)).then_some(value)
     }
 
     pub fn has_times(&self, disk: Name) -> bool {
-        !self.lacks(Lack::DeviceTime) && !self.disk(disk.as_str()).is_some_and(|disk| disk.untimed)
+        !self.lacks(MissingField::DeviceTime)
+            && !self.disk(disk.as_str()).is_some_and(|disk| disk.untimed)
     }
 
     /// The total or, where the source gives none, the device time.
     pub fn fullest_part(&self) -> Part {
-        let has_only_device = self.lacks(Lack::QueueTime) && !self.lacks(Lack::DeviceTime);
+        let has_only_device =
+            self.lacks(MissingField::QueueTime) && !self.lacks(MissingField::DeviceTime);
         if has_only_device { Part::Device } else { Part::Total }
     }
 
@@ -46,19 +48,19 @@ impl Tape {
         let untimed = units::list(untimed.map(|disk| &disk.name), 4);
         let of_untimed = format!("Latencies, depth and stalls are unknown on {untimed}.");
         let consequences = [
-            (self.lacks(Lack::WallClock), clock.as_str()),
+            (self.lacks(MissingField::WallClock), clock.as_str()),
             (
                 self.fullest_part() == Part::Device,
                 "Total time is unknown, so latencies and stalls go by device time.",
             ),
-            (self.lacks(Lack::DeviceTime), "Latencies, depth and stalls are unknown."),
+            (self.lacks(MissingField::DeviceTime), "Latencies, depth and stalls are unknown."),
             (!untimed.is_empty(), &of_untimed),
             (
-                self.lacks(Lack::EarlyQueueTime),
+                self.lacks(MissingField::EarlyQueueTime),
                 "Queue time leaves out waits for a request or tag, and may read 0 on a disk with \
                  no scheduler.",
             ),
-            (self.lacks(Lack::ProcessIds), "Each PID is a thread's ID."),
+            (self.lacks(MissingField::ProcessIds), "Each PID is a thread's ID."),
         ];
         let consequences = consequences.into_iter().filter(|(applies, _)| *applies);
         Some(consequences.fold(origin, |note, (_, sentence)| format!("{note} {sentence}")))
@@ -67,14 +69,14 @@ impl Tape {
 
 /// `None` for those that have a sentence of their own.
 fn noun(word: &str) -> Option<&str> {
-    Some(match Lack::parse(word) {
-        Some(Lack::EarlyQueueTime | Lack::ProcessIds) => return None,
-        Some(Lack::WallClock) => "wall clock",
-        Some(Lack::QueueTime) => "queue time",
-        Some(Lack::DeviceTime) => "device time",
-        Some(Lack::FlushTime) => "flush time",
-        Some(Lack::ThreadIds) => "thread IDs",
-        Some(Lack::Unfinished) => "sign of I/O that never completed",
+    Some(match MissingField::parse(word) {
+        Some(MissingField::EarlyQueueTime | MissingField::ProcessIds) => return None,
+        Some(MissingField::WallClock) => "wall clock",
+        Some(MissingField::QueueTime) => "queue time",
+        Some(MissingField::DeviceTime) => "device time",
+        Some(MissingField::FlushTime) => "flush time",
+        Some(MissingField::ThreadIds) => "thread IDs",
+        Some(MissingField::Unfinished) => "sign of I/O that never completed",
         _ => word,
     })
 }

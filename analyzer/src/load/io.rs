@@ -38,7 +38,7 @@ pub struct Io {
     pub file: Option<Name>,
     pub stack: Option<i64>,
     pub error: i64,
-    pub progress: Progress,
+    pub progress: RowState,
     /// It overlaps the chosen time window but finished after it.
     pub outlasts_window: bool,
     pub origin: Origin,
@@ -46,7 +46,7 @@ pub struct Io {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Progress {
+pub enum RowState {
     Done,
     Partial,
     Unfinished,
@@ -89,11 +89,11 @@ impl Part {
 
 impl Io {
     pub fn is_finished(&self) -> bool {
-        matches!(self.progress, Progress::Done | Progress::Partial)
+        matches!(self.progress, RowState::Done | RowState::Partial)
     }
 
     pub fn is_unfinished(&self) -> bool {
-        matches!(self.progress, Progress::Unfinished | Progress::LastSeen)
+        matches!(self.progress, RowState::Unfinished | RowState::LastSeen)
     }
 
     /// As it would be if its time on the device were all its time.
@@ -217,11 +217,11 @@ pub fn decode(batch: &Batch, columns: &[&str], ios: &mut Vec<Io>) {
     }
 }
 
-pub fn progress(word: &str) -> Progress {
+pub fn progress(word: &str) -> RowState {
     match State::parse(word) {
-        Some(State::Done) => Progress::Done,
-        Some(State::Partial) => Progress::Partial,
-        Some(State::Unfinished) => Progress::Unfinished,
-        _ => Progress::Unknown,
+        Some(State::Done) => RowState::Done,
+        Some(State::Partial) => RowState::Partial,
+        Some(State::Unfinished) => RowState::Unfinished,
+        _ => RowState::Unknown,
     }
 }

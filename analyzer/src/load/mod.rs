@@ -1,16 +1,16 @@
 //! From a recording's files to the rows that a view asked for.
 
-mod activity;
+mod block_scan;
 pub mod calls;
 mod command;
 mod completeness;
 pub mod counts;
 mod coverage;
+mod distinct;
 mod filter;
 mod fleet;
 mod follow;
 pub mod futex;
-mod holdings;
 mod imported;
 mod io;
 mod moment;
@@ -19,24 +19,24 @@ mod names;
 mod ordered;
 mod pids;
 pub mod scan;
-mod selection;
 pub mod stacks;
 pub mod system;
 mod tape;
+mod thread_scan;
 pub mod waits;
 
-pub use activity::{Activities, Activity, Detail, Thread, unsigned};
+pub use block_scan::BlockScan;
 pub use completeness::{Completeness, Lost, NOT_ENDED, lost_rows};
-pub use coverage::{Coverage, Observed, those_that};
+pub use coverage::{Coverage, Observed, filter_or_all};
 pub use filter::Filters;
 pub use fleet::{Fleet, Origin};
 pub use follow::follow;
-pub use io::{Io, Part, Progress};
+pub use io::{Io, Part, RowState};
 pub use moment::{Moment, since_epoch};
 pub use name::Name;
 pub use names::Names;
 pub use ordered::{Ordered, Timed};
 pub use pids::kernel_threads;
 pub use scan::{Damaged, Fold, verify};
-pub use selection::Selection;
 pub use tape::Tape;
+pub use thread_scan::{Thread, ThreadRow, ThreadScan, ThreadTable, unsigned};

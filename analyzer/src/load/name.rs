@@ -30,7 +30,7 @@ impl Name {
     }
 
     /// `worker-*` for the comm `worker-12`: which thread of a pool gets the work is chance.
-    pub fn pool(self) -> Self {
+    pub fn without_digits(self) -> Self {
         thread_local!(static KNOWN: RefCell<FxHashMap<Name, Name>> = RefCell::default());
         let find = || {
             let mut name = String::new();

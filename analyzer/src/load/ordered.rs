@@ -11,10 +11,10 @@ use iotape_format::read::{Damage, RowGroup};
 use rayon::prelude::*;
 
 use super::scan::{self, Damaged};
-use super::{Io, Selection};
+use super::{BlockScan, Io};
 
 /// Each is held whole, so memory must not grow with the number of cores.
-const MOST_READ_AT_ONCE: usize = 4;
+const MAX_READ_AT_ONCE: usize = 4;
 
 /// One request that hung brings its row group up long before the rest of it is due. If more than
 /// this many others come first, the rest is dropped and read again later.
@@ -47,21 +47,21 @@ struct Run<T> {
 }
 
 pub struct Ordered<'a> {
-    selections: &'a [Selection<'a>],
+    selections: &'a [BlockScan<'a>],
     columns: Vec<&'a str>,
     groups: Vec<RowGroup<'a>>,
     /// For each group, the selection that it is of.
-    owners: Vec<&'a Selection<'a>>,
+    owners: Vec<&'a BlockScan<'a>>,
     progress: ProgressBar,
 }
 
 impl<'a> Ordered<'a> {
-    pub fn new(selection: &'a Selection, columns: &[&'a str]) -> Self {
+    pub fn new(selection: &'a BlockScan, columns: &[&'a str]) -> Self {
         Self::together(std::slice::from_ref(selection), columns)
     }
 
     /// Recordings that were made at the same time each have a row group held.
-    pub fn together(selections: &'a [Selection], columns: &[&'a str]) -> Self {
+    pub fn together(selections: &'a [BlockScan], columns: &[&'a str]) -> Self {
         let mut columns = [columns, &["time_ns"]].concat();
         let (mut groups, mut owners) = (Vec::new(), Vec::new());
         for selection in selections {
@@ -94,7 +94,7 @@ impl<'a> Ordered<'a> {
         }
         hanging.sort_by_key(T::place);
         let mut held = vec![Run { group: None, items: hanging }];
-        let at_once = rayon::current_num_threads().min(MOST_READ_AT_ONCE);
+        let at_once = rayon::current_num_threads().min(MAX_READ_AT_ONCE);
         let mut ready = Vec::new();
 
         while !(unread.is_empty() && held.is_empty()) {

@@ -32,7 +32,7 @@ impl<A: Fold, B: Fold> Fold for (A, B) {
     }
 }
 
-/// The segments that a scan found damaged. [`Tape::despite_damage`](super::Tape::despite_damage)
+/// The segments that a scan found damaged. [`Tape::retry_without_damaged`](super::Tape::retry_without_damaged)
 /// handles it.
 #[derive(Debug)]
 pub struct Damaged(pub Vec<Damage>);

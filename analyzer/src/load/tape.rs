@@ -64,7 +64,10 @@ impl Tape {
 
     /// Runs an analysis, afresh and without them whenever it finds damaged segments. So every pass
     /// of the run that counts sees the same rows.
-    pub fn despite_damage<T>(&mut self, mut analyse: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+    pub fn retry_without_damaged<T>(
+        &mut self,
+        mut analyse: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
         loop {
             let Damaged(found) = match analyse(self) {
                 Ok(result) => return Ok(result),

@@ -3,7 +3,7 @@
 use iotape_format::read::Batch;
 use iotape_format::tables::{OFFCPU, SCHED};
 
-use super::{Activity, Detail, Name, unsigned};
+use super::{Name, ThreadRow, ThreadTable, unsigned};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sleep {
@@ -16,12 +16,12 @@ pub struct Sleep {
     pub waker_comm: Option<Name>,
 }
 
-impl Detail for Sleep {
+impl ThreadTable for Sleep {
     const TABLE: &str = OFFCPU.name;
     const DURATION: Option<&str> = Some("duration_ns");
     const COLUMNS: &[&str] = &["delay_ns", "task_state", "iowait", "waker_tid", "waker_comm"];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         batch.integers("delay_ns", rows, |row, ns| row.detail.delay_ns = unsigned(ns));
         batch.integers("waker_tid", rows, |row, tid| row.detail.waker_tid = unsigned(tid));
         batch.booleans("iowait", rows, |row, iowait| row.detail.iowait = iowait == Some(true));
@@ -39,12 +39,12 @@ pub struct Delay {
     pub ahead_comm: Option<Name>,
 }
 
-impl Detail for Delay {
+impl ThreadTable for Delay {
     const TABLE: &str = SCHED.name;
     const DURATION: Option<&str> = Some("delay_ns");
     const COLUMNS: &[&str] = &["preempted", "cpu", "ahead_comm"];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         batch.booleans("preempted", rows, |row, it| row.detail.preempted = it == Some(true));
         batch.integers("cpu", rows, |row, cpu| row.detail.cpu = unsigned(cpu));
         batch.texts("ahead_comm", rows, Name::new, |row, comm| row.detail.ahead_comm = comm);

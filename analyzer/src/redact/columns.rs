@@ -124,7 +124,7 @@ const PROCESSES: Decisions = &[
 ];
 
 /// The columns that are copied, in their declared order. None for a table that is dropped.
-pub fn of(table: &str) -> Vec<(Column, Rule)> {
+pub fn rules_for(table: &str) -> Vec<(Column, Rule)> {
     let decisions = match table {
         "block" | "inflight" => BLOCK,
         "tasks" => TASKS,
@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn every_declared_column_has_a_decision_that_fits_its_type() {
         for (table, declared) in tables::declared() {
-            let decided = of(table);
+            let decided = rules_for(table);
             for Column { name, kind, .. } in declared {
                 let rule = decided.iter().find(|(column, _)| column.name == *name);
                 let (_, rule) = rule.unwrap_or_else(|| panic!("decide on {table}.{name}"));

@@ -42,7 +42,9 @@ impl Walk<'_> {
             }
             (Value::Bool(_) | Value::Number(_), Shape::Value(Rule::Figure)) => value.clone(),
             (Value::String(text), Shape::Value(rule)) => rule.apply(text, self.names).into(),
-            (Value::String(name), Shape::Table) if columns::of(name).is_empty() => return None,
+            (Value::String(name), Shape::Table) if columns::rules_for(name).is_empty() => {
+                return None;
+            }
             (Value::String(_), Shape::Table) => value.clone(),
             (Value::Object(fields), _) => Value::Object(
                 fields.iter().filter_map(|(key, it)| self.field(key, it, shape, path)).collect(),

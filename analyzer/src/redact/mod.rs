@@ -46,7 +46,7 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
     let id = RecordingId::random();
     add(manifest::copy(tape, id, names, &mut dropped)?)?;
     for (name, table) in tape.tables() {
-        let columns = columns::of(name);
+        let columns = columns::rules_for(name);
         if columns.is_empty() {
             dropped.insert(format!("the table {name}"));
             continue;

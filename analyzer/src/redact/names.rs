@@ -64,7 +64,7 @@ impl Names {
 
     /// The gate pools threads that differ only in digits, so only those may here.
     pub fn replace_comm(&mut self, comm: &str) -> String {
-        let pool = Name::new(comm).pool().as_str();
+        let pool = Name::new(comm).without_digits().as_str();
         let of_pool = self.stand_in(self.series_of("comm"), pool, letters);
         if pool == comm { of_pool } else { self.stand_in(of_pool, comm, |it| (it + 1).to_string()) }
     }
@@ -111,7 +111,8 @@ mod tests {
         let comms =
             ["worker-1", "worker-12", "alpha", "beta", "io7"].map(|it| names.replace_comm(it));
         assert_ne!(comms[0], comms[1]);
-        let pools = comms.map(|comm| Name::new(&comm).pool().as_str().replace(&names.tag, "TAG"));
+        let pools =
+            comms.map(|comm| Name::new(&comm).without_digits().as_str().replace(&names.tag, "TAG"));
         let expected = ["comm-TAG-a-*", "comm-TAG-a-*", "comm-TAG-b", "comm-TAG-c", "comm-TAG-d-*"];
         assert_eq!(pools, expected);
     }

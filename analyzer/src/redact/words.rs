@@ -2,7 +2,7 @@
 
 use iotape_format::read::declared_columns;
 use iotape_format::tables::{CallEnding, FutexOp, FutexResult};
-use iotape_format::{EndCause, Lack, LossCause, Op, Rwbs, State};
+use iotape_format::{EndCause, LossCause, MissingField, Op, Rwbs, State};
 
 use super::lists::is_among;
 use super::rule::Rule::{self, Only};
@@ -15,7 +15,7 @@ macro_rules! one_of {
 
 pub const OP: Rule = Only(|text| Op::parse(text).is_some());
 pub const STATE: Rule = Only(|text| State::parse(text).is_some());
-pub const LACK: Rule = Only(|text| Lack::parse(text).is_some());
+pub const LACK: Rule = Only(|text| MissingField::parse(text).is_some());
 pub const FUTEX_OP: Rule = Only(|text| FutexOp::parse(text).is_some());
 pub const FUTEX_RESULT: Rule = Only(|text| FutexResult::parse(text).is_some());
 pub const SOURCE: Rule = Only(is_source);

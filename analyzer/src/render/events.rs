@@ -14,7 +14,7 @@ use super::{Format, Printer, json};
 use crate::analyse::Answer;
 use crate::analyse::events::{Event, Events};
 use crate::load::stacks::{Frame, NO_STACK};
-use crate::load::{Fleet, Name, Progress};
+use crate::load::{Fleet, Name, RowState};
 use crate::units;
 
 #[derive(Serialize)]
@@ -50,7 +50,7 @@ impl Printer {
                 csv.close()?;
             }
             Format::Table => {
-                let layout = Layout::of(events.fleet);
+                let layout = Layout::new(events.fleet);
                 if events.matches > 0 && self.begins() {
                     let mut headings = HEADINGS.map(String::from);
                     let zones = events.fleet.tapes.iter().map(|it| units::zone(it.extent().start));
@@ -85,7 +85,7 @@ struct Layout {
 }
 
 impl Layout {
-    fn of(fleet: Fleet) -> Self {
+    fn new(fleet: Fleet) -> Self {
         let disks = fleet.tapes.iter().flat_map(|tape| &tape.manifest().disks);
         let disk_width = disks.map(|disk| disk.name.len()).max().unwrap_or(0).clamp(4, 32);
         let longest = fleet.hosts().iter().map(|host| host.as_str().len()).max().unwrap_or(0);
@@ -123,11 +123,11 @@ fn write_stack(frames: &[Frame], out: &mut impl Write) -> io::Result<()> {
 
 fn cells(event: &Event) -> [String; 12] {
     let state = match event.state {
-        Progress::Done => None,
-        Progress::Partial => Some("start not seen".into()),
-        Progress::Unfinished => Some("unfinished".into()),
-        Progress::LastSeen => Some("last seen hanging".into()),
-        Progress::Unknown => Some("unknown state".into()),
+        RowState::Done => None,
+        RowState::Partial => Some("start not seen".into()),
+        RowState::Unfinished => Some("unfinished".into()),
+        RowState::LastSeen => Some("last seen hanging".into()),
+        RowState::Unknown => Some("unknown state".into()),
     };
     let error = event.error.filter(|error| *error != 0).map(errno::describe);
     let remarks = [error, state, event.file.map(|file| file.to_string())];

@@ -6,7 +6,7 @@ use super::escape::printable;
 use super::page::{Block, Section, Table};
 
 /// GitHub refuses a comment of more than 65,536 characters.
-const MOST_BYTES: usize = 60_000;
+const MAX_BYTES: usize = 60_000;
 
 /// The details are folded away, and left out from where they would make it too long.
 pub fn draw(summary: &[Section], details: &[Section], out: &mut impl Write) -> io::Result<()> {
@@ -31,7 +31,7 @@ fn append(sections: &[Section], heading: &str, text: &mut String) -> bool {
         title.chain(section.blocks.iter().map(block))
     });
     for piece in pieces {
-        if text.len() + piece.len() > MOST_BYTES {
+        if text.len() + piece.len() > MAX_BYTES {
             return false;
         }
         *text += &piece;

@@ -9,13 +9,13 @@ pub mod html;
 mod json;
 mod junit;
 mod markdown;
+mod multi_tape;
 mod page;
 mod pages;
 mod printer;
 #[cfg(feature = "sql")]
 mod sql;
 mod text;
-mod turns;
 
 use clap::ValueEnum;
 use serde::Serialize;

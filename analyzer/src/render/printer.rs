@@ -6,8 +6,8 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 use serde::Serialize;
 
 use super::csv::Csv;
+use super::multi_tape::MultiTapeOutput;
 use super::page::Section;
-use super::turns::Turns;
 use super::{Format, View, json, printable, text};
 use crate::analyse::Answer;
 use crate::load::{NOT_ENDED, Tape};
@@ -20,31 +20,38 @@ pub struct Printer {
     /// While following, each note is said once.
     said: BTreeSet<String>,
     /// With an answer for each of several recordings.
-    turns: Option<Turns>,
+    multi_tape: Option<MultiTapeOutput>,
 }
 
 impl Printer {
     pub fn new(format: Format, is_following: bool) -> Self {
         let out = BufWriter::new(io::stdout().lock());
-        Self { format, is_following, out, has_begun: false, said: BTreeSet::new(), turns: None }
+        Self {
+            format,
+            is_following,
+            out,
+            has_begun: false,
+            said: BTreeSet::new(),
+            multi_tape: None,
+        }
     }
 
     /// The next answer is about this one of several recordings. [`Self::finish`] must follow.
-    pub fn turn_to(&mut self, tape: &Tape) {
-        self.turns.get_or_insert_with(Turns::new).turn_to(tape);
+    pub fn begin_tape(&mut self, tape: &Tape) {
+        self.multi_tape.get_or_insert_with(MultiTapeOutput::new).begin_tape(tape);
     }
 
     /// The recording whose turn it is has no answer.
     pub fn pass_over(&mut self, why: &str) {
-        self.turns.iter_mut().for_each(|turns| turns.add_failure(why));
+        self.multi_tape.iter_mut().for_each(|multi_tape| multi_tape.add_failure(why));
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        match (self.turns.take(), self.format) {
-            (Some(turns), Format::Json) => turns.draw_json(&mut self.out)?,
-            (Some(turns), Format::Csv) => {
-                self.warn(&turns.summary())?;
-                turns.draw_csv(&mut self.out)?;
+        match (self.multi_tape.take(), self.format) {
+            (Some(multi_tape), Format::Json) => multi_tape.draw_json(&mut self.out)?,
+            (Some(multi_tape), Format::Csv) => {
+                self.warn(&multi_tape.summary())?;
+                multi_tape.draw_csv(&mut self.out)?;
             }
             _ => {}
         }
@@ -52,8 +59,9 @@ impl Printer {
     }
 
     pub fn draw(&mut self, answer: &Answer<impl View>) -> io::Result<()> {
-        if let (Some(turns), Format::Json | Format::Csv) = (&mut self.turns, self.format) {
-            return turns.add(answer, self.format);
+        if let (Some(multi_tape), Format::Json | Format::Csv) = (&mut self.multi_tape, self.format)
+        {
+            return multi_tape.add(answer, self.format);
         }
         match self.format {
             Format::Table => {
@@ -61,8 +69,8 @@ impl Printer {
                 if !self.begins() {
                     writeln!(self.out)?;
                 }
-                if let Some(turns) = &self.turns {
-                    writeln!(self.out, "==> {} <==", printable(&turns.title))?;
+                if let Some(multi_tape) = &self.multi_tape {
+                    writeln!(self.out, "==> {} <==", printable(&multi_tape.title))?;
                 }
                 text::draw(&page, &mut self.out)?;
                 self.conclude(answer, !page.is_empty())?;

@@ -14,7 +14,7 @@ use texts::Texts;
 
 /// Rows are gathered in batches that stay in the processor's nearest caches.
 const BATCH_ROWS: usize = 128;
-const MOST_COLUMNS: usize = 64;
+const MAX_COLUMNS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot encode a segment: {0}")]
@@ -60,7 +60,7 @@ pub struct SegmentWriter<R> {
 
 impl<R: Row> SegmentWriter<R> {
     pub fn new(table: &Table<R>) -> Result<Self, WriteError> {
-        const { assert!(R::COLUMNS.len() <= MOST_COLUMNS) };
+        const { assert!(R::COLUMNS.len() <= MAX_COLUMNS) };
         Ok(Self {
             table: table.name,
             texts: Texts::new(),
@@ -111,7 +111,7 @@ impl<R: Row> SegmentWriter<R> {
         // Here the width is a constant, so this compiles to a few vector operations a row.
         let width = R::COLUMNS.len();
         let cells = &self.batch[..self.batched * width];
-        let mut changes = [0; MOST_COLUMNS];
+        let mut changes = [0; MAX_COLUMNS];
         for row in cells.chunks_exact(width) {
             for (change, (cell, first)) in
                 changes[..width].iter_mut().zip(row.iter().zip(&self.batch[..width]))

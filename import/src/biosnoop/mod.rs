@@ -9,14 +9,14 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use iotape_format::manifest::{Disk, Import};
 use iotape_format::tables::Block;
-use iotape_format::{Diagnostic, Lack, LossCause, Manifest, Op, Parts, State};
+use iotape_format::{Diagnostic, LossCause, Manifest, MissingField, Op, Parts, State};
 
 use crate::input::Input;
 use crate::lines::Lines;
 use crate::outline::Outline;
 use crate::output::Output;
 use crate::tape::{Kind, Tape};
-use crate::{MOST_DISKS, Options};
+use crate::{MAX_DISKS, Options};
 use line::{Layout, Line};
 use reader::{Item, Reader};
 
@@ -27,7 +27,7 @@ pub fn is_header(line: &str) -> bool {
 }
 
 pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<Manifest> {
-    let (outline, unreadable) = survey(input).with_context(|| input.cannot_read())?;
+    let (outline, unreadable) = first_pass(input).with_context(|| input.cannot_read())?;
     let disks = Vec::from_iter(outline.disks.iter().map(|disk| disk.name.clone()));
     let (mut reached_ns, end_ns) = (outline.span.start, outline.span.end);
     let mut tape = Tape::new(outline, options, output)?;
@@ -58,7 +58,7 @@ pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<M
 }
 
 /// Also returns how many lines cannot be read.
-fn survey(input: &Input) -> Result<(Outline, u64)> {
+fn first_pass(input: &Input) -> Result<(Outline, u64)> {
     let mut reader = Reader::new(Lines::new(Box::new(input.read()?)));
     let (mut disks, mut first_ns) = (BTreeSet::<String>::new(), None);
     let mut span = Range { start: i64::MAX, end: i64::MIN };
@@ -67,7 +67,7 @@ fn survey(input: &Input) -> Result<(Outline, u64)> {
         first_ns.get_or_insert(line.time_ns);
         span = span.start.min(start_of(&line))..span.end.max(line.time_ns);
         if !disks.contains(disk_of(&line)) {
-            ensure!(disks.len() < MOST_DISKS, "it names more than {MOST_DISKS} disks");
+            ensure!(disks.len() < MAX_DISKS, "it names more than {MAX_DISKS} disks");
             disks.insert(disk_of(&line).into());
         }
         Ok(())
@@ -77,8 +77,15 @@ fn survey(input: &Input) -> Result<(Outline, u64)> {
         let cause = flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"));
         format!("it has biosnoop's header, but no I/O{cause}")
     })?;
-    let queue = if layout.has_queue { Lack::EarlyQueueTime } else { Lack::QueueTime };
-    let always = [Lack::FlushTime, Lack::Merges, Lack::ThreadIds, Lack::Cgroups, Lack::Errors];
+    let queue =
+        if layout.has_queue { MissingField::EarlyQueueTime } else { MissingField::QueueTime };
+    let always = [
+        MissingField::FlushTime,
+        MissingField::Merges,
+        MissingField::ThreadIds,
+        MissingField::Cgroups,
+        MissingField::Errors,
+    ];
     let outline = Outline {
         import: Import {
             tool: "biosnoop".into(),
@@ -87,7 +94,7 @@ fn survey(input: &Input) -> Result<(Outline, u64)> {
             flaws,
             ..Import::default()
         },
-        lacks: always.into_iter().chain([queue, Lack::Unfinished]).collect(),
+        lacks: always.into_iter().chain([queue, MissingField::Unfinished]).collect(),
         disks: disks.into_iter().map(|name| Disk { name, ..Disk::default() }).collect(),
         span,
         first_ns,

@@ -8,10 +8,10 @@ use crate::lines::{Lines, first_word};
 const DAY_NS: i64 = 86_400_000_000_000;
 
 /// Lines from different CPUs are printed a little out of order, but never by this much.
-const MOST_DISORDER_NS: i64 = 1_800_000_000_000;
+const MAX_DISORDER_NS: i64 = 1_800_000_000_000;
 
 /// After a second header, a step back of this much is a new run.
-const MOST_DISORDER_AT_HEADER_NS: i64 = 10_000_000;
+const MAX_DISORDER_AT_HEADER_NS: i64 = 10_000_000;
 
 pub enum Item<'a> {
     Row(Line<'a>),
@@ -89,8 +89,8 @@ impl Reader {
         }
         let most_disorder_ns = match std::mem::take(&mut self.follows_header) {
             true if time_ns == 0 => 0,
-            true => MOST_DISORDER_AT_HEADER_NS,
-            false => MOST_DISORDER_NS,
+            true => MAX_DISORDER_AT_HEADER_NS,
+            false => MAX_DISORDER_NS,
         };
         ensure!(
             previous_ns - time_ns <= most_disorder_ns,

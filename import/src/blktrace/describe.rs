@@ -2,69 +2,72 @@
 
 use std::collections::BTreeSet;
 
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::manifest::{Disk, Import};
 
-use super::census::Device;
 use super::event::device_number;
-use super::rebuild::Sight;
-use super::survey::Survey;
+use super::event_counts::Device;
+use super::first_pass::FirstPass;
+use super::rebuild::ObservedFields;
 use crate::files::base_and_cpu;
 use crate::input::{Format, Input};
 use crate::outline::Outline;
 
-pub fn outline(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Outline {
+pub fn outline(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) -> Outline {
     let tool = if inputs[0].format == Format::Blktrace { "blktrace" } else { "blkparse" };
     Outline {
         import: Import {
             tool: tool.into(),
             files: inputs.iter().map(|input| input.name.clone()).collect(),
-            flaws: survey.flaws.clone(),
+            flaws: first_pass.flaws.clone(),
             ..Import::default()
         },
-        lacks: lacks(survey, sights),
-        disks: disks(survey, sights, inputs),
-        span: survey.span.clone(),
-        first_ns: survey.span.start,
-        wall_clock_ns: survey.wall_clock_ns,
+        lacks: lacks(first_pass, sights),
+        disks: disks(first_pass, sights, inputs),
+        span: first_pass.span.clone(),
+        first_ns: first_pass.span.start,
+        wall_clock_ns: first_pass.wall_clock_ns,
     }
 }
 
-fn lacks(survey: &Survey, sights: &[Sight]) -> BTreeSet<Lack> {
-    let none = |has: fn(&Sight) -> bool| !sights.iter().any(has);
+fn lacks(first_pass: &FirstPass, sights: &[ObservedFields]) -> BTreeSet<MissingField> {
+    let none = |has: fn(&ObservedFields) -> bool| !sights.iter().any(has);
     let [no_queues, no_ends] = [none(|it| it.queues), none(|it| it.completes)];
     let lacks = [
-        (Lack::QueueTime, none(|it| it.queues && (it.issues || it.is_bio_based))),
-        (Lack::DeviceTime, none(Sight::has_device_time)),
-        (Lack::FlushTime, no_queues || no_ends),
-        (Lack::Merges, no_queues || no_ends && none(|it| it.issues)),
-        (Lack::Tasks, no_queues),
-        (Lack::ProcessIds, !no_queues),
-        (Lack::Cgroups, true),
-        (Lack::Errors, no_ends),
-        (Lack::Unfinished, no_ends || survey.is_holed || none(|it| it.queues || it.issues)),
+        (MissingField::QueueTime, none(|it| it.queues && (it.issues || it.is_bio_based))),
+        (MissingField::DeviceTime, none(ObservedFields::has_device_time)),
+        (MissingField::FlushTime, no_queues || no_ends),
+        (MissingField::Merges, no_queues || no_ends && none(|it| it.issues)),
+        (MissingField::Tasks, no_queues),
+        (MissingField::ProcessIds, !no_queues),
+        (MissingField::Cgroups, true),
+        (MissingField::Errors, no_ends),
+        (
+            MissingField::Unfinished,
+            no_ends || first_pass.is_holed || none(|it| it.queues || it.issues),
+        ),
     ];
     lacks.into_iter().filter_map(|(lack, applies)| applies.then_some(lack)).collect()
 }
 
-fn disks(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Vec<Disk> {
-    let devices = &survey.census.devices;
-    let wishes = Vec::from_iter(devices.iter().map(|device| name(device, survey, inputs)));
+fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) -> Vec<Disk> {
+    let devices = &first_pass.event_counts.devices;
+    let wishes = Vec::from_iter(devices.iter().map(|device| name(device, first_pass, inputs)));
     // A name that would fit two devices fits neither.
     let names = Vec::from_iter(devices.iter().zip(&wishes).map(|(device, wish)| {
         let is_unique = wishes.iter().filter(|other| *other == wish).count() == 1;
         wish.filter(|_| is_unique).map_or_else(|| device_number(device.number), Into::into)
     }));
-    let any_is_timed = sights.iter().any(Sight::has_device_time);
-    let disk = |((device, name), sight): ((&Device, &String), &Sight)| {
+    let any_is_timed = sights.iter().any(ObservedFields::has_device_time);
+    let disk = |((device, name), observed): ((&Device, &String), &ObservedFields)| {
         let beneath = devices.iter().zip(&names).filter(|(lower, _)| {
             lower.number != device.number && lower.origins.contains(&device.number)
         });
         Disk {
             name: name.clone(),
             device: Some(device_number(device.number)),
-            bio_based: sight.is_bio_based,
-            untimed: any_is_timed && !sight.has_device_time(),
+            bio_based: observed.is_bio_based,
+            untimed: any_is_timed && !observed.has_device_time(),
             beneath: beneath.map(|(_, name)| name.clone()).collect(),
             ..Disk::default()
         }
@@ -73,8 +76,8 @@ fn disks(survey: &Survey, sights: &[Sight], inputs: &[Input]) -> Vec<Disk> {
 }
 
 /// A trace holds only numbers. Its files and blkparse's trailer bear the name.
-fn name<'a>(device: &Device, survey: &'a Survey, inputs: &'a [Input]) -> Option<&'a str> {
-    let name = match (&survey.totals[..], &survey.census.devices[..]) {
+fn name<'a>(device: &Device, first_pass: &'a FirstPass, inputs: &'a [Input]) -> Option<&'a str> {
+    let name = match (&first_pass.totals[..], &first_pass.event_counts.devices[..]) {
         ([], _) => base_and_cpu(&inputs[device.input].name)?.0,
         ([(name, _)], [_]) => name,
         (totals, _) => &totals.iter().find(|(_, events)| *events == device.events)?.0,

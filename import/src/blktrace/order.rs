@@ -16,13 +16,13 @@ use crate::flags::Flags;
 use crate::input::Input;
 
 /// Fewer than any system lets a process open.
-const MOST_OPEN_FILES: usize = 200;
+const MAX_OPEN_FILES: usize = 200;
 
 /// How many events are sorted in memory at once.
 const RUN_EVENTS: usize = 1 << 18;
 /// The runs share one allowance for reading back, until that would make the reads too small.
 const BUFFERED_EVENTS: usize = 1 << 15;
-const FEWEST_EVENTS_A_READ: usize = 1 << 6;
+const MIN_EVENTS_A_READ: usize = 1 << 6;
 const STORED_BYTES: usize = 40;
 
 /// Files that are each in order are merged as they are read. Otherwise, as when blktrace wrote all
@@ -33,13 +33,13 @@ pub fn each(
     scratch: &Path,
     visit: impl FnMut(&Event) -> Result<()>,
 ) -> Result<()> {
-    if each_is_ordered && inputs.len() <= MOST_OPEN_FILES {
+    if each_is_ordered && inputs.len() <= MAX_OPEN_FILES {
         let readers = inputs.iter().map(Reader::new).collect::<Result<_>>()?;
         return merge(readers, Reader::next_stage, visit);
     }
     let file = tempfile::tempfile_in(scratch)?;
     let runs = write_runs(inputs, &file).context("cannot sort the events in a temporary file")?;
-    let share = (BUFFERED_EVENTS / runs.len()).max(FEWEST_EVENTS_A_READ);
+    let share = (BUFFERED_EVENTS / runs.len()).max(MIN_EVENTS_A_READ);
     merge(runs, |run| run.next(&file, share), visit)
 }
 

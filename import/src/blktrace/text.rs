@@ -4,7 +4,7 @@ use std::io;
 
 use super::event::{Action, Event, errno, front_bytes, parse_device};
 use super::notes::Notes;
-use crate::MOST_DISKS;
+use crate::MAX_DISKS;
 use crate::flags::Flags;
 use crate::lines::{Lines, first_word, scaled};
 
@@ -66,7 +66,7 @@ impl Text {
                 Some(Line::Message) => {}
                 None if is_summary(line) => {
                     notes.dropped = notes.dropped.saturating_add(dropped(line).unwrap_or(0));
-                    let has_room = notes.totals.len() < MOST_DISKS;
+                    let has_room = notes.totals.len() < MAX_DISKS;
                     notes.totals.extend(total(line).filter(|_| has_room));
                 }
                 // Above the first event are the prompt and the command.

@@ -15,7 +15,7 @@ pub use btf::KernelTypes;
 pub use common::{Common, map_named, storage};
 pub use features::has_compare_and_swap;
 pub use loading::{check_privileges, explain_failure};
-pub use notes::Notes;
+pub use notes::NameMaps;
 pub use plain::{Plain, bytes_of, comm_of, from_bytes, lookup, text_of};
 pub use programs::{ProgramStats, SETTLING, run_once};
 pub use rings::{RingPlan, Rings};

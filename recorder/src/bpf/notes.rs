@@ -9,13 +9,13 @@ use super::{lookup, map_named, text_of};
 /// More than the programs ever note, in case stale notes form a loop.
 const DEEPEST_PATH: usize = 64;
 
-pub struct Notes {
+pub struct NameMaps {
     tasks: MapHandle,
     names: MapHandle,
 }
 
-impl Notes {
-    pub fn of(object: &Object) -> Result<Self> {
+impl NameMaps {
+    pub fn open(object: &Object) -> Result<Self> {
         Ok(Self {
             tasks: map_named(object, "task_notes")?,
             names: map_named(object, "name_notes")?,

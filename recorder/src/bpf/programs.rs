@@ -31,7 +31,7 @@ pub struct ProgramStats {
 }
 
 impl ProgramStats {
-    pub fn of(object: &Object) -> Self {
+    pub fn read(object: &Object) -> Self {
         let mut stats = Self::default();
         for program in object.progs().filter(|program| program.autoload()) {
             let info =

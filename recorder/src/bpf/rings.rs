@@ -20,8 +20,8 @@ use nix::unistd::{SysconfVar, sysconf};
 use super::{bytes_of, explain_failure};
 
 /// Beyond this many CPUs, the rings together get no larger by default.
-const MOST_CPUS: u64 = 32;
-const LARGEST: ByteSize = ByteSize::gib(2);
+const MAX_CPUS: u64 = 32;
+const MAX_TOTAL: ByteSize = ByteSize::gib(2);
 /// How much is read between two reports to the kernel, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
 const RINGS_AT_ONCE: usize = 64;
@@ -48,8 +48,8 @@ impl RingPlan {
 
     fn new(total_bytes: Option<u64>, default_per_cpu: ByteSize) -> Result<Self> {
         let count = sysconf(SysconfVar::_NPROCESSORS_ONLN)?.unwrap_or(1) as u64;
-        let total = total_bytes.unwrap_or(default_per_cpu.as_u64() * count.min(MOST_CPUS));
-        ensure!(ByteSize(total) <= LARGEST, "--buffer may be at most {LARGEST}");
+        let total = total_bytes.unwrap_or(default_per_cpu.as_u64() * count.min(MAX_CPUS));
+        ensure!(ByteSize(total) <= MAX_TOTAL, "--buffer may be at most {MAX_TOTAL}");
         let bytes = 1 << (total / count).max(procfs::page_size()).ilog2();
         Ok(Self { count: count as u32, bytes })
     }

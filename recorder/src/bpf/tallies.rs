@@ -9,7 +9,7 @@ use libbpf_rs::{MapCore, MapFlags};
 use super::wire::{Cause, Tally, TallyKey};
 use super::{bytes_of, from_bytes};
 
-pub enum Meaning {
+pub enum DropKind {
     Filtered,
     Lost(LossCause),
     /// The row is there, without its stack.
@@ -17,22 +17,22 @@ pub enum Meaning {
     Diagnostic(Diagnostic),
 }
 
-pub fn meaning(cause: u16) -> Meaning {
+pub fn drop_kind(cause: u16) -> DropKind {
     match Cause(cause.into()) {
-        Cause::TALLY_FILTERED => Meaning::Filtered,
-        Cause::TALLY_RING_FULL => Meaning::Lost(LossCause::RingFull),
-        Cause::TALLY_STATE_FULL => Meaning::Lost(LossCause::StateFull),
-        Cause::TALLY_MISSED_COMPLETION => Meaning::Lost(LossCause::MissedCompletion),
-        Cause::TALLY_MISSED_SWITCH => Meaning::Lost(LossCause::MissedSwitch),
-        Cause::TALLY_TOO_DEEP => Meaning::Lost(LossCause::TooDeep),
-        Cause::TALLY_LATE_PROBE => Meaning::Lost(LossCause::LateProbe),
-        Cause::TALLY_STATE_NOT_STORED => Meaning::Diagnostic(Diagnostic::StatesNotStored),
-        Cause::TALLY_STATE_NOT_DELETED => Meaning::Diagnostic(Diagnostic::StatesNotDeleted),
-        Cause::TALLY_NOTE_NOT_STORED => Meaning::Diagnostic(Diagnostic::NamesNotStored),
-        Cause::TALLY_CHAIN_TOO_LONG => Meaning::Diagnostic(Diagnostic::BioChainsTooLong),
-        Cause::TALLY_NOWAIT_REFUSED => Meaning::Diagnostic(Diagnostic::NowaitBiosRefused),
-        Cause::TALLY_BIO_REJECTED => Meaning::Diagnostic(Diagnostic::BiosFailedWithoutRequest),
-        Cause::TALLY_STACK_NOT_TAKEN => Meaning::StackLost,
+        Cause::TALLY_FILTERED => DropKind::Filtered,
+        Cause::TALLY_RING_FULL => DropKind::Lost(LossCause::RingFull),
+        Cause::TALLY_STATE_FULL => DropKind::Lost(LossCause::StateFull),
+        Cause::TALLY_MISSED_COMPLETION => DropKind::Lost(LossCause::MissedCompletion),
+        Cause::TALLY_MISSED_SWITCH => DropKind::Lost(LossCause::MissedSwitch),
+        Cause::TALLY_TOO_DEEP => DropKind::Lost(LossCause::TooDeep),
+        Cause::TALLY_LATE_PROBE => DropKind::Lost(LossCause::LateProbe),
+        Cause::TALLY_STATE_NOT_STORED => DropKind::Diagnostic(Diagnostic::StatesNotStored),
+        Cause::TALLY_STATE_NOT_DELETED => DropKind::Diagnostic(Diagnostic::StatesNotDeleted),
+        Cause::TALLY_NOTE_NOT_STORED => DropKind::Diagnostic(Diagnostic::NamesNotStored),
+        Cause::TALLY_CHAIN_TOO_LONG => DropKind::Diagnostic(Diagnostic::BioChainsTooLong),
+        Cause::TALLY_NOWAIT_REFUSED => DropKind::Diagnostic(Diagnostic::NowaitBiosRefused),
+        Cause::TALLY_BIO_REJECTED => DropKind::Diagnostic(Diagnostic::BiosFailedWithoutRequest),
+        Cause::TALLY_STACK_NOT_TAKEN => DropKind::StackLost,
         _ => unreachable!("bpf/wire.h has a cause that is not listed here"),
     }
 }

@@ -8,7 +8,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub fn of(path: &str) -> Self {
+    pub fn from_path(path: &str) -> Self {
         let innermost = |read: fn(&str) -> Option<String>| path.rsplit('/').find_map(read);
         Self { container: innermost(container), pod: innermost(pod), unit: innermost(unit) }
     }
@@ -61,7 +61,7 @@ mod tests {
             ("/".into(), None, None, None),
         ];
         for (path, container, pod, unit) in cases {
-            let found = Workload::of(&path);
+            let found = Workload::from_path(&path);
             assert_eq!(
                 (found.container.as_deref(), found.pod.as_deref(), found.unit.as_deref()),
                 (container, pod, unit)

@@ -13,10 +13,10 @@ use nix::fcntl::{OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchown, unlinkat};
 
-use super::floor::Floor;
+use super::clear::clear_existing_recording;
+use super::free_space::MinFreeSpace;
 use super::owner::Owner;
 use super::trusted::{Trust, open_folder};
-use super::vacate::vacate;
 use super::{Interval, Sink};
 use crate::host::disks;
 
@@ -26,7 +26,7 @@ pub struct Folder {
     root: File,
     tables: HashMap<String, OwnedFd>,
     owner: Option<Owner>,
-    floor: Floor,
+    floor: MinFreeSpace,
 }
 
 impl Folder {
@@ -54,7 +54,7 @@ impl Folder {
         let parent = trust.locate(None, path.parent().unwrap_or(path))?;
         // A folder that exists may be a filesystem of its own.
         let existing = trust.locate(Some(&parent), Path::new(name)).ok();
-        let floor = Floor::under(existing.as_ref().unwrap_or(&parent), min_free)?;
+        let floor = MinFreeSpace::under(existing.as_ref().unwrap_or(&parent), min_free)?;
         let is_new = match mkdirat(&parent, name, Mode::S_IRWXU) {
             Ok(()) => true,
             Err(nix::Error::EEXIST) => false,
@@ -71,7 +71,7 @@ impl Folder {
         if matches!(locked.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
             bail!("another recorder is writing there: choose another path");
         }
-        vacate(&root, force)?;
+        clear_existing_recording(&root, force)?;
         let folder = Self { path: path.into(), root: locked, tables: HashMap::new(), owner, floor };
         if is_new {
             folder.hand_over(&root);

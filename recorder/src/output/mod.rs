@@ -1,11 +1,11 @@
 //! Writes intervals from a thread of its own, so that draining never waits on a disk or a reader.
 
-mod floor;
+mod clear;
 mod folder;
+mod free_space;
 mod owner;
 mod stream;
 mod trusted;
-mod vacate;
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;

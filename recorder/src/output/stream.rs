@@ -7,14 +7,14 @@ use std::os::fd::AsFd;
 use anyhow::{Context, Result, ensure};
 use iotape_format::{Entry, Manifest};
 
-use super::floor::Floor;
+use super::free_space::MinFreeSpace;
 use super::{Interval, Sink};
 use crate::host::disks;
 
 pub struct Stream {
     archive: tar::Builder<File>,
     /// Only where standard output is a file.
-    floor: Option<Floor>,
+    floor: Option<MinFreeSpace>,
     has_begun: bool,
 }
 
@@ -25,7 +25,7 @@ impl Stream {
             "-o - writes a tar, which a terminal cannot show: add `> NAME.tar`"
         );
         let file = File::from(stdout().as_fd().try_clone_to_owned()?);
-        let floor = file.metadata()?.is_file().then(|| Floor::under(&file, min_free));
+        let floor = file.metadata()?.is_file().then(|| MinFreeSpace::under(&file, min_free));
         let floor = floor.transpose().context("cannot record to standard output")?;
         Ok(Self { archive: tar::Builder::new(file), floor, has_begun: false })
     }

@@ -13,7 +13,7 @@ use nix::unistd::{Uid, geteuid};
 use super::owner::Owner;
 
 /// The kernel's own limit.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 /// Root, this process's user, and the recording's owner.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl Trust {
             "{name:?} is a symbolic link that another user made: choose another path"
         );
         *links += 1;
-        ensure!(*links <= MOST_LINKS, "{name:?} leads through too many symbolic links");
+        ensure!(*links <= MAX_LINKS, "{name:?} leads through too many symbolic links");
         self.walk(folder, Path::new(&readlinkat(&next, "")?), links)
     }
 }

@@ -17,7 +17,7 @@ use perf_event_open_sys::ioctls;
 use super::{Event, Fields, OpenError, Targets};
 
 /// Without privilege, rings shrink as far as this to fit the limit on locked memory.
-const SMALLEST_SHRUNK: usize = 64 << 10;
+const MIN_SHRUNK: usize = 64 << 10;
 const HEADER_BYTES: usize = 8;
 
 pub struct Record<'a> {
@@ -96,7 +96,7 @@ fn attach_rings(event: &Event, mut bytes: usize) -> Result<Vec<Ring>> {
     let rings = loop {
         let map = |&owner: &usize| Ring::map(&event.files[owner].1, owner, bytes);
         match owners.values().map(map).collect::<io::Result<Vec<_>>>() {
-            Err(error) if error.raw_os_error() == Some(libc::EPERM) && bytes > SMALLEST_SHRUNK => {
+            Err(error) if error.raw_os_error() == Some(libc::EPERM) && bytes > MIN_SHRUNK => {
                 bytes /= 2
             }
             Err(error) if error.raw_os_error() == Some(libc::EPERM) => {

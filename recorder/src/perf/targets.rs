@@ -23,7 +23,7 @@ pub enum Targets {
 }
 
 impl Targets {
-    pub fn of(config: &Config) -> Result<Self> {
+    pub fn from_config(config: &Config) -> Result<Self> {
         Ok(match (&config.cgroup, config.pids.is_empty()) {
             (Some(_), false) => bail!("perf events follow --pid or --cgroup: give only one"),
             (Some(path), true) => Self::cgroup(path)?,

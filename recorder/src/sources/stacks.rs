@@ -12,9 +12,9 @@ use crate::bpf::wire::StackRecord;
 use crate::bpf::{Rings, from_bytes};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::Losses;
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared::Shared;
 use crate::symbols::{Namer, RawStack, StackTop};
 use crate::terminal;
@@ -47,7 +47,7 @@ impl Source for Stacks {
     }
 
     /// This comes after the other sources', so no row gets ahead of its stack.
-    fn drain(&mut self, _: Room, _: &mut Losses) -> Result<()> {
+    fn drain(&mut self, _: ByteBudget, _: &mut Losses) -> Result<()> {
         let (mut stacks, start_ns) = (Vec::new(), self.clock.now());
         if let Some(rings) = &self.rings {
             rings.borrow_mut().drain(|record| {
@@ -68,7 +68,11 @@ impl Source for Stacks {
         self.open_bytes
     }
 
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
         let (ids, is_last) = (mem::take(&mut closing.named.stacks), manifest.ended.is_some());
         closing.late.push(self.namer.close(closing.interval, ids, is_last));
         self.open_bytes = 0;

@@ -11,7 +11,7 @@ use super::description::Description;
 const KERNEL: &str = "[kernel]";
 /// kallsyms gives no sizes, so the last function of a module is taken to be no longer than this.
 const LAST_FUNCTION_BYTES: u64 = 4096;
-const MOST_DESCRIBED: usize = 100_000;
+const MAX_DESCRIBED: usize = 100_000;
 const MACHINERY: [&str; 5] =
     ["bpf_prog_", "bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
 
@@ -86,7 +86,7 @@ impl Kernel {
             function: found.map(|(name, _, offset)| (name.into(), offset)),
             ..Description::default()
         });
-        if self.described.len() >= MOST_DESCRIBED {
+        if self.described.len() >= MAX_DESCRIBED {
             self.described.clear();
         }
         self.described.insert(address, description.clone());

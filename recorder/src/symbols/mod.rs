@@ -25,7 +25,7 @@ use rustc_hash::FxHashSet;
 
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::interval::Late;
+use crate::interval::DeferredSegments;
 use naming::Naming;
 pub use resolve::Sampled;
 
@@ -89,7 +89,7 @@ struct Request {
     interval: IntervalMeta,
     ids: FxHashSet<i64>,
     deadline: Instant,
-    reply: Sender<Result<Late>>,
+    reply: Sender<Result<DeferredSegments>>,
 }
 
 /// What the naming thread shows the others.
@@ -140,7 +140,7 @@ impl Namer {
         interval: IntervalMeta,
         ids: FxHashSet<i64>,
         is_last: bool,
-    ) -> Receiver<Result<Late>> {
+    ) -> Receiver<Result<DeferredSegments>> {
         let (reply, late) = channel();
         let deadline = Instant::now() + if is_last { LAST_PATIENCE } else { PATIENCE };
         self.send(Message::Close(Request { interval, ids, deadline, reply }));

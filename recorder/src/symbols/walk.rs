@@ -10,7 +10,7 @@ use super::code::Unwinder;
 use super::watch::{Code, Mappings};
 use super::{RawStack, StackTop};
 
-const MOST_FRAMES: usize = 256;
+const MAX_FRAMES: usize = 256;
 
 pub struct Walker {
     cache: CacheNative<MayAllocateDuringUnwind>,
@@ -49,7 +49,7 @@ impl Walker {
         let mut rest = &chain[1..];
         let mut joint = (!by_dwarf).then(|| top.bp.wrapping_add(8));
         let mut has_joined = false;
-        while frames.len() < MOST_FRAMES {
+        while frames.len() < MAX_FRAMES {
             let (address, code) = frames[frames.len() - 1];
             let known = match code {
                 Code::File { binary, to_offset } => {

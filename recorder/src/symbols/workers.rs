@@ -10,7 +10,7 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 
 use super::lock;
 
-const MOST_THREADS: usize = 32;
+const MAX_THREADS: usize = 32;
 const IDLE_LIFE: Duration = Duration::from_secs(10);
 /// Demanglers and DWARF readers recurse.
 const STACK_BYTES: usize = 8 << 20;
@@ -62,7 +62,7 @@ impl Workers {
         let is_held_up = state.threads == 0 || state.last_taken.elapsed() > self.0.patience;
         if state.idle > 0 {
             self.0.has_work.notify_one();
-        } else if is_held_up && state.threads < MOST_THREADS {
+        } else if is_held_up && state.threads < MAX_THREADS {
             let pool = self.0.clone();
             let thread =
                 thread::Builder::new().name("iotape-reader".into()).stack_size(STACK_BYTES);

@@ -13,10 +13,10 @@ use iotape_format::{EndCause, IntervalMeta, LossCause, Manifest, Span};
 use crate::clock::{Clock, nanos};
 use crate::command::CommandCgroup;
 use crate::config::Config;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::Losses;
 use crate::output::{Interval, Output};
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::terminal;
 use retention::Retention;
 
@@ -46,7 +46,7 @@ pub struct Tape {
     /// Its intervals are those that have gone to the output.
     manifest: Manifest,
     /// Intervals that wait for other threads, each with its own manifest.
-    closing: VecDeque<(Closing, Manifest)>,
+    closing: VecDeque<(PendingInterval, Manifest)>,
     retention: Retention,
     started_ns: i64,
     stopped_ns: Option<i64>,
@@ -224,21 +224,21 @@ impl Tape {
         under_max.into_iter().chain(above_floor).min_by_key(|space| space.bytes)
     }
 
-    fn room_for(&self, source: usize) -> Room {
+    fn room_for(&self, source: usize) -> ByteBudget {
         let in_memory = self.backlog_bytes.saturating_sub(self.waiting_bytes());
         let room = match self.space().filter(|space| space.bytes < in_memory) {
-            Some(space) => Room { bytes: space.bytes, cause: LossCause::NoSpace },
-            None => Room { bytes: in_memory, cause: LossCause::OutputBacklog },
+            Some(space) => ByteBudget { bytes: space.bytes, cause: LossCause::NoSpace },
+            None => ByteBudget { bytes: in_memory, cause: LossCause::OutputBacklog },
         };
         let held_by_others = self.open_bytes() - self.sources[source].open_bytes();
-        Room { bytes: room.bytes.saturating_sub(held_by_others), ..room }
+        ByteBudget { bytes: room.bytes.saturating_sub(held_by_others), ..room }
     }
 
     fn close_interval(&mut self, end_ns: i64) -> Result<()> {
         let number = self.manifest.next_segment + self.closing.len() as u64;
         let span = Span { start_ns: self.opened_ns(), end_ns };
         let interval = IntervalMeta { recording: self.manifest.id, number, span };
-        let mut closing = Closing::new(interval, self.losses.take_open());
+        let mut closing = PendingInterval::new(interval, self.losses.take_open());
         // Each source adds its own.
         self.manifest.recorder.bpf_ns = None;
         for source in &mut self.sources {

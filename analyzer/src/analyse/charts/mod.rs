@@ -4,7 +4,7 @@
 mod column;
 mod each;
 mod grid;
-mod illustrations;
+mod html_data;
 mod occupancy;
 mod overlay;
 mod pressure;
@@ -16,19 +16,19 @@ mod usage;
 use std::ops::Range;
 
 use anyhow::Result;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 
 use super::stalls::Stall;
-use crate::load::{Coverage, Filters, Name, Part, Selection, Tape};
+use crate::load::{BlockScan, Coverage, Filters, Name, Part, Tape};
 use crate::units;
 pub use column::{Cells, Column, LOWEST_ROW, ROWS_PER_OCTAVE};
 use each::Each;
 pub use grid::Grid;
-pub use illustrations::Illustrations;
+pub use html_data::HtmlData;
 pub use overlay::{Overlay, Trace};
 pub use pressure::{PRESSURES, Pressure, Step};
 pub use subject::Bands;
-use subject::Subject;
+use subject::PanelFilter;
 use tails::Tails;
 pub use tails::{POINTS_PER_NINE, Tail};
 use timeline::Plotting;
@@ -36,7 +36,7 @@ pub use timeline::Timeline;
 use usage::Usage;
 
 const COLUMNS: u64 = 5_000;
-const MOST_DISKS: usize = 8;
+const MAX_DISKS: usize = 8;
 
 /// The worst stalls are binned again, more finely, with twice their length on either side.
 const CLOSE_UPS: usize = 8;
@@ -79,43 +79,43 @@ pub struct Panel {
 impl Charts {
     /// `stalls` come worst first.
     pub fn by_disk(tape: &Tape, filters: &Filters, stalls: &[Stall]) -> Result<Self> {
-        let (selection, mut notes) = (Selection::new(tape, filters)?, Vec::new());
+        let (selection, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
         let disks = Usage::ranked(&selection, stalls)?;
-        if disks.len() > MOST_DISKS {
+        if disks.len() > MAX_DISKS {
             notes.push(format!(
                 "These disks have no charts of their own, so choose them with --disk: {}.",
-                units::list(disks[MOST_DISKS..].iter().map(|usage| usage.disk), 10)
+                units::list(disks[MAX_DISKS..].iter().map(|usage| usage.disk), 10)
             ));
         }
         let all = (disks.len() != 1).then_some(None);
-        let subjects = all.into_iter().chain(disks.iter().take(MOST_DISKS).map(Some));
-        let subjects = subjects.map(|disk| Subject::new(&selection, disk, &mut notes));
+        let subjects = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
+        let subjects = subjects.map(|disk| PanelFilter::new(&selection, disk, &mut notes));
         let subjects = subjects.collect::<Result<Vec<_>>>()?;
-        Self::of(&selection, &subjects, tape.fullest_part(), stalls, notes)
+        Self::read(&selection, &subjects, tape.fullest_part(), stalls, notes)
     }
 
     /// One panel, of all disks.
     fn overall(tape: &Tape, filters: &Filters, part: Part) -> Result<Self> {
-        let (selection, mut notes) = (Selection::new(tape, filters)?, Vec::new());
-        let subject = Subject::new(&selection, None, &mut notes)?;
-        Self::of(&selection, &[subject], part, &[], notes)
+        let (selection, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
+        let subject = PanelFilter::new(&selection, None, &mut notes)?;
+        Self::read(&selection, &[subject], part, &[], notes)
     }
 
-    fn of(
-        selection: &Selection,
-        subjects: &[Subject],
+    fn read(
+        selection: &BlockScan,
+        subjects: &[PanelFilter],
         part: Part,
         stalls: &[Stall],
         mut notes: Vec<String>,
     ) -> Result<Self> {
-        let (tape, coverage) = (selection.tape, Coverage::of(selection)?);
+        let (tape, coverage) = (selection.tape, Coverage::from_selection(selection)?);
         let grid = Grid::new(coverage.window.clone(), COLUMNS);
         let together = if selection.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
         let start = |subject| (Plotting::new(subject, &grid), Tails::new(subject));
         let all =
             selection.fold(&columns(subjects), || Each::new(part, subjects.iter().map(start)))?;
 
-        let panel = |(subject, (plotting, tails)): (&Subject, (Plotting, Tails))| {
+        let panel = |(subject, (plotting, tails)): (&PanelFilter, (Plotting, Tails))| {
             let disk = subject.disk;
             let has_depth = !tape.was_filtered() && tape.has_times(disk.unwrap_or_default());
             Panel {
@@ -126,7 +126,7 @@ impl Charts {
                 tails: tails.finish(),
                 bands: subject.bands,
                 has_depths: [
-                    has_depth && part == Part::Total && !tape.lacks(Lack::QueueTime),
+                    has_depth && part == Part::Total && !tape.lacks(MissingField::QueueTime),
                     has_depth,
                 ],
                 is_thinned: tape.was_filtered(),
@@ -152,15 +152,15 @@ impl Charts {
     }
 }
 
-fn columns(subjects: &[Subject]) -> Vec<&'static str> {
-    subjects.iter().flat_map(Subject::columns).chain(TABLE_COLUMNS).collect()
+fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
+    subjects.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
 }
 
 /// Each with the index of its subject.
 fn close_ups(
-    selection: &Selection,
+    selection: &BlockScan,
     coverage: &Coverage,
-    subjects: &[Subject],
+    subjects: &[PanelFilter],
     stalls: &[Stall],
 ) -> Result<Vec<(usize, Timeline)>> {
     let mut wanted = Vec::new();

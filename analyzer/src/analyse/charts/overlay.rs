@@ -12,7 +12,7 @@ use crate::analyse::stalls::{self, Stall};
 use crate::load::{Filters, Part, Tape};
 
 /// Of each side. More lines could not be told apart.
-const MOST_RUNS: usize = 3;
+const MAX_RUNS: usize = 3;
 
 #[derive(Default)]
 pub struct Overlay {
@@ -36,7 +36,12 @@ pub struct Trace {
 
 impl Overlay {
     /// `whole` is the part that the gate took for the whole latency.
-    pub fn of(base: &[PathBuf], new: &[PathBuf], question: &Question, whole: Part) -> Result<Self> {
+    pub fn read(
+        base: &[PathBuf],
+        new: &[PathBuf],
+        question: &Question,
+        whole: Part,
+    ) -> Result<Self> {
         let mut overlay = Self::default();
         let reversed = Vec::from_iter(question.matches.iter().map(Match::reversed));
         for (side, paths, matches) in
@@ -44,18 +49,19 @@ impl Overlay {
         {
             let mut filters = question.filters.clone();
             filters.disk.iter_mut().for_each(|disk| *disk = renamed(disk, matches));
-            for (number, path) in (1..).zip(paths).take(MOST_RUNS) {
+            for (number, path) in (1..).zip(paths).take(MAX_RUNS) {
                 let mut tape = Tape::open(path)?;
                 if !tape.tables().contains_key(BLOCK.name) {
                     return Ok(Self::default());
                 }
-                let (charts, stalls) = tape.despite_damage(|tape| chart(tape, &filters, whole))?;
+                let (charts, stalls) =
+                    tape.retry_without_damaged(|tape| chart(tape, &filters, whole))?;
                 let name = if paths.len() > 1 { format!("{side} {number}") } else { side.into() };
                 overlay.add(side, name, &tape, charts, stalls);
             }
-            if paths.len() > MOST_RUNS {
+            if paths.len() > MAX_RUNS {
                 let runs = paths.len();
-                overlay.notes.push(format!("Charts show {MOST_RUNS} of the {runs} {side} runs."));
+                overlay.notes.push(format!("Charts show {MAX_RUNS} of the {runs} {side} runs."));
             }
         }
         Ok(overlay)

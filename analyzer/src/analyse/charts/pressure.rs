@@ -9,7 +9,7 @@ use super::Grid;
 use crate::analyse::system;
 use crate::load::{Filters, Tape};
 
-const MOST_STEPS: u64 = 2_000;
+const MAX_STEPS: u64 = 2_000;
 
 /// The key of each in `iotape system`, and its name.
 pub const PRESSURES: [(&str, &str); 4] = [
@@ -32,9 +32,9 @@ pub struct Step {
 }
 
 impl Pressure {
-    pub fn of(tape: &Tape, filters: &Filters, window: Range<i64>) -> Result<Self> {
+    pub fn read(tape: &Tape, filters: &Filters, window: Range<i64>) -> Result<Self> {
         let period_ns = SYSTEM_PERIOD_NS.unsigned_abs();
-        let interval_ns = Grid::new(window.clone(), MOST_STEPS).width_ns.max(period_ns);
+        let interval_ns = Grid::new(window.clone(), MAX_STEPS).width_ns.max(period_ns);
         let filters = Filters { from: filters.from, to: filters.to, ..Filters::default() };
         let answer = system::analyse(tape, &filters, &system::Options::pressure(interval_ns))?;
         let (mut steps, mut reached_ns) = (Vec::new(), window.start);
@@ -45,7 +45,7 @@ impl Pressure {
         for shown in &answer.view.rows.sections {
             let metrics = shown.section.metrics;
             let places = PRESSURES.map(|(key, _)| metrics.iter().position(|it| it.key == key));
-            for row in shown.rows.iter().take(2 * MOST_STEPS as usize) {
+            for row in shown.rows.iter().take(2 * MAX_STEPS as usize) {
                 let percents = places.map(|place| row.values[place?]);
                 steps.extend(gap(reached_ns..row.span.start));
                 steps.push(Step { span: row.span.clone(), percents: Some(percents) });

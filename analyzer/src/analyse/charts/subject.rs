@@ -4,16 +4,16 @@ use anyhow::Result;
 
 use super::Usage;
 use crate::analyse::Key;
-use crate::analyse::scope::Scope;
-use crate::load::{Io, Name, Selection};
+use crate::analyse::scope::LayerFilter;
+use crate::load::{BlockScan, Io, Name};
 
-pub struct Subject {
+pub struct PanelFilter {
     /// `None` is all of them, with each I/O counted once.
     pub disk: Option<Name>,
     pub bands: Option<Bands>,
-    callers: Scope,
+    callers: LayerFilter,
     /// With the device's own flushes, which are nobody's requests but do keep it busy.
-    commands: Scope,
+    commands: LayerFilter,
 }
 
 /// The part of a disk that was used, cut into equal bands.
@@ -24,9 +24,9 @@ pub struct Bands {
     pub count: u64,
 }
 
-impl Subject {
+impl PanelFilter {
     pub fn new(
-        selection: &Selection,
+        selection: &BlockScan,
         disk: Option<&Usage>,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
@@ -34,8 +34,12 @@ impl Subject {
         Ok(Self {
             disk: disk.map(|usage| usage.disk),
             bands: disk.and_then(Usage::bands),
-            callers: Scope::choose(selection, &keys, notes)?,
-            commands: Scope::choose(selection, &[keys, vec![Key::Op]].concat(), &mut Vec::new())?,
+            callers: LayerFilter::choose(selection, &keys, notes)?,
+            commands: LayerFilter::choose(
+                selection,
+                &[keys, vec![Key::Op]].concat(),
+                &mut Vec::new(),
+            )?,
         })
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use iotape_format::Op;
 
-use super::Subject;
-use crate::analyse::percentile::Census;
+use super::PanelFilter;
+use crate::analyse::percentile::QuantileAccumulator;
 use crate::load::{Fold, Io, Part};
 
 /// From p90 to p99 there are this many points, as from p99 to p99.9.
@@ -19,22 +19,22 @@ pub struct Tail {
 }
 
 pub struct Tails<'a> {
-    subject: &'a Subject,
-    ops: BTreeMap<Op, Census>,
+    subject: &'a PanelFilter,
+    ops: BTreeMap<Op, QuantileAccumulator>,
 }
 
 impl<'a> Tails<'a> {
-    pub fn new(subject: &'a Subject) -> Self {
+    pub fn new(subject: &'a PanelFilter) -> Self {
         Self { subject, ops: BTreeMap::new() }
     }
 
     pub fn finish(self) -> Vec<Tail> {
-        self.ops.into_iter().map(|(op, census)| tail(op, &census)).collect()
+        self.ops.into_iter().map(|(op, accumulator)| tail(op, &accumulator)).collect()
     }
 }
 
-fn tail(op: Op, census: &Census) -> Tail {
-    let mut counts = Vec::from_iter(census.counts().filter(|(_, count)| *count > 0));
+fn tail(op: Op, accumulator: &QuantileAccumulator) -> Tail {
+    let mut counts = Vec::from_iter(accumulator.counts().filter(|(_, count)| *count > 0));
     counts.sort_unstable();
     let count: u64 = counts.iter().map(|(_, count)| count).sum();
     let slower_at = |point: usize| {

@@ -4,7 +4,7 @@ use iotape_format::Op;
 
 use super::column::{Column, latency_row};
 use super::occupancy::Occupancy;
-use super::{Grid, Subject};
+use super::{Grid, PanelFilter};
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io, Observed, Part};
 
@@ -25,7 +25,7 @@ impl Timeline {
 }
 
 pub struct Plotting<'a> {
-    subject: &'a Subject,
+    subject: &'a PanelFilter,
     grid: &'a Grid,
     /// The grid is part of the selection's window, so some rows lie outside it.
     is_close_up: bool,
@@ -37,7 +37,7 @@ pub struct Plotting<'a> {
 }
 
 impl<'a> Plotting<'a> {
-    pub fn new(subject: &'a Subject, grid: &'a Grid) -> Self {
+    pub fn new(subject: &'a PanelFilter, grid: &'a Grid) -> Self {
         let columns = Vec::from_iter((0..grid.columns).map(|_| None));
         let [kernel, device] = [grid; 2].map(Occupancy::new);
         Self {
@@ -51,7 +51,7 @@ impl<'a> Plotting<'a> {
         }
     }
 
-    pub fn close_up(subject: &'a Subject, grid: &'a Grid) -> Self {
+    pub fn close_up(subject: &'a PanelFilter, grid: &'a Grid) -> Self {
         Self { is_close_up: true, ..Self::new(subject, grid) }
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Bands;
 use crate::analyse::stalls::Stall;
-use crate::load::{Fold, Io, Name, Part, Selection};
+use crate::load::{BlockScan, Fold, Io, Name, Part};
 
 const BANDS: u64 = 96;
 
@@ -22,7 +22,7 @@ pub struct Usage {
 
 impl Usage {
     /// Of each disk: those with the worst of `stalls` first, then by the time of their requests.
-    pub fn ranked(selection: &Selection, stalls: &[Stall]) -> Result<Vec<Self>> {
+    pub fn ranked(selection: &BlockScan, stalls: &[Stall]) -> Result<Vec<Self>> {
         let columns = [Part::Total.columns(), &["disk", "sector", "bytes"]].concat();
         let mut disks = Vec::from_iter(selection.fold(&columns, Usages::default)?.0.into_values());
         disks.sort_by_cached_key(|usage| {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::load::{Io, Name, Progress};
+use crate::load::{Io, Name, RowState};
 use crate::units;
 
 pub const COLUMNS: [&str; 18] = [
@@ -45,7 +45,7 @@ pub struct Event {
     pub comm: Option<Name>,
     pub cgroup: Option<Name>,
     pub file: Option<Name>,
-    pub state: Progress,
+    pub state: RowState,
     pub error: Option<i64>,
     pub queue_ns: Option<u64>,
     pub device_ns: Option<u64>,

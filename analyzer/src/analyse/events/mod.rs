@@ -5,14 +5,14 @@ mod first;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::{BLOCK, STACKS};
 use serde::Serialize;
 
-use super::{Answer, pool};
+use super::{Answer, fleet_scan};
 use crate::load::stacks::{Frame, Stacks, Symbols};
-use crate::load::{Damaged, Filters, Fleet, Fold, Io, Ordered, Selection};
-use crate::typed;
+use crate::load::{BlockScan, Damaged, Filters, Fleet, Fold, Io, Ordered};
+use crate::parse;
 use crate::units::{count, counted};
 use event::COLUMNS;
 pub use event::Event;
@@ -25,7 +25,7 @@ const RANKED_BY_DEFAULT: usize = 100;
 #[group(skip)]
 pub struct Options {
     /// Only I/O that took at least this long, such as 10ms
-    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     slower: Option<u64>,
     /// Only I/O of at least this size, such as 64k
     #[arg(long, value_name = "SIZE", value_parser = iotape_format::parse_size)]
@@ -66,7 +66,7 @@ pub struct Events<'a> {
     #[serde(skip)]
     pub fleet: Fleet<'a>,
     #[serde(skip)]
-    selections: Vec<Selection<'a>>,
+    selections: Vec<BlockScan<'a>>,
     #[serde(skip)]
     options: &'a Options,
     /// With a limit, the rows themselves.
@@ -84,7 +84,7 @@ pub fn analyse<'a>(
     options: &'a Options,
 ) -> Result<Answer<Events<'a>>> {
     let mut notes = Vec::new();
-    let selections = pool::selections(fleet, filters, &mut notes)?;
+    let selections = fleet_scan::selections(fleet, filters, &mut notes)?;
     if options.sort == Order::Time {
         fleet.require_one_clock()?;
     }
@@ -123,7 +123,7 @@ pub fn analyse<'a>(
     Ok(Answer { recording, view, notes })
 }
 
-fn why_none(selection: &Selection, options: &Options) -> Result<String> {
+fn why_none(selection: &BlockScan, options: &Options) -> Result<String> {
     let everything = Options { slower: None, larger: None, errors: false, ..options.clone() };
     match selection.fold(&[], || First::new(&everything, 0))?.matches {
         all @ 1.. if !selection.tape.is_resumed => Ok(format!(
@@ -147,7 +147,7 @@ impl Events<'_> {
         // Rows hold a 0 for these where an imported capture could not see them.
         let traits = Vec::from_iter(self.fleet.tapes.iter().map(|tape| {
             let host = self.fleet.is_several().then(|| tape.host());
-            (host, !tape.lacks(Lack::FlushTime), !tape.lacks(Lack::Errors))
+            (host, !tape.lacks(MissingField::FlushTime), !tape.lacks(MissingField::Errors))
         }));
         let event = |io: &Io| {
             let (host, has_flush, has_error) = traits[usize::from(io.origin.tape)];

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::analyse::Answer;
-use crate::load::{Activities, Detail, Filters, Tape};
+use crate::load::{Filters, Tape, ThreadScan, ThreadTable};
 use crate::units::{self, counted};
 
 /// For a view that found no rows: what the recording does hold.
-pub fn no_rows<D: Detail>(tape: &Tape, noun: &str) -> Result<String> {
+pub fn no_rows<D: ThreadTable>(tape: &Tape, noun: &str) -> Result<String> {
     if tape.is_resumed {
         return Ok("Nothing matched in an interval.".into());
     }
-    let all = Activities::<D>::new(tape, &Filters::default())?;
+    let all = ThreadScan::<D>::new(tape, &Filters::default())?;
     let parts = all.fold(<(u64, BTreeSet<_>)>::default, |(rows, comms), row| {
         *rows += 1;
         comms.insert(row.thread.comm);

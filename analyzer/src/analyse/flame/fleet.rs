@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Flame, Options, Paths, Step, Subject};
+use super::{Flame, FlameKind, Options, Paths, Step};
 use crate::analyse::Answer;
 use crate::load::{Completeness, Filters, Fleet};
 
@@ -10,10 +10,10 @@ use crate::load::{Completeness, Filters, Fleet};
 pub fn together(
     fleet: Fleet,
     filters: &Filters,
-    subject: Subject,
+    subject: FlameKind,
     options: &Options,
 ) -> Result<Answer<Flame>> {
-    if matches!(subject, Subject::Io(_)) {
+    if matches!(subject, FlameKind::Io(_)) {
         fleet.require_no_overlap()?;
     }
     let mut answers = fleet.each(|tape| super::analyse(tape, filters, subject, options))?;

@@ -4,13 +4,13 @@ use anyhow::Result;
 use iotape_format::tables::{BLOCK, STACKS};
 
 use super::{Sums, Weight};
-use crate::analyse::scope::Scope;
+use crate::analyse::scope::LayerFilter;
 use crate::analyse::{Answer, Key};
-use crate::load::{Completeness, Filters, Fold, Io, Name, Part, Selection, Tape};
+use crate::load::{BlockScan, Completeness, Filters, Fold, Io, Name, Part, Tape};
 use crate::units::counted;
 
-struct Scales<'a> {
-    scope: &'a Scope,
+struct StackWeights<'a> {
+    scope: &'a LayerFilter,
     weight: Weight,
     no_task: Name,
     sums: Sums,
@@ -20,14 +20,15 @@ struct Scales<'a> {
 }
 
 pub(super) fn weigh(tape: &Tape, filters: &Filters, weight: Weight) -> Result<Answer<Sums>> {
-    let selection = Selection::new(tape, filters)?;
+    let selection = BlockScan::new(tape, filters)?;
     let mut notes = selection.notes.clone();
-    let scope = &Scope::choose(&selection, &[Key::Comm], &mut notes)?;
+    let scope = &LayerFilter::choose(&selection, &[Key::Comm], &mut notes)?;
     let mut columns = [&["comm", "stack", "bytes"], Part::Total.columns()].concat();
     columns.extend(scope.columns());
     let no_task = Name::new("[no task]");
-    let start = || Scales { scope, weight, no_task, sums: Sums::default(), ios: 0, inexact: 0 };
-    let Scales { sums, ios, inexact, .. } = selection.fold(&columns, start)?;
+    let start =
+        || StackWeights { scope, weight, no_task, sums: Sums::default(), ios: 0, inexact: 0 };
+    let StackWeights { sums, ios, inexact, .. } = selection.fold(&columns, start)?;
     if ios == 0 {
         notes.push(selection.explain_emptiness()?);
     } else if sums.0.is_empty() {
@@ -38,11 +39,12 @@ pub(super) fn weigh(tape: &Tape, filters: &Filters, weight: Weight) -> Result<An
         notes
             .push(format!("For {ios} whose start or end was not seen, only the time seen counts."));
     }
-    let recording = Completeness::of(tape, |source| [BLOCK.name, STACKS.name].contains(&source))?;
+    let recording =
+        Completeness::from_tape(tape, |source| [BLOCK.name, STACKS.name].contains(&source))?;
     Ok(Answer { recording, view: sums, notes })
 }
 
-impl Fold for Scales<'_> {
+impl Fold for StackWeights<'_> {
     fn add(&mut self, ios: &[Io]) {
         for io in ios.iter().filter(|io| self.scope.admits(io)) {
             let weight = match self.weight {

@@ -18,10 +18,10 @@ use crate::units;
 pub use fleet::together;
 use sampling::Sampling;
 use subject::Of;
-pub use subject::{Subject, Weight};
+pub use subject::{FlameKind, Weight};
 
 /// Four exabytes, or 146,000 years in microseconds. inferno's signed sums hold twice as much.
-const LARGEST_TOTAL: u128 = 1 << 62;
+const MAX_TOTAL: u128 = 1 << 62;
 
 #[derive(Args, Default)]
 #[group(skip)]
@@ -48,7 +48,7 @@ pub struct Step {
 pub type Paths = FxHashMap<Vec<Step>, u128>;
 
 pub struct Flame {
-    pub subject: Subject,
+    pub subject: FlameKind,
     pub paths: Paths,
     pub base: Option<Paths>,
     /// Only for CPU samples.
@@ -59,18 +59,18 @@ impl Flame {
     /// How much weight is shown as 1. Times are summed in nanoseconds and shown in microseconds.
     pub fn unit(&self) -> u128 {
         match self.subject {
-            Subject::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
-            Subject::Offcpu | Subject::Futex | Subject::Io(Weight::Latency) => 1_000,
-            Subject::Io(Weight::Count | Weight::Bytes) => 1,
+            FlameKind::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
+            FlameKind::Offcpu | FlameKind::Futex | FlameKind::Io(Weight::Latency) => 1_000,
+            FlameKind::Io(Weight::Count | Weight::Bytes) => 1,
         }
     }
 
     pub fn unit_name(&self) -> &'static str {
         match self.subject {
-            Subject::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
-            Subject::Offcpu | Subject::Futex | Subject::Io(Weight::Latency) => "µs",
-            Subject::Io(Weight::Count) => "I/Os",
-            Subject::Io(Weight::Bytes) => "bytes",
+            FlameKind::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
+            FlameKind::Offcpu | FlameKind::Futex | FlameKind::Io(Weight::Latency) => "µs",
+            FlameKind::Io(Weight::Count) => "I/Os",
+            FlameKind::Io(Weight::Bytes) => "bytes",
         }
     }
 
@@ -82,7 +82,7 @@ impl Flame {
 
     fn check_total(&self) -> Result<()> {
         let total = |paths: &Paths| paths.values().copied().fold(0, u128::saturating_add);
-        let is_drawable = |paths| total(paths) / self.unit() <= LARGEST_TOTAL;
+        let is_drawable = |paths| total(paths) / self.unit() <= MAX_TOTAL;
         let mut sides = self.base.iter().chain([&self.paths]);
         ensure!(sides.all(is_drawable), "the recording's weights are too large to be true");
         Ok(())
@@ -109,20 +109,20 @@ impl Sums {
 pub fn analyse(
     tape: &Tape,
     filters: &Filters,
-    subject: Subject,
+    subject: FlameKind,
     options: &Options,
 ) -> Result<Answer<Flame>> {
     Stacks::require(tape, subject.source())?;
     let mut sampling = None;
     let Answer { recording, view: Sums(sums), mut notes } = match subject {
-        Subject::Io(weight) => io::weigh(tape, filters, weight)?,
-        Subject::Cpu => threads::samples(
+        FlameKind::Io(weight) => io::weigh(tape, filters, weight)?,
+        FlameKind::Cpu => threads::samples(
             tape,
             filters,
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
-        Subject::Offcpu => threads::sleeps(tape, filters)?,
-        Subject::Futex => threads::futex_waits(tape, filters)?,
+        FlameKind::Offcpu => threads::sleeps(tape, filters)?,
+        FlameKind::Futex => threads::futex_waits(tape, filters)?,
     };
     let stacks = Stacks::load(tape, sums.keys().filter_map(|(_, id)| *id), &options.symbols)?;
     let mut paths = Paths::default();

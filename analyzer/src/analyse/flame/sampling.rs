@@ -4,7 +4,7 @@ use anyhow::Result;
 use iotape_format::tables::CPU;
 
 use crate::load::stacks::{Periods, Sample};
-use crate::load::{Activities, Filters, Tape};
+use crate::load::{Filters, Tape, ThreadScan};
 
 /// Each sample weighs its period. Where all have the same one, weights are shown as samples.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Sampling {
 
 impl Sampling {
     pub fn read(tape: &Tape, filters: &Filters) -> Result<Self> {
-        let parts = Activities::<Sample>::new(tape, filters)?
+        let parts = ThreadScan::<Sample>::new(tape, filters)?
             .fold(|| Periods::NONE, |periods, row| *periods = periods.and(row.detail.into()))?;
         let in_cycles = tape.setting(CPU.name, "event") == Some("cycles");
         Ok(Self { in_cycles, periods: parts.into_iter().fold(Periods::NONE, Periods::and) })

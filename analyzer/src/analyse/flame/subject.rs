@@ -29,14 +29,14 @@ pub enum Weight {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Subject {
+pub enum FlameKind {
     Cpu,
     Offcpu,
     Futex,
     Io(Weight),
 }
 
-impl Subject {
+impl FlameKind {
     pub fn source(self) -> &'static str {
         match self {
             Self::Cpu => CPU.name,
@@ -60,12 +60,16 @@ impl Subject {
 
 impl Options {
     /// With a note, if it was one choice among several.
-    pub fn subject(&self, tapes: &[Tape], filters: &Filters) -> Result<(Subject, Option<String>)> {
+    pub fn subject(
+        &self,
+        tapes: &[Tape],
+        filters: &Filters,
+    ) -> Result<(FlameKind, Option<String>)> {
         let subject = |of| match of {
-            Of::Cpu => Subject::Cpu,
-            Of::Offcpu => Subject::Offcpu,
-            Of::Futex => Subject::Futex,
-            Of::Io => Subject::Io(self.weight.unwrap_or(Weight::Latency)),
+            Of::Cpu => FlameKind::Cpu,
+            Of::Offcpu => FlameKind::Offcpu,
+            Of::Futex => FlameKind::Futex,
+            Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
         };
         let means_io = self.weight.is_some() || !filters.disk.is_empty() || !filters.op.is_empty();
         if let Some(of) = self.of.or(means_io.then_some(Of::Io)) {

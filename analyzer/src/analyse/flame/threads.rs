@@ -10,7 +10,7 @@ use crate::analyse::Answer;
 use crate::load::futex::Futex;
 use crate::load::stacks::{Periods, Sample};
 use crate::load::waits::Sleep;
-use crate::load::{Activities, Activity, Detail, Filters, Progress, Tape};
+use crate::load::{Filters, RowState, Tape, ThreadRow, ThreadScan, ThreadTable};
 use crate::units::{self, counted};
 
 pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Result<Answer<Sums>> {
@@ -36,7 +36,7 @@ pub(super) fn futex_waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>
 }
 
 #[derive(Default)]
-struct Scales {
+struct StackWeights {
     sums: Sums,
     rows: u64,
     partial: u64,
@@ -45,22 +45,22 @@ struct Scales {
 }
 
 /// `weight` gives a row's own, and how many rows it stands for.
-fn weigh<D: Detail>(
+fn weigh<D: ThreadTable>(
     tape: &Tape,
     filters: &Filters,
     noun: &str,
-    weight: impl Fn(&Activity<D>, &Range<i64>) -> (u64, u64) + Sync,
+    weight: impl Fn(&ThreadRow<D>, &Range<i64>) -> (u64, u64) + Sync,
 ) -> Result<Answer<Sums>> {
-    let rows = Activities::<D>::new(tape, filters)?;
-    let parts = rows.fold(Scales::default, |scales, row| {
+    let rows = ThreadScan::<D>::new(tape, filters)?;
+    let parts = rows.fold(StackWeights::default, |scales, row| {
         let (own, factor) = weight(row, &rows.filter.window);
         scales.sums.add(row.thread.comm, row.stack, u128::from(own) * u128::from(factor));
         scales.rows += 1;
-        scales.partial += u64::from(row.progress == Progress::Partial);
-        scales.unfinished += u64::from(row.progress == Progress::Unfinished);
+        scales.partial += u64::from(row.progress == RowState::Partial);
+        scales.unfinished += u64::from(row.progress == RowState::Unfinished);
         scales.largest_factor = scales.largest_factor.max(factor);
     })?;
-    let total = |count: fn(&Scales) -> u64| parts.iter().map(count).sum::<u64>();
+    let total = |count: fn(&StackWeights) -> u64| parts.iter().map(count).sum::<u64>();
     let mut notes = rows.notes.clone();
     if let Some(factor @ 2..) = parts.iter().map(|part| part.largest_factor).max() {
         notes.push(format!("These are estimates, scaled up from a sample of 1 in {factor}."));

@@ -2,9 +2,9 @@
 
 use iotape_format::tables::CallEnding;
 
-use crate::analyse::spread::Counter;
+use crate::analyse::group_stats::Counter;
 use crate::load::calls::Call;
-use crate::load::{Activity, Progress};
+use crate::load::{RowState, ThreadRow};
 use crate::units::counted;
 
 const REASONS: [&str; 6] = [
@@ -22,12 +22,12 @@ const REASONS: [&str; 6] = [
 pub struct Endings([u64; REASONS.len()]);
 
 impl Counter<Call> for Endings {
-    fn add(&mut self, call: &Activity<Call>) {
+    fn add(&mut self, call: &ThreadRow<Call>) {
         if call.measured_ns().is_some() {
             return;
         }
         let reason = match call.detail.ending {
-            _ if call.progress == Progress::Partial => 0,
+            _ if call.progress == RowState::Partial => 0,
             Some(CallEnding::Stop) => 1,
             Some(CallEnding::Unwound) => 2,
             Some(CallEnding::Exit | CallEnding::Exec) => 3,

@@ -12,13 +12,13 @@ use clap::Args;
 use iotape_format::tables::{BLOCK, FUNCS, FUTEX, OFFCPU, SCHED};
 use serde::Serialize;
 
+use super::group_stats::{self, GroupStats};
 use super::intervals::{Interval, Intervals};
 use super::latency::Bucket;
-use super::spread::{self, Spread};
 use super::{Answer, Distribution, Label};
 use crate::load::calls::Call;
-use crate::load::{Activities, Activity, Completeness, Coverage, Filters, Name, Tape};
-use crate::typed;
+use crate::load::{Completeness, Coverage, Filters, Name, Tape, ThreadRow, ThreadScan};
+use crate::parse;
 use endings::Endings;
 pub use slowest::SlowCall;
 
@@ -31,7 +31,7 @@ pub struct Options {
     #[arg(long, value_name = "TEXT")]
     function: Vec<String>,
     /// Give the figures for each interval of this length, such as 1s
-    #[arg(long, value_name = "DURATION", value_parser = typed::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     pub interval: Option<u64>,
     /// Add histograms to a series or to CSV too
     #[arg(long)]
@@ -82,7 +82,7 @@ pub fn analyse(
     options: &Options,
     has_histograms: bool,
 ) -> Result<Answer<Functions>> {
-    let calls = Activities::<Call>::new(tape, filters)?;
+    let calls = ThreadScan::<Call>::new(tape, filters)?;
     let coverage = Coverage::of_table(tape, FUNCS.name, &calls.filter.window)?;
     let window = coverage.window.clone();
     let intervals = options
@@ -94,11 +94,11 @@ pub fn analyse(
         let offset_ns = time_ns.clamp(window.start, last_ns).abs_diff(window.start);
         options.interval.map_or(0, |width_ns| offset_ns / width_ns)
     };
-    let is_chosen = |call: &Activity<Call>| {
+    let is_chosen = |call: &ThreadRow<Call>| {
         let name = call.detail.function.as_str();
         options.function.is_empty() || options.function.iter().any(|text| name.contains(text))
     };
-    let spreads: Vec<Spread<Group, Endings>> = spread::by(&calls, |call| {
+    let spreads: Vec<GroupStats<Group, Endings>> = group_stats::by(&calls, |call| {
         is_chosen(call)
             .then(|| (interval_of(call.time_ns), call.detail.function, call.detail.binary))
     })?;
@@ -117,7 +117,7 @@ pub fn analyse(
         notes.push("Intervals marked as gaps lack rows, so they hold more than is shown.".into());
     }
     let splitting = [OFFCPU.name, SCHED.name, FUTEX.name, BLOCK.name];
-    let recording = Completeness::of(tape, |source| {
+    let recording = Completeness::from_tape(tape, |source| {
         source == FUNCS.name || (!view.slowest.is_empty() && splitting.contains(&source))
     })?;
     Ok(Answer { recording, view, notes })
@@ -136,7 +136,7 @@ fn explain_emptiness(tape: &Tape) -> String {
 }
 
 impl Functions {
-    fn row(&self, spread: &Spread<Group, Endings>) -> Row {
+    fn row(&self, spread: &GroupStats<Group, Endings>) -> Row {
         let (number, function, binary) = spread.key;
         Row {
             interval: self.intervals.as_ref().map(|all| all.nth(number, &Label::default())),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::split::Split;
 use super::waits;
 use crate::load::calls::Call;
-use crate::load::{Activities, Activity, Name, Progress, Thread};
+use crate::load::{Name, RowState, Thread, ThreadRow, ThreadScan};
 use crate::units;
 
 #[derive(Serialize)]
@@ -21,7 +21,7 @@ pub struct SlowCall {
     pub thread: Thread,
     pub depth: Option<u64>,
     /// Unless it is done, the duration is a lower bound.
-    pub state: Progress,
+    pub state: RowState,
     pub duration_ns: u64,
     #[serde(flatten)]
     pub split: Split,
@@ -29,17 +29,17 @@ pub struct SlowCall {
 
 /// A call that hung until the stop is among them.
 pub fn find(
-    calls: &Activities<Call>,
-    is_chosen: impl Fn(&Activity<Call>) -> bool + Sync,
+    calls: &ThreadScan<Call>,
+    is_chosen: impl Fn(&ThreadRow<Call>) -> bool + Sync,
     most: usize,
     notes: &mut Vec<String>,
 ) -> Result<Vec<SlowCall>> {
-    let rank = |call: &Activity<Call>| {
+    let rank = |call: &ThreadRow<Call>| {
         (Reverse(call.duration_ns), call.time_ns, call.thread.tid, call.detail.depth)
     };
-    let keep = |kept: &mut Vec<Activity<Call>>, call: &Activity<Call>| {
+    let keep = |kept: &mut Vec<ThreadRow<Call>>, call: &ThreadRow<Call>| {
         let could_rank = kept.len() < most || kept.last().is_some_and(|it| rank(call) < rank(it));
-        let has_length = matches!(call.progress, Progress::Done | Progress::Unfinished)
+        let has_length = matches!(call.progress, RowState::Done | RowState::Unfinished)
             && call.duration_ns.is_some();
         if could_rank && has_length && is_chosen(call) {
             kept.insert(kept.partition_point(|other| rank(other) <= rank(call)), *call);
@@ -59,6 +59,6 @@ pub fn find(
         depth: call.detail.depth,
         state: call.progress,
         duration_ns: call.duration_ns.unwrap_or(0),
-        split: Split::of(call, &waits),
+        split: Split::new(call, &waits),
     })))
 }

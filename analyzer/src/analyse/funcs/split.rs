@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use crate::load::Activity;
+use crate::load::ThreadRow;
 use crate::load::calls::Call;
 
 /// What another table says of a thread for a while.
@@ -46,7 +46,7 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn of(call: &Activity<Call>, waits: &Waits) -> Self {
+    pub fn new(call: &ThreadRow<Call>, waits: &Waits) -> Self {
         let Waits { offcpu, sched, futex, block } = waits;
         let zero = |is_observed: bool| is_observed.then_some(0);
         let mut split = Self {

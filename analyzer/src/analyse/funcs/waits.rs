@@ -9,13 +9,15 @@ use super::split::{Evidence, Spans, Waits};
 use crate::load::calls::Call;
 use crate::load::futex::Futex;
 use crate::load::waits::{Delay, Sleep};
-use crate::load::{Activities, Activity, Coverage, Detail, Filters, Fold, Io, Selection, Tape};
+use crate::load::{
+    BlockScan, Coverage, Filters, Fold, Io, Tape, ThreadRow, ThreadScan, ThreadTable,
+};
 use crate::units;
 
 /// For each source, shared among the calls. It bounds the memory.
-const MOST_SPANS: usize = 1 << 20;
+const MAX_SPANS: usize = 1 << 20;
 
-type Calls = [Activity<Call>];
+type Calls = [ThreadRow<Call>];
 
 struct Gathered<'a> {
     calls: &'a Calls,
@@ -77,7 +79,7 @@ fn caveats(tape: &Tape, is_sampled: bool, lacks_requests: bool) -> Vec<String> {
     notes
 }
 
-fn sleep(found: &mut Gathered, row: &Activity<Sleep>) {
+fn sleep(found: &mut Gathered, row: &ThreadRow<Sleep>) {
     let (tid, Sleep { delay_ns, task_state, iowait, .. }) = (row.thread.tid, row.detail);
     let woken_ns = row.end_ns().saturating_sub_unsigned(delay_ns.unwrap_or(0)).max(row.time_ns);
     found.note(tid, Evidence::Asleep, row.time_ns..woken_ns);
@@ -88,22 +90,22 @@ fn sleep(found: &mut Gathered, row: &Activity<Sleep>) {
     }
 }
 
-fn delay(found: &mut Gathered, row: &Activity<Delay>) {
+fn delay(found: &mut Gathered, row: &ThreadRow<Delay>) {
     found.note(row.thread.tid, Evidence::Runnable, row.time_ns..row.end_ns());
 }
 
-fn futex(found: &mut Gathered, row: &Activity<Futex>) {
+fn futex(found: &mut Gathered, row: &ThreadRow<Futex>) {
     found.note(row.thread.tid, Evidence::InFutex, row.time_ns..row.end_ns());
 }
 
-fn gather<'a, D: Detail>(
+fn gather<'a, D: ThreadTable>(
     tape: &Tape,
     calls: &'a Calls,
-    add: fn(&mut Gathered, &Activity<D>),
+    add: fn(&mut Gathered, &ThreadRow<D>),
 ) -> Result<Gathered<'a>> {
-    let mut rows = Activities::<D>::new(tape, &Filters::default())?;
+    let mut rows = ThreadScan::<D>::new(tape, &Filters::default())?;
     let first = calls.iter().map(|call| call.time_ns).min().unwrap_or(0);
-    rows.filter.window = first..calls.iter().map(Activity::end_ns).max().unwrap_or(0);
+    rows.filter.window = first..calls.iter().map(ThreadRow::end_ns).max().unwrap_or(0);
     let mut all = Gathered::new(calls);
     rows.fold(|| Gathered::new(calls), add)?.into_iter().for_each(|some| all.merge(some));
     Ok(all)
@@ -112,7 +114,7 @@ fn gather<'a, D: Detail>(
 fn requests<'a>(tape: &Tape, calls: &'a Calls) -> Result<Gathered<'a>> {
     let spans = Vec::from_iter(calls.iter().map(|call| call.time_ns..call.end_ns()));
     let columns = ["time_ns", "tid", "queue_ns", "device_ns", "flush_ns"];
-    Selection::new(tape, &Filters::default())?
+    BlockScan::new(tape, &Filters::default())?
         .fold_during(&spans, &columns, || Gathered::new(calls))
 }
 
@@ -138,7 +140,7 @@ impl<'a> Gathered<'a> {
         let both = self.spans[number].take().zip(more);
         self.spans[number] = both.and_then(|(mut spans, more)| {
             spans.extend(more);
-            (spans.len() <= MOST_SPANS / self.calls.len()).then_some(spans)
+            (spans.len() <= MAX_SPANS / self.calls.len()).then_some(spans)
         });
     }
 

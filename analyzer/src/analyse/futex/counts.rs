@@ -4,9 +4,9 @@ use std::ops::{AddAssign, Index};
 
 use iotape_format::tables::FutexResult;
 
-use crate::analyse::spread::Counter;
+use crate::analyse::group_stats::Counter;
 use crate::load::futex::Futex;
-use crate::load::{Activity, Progress};
+use crate::load::{RowState, ThreadRow};
 
 /// A wake of this many threads or more is a herd.
 pub const HERD: u64 = 4;
@@ -61,7 +61,7 @@ impl Counts {
         self.sums[sum as usize] += call.weight.saturating_mul(amount.into());
     }
 
-    fn add_wait(&mut self, row: &Activity<Futex>) {
+    fn add_wait(&mut self, row: &ThreadRow<Futex>) {
         let (call, measured_ns) = (&row.detail, row.measured_ns());
         if let Some(ns) = measured_ns {
             self.count(Sum::Waits, true, call);
@@ -69,11 +69,11 @@ impl Counts {
             self.count(Sum::Timeouts, call.result == Some(FutexResult::Timeout), call);
             self.count(Sum::Interrupted, call.result == Some(FutexResult::Interrupted), call);
         }
-        if row.progress == Progress::Unfinished {
+        if row.progress == RowState::Unfinished {
             self.count(Sum::Unfinished, true, call);
             self.count(Sum::UnfinishedNs, row.duration_ns.unwrap_or(0), call);
         }
-        self.count(Sum::Partial, row.progress == Progress::Partial, call);
+        self.count(Sum::Partial, row.progress == RowState::Partial, call);
         self.count(Sum::Inversions, call.is_inversion(), call);
         let pair = call.priority.zip(call.owner_priority);
         let with_gap = pair.map(|(waiter, owner)| (owner.saturating_sub(waiter), waiter, owner));
@@ -103,7 +103,7 @@ impl Counts {
 }
 
 impl Counter<Futex> for Counts {
-    fn add(&mut self, row: &Activity<Futex>) {
+    fn add(&mut self, row: &ThreadRow<Futex>) {
         let call = &row.detail;
         match (call.result, call.op) {
             (Some(FutexResult::Again), _) => self.count(Sum::Again, true, call),

@@ -13,7 +13,7 @@ use iotape_format::tables::SCHED;
 use rustc_hash::FxHashMap;
 
 use crate::load::futex::Futex;
-use crate::load::{Activities, Activity, Damaged, unsigned};
+use crate::load::{Damaged, ThreadRow, ThreadScan, unsigned};
 
 const WAITS_AT_ONCE: usize = 1 << 17;
 
@@ -46,8 +46,8 @@ struct Join<K> {
 
 /// The sum for each key, scaled by weight.
 pub fn after_wakes<K: Copy + Eq + Hash + Send>(
-    calls: &Activities<Futex>,
-    key: impl Fn(&Activity<Futex>) -> Option<K> + Sync,
+    calls: &ThreadScan<Futex>,
+    key: impl Fn(&ThreadRow<Futex>) -> Option<K> + Sync,
 ) -> Result<FxHashMap<K, u64>> {
     let groups = calls.tape.segments(SCHED.name).iter().flat_map(Segment::row_groups);
     let times = |group: &RowGroup| group.range("time_ns").unwrap_or(i64::MIN..=i64::MAX);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::load::futex::Futex;
-use crate::load::{Activities, Activity, Thread};
+use crate::load::{Thread, ThreadRow, ThreadScan};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -43,7 +43,7 @@ impl Seen {
         }
     }
 
-    fn add(&mut self, Activity { thread, detail: call, .. }: &Activity<Futex>) {
+    fn add(&mut self, ThreadRow { thread, detail: call, .. }: &ThreadRow<Futex>) {
         self.meet(Some((*thread, call.address)));
         self.pids.insert(thread.pid);
         self.shared |= call.shared;
@@ -73,7 +73,7 @@ impl Seen {
 }
 
 /// By lock. `None` has the calls whose futex could not be read.
-pub fn survey(calls: &Activities<Futex>) -> Result<FxHashMap<Option<i64>, Seen>> {
+pub fn survey(calls: &ThreadScan<Futex>) -> Result<FxHashMap<Option<i64>, Seen>> {
     let all = calls.fold(FxHashMap::<_, Seen>::default, |locks, call| {
         locks.entry(call.detail.lock).or_default().add(call);
     })?;

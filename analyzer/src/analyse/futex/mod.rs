@@ -12,10 +12,10 @@ use clap::ValueEnum;
 use iotape_format::tables::{FUTEX, SCHED};
 use serde::Serialize;
 
-use super::{Answer, spread};
+use super::{Answer, group_stats};
 use crate::load::futex::{Futex, places};
 use crate::load::waits::Delay;
-use crate::load::{Activities, Activity, Completeness, Filters, Tape, Thread};
+use crate::load::{Completeness, Filters, Tape, Thread, ThreadRow, ThreadScan};
 use crate::units;
 use counts::Counts;
 pub use counts::HERD;
@@ -49,20 +49,20 @@ struct Group {
 
 pub fn analyse(tape: &Tape, filters: &Filters, by: &[Key]) -> Result<Answer<Futexes>> {
     let (by_lock, by_thread) = (by.contains(&Key::Lock), by.contains(&Key::Thread));
-    let calls = Activities::<Futex>::new(tape, filters)?;
+    let calls = ThreadScan::<Futex>::new(tape, filters)?;
     let (locks, places) = (locks::survey(&calls)?, places(tape)?);
-    let group = |call: &Activity<Futex>| {
+    let group = |call: &ThreadRow<Futex>| {
         Some(Group {
             kind: locks.get(&call.detail.lock)?.kind(),
             thread: by_thread.then_some(call.thread),
             lock: call.detail.lock.filter(|_| by_lock),
         })
     };
-    let has_sched = Activities::<Delay>::is_recorded(tape);
+    let has_sched = ThreadScan::<Delay>::is_recorded(tape);
     let delays = has_sched.then(|| delays::after_wakes(&calls, group)).transpose()?;
 
     let mut rows = Vec::new();
-    for spread in spread::by::<_, _, Counts>(&calls, group)? {
+    for spread in group_stats::by::<_, _, Counts>(&calls, group)? {
         let Group { thread, lock, .. } = spread.key;
         let seen = locks.get(&lock).filter(|_| by_lock);
         let place = lock.and_then(|lock| places.get(&lock));
@@ -87,7 +87,8 @@ pub fn analyse(tape: &Tape, filters: &Filters, by: &[Key]) -> Result<Answer<Fute
     let sample = tape.setting(FUTEX.name, "sample").and_then(|n| n.parse().ok()).unwrap_or(1);
     let view = Futexes { sample, by_lock, by_thread, rows };
     let notes = [calls.notes, view.notes(has_sched)].concat();
-    let recording = Completeness::of(tape, |source| [FUTEX.name, SCHED.name].contains(&source))?;
+    let recording =
+        Completeness::from_tape(tape, |source| [FUTEX.name, SCHED.name].contains(&source))?;
     Ok(Answer { recording, view, notes })
 }
 

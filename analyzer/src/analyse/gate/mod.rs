@@ -93,7 +93,7 @@ pub fn compare(
     let whole = common::restrict_to_common_fields(&mut runs);
     let policy = &policy.clone().gating(whole).naming_disks(|disk| disks::row_name(&runs, disk));
 
-    let pairs = pairs::of(&runs);
+    let pairs = pairs::pair_up(&runs);
     let mut rows = judge_pairs(&pairs, policy);
     notes.extend(noise_note(&runs));
     notes.extend((whole == Part::Device).then(|| BY_DEVICE_TIME.into()));
@@ -144,13 +144,13 @@ impl Findings {
         let flaws = inconclusive::of_recordings(runs, &sources);
         for row in &mut rows {
             if flaws.iter().any(|flaw| flaw.source.is_none_or(|it| it == row.subject.table)) {
-                row.withhold();
+                row.invalidate();
             }
         }
         let mut reasons = Vec::from_iter(flaws.into_iter().map(|flaw| flaw.words));
         reasons.extend(inconclusive::unknown_names(runs.iter()));
         reasons.extend(gaps);
-        reasons.extend(rows.iter().filter_map(Row::obstacle));
+        reasons.extend(rows.iter().filter_map(Row::inconclusive_reason));
         let verdict = if rows.iter().any(|row| row.verdict == Outcome::Regression) {
             Verdict::Regression
         } else if reasons.is_empty() {
@@ -167,7 +167,7 @@ impl Findings {
         }
         let Sides { base, new } =
             runs.map(|side| side.iter().map(|run| run.name.clone()).collect());
-        let differences = differences::of(runs);
+        let differences = differences::find(runs);
         let view = Judgement { verdict, cause, reasons, base, new, rows, mix, differences, whole };
         Answer { recording, view, notes }
     }

@@ -4,7 +4,7 @@ use super::numbering::Numbering;
 use super::refinement::GroupSearch;
 use super::{Group, Grouping, Measure, Share};
 use crate::analyse::KeyValue;
-use crate::analyse::percentile::{Census, Search};
+use crate::analyse::percentile::{QuantileAccumulator, Search};
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io};
 
@@ -12,7 +12,7 @@ use crate::load::{Fold, Io};
 const EXACT_BYTES: usize = 384 << 20;
 
 /// Adding up that memory takes a look at every group, so it is done only after this many rows.
-const ROWS_PER_AUDIT: usize = 1 << 17;
+const ROWS_PER_MEMORY_CHECK: usize = 1 << 17;
 
 pub struct Counts<'a, M> {
     grouping: &'a Grouping<M>,
@@ -21,13 +21,13 @@ pub struct Counts<'a, M> {
     groups: Vec<Counted>,
     /// Since the last audit.
     rows: usize,
-    is_economising: bool,
+    uses_buckets: bool,
 }
 
 struct Counted {
     values: Vec<KeyValue>,
     tally: Tally,
-    censuses: Vec<Census>,
+    accumulators: Vec<QuantileAccumulator>,
     shares: Vec<Share>,
     /// Its rows in the batch at hand.
     members: Vec<usize>,
@@ -49,22 +49,22 @@ impl<M: Measure> Fold for Counts<'_, M> {
         // Taken a group at a time, rows are alike enough for the processor to run ahead.
         let mut values = Vec::with_capacity(ios.len());
         for number in present {
-            let Counted { members, tally, censuses, .. } = &mut self.groups[number];
+            let Counted { members, tally, accumulators, .. } = &mut self.groups[number];
             let rows = members.iter().map(|row| &ios[*row]);
             match self.tallies_load {
                 true => rows.clone().for_each(|io| tally.add(io)),
                 false => rows.clone().for_each(|io| tally.count(io)),
             }
-            for (census, part) in censuses.iter_mut().zip(parts) {
+            for (accumulator, part) in accumulators.iter_mut().zip(parts) {
                 values.extend(rows.clone().filter_map(|io| part.of(io)));
-                census.add_all(&values);
+                accumulator.add_all(&values);
                 values.clear();
             }
             members.clear();
         }
         self.rows += ios.len();
-        if self.rows >= ROWS_PER_AUDIT && !self.is_economising {
-            self.audit();
+        if self.rows >= ROWS_PER_MEMORY_CHECK && !self.uses_buckets {
+            self.check_memory();
         }
     }
 
@@ -74,7 +74,7 @@ impl<M: Measure> Fold for Counts<'_, M> {
             let ours = &mut self.groups[number];
             ours.tally.merge(&theirs.tally);
             ours.shares.extend(theirs.shares);
-            ours.censuses.iter_mut().zip(theirs.censuses).for_each(|(a, b)| a.merge(b));
+            ours.accumulators.iter_mut().zip(theirs.accumulators).for_each(|(a, b)| a.merge(b));
         }
     }
 }
@@ -82,7 +82,7 @@ impl<M: Measure> Fold for Counts<'_, M> {
 impl<'a, M: Measure> Counts<'a, M> {
     pub(super) fn new(grouping: &'a Grouping<M>, tallies_load: bool) -> Self {
         let (numbering, groups) = (Numbering::new(&grouping.keys), Vec::new());
-        Self { grouping, tallies_load, numbering, groups, rows: 0, is_economising: false }
+        Self { grouping, tallies_load, numbering, groups, rows: 0, uses_buckets: false }
     }
 
     /// Notes that all rows so far are those of one recording.
@@ -96,8 +96,8 @@ impl<'a, M: Measure> Counts<'a, M> {
     /// Merges another recording's, without memory growing with the number of recordings.
     pub(super) fn absorb(&mut self, other: Self) {
         self.merge(other);
-        if !self.is_economising {
-            self.audit();
+        if !self.uses_buckets {
+            self.check_memory();
         }
     }
 
@@ -106,12 +106,16 @@ impl<'a, M: Measure> Counts<'a, M> {
     fn number(&mut self, values: Vec<KeyValue>) -> usize {
         let number = self.numbering.assign(&values);
         if number == self.groups.len() {
-            let census = if self.is_economising { Census::default } else { Census::exact };
-            let censuses = self.grouping.parts.iter().map(|_| census()).collect();
+            let accumulator = if self.uses_buckets {
+                QuantileAccumulator::default
+            } else {
+                QuantileAccumulator::exact
+            };
+            let accumulators = self.grouping.parts.iter().map(|_| accumulator()).collect();
             self.groups.push(Counted {
                 values,
                 tally: Tally::default(),
-                censuses,
+                accumulators,
                 shares: Vec::new(),
                 members: Vec::new(),
             });
@@ -119,25 +123,25 @@ impl<'a, M: Measure> Counts<'a, M> {
         number
     }
 
-    fn audit(&mut self) {
-        let censuses = self.groups.iter().flat_map(|group| &group.censuses);
-        let bytes: usize = censuses.map(Census::exact_bytes).sum();
-        (self.rows, self.is_economising) = (0, bytes > EXACT_BYTES / rayon::current_num_threads());
-        if self.is_economising {
+    fn check_memory(&mut self) {
+        let accumulators = self.groups.iter().flat_map(|group| &group.accumulators);
+        let bytes: usize = accumulators.map(QuantileAccumulator::exact_bytes).sum();
+        (self.rows, self.uses_buckets) = (0, bytes > EXACT_BYTES / rayon::current_num_threads());
+        if self.uses_buckets {
             self.groups
                 .iter_mut()
-                .flat_map(|group| &mut group.censuses)
-                .for_each(Census::economise);
+                .flat_map(|group| &mut group.accumulators)
+                .for_each(QuantileAccumulator::switch_to_buckets);
         }
     }
 
     pub fn into_search(self) -> GroupSearch<'a, M> {
         let mut groups = Vec::new();
         let search = Search::new(self.groups.into_iter().flat_map(|counted| {
-            let Counted { values, tally, censuses, shares, .. } = counted;
-            let histograms = censuses.iter().map(Census::histogram).collect();
+            let Counted { values, tally, accumulators, shares, .. } = counted;
+            let histograms = accumulators.iter().map(QuantileAccumulator::histogram).collect();
             groups.push(Group { values, tally, distributions: Vec::new(), histograms, shares });
-            censuses
+            accumulators
         }));
         GroupSearch { grouping: self.grouping, numbering: self.numbering, groups, search }
     }

@@ -11,10 +11,10 @@ mod together;
 use anyhow::Result;
 
 use super::percentile::Histogram;
-use super::scope::Scope;
+use super::scope::LayerFilter;
 use super::tally::Tally;
 use super::{Distribution, Key, KeyValue};
-use crate::load::{Io, Part, Selection};
+use crate::load::{BlockScan, Io, Part};
 use counts::Counts;
 pub use together::{Share, together};
 
@@ -41,7 +41,7 @@ impl Measure for Part {
 pub struct Grouping<M = Part> {
     pub keys: Vec<Key>,
     pub parts: Vec<M>,
-    pub scope: Scope,
+    pub scope: LayerFilter,
 }
 
 pub struct Group {
@@ -64,16 +64,16 @@ impl Group {
 
 impl<M: Measure> Grouping<M> {
     /// Every pass, for an analysis with no fold of its own. Tallies only count.
-    pub fn run(&self, selection: &Selection) -> Result<Vec<Group>> {
+    pub fn run(&self, selection: &BlockScan) -> Result<Vec<Group>> {
         self.first_pass(selection, false)?.into_search().finish(selection)
     }
 
     /// The same, with bytes and times in the tallies.
-    pub fn run_with_load(&self, selection: &Selection) -> Result<Vec<Group>> {
+    pub fn run_with_load(&self, selection: &BlockScan) -> Result<Vec<Group>> {
         self.first_pass(selection, true)?.into_search().finish(selection)
     }
 
-    fn first_pass(&self, selection: &Selection, tallies_load: bool) -> Result<Counts<'_, M>> {
+    fn first_pass(&self, selection: &BlockScan, tallies_load: bool) -> Result<Counts<'_, M>> {
         let mut columns = [self.columns(), vec!["error"]].concat();
         columns.extend(tallies_load.then_some("bytes"));
         selection.fold(&columns, || Counts::new(self, tallies_load))

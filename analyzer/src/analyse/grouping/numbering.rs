@@ -19,7 +19,7 @@ impl Numbering {
         Self(keys.iter().map(|key| (*key, Numbers::default())).collect())
     }
 
-    pub fn of(keys: &[Key], groups: &[Group]) -> Self {
+    pub fn from_groups(keys: &[Key], groups: &[Group]) -> Self {
         let mut numbering = Self::new(keys);
         for group in groups {
             numbering.assign(&group.values);

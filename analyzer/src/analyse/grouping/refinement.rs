@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::numbering::Numbering;
 use super::{Group, Grouping, Measure, ROOM};
-use crate::analyse::percentile::{Probes, Search};
-use crate::analyse::scope::Scope;
-use crate::load::{Fold, Io, Selection};
+use crate::analyse::percentile::{RefinementBuckets, Search};
+use crate::analyse::scope::LayerFilter;
+use crate::load::{BlockScan, Fold, Io};
 
 /// Groups whose percentiles are still being narrowed down.
 pub struct GroupSearch<'a, M> {
@@ -21,17 +21,17 @@ impl<M: Measure> GroupSearch<'_, M> {
         self.refinement_within(&self.grouping.scope)
     }
 
-    pub(super) fn refinement_within<'s>(&'s self, scope: &'s Scope) -> Refinement<'s, M> {
+    pub(super) fn refinement_within<'s>(&'s self, scope: &'s LayerFilter) -> Refinement<'s, M> {
         let probes = self.search.probes(ROOM / rayon::current_num_threads() as u64);
         Refinement { search: self, scope, probes }
     }
 
-    pub fn narrow(&mut self, probes: Probes) -> Result<()> {
+    pub fn narrow(&mut self, probes: RefinementBuckets) -> Result<()> {
         self.search.narrow(probes)
     }
 
     /// Runs whatever passes are still needed. The groups come in the order of their values.
-    pub fn finish(mut self, selection: &Selection) -> Result<Vec<Group>> {
+    pub fn finish(mut self, selection: &BlockScan) -> Result<Vec<Group>> {
         while !self.search.is_settled() {
             let probes = selection.fold(&self.grouping.columns(), || self.refinement())?.probes;
             self.narrow(probes)?;
@@ -51,8 +51,8 @@ impl<M: Measure> GroupSearch<'_, M> {
 
 pub struct Refinement<'a, M> {
     search: &'a GroupSearch<'a, M>,
-    scope: &'a Scope,
-    pub probes: Probes,
+    scope: &'a LayerFilter,
+    pub probes: RefinementBuckets,
 }
 
 impl<M: Measure> Fold for Refinement<'_, M> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::counts::Counts;
 use super::{Group, Grouping, Measure};
-use crate::load::{Fold, Selection};
+use crate::load::{BlockScan, Fold};
 
 /// What one recording adds to a group, for rates over that recording's own time.
 pub struct Share {
@@ -16,7 +16,7 @@ pub struct Share {
 
 /// Each selection has its grouping, and those differ only in scope.
 pub fn together<M: Measure>(
-    selections: &[Selection],
+    selections: &[BlockScan],
     groupings: &[Grouping<M>],
     tallies_load: bool,
 ) -> Result<Vec<Group>> {

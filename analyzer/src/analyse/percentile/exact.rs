@@ -6,7 +6,7 @@
 use super::Bracket;
 
 /// So few values take too little room to be worth counters.
-const LEAST_REVIEWED: usize = 1024;
+const MIN_REVIEWED: usize = 1024;
 
 /// Holds at most `u32::MAX` values.
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Exact {
             None => {
                 self.larger.push(value);
                 if self.larger.len() == self.larger.capacity() {
-                    self.review();
+                    self.grow_counters();
                 }
             }
         }
@@ -60,8 +60,8 @@ impl Exact {
 
     /// Extends the counters to the power of two that leaves the least room in use.
     #[cold]
-    fn review(&mut self) {
-        if self.larger.len() < LEAST_REVIEWED {
+    fn grow_counters(&mut self) {
+        if self.larger.len() < MIN_REVIEWED {
             return;
         }
         let mut by_bits = [0; 65];

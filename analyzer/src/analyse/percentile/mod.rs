@@ -1,23 +1,23 @@
 //! Exact percentiles in bounded memory.
 //!
-//! A first pass counts each series of values into a [`Census`]. While there is room, that knows
+//! A first pass counts each series of values into a [`QuantileAccumulator`]. While there is room, that knows
 //! every value, and no more is needed. Otherwise it shows the bucket that holds each percentile.
-//! Further passes look inside those buckets alone, through [`Probes`], until a
+//! Further passes look inside those buckets alone, through [`RefinementBuckets`], until a
 //! [`Search`] has narrowed each to one value. One further pass is nearly always enough.
 
-mod census;
+mod accumulator;
 mod exact;
 mod histogram;
-mod probe;
+mod refinement;
 mod search;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
 
-pub use census::Census;
+pub use accumulator::QuantileAccumulator;
 pub use histogram::Histogram;
-pub use probe::Probes;
+pub use refinement::RefinementBuckets;
 pub use search::Search;
 
 /// Everything but `count` is null when there are no values.

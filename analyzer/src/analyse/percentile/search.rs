@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 
-use super::probe::Probe;
-use super::{Bracket, Census, Distribution, Probes, mean};
+use super::refinement::RefinementBucket;
+use super::{Bracket, Distribution, QuantileAccumulator, RefinementBuckets, mean};
 
 const PER_MILLE: [u64; 5] = [500, 900, 950, 990, 999];
 
 /// However many probes share the room, each gets enough to narrow its bracket well.
-const LEAST_ROOM: u64 = 16;
+const MIN_ROOM: u64 = 16;
 
 /// Series are numbered in the order of their censuses.
 pub struct Search(Vec<Series>);
@@ -21,14 +21,14 @@ struct Series {
 }
 
 impl Search {
-    pub fn new(censuses: impl IntoIterator<Item = Census>) -> Self {
-        let series = censuses.into_iter().map(|mut census| Series {
-            brackets: PER_MILLE.iter().filter_map(|rank| census.locate(*rank)).collect(),
+    pub fn new(accumulators: impl IntoIterator<Item = QuantileAccumulator>) -> Self {
+        let series = accumulators.into_iter().map(|mut accumulator| Series {
+            brackets: PER_MILLE.iter().filter_map(|rank| accumulator.locate(*rank)).collect(),
             summary: Distribution {
-                count: census.count,
-                min_ns: (census.count > 0).then_some(census.min),
-                mean_ns: mean(census.sum, census.count),
-                max_ns: (census.count > 0).then_some(census.max),
+                count: accumulator.count,
+                min_ns: (accumulator.count > 0).then_some(accumulator.min),
+                mean_ns: mean(accumulator.sum, accumulator.count),
+                max_ns: (accumulator.count > 0).then_some(accumulator.max),
                 ..Distribution::default()
             },
         });
@@ -40,25 +40,25 @@ impl Search {
     }
 
     /// Probes of about `room` cells in all. Small needs are met first, and the others share the rest.
-    pub fn probes(&self, mut room: u64) -> Probes {
+    pub fn probes(&self, mut room: u64) -> RefinementBuckets {
         let mut open = Vec::new();
         for (index, series) in self.0.iter().enumerate() {
             let brackets = series.brackets.iter().filter(|bracket| !bracket.is_settled());
             open.extend(brackets.map(|bracket| (index, bracket)));
         }
         open.dedup_by_key(|(index, bracket)| (*index, bracket.low));
-        open.sort_by_key(|(_, bracket)| Probe::need(bracket));
+        open.sort_by_key(|(_, bracket)| RefinementBucket::need(bracket));
 
         let mut probes = vec![Vec::new(); self.0.len()];
         for (served, (index, bracket)) in open.iter().enumerate() {
-            let share = (room / (open.len() - served) as u64).max(LEAST_ROOM);
-            room = room.saturating_sub(share.min(Probe::need(bracket)));
-            probes[*index].push(Probe::new(bracket, share));
+            let share = (room / (open.len() - served) as u64).max(MIN_ROOM);
+            room = room.saturating_sub(share.min(RefinementBucket::need(bracket)));
+            probes[*index].push(RefinementBucket::new(bracket, share));
         }
-        Probes(probes)
+        RefinementBuckets(probes)
     }
 
-    pub fn narrow(&mut self, probes: Probes) -> Result<()> {
+    pub fn narrow(&mut self, probes: RefinementBuckets) -> Result<()> {
         for (series, mut probes) in self.0.iter_mut().zip(probes.0) {
             for bracket in series.brackets.iter_mut().filter(|bracket| !bracket.is_settled()) {
                 let probe = probes.iter_mut().find(|probe| probe.low == bracket.low);

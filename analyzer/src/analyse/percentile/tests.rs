@@ -7,11 +7,11 @@ use super::*;
 /// Runs every pass as two threads would, and returns how many further passes it took.
 fn select(series: &[Vec<u64>], room: u64) -> (Vec<Distribution>, usize) {
     let mut search = Search::new(series.iter().map(|values| {
-        let mut halves = [Census::default(), Census::default()];
+        let mut halves = [QuantileAccumulator::default(), QuantileAccumulator::default()];
         values.iter().enumerate().for_each(|(at, value)| halves[at % 3 % 2].add(*value));
-        let [mut census, other] = halves;
-        census.merge(other);
-        census
+        let [mut accumulator, other] = halves;
+        accumulator.merge(other);
+        accumulator
     }));
     let mut passes = 0;
     while !search.is_settled() {
@@ -60,15 +60,17 @@ fn values() -> impl Strategy<Value = Vec<u64>> {
 }
 
 /// Each half may run out of room after some of its values.
-fn census_of_halves(values: &[u64], economise_at: [usize; 2]) -> Census {
-    let mut halves = [Census::exact(), Census::exact()];
+fn census_of_halves(values: &[u64], economise_at: [usize; 2]) -> QuantileAccumulator {
+    let mut halves = [QuantileAccumulator::exact(), QuantileAccumulator::exact()];
     for (at, value) in values.iter().enumerate() {
         halves[at % 3 % 2].add(*value);
-        (0..2).filter(|half| economise_at[*half] == at).for_each(|half| halves[half].economise());
+        (0..2)
+            .filter(|half| economise_at[*half] == at)
+            .for_each(|half| halves[half].switch_to_buckets());
     }
-    let [mut census, other] = halves;
-    census.merge(other);
-    census
+    let [mut accumulator, other] = halves;
+    accumulator.merge(other);
+    accumulator
 }
 
 proptest! {
@@ -84,10 +86,10 @@ proptest! {
         values in vec(prop_oneof![8 => 0..900u64, 8 => 0..5_000u64, 1 => any::<u64>()], 0..12_000),
         economise_at in [0..30_000usize, 0..30_000usize],
     ) {
-        let census = census_of_halves(&values, economise_at);
-        let counted: u64 = census.histogram().buckets().map(|(_, count)| count).sum();
+        let accumulator = census_of_halves(&values, economise_at);
+        let counted: u64 = accumulator.histogram().buckets().map(|(_, count)| count).sum();
         prop_assert_eq!(counted, values.len() as u64);
-        let mut search = Search::new([census]);
+        let mut search = Search::new([accumulator]);
         prop_assert!(search.is_settled() || economise_at.iter().any(|at| *at < values.len()));
         while !search.is_settled() {
             let mut probes = search.probes(1 << 20);
@@ -116,16 +118,16 @@ fn a_run_of_equal_values_takes_one_further_pass_and_no_room() {
 
 #[test]
 fn values_that_change_between_passes_are_an_error() {
-    let mut census = Census::default();
-    (0..1_000).for_each(|value| census.add(value * 1_000));
-    let mut search = Search::new([census]);
+    let mut accumulator = QuantileAccumulator::default();
+    (0..1_000).for_each(|value| accumulator.add(value * 1_000));
+    let mut search = Search::new([accumulator]);
     let saw_nothing = search.probes(1 << 20);
     assert!(search.narrow(saw_nothing).is_err());
 }
 
 #[test]
 fn crowded_values_take_no_more_room_as_they_go_on_coming() {
-    let mut census = Census::exact();
-    (0..500_000).for_each(|n| census.add(n * 7_919 % 4_000));
-    assert!(census.exact_bytes() <= 64 << 10, "{} bytes", census.exact_bytes());
+    let mut accumulator = QuantileAccumulator::exact();
+    (0..500_000).for_each(|n| accumulator.add(n * 7_919 % 4_000));
+    assert!(accumulator.exact_bytes() <= 64 << 10, "{} bytes", accumulator.exact_bytes());
 }

@@ -6,7 +6,7 @@ use super::{Breakdown, Label, Row};
 use crate::load::Name;
 use crate::units;
 
-const MOST_SUGGESTED: usize = 5;
+const MAX_SUGGESTED: usize = 5;
 
 /// By Jaro and Winkler's measure, which is 1 for equal names.
 const NEAR: f64 = 0.8;
@@ -25,12 +25,12 @@ pub fn find(typed: &str, names: &FxHashSet<Name>, notes: &mut Vec<String>) -> Op
             [] => format!("No sample has {typed} on its stack. It may have been inlined."),
             near => format!(
                 "No sample has {typed} on its stack. The nearest names are: {}.",
-                units::list(near, MOST_SUGGESTED)
+                units::list(near, MAX_SUGGESTED)
             ),
         }),
         _ => notes.push(format!(
             "Several functions are called {typed}. Give one in full: {}.",
-            units::list(fitting, MOST_SUGGESTED)
+            units::list(fitting, MAX_SUGGESTED)
         )),
     }
     None
@@ -56,7 +56,7 @@ fn near(typed: &str, names: &[Name]) -> Vec<Name> {
     let mut scored = Vec::from_iter(names.iter().map(|name| (likeness(name), *name)));
     scored.retain(|(likeness, _)| *likeness >= NEAR);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(MOST_SUGGESTED).map(|(_, name)| name).collect()
+    scored.into_iter().take(MAX_SUGGESTED).map(|(_, name)| name).collect()
 }
 
 pub fn caveat(breakdown: Breakdown, function: Name, rows: &[Row]) -> Option<String> {

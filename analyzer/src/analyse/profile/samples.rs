@@ -11,7 +11,7 @@ use super::{By, Options};
 use crate::analyse::Answer;
 use crate::analyse::flame::caveats;
 use crate::load::stacks::{Frame, Periods, Sample, Stacks};
-use crate::load::{Activities, Filters, Name, Tape, Thread};
+use crate::load::{Filters, Name, Tape, Thread, ThreadScan};
 use crate::units::counted;
 
 /// From this many samples on, chance moves a share by about 3 points at most.
@@ -58,7 +58,7 @@ pub struct Samples {
 
 impl Samples {
     pub fn read(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Self>> {
-        let rows = Activities::<Sample>::new(tape, filters)?;
+        let rows = ThreadScan::<Sample>::new(tape, filters)?;
         let (nobody, has_stacks) =
             (Thread::default(), matches!(options.by, By::Function | By::Binary));
         let start = || (FxHashMap::<Site, Amount>::default(), Periods::NONE);

@@ -1,7 +1,7 @@
 //! The figures for each disk and op.
 
 use iotape_format::errno;
-use iotape_format::{Lack, Op};
+use iotape_format::{MissingField, Op};
 use serde::Serialize;
 
 use crate::analyse::grouping::Group;
@@ -71,8 +71,8 @@ impl Load {
             bytes: tally.moved_bytes,
             bytes_per_s: rate(tally.window_bytes),
             cleared_bytes: tally.cleared_bytes,
-            errors: tape.observed(Lack::Errors, tally.errors.total()),
-            unfinished: tape.observed(Lack::Unfinished, tally.unfinished),
+            errors: tape.observed(MissingField::Errors, tally.errors.total()),
+            unfinished: tape.observed(MissingField::Unfinished, tally.unfinished),
             oldest_unfinished_ns: tally.oldest_unfinished_ns,
         }
     }

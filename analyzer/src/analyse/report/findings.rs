@@ -8,7 +8,7 @@ use super::commands::Commands;
 use super::disk_ops::PartTime;
 use super::{DiskOp, Report};
 use crate::analyse::stalls::{Cause, Stall, Stalls};
-use crate::analyse::system::{Citation, Context};
+use crate::analyse::system::{HostEvidence, HostTimeline};
 use crate::load::{Completeness, Name, Tape};
 use crate::units::{self, count, counted, duration, percent, time_of_day};
 
@@ -25,7 +25,7 @@ pub struct Finding {
     pub text: String,
     /// What the host showed during the stall that it tells of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub system: Vec<Citation>,
+    pub system: Vec<HostEvidence>,
     /// What to run to dig further.
     pub command: String,
 }
@@ -60,7 +60,7 @@ impl Finding {
 pub fn worst_first(
     report: &Report,
     stalls: &Stalls,
-    context: &Context,
+    context: &HostTimeline,
     recording: &Completeness,
     tape: &Tape,
 ) -> Vec<Finding> {
@@ -83,7 +83,7 @@ pub fn worst_first(
 }
 
 /// Stalls of one cause on one disk are one finding, which tells of the worst.
-fn by_disk_and_cause(stalls: &Stalls, context: &Context, commands: &Commands) -> Vec<Finding> {
+fn by_disk_and_cause(stalls: &Stalls, context: &HostTimeline, commands: &Commands) -> Vec<Finding> {
     let mut alike: Vec<(&Stall, u64)> = Vec::new();
     for stall in stalls.worst_first() {
         let is_alike = |worst: &Stall| (worst.disk, worst.cause) == (stall.disk, stall.cause);

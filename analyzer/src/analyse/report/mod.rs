@@ -10,16 +10,16 @@ mod submitters;
 use std::ops::Range;
 
 use anyhow::Result;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
 use super::grouping::Grouping;
-use super::scope::Scope;
-use super::stalls::{Stall, Survey};
-use super::system::{Citation, Context, System};
+use super::scope::LayerFilter;
+use super::stalls::{Stall, StallDetector};
+use super::system::{HostEvidence, HostTimeline, System};
 use super::{Answer, Key};
-use crate::load::{Completeness, Filters, Selection, Tape};
+use crate::load::{BlockScan, Completeness, Filters, Tape};
 use crate::units;
 pub use disk_ops::{DiskOp, Failure, Load};
 pub use findings::{Finding, Kind};
@@ -54,7 +54,7 @@ pub struct Report {
     pub stalls: Vec<Stall>,
     /// What the host showed, beyond what the findings cite.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub system: Vec<Citation>,
+    pub system: Vec<HostEvidence>,
     /// The host's main rates, if block I/O was not recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rates: Option<System>,
@@ -84,9 +84,9 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
     if !tape.tables().contains_key(BLOCK.name) {
         return sources::without_block(tape, filters);
     }
-    let selection = Selection::new(tape, filters)?;
+    let selection = BlockScan::new(tape, filters)?;
     let mut notes = selection.notes.clone();
-    let mut scope = |keys: &[Key]| Scope::choose(&selection, keys, &mut notes);
+    let mut scope = |keys: &[Key]| LayerFilter::choose(&selection, keys, &mut notes);
     let (once, by_comm, by_disk) = (scope(&[])?, scope(&[Key::Comm])?, scope(&[Key::Disk])?);
     let keys = vec![Key::Disk, Key::Op];
     let grouping = Grouping { scope: scope(&keys)?, keys, parts: disk_ops::PARTS.into() };
@@ -94,7 +94,7 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
 
     let mut columns = grouping.columns();
     columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
-    let survey = Survey::new(&selection, None)?;
+    let survey = StallDetector::new(&selection, None)?;
     let (((counts, slowest), submitters), norms) = survey.learn_norms(&columns, || {
         let sums = Submitters::new(&once, &by_comm, recorder, tape.fullest_part());
         ((grouping.counts(), Slowest::new(&by_disk)), sums)
@@ -116,8 +116,8 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         slowest: slowest.requests(recorder),
         ..Report::new(tape, &selection.filter.window)
     };
-    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
-    let context = Context::read(tape)?;
+    let recording = Completeness::from_tape(tape, |source| source == BLOCK.name)?;
+    let context = HostTimeline::read(tape)?;
     report.findings = findings::worst_first(&report, &stalls, &context, &recording, tape);
     report.system = sources::citations(&report, &context);
     report.stalls = stalls.worst_first().into_iter().cloned().collect();
@@ -132,7 +132,7 @@ fn caveats(report: &Report, tape: &Tape) -> Vec<String> {
     let mut notes = Vec::new();
     let timed = report.rows.iter().filter(|row| tape.has_times(row.disk));
     let unobserved: u64 = timed.map(|row| row.unobserved).sum();
-    if unobserved > 0 && !tape.lacks(Lack::QueueTime) {
+    if unobserved > 0 && !tape.lacks(MissingField::QueueTime) {
         notes.push(format!(
             "Total percentiles leave out {} with a part that was not observed, as when I/O began \
              before the recording did.",

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use crate::analyse::scope::Scope;
-use crate::load::{Fold, Io, Name, Progress};
+use crate::analyse::scope::LayerFilter;
+use crate::load::{Fold, Io, Name, RowState};
 use crate::units;
 
 const KEPT: usize = 10;
@@ -22,7 +22,7 @@ pub struct Request {
     pub pid: Option<u64>,
     pub comm: Option<Name>,
     pub recorder: bool,
-    pub state: Progress,
+    pub state: RowState,
     pub error: i64,
     pub queue_ns: Option<u64>,
     pub device_ns: Option<u64>,
@@ -35,14 +35,14 @@ pub struct Request {
 }
 
 pub struct Slowest<'a> {
-    scope: &'a Scope,
+    scope: &'a LayerFilter,
     kept: Vec<Io>,
     /// Anything faster than this cannot be among them.
     floor_ns: u64,
 }
 
 impl<'a> Slowest<'a> {
-    pub fn new(scope: &'a Scope) -> Self {
+    pub fn new(scope: &'a LayerFilter) -> Self {
         Self { scope, kept: Vec::new(), floor_ns: 0 }
     }
 
@@ -84,7 +84,7 @@ impl Fold for Slowest<'_> {
     fn add(&mut self, ios: &[Io]) {
         self.kept.extend(ios.iter().filter(|io| {
             io.elapsed_ns() >= self.floor_ns
-                && io.progress != Progress::Unknown
+                && io.progress != RowState::Unknown
                 && self.scope.admits(io)
         }));
         self.trim();

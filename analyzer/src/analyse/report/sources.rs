@@ -9,7 +9,7 @@ use super::Report;
 use super::commands::Commands;
 use super::findings::{self, Kind};
 use crate::analyse::Answer;
-use crate::analyse::system::{self, Citation, Context, Sign};
+use crate::analyse::system::{self, HostEvidence, HostSignal, HostTimeline};
 use crate::load::system::Readings;
 use crate::load::{Completeness, Filters, Tape};
 
@@ -49,14 +49,14 @@ pub fn other_views(tape: &Tape) -> Vec<OtherView> {
 }
 
 /// What the host showed in the report's time, beyond what its findings cite.
-pub fn citations(report: &Report, context: &Context) -> Vec<Citation> {
+pub fn citations(report: &Report, context: &HostTimeline) -> Vec<HostEvidence> {
     let findings = || report.findings.iter();
     // Any synchronous I/O is pressure, so alone it explains nothing that the disks' tables do not.
     let wants_pressure = report.rows.is_empty()
         || findings().any(|finding| matches!(finding.kind, Kind::Queueing | Kind::Flushing));
     let mut citations = context.during(&(report.start_ns..report.end_ns));
     citations.retain(|citation| {
-        (wants_pressure || citation.kind != Sign::IoPressure)
+        (wants_pressure || citation.kind != HostSignal::IoPressure)
             && !findings().flat_map(|finding| &finding.system).any(|it| it.is_like(citation))
     });
     citations
@@ -75,8 +75,8 @@ pub fn without_block(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         notes.extend(rates.notes);
         report.rates = Some(rates.view);
     }
-    report.system = citations(&report, &Context::read(tape)?);
-    let recording = Completeness::of(tape, |_| true)?;
+    report.system = citations(&report, &HostTimeline::read(tape)?);
+    let recording = Completeness::from_tape(tape, |_| true)?;
     report.findings.extend(findings::incomplete(&recording, &Commands(tape)));
     Ok(Answer { recording, view: report, notes })
 }

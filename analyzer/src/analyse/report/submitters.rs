@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::analyse::percentile::mean;
-use crate::analyse::scope::Scope;
+use crate::analyse::scope::LayerFilter;
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io, Name, Part};
 
@@ -25,8 +25,8 @@ pub struct Submitter {
 
 /// Totals and submitters may count different layers, but each row is tallied only once.
 pub struct Submitters<'a> {
-    totals: &'a Scope,
-    by_comm: &'a Scope,
+    totals: &'a LayerFilter,
+    by_comm: &'a LayerFilter,
     recorder: Option<u64>,
     /// Stands for the total.
     part: Part,
@@ -39,7 +39,12 @@ const IN_TOTALS: u8 = 2;
 const IN_COMMS: u8 = 4;
 
 impl<'a> Submitters<'a> {
-    pub fn new(totals: &'a Scope, by_comm: &'a Scope, recorder: Option<u64>, part: Part) -> Self {
+    pub fn new(
+        totals: &'a LayerFilter,
+        by_comm: &'a LayerFilter,
+        recorder: Option<u64>,
+        part: Part,
+    ) -> Self {
         Self { totals, by_comm, recorder, part, tallies: FxHashMap::default() }
     }
 

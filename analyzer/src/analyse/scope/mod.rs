@@ -14,11 +14,11 @@ use iotape_format::Op;
 use rustc_hash::FxHashSet;
 
 use super::Key;
-use crate::load::{Io, Name, Selection, Tape};
+use crate::load::{BlockScan, Io, Name, Tape};
 use crate::units;
 use streams::{Stream, Streams};
 
-pub struct Scope {
+pub struct LayerFilter {
     layer: Layer,
     with_device_flushes: bool,
 }
@@ -30,9 +30,9 @@ enum Layer {
     AllButStreams(FxHashSet<Stream>),
 }
 
-impl Scope {
+impl LayerFilter {
     /// For sums over whatever `keys` leaves out. Says in `notes` which disks were passed over.
-    pub fn choose(selection: &Selection, keys: &[Key], notes: &mut Vec<String>) -> Result<Self> {
+    pub fn choose(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Self> {
         let filter = &selection.filter;
         let by_submitter =
             filter.names_a_submitter() || keys.iter().any(|key| key.names_a_submitter());
@@ -90,7 +90,7 @@ pub fn disks_beneath(tape: &Tape, top: Name) -> BTreeSet<Name> {
 }
 
 /// The top layer names the real submitter: beneath dm-crypt or RAID, kernel threads submit.
-fn as_submitted(selection: &Selection, notes: &mut Vec<String>) -> Result<Layer> {
+fn as_submitted(selection: &BlockScan, notes: &mut Vec<String>) -> Result<Layer> {
     let relayed = relayed::among(&Streams::read(selection)?, selection)?;
     let devices = BTreeSet::from_iter(relayed.iter().map(|stream| stream.disk));
     let note = format!(
@@ -105,7 +105,7 @@ fn as_submitted(selection: &Selection, notes: &mut Vec<String>) -> Result<Layer>
 }
 
 /// Leaves out each volume whose I/O is among the selected rows of the disks beneath it.
-fn lowest_chosen(selection: &Selection) -> Result<Layer> {
+fn lowest_chosen(selection: &BlockScan) -> Result<Layer> {
     let selected = Streams::read(selection)?;
     let relayed = relayed::among(&selected, selection)?;
     let is_repeated = |volume: &Name| {

@@ -9,14 +9,14 @@ use rustc_hash::FxHashSet;
 use super::disks_beneath;
 use super::members::{self, KernelThreads};
 use super::streams::{Amount, Stream, Streams, Submitter};
-use crate::load::{Filters, Name, Selection, kernel_threads};
+use crate::load::{BlockScan, Filters, Name, kernel_threads};
 
 /// A kernel thread that moves this many times the bytes of the volumes above it has work of its own,
 /// such as a resync. RAID and thin provisioning add less than that.
 const MAX_AMPLIFICATION: u128 = 4;
 
 /// The `selected` streams that came down from a volume with selected rows.
-pub fn among(selected: &Streams, selection: &Selection) -> Result<FxHashSet<Stream>> {
+pub fn among(selected: &Streams, selection: &BlockScan) -> Result<FxHashSet<Stream>> {
     let (tape, disks) = (selection.tape, selected.disks());
     let mut volumes_above = BTreeMap::<Name, Vec<Name>>::new();
     for &volume in &disks {
@@ -31,7 +31,7 @@ pub fn among(selected: &Streams, selection: &Selection) -> Result<FxHashSet<Stre
     let filter = &selection.filter;
     let is_narrowed =
         filter.names_a_submitter() || !filter.disks.is_empty() || !filter.ops.is_empty();
-    let mut unfiltered = Selection::new(tape, &Filters::default())?;
+    let mut unfiltered = BlockScan::new(tape, &Filters::default())?;
     unfiltered.filter.window = filter.window.clone();
     let unfiltered = is_narrowed.then(|| Streams::read(&unfiltered)).transpose()?;
     let all = unfiltered.as_ref().unwrap_or(selected);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use crate::load::{Fold, Io, Name, Selection};
+use crate::load::{BlockScan, Fold, Io, Name};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Submitter {
@@ -47,7 +47,7 @@ pub struct Amount {
 pub struct Streams(pub FxHashMap<Stream, Amount>);
 
 impl Streams {
-    pub fn read(selection: &Selection) -> Result<Self> {
+    pub fn read(selection: &BlockScan) -> Result<Self> {
         selection.fold(&[Stream::COLUMNS, &["bytes", "rwbs"]].concat(), Self::default)
     }
 

@@ -9,15 +9,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::Args;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 use serde::Serialize;
 
 use super::grouping::numbering::Numbering;
 use super::grouping::{Group, Grouping};
-use super::scope::Scope;
+use super::scope::LayerFilter;
 use super::{Answer, Distribution, Key, Label, caveats, key};
-use crate::load::{Completeness, Coverage, Filters, Name, Selection, Tape};
+use crate::load::{BlockScan, Completeness, Coverage, Filters, Name, Tape};
 pub use stage::Stage;
 use sums::{Sum, Sums};
 use sweep::{Flow, Sweep};
@@ -80,15 +80,15 @@ pub struct Traffic {
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Stages>> {
     let by = key::distinct(&[&[Key::Disk], &options.by[..]].concat());
-    let selection = Selection::new(tape, filters)?;
+    let selection = BlockScan::new(tape, filters)?;
     let mut notes = selection.notes.clone();
-    let scope = Scope::choose(&selection, &by, &mut notes)?;
+    let scope = LayerFilter::choose(&selection, &by, &mut notes)?;
     let grouping = Grouping { keys: by.clone(), parts: Stage::OF_A_REQUEST.into(), scope };
     let groups = grouping.run(&selection)?;
     notes.extend(caveats::of_groups(&selection, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, "total time"));
 
-    let numbering = &Numbering::of(&by, &groups);
+    let numbering = &Numbering::from_groups(&by, &groups);
     let sums = selection.fold(&[grouping.columns(), vec!["bios"]].concat(), || Sums {
         scope: &grouping.scope,
         numbering,
@@ -112,24 +112,24 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         view.queues.push(Queue {
             label,
             requests: group.tally.ios,
-            bios: (!tape.lacks(Lack::Merges)).then_some(sum.bios),
+            bios: (!tape.lacks(MissingField::Merges)).then_some(sum.bios),
             merge_ratio: ratio(sum.bios, sum.carriers),
             traffic: if has_times { traffic(&flow, observed_ns, tape) } else { Traffic::default() },
         });
     }
-    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    let recording = Completeness::from_tape(tape, |source| source == BLOCK.name)?;
     Ok(Answer { recording, view, notes })
 }
 
 /// Each group's flow, and for how long its disk was observed.
 fn flows(
-    selection: &Selection,
+    selection: &BlockScan,
     grouping: &Grouping<Stage>,
     numbering: &Numbering,
     labels: &[Label],
     notes: &mut Vec<String>,
 ) -> Result<Vec<(Flow, u64)>> {
-    let coverage = Coverage::of(selection)?;
+    let coverage = Coverage::from_selection(selection)?;
     let mut disks = BTreeMap::new();
     for disk in labels.iter().map(Label::disk) {
         disks.entry(disk).or_insert_with(|| coverage.observed(disk));
@@ -143,7 +143,7 @@ fn flows(
     Ok(flows.into_iter().zip(observed.iter().map(|it| it.ns_within(&coverage.window))).collect())
 }
 
-fn lower_bounds(selection: &Selection, groups: &[Group]) -> impl Iterator<Item = String> {
+fn lower_bounds(selection: &BlockScan, groups: &[Group]) -> impl Iterator<Item = String> {
     let filter = &selection.filter;
     let is_partition = |name: &Name| selection.tape.disk(name.as_str()).is_none();
     let is_narrowed = filter.names_a_submitter()
@@ -182,7 +182,7 @@ fn traffic(
     if observed_ns == 0 {
         return Traffic::default();
     }
-    let kernel = Some(kernel).filter(|_| !tape.lacks(Lack::QueueTime));
+    let kernel = Some(kernel).filter(|_| !tape.lacks(MissingField::QueueTime));
     Traffic {
         observed_ns,
         kernel_depth_mean: kernel.and_then(|kernel| ratio(kernel.request_ns, observed_ns)),

@@ -3,7 +3,7 @@
 use super::Stage;
 use crate::analyse::grouping::Measure;
 use crate::analyse::grouping::numbering::Numbering;
-use crate::analyse::scope::Scope;
+use crate::analyse::scope::LayerFilter;
 use crate::load::{Fold, Io};
 
 #[derive(Clone, Default)]
@@ -16,7 +16,7 @@ pub struct Sum {
 }
 
 pub struct Sums<'a> {
-    pub scope: &'a Scope,
+    pub scope: &'a LayerFilter,
     pub numbering: &'a Numbering,
     pub groups: Vec<Sum>,
 }

@@ -9,8 +9,8 @@ use super::depth::Depth;
 use crate::analyse::Distribution;
 use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::grouping::{Grouping, ROOM};
-use crate::analyse::percentile::{Census, Search};
-use crate::load::{Io, Observed, Ordered, Progress, Selection, Timed};
+use crate::analyse::percentile::{QuantileAccumulator, Search};
+use crate::load::{BlockScan, Io, Observed, Ordered, RowState, Timed};
 
 /// One group's figures.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub struct Flow {
 }
 
 pub struct Sweep<'a> {
-    pub selection: &'a Selection<'a>,
+    pub selection: &'a BlockScan<'a>,
     pub grouping: &'a Grouping<Stage>,
     pub numbering: &'a Numbering,
     /// For each group.
@@ -58,9 +58,10 @@ impl Timed for Stay {
 
 impl Sweep<'_> {
     pub fn run(&self) -> Result<Vec<Flow>> {
-        let mut censuses = Vec::from_iter((0..2 * self.observed.len()).map(|_| Census::default()));
-        let mut flows = self.pass(true, |series, value| censuses[series].add(value))?;
-        let mut search = Search::new(censuses);
+        let mut accumulators =
+            Vec::from_iter((0..2 * self.observed.len()).map(|_| QuantileAccumulator::default()));
+        let mut flows = self.pass(true, |series, value| accumulators[series].add(value))?;
+        let mut search = Search::new(accumulators);
         while !search.is_settled() {
             let mut probes = search.probes(ROOM);
             self.pass(false, |series, value| probes.add(series, value))?;
@@ -97,7 +98,7 @@ impl Sweep<'_> {
         let Some(group) = self.numbering.find(io) else { return };
         // A device's own flush is no caller's request, but it does keep the device busy.
         if self.grouping.scope.admits(io) {
-            let is_q_seen = io.progress != Progress::Partial && io.queue_ns.is_some();
+            let is_q_seen = io.progress != RowState::Partial && io.queue_ns.is_some();
             let place = Place::Kernel { is_q_seen };
             stays.push(Stay { span: io.time_ns..io.end_ns(), group, place });
         }

@@ -11,10 +11,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Stall;
-use super::norms::SLOW_FLOOR_NS;
+use super::baseline::SLOW_FLOOR_NS;
 use crate::load::stacks::{Place, Stacks, Symbols};
 use crate::load::waits::Sleep;
-use crate::load::{Activities, Activity, Filters, Fold, Io, Progress, Selection, Tape, Thread};
+use crate::load::{BlockScan, Filters, Fold, Io, RowState, Tape, Thread, ThreadRow, ThreadScan};
 
 /// Times are compared in these steps, which bounds what is held for each thread.
 const STEP_NS: i64 = 1_000_000;
@@ -24,7 +24,7 @@ const WAKE_STEPS: i64 = 2;
 const HANDOVER_STEPS: i64 = 20;
 /// For what had not ended at the stop.
 const NEVER: i64 = i64::MAX;
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 #[derive(Clone, Serialize)]
 pub struct Blocked {
@@ -40,14 +40,14 @@ pub struct Blocked {
 
 /// Fills in each stall's `blocked`, longest first, and returns notes on what that cannot show.
 pub fn find(tape: &Tape, stalls: &mut [Stall], slower_ns: Option<u64>) -> Result<Vec<String>> {
-    let windows = Windows::of(stalls);
+    let windows = Windows::from_stalls(stalls);
     let slow_ns = slower_ns.unwrap_or(SLOW_FLOOR_NS);
     let columns = ["time_ns", "disk", "tid", "state", "queue_ns", "device_ns", "flush_ns"];
     let start = || SlowEnds { stalls, windows: &windows, slow_ns, ends: BTreeMap::new() };
-    let ios = Selection::new(tape, &Filters::default())?;
+    let ios = BlockScan::new(tape, &Filters::default())?;
     let mut ends = ios.fold_during(&windows.spans, &columns, start)?.ends;
 
-    let sleeps = Activities::<Sleep>::new(tape, &Filters::default())?;
+    let sleeps = ThreadScan::<Sleep>::new(tape, &Filters::default())?;
     let mut during = (sleeps.fold(Vec::new, |found, sleep| {
         let long = |index: &usize| sleep.within_ns(&windows.spans[*index]) >= STEP_NS as u64;
         found.extend(
@@ -75,7 +75,7 @@ pub fn find(tape: &Tape, stalls: &mut [Stall], slower_ns: Option<u64>) -> Result
 }
 
 fn by_thread<'a>(
-    sleeps: impl Iterator<Item = &'a Activity<Sleep>>,
+    sleeps: impl Iterator<Item = &'a ThreadRow<Sleep>>,
     window: &Range<i64>,
     stacks: &Stacks,
 ) -> Vec<Blocked> {
@@ -93,13 +93,13 @@ fn by_thread<'a>(
             place: places.into_iter().max_by_key(|(_, ns)| *ns).unwrap_or_default().0,
         }));
     blocked.sort_by_key(|one| Reverse(one.blocked_ns));
-    blocked.truncate(MOST_NAMED);
+    blocked.truncate(MAX_NAMED);
     blocked
 }
 
-fn woken_step(sleep: &Activity<Sleep>) -> i64 {
+fn woken_step(sleep: &ThreadRow<Sleep>) -> i64 {
     match sleep.detail.delay_ns {
-        None if sleep.progress == Progress::Unfinished => NEVER,
+        None if sleep.progress == RowState::Unfinished => NEVER,
         delay_ns => sleep.end_ns().saturating_sub_unsigned(delay_ns.unwrap_or(0)) / STEP_NS,
     }
 }
@@ -111,7 +111,7 @@ struct Windows {
 }
 
 impl Windows {
-    fn of(stalls: &[Stall]) -> Self {
+    fn from_stalls(stalls: &[Stall]) -> Self {
         let spans = stalls.iter().map(|stall| stall.start_ns..stall.end_ns).collect();
         Self { spans, longest_ns: stalls.iter().map(|stall| stall.length_ns).max().unwrap_or(0) }
     }
@@ -133,7 +133,7 @@ struct Ends {
 
 impl Ends {
     /// Sleeps must come in the order of their wakes, so that one can explain the next.
-    fn explain(&mut self, sleep: &Activity<Sleep>) -> bool {
+    fn explain(&mut self, sleep: &ThreadRow<Sleep>) -> bool {
         let (woken, began) = (woken_step(sleep), sleep.time_ns / STEP_NS);
         let since = |steps: i64| woken.saturating_sub(steps).max(began).min(woken);
         let freed = |tid: u64, steps: i64| {

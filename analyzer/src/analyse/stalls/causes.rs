@@ -1,9 +1,9 @@
 //! Tries each cause in turn against an episode's evidence.
 
-use super::bunches::Heads;
-use super::case::{Case, ENOUGH};
+use super::clusters::Heads;
+use super::diagnosis::{Diagnosis, ENOUGH};
 use super::episodes::{LONG_NS, Shape};
-use super::line::{LONG_TURN_NS, peak_depth};
+use super::head_of_line::{LONG_TURN_NS, peak_depth};
 use super::requests::{is_flush, on_device};
 use super::spans::{length_ns, within};
 use super::verdict::{Cause, Verdict};
@@ -16,7 +16,7 @@ const QUEUED: f64 = 0.25;
 /// Heads that lie within this many sectors of each other, on average, are one sequential run.
 const ADJACENT_SECTORS: u64 = 4096;
 
-impl Case<'_> {
+impl Diagnosis<'_> {
     /// `None` if it is only the rhythm of a steady load.
     pub fn verdict(&self) -> Option<Verdict> {
         let may_be_rhythm =
@@ -98,7 +98,7 @@ impl Case<'_> {
             return None;
         }
         let is_held = |io: &&Io| !within(&on_device(io), &silence.span).is_empty();
-        let held = self.scene.ios.iter().filter(is_held).count();
+        let held = self.overlapping.ios.iter().filter(is_held).count();
         let evidence = format!(
             "Nothing completed for {}, with {} on the device and no flush or large write to \
              account for it.",
@@ -116,8 +116,8 @@ impl Case<'_> {
         if share.max(worst_share) < QUEUED || self.share(working_ns) < 1.0 - ENOUGH {
             return None;
         }
-        let depth = peak_depth(self.scene, |io| io.time_ns..io.end_ns());
-        let taken = peak_depth(self.scene, on_device);
+        let depth = peak_depth(self.overlapping, |io| io.time_ns..io.end_ns());
+        let taken = peak_depth(self.overlapping, on_device);
         (depth > taken).then(|| {
             let evidence = format!(
                 "Up to {} were out and the device took at most {} at once, so the slow ones spent \
@@ -143,7 +143,7 @@ impl Case<'_> {
         } else {
             format!(
                 "during the worst wait the device held up to {} and completed {}",
-                counted(peak_depth(self.scene, on_device), "request"),
+                counted(peak_depth(self.overlapping, on_device), "request"),
                 count(self.turns.iter().filter(|turn| turn.ns() == turn.whole_ns).count() as u64),
             )
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-const FEWEST_MARKS: u64 = 3;
+const MIN_MARKS: u64 = 3;
 
 /// About how often marks that fall at random may show a concentration.
 const FALSE_ALARMS: f64 = 1e-4;
@@ -31,7 +31,7 @@ pub fn concentrations(cells: &[Cell]) -> Vec<Range<usize>> {
         let here = sum(&cells[stretch.clone()]);
         // The other cells give the rate to beat. The added one keeps it above zero.
         let elsewhere = (all.marks - here.marks + 1) as f64 / (all.trials - here.trials + 1) as f64;
-        here.marks >= FEWEST_MARKS && surprise(here, elsewhere) > needed
+        here.marks >= MIN_MARKS && surprise(here, elsewhere) > needed
     });
     stretches
 }

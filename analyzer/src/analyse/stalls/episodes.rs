@@ -2,9 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::bunches::{self, Bunch, Heads, Peers};
+use super::baseline::SLOW_FACTOR;
 use super::chance::{Cell, concentrations};
-use super::norms::SLOW_FACTOR;
+use super::clusters::{self, Heads, Peers, SlowCluster};
 use super::regions::{self, Region};
 use super::slow::Slow;
 use super::spans::{hull, length_ns};
@@ -12,7 +12,7 @@ use super::timeline::{Bin, Track};
 use crate::load::Name;
 
 /// A bunch stands out alone if it has this many requests, or if one took this long.
-const FEWEST_REQUESTS: u64 = 3;
+const MIN_REQUESTS: u64 = 3;
 pub const LONG_NS: u64 = 100_000_000;
 
 /// A wait this long is never usual, and an unfinished request this old is hanging.
@@ -25,7 +25,7 @@ const ROUTINE: (usize, f64) = (8, 2.0);
 const RHYTHM: (usize, f64) = (4, 0.5);
 
 /// Fewer slow requests than this are too few to compare their share with the rest of the time.
-const FEWEST_IN_BACKGROUND: u64 = 32;
+const MIN_IN_BACKGROUND: u64 = 32;
 
 /// An episode ends when no slow request has been out for this long.
 const GAP_NS: i64 = 50_000_000;
@@ -63,10 +63,10 @@ pub fn find(disk: Name, track: Track) -> Vec<Episode> {
     let trials = bins.iter().map(|bin| bin.ios).sum();
     let active = bins.iter().map(|bin| bin.span.clone()).reduce(|a, b| hull(&a, &b));
     let active_ns = active.as_ref().map_or(0, length_ns);
-    let bunches = bunches::take_from(&mut bins);
-    let all = Cell { trials, marks: bunches.iter().map(|bunch| bunch.slow.count).sum() };
-    let regions = regions::find(&bins, &bunches);
-    let episode = |slow: Slow, shape, focus: &Bunch| Episode {
+    let clusters = clusters::take_from(&mut bins);
+    let all = Cell { trials, marks: clusters.iter().map(|cluster| cluster.slow.count).sum() };
+    let regions = regions::find(&bins, &clusters);
+    let episode = |slow: Slow, shape, focus: &SlowCluster| Episode {
         disk,
         slow,
         shape,
@@ -76,28 +76,28 @@ pub fn find(disk: Name, track: Track) -> Vec<Episode> {
     };
 
     let mut episodes = Vec::new();
-    let mut in_region = vec![false; bunches.len()];
-    for Region { sectors, bunches: members, typical } in regions {
+    let mut in_region = vec![false; clusters.len()];
+    for Region { sectors, clusters: members, typical } in regions {
         members.iter().for_each(|index| in_region[*index] = true);
-        let slow = merged(members.iter().map(|index| &bunches[*index]));
+        let slow = merged(members.iter().map(|index| &clusters[*index]));
         let shape = Shape::Region { sectors, times: members.len() as u64 };
-        episodes.push(episode(slow, shape, &bunches[typical]));
+        episodes.push(episode(slow, shape, &clusters[typical]));
     }
 
-    let others = bunches.into_iter().zip(in_region).filter(|(_, taken)| !taken);
-    let bunches = bunches::join_back_to_back(others.map(|(bunch, _)| bunch));
-    let peers = Peers::among(&bunches, active_ns);
-    for run in runs(&bunches, &notable(&bins, &bunches, &peers)) {
-        let members = &bunches[run];
+    let others = clusters.into_iter().zip(in_region).filter(|(_, taken)| !taken);
+    let clusters = clusters::join_back_to_back(others.map(|(cluster, _)| cluster));
+    let peers = Peers::among(&clusters, active_ns);
+    for run in runs(&clusters, &notable(&bins, &clusters, &peers)) {
+        let members = &clusters[run];
         let slow = merged(members.iter());
         let its_bins = &bins[members[0].bins.start..members[members.len() - 1].bins.end];
         let may_be_rhythm = is_usual(&slow, &peers, RHYTHM)
             || is_marginal(&slow)
             || is_background(&slow, its_bins.iter().map(|bin| bin.ios).sum(), active_ns, all);
         let mut heads = Heads::default();
-        members.iter().for_each(|bunch| heads.merge(&bunch.heads));
+        members.iter().for_each(|cluster| heads.merge(&cluster.heads));
         let shape = Shape::Cluster { heads, may_be_rhythm };
-        let focus = members.iter().max_by_key(|bunch| bunch.slow.worst).unwrap_or(&members[0]);
+        let focus = members.iter().max_by_key(|cluster| cluster.slow.worst).unwrap_or(&members[0]);
         episodes.push(episode(slow, shape, focus));
     }
 
@@ -119,9 +119,9 @@ pub fn find(disk: Name, track: Track) -> Vec<Episode> {
     episodes
 }
 
-fn merged<'a>(mut bunches: impl Iterator<Item = &'a Bunch>) -> Slow {
-    let mut slow = bunches.next().expect("an episode has a bunch").slow.clone();
-    bunches.for_each(|bunch| slow.merge(&bunch.slow));
+fn merged<'a>(mut clusters: impl Iterator<Item = &'a SlowCluster>) -> Slow {
+    let mut slow = clusters.next().expect("an episode has a bunch").slow.clone();
+    clusters.for_each(|cluster| slow.merge(&cluster.slow));
     slow
 }
 
@@ -143,42 +143,44 @@ fn is_background(slow: &Slow, quick: u64, active_ns: u64, disk: Cell) -> bool {
     let here = Cell { trials: slow.count + quick, marks: slow.count };
     let elsewhere = Cell { trials: disk.trials - here.trials, marks: disk.marks - here.marks };
     let is_throughout = slow.length_ns() >= active_ns / 4 * 3;
-    slow.count >= FEWEST_IN_BACKGROUND
+    slow.count >= MIN_IN_BACKGROUND
         && here.rate() < 0.5
         && (is_throughout || here.rate() < 3.0 * elsewhere.rate())
 }
 
 /// Whether each bunch stands out, alone or as one of more than chance would bring together.
-fn notable(bins: &[Bin], bunches: &[Bunch], peers: &Peers) -> Vec<bool> {
+fn notable(bins: &[Bin], clusters: &[SlowCluster], peers: &Peers) -> Vec<bool> {
     let mut cells: Vec<_> = bins.iter().map(|bin| Cell { trials: bin.ios, marks: 0 }).collect();
-    for bunch in bunches {
-        cells[bunch.bins.start].trials += 1;
-        cells[bunch.bins.start].marks += 1;
+    for cluster in clusters {
+        cells[cluster.bins.start].trials += 1;
+        cells[cluster.bins.start].marks += 1;
     }
     let mut is_crowded = vec![false; bins.len()];
     concentrations(&cells).into_iter().for_each(|stretch| is_crowded[stretch].fill(true));
     // Bunches that crowd together far apart in time are only those of a sparse task.
     let has_neighbour = |index: usize| {
-        let pairs = bunches[index.saturating_sub(1)..bunches.len().min(index + 2)].windows(2);
+        let pairs = clusters[index.saturating_sub(1)..clusters.len().min(index + 2)].windows(2);
         pairs.into_iter().any(|pair| follows_closely(&pair[0], &pair[1]))
     };
-    let stands_out = |(index, Bunch { slow, bins, .. }): (usize, &Bunch)| {
-        let is_big = slow.count >= FEWEST_REQUESTS || slow.worst.ns >= LONG_NS;
+    let stands_out = |(index, SlowCluster { slow, bins, .. }): (usize, &SlowCluster)| {
+        let is_big = slow.count >= MIN_REQUESTS || slow.worst.ns >= LONG_NS;
         (is_big && !is_usual(slow, peers, ROUTINE))
             || (is_crowded[bins.start] && has_neighbour(index))
     };
-    bunches.iter().enumerate().map(stands_out).collect()
+    clusters.iter().enumerate().map(stands_out).collect()
 }
 
-fn follows_closely(first: &Bunch, second: &Bunch) -> bool {
+fn follows_closely(first: &SlowCluster, second: &SlowCluster) -> bool {
     second.slow.span.start <= first.slow.span.end.saturating_add(GAP_NS)
 }
 
 /// The runs of notable bunches that follow closely on each other, with any that lie between.
-fn runs(bunches: &[Bunch], notable: &[bool]) -> Vec<Range<usize>> {
+fn runs(clusters: &[SlowCluster], notable: &[bool]) -> Vec<Range<usize>> {
     let mut runs: Vec<Range<usize>> = Vec::new();
-    for index in (0..bunches.len()).filter(|index| notable[*index]) {
-        match runs.last_mut().filter(|run| follows_closely(&bunches[run.end - 1], &bunches[index]))
+    for index in (0..clusters.len()).filter(|index| notable[*index]) {
+        match runs
+            .last_mut()
+            .filter(|run| follows_closely(&clusters[run.end - 1], &clusters[index]))
         {
             Some(run) => run.end = index + 1,
             None => runs.push(index..index + 1),

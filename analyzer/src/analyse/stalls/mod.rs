@@ -3,22 +3,22 @@
 //! One pass learns what is normal and a second finds the episodes. Only the row groups around
 //! those are read again, for evidence. docs/stalls.md has the rules.
 
+mod baseline;
 mod blocked;
-mod bunches;
-mod case;
 mod causes;
 mod chance;
+mod clusters;
+mod detector;
+mod diagnosis;
 mod episodes;
 mod grid;
+mod head_of_line;
 mod layers;
-mod line;
-mod norms;
+mod overlaps;
 mod regions;
 mod requests;
-mod scenes;
 mod slow;
 mod spans;
-mod survey;
 mod timeline;
 mod verdict;
 mod writers;
@@ -31,13 +31,13 @@ use iotape_format::tables::{BLOCK, SYSTEM};
 use serde::Serialize;
 
 use super::Answer;
-use super::system::{Citation, Context};
+use super::system::{HostEvidence, HostTimeline};
 use crate::load::waits::Sleep;
-use crate::load::{Activities, Completeness, Filters, Fold, Io, Name, Selection, Tape};
+use crate::load::{BlockScan, Completeness, Filters, Fold, Io, Name, Tape, ThreadScan};
 use crate::units::{self, counted, duration};
+use baseline::{SLOW_FACTOR, SLOW_FLOOR_NS};
 pub use blocked::Blocked;
-use norms::{SLOW_FACTOR, SLOW_FLOOR_NS};
-pub use survey::Survey;
+pub use detector::StallDetector;
 pub use verdict::Cause;
 
 #[derive(Serialize)]
@@ -81,7 +81,7 @@ pub struct Stall {
     pub blocked: Option<Vec<Blocked>>,
     /// What the host showed meanwhile. Only where `system` was recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub system: Option<Vec<Citation>>,
+    pub system: Option<Vec<HostEvidence>>,
 }
 
 #[derive(Clone, Serialize)]
@@ -91,16 +91,16 @@ pub struct Victim {
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, slower_ns: Option<u64>) -> Result<Answer<Stalls>> {
-    let selection = Selection::new(tape, filters)?;
+    let selection = BlockScan::new(tape, filters)?;
     let mut notes = selection.notes.clone();
-    let survey = Survey::new(&selection, slower_ns)?;
+    let survey = StallDetector::new(&selection, slower_ns)?;
     let (Any(has_ios), norms) = survey.learn_norms(&[], Any::default)?;
     let (_, mut found) = survey.find(&norms, &[], Any::default)?;
-    if Activities::<Sleep>::is_recorded(tape) {
+    if ThreadScan::<Sleep>::is_recorded(tape) {
         notes.extend(blocked::find(tape, &mut found.rows, found.slower_ns)?);
     }
     if tape.tables().contains_key(SYSTEM.name) && !found.rows.is_empty() {
-        let context = Context::read(tape)?;
+        let context = HostTimeline::read(tape)?;
         for stall in &mut found.rows {
             stall.system = Some(context.during(&(stall.start_ns..stall.end_ns)));
         }
@@ -108,7 +108,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, slower_ns: Option<u64>) -> Result
     if !has_ios {
         notes.push(selection.explain_emptiness()?);
     }
-    let recording = Completeness::of(tape, |source| source == BLOCK.name)?;
+    let recording = Completeness::from_tape(tape, |source| source == BLOCK.name)?;
     Ok(Answer { recording, view: Stalls { has_ios, ..found }, notes })
 }
 

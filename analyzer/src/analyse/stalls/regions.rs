@@ -2,18 +2,18 @@
 
 use std::ops::RangeInclusive;
 
-use super::bunches::Bunch;
+use super::baseline::SLOW_FACTOR;
 use super::chance::{Cell, concentrations};
-use super::norms::SLOW_FACTOR;
+use super::clusters::SlowCluster;
 use super::timeline::Bin;
 
 /// It must be slow at this many times, with quick I/O elsewhere in between.
-const FEWEST_VISITS: usize = 3;
+const MIN_VISITS: usize = 3;
 
 pub struct Region {
     pub sectors: RangeInclusive<u64>,
     /// The bunches that its requests headed, by index and so in order of time.
-    pub bunches: Vec<usize>,
+    pub clusters: Vec<usize>,
     /// The one among them with the median delay.
     pub typical: usize,
 }
@@ -22,27 +22,32 @@ pub struct Region {
 struct Point {
     sector: u64,
     bin: usize,
-    bunch: Option<usize>,
+    cluster: Option<usize>,
 }
 
 /// The quick requests show where I/O goes, so that a much used area is not blamed for being used.
-pub fn find(bins: &[Bin], bunches: &[Bunch]) -> Vec<Region> {
-    let heads = bunches.iter().enumerate().filter_map(|(index, bunch)| {
-        Some(Point { sector: bunch.slow.head_sector()?, bin: bunch.bins.start, bunch: Some(index) })
+pub fn find(bins: &[Bin], clusters: &[SlowCluster]) -> Vec<Region> {
+    let heads = clusters.iter().enumerate().filter_map(|(index, cluster)| {
+        Some(Point {
+            sector: cluster.slow.head_sector()?,
+            bin: cluster.bins.start,
+            cluster: Some(index),
+        })
     });
-    let quick = (bins.iter().enumerate())
-        .filter_map(|(index, bin)| Some(Point { sector: bin.sample?.1, bin: index, bunch: None }));
+    let quick = (bins.iter().enumerate()).filter_map(|(index, bin)| {
+        Some(Point { sector: bin.sample?.1, bin: index, cluster: None })
+    });
     let mut points: Vec<_> = heads.chain(quick).collect();
-    let quick_bins = Vec::from_iter(points.iter().filter(|p| p.bunch.is_none()).map(|p| p.bin));
-    points.sort_unstable_by_key(|point| (point.sector, point.bin, point.bunch));
-    let cell = |point: &Point| Cell { trials: 1, marks: point.bunch.is_some().into() };
+    let quick_bins = Vec::from_iter(points.iter().filter(|p| p.cluster.is_none()).map(|p| p.bin));
+    points.sort_unstable_by_key(|point| (point.sector, point.bin, point.cluster));
+    let cell = |point: &Point| Cell { trials: 1, marks: point.cluster.is_some().into() };
     let stretches = concentrations(&Vec::from_iter(points.iter().map(cell)));
-    stretches.into_iter().filter_map(|run| region(&points[run], bunches, &quick_bins)).collect()
+    stretches.into_iter().filter_map(|run| region(&points[run], clusters, &quick_bins)).collect()
 }
 
-fn region(points: &[Point], bunches: &[Bunch], quick_bins: &[usize]) -> Option<Region> {
-    let worst_ns = |index: usize| bunches[index].slow.worst.ns;
-    let mut members: Vec<_> = points.iter().filter_map(|point| point.bunch).collect();
+fn region(points: &[Point], clusters: &[SlowCluster], quick_bins: &[usize]) -> Option<Region> {
+    let worst_ns = |index: usize| clusters[index].slow.worst.ns;
+    let mut members: Vec<_> = points.iter().filter_map(|point| point.cluster).collect();
     members.sort_unstable_by_key(|index| (worst_ns(*index), *index));
     let typical = members[members.len() / 2];
     // Something else went wrong during a far longer one.
@@ -50,10 +55,11 @@ fn region(points: &[Point], bunches: &[Bunch], quick_bins: &[usize]) -> Option<R
     members.sort_unstable();
 
     let mut quick_inside: Vec<_> =
-        points.iter().filter(|point| point.bunch.is_none()).map(|point| point.bin).collect();
+        points.iter().filter(|point| point.cluster.is_none()).map(|point| point.bin).collect();
     quick_inside.sort_unstable();
     let between = |sorted: &[usize], first: usize, last: usize| {
-        let before = |bunch: usize| sorted.partition_point(|bin| *bin <= bunches[bunch].bins.start);
+        let before =
+            |cluster: usize| sorted.partition_point(|bin| *bin <= clusters[cluster].bins.start);
         before(last) - before(first)
     };
     let went_elsewhere = |pair: &&[usize]| {
@@ -62,9 +68,9 @@ fn region(points: &[Point], bunches: &[Bunch], quick_bins: &[usize]) -> Option<R
     let visits = 1 + members.windows(2).filter(went_elsewhere).count();
     let is_mostly_slow = between(&quick_inside, members[0], *members.last()?) < members.len();
     let sectors = points.first()?.sector..=points.last()?.sector;
-    (visits >= FEWEST_VISITS && is_mostly_slow).then_some(Region {
+    (visits >= MIN_VISITS && is_mostly_slow).then_some(Region {
         sectors,
-        bunches: members,
+        clusters: members,
         typical,
     })
 }

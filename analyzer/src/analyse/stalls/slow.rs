@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::requests::{is_flush, on_device};
 use super::spans::{hull, length_ns};
 use crate::frequencies::Frequencies;
-use crate::load::{Io, Name, Progress};
+use crate::load::{Io, Name, RowState};
 
 #[derive(Clone)]
 pub struct Slow {
@@ -33,7 +33,7 @@ pub struct Worst {
 }
 
 impl Worst {
-    fn of(io: &Io, normal_ns: Option<u64>) -> Self {
+    fn from_io(io: &Io, normal_ns: Option<u64>) -> Self {
         let queue_ns = io.queue_ns.unwrap_or(0);
         Self { ns: io.elapsed_ns(), time_ns: io.time_ns, normal_ns, queue_ns }
     }
@@ -45,14 +45,14 @@ impl Worst {
 
 impl Slow {
     /// It is no victim until [`Self::choose`] says so.
-    pub fn of(io: &Io, normal_ns: Option<u64>) -> Self {
+    pub fn from_io(io: &Io, normal_ns: Option<u64>) -> Self {
         let [queue, device, flush] =
             [io.queue_ns, io.device_ns, io.flush_ns].map(|ns| u128::from(ns.unwrap_or(0)));
         let held_by_device = device > 0 && device >= flush;
         Self {
             count: 1,
             span: io.time_ns..io.end_ns(),
-            worst: Worst::of(io, normal_ns),
+            worst: Worst::from_io(io, normal_ns),
             // A volume has no flush stage, so there a flush's time shows as the device's.
             parts_ns: if is_flush(io) {
                 [queue, 0, device + flush]
@@ -60,7 +60,7 @@ impl Slow {
                 [queue, device, flush]
             },
             first_issued: (on_device(io).start, io.sector.filter(|_| held_by_device)),
-            last_seen: io.progress == Progress::LastSeen,
+            last_seen: io.progress == RowState::LastSeen,
             victims: Frequencies::default(),
             worst_victim: None,
         }
@@ -68,7 +68,7 @@ impl Slow {
 
     pub fn choose(&mut self, io: &Io, normal_ns: Option<u64>) {
         self.victims.count([io.comm]);
-        self.worst_victim = self.worst_victim.max(Some(Worst::of(io, normal_ns)));
+        self.worst_victim = self.worst_victim.max(Some(Worst::from_io(io, normal_ns)));
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -5,21 +5,21 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::baseline::LatencyBaseline;
 use super::grid::Grid;
-use super::norms::Norms;
 use super::requests::is_heavy;
 use super::slow::Slow;
 use super::spans::hull;
-use crate::load::{Fold, Io, Name, Progress, Selection};
+use crate::load::{BlockScan, Fold, Io, Name, RowState};
 
 /// Shared among the disks, though each may have the fewest.
-const MOST_BINS: u64 = 1 << 19;
-const FEWEST_BINS: u64 = 1 << 10;
+const MAX_BINS: u64 = 1 << 19;
+const MIN_BINS: u64 = 1 << 10;
 
 pub struct Timeline<'a> {
-    norms: &'a Norms,
+    norms: &'a LatencyBaseline,
     /// Its filters choose the victims.
-    chosen: &'a Selection<'a>,
+    chosen: &'a BlockScan<'a>,
     grid: Grid,
     bins: FxHashMap<(Name, usize), Bin>,
     unfinished: FxHashMap<Name, Slow>,
@@ -74,9 +74,9 @@ impl Bin {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(norms: &'a Norms, chosen: &'a Selection, extent: Range<i64>) -> Self {
+    pub fn new(norms: &'a LatencyBaseline, chosen: &'a BlockScan, extent: Range<i64>) -> Self {
         let disks = chosen.tape.manifest().disks.len().max(1) as u64;
-        let grid = Grid::new(extent, (MOST_BINS / disks).max(FEWEST_BINS));
+        let grid = Grid::new(extent, (MAX_BINS / disks).max(MIN_BINS));
         Self { norms, chosen, grid, bins: FxHashMap::default(), unfinished: FxHashMap::default() }
     }
 
@@ -114,10 +114,10 @@ impl Fold for Timeline<'_> {
             let mut bin = Bin::default();
             // The device's flush command is out on behalf of callers that have rows of their own.
             for io in run.iter().filter(|io| !io.is_device_flush()) {
-                let is_slow = io.progress != Progress::Unknown && norms.is_slow(io);
+                let is_slow = io.progress != RowState::Unknown && norms.is_slow(io);
                 if is_slow {
                     slow.push(*io);
-                    let summary = Slow::of(io, norms.normal_ns(io));
+                    let summary = Slow::from_io(io, norms.normal_ns(io));
                     match io.is_unfinished() {
                         true => self.note_unfinished(io.disk, summary),
                         false => bin.note_slow(summary),

@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::case::{Case, ENOUGH};
+use super::diagnosis::{Diagnosis, ENOUGH};
 use super::requests::{is_heavy, on_device};
 use super::spans::{length_ns, within};
 use super::verdict::{Cause, Verdict};
 use crate::load::{Io, Name};
 use crate::units::{bytes, counted, percent};
 
-impl Case<'_> {
+impl Diagnosis<'_> {
     pub fn heavy_writer(&self) -> Option<Verdict> {
         let (culprit, how) =
             self.writer_at_the_head().or_else(|| self.writer_filling_the_device())?;
         let is_theirs = |io: &&Io| is_heavy(io) && io.comm == culprit;
-        let theirs: Vec<_> = self.scene.ios.iter().filter(is_theirs).collect();
+        let theirs: Vec<_> = self.overlapping.ios.iter().filter(is_theirs).collect();
         let first = theirs.iter().min_by_key(|io| (io.time_ns, io.op, io.pid, io.cgroup))?;
         let is_victim = |io: &Io| {
             let is_another_task = io.comm != culprit || (io.pid != first.pid && !is_heavy(io));
             is_another_task && !io.is_device_flush() && self.norms.is_slow(io)
         };
-        if !self.scene.ios.iter().any(is_victim) {
+        if !self.overlapping.ios.iter().any(is_victim) {
             return None;
         }
         let size = theirs.iter().filter_map(|io| io.bytes).fold(0, u64::saturating_add);
@@ -48,10 +48,10 @@ impl Case<'_> {
         if self.is_blind || self.episode.heavy_is_usual || self.long_silence(|_| true).is_some() {
             return None;
         }
-        let stay_ns = |io: &Io| length_ns(&within(&on_device(io), &self.scene.window));
-        let heavy = self.scene.ios.iter().filter(|io| is_heavy(io));
+        let stay_ns = |io: &Io| length_ns(&within(&on_device(io), &self.overlapping.window));
+        let heavy = self.overlapping.ios.iter().filter(|io| is_heavy(io));
         let (culprit, ns, _) = greatest(heavy.map(|io| (io.comm, stay_ns(io))))?;
-        let all_ns = self.scene.ios.iter().map(stay_ns).fold(1, u64::saturating_add);
+        let all_ns = self.overlapping.ios.iter().map(stay_ns).fold(1, u64::saturating_add);
         let share = ns as f64 / all_ns as f64;
         (share >= 0.5)
             .then(|| (culprit, format!("made up {} of the requests on the device", percent(share))))

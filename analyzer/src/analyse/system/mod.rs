@@ -1,16 +1,16 @@
 //! `iotape system`: rates from the differences between readings, and what other views cite of them.
 
-mod citation;
-mod context;
 mod devices;
+mod evidence;
 mod gather;
 mod host;
 mod options;
 mod row;
 mod section;
 mod sections;
-mod signs;
+mod signals;
 mod sums;
+mod timeline;
 mod view;
 mod workloads;
 
@@ -24,16 +24,16 @@ use super::Answer;
 use crate::load::system::{Object, Readings, Step, Task};
 use crate::load::{Completeness, Filters, Tape};
 use crate::units;
-pub use citation::{Citation, Sign};
-pub use context::Context;
+pub use evidence::{HostEvidence, HostSignal};
 use gather::Gatherer;
 pub use options::Options;
 pub use row::Row;
 pub use section::{Each, Unit};
 use sums::Scale;
+pub use timeline::HostTimeline;
 pub use view::{Shown, System};
 
-const MOST_ROWS: usize = 200_000;
+const MAX_ROWS: usize = 200_000;
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<System>> {
     ensure!(
@@ -76,9 +76,9 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
             }
         }
         ensure!(
-            gatherers.iter().map(|gatherer| gatherer.rows.len()).sum::<usize>() <= MOST_ROWS,
+            gatherers.iter().map(|gatherer| gatherer.rows.len()).sum::<usize>() <= MAX_ROWS,
             "that makes over {} rows: choose a longer --interval, or less with --show, --from and --to",
-            units::count(MOST_ROWS as u64)
+            units::count(MAX_ROWS as u64)
         );
         Ok(())
     };
@@ -90,7 +90,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
 
     notes.extend(resets(&gatherers));
     let view = System::new(tape, gatherers, options, &mut notes);
-    let recording = Completeness::of(tape, |source| source == SYSTEM.name)?;
+    let recording = Completeness::from_tape(tape, |source| source == SYSTEM.name)?;
     Ok(Answer { recording, view, notes })
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::load::Name;
-use crate::load::system::{Step, Subject, Values};
+use crate::load::system::{CounterKey, Step, Values};
 
 /// A process's start is known only to a clock tick.
 const TICK_NS: i64 = 10_000_000;
@@ -46,7 +46,7 @@ impl Sums {
         Self { span: step.span.clone(), scale, tallies, met_reset }
     }
 
-    pub fn add(&mut self, step: &Step, subject: &Subject, after: &Values) {
+    pub fn add(&mut self, step: &Step, subject: &CounterKey, after: &Values) {
         self.span.end = step.span.end;
         let file = subject.file.as_str();
         let before = step.before.values.get(subject).map_or(&[][..], Vec::as_slice);
@@ -118,7 +118,7 @@ impl Sums {
 }
 
 /// Negative if the counter was reset.
-fn change(subject: &Subject, counter: Name, old: i64, new: i64) -> i64 {
+fn change(subject: &CounterKey, counter: Name, old: i64, new: i64) -> i64 {
     let change = new - old;
     match subject.file.as_str() {
         _ if change >= 0 => change,

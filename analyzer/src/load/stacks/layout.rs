@@ -20,7 +20,7 @@ struct Segment {
 
 impl Layout {
     /// `files` are of one build. The binary itself, even if stripped, knows best.
-    pub fn of(files: &[PathBuf]) -> Option<Self> {
+    pub fn from_files(files: &[PathBuf]) -> Option<Self> {
         let has_code =
             |all: &[Segment]| all.iter().any(|it| it.is_code && it.file_bytes >= it.bytes);
         let candidates = files.iter().filter_map(|file| segments(file));

@@ -66,7 +66,7 @@ impl Stacks {
     }
 
     pub fn place(&self, id: Option<i64>) -> Place {
-        Place::of(self.frames(id))
+        Place::from_frames(self.frames(id))
     }
 }
 

@@ -42,7 +42,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub(super) fn of(frames: &[Frame]) -> Self {
+    pub(super) fn from_frames(frames: &[Frame]) -> Self {
         let innermost = |kernel: bool, tells: fn(&Frame) -> bool| {
             let mut side = frames.iter().filter(|frame| frame.kernel == kernel);
             side.clone().find(|frame| tells(frame)).or_else(|| side.next()).map(Frame::name)

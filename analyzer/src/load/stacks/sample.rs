@@ -3,7 +3,7 @@
 use iotape_format::read::Batch;
 use iotape_format::tables::CPU;
 
-use crate::load::{Activity, Detail, unsigned};
+use crate::load::{ThreadRow, ThreadTable, unsigned};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
@@ -49,12 +49,12 @@ impl From<Sample> for Periods {
     }
 }
 
-impl Detail for Sample {
+impl ThreadTable for Sample {
     const TABLE: &str = CPU.name;
     const DURATION: Option<&str> = None;
     const COLUMNS: &[&str] = &["kernel", "period"];
 
-    fn decode(batch: &Batch, rows: &mut [Activity<Self>]) {
+    fn decode(batch: &Batch, rows: &mut [ThreadRow<Self>]) {
         batch.booleans("kernel", rows, |row, kernel| row.detail.kernel = kernel == Some(true));
         batch.integers("period", rows, |row, period| row.detail.period = unsigned(period));
     }

@@ -45,7 +45,7 @@ impl Symbols {
         let (mut notes, mut unmatched) = (Vec::new(), Vec::new());
         for (build_id, mut frames) in lacking {
             let files = files.get(build_id.as_str()).map_or(&[][..], Vec::as_slice);
-            if let Some(layout) = Layout::of(files) {
+            if let Some(layout) = Layout::from_files(files) {
                 let failures = files.iter().filter_map(|file| {
                     let error = name_from(file, &layout, &mut frames).err()?;
                     Some(format!("The symbols of {} cannot be read: {error:#}.", file.display()))

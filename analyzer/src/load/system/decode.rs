@@ -6,7 +6,7 @@ use anyhow::Result;
 use iotape_format::read::{Batch, Segment};
 use iotape_format::tables::{PROCESSES, SYSTEM};
 
-use super::{Lane, Object, PROCESS, ProcessId, Reading, Subject, Task};
+use super::{CounterKey, Lane, Object, PROCESS, ProcessId, Reading, Task};
 use crate::load::{Damaged, Name, unsigned};
 
 pub(super) type Decoded = BTreeMap<(i64, Lane), Reading>;
@@ -17,7 +17,7 @@ const FIGURES: [&str; 6] =
 #[derive(Clone, Default)]
 struct CounterRow {
     time_ns: Option<i64>,
-    subject: Subject,
+    subject: CounterKey,
     counter: Name,
     value: Option<i64>,
 }
@@ -90,7 +90,7 @@ pub(super) fn processes(segment: &Segment) -> Result<Decoded> {
             let is_blocked = (blocked, Some((row.task.state.as_str() == "D").into()));
             let object = Object { process: Some(id), ..Object::default() };
             let reading = readings.entry((time_ns, Lane::Processes)).or_default();
-            reading.values.insert(Subject { file, object }, known.chain([is_blocked]).collect());
+            reading.values.insert(CounterKey { file, object }, known.chain([is_blocked]).collect());
             reading.tasks.insert(id, row.task);
         }
     })?;

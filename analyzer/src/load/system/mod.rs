@@ -32,7 +32,7 @@ pub struct ProcessId {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Subject {
+pub struct CounterKey {
     pub file: Name,
     pub object: Object,
 }
@@ -51,7 +51,7 @@ pub type Values = Vec<(Name, Option<i64>)>;
 
 #[derive(Default)]
 pub struct Reading {
-    pub values: FxHashMap<Subject, Values>,
+    pub values: FxHashMap<CounterKey, Values>,
     pub tasks: FxHashMap<ProcessId, Task>,
 }
 

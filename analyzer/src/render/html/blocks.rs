@@ -7,8 +7,8 @@ use crate::render::page::{Block, Page, Section, Table};
 use crate::units::count;
 
 /// Of any table or list.
-const MOST_ROWS: usize = 150;
-const MOST_NOTES: usize = 20;
+const MAX_ROWS: usize = 150;
+const MAX_NOTES: usize = 20;
 
 /// A table of no more rows has room for whole commands, and cells over so many bytes wrap.
 const FEW_ROWS: usize = 10;
@@ -43,8 +43,8 @@ pub fn untitled(mut page: Page) -> Markup {
 pub fn notes<'a>(notes: impl IntoIterator<Item = &'a String>) -> Markup {
     let notes = Vec::from_iter(notes);
     html! {
-        @for note in notes.iter().take(MOST_NOTES) { p.note { (sentence(note)) } }
-        (remainder(notes.len(), MOST_NOTES))
+        @for note in notes.iter().take(MAX_NOTES) { p.note { (sentence(note)) } }
+        (remainder(notes.len(), MAX_NOTES))
     }
 }
 
@@ -62,16 +62,16 @@ fn block(block: &Block) -> Markup {
         Block::Text(text) => html! { p { (sentence(text)) } },
         Block::Command(command) => html! { pre { (sentence(command)) } },
         Block::List(items) => html! {
-            ul { @for item in items.iter().take(MOST_ROWS) { li { (sentence(item)) } } }
-            (remainder(items.len(), MOST_ROWS))
+            ul { @for item in items.iter().take(MAX_ROWS) { li { (sentence(item)) } } }
+            (remainder(items.len(), MAX_ROWS))
         },
         Block::Facts(facts) => html! {
             dl {
-                @for (label, value) in facts.iter().take(MOST_ROWS) {
+                @for (label, value) in facts.iter().take(MAX_ROWS) {
                     dt { (name(label)) } dd { (sentence(value)) }
                 }
             }
-            (remainder(facts.len(), MOST_ROWS))
+            (remainder(facts.len(), MAX_ROWS))
         },
         Block::Table(rows) => table(rows, |_, cell| html! { (cell) }),
     }
@@ -80,7 +80,7 @@ fn block(block: &Block) -> Markup {
 /// `first_cell` draws that of each row, given its number and text.
 pub fn table(Table { columns, .. }: &Table, first_cell: impl Fn(usize, &str) -> Markup) -> Markup {
     let height = columns.first().map_or(0, |column| column.cells.len());
-    let shown = height.min(MOST_ROWS);
+    let shown = height.min(MAX_ROWS);
     let clip = if height <= FEW_ROWS { sentence } else { name };
     // A row with a blank first cell continues the one above, and must stay there.
     let is_sortable = height > 1 && columns[0].cells.iter().all(|cell| !cell.is_empty());

@@ -11,13 +11,13 @@ use crate::analyse::stalls::Stall;
 use crate::render::pages::stalls;
 use crate::units::{count, duration, time_of_day};
 
-const MOST_FINDINGS: usize = 40;
+const MAX_FINDINGS: usize = 40;
 const OPEN_FINDINGS: usize = 5;
-const MOST_STALLS: usize = 150;
+const MAX_STALLS: usize = 150;
 
 pub fn findings(report: &Report) -> Markup {
     let all = &report.findings;
-    let shown = &all[..all.len().min(MOST_FINDINGS)];
+    let shown = &all[..all.len().min(MAX_FINDINGS)];
     let (open, folded) = shown.split_at(shown.len().min(OPEN_FINDINGS));
     html! {
         @for one in open { (finding(one, report)) }
@@ -25,7 +25,7 @@ pub fn findings(report: &Report) -> Markup {
             details {
                 summary { (folded.len()) " more" }
                 @for one in folded { (finding(one, report)) }
-                (remainder(all.len(), MOST_FINDINGS))
+                (remainder(all.len(), MAX_FINDINGS))
             }
         }
         @for citation in report.system.iter().take(OPEN_FINDINGS) {
@@ -65,7 +65,7 @@ fn finding(finding: &Finding, report: &Report) -> Markup {
 }
 
 fn worst(report: &Report) -> &[Stall] {
-    &report.stalls[..report.stalls.len().min(MOST_STALLS)]
+    &report.stalls[..report.stalls.len().min(MAX_STALLS)]
 }
 
 /// Hidden until its stall is chosen.
@@ -90,9 +90,9 @@ pub fn stall_table(report: &Report) -> Markup {
     let table = stalls::table(&Vec::from_iter(worst(report)));
     html! {
         (blocks::table(&table, |row, start| html! { button.link data-stall=(row) { (start) } }))
-        @if report.stalls.len() > MOST_STALLS {
+        @if report.stalls.len() > MAX_STALLS {
             p.note {
-                "Only the " (MOST_STALLS) " worst of " (count(report.stalls.len() as u64))
+                "Only the " (MAX_STALLS) " worst of " (count(report.stalls.len() as u64))
                 " stalls are listed and marked. iotape stalls lists them all."
             }
         }
@@ -113,5 +113,5 @@ pub fn marks(stalls: &[Stall], origin_ns: i64, panels: &[&Panel]) -> Value {
             "panels": shown,
         })
     };
-    stalls.iter().take(MOST_STALLS).map(mark).collect()
+    stalls.iter().take(MAX_STALLS).map(mark).collect()
 }

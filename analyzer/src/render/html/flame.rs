@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use serde_json::{Value, json};
 
 use super::text::name;
-use crate::analyse::flame::{Flame, Step, Subject};
+use crate::analyse::flame::{Flame, FlameKind, Step};
 
 /// In bytes, for all the graphs of a page together.
 pub const ROOM: usize = 400_000;
@@ -34,7 +34,7 @@ pub fn graph(flame: &Flame, mut room: usize) -> Graph {
     let weight = |paths: &[Path]| paths.iter().map(|(_, weight)| weight).sum::<u128>();
     // The script chooses a unit for each time itself.
     let (unit, per_unit) = match flame.subject {
-        Subject::Cpu => (flame.unit_name(), flame.unit()),
+        FlameKind::Cpu => (flame.unit_name(), flame.unit()),
         _ => ("ns", 1),
     };
     let shown = |weight: u128| (weight / per_unit) as f64;

@@ -9,7 +9,7 @@ use super::split::{self, Bar};
 use super::text::name;
 use super::{Chapter, Document, axis_help, blocks, filter_note, findings, sources, tracks};
 use crate::analyse::Answer;
-use crate::analyse::charts::Illustrations;
+use crate::analyse::charts::HtmlData;
 use crate::analyse::report::{DiskOp, Report};
 use crate::load::Filters;
 use crate::render::page::Section;
@@ -18,10 +18,10 @@ use crate::render::pages::{self, duration, or_absent};
 use crate::render::{View, printer};
 use crate::units::{self, count};
 
-const MOST_BARS: usize = 16;
+const MAX_BARS: usize = 16;
 const DAY_NS: i64 = 86_400_000_000_000;
 
-pub fn report(answer: &Answer<Report>, illustrations: &Illustrations, filters: &Filters) -> String {
+pub fn report(answer: &Answer<Report>, illustrations: &HtmlData, filters: &Filters) -> String {
     let (report, charts) = (&answer.view, illustrations.charts.as_ref());
     let panels = Vec::from_iter(charts.iter().flat_map(|charts| &charts.panels));
     let has_clock = report.start.is_some();
@@ -48,11 +48,7 @@ pub fn report(answer: &Answer<Report>, illustrations: &Illustrations, filters: &
     .draw()
 }
 
-fn chapters(
-    answer: &Answer<Report>,
-    illustrations: &Illustrations,
-    flames: Markup,
-) -> Vec<Chapter> {
+fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -> Vec<Chapter> {
     let (report, mut chapters) = (&answer.view, Vec::new());
     let mut add = |id, title, body| chapters.push(Chapter { id, title, body });
     // What the end of the page says is not repeated under each table.
@@ -150,7 +146,7 @@ fn latency(rows: &[DiskOp]) -> Markup {
     let mut timed =
         Vec::from_iter(rows.iter().filter(|row| row.time_ns() > 0 && !row.is_device_flush()));
     timed.sort_by_key(|row| Reverse(row.time_ns()));
-    let bars = Vec::from_iter(timed.iter().take(MOST_BARS).map(|row| Bar {
+    let bars = Vec::from_iter(timed.iter().take(MAX_BARS).map(|row| Bar {
         label: format!("{} {}", row.label(), row.op),
         shares: row.parts().map(|(_, time)| time.share.unwrap_or(0.0)),
         length: 1.0,
@@ -159,7 +155,7 @@ fn latency(rows: &[DiskOp]) -> Markup {
     let tables = Vec::from_iter(busiest_first(rows).into_iter().map(pages::report::disk));
     html! {
         (split::bars(&bars))
-        (blocks::remainder(timed.len(), MOST_BARS))
+        (blocks::remainder(timed.len(), MAX_BARS))
         #tails {}
         details open[tables.len() <= 3] {
             summary { "Exact percentiles of each part" }

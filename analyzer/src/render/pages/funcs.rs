@@ -4,7 +4,7 @@ use super::{count_or_blank, duration, elapsed, or_absent, parts};
 use crate::analyse::funcs::{Functions, Row, SlowCall};
 use crate::analyse::intervals::Interval;
 use crate::analyse::latency::Bucket;
-use crate::load::Progress;
+use crate::load::RowState;
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units;
@@ -63,7 +63,7 @@ fn slowest(calls: &[SlowCall]) -> Option<Section> {
         .words("function", calls, |call| call.function.to_string())
         .words("comm", calls, |call| call.thread.comm.to_string())
         .numbers("tid", calls, |call| call.thread.tid.to_string())
-        .numbers("took", calls, |call| elapsed(call.duration_ns, call.state != Progress::Done))
+        .numbers("took", calls, |call| elapsed(call.duration_ns, call.state != RowState::Done))
         .numbers("on-CPU", calls, |call| duration(call.split.on_cpu_ns))
         .numbers("run queue", calls, |call| duration(call.split.run_queue_ns))
         .numbers("block I/O", calls, |call| duration(call.split.block_ns))

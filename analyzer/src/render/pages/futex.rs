@@ -8,7 +8,7 @@ use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units;
 
-const MOST_SHOWN: usize = 10;
+const MAX_SHOWN: usize = 10;
 
 impl View for Futexes {
     fn page(&self) -> Page {
@@ -47,13 +47,13 @@ impl Futexes {
         rows: &[&Row],
         figures: fn(Table, &[&Row]) -> Table,
     ) -> Option<Section> {
-        let shown = &rows[..rows.len().min(MOST_SHOWN)];
+        let shown = &rows[..rows.len().min(MAX_SHOWN)];
         let title = match self.sample {
             ..=1 => title.into(),
             sample => format!("{title} (estimated from 1 call in {})", units::count(sample)),
         };
         let table = figures(labels(shown), shown);
-        (!rows.is_empty()).then(|| Section::titled(title).table(table).remainder(rows, MOST_SHOWN))
+        (!rows.is_empty()).then(|| Section::titled(title).table(table).remainder(rows, MAX_SHOWN))
     }
 }
 

@@ -34,7 +34,7 @@ pub fn page(latency: &Latency, intervals: &Intervals) -> Page {
         series.entry(values).or_default().push(row);
     }
     let section = |rows: &Vec<&Row>| {
-        let (label, cells) = (&rows[0].label, Cells::of(rows));
+        let (label, cells) = (&rows[0].label, Cells::from_rows(rows));
         let title = format!(
             "{}: {} time, {} a column",
             parts::title(label),
@@ -49,7 +49,7 @@ pub fn page(latency: &Latency, intervals: &Intervals) -> Page {
 }
 
 impl Cells {
-    fn of(rows: &[&Row]) -> Self {
+    fn from_rows(rows: &[&Row]) -> Self {
         let mut counts = BTreeMap::new();
         for row in rows {
             let Some((interval, buckets)) = row.interval.as_ref().zip(row.histogram.as_ref())

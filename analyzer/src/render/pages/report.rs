@@ -7,8 +7,8 @@ use super::{duration, elapsed, or_absent, stalls, system};
 use crate::analyse::Distribution;
 use crate::analyse::report::{DiskOp, Finding, Load, OtherView, Report, Request, Submitter};
 use crate::analyse::stalls::Stall;
-use crate::analyse::system::Citation;
-use crate::load::{Name, Progress};
+use crate::analyse::system::HostEvidence;
+use crate::load::{Name, RowState};
 use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units::{self, bytes, count, counted, percent, time_of_day};
@@ -144,7 +144,7 @@ fn findings(all: &[Finding]) -> Section {
     all.iter().take(FINDINGS).fold(Section::titled("Findings"), tell).remainder(all, FINDINGS)
 }
 
-fn host(all: &[Citation]) -> Section {
+fn host(all: &[HostEvidence]) -> Section {
     let texts = all.iter().take(FINDINGS).map(|citation| &citation.text);
     Section::titled("On the host").list(texts).remainder(all, FINDINGS)
 }
@@ -194,7 +194,7 @@ fn longest_part(row: &Request) -> String {
     let parts = [(row.queue_ns, "queue"), (row.device_ns, "device"), (row.flush_ns, "flush")];
     // One that is still out has yet to reach the parts that it lacks.
     let is_known =
-        !row.lower_bound || matches!(row.state, Progress::Unfinished | Progress::LastSeen);
+        !row.lower_bound || matches!(row.state, RowState::Unfinished | RowState::LastSeen);
     or_absent(parts.into_iter().max().and_then(|(ns, part)| {
         let ns = ns.filter(|ns| *ns > 0 && is_known)?;
         Some(format!("{part} {}", percent(ns as f64 / row.elapsed_ns as f64)))
@@ -203,9 +203,9 @@ fn longest_part(row: &Request) -> String {
 
 fn outcome(row: &Request) -> String {
     match (row.state, row.error) {
-        (Progress::Unfinished, _) => "unfinished".into(),
-        (Progress::LastSeen, _) => "last seen".into(),
-        (Progress::Partial, 0) => "partial".into(),
+        (RowState::Unfinished, _) => "unfinished".into(),
+        (RowState::LastSeen, _) => "last seen".into(),
+        (RowState::Partial, 0) => "partial".into(),
         (_, 0) => String::new(),
         (_, error) => errno::describe(error),
     }

@@ -7,7 +7,7 @@ use crate::render::page::{Page, Section, Table};
 use crate::units;
 
 /// Of a summary. A series shows them all.
-const MOST_PROCESSES: usize = 10;
+const MAX_PROCESSES: usize = 10;
 
 impl View for System {
     fn page(&self) -> Page {
@@ -35,7 +35,7 @@ fn section(Shown { section, rows: all, absence }: &Shown, is_series: bool) -> Op
     }
     let is_process = section.each == Each::Process;
     let rows =
-        &all[..if is_process && !is_series { all.len().min(MOST_PROCESSES) } else { all.len() }];
+        &all[..if is_process && !is_series { all.len().min(MAX_PROCESSES) } else { all.len() }];
     let mut table = Table::unbounded();
     if is_series {
         table = table.words("start", rows, |row| units::time_of_day(row.span.start)).numbers(

@@ -7,7 +7,7 @@ use super::bits::{pack, write_varint};
 /// Values are packed in groups of this many.
 const GROUP: usize = 8;
 /// A shorter run is smaller packed.
-const SHORTEST_RUN: usize = 16;
+const MIN_RUN: usize = 16;
 
 #[derive(Default)]
 pub struct Runs(Vec<Run>);
@@ -42,7 +42,7 @@ impl Runs {
         let mut loose = Vec::new();
         for run in &self.0 {
             let length = run.length as usize;
-            if length < SHORTEST_RUN {
+            if length < MIN_RUN {
                 loose.extend(repeat_n(run.value, length));
                 continue;
             }

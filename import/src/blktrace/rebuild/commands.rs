@@ -10,7 +10,7 @@ use crate::blktrace::event::{Action, Event};
 use crate::flags::Flags;
 
 /// How many writes are remembered in case a second completion follows.
-const MOST_RECENT: usize = 256;
+const MAX_RECENT: usize = 256;
 
 impl Device {
     pub(super) fn follow_command(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
@@ -35,8 +35,8 @@ impl Device {
             Action::Issue if is_command => {
                 let id =
                     find(false).unwrap_or_else(|| self.pending.insert(Request::new(event, place)));
-                let is_end_traced = self.sight.completes
-                    && (event.is_passthrough() || self.sight.completes_flush_commands);
+                let is_end_traced = self.observed.completes
+                    && (event.is_passthrough() || self.observed.completes_flush_commands);
                 return self.mark_issued(id, event, is_end_traced, rows);
             }
             Action::Requeue if is_command => self.requeue(find(true).or(find(false)), event, place),
@@ -64,7 +64,7 @@ impl Device {
             return false;
         }
         if request.life.queued.is_none() {
-            self.recent_writes.truncate(MOST_RECENT);
+            self.recent_writes.truncate(MAX_RECENT);
             self.recent_writes.push_front([request.sector, request.end()]);
             return false;
         }
@@ -88,7 +88,7 @@ impl Device {
     fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         // dm-multipath ends every request with such a completion, which must not end these early.
         let flushed_ns =
-            if self.sight.completes_flush_commands { self.flushed_ns } else { i64::MAX };
+            if self.observed.completes_flush_commands { self.flushed_ns } else { i64::MAX };
         let may_end = |it: &Request| it.awaits_flush_since <= Some(flushed_ns);
         // Where one write ends at the next one's start, the kernel's habit so far decides.
         let named = self.pending.find(Place::Sequence, self.tie(), |it| {
@@ -109,7 +109,7 @@ impl Device {
         let request =
             match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
                 Some(id) => self.take_completed(id, event.time_ns, rows),
-                None if self.sight.queues => {
+                None if self.observed.queues => {
                     rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);
                     return Ok(());
                 }

@@ -13,13 +13,13 @@ use crate::blktrace::event::{Action, Event};
 use crate::flags::Flags;
 
 /// 4 MiB, which few merged requests exceed.
-const MOST_SEARCHED_SECTORS: usize = 1 << 13;
+const MAX_SEARCHED_SECTORS: usize = 1 << 13;
 
 impl Device {
     pub(super) fn follow_data(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         let now = Some(event.time_ns);
         match event.action {
-            Action::Remap if self.sight.is_path => {
+            Action::Remap if self.observed.is_path => {
                 let mut clone = Request::new(event, Place::Sector(event.sector));
                 clone.life.queued = now;
                 self.pending.insert(clone);
@@ -72,19 +72,19 @@ impl Device {
 
     fn issue(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         let found = self.request_at(event, |it| {
-            let is_again = self.sight.reissues && it.left == event.sectors();
+            let is_again = self.observed.reissues && it.left == event.sectors();
             (!it.is_issued() || is_again).then_some(!it.is_issued())
         });
         let id = self.claim(found, event);
         let request = &mut self.pending[id];
         request.requeues = request.requeues.saturating_add(request.is_issued().into());
-        self.mark_issued(id, event, self.sight.completes, rows)
+        self.mark_issued(id, event, self.observed.completes, rows)
     }
 
     fn complete(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
         let found = self.request_at(event, |it| Some(it.is_issued()));
         let is_bare = found.is_some_and(|id| self.pending[id].is_bare());
-        if let Some(id) = found.filter(|_| is_bare && event.error != 0 && self.sight.allocates) {
+        if let Some(id) = found.filter(|_| is_bare && event.error != 0 && self.observed.allocates) {
             // It failed without a request, as io_uring's first try does. diskstats omits it too.
             self.pending.remove(id);
             rows.tape.diagnose(Diagnostic::BiosFailedWithoutRequest, 1);
@@ -105,7 +105,7 @@ impl Device {
             self.pending.insert(request);
             return Ok(());
         }
-        let is_late = request.first_ns > self.sight.start_ns.saturating_add(OVERTAKEN_NS);
+        let is_late = request.first_ns > self.observed.start_ns.saturating_add(OVERTAKEN_NS);
         rows.unpaired += u64::from(is_late && self.is_partial(&request));
         self.note_completion(&request, event.time_ns);
         if self.continues_in_sequence(&mut request, event) {
@@ -169,10 +169,10 @@ impl Device {
 
     /// Bios may have merged behind one that was not seen, and would otherwise seem to hang.
     fn drop_merged(&mut self, event: &Event, unseen_offset: u32) {
-        if !self.sight.queues || event.flags.contains(Flags::DISCARD) {
+        if !self.observed.queues || event.flags.contains(Flags::DISCARD) {
             return;
         }
-        for offset in (unseen_offset + 1..event.sectors()).take(MOST_SEARCHED_SECTORS) {
+        for offset in (unseen_offset + 1..event.sectors()).take(MAX_SEARCHED_SECTORS) {
             let place = Place::Sector(event.sector.wrapping_add(offset.into()));
             let has_merged = |it: &Request| it.merge.filter(|_| !it.is_issued());
             if let Some(id) = self.pending.find(place, Tie::Oldest, has_merged) {

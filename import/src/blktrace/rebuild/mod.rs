@@ -3,10 +3,10 @@
 mod bios;
 mod commands;
 mod data;
+mod observed;
 mod pending;
 mod request;
 mod rows;
-mod sight;
 
 use std::collections::VecDeque;
 
@@ -15,11 +15,11 @@ use iotape_format::{Diagnostic, LossCause, Op};
 
 use super::event::{Action, Event};
 use crate::flags::Flags;
+pub use observed::ObservedFields;
 use pending::{Id, Pending, Tie};
 use request::{Place, Request};
 use rows::End;
 pub use rows::Rows;
-pub use sight::Sight;
 
 /// A request seldom waits while others that came this much later complete.
 const OVERTAKEN_NS: i64 = 1_000_000_000;
@@ -30,7 +30,7 @@ const UNLIKELY_LATENCIES: i64 = 3;
 pub struct Device {
     /// Among the capture's devices.
     place: usize,
-    sight: Sight,
+    observed: ObservedFields,
     pending: Pending,
     /// The first and last sector of the latest writes whose Q was not seen, newest first.
     recent_writes: VecDeque<[u64; 2]>,
@@ -49,11 +49,11 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new((place, sight): (usize, Sight)) -> Self {
+    pub fn new((place, observed): (usize, ObservedFields)) -> Self {
         let (pending, recent_writes, names_ends) = Default::default();
         Self {
             place,
-            sight,
+            observed,
             pending,
             recent_writes,
             names_ends,
@@ -82,7 +82,7 @@ impl Device {
             let span = since_ns..event.time_ns;
             rows.tape.lose(Some(self.place), LossCause::StateFull, all.len() as u64, span)?;
         }
-        if !self.sight.completes && !self.sight.issues {
+        if !self.observed.completes && !self.observed.issues {
             // Nothing shows what became of a bio, so each is a row.
             return match event.action {
                 Action::Queue => {
@@ -92,7 +92,7 @@ impl Device {
             };
         }
         let has_sectors = event.sectors() > 0 || event.flags.contains(Flags::OTHER);
-        if self.sight.is_bio_based {
+        if self.observed.is_bio_based {
             self.follow_bio(event, rows)
         } else if has_sectors && !event.is_passthrough() {
             self.follow_data(event, rows)
@@ -116,10 +116,11 @@ impl Device {
             }
             joins
         });
-        let end = if self.sight.completes { End::Never(end_ns) } else { End::Unseen };
+        let end = if self.observed.completes { End::Never(end_ns) } else { End::Unseen };
         let is_overtaken = |it: &Request| it.first_ns < self.served_ns.saturating_sub(OVERTAKEN_NS);
-        let has_left_unseen =
-            |it: &Request| it.is_stale || is_overtaken(it) && it.is_bare() && self.sight.allocates;
+        let has_left_unseen = |it: &Request| {
+            it.is_stale || is_overtaken(it) && it.is_bare() && self.observed.allocates
+        };
         // Discards far apart merge without a trace.
         left.retain(|it| it.op != Op::Discard || !has_left_unseen(it));
         // Where events were dropped, that is a likelier cause than a hang.
@@ -139,13 +140,13 @@ impl Device {
     fn mirrors_a_loss(&self, left: &Request) -> bool {
         self.longest_ns.is_some_and(|longest_ns| {
             let unlikely_ns = longest_ns.saturating_mul(UNLIKELY_LATENCIES).min(OVERTAKEN_NS);
-            self.startless_ns > self.sight.start_ns.saturating_add(unlikely_ns)
+            self.startless_ns > self.observed.start_ns.saturating_add(unlikely_ns)
                 && left.first_ns < self.served_ns.saturating_sub(unlikely_ns)
         })
     }
 
     fn note_completion(&mut self, request: &Request, now_ns: i64) {
-        let lacks_issue = self.sight.issues && !request.is_issued() && request.error == 0;
+        let lacks_issue = self.observed.issues && !request.is_issued() && request.error == 0;
         if lacks_issue || self.is_partial(request) {
             self.startless_ns = self.startless_ns.max(request.first_ns);
         } else {
@@ -194,7 +195,7 @@ impl Device {
 
     fn requeue(&mut self, found: Option<Id>, event: &Event, place: Place) {
         // Without completions, one that was issued is no longer pending.
-        let has_row = !self.sight.completes;
+        let has_row = !self.observed.completes;
         let unseen = || Request { has_row, ..Request::new(event, place) };
         let id = found.unwrap_or_else(|| self.pending.insert(unseen()));
         let request = &mut self.pending[id];

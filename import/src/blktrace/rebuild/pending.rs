@@ -11,7 +11,7 @@ use super::request::{Place, Request};
 
 /// Far more than a real device has out, in all and at one place.
 const MOST: usize = 1 << 18;
-const MOST_AT_ONE_PLACE: usize = 1 << 12;
+const MAX_AT_ONE_PLACE: usize = 1 << 12;
 
 /// Like requests to one place are seldom out together, and then not this far apart.
 const STALE_NS: i64 = 100_000_000;
@@ -39,7 +39,7 @@ impl Pending {
         let here = self.places.entry(request.place).or_default();
         let id = self.requests.insert(request);
         here.push(id);
-        self.is_crowded |= here.len() > MOST_AT_ONE_PLACE || self.requests.len() > MOST;
+        self.is_crowded |= here.len() > MAX_AT_ONE_PLACE || self.requests.len() > MOST;
         id
     }
 

@@ -58,8 +58,8 @@ impl Device {
 
     /// What the capture shows of no request is said once, in the manifest, and not here.
     pub(super) fn is_partial(&self, Request { op, life, .. }: &Request) -> bool {
-        match matches!(op, Op::DeviceFlush | Op::Passthrough) || !self.sight.queues {
-            true => self.sight.issues && *op != Op::Flush && life.issued.is_none(),
+        match matches!(op, Op::DeviceFlush | Op::Passthrough) || !self.observed.queues {
+            true => self.observed.issues && *op != Op::Flush && life.issued.is_none(),
             false => life.queued.is_none(),
         }
     }
@@ -70,7 +70,7 @@ impl Device {
             End::At(time_ns) | End::Never(time_ns) => Some(time_ns),
             End::Unseen => None,
         };
-        if self.sight.is_bio_based {
+        if self.observed.is_bio_based {
             return Parts::only_device(seen.queued, done);
         }
         let life = Life {
@@ -83,7 +83,7 @@ impl Device {
             failed: request.error != 0,
             ..seen
         };
-        let mut parts = Parts::of(&life, op, state);
+        let mut parts = Parts::from_life(&life, op, state);
         parts.g2i = seen.inserted.zip(seen.allocated).map(|(inserted, then)| inserted - then);
         // Past Q, a write may have lost the flags that would tell of its flushes.
         let may_flush = matches!(op, Op::Write | Op::Flush)
@@ -96,7 +96,7 @@ impl Device {
             parts.device = None;
         }
         // Without any D, one that failed or is still out need not have been queued all its life.
-        if !self.sight.issues && !matches!(op, Op::Flush | Op::DeviceFlush | Op::Passthrough) {
+        if !self.observed.issues && !matches!(op, Op::Flush | Op::DeviceFlush | Op::Passthrough) {
             (parts.queue, parts.device) = (None, None);
             parts.flush = parts.flush.filter(|_| !life.asks_preflush);
         }

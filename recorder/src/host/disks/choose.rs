@@ -23,10 +23,10 @@ impl Choice {
         for word in words {
             devices.extend(resolve(word)?);
         }
-        Ok(Self::of(devices))
+        Ok(Self::from_devices(devices))
     }
 
-    fn of(mut devices: Vec<Device>) -> Self {
+    fn from_devices(mut devices: Vec<Device>) -> Self {
         let mut chosen = BTreeMap::<_, BTreeSet<_>>::new();
         let mut whole = BTreeSet::new();
         while let Some(Device { disk, partition }) = devices.pop() {
@@ -68,7 +68,7 @@ impl Choice {
 /// The disks that an open file lies on, with those beneath them.
 pub fn holding(file: &impl AsRawFd) -> Vec<String> {
     let disks = Mounts::read().disks_holding(&path_of(file));
-    Choice::of(disks.into_iter().map(whole_disk).collect()).0.into_keys().collect()
+    Choice::from_devices(disks.into_iter().map(whole_disk).collect()).0.into_keys().collect()
 }
 
 fn whole_disk(disk: String) -> Device {

@@ -11,12 +11,12 @@ use iotape_format::tables::Block;
 use iotape_format::{Op, SegmentWriter, Text};
 use rustc_hash::FxHashMap;
 
+use super::constants::{has_data, rwbs};
 use super::context::Context;
-use super::dialect::{has_data, rwbs};
 use super::wire::Event;
 use crate::bpf::comm_of;
 use crate::host::disks::Mounts;
-use crate::named::Mentions;
+use crate::lookup_rows::ReferencedIds;
 
 type Writer = SegmentWriter<Block>;
 
@@ -70,12 +70,12 @@ pub struct SharedCells {
     cgroups: FxHashMap<u32, Option<Text>>,
     files: FxHashMap<u64, FileCells>,
     mounts: OnceCell<Mounts>,
-    pub mentions: Mentions,
+    pub referenced: ReferencedIds,
 }
 
 impl SharedCells {
     #[inline(always)]
-    pub fn of(
+    pub fn for_event(
         &mut self,
         event: &Event,
         writer: &mut Writer,
@@ -94,10 +94,10 @@ impl SharedCells {
         if let Some(&index) = self.index.get(&key) {
             return Ok(index);
         }
-        let op = context.dialect.op(key.opf, key.has_data);
+        let op = context.constants.op(key.opf, key.has_data);
         // The idle task has no PID, but it has a name.
         let has_task = key.pid != 0 || key.comm != [0; 2];
-        self.mentions.pids.extend(has_task.then_some(key.pid));
+        self.referenced.pids.extend(has_task.then_some(key.pid));
         let origin = context.notes.origin(key.origin)?;
         let cells = Cells {
             disk: remembered(&mut self.disks, key.disk, || disk_cells(key.disk, writer, context))?,
@@ -107,13 +107,13 @@ impl SharedCells {
             comm: has_task.then(|| writer.text(&comm_of(key.comm))),
             cgroup: remembered(&mut self.cgroups, key.cgroup, || {
                 let path = context.notes.common.path(key.cgroup.into())?;
-                self.mentions.cgroups.extend(path.clone());
+                self.referenced.cgroups.extend(path.clone());
                 Ok(path.map(|path| writer.text(&path)))
             })?,
             file: remembered(&mut self.files, origin.file, || {
                 file_cells(origin.file, &self.mounts, writer, context)
             })?,
-            stack: self.mentions.stack(origin.stack),
+            stack: self.referenced.stack(origin.stack),
         };
         self.index.insert(key, self.known.len());
         self.known.push((key, cells));
@@ -134,8 +134,8 @@ fn remembered<K: Hash + Eq, V: Clone>(
 
 fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Rc<DiskCells>> {
     let member = context.member(key)?;
-    context.roster.refresh(member);
-    let disk = &context.roster.members[member].disk;
+    context.recorded_disks.refresh(member);
+    let disk = &context.recorded_disks.members[member].disk;
     let partitions = disk.partitions.iter().map(|partition| {
         (
             partition.start_sector..partition.start_sector + partition.sectors,
@@ -146,7 +146,7 @@ fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Rc
     Ok(Rc::new(DiskCells {
         member,
         name: writer.text(&disk.name),
-        leaf: context.roster.is_leaf(member),
+        leaf: context.recorded_disks.is_leaf(member),
         partitions,
     }))
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::dialect::Dialect;
-use super::notes::Notes;
-use super::roster::Roster;
+use super::constants::KernelConstants;
+use super::notes::NameMaps;
+use super::recorded_disks::RecordedDisks;
 use crate::clock::Clock;
 
 /// For the disk of a note that was evicted before it could be read.
@@ -13,20 +13,25 @@ const UNKNOWN_DISK: &str = "unknown";
 
 pub struct Context {
     pub clock: Clock,
-    pub dialect: Dialect,
-    pub notes: Notes,
-    pub roster: Roster,
+    pub constants: KernelConstants,
+    pub notes: NameMaps,
+    pub recorded_disks: RecordedDisks,
     pub negative_intervals: u64,
     members_by_key: FxHashMap<u32, usize>,
 }
 
 impl Context {
-    pub fn new(clock: Clock, dialect: Dialect, notes: Notes, roster: Roster) -> Self {
+    pub fn new(
+        clock: Clock,
+        constants: KernelConstants,
+        notes: NameMaps,
+        recorded_disks: RecordedDisks,
+    ) -> Self {
         Self {
             clock,
-            dialect,
+            constants,
             notes,
-            roster,
+            recorded_disks,
             negative_intervals: 0,
             members_by_key: FxHashMap::default(),
         }
@@ -37,7 +42,8 @@ impl Context {
         if let Some(&index) = self.members_by_key.get(&key) {
             return Ok(index);
         }
-        let index = self.roster.join(self.notes.disk(key)?.as_deref().unwrap_or(UNKNOWN_DISK));
+        let index =
+            self.recorded_disks.join(self.notes.disk(key)?.as_deref().unwrap_or(UNKNOWN_DISK));
         self.members_by_key.insert(key, index);
         Ok(index)
     }

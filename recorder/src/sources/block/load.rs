@@ -7,7 +7,7 @@ use iotape_format::tables::STACKS;
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 use libbpf_rs::{MapCore, MapFlags};
 
-use super::dialect::Dialect;
+use super::constants::KernelConstants;
 use super::wire::{BlockSkel, BlockSkelBuilder, DiskChoice, DiskName, OpenBlockSkel, SectorRange};
 use crate::bpf::{Common, RingPlan, bytes_of, explain_failure, has_compare_and_swap, storage};
 use crate::clock::nanos;
@@ -22,12 +22,12 @@ pub fn load(
     config: &Config,
     shared: &Shared,
     choice: &Choice,
-    dialect: &Dialect,
+    constants: &KernelConstants,
 ) -> Result<(BlockSkel<'static>, Common)> {
     let mut open = BlockSkelBuilder::default().open(storage())?;
     let (plan, with_stacks) = (RingPlan::for_block(config.buffer)?, config.records(STACKS.name));
     let common = shared.prepare_programs(open.open_object_mut(), config, plan, with_stacks)?;
-    configure(&mut open, config, choice, dialect, &common)?;
+    configure(&mut open, config, choice, constants, &common)?;
     let mut skel = open.load().map_err(explain_failure)?;
 
     Common::install(skel.object_mut())?;
@@ -47,7 +47,7 @@ fn configure(
     open: &mut OpenBlockSkel<'_>,
     config: &Config,
     choice: &Choice,
-    dialect: &Dialect,
+    constants: &KernelConstants,
     common: &Common,
 ) -> Result<()> {
     let (least, most) = DEFAULT_IN_FLIGHT;
@@ -70,7 +70,7 @@ fn configure(
     }
 
     let settings = maps.rodata_data.as_mut().context("the programs have no settings")?;
-    settings.kernel = dialect.facts;
+    settings.kernel = constants.facts;
     settings.slot_bits = slot_bits;
     settings.every_disk = choice.is_every_disk();
     settings.by_partition = !choice.partitions().is_empty();

@@ -1,15 +1,15 @@
 //! The `block` source: one row for each request.
 
 mod cells;
+mod constants;
 mod context;
-mod dialect;
+mod drop_counts;
 mod intake;
-mod ledger;
 mod load;
 mod notes;
 mod outstanding;
 mod parts;
-mod roster;
+mod recorded_disks;
 mod segment;
 mod untracked;
 mod wire;
@@ -26,23 +26,23 @@ use iotape_format::tables::{BLOCK, INFLIGHT};
 use iotape_format::{Diagnostic, LossCause, Manifest, Op, Span, manifest};
 use libbpf_rs::skel::Skel;
 
-use crate::bpf::tallies::{self, Meaning, Tallies};
+use crate::bpf::tallies::{self, DropKind, Tallies};
 use crate::bpf::{Common, KernelTypes, ProgramStats, SETTLING, check_privileges};
 use crate::clock::nanos;
 use crate::config::Config;
 use crate::host::disks::Choice;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::Losses;
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared::{Shared, Submitters};
 use crate::terminal;
+use constants::KernelConstants;
 use context::Context;
-use dialect::Dialect;
+use drop_counts::{DropBatch, DropCounts};
 use intake::Intake;
-use ledger::{Ledger, Posting};
-use notes::Notes;
+use notes::NameMaps;
 use outstanding::StateTable;
-use roster::{Bracket, Roster};
+use recorded_disks::{DiskstatsPair, RecordedDisks};
 use segment::BlockSegment;
 use untracked::Untracked;
 use wire::{BlockSkel, Event, Flag};
@@ -58,7 +58,7 @@ struct BlockSource {
     states: StateTable,
     untracked: Untracked,
     tallies: Tallies,
-    ledger: Ledger,
+    drop_counts: DropCounts,
     context: Context,
     segment: BlockSegment,
     only_slower_ns: u64,
@@ -68,7 +68,7 @@ struct BlockSource {
     /// When the tallies were last read.
     tallied_ns: i64,
     /// The kernel's time at the stop, and diskstats around it.
-    stopped: Option<(u64, Bracket)>,
+    stopped: Option<(u64, DiskstatsPair)>,
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
@@ -76,8 +76,8 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let choice = Choice::parse(&config.disks)?;
     check_privileges()
         .map_err(|error| anyhow!("{error}, or record /proc alone with --without block"))?;
-    let dialect = Dialect::read(&KernelTypes::read()?)?;
-    let (skel, common) = load::load(config, shared, &choice, &dialect)?;
+    let constants = KernelConstants::read(&KernelTypes::read()?)?;
+    let (skel, common) = load::load(config, shared, &choice, &constants)?;
     if config.filters_tasks() {
         terminal::say(
             "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall. \
@@ -91,13 +91,18 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     }
     Ok(Box::new(BlockSource {
         states: StateTable::map(&skel)?,
-        context: Context::new(clock, dialect, Notes::of(&skel, config)?, Roster::new(choice)),
+        context: Context::new(
+            clock,
+            constants,
+            NameMaps::open(&skel, config)?,
+            RecordedDisks::new(choice),
+        ),
         skel,
         common,
         submitters: shared.submitters.clone(),
         untracked: Untracked::default(),
         tallies: Tallies::default(),
-        ledger: Ledger::default(),
+        drop_counts: DropCounts::default(),
         segment: BlockSegment::new(&BLOCK)?,
         only_slower_ns: config.only_slower.map_or(0, nanos) as u64,
         rows: 0,
@@ -137,7 +142,12 @@ impl BlockSource {
         let overflowed = self.has_overflowed();
         let states = || self.states.older_than(&self.skel, u64::MAX);
         self.untracked.count(&mut self.context, overflowed, states)?;
-        Ok(self.context.roster.members.iter().any(|member| member.disk.in_flight_unseen > 0))
+        Ok(self
+            .context
+            .recorded_disks
+            .members
+            .iter()
+            .any(|member| member.disk.in_flight_unseen > 0))
     }
 
     fn has_overflowed(&mut self) -> bool {
@@ -152,10 +162,10 @@ impl BlockSource {
             let member = self.context.member(event.disk)?;
             let is_slow = event.has(Flag::EVENT_START_UNSEEN)
                 || now.saturating_sub(event.began().unwrap_or(0)) >= self.only_slower_ns;
-            let is_command = self.context.dialect.op(event.opf, true) == Op::Passthrough;
+            let is_command = self.context.constants.op(event.opf, true) == Op::Passthrough;
             let is_in_place = event.bytes == 0
                 || is_command
-                || self.context.roster.keeps_sector(member, event.sector);
+                || self.context.recorded_disks.keeps_sector(member, event.sector);
             if is_slow && is_in_place && !event.has(Flag::EVENT_UNWANTED) {
                 wanted.push(Event { done: now, ..event });
             }
@@ -165,18 +175,18 @@ impl BlockSource {
 
     fn describe(&self, manifest: &mut Manifest) {
         let mut source = manifest::Source {
-            filtered: self.ledger.filtered,
-            diagnostics: self.ledger.diagnostics.clone(),
+            filtered: self.drop_counts.filtered,
+            diagnostics: self.drop_counts.diagnostics.clone(),
             ..manifest::Source::recorded()
         };
         source
             .diagnostics
             .insert(Diagnostic::NegativeIntervals.into(), self.context.negative_intervals);
-        ProgramStats::of(self.skel.object()).report(&mut source, manifest);
+        ProgramStats::read(self.skel.object()).report(&mut source, manifest);
         manifest.sources.insert(NAME.into(), source);
         manifest.disks =
-            self.context.roster.members.iter().map(|member| member.disk.clone()).collect();
-        manifest.options.partitions = self.context.roster.choice.partitions();
+            self.context.recorded_disks.members.iter().map(|member| member.disk.clone()).collect();
+        manifest.options.partitions = self.context.recorded_disks.choice.partitions();
         manifest.options.buffer_bytes = self.common.plan.total_bytes();
         manifest.recorder.pid =
             self.skel.maps.bss_data.as_ref().map(|variables| variables.recorder_pid.into());
@@ -189,24 +199,24 @@ impl Source for BlockSource {
     }
 
     fn start(&mut self) -> Result<()> {
-        let (start, ()) = Bracket::around(|| {
+        let (start, ()) = DiskstatsPair::around(|| {
             self.variables().armed = true;
             Ok(())
         })?;
-        self.context.roster.start(start);
+        self.context.recorded_disks.start(start);
         self.started_ns = self.context.clock.now();
         self.tallied_ns = self.started_ns;
         Ok(())
     }
 
-    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let mut intake = Intake::new(&mut self.segment, &mut self.context, room.bytes);
         self.common.rings.drain(|record| intake.take(record))?;
         self.rows += intake.rows;
         self.slowest_ns = self.slowest_ns.max(intake.slowest_ns);
 
-        let dropped = intake.dropped.into_iter().map(|((disk, op), tally)| Posting {
-            meaning: Meaning::Lost(room.cause),
+        let dropped = intake.dropped.into_iter().map(|((disk, op), tally)| DropBatch {
+            drop_kind: DropKind::Lost(room.cause),
             disk,
             op,
             tally,
@@ -216,11 +226,13 @@ impl Source for BlockSource {
         }
         let before_reading = self.context.clock.now();
         let counted =
-            self.tallies.growth(&self.skel.maps.tallies)?.into_iter().map(|(key, tally)| Posting {
-                meaning: tallies::meaning(key.cause),
-                disk: key.disk,
-                op: key.op.into(),
-                tally,
+            self.tallies.growth(&self.skel.maps.tallies)?.into_iter().map(|(key, tally)| {
+                DropBatch {
+                    drop_kind: tallies::drop_kind(key.cause),
+                    disk: key.disk,
+                    op: key.op.into(),
+                    tally,
+                }
             });
         let span = Span {
             start_ns: mem::replace(&mut self.tallied_ns, before_reading),
@@ -231,10 +243,10 @@ impl Source for BlockSource {
             0 => span,
             began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
         };
-        dropped.chain(counted).try_for_each(|posting| {
-            let is_missed = matches!(posting.meaning, Meaning::Lost(LossCause::MissedCompletion));
+        dropped.chain(counted).try_for_each(|batch| {
+            let is_missed = matches!(batch.drop_kind, DropKind::Lost(LossCause::MissedCompletion));
             let span = if is_missed { since_missed } else { span };
-            self.ledger.post(posting, span, &mut self.context, losses)
+            self.drop_counts.add(batch, span, &mut self.context, losses)
         })
     }
 
@@ -253,7 +265,11 @@ impl Source for BlockSource {
             || (start_is_that_old && !self.has_overflowed() && self.count_untracked()?))
     }
 
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
         let mut inflight = BlockSegment::new(&INFLIGHT)?;
         // After the stop they are `unfinished` rows instead.
         if self.stopped.is_none() {
@@ -270,15 +286,19 @@ impl Source for BlockSource {
     }
 
     fn stop(&mut self) -> Result<()> {
-        let (bracket, (time, open)) = Bracket::around(|| {
+        let (bracket, (time, open)) = DiskstatsPair::around(|| {
             let time = self.context.clock.kernel_now();
             self.variables().stop_ns = time;
             Ok((time, self.states.older_than(&self.skel, time)?))
         })?;
         for event in open {
             let (member, op) =
-                (self.context.member(event.disk)?, self.context.dialect.op(event.opf, true));
-            self.context.roster.members[member].uncertain.add(op, 1, u64::from(event.bytes >> 9));
+                (self.context.member(event.disk)?, self.context.constants.op(event.opf, true));
+            self.context.recorded_disks.members[member].uncertain.add(
+                op,
+                1,
+                u64::from(event.bytes >> 9),
+            );
         }
         self.stopped = Some((time, bracket));
         Ok(())
@@ -289,7 +309,7 @@ impl Source for BlockSource {
         Ok(!self.states.older_than(&self.skel, time)?.is_empty())
     }
 
-    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let Some((time, _)) = self.stopped else { return Ok(()) };
         // Whatever ends between the audit and the disarming has its row, and drops its state.
         let audit = self.states.audit(&self.skel, time)?;
@@ -308,7 +328,7 @@ impl Source for BlockSource {
         let span = Span { start_ns: self.started_ns, end_ns: self.context.clock.now() };
         untracked::count_as_lost(self.has_overflowed(), &self.context, span, losses);
         if let Some((_, bracket)) = &self.stopped {
-            self.context.roster.reconcile(bracket);
+            self.context.recorded_disks.reconcile(bracket);
         }
         Ok(())
     }

@@ -12,12 +12,12 @@ use crate::host::disks::Mounts;
 
 const MINOR_BITS: u32 = 20;
 
-pub struct Notes {
+pub struct NameMaps {
     disks: MapHandle,
     origins: MapHandle,
     with_files: bool,
     with_stacks: bool,
-    pub common: bpf::Notes,
+    pub common: bpf::NameMaps,
 }
 
 pub struct File {
@@ -27,15 +27,15 @@ pub struct File {
     pub inode: u64,
 }
 
-impl Notes {
-    pub fn of(skel: &BlockSkel<'_>, config: &Config) -> Result<Self> {
+impl NameMaps {
+    pub fn open(skel: &BlockSkel<'_>, config: &Config) -> Result<Self> {
         let maps = &skel.maps;
         Ok(Self {
             disks: MapHandle::try_from(&maps.disk_notes)?,
             origins: MapHandle::try_from(&maps.origin_notes)?,
             with_files: config.files,
             with_stacks: config.records(STACKS.name),
-            common: bpf::Notes::of(skel.object())?,
+            common: bpf::NameMaps::open(skel.object())?,
         })
     }
 

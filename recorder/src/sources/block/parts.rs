@@ -2,7 +2,7 @@
 
 use iotape_format::{Life, Op, Parts, State};
 
-use super::dialect::{FUA, PREFLUSH};
+use super::constants::{FUA, PREFLUSH};
 use super::wire::{Event, Flag};
 
 /// For an unfinished event, `done` is the present.
@@ -26,7 +26,7 @@ pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
         failed: event.error != 0,
         data_unseen: event.has(Flag::EVENT_SIZE_UNSEEN),
     };
-    Parts::of(&life, op, state)
+    Parts::from_life(&life, op, state)
 }
 
 #[cfg(test)]

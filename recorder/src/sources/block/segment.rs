@@ -10,7 +10,7 @@ use super::cells::SharedCells;
 use super::context::Context;
 use super::parts::parts_of;
 use super::wire::{Event, Flag};
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 
 pub struct BlockSegment {
     writer: SegmentWriter<Block>,
@@ -26,7 +26,7 @@ impl BlockSegment {
 
     #[inline(always)]
     pub fn push(&mut self, event: &Event, is_finished: bool, context: &mut Context) -> Result<()> {
-        let cells = self.cells.of(event, &mut self.writer, context)?;
+        let cells = self.cells.for_event(event, &mut self.writer, context)?;
         let (op, disk) = (cells.op, &*cells.disk);
         let is_command = matches!(op, Op::DeviceFlush | Op::Passthrough);
         let is_whole =
@@ -43,7 +43,11 @@ impl BlockSegment {
         let partition = sector
             .and_then(|sector| disk.partitions.iter().find(|(range, _)| range.contains(&sector)));
         if is_finished {
-            context.roster.members[disk.member].recorded.add(op, 1, u64::from(event.bytes >> 9));
+            context.recorded_disks.members[disk.member].recorded.add(
+                op,
+                1,
+                u64::from(event.bytes >> 9),
+            );
         }
         let mut parts = parts_of(event, op, state);
         context.negative_intervals += u64::from(parts.drop_negative());
@@ -64,7 +68,7 @@ impl BlockSegment {
             tid: cells.comm.map(|_| event.tid.into()),
             comm: cells.comm,
             cgroup: cells.cgroup,
-            error: context.dialect.errno(event.error),
+            error: context.constants.errno(event.error),
             state: state_word,
             partition: partition.map(|&(_, name)| name),
             q2g_ns: parts.q2g,
@@ -84,11 +88,11 @@ impl BlockSegment {
     }
 
     pub fn pids(&self) -> &BTreeSet<u32> {
-        &self.cells.mentions.pids
+        &self.cells.referenced.pids
     }
 
-    pub fn finish(self, closing: &mut Closing, context: &Context) -> Result<()> {
+    pub fn finish(self, closing: &mut PendingInterval, context: &Context) -> Result<()> {
         closing.segments.push(self.writer.finish(closing.interval)?);
-        closing.named.add(self.cells.mentions, &context.notes.common, context.clock)
+        closing.named.add(self.cells.referenced, &context.notes.common, context.clock)
     }
 }

@@ -7,7 +7,7 @@ use iotape_format::{LossCause, Op, Span};
 
 use super::NAME;
 use super::context::Context;
-use super::roster::counted_as;
+use super::recorded_disks::counted_as;
 use super::wire::{Event, Flag};
 use crate::host::disks::Snapshot;
 use crate::loss::{Losses, Reason};
@@ -27,7 +27,7 @@ impl Untracked {
     ) -> Result<()> {
         let earlier = std::mem::replace(&mut self.previous, Snapshot::take()?);
         let mut stuck = Vec::new();
-        for (index, member) in context.roster.members.iter_mut().enumerate() {
+        for (index, member) in context.recorded_disks.members.iter_mut().enumerate() {
             member.disk.in_flight_unseen = 0;
             let most = if table_overflowed { u64::MAX } else { member.disk.in_flight_at_start };
             let stats = self.previous.of(&counted_as(&member.disk));
@@ -43,13 +43,13 @@ impl Untracked {
         for state in states()? {
             // A merged bio has no request of its own, and a device flush is never in flight there.
             let has_request = state.allocated | state.issued != 0 || state.has(Flag::EVENT_BIO);
-            if has_request && context.dialect.op(state.opf, true) != Op::DeviceFlush {
+            if has_request && context.constants.op(state.opf, true) != Op::DeviceFlush {
                 tracked.push(context.member(state.disk)?);
             }
         }
         let later = Snapshot::take()?;
         for (index, stats, most) in stuck {
-            let disk = &mut context.roster.members[index].disk;
+            let disk = &mut context.recorded_disks.members[index].disk;
             if stats == later.of(&counted_as(disk)) {
                 let tracked = tracked.iter().filter(|member| **member == index).count() as u64;
                 disk.in_flight_unseen = stats.in_flight.saturating_sub(tracked).min(most);
@@ -62,7 +62,7 @@ impl Untracked {
 /// At the stop, where each would have been an `unfinished` row.
 pub fn count_as_lost(table_overflowed: bool, context: &Context, span: Span, losses: &mut Losses) {
     let cause = if table_overflowed { LossCause::StateFull } else { LossCause::OutAtStart };
-    let disks = context.roster.members.iter().map(|member| &member.disk);
+    let disks = context.recorded_disks.members.iter().map(|member| &member.disk);
     for disk in disks.filter(|disk| disk.in_flight_unseen > 0) {
         let reason = Reason { source: NAME, disk: Some(disk.name.clone()), cause };
         losses.add(reason, span, disk.in_flight_unseen);

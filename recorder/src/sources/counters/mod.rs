@@ -11,10 +11,10 @@ use iotape_format::{Manifest, SegmentWriter, manifest};
 
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::Losses;
 use crate::perf::{Event, OpenError, Reading, Targets, attributes};
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared::Shared;
 use crate::terminal;
 pub use events::KINDS;
@@ -38,7 +38,7 @@ struct Counters {
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let (kinds, targets) = (chosen(&config.counters), Targets::of(config)?);
+    let (kinds, targets) = (chosen(&config.counters), Targets::from_config(config)?);
     let mut description = manifest::Source::recorded();
     let (counters, unavailable) = match open(&kinds, &targets, true) {
         Err(OpenError::Refused) => {
@@ -131,7 +131,7 @@ impl Source for Counters {
     }
 
     /// A reading that there is no room for is only put off: the next one covers its time.
-    fn drain(&mut self, room: Room, _: &mut Losses) -> Result<()> {
+    fn drain(&mut self, room: ByteBudget, _: &mut Losses) -> Result<()> {
         let is_due = self.clock.now() - self.read_ns >= PERIOD_NS;
         if is_due && !self.is_stopped && self.segment.bytes() < room.bytes {
             self.read()?;
@@ -147,7 +147,11 @@ impl Source for Counters {
         self.segment.bytes()
     }
 
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
         if closing.interval.number > 0 && !self.is_stopped {
             self.read()?;
         }

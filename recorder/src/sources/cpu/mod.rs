@@ -13,10 +13,10 @@ use perf_event_open_sys::bindings::{PERF_RECORD_LOST, PERF_RECORD_SAMPLE, PERF_R
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::config::Unwind;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::{Losses, Reason};
 use crate::perf::{Fields, Stream};
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared::Shared;
 use crate::symbols::Namer;
 use crate::terminal;
@@ -73,7 +73,7 @@ impl Source for Sampler {
         self.stream.event.enable()
     }
 
-    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let [start_ns, last_ns] = self.drained_ns;
         self.drained_ns = [last_ns, self.clock.now()];
         let (mut samples, mut lost, mut throttled, mut reaped) = (Vec::new(), 0, 0, 0);
@@ -115,7 +115,7 @@ impl Source for Sampler {
             (LossCause::NamingBacklog, refused),
         ];
         for (cause, count) in causes {
-            losses.add(Reason::of(CPU.name, cause), span, count);
+            losses.add(Reason::new(CPU.name, cause), span, count);
         }
         Ok(())
     }
@@ -129,7 +129,7 @@ impl Source for Sampler {
     }
 
     /// The segment comes with that of `stacks`.
-    fn close_segments(&mut self, _: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(&mut self, _: &mut PendingInterval, manifest: &mut Manifest) -> Result<()> {
         self.open_rows = 0;
         manifest.sources.insert(CPU.name.into(), self.entry.clone());
         Ok(())
@@ -139,7 +139,7 @@ impl Source for Sampler {
         self.stream.event.disable()
     }
 
-    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         self.drain(room, losses)?;
         let untold = match self.stream.lost()? {
             Some(all) => all.saturating_sub(self.ring_lost),
@@ -150,7 +150,7 @@ impl Source for Sampler {
             None => 0,
         };
         let span = Span { start_ns: self.started_ns, end_ns: self.clock.now() };
-        losses.add(Reason::of(CPU.name, LossCause::RingFull), span, untold);
+        losses.add(Reason::new(CPU.name, LossCause::RingFull), span, untold);
         Ok(())
     }
 }

@@ -26,7 +26,7 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
         frequency <= highest,
         "--frequency is above kernel.perf_event_max_sample_rate, which is {highest}"
     );
-    let (targets, ring_bytes) = (Targets::of(config)?, ring_bytes(config)?);
+    let (targets, ring_bytes) = (Targets::from_config(config)?, ring_bytes(config)?);
 
     let open = |kind: u32, config: u32, only_user: bool| {
         let mut attributes = perf::attributes(kind, config.into());

@@ -9,7 +9,7 @@ use super::binary::{Binary, Symbol};
 use super::names::Names;
 
 const SUGGESTIONS: usize = 5;
-const LEAST_LIKENESS: f64 = 0.6;
+const MIN_LIKENESS: f64 = 0.6;
 
 pub struct Chosen<'a> {
     /// One for each address.
@@ -20,7 +20,7 @@ pub struct Chosen<'a> {
 pub fn choose<'a>(binary: &'a Binary<'a>, typed: &str) -> Result<Chosen<'a>> {
     // Nothing calls a cold part: its function jumps there.
     let callable = || binary.symbols.iter().filter(|symbol| symbol.cold_part_of().is_none());
-    let named = || callable().map(|symbol| (symbol, Names::of(symbol.name)));
+    let named = || callable().map(|symbol| (symbol, Names::from_symbol(symbol.name)));
     // C++ names hold stars and brackets, so it is a glob only if nothing has that very name.
     let mut found = Vec::from_iter(named().filter(|(_, names)| names.include(typed)));
     let is_glob = found.is_empty();
@@ -52,7 +52,7 @@ fn advice(binary: &Binary, all: impl Iterator<Item = Names>, typed: &str) -> Str
         return "it calls one in a library, so name that library instead".into();
     }
     let scored = all.map(|names| (names.likeness(typed), names.plain));
-    let mut near = Vec::from_iter(scored.filter(|(likeness, _)| *likeness >= LEAST_LIKENESS));
+    let mut near = Vec::from_iter(scored.filter(|(likeness, _)| *likeness >= MIN_LIKENESS));
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.len().cmp(&b.1.len())));
     let mut seen = HashSet::new();
     let near = near.iter().map(|(_, name)| name.as_str()).filter(|name| seen.insert(*name));

@@ -13,7 +13,7 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn of(symbol: &str) -> Self {
+    pub fn from_symbol(symbol: &str) -> Self {
         let original = [".isra.", ".constprop.", ".llvm.", ".lto_priv."]
             .iter()
             .fold(symbol, |name, suffix| name.split(suffix).next().unwrap_or(name));

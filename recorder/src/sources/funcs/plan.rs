@@ -121,7 +121,7 @@ impl Plan {
     fn place_sites(&mut self, target: &mut Target) -> Result<()> {
         let bytes = target.map()?;
         let binary = Binary::parse(&bytes)?;
-        let found = self.examine(&binary, &Frames::of(&binary), &target.symbols)?;
+        let found = self.examine(&binary, &Frames::read(&binary), &target.symbols)?;
         let first = self.functions.len();
         let numbered = || {
             found

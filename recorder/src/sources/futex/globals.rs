@@ -20,7 +20,7 @@ use crate::host::proc::path_of;
 use crate::host::untrusted::open_regular_if;
 
 /// Each takes a descriptor, and memory for its symbols.
-const MOST_OPEN: usize = 64;
+const MAX_OPEN: usize = 64;
 
 /// Linkers put the program headers first.
 const HEADER_BYTES: u64 = 4096;
@@ -52,7 +52,7 @@ impl Globals {
         note: &FileNote,
         path: Option<&Path>,
     ) -> Option<(Option<String>, u64)> {
-        if self.by_file.len() >= MOST_OPEN && !self.by_file.contains_key(&place.file) {
+        if self.by_file.len() >= MAX_OPEN && !self.by_file.contains_key(&place.file) {
             self.by_file.clear();
         }
         let binary = match self.by_file.entry(place.file) {

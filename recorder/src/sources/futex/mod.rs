@@ -16,7 +16,7 @@ use crate::bpf::wire::{plain, skeleton};
 use crate::bpf::{explain_failure, from_bytes, map_named, storage};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::source::Source;
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
@@ -79,7 +79,7 @@ impl Tracer for Futexes {
         Ok(())
     }
 
-    fn close(&mut self, closing: &mut Closing) {
+    fn close(&mut self, closing: &mut PendingInterval) {
         closing.late.push(self.names.close(closing.interval));
     }
 

@@ -15,7 +15,7 @@ use rustc_hash::FxHashSet;
 use super::globals::Globals;
 use super::{FileNote, Place};
 use crate::bpf::lookup;
-use crate::interval::Late;
+use crate::interval::DeferredSegments;
 
 // The low bits of a lock, as in bpf/futex/locks.h.
 const IS_PLACED: u64 = 1;
@@ -33,7 +33,7 @@ pub fn is_shared(lock: u64) -> bool {
 
 enum Request {
     Name(u64),
-    Close(IntervalMeta, Sender<Result<Late>>),
+    Close(IntervalMeta, Sender<Result<DeferredSegments>>),
 }
 
 pub struct LockNames {
@@ -58,7 +58,7 @@ impl LockNames {
         }
     }
 
-    pub fn close(&mut self, interval: IntervalMeta) -> Receiver<Result<Late>> {
+    pub fn close(&mut self, interval: IntervalMeta) -> Receiver<Result<DeferredSegments>> {
         let (reply, late) = channel();
         self.mentioned.clear();
         self.send(Request::Close(interval, reply));
@@ -116,7 +116,7 @@ fn path(note: &FileNote) -> Option<PathBuf> {
     Some(iter::once(OsStr::new("/")).chain(names).collect())
 }
 
-fn segment(names: Vec<Name>, interval: IntervalMeta) -> Result<Late> {
+fn segment(names: Vec<Name>, interval: IntervalMeta) -> Result<DeferredSegments> {
     let mut writer = SegmentWriter::new(&LOCKS)?;
     for name in names {
         let row = Lock {
@@ -127,5 +127,5 @@ fn segment(names: Vec<Name>, interval: IntervalMeta) -> Result<Late> {
         };
         writer.push(&row)?;
     }
-    Ok(Late { segments: vec![writer.finish(interval)?], ..Late::default() })
+    Ok(DeferredSegments { segments: vec![writer.finish(interval)?], ..DeferredSegments::default() })
 }

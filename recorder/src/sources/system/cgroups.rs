@@ -16,7 +16,7 @@ const LINGER: u32 = 10;
 /// Readings between looks for a limit that an ancestor has gained.
 const RECHECK: u64 = 5;
 /// How much of --cgroup's subtree is searched for processes.
-const MOST_FOLDERS: usize = 64;
+const MAX_FOLDERS: usize = 64;
 
 /// A path, and the index of its hierarchy.
 type Cgroup = (String, usize);
@@ -80,7 +80,7 @@ impl Cgroups {
         let mut pids = BTreeSet::new();
         for (path, index) in &self.chosen {
             let mut folders = Vec::from_iter(self.hierarchies[*index].folder(path));
-            for _ in 0..MOST_FOLDERS {
+            for _ in 0..MAX_FOLDERS {
                 let Some(folder) = folders.pop() else { break };
                 let listed = text_of(&folder.join("cgroup.procs")).unwrap_or_default();
                 pids.extend(listed.lines().filter_map(|pid| pid.parse::<u32>().ok()));
@@ -113,7 +113,7 @@ impl Cgroups {
         });
         if self.is_full {
             reading.warnings.insert(format!(
-                "Some cgroups were left out: at most {} are followed, and {MOST_FOLDERS} searched for \
+                "Some cgroups were left out: at most {} are followed, and {MAX_FOLDERS} searched for \
                  processes. Choose with --pid or --cgroup, or raise --max-cgroups.",
                 self.most
             ));

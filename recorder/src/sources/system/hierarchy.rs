@@ -63,13 +63,14 @@ impl Hierarchy {
     pub fn all(root: &Path) -> Vec<Self> {
         let mounts = parsed::<MountInfos>(root.join("proc/self/mountinfo"));
         let mounts = mounts.map(|mounts| mounts.0).unwrap_or_default();
-        let mut all = Vec::from_iter(mounts.iter().filter_map(|mount| Self::of(mount, root)));
+        let mut all =
+            Vec::from_iter(mounts.iter().filter_map(|mount| Self::from_mount(mount, root)));
         all.sort_by_key(|one| (one.controllers.clone(), one.top.as_os_str().len()));
         all.dedup_by(|a, b| a.controllers == b.controllers);
         all
     }
 
-    fn of(mount: &MountInfo, root: &Path) -> Option<Self> {
+    fn from_mount(mount: &MountInfo, root: &Path) -> Option<Self> {
         let is_here = |controller: &&str| match *controller {
             UNIFIED => mount.fs_type == "cgroup2",
             _ => mount.fs_type == "cgroup" && mount.super_options.contains_key(*controller),

@@ -23,9 +23,9 @@ use iotape_format::{Manifest, Span, manifest};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::host::proc::HOST_PID_NAMESPACE;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::{Losses, Reason};
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared;
 use crate::sources::shared::Shared;
 use host::Host;
@@ -102,7 +102,7 @@ impl Source for SystemSource {
         Ok(())
     }
 
-    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         if let Some(seen) = &self.seen {
             self.submitters.lock().expect("nothing here panics").extend(seen.take());
         }
@@ -114,7 +114,7 @@ impl Source for SystemSource {
             } else {
                 let span = Span { start_ns: reading.time_ns, end_ns: reading.time_ns };
                 let rows = reading.counters() + reading.processes.len();
-                losses.add(Reason::of(SYSTEM.name, room.cause), span, rows as u64);
+                losses.add(Reason::new(SYSTEM.name, room.cause), span, rows as u64);
             }
         }
         Ok(())
@@ -129,7 +129,11 @@ impl Source for SystemSource {
         self.segments.bytes()
     }
 
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
         // The first interval closes as recording starts, and only its manifest knows this cgroup.
         if let Some(mut tasks) = self.tasks.take() {
             let options = &manifest.options;
@@ -149,7 +153,7 @@ impl Source for SystemSource {
         Ok(())
     }
 
-    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let deadline = Instant::now() + WAIT_AT_STOP;
         self.pollers.iter_mut().for_each(|poller| poller.wait_for_last(deadline));
         self.drain(room, losses)

@@ -13,9 +13,9 @@ use crate::clock::Clock;
 
 const PERIOD: Duration = Duration::from_nanos(SYSTEM_PERIOD_NS as u64);
 /// A reading that takes longer belongs to no one time, and would give wrong rates.
-const LONGEST_READING_NS: i64 = SYSTEM_PERIOD_NS / 2;
+const MAX_READING_NS: i64 = SYSTEM_PERIOD_NS / 2;
 const OVERDUE_NS: i64 = SYSTEM_PERIOD_NS * 3 / 2;
-const MOST_WAITING: usize = 8;
+const MAX_WAITING: usize = 8;
 
 pub struct Poller {
     /// Dropping it asks for the last reading.
@@ -30,11 +30,11 @@ impl Poller {
     /// Reads now, and then once a period.
     pub fn start(clock: Clock, mut read: impl FnMut() -> Reading + Send + 'static) -> Result<Self> {
         let (running, stop) = channel();
-        let (sender, readings) = sync_channel(MOST_WAITING);
+        let (sender, readings) = sync_channel(MAX_WAITING);
         let mut read_in_time = move || {
             let time_ns = clock.now();
             let reading = Reading { time_ns, ..read() };
-            (clock.now() - time_ns <= LONGEST_READING_NS).then_some(reading)
+            (clock.now() - time_ns <= MAX_READING_NS).then_some(reading)
         };
         thread::Builder::new().name("iotape-system".into()).spawn(move || {
             let (mut due, mut is_last) = (Instant::now(), false);

@@ -8,10 +8,10 @@ use iotape_format::SegmentWriter;
 use iotape_format::tables::{PROCESSES, Process, SYSTEM, SystemCounter};
 
 use super::reading::{Reading, Subject, Values};
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 
 /// Readings are held and then written a counter at a time, since most counters hardly change.
-const MOST_HELD: usize = 16;
+const MAX_HELD: usize = 16;
 /// The most that a held counter is likely to add, and that the names and footers do.
 const BYTES_EACH: u64 = 3;
 const BYTES_BESIDES: u64 = 6 * 1024;
@@ -53,10 +53,10 @@ impl Segments {
             self.cgroups.extend(process.cgroup);
         }
         self.held_readings += 1;
-        if self.held_readings == MOST_HELD { self.write_held() } else { Ok(()) }
+        if self.held_readings == MAX_HELD { self.write_held() } else { Ok(()) }
     }
 
-    pub fn finish(mut self, closing: &mut Closing) -> Result<()> {
+    pub fn finish(mut self, closing: &mut PendingInterval) -> Result<()> {
         self.write_held()?;
         closing.segments.push(self.counters.finish(closing.interval)?);
         closing.segments.push(self.processes.finish(closing.interval)?);

@@ -11,14 +11,14 @@ use anyhow::Result;
 use iotape_format::{LossCause, Manifest, Row, Span, Table, manifest};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object, OpenObject};
 
-use crate::bpf::tallies::{self, Meaning, Tallies};
-use crate::bpf::{Common, Notes, Plain, ProgramStats, RingPlan, SETTLING};
+use crate::bpf::tallies::{self, DropKind, Tallies};
+use crate::bpf::{Common, NameMaps, Plain, ProgramStats, RingPlan, SETTLING};
 use crate::bpf::{bytes_of, from_bytes, map_named};
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::interval::Closing;
+use crate::interval::PendingInterval;
 use crate::loss::{self, Losses, Reason};
-use crate::source::{Room, Source};
+use crate::source::{ByteBudget, Source};
 use crate::sources::shared::Shared;
 pub use segment::Segment;
 
@@ -42,7 +42,7 @@ pub trait Tracer: 'static {
     }
 
     /// Adds its other tables to an interval that is closing.
-    fn close(&mut self, _closing: &mut Closing) {}
+    fn close(&mut self, _closing: &mut PendingInterval) {}
 
     /// Turns one record from the rings into a row.
     fn take(&mut self, record: &[u8], segment: &mut Segment<Self::Row>) -> Result<()>;
@@ -79,7 +79,7 @@ pub struct Traced<T: Tracer> {
     tracer: T,
     common: Common,
     clock: Clock,
-    notes: Rc<Notes>,
+    notes: Rc<NameMaps>,
     armed: MapHandle,
     tally_map: MapHandle,
     tallies: Tallies,
@@ -95,7 +95,7 @@ impl<T: Tracer> Traced<T> {
     pub fn source(mut tracer: T, common: Common, shared: &Shared) -> Result<Box<dyn Source>> {
         let (object, clock) = (tracer.object(), shared.clock);
         Common::install(object)?;
-        let notes = Rc::new(Notes::of(object)?);
+        let notes = Rc::new(NameMaps::open(object)?);
         Ok(Box::new(Self {
             armed: map_named(object, ".data.armed")?,
             tally_map: map_named(object, "tallies")?,
@@ -128,7 +128,7 @@ impl<T: Tracer> Source for Traced<T> {
         self.tracer.start()
     }
 
-    fn drain(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let own_loss = self.tracer.tick(self.stopped == 0);
         let mut dropped = 0;
         self.common.rings.drain(|record| {
@@ -140,20 +140,20 @@ impl<T: Tracer> Source for Traced<T> {
         })?;
         let start_ns = mem::replace(&mut self.tallied_ns, self.clock.now());
         let counted = self.tallies.growth(&self.tally_map)?.into_iter();
-        let counted = counted.map(|(key, tally)| (tallies::meaning(key.cause), tally.events));
+        let counted = counted.map(|(key, tally)| (tallies::drop_kind(key.cause), tally.events));
         let span = Span { start_ns, end_ns: self.clock.now() };
         let lost = own_loss.into_iter().chain([(room.cause, dropped)]);
-        for (meaning, count) in
-            counted.chain(lost.map(|(cause, count)| (Meaning::Lost(cause), count)))
+        for (drop_kind, count) in
+            counted.chain(lost.map(|(cause, count)| (DropKind::Lost(cause), count)))
         {
-            match meaning {
-                Meaning::Lost(cause) => losses.add(Reason::of(T::TABLE.name, cause), span, count),
-                Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, count),
-                Meaning::Diagnostic(name) => {
+            match drop_kind {
+                DropKind::Lost(cause) => losses.add(Reason::new(T::TABLE.name, cause), span, count),
+                DropKind::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, count),
+                DropKind::Diagnostic(name) => {
                     *self.diagnostics.entry(name.into()).or_default() += count;
                 }
                 // Threads that are not followed are no part of the recording.
-                Meaning::Filtered => {}
+                DropKind::Filtered => {}
             }
         }
         Ok(())
@@ -167,7 +167,11 @@ impl<T: Tracer> Source for Traced<T> {
         self.segment.bytes()
     }
 
-    fn close_segments(&mut self, closing: &mut Closing, manifest: &mut Manifest) -> Result<()> {
+    fn close_segments(
+        &mut self,
+        closing: &mut PendingInterval,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
         self.closed_rows += self.segment.rows();
         let next = Segment::new(&T::TABLE, self.clock, self.notes.clone())?;
         mem::replace(&mut self.segment, next).finish(closing)?;
@@ -177,7 +181,7 @@ impl<T: Tracer> Source for Traced<T> {
             diagnostics: self.diagnostics.clone(),
             ..manifest::Source::recorded()
         };
-        ProgramStats::of(self.tracer.object()).report(&mut source, manifest);
+        ProgramStats::read(self.tracer.object()).report(&mut source, manifest);
         self.tracer.describe(&mut source)?;
         manifest.sources.insert(T::TABLE.name.into(), source);
         Ok(())
@@ -188,7 +192,7 @@ impl<T: Tracer> Source for Traced<T> {
         self.arm(false)
     }
 
-    fn finish(&mut self, room: Room, losses: &mut Losses) -> Result<()> {
+    fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         thread::sleep(SETTLING);
         self.drain(room, losses)?;
         self.tracer.take_unfinished(self.stopped, &mut self.segment)

@@ -7,10 +7,10 @@ use iotape_format::{Row, SegmentWriter, State, Table, Text};
 use rustc_hash::FxHashMap;
 
 use crate::bpf::wire::ThreadRef;
-use crate::bpf::{Notes, comm_of, from_bytes};
+use crate::bpf::{NameMaps, comm_of, from_bytes};
 use crate::clock::Clock;
-use crate::interval::Closing;
-use crate::named::Mentions;
+use crate::interval::PendingInterval;
+use crate::lookup_rows::ReferencedIds;
 
 #[derive(Clone, Copy)]
 pub struct ThreadCells {
@@ -23,8 +23,8 @@ pub struct ThreadCells {
 pub struct Segment<R> {
     writer: SegmentWriter<R>,
     clock: Clock,
-    notes: Rc<Notes>,
-    mentions: Mentions,
+    notes: Rc<NameMaps>,
+    referenced: ReferencedIds,
     comms: FxHashMap<[u64; 2], Text>,
     /// By PID and the cgroup's key.
     cgroups: FxHashMap<(u32, u32), Option<Text>>,
@@ -33,13 +33,13 @@ pub struct Segment<R> {
 }
 
 impl<R: Row> Segment<R> {
-    pub(super) fn new(table: &Table<R>, clock: Clock, notes: Rc<Notes>) -> Result<Self> {
-        let (mentions, comms, cgroups, words) = Default::default();
+    pub(super) fn new(table: &Table<R>, clock: Clock, notes: Rc<NameMaps>) -> Result<Self> {
+        let (referenced, comms, cgroups, words) = Default::default();
         Ok(Self {
             writer: SegmentWriter::new(table)?,
             clock,
             notes,
-            mentions,
+            referenced,
             comms,
             cgroups,
             words,
@@ -61,8 +61,8 @@ impl<R: Row> Segment<R> {
     fn mention(&mut self, pid: u32, cgroup: u32) -> Result<Option<Text>> {
         let path = self.notes.path(cgroup.into())?;
         let text = path.as_ref().map(|path| self.writer.text(path));
-        self.mentions.pids.insert(pid);
-        self.mentions.cgroups.extend(path);
+        self.referenced.pids.insert(pid);
+        self.referenced.cgroups.extend(path);
         self.cgroups.insert((pid, cgroup), text);
         Ok(text)
     }
@@ -86,7 +86,7 @@ impl<R: Row> Segment<R> {
     /// `id` is from `current_stack`.
     #[inline]
     pub fn stack(&mut self, id: u64) -> Option<i64> {
-        self.mentions.stack(id)
+        self.referenced.stack(id)
     }
 
     pub fn time(&self, kernel_time: u64) -> i64 {
@@ -106,8 +106,8 @@ impl<R: Row> Segment<R> {
         self.writer.bytes()
     }
 
-    pub(super) fn finish(self, closing: &mut Closing) -> Result<()> {
+    pub(super) fn finish(self, closing: &mut PendingInterval) -> Result<()> {
         closing.segments.push(self.writer.finish(closing.interval)?);
-        closing.named.add(self.mentions, &self.notes, self.clock)
+        closing.named.add(self.referenced, &self.notes, self.clock)
     }
 }

@@ -16,7 +16,7 @@ use super::{Binary, Identity, Place};
 use crate::symbols::description::VDSO;
 use crate::symbols::workers::Workers;
 
-const MOST_OPEN: u64 = 8192;
+const MAX_OPEN: u64 = 8192;
 /// Each takes up to four descriptors, and half of the limit is left for others.
 const LIMIT_SHARE: u64 = 8;
 
@@ -35,9 +35,9 @@ pub struct Binaries {
 impl Binaries {
     pub fn new(openers: Workers, readers: Workers) -> Self {
         let vdso = Binary::new(VDSO, None, &readers);
-        vdso.settle(own_vdso().and_then(Opened::of));
+        vdso.settle(own_vdso().and_then(Opened::from_file));
         let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(_, hard)| hard);
-        let most_open = (limit / LIMIT_SHARE).min(MOST_OPEN) as usize;
+        let most_open = (limit / LIMIT_SHARE).min(MAX_OPEN) as usize;
         let (by_name, outdated) = Default::default();
         Self { by_name, outdated, vdso, most_open, turned_away: 0, openers, readers }
     }

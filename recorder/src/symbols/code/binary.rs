@@ -16,8 +16,8 @@ use crate::symbols::description::Description;
 use crate::symbols::lock;
 use crate::symbols::workers::Workers;
 
-const MOST_PLACES: usize = 8;
-const MOST_DESCRIBED: usize = 200_000;
+const MAX_PLACES: usize = 8;
+const MAX_DESCRIBED: usize = 200_000;
 /// Tables can be large, so they are dropped when no new address has come for this long.
 const TABLES_LIFE: Duration = Duration::from_secs(60);
 
@@ -76,7 +76,7 @@ impl Binary {
     pub(super) fn suggest(&self, place: Place) {
         let mut places = lock(&self.places);
         if self.opened.get().is_none() {
-            places.truncate(MOST_PLACES);
+            places.truncate(MAX_PLACES);
             places.push(place);
         }
     }
@@ -124,7 +124,7 @@ impl Binary {
         if let Some(known) = answers.known.get(&(offset, wants_source)) {
             return Some(known.clone());
         }
-        if answers.wanted.len() < MOST_DESCRIBED / 2 {
+        if answers.wanted.len() < MAX_DESCRIBED / 2 {
             answers.wanted.insert((offset, wants_source));
         }
         if !mem::replace(&mut answers.is_reading, true) {
@@ -151,7 +151,7 @@ impl Binary {
     fn read(&self) {
         let wanted = {
             let mut answers = lock(&self.answers);
-            if answers.known.len() >= MOST_DESCRIBED {
+            if answers.known.len() >= MAX_DESCRIBED {
                 answers.known.clear();
             }
             mem::take(&mut answers.wanted)

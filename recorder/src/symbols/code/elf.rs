@@ -11,7 +11,7 @@ use object::elf::{ELF_NOTE_GNU, FileHeader32, FileHeader64, NT_GNU_BUILD_ID, PT_
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, ReadCache, ReadCacheOps};
 
-const LARGEST_SECTION: u64 = 256 << 20;
+const MAX_SECTION: u64 = 256 << 20;
 
 /// It takes the addresses that the file itself gives its code.
 pub type Unwinder = UnwinderNative<Vec<u8>, MayAllocateDuringUnwind>;
@@ -95,7 +95,7 @@ pub fn unwinder(file: &File) -> Unwinder {
     let contents = |name| {
         let section = find(name)?;
         let bytes = section.addresses.end - section.addresses.start;
-        let mut contents = (bytes <= LARGEST_SECTION).then(|| vec![0; bytes as usize])?;
+        let mut contents = (bytes <= MAX_SECTION).then(|| vec![0; bytes as usize])?;
         file.read_exact_at(&mut contents, section.offset).ok().map(|()| contents)
     };
     let info = ExplicitModuleSectionInfo {

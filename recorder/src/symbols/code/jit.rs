@@ -16,9 +16,9 @@ use crate::symbols::description::{Description, JIT};
 use crate::symbols::lock;
 use crate::symbols::workers::Workers;
 
-const LONGEST_LINE: u64 = 4096;
+const MAX_LINE: u64 = 4096;
 /// Of one process's names. Past it, those read so far are forgotten.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 const ENTRY_BYTES: usize = 64;
 
 pub struct JitMap {
@@ -111,7 +111,7 @@ impl JitMap {
         let (mut lines, mut line) = (BufReader::new(file), Vec::new());
         loop {
             line.clear();
-            let mut bytes = (&mut lines).take(LONGEST_LINE).read_until(b'\n', &mut line).ok()?;
+            let mut bytes = (&mut lines).take(MAX_LINE).read_until(b'\n', &mut line).ok()?;
             if line.pop_if(|last| *last == b'\n').is_none() {
                 // Either it is very long, or the rest is still to be written.
                 bytes += lines.skip_until(b'\n').ok().filter(|rest| *rest > 0)?;
@@ -137,7 +137,7 @@ impl State {
             self.bytes -= name.len() + ENTRY_BYTES;
             self.functions.remove(&other);
         }
-        if self.bytes >= MOST_BYTES {
+        if self.bytes >= MAX_BYTES {
             (self.functions, self.bytes) = Default::default();
         }
         self.bytes += name.len() + ENTRY_BYTES;

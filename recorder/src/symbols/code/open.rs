@@ -55,13 +55,14 @@ impl Opened {
         let ways = ways.chain(roots.iter().map(|root| root.join(relative)));
         let mut files =
             ways.chain([format!("/proc/{pid}/exe").into()]).filter_map(|way| open_regular(&way, 0));
-        let opened = files.find_map(|file| Self::of(file).filter(|it| it.is(identity, time_ns)))?;
+        let opened =
+            files.find_map(|file| Self::from_file(file).filter(|it| it.is(identity, time_ns)))?;
         let debug_file =
             roots.iter().find_map(|root| debug_file(root, opened.layout.build_id.as_ref()?));
         Some(Self { debug_file, ..opened })
     }
 
-    pub fn of(file: File) -> Option<Self> {
+    pub fn from_file(file: File) -> Option<Self> {
         let stamp = stamp(&file);
         Some(Self { layout: Layout::read(&file)?, file, debug_file: None, stamp })
     }

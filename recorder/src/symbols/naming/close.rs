@@ -10,7 +10,7 @@ use iotape_format::{Diagnostic, LossCause, SegmentWriter, manifest};
 use super::interval::Interval;
 use super::samples::SampleRows;
 use super::{Naming, warnings};
-use crate::interval::Late;
+use crate::interval::DeferredSegments;
 use crate::loss::{self, Reason};
 use crate::symbols::description::Description;
 use crate::symbols::kernel::Kernel;
@@ -46,7 +46,7 @@ impl Naming {
         }
     }
 
-    fn write(&mut self, request: &Request, interval: Interval) -> Result<Late> {
+    fn write(&mut self, request: &Request, interval: Interval) -> Result<DeferredSegments> {
         let (mut segment, mut missing, mut refused) = (SegmentWriter::new(&STACKS)?, 0, 0);
         let mut write = |id, stack: &Stack, weight| {
             let frames = Vec::from_iter(stack.frames.iter().map(Frame::description));
@@ -63,14 +63,14 @@ impl Naming {
         for (id, (stack, count)) in &interval.sampled {
             write(*id, stack, *count)?;
         }
-        let mut late = Late {
+        let mut late = DeferredSegments {
             segments: vec![segment.finish(request.interval)?],
             lost: vec![
                 (loss::STACK_MISSING, missing),
-                (Reason::of(STACKS.name, LossCause::NamingBacklog), refused),
+                (Reason::new(STACKS.name, LossCause::NamingBacklog), refused),
             ],
             sources: vec![(STACKS.name, self.describe())],
-            ..Late::default()
+            ..DeferredSegments::default()
         };
         if self.users.contains(&CPU.name) {
             interval.samples.unwrap_or_else(SampleRows::new).finish(request.interval, &mut late)?;

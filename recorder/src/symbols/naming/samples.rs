@@ -6,8 +6,8 @@ use anyhow::Result;
 use iotape_format::tables::{CPU, Sample};
 use iotape_format::{IntervalMeta, SegmentWriter};
 
-use crate::interval::Late;
-use crate::named::Named;
+use crate::interval::DeferredSegments;
+use crate::lookup_rows::LookupRows;
 use crate::symbols::{RawSample, RawStack, Sampled};
 
 /// For a thread that ended before its name could be read.
@@ -16,12 +16,12 @@ const NO_NAME: &str = "[unknown]";
 pub struct SampleRows {
     /// An error waits here for the interval's end.
     writer: Result<SegmentWriter<Sample>>,
-    named: Named,
+    named: LookupRows,
 }
 
 impl SampleRows {
     pub fn new() -> Self {
-        Self { writer: SegmentWriter::new(&CPU).map_err(Into::into), named: Named::default() }
+        Self { writer: SegmentWriter::new(&CPU).map_err(Into::into), named: LookupRows::default() }
     }
 
     pub fn push(
@@ -57,7 +57,7 @@ impl SampleRows {
         }
     }
 
-    pub fn finish(self, interval: IntervalMeta, late: &mut Late) -> Result<()> {
+    pub fn finish(self, interval: IntervalMeta, late: &mut DeferredSegments) -> Result<()> {
         late.segments.push(self.writer?.finish(interval)?);
         late.named = self.named;
         Ok(())

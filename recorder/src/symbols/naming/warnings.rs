@@ -9,8 +9,8 @@ use crate::symbols::description::{Description, JIT, VDSO};
 
 const UNNAMED_PERCENT: u64 = 20;
 const BROKEN_PERCENT: u64 = 50;
-const FEWEST_STACKS: u64 = 3;
-const MOST_BINARIES: usize = 1000;
+const MIN_STACKS: u64 = 3;
+const MAX_BINARIES: usize = 1000;
 const BINARIES_NAMED: usize = 3;
 /// libc starts every thread, in up to this many frames, which have no public names.
 const START_FRAMES: usize = 3;
@@ -42,7 +42,7 @@ impl Quality {
             let is_usual = binary == VDSO || (height < START_FRAMES && binary.contains("/libc.so"));
             if frame.function.is_none() && !is_usual {
                 self.unnamed += weight;
-                if self.unnamed_in.len() < MOST_BINARIES
+                if self.unnamed_in.len() < MAX_BINARIES
                     || self.unnamed_in.contains_key(&frame.binary)
                 {
                     *self.unnamed_in.entry(frame.binary.clone()).or_default() += weight;
@@ -52,7 +52,7 @@ impl Quality {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        if self.stacks < FEWEST_STACKS {
+        if self.stacks < MIN_STACKS {
             return Vec::new();
         }
         let (unnamed, broken) = (100 * self.unnamed / self.frames, 100 * self.broken / self.stacks);

@@ -64,7 +64,7 @@ impl Watch {
         match change {
             // These are outside the recorder's PID namespace.
             Change::Forked { child: Thread { pid: 0, .. }, .. }
-            | Change::Named { thread: Thread { pid: 0, .. }, .. }
+            | Change::LookupRows { thread: Thread { pid: 0, .. }, .. }
             | Change::Mapped { pid: 0, .. } => {}
             Change::Forked { child, parent } => {
                 if let Some(comm) =
@@ -77,7 +77,7 @@ impl Watch {
                     self.has_mappings(processes, parent.pid, time_ns);
                 }
             }
-            Change::Named { thread, comm, by_exec } => {
+            Change::LookupRows { thread, comm, by_exec } => {
                 if by_exec {
                     processes.exec(thread.pid, time_ns);
                 }

@@ -16,7 +16,7 @@ use crate::clock::{Clock, nanos};
 use crate::host::proc::{parsed, text_of};
 use crate::symbols::code::Identity;
 
-const MOST_GENERATIONS: usize = 64;
+const MAX_GENERATIONS: usize = 64;
 
 #[derive(Clone)]
 pub struct Facts {
@@ -75,7 +75,7 @@ impl Facts {
 fn is_recorder_or_below(pid: i32) -> bool {
     let parent = |pid: &i32| Some(Process::new(*pid).ok()?.stat().ok()?.ppid);
     std::iter::successors(Some(pid), parent)
-        .take(MOST_GENERATIONS)
+        .take(MAX_GENERATIONS)
         .any(|pid| pid as u32 == std::process::id())
 }
 

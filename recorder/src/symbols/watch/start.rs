@@ -22,13 +22,13 @@ const OPENERS_PATIENCE: Duration = Duration::from_millis(20);
 const READERS_PATIENCE: Duration = Duration::from_millis(200);
 /// Between two looks at the rings, so that a storm of processes is taken in batches.
 const REST: Duration = Duration::from_millis(2);
-const LONGEST_WAIT_MS: u16 = 1000;
+const MAX_WAIT_MS: u16 = 1000;
 
 impl Watch {
     pub fn start(config: &Config, clock: Clock) -> Result<Arc<Self>> {
         // Following more than is recorded does no harm.
         let targets = match config.pids.is_empty() {
-            true => Targets::of(config).unwrap_or(Targets::Host),
+            true => Targets::from_config(config).unwrap_or(Targets::Host),
             false => Targets::Pids(config.pids.clone()),
         };
         let opened = SideBand::open(&targets, clock);
@@ -88,7 +88,7 @@ impl Watch {
 
 fn follow(watch: &Weak<Watch>, wakers: &Epoll) {
     loop {
-        let _ = wakers.wait(&mut [EpollEvent::empty(); 64], LONGEST_WAIT_MS);
+        let _ = wakers.wait(&mut [EpollEvent::empty(); 64], MAX_WAIT_MS);
         match watch.upgrade() {
             Some(watch) => drop(watch.catch_up()),
             None => return,

@@ -2,7 +2,7 @@
 
 use crate::analyse::gate::model::{FUTEX, Measured, Outcome, Row, Run};
 use crate::analyse::gate::policy::{Budget, Limit, Policy};
-use crate::analyse::gate::statistics::{Change, Sides, mean, relative_change, typical};
+use crate::analyse::gate::statistics::{Change, Sides, geometric_mean, mean, relative_change};
 
 pub fn judge(runs: &Sides<Vec<Run>>, policy: &Policy) -> Vec<Row> {
     let judge = |(index, budget): (usize, &Budget)| {
@@ -10,7 +10,7 @@ pub fn judge(runs: &Sides<Vec<Run>>, policy: &Policy) -> Vec<Row> {
         (row.part, row.is_budget, row.is_gated) =
             (budget.part.map(|part| part.as_str()), true, true);
         if let Err(reason) = evaluate(&mut row, budget, runs.map(|side| readings(side, index))) {
-            row.give_up(reason);
+            row.mark_inconclusive(reason);
         }
         row
     };
@@ -34,7 +34,9 @@ fn evaluate(
         match budget.limit {
             Limit::Rise(_) => mean(&values),
             // A percentile of 0 in one run would pull the geometric mean under any limit.
-            _ if budget.metric.share().is_some() && !values.contains(&0.0) => typical(&values),
+            _ if budget.metric.share().is_some() && !values.contains(&0.0) => {
+                geometric_mean(&values)
+            }
             _ => values.into_iter().fold(0.0, f64::max),
         }
     };

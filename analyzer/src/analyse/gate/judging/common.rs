@@ -1,6 +1,6 @@
 //! Restricts all runs to the sources and the fields that every one of them has.
 
-use crate::analyse::gate::model::{GATED_SOURCES, QueueTime, Run, Sight, how_to_record};
+use crate::analyse::gate::model::{GATED_SOURCES, ObservedFields, QueueTime, Run, how_to_record};
 use crate::analyse::gate::statistics::Sides;
 use crate::load::Part;
 
@@ -40,12 +40,12 @@ pub fn restrict_to_common_sources(
 
 /// Drops what some run did not see, and returns the part that stands for the whole latency.
 pub fn restrict_to_common_fields(runs: &mut Sides<Vec<Run>>) -> Part {
-    let sights = Vec::from_iter(runs.iter().map(|run| run.sight));
-    let all = |holds: &dyn Fn(&Sight) -> bool| sights.iter().all(holds);
-    let has_device_time = all(&|sight| sight.has_device_time);
-    let has_flushes = all(&|sight| sight.has_flushes);
-    let are_totals_alike = all(&|sight| sight.queue == sights[0].queue);
-    let has_totals = are_totals_alike && sights[0].queue != QueueTime::Unseen;
+    let observed_by_run = Vec::from_iter(runs.iter().map(|run| run.observed));
+    let all = |holds: &dyn Fn(&ObservedFields) -> bool| observed_by_run.iter().all(holds);
+    let has_device_time = all(&|observed| observed.has_device_time);
+    let has_flushes = all(&|observed| observed.has_flushes);
+    let are_totals_alike = all(&|observed| observed.queue == observed_by_run[0].queue);
+    let has_totals = are_totals_alike && observed_by_run[0].queue != QueueTime::Unseen;
     let whole = if has_device_time && !has_totals { Part::Device } else { Part::Total };
     let is_kept = |name: &str| match whole {
         Part::Device => name == Part::Device.as_str(),
@@ -54,7 +54,7 @@ pub fn restrict_to_common_fields(runs: &mut Sides<Vec<Run>>) -> Part {
     for run in runs.iter_mut() {
         for series in run.series.values_mut() {
             series.keep_parts(is_kept);
-            series.errors = series.errors.filter(|_| run.sight.has_errors);
+            series.errors = series.errors.filter(|_| run.observed.has_errors);
         }
         for stalled in run.stalls.values_mut() {
             stalled.time = stalled.time.filter(|_| has_device_time && are_totals_alike);

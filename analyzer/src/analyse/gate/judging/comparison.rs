@@ -1,10 +1,10 @@
 //! One percentile of one part on both sides, and what follows from it.
 
-use super::mix::Likeness;
+use super::mix::MixAdjustment;
 use crate::analyse::gate::model::{BLOCK, Cause, Kind, Metric, Outcome, Row, Series};
 use crate::analyse::gate::policy::Tolerance;
 use crate::analyse::gate::statistics::{
-    Blend, Confidence, Curve, Estimate, Sample, Sides, compare_percentiles,
+    Confidence, Curve, Estimate, Reweight, Sample, Sides, compare_percentiles,
 };
 
 pub const TOO_NOISY: &str =
@@ -20,7 +20,7 @@ pub struct Comparison {
 
 pub struct Comparer<'a> {
     pub runs: Sides<Vec<&'a Series>>,
-    pub likeness: Option<Likeness>,
+    pub likeness: Option<MixAdjustment>,
     pub confidence: Confidence,
 }
 
@@ -30,7 +30,7 @@ impl Comparer<'_> {
     }
 
     pub fn compare(&self, part: usize, metric: Metric, exact: &Sides<Vec<f64>>) -> Comparison {
-        let raw = self.runs.map(|side| curves(side, part, |_| Blend::AS_IT_IS));
+        let raw = self.runs.map(|side| curves(side, part, |_| Reweight::AS_IT_IS));
         // A median can lie in the gap between two kinds, where it says nothing of either. So they
         // are lined up for it. A tail is to be the slowest events, of whatever kind.
         let lines_up = metric == Metric::P50;
@@ -39,7 +39,7 @@ impl Comparer<'_> {
             self.runs.zip(&likeness.blends).map(|(side, blends)| {
                 curves(side, part, |kind| match lines_up {
                     true => blends[kind],
-                    false => Blend { stretch: 1.0, ..blends[kind] },
+                    false => Reweight { stretch: 1.0, ..blends[kind] },
                 })
             })
         });
@@ -57,7 +57,7 @@ impl Comparer<'_> {
         metric: Metric,
     ) -> Option<Estimate> {
         // Weighting discards some events, and that alone should not cost a row its verdict.
-        let least = metric.fewest_samples() as f64 / 2.0;
+        let least = metric.min_samples() as f64 / 2.0;
         if !curves.both(|side| side.iter().all(|curve| curve.weight() >= least)) {
             return None;
         }
@@ -71,9 +71,11 @@ impl Comparer<'_> {
     }
 }
 
-fn curves(runs: &[&Series], part: usize, blend: impl Fn(&Kind) -> Blend) -> Vec<Curve> {
+fn curves(runs: &[&Series], part: usize, blend: impl Fn(&Kind) -> Reweight) -> Vec<Curve> {
     let curve = |series: &&Series| {
-        Curve::of(series.kinds.iter().map(|(kind, sketches)| (&sketches[part], blend(kind))))
+        Curve::from_sketches(
+            series.kinds.iter().map(|(kind, sketches)| (&sketches[part], blend(kind))),
+        )
     };
     runs.iter().map(curve).collect()
 }
@@ -112,7 +114,7 @@ impl Comparison {
             None if may_be_the_mix => {
                 (row.verdict, row.cause) = (Outcome::TooFewSamples, Some(Cause::Workload));
                 if is_gated_median {
-                    row.give_up(match row.subject.table {
+                    row.mark_inconclusive(match row.subject.table {
                         BLOCK => "it is slower, but too few requests are alike in size to compare",
                         _ => "it is slower, but too few calls are from like threads to compare",
                     });
@@ -124,7 +126,7 @@ impl Comparison {
         let is_suspect = judged.rise() > judged.base
             || judged.gap.is_some_and(|gap| gap > tolerance.allowance(judged.base));
         if row.verdict == Outcome::Noise && is_gated_median && is_suspect {
-            row.give_up(TOO_NOISY);
+            row.mark_inconclusive(TOO_NOISY);
         }
     }
 }

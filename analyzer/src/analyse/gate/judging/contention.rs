@@ -5,9 +5,11 @@ use super::incidents::least_rise_ns;
 use super::pairs::{Pair, Pairs};
 use super::times;
 use super::times::UNSEEN_NOISE;
-use crate::analyse::gate::model::{Cause, Contention, Metric, Outcome, Row, Subject};
+use crate::analyse::gate::model::{Cause, Contention, Metric, Outcome, Row, SeriesKey};
 use crate::analyse::gate::policy::Policy;
-use crate::analyse::gate::statistics::{Bursts, Confidence, Sides, compare_bursts, mean_amount};
+use crate::analyse::gate::statistics::{
+    Confidence, Sides, TotalWithVariance, compare_totals, mean_amount,
+};
 
 /// Wait time has fallen if it is under this share of the base's. A hot lock's median leaps when
 /// its many brief waits go away, which is no harm.
@@ -21,7 +23,7 @@ pub fn tests(pairs: &Pairs) -> usize {
 
 /// The sum of all locks comes first.
 pub fn judge(pairs: &Pairs, policy: &Policy, confidence: Confidence) -> Vec<Row> {
-    let all_locks = Subject::all_locks();
+    let all_locks = SeriesKey::all_locks();
     let Some(all) = pairs.contention.iter().find(|pair| *pair.subject == all_locks) else {
         return Vec::new();
     };
@@ -62,7 +64,7 @@ fn wait_time(
     confidence: Confidence,
 ) -> WaitTime {
     // A run that lacks the lock never waited for it, for as long as it ran.
-    let runs: Sides<Vec<Bursts>> = pair.runs.zip(&all.present()).map(|(own, all)| {
+    let runs: Sides<Vec<TotalWithVariance>> = pair.runs.zip(&all.present()).map(|(own, all)| {
         let time = |(own, all): (&Option<&Contention>, &&Contention)| {
             own.map_or(all.time.without_any(), |own| own.time)
         };
@@ -70,7 +72,7 @@ fn wait_time(
     });
     let mut tolerance = policy.tolerance(pair.subject, Metric::WaitTime, None);
     let least_ns = *tolerance.min_delta.get_or_insert(least_rise_ns(&runs.new));
-    let mut estimate = compare_bursts(&runs, confidence);
+    let mut estimate = compare_totals(&runs, confidence);
     if runs.both(|side| side.len() == 1) && !tolerance.is_named {
         estimate = estimate.widened(UNSEEN_NOISE);
     }
@@ -89,7 +91,7 @@ fn wait_time(
     };
     let is_suspect = estimate.gap.is_some_and(|gap| gap > least_ns.max(estimate.base));
     if verdict == Outcome::Noise && row.is_gated && is_suspect {
-        row.give_up(TOO_NOISY);
+        row.mark_inconclusive(TOO_NOISY);
     }
     let matters = estimate.new > least_ns && estimate.new >= estimate.base * UNCHANGED_SHARE;
     WaitTime { row, rise_ns: estimate.rise(), matters }

@@ -9,7 +9,7 @@ use crate::analyse::gate::statistics::Sides;
 use crate::units;
 
 /// A verdict must rest on this share of one side's events.
-const LEAST_JUDGED: f64 = 0.5;
+const MIN_JUDGED: f64 = 0.5;
 
 const NOTHING_GATED: &str = "nothing that is gated was observed";
 
@@ -38,7 +38,11 @@ pub fn gaps(
         }
         let found = of_source(pairs, source, &own);
         // `block` is on by default, so a job that barely uses a disk has it too.
-        if source == BLOCK && others_decide && !found.is_empty() && pairs.of(BLOCK).all(is_rare) {
+        if source == BLOCK
+            && others_decide
+            && !found.is_empty()
+            && pairs.in_table(BLOCK).all(is_rare)
+        {
             notes.push("There is too little block I/O to compare its latency.".into());
         } else {
             gaps.extend(found);
@@ -52,12 +56,12 @@ pub fn gaps(
 }
 
 fn is_rare(pair: &Pair<Series>) -> bool {
-    pair.present().both(|side| side.iter().all(|run| run.events < Metric::P50.fewest_samples()))
+    pair.present().both(|side| side.iter().all(|run| run.events < Metric::P50.min_samples()))
 }
 
 fn unmatched_functions(pairs: &Pairs) -> Vec<String> {
     let note = |(side, in_base): (&str, bool)| {
-        let lone = pairs.of(FUNCS).filter(|pair| !pair.is_matched());
+        let lone = pairs.in_table(FUNCS).filter(|pair| !pair.is_matched());
         let own = lone.filter(|pair| pair.present().new.is_empty() == in_base);
         let list = units::list(own.map(|pair| pair.subject), 4);
         (!list.is_empty()).then(|| {
@@ -76,9 +80,9 @@ fn of_source(pairs: &Pairs, source: &str, rows: &[&Row]) -> Vec<String> {
         BLOCK => ("no I/O", unmatched_disks(pairs)),
         _ => ("no calls that returned", None),
     };
-    if !pairs.of(source).any(|pair| pair.is_matched()) {
+    if !pairs.in_table(source).any(|pair| pair.is_matched()) {
         let held = |side: fn(Sides<u64>) -> u64| {
-            let own = pairs.of(source).filter(|pair| side(pair.events()) > 0);
+            let own = pairs.in_table(source).filter(|pair| side(pair.events()) > 0);
             Some(units::list(own.map(|pair| pair.subject), 4)).filter(|list| !list.is_empty())
         };
         let [base, new] = [held(|events| events.base), held(|events| events.new)]
@@ -106,10 +110,10 @@ fn of_source(pairs: &Pairs, source: &str, rows: &[&Row]) -> Vec<String> {
         true => "total time was not observed".into(),
         false => format!(
             "too few samples; a median needs {} in every run, not all in one burst",
-            Metric::P50.fewest_samples()
+            Metric::P50.min_samples()
         ),
     };
-    let too_little = (!gated.is_empty() && share < LEAST_JUDGED).then(|| {
+    let too_little = (!gated.is_empty() && share < MIN_JUDGED).then(|| {
         format!("{} of the {}s could be compared: {why}", units::percent(share), noun(source))
     });
     unmatched_disks.into_iter().chain(too_little).collect()
@@ -121,7 +125,7 @@ fn unmatched_disks(pairs: &Pairs) -> Option<String> {
         let kept = pairs.series.iter().filter(|pair| keep(pair.events()));
         BTreeSet::from_iter(kept.filter_map(|pair| pair.subject.get("disk")))
     };
-    let enough = Metric::P50.fewest_samples();
+    let enough = Metric::P50.min_samples();
     let base = &disks(&|events| events.base >= enough) - &disks(&|events| events.new > 0);
     let new = &disks(&|events| events.new >= enough) - &disks(&|events| events.base > 0);
     let (first_base, first_new) = base.first().zip(new.first())?;

@@ -23,7 +23,7 @@ pub struct Difference {
 /// Its disk, if it has one, and its name.
 type Setting = (Option<Name>, String);
 
-pub fn of(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
+pub fn find(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
     let sides = runs.map(|side| {
         let mut all = BTreeMap::<Setting, BTreeSet<_>>::new();
         for (key, value) in side.iter().flat_map(settings) {

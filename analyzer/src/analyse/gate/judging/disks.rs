@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use iotape_format::manifest::Disk;
 
-use crate::analyse::gate::model::{Match, Run, Subject, bare};
+use crate::analyse::gate::model::{Match, Run, SeriesKey, bare};
 use crate::analyse::gate::statistics::Sides;
 use crate::load::Name;
 use crate::units;
@@ -78,7 +78,7 @@ fn rename(run: &mut Run, name: impl Fn(Name) -> Name) {
     rekey(&mut run.stalls, &run.disk_names);
 }
 
-fn rekey<T>(by_subject: &mut BTreeMap<Subject, T>, names: &BTreeMap<Name, Name>) {
+fn rekey<T>(by_subject: &mut BTreeMap<SeriesKey, T>, names: &BTreeMap<Name, Name>) {
     for (mut subject, value) in std::mem::take(by_subject) {
         for (_, disk) in subject.keys.iter_mut().filter(|(key, _)| *key == "disk") {
             *disk = disk.map(|disk| names.get(&disk).copied().unwrap_or(disk));

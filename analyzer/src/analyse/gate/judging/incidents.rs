@@ -4,17 +4,17 @@ use super::pairs::{Pair, Pairs};
 use crate::analyse::gate::model::{BLOCK, Cause, Metric, Outcome, Row, Series, Stalled};
 use crate::analyse::gate::policy::Policy;
 use crate::analyse::gate::statistics::{
-    Bursts, Confidence, Sides, compare_bursts, mean_amount, mean_exposure,
+    Confidence, Sides, TotalWithVariance, compare_totals, mean_amount, mean_exposure,
 };
 
 /// Any busy machine stalls a little, and waits a little for locks. So by default a rise must
 /// exceed both of these.
-pub const LEAST_STALL_NS: f64 = 250e6;
-const LEAST_STALL_SHARE: f64 = 0.02;
+pub const MIN_STALL_NS: f64 = 250e6;
+const MIN_STALL_SHARE: f64 = 0.02;
 
 /// A figure that is 0 in every run is no test.
 pub fn tests(pairs: &Pairs) -> usize {
-    let errors = pairs.of(BLOCK).map(|pair| bursts(pair, |series| series.errors));
+    let errors = pairs.in_table(BLOCK).map(|pair| bursts(pair, |series| series.errors));
     let stalls = pairs.stalls.iter().map(|pair| bursts(pair, |stalled| stalled.time));
     let observed = errors.chain(stalls).filter_map(Sides::transpose);
     observed.filter(|runs| !runs.both(|side| mean_amount(side) == 0.0)).count()
@@ -32,7 +32,7 @@ pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> R
         ..Row::new(pair.subject, Metric::Errors)
     };
     let Some(runs) = runs.transpose() else { return Row { verdict: Outcome::Unobserved, ..row } };
-    let mut estimate = compare_bursts(&runs, confidence);
+    let mut estimate = compare_totals(&runs, confidence);
     if mean_amount(&runs.base) == 0.0 {
         // Where there were none, even one in a single run is news.
         estimate.low = estimate.new;
@@ -55,7 +55,7 @@ pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence)
         return Row { verdict: Outcome::Unmatched, ..row };
     }
     tolerance.min_delta.get_or_insert(least_rise_ns(&runs.new));
-    let estimate = compare_bursts(&runs, confidence);
+    let estimate = compare_totals(&runs, confidence);
     let verdict = tolerance.outcome(&estimate, estimate.base);
     let length = |stalled: &&Stalled| stalled.time.map(|time| time.amount as u64);
     let worst = pair.present().new.into_iter().max_by_key(length);
@@ -63,11 +63,16 @@ pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence)
     Row { change: estimate.change(), verdict, cause, ..row }
 }
 
-pub fn least_rise_ns(runs: &[Bursts]) -> f64 {
-    LEAST_STALL_NS.max(mean_exposure(runs) * LEAST_STALL_SHARE)
+pub fn least_rise_ns(runs: &[TotalWithVariance]) -> f64 {
+    MIN_STALL_NS.max(mean_exposure(runs) * MIN_STALL_SHARE)
 }
 
 /// A run that lacks the subject had none. A side is `None` if one of its runs could not see them.
-fn bursts<T>(pair: &Pair<T>, of: impl Fn(&T) -> Option<Bursts>) -> Sides<Option<Vec<Bursts>>> {
-    pair.runs.map(|side| side.iter().map(|run| run.map_or(Some(Bursts::default()), &of)).collect())
+fn bursts<T>(
+    pair: &Pair<T>,
+    of: impl Fn(&T) -> Option<TotalWithVariance>,
+) -> Sides<Option<Vec<TotalWithVariance>>> {
+    pair.runs.map(|side| {
+        side.iter().map(|run| run.map_or(Some(TotalWithVariance::default()), &of)).collect()
+    })
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use iotape_format::manifest::Options;
 
 use crate::analyse::Key;
-use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, Flaw, Metric, Outcome, Row, Run};
+use crate::analyse::gate::model::{
+    BLOCK, FUNCS, FUTEX, InconclusiveReason, Metric, Outcome, Row, Run,
+};
 use crate::analyse::gate::policy::{Policy, Selector};
 use crate::analyse::gate::statistics::Sides;
 use crate::units::count;
@@ -14,9 +16,12 @@ use crate::units::count;
 const WORTH_A_NOTE: f64 = 0.25;
 
 /// The flaws that bear on `sources`.
-pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<Flaw> {
+pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<InconclusiveReason> {
     let mut flaws = Vec::from_iter(runs.iter().flat_map(|run| {
-        let named = |flaw: &Flaw| Flaw { words: format!("{}: {}", run.name, flaw.words), ..*flaw };
+        let named = |flaw: &InconclusiveReason| InconclusiveReason {
+            words: format!("{}: {}", run.name, flaw.words),
+            ..*flaw
+        };
         run.flaws.iter().map(named)
     }));
     type IsUsed = fn(&Options) -> bool;
@@ -35,7 +40,7 @@ pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<Flaw> {
             let words = format!(
                 "{with} was recorded with {choice} and {without} without, so they are incomparable"
             );
-            flaws.push(Flaw { source, words });
+            flaws.push(InconclusiveReason { source, words });
         }
     }
     flaws.retain(|flaw| flaw.source.is_none_or(|source| sources.contains(&source)));
@@ -69,11 +74,15 @@ pub fn of_rules(
         let mut is_idle = true;
         for row in rows.iter_mut().filter(|row| rule.covers(&row.subject, row.metric, row.part)) {
             is_idle = false;
-            if rule.insists() && row.is_gated && !row.verdict.is_judged() && row.reason.is_none() {
-                row.give_up(match row.verdict {
+            if rule.is_required()
+                && row.is_gated
+                && !row.verdict.is_judged()
+                && row.reason.is_none()
+            {
+                row.mark_inconclusive(match row.verdict {
                     Outcome::TooFewSamples => format!(
                         "the policy names it, but it has too few samples: each run needs {}",
-                        count(row.metric.fewest_samples())
+                        count(row.metric.min_samples())
                     ),
                     verdict => format!("the policy names it, but it is {}", verdict.as_str()),
                 });
@@ -94,7 +103,7 @@ pub fn of_rules(
             continue;
         }
         // A lock that nobody waited for has no rows.
-        match (is_idle, rule.insists() && (rule.selector.table() != FUTEX || !has_locks)) {
+        match (is_idle, rule.is_required() && (rule.selector.table() != FUTEX || !has_locks)) {
             (true, true) => doubts.push(idle),
             (true, false) => notes.push(format!("{idle}.")),
             (false, _) => {}

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::pairs::Pairs;
 use crate::analyse::gate::model::{BLOCK, Kind, Series};
-use crate::analyse::gate::statistics::{Blend, Curve, Sides, Sketch, share_error};
+use crate::analyse::gate::statistics::{Curve, Reweight, Sides, Sketch, share_error};
 use crate::load::Name;
 use crate::units;
 
@@ -16,7 +16,7 @@ const WORTH_WEIGHTING: f64 = 2.0;
 
 /// A share must move by this many standard errors, and by this much, to be reported.
 const WORTH_TELLING: f64 = 5.0;
-const LEAST_SHIFT: f64 = 0.1;
+const MIN_SHIFT: f64 = 0.1;
 
 /// An op, size or comm whose share of the requests changed.
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ struct Mix<K> {
 }
 
 impl<K: Ord> Mix<K> {
-    fn of(runs: impl IntoIterator<Item = Sides<Vec<(K, u64)>>>) -> Self {
+    fn from_runs(runs: impl IntoIterator<Item = Sides<Vec<(K, u64)>>>) -> Self {
         let mut mix = Self { counts: BTreeMap::new(), totals: Sides::default() };
         for Sides { base, new } in runs {
             for (key, count) in base {
@@ -76,21 +76,21 @@ fn tally<K>(runs: &Sides<Vec<&Series>>, key: impl Fn(&Kind) -> K) -> Sides<Vec<(
 }
 
 /// How to compare a subject of several kinds, like for like.
-pub struct Likeness {
+pub struct MixAdjustment {
     pub mix_differs: bool,
     /// The weights thin each side to the mix that both contain. The stretches bring every kind's
     /// median in the base to that of all kinds together.
-    pub blends: Sides<BTreeMap<Kind, Blend>>,
+    pub blends: Sides<BTreeMap<Kind, Reweight>>,
 }
 
-impl Likeness {
+impl MixAdjustment {
     /// `part` is the one that the kinds are lined up by. `None` if there is only one kind.
-    pub fn of(runs: &Sides<Vec<&Series>>, part: usize) -> Option<Self> {
-        let exact = Mix::of([tally(runs, |kind| *kind)]);
+    pub fn from_runs(runs: &Sides<Vec<&Series>>, part: usize) -> Option<Self> {
+        let exact = Mix::from_runs([tally(runs, |kind| *kind)]);
         // A program that was renamed is still to be held against its old self.
         let by_comm = exact.common_share() >= 0.5;
         let class = |kind: &Kind| Kind { comm: kind.comm.filter(|_| by_comm), ..*kind };
-        let mix = Some(Mix::of([tally(runs, class)])).filter(|mix| mix.counts.len() > 1)?;
+        let mix = Some(Mix::from_runs([tally(runs, class)])).filter(|mix| mix.counts.len() > 1)?;
 
         let mut classes = BTreeMap::<_, Vec<_>>::new();
         for (kind, sketches) in runs.base.iter().flat_map(|series| &series.kinds) {
@@ -103,7 +103,7 @@ impl Likeness {
             let blend = |class: Kind| {
                 let shares = mix.shares(&class);
                 let weight = shares.base.min(shares.new) / own(shares).max(f64::MIN_POSITIVE);
-                Blend { weight, stretch: stretches.get(&class).copied().unwrap_or(1.0) }
+                Reweight { weight, stretch: stretches.get(&class).copied().unwrap_or(1.0) }
             };
             exact.counts.keys().map(|kind| (*kind, blend(class(kind)))).collect()
         };
@@ -116,17 +116,18 @@ impl Likeness {
 
 /// At least 1 ns, so that it can be divided by.
 fn median<'a>(sketches: impl Iterator<Item = &'a &'a Sketch>) -> f64 {
-    let curve = Curve::of(sketches.map(|sketch| (*sketch, Blend::AS_IT_IS)));
+    let curve = Curve::from_sketches(sketches.map(|sketch| (*sketch, Reweight::AS_IT_IS)));
     if curve.weight() > 0.0 { curve.at(0.5).max(1.0) } else { 1.0 }
 }
 
 pub fn shifts(pairs: &Pairs) -> Vec<Shift> {
-    let all = || pairs.of(BLOCK).map(|pair| (pair.subject, pair.present()));
-    let ops = Mix::of(all().map(|(subject, runs)| tally(&runs, |_| subject.get("op"))));
+    let all = || pairs.in_table(BLOCK).map(|pair| (pair.subject, pair.present()));
+    let ops = Mix::from_runs(all().map(|(subject, runs)| tally(&runs, |_| subject.get("op"))));
     // Flushes have no size, and show as an op.
-    let sizes =
-        Mix::of(all().map(|(_, runs)| tally(&runs, |kind| kind.size.filter(|size| *size > 0))));
-    let comms = Mix::of(all().map(|(_, runs)| tally(&runs, |kind| kind.comm)));
+    let sizes = Mix::from_runs(
+        all().map(|(_, runs)| tally(&runs, |kind| kind.size.filter(|size| *size > 0))),
+    );
+    let comms = Mix::from_runs(all().map(|(_, runs)| tally(&runs, |kind| kind.comm)));
     let name = |name: Name| name.to_string();
     (told("op", &ops, name).chain(told("size", &sizes, units::bytes)))
         .chain(told("comm", &comms, name))
@@ -144,6 +145,6 @@ fn told<K: Ord + Copy>(
     mix.counts.keys().filter(move |_| is_known).filter_map(move |value| {
         let Sides { base, new } = mix.shares(value).map(|share| (share * 1e4).round() / 1e4);
         let shift = Shift { key, value: name((*value)?), base_share: base, new_share: new };
-        ((new - base).abs() >= LEAST_SHIFT && mix.has_moved(value, WORTH_TELLING)).then_some(shift)
+        ((new - base).abs() >= MIN_SHIFT && mix.has_moved(value, WORTH_TELLING)).then_some(shift)
     })
 }

@@ -25,12 +25,12 @@ pub fn judge_pairs(pairs: &Pairs, policy: &Policy) -> Vec<Row> {
     let confidence =
         Confidence { tests: tests + incidents::tests(pairs) + contention::tests(pairs) };
     let mut rows = Vec::new();
-    for pair in pairs.of(BLOCK) {
+    for pair in pairs.in_table(BLOCK) {
         rows.extend(times::judge(pair, policy, confidence));
         rows.push(incidents::errors(pair, policy, confidence));
     }
     rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
-    rows.extend(pairs.of(FUNCS).flat_map(|pair| times::judge(pair, policy, confidence)));
+    rows.extend(pairs.in_table(FUNCS).flat_map(|pair| times::judge(pair, policy, confidence)));
     rows.extend(contention::judge(pairs, policy, confidence));
     rows
 }

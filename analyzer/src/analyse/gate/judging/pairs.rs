@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::analyse::gate::model::{Contention, Run, Series, Stalled, Subject};
+use crate::analyse::gate::model::{Contention, Run, Series, SeriesKey, Stalled};
 use crate::analyse::gate::statistics::Sides;
 
 pub struct Pairs<'a> {
@@ -12,13 +12,13 @@ pub struct Pairs<'a> {
 }
 
 impl<'a> Pairs<'a> {
-    pub fn of(&self, table: &str) -> impl Iterator<Item = &Pair<'a, Series>> {
+    pub fn in_table(&self, table: &str) -> impl Iterator<Item = &Pair<'a, Series>> {
         self.series.iter().filter(move |pair| pair.subject.table == table)
     }
 }
 
 pub struct Pair<'a, T> {
-    pub subject: &'a Subject,
+    pub subject: &'a SeriesKey,
     /// `None` for a run that lacks the subject.
     pub runs: Sides<Vec<Option<&'a T>>>,
 }
@@ -39,10 +39,10 @@ impl Pair<'_, Series> {
     }
 }
 
-pub fn of(runs: &Sides<Vec<Run>>) -> Pairs<'_> {
+pub fn pair_up(runs: &Sides<Vec<Run>>) -> Pairs<'_> {
     fn gather<'a, T>(
         runs: &'a Sides<Vec<Run>>,
-        of: impl Fn(&'a Run) -> &'a BTreeMap<Subject, T>,
+        of: impl Fn(&'a Run) -> &'a BTreeMap<SeriesKey, T>,
     ) -> Vec<Pair<'a, T>> {
         let subjects = BTreeSet::from_iter(runs.iter().flat_map(|run| of(run).keys()));
         let found =

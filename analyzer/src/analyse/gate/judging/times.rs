@@ -2,11 +2,11 @@
 
 use super::cause;
 use super::comparison::{Comparer, Comparison};
-use super::mix::Likeness;
+use super::mix::MixAdjustment;
 use super::pairs::Pair;
 use crate::analyse::gate::model::{FUTEX, Metric, Outcome, Row, Series};
 use crate::analyse::gate::policy::Policy;
-use crate::analyse::gate::statistics::{Confidence, Sides, typical};
+use crate::analyse::gate::statistics::{Confidence, Sides, geometric_mean};
 
 const COMPARED: [Metric; 3] = [Metric::P50, Metric::P99, Metric::P999];
 
@@ -28,7 +28,8 @@ pub fn tests(pair: &Pair<Series>, policy: &Policy) -> usize {
 pub fn judge(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Vec<Row> {
     let (parts, runs) = (&any_series(pair).parts, pair.present());
     let fullest = parts.iter().position(|part| part.distribution.count > 0).unwrap_or(0);
-    let comparer = Comparer { likeness: Likeness::of(&runs, fullest), runs, confidence };
+    let comparer =
+        Comparer { likeness: MixAdjustment::from_runs(&runs, fullest), runs, confidence };
     let by_metric = COMPARED.map(|metric| judge_metric(pair, metric, fullest, &comparer, policy));
     (0..parts.len()).flat_map(|part| by_metric.iter().map(move |rows| rows[part].clone())).collect()
 }
@@ -73,7 +74,9 @@ fn judge_metric(
         }
         if has_starved(&row) {
             let noun = row.subject.noun();
-            row.give_up(format!("it more than doubled, and too few {noun}s are left to be sure"));
+            row.mark_inconclusive(format!(
+                "it more than doubled, and too few {noun}s are left to be sure"
+            ));
         }
         row
     };
@@ -82,7 +85,7 @@ fn judge_metric(
 
 /// A job that runs for a fixed time gets little done on a disk that has become very slow.
 fn has_starved(row: &Row) -> bool {
-    let enough = Some(row.metric.fewest_samples());
+    let enough = Some(row.metric.min_samples());
     (row.is_gated && row.metric == Metric::P50 && row.verdict == Outcome::TooFewSamples)
         && row.base_count >= enough.max(row.new_count.map(|count| 2 * count))
         && row.new > row.base.map(|base| 2.0 * base)
@@ -93,7 +96,8 @@ fn describe(pair: &Pair<Series>, part: usize, metric: Metric) -> Row {
     let counts = pair
         .present()
         .map(|side| side.iter().map(|series| series.parts[part].distribution.count).sum::<u64>());
-    let values = values(pair, part, metric).map(|side| (!side.is_empty()).then(|| typical(side)));
+    let values =
+        values(pair, part, metric).map(|side| (!side.is_empty()).then(|| geometric_mean(side)));
     let is_observed = counts.zip(&pair.events()).both(|(timed, all)| **timed > 0 || **all == 0);
     Row {
         part: Some(any_series(pair).parts[part].name),
@@ -116,8 +120,7 @@ fn values(pair: &Pair<Series>, part: usize, metric: Metric) -> Sides<Vec<f64>> {
 }
 
 fn has_enough(pair: &Pair<Series>, part: usize, metric: Metric) -> bool {
-    let is_enough =
-        |series: &Series| series.parts[part].distribution.count >= metric.fewest_samples();
+    let is_enough = |series: &Series| series.parts[part].distribution.count >= metric.min_samples();
     pair.runs.both(|side| side.iter().all(|run| run.is_some_and(is_enough)))
 }
 

@@ -1,6 +1,6 @@
 //! Doubts from the calls and waits that percentiles leave out, since their length is unknown.
 
-use super::incidents::LEAST_STALL_NS;
+use super::incidents::MIN_STALL_NS;
 use super::pairs::{Pair, Pairs};
 use crate::analyse::gate::model::{FUNCS, Metric, Series};
 use crate::analyse::gate::policy::Policy;
@@ -29,7 +29,7 @@ pub fn doubts(pairs: &Pairs, policy: &Policy) -> Vec<String> {
 fn hung(pair: &Pair<Series>) -> Option<String> {
     let runs = pair.present();
     let finished = runs.base.iter().filter_map(|series| series.parts[0].distribution.max_ns).max();
-    let usual_ns = finished.unwrap_or(0).saturating_mul(2).max(LEAST_STALL_NS as u64);
+    let usual_ns = finished.unwrap_or(0).saturating_mul(2).max(MIN_STALL_NS as u64);
     let longest = runs.map(|side| side.iter().filter_map(|series| series.untimed.longest_ns).max());
     let ns = longest.new.filter(|ns| *ns > usual_ns && longest.base <= Some(usual_ns))?;
     Some(format!(

@@ -83,7 +83,7 @@ impl Metric {
         }
     }
 
-    pub fn fewest_samples(self) -> u64 {
+    pub fn min_samples(self) -> u64 {
         self.share().map_or(1, |share| (TAIL_SAMPLES / (1.0 - share)).round() as u64)
     }
 

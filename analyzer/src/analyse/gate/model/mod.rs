@@ -9,10 +9,10 @@ mod sources;
 
 pub use aliases::{Match, OWN_CGROUP, bare, cgroup_name, own_cgroup, renamed};
 pub use metric::Metric;
-pub use observed::{QueueTime, Sight};
-pub use row::{Cause, Outcome, Row, Subject};
+pub use observed::{ObservedFields, QueueTime};
+pub use row::{Cause, Outcome, Row, SeriesKey};
 pub use run::{
-    Contention, Flaw, Kind, Measured, Mentions, Reading, Run, Series, SeriesPart, Stalled, Untimed,
-    merged_notes,
+    Contention, InconclusiveReason, Kind, Measured, Mentions, Reading, Run, Series, SeriesPart,
+    Stalled, Untimed, merged_notes,
 };
 pub use sources::{ALL_LOCKS, BLOCK, FUNCS, FUTEX, GATED_SOURCES, how_to_record, noun};

@@ -1,13 +1,13 @@
 //! Which fields a recording observed. An imported capture has fewer than the recorder does.
 
-use iotape_format::Lack;
+use iotape_format::MissingField;
 
 use super::metric::Metric;
 use crate::load::{Part, Tape};
 
 /// What one recording observed.
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct ObservedFields {
     pub queue: QueueTime,
     pub has_device_time: bool,
     pub has_flushes: bool,
@@ -21,18 +21,19 @@ pub enum QueueTime {
     Unseen,
 }
 
-impl Sight {
-    pub fn of(tape: &Tape) -> Self {
-        let queue = match (tape.lacks(Lack::QueueTime), tape.lacks(Lack::EarlyQueueTime)) {
-            (true, _) => QueueTime::Unseen,
-            (false, true) => QueueTime::LateStart,
-            (false, false) => QueueTime::Whole,
-        };
+impl ObservedFields {
+    pub fn from_tape(tape: &Tape) -> Self {
+        let queue =
+            match (tape.lacks(MissingField::QueueTime), tape.lacks(MissingField::EarlyQueueTime)) {
+                (true, _) => QueueTime::Unseen,
+                (false, true) => QueueTime::LateStart,
+                (false, false) => QueueTime::Whole,
+            };
         Self {
             queue,
-            has_device_time: !tape.lacks(Lack::DeviceTime),
-            has_flushes: !tape.lacks(Lack::FlushTime),
-            has_errors: !tape.lacks(Lack::Errors),
+            has_device_time: !tape.lacks(MissingField::DeviceTime),
+            has_flushes: !tape.lacks(MissingField::FlushTime),
+            has_errors: !tape.lacks(MissingField::Errors),
         }
     }
 

@@ -13,7 +13,7 @@ use crate::units;
 
 /// Whose figures a row holds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Subject {
+pub struct SeriesKey {
     pub table: &'static str,
     pub keys: Vec<(&'static str, Option<Name>)>,
 }
@@ -49,7 +49,7 @@ pub enum Outcome {
 
 #[derive(Clone)]
 pub struct Row {
-    pub subject: Subject,
+    pub subject: SeriesKey,
     pub metric: Metric,
     pub part: Option<&'static str>,
     pub base: Option<f64>,
@@ -71,7 +71,7 @@ pub struct Row {
     pub reason: Option<String>,
 }
 
-impl Subject {
+impl SeriesKey {
     pub fn all_locks() -> Self {
         Self { table: FUTEX, keys: vec![("lock", Some(Name::new(ALL_LOCKS)))] }
     }
@@ -87,7 +87,7 @@ impl Subject {
 }
 
 /// `sda read, comm postgres`.
-impl fmt::Display for Subject {
+impl fmt::Display for SeriesKey {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let words = self.keys.iter().map(|(key, value)| match *key {
             "disk" | "op" => format!(" {}", value.unwrap_or_default()),
@@ -143,7 +143,7 @@ impl Outcome {
 }
 
 impl Row {
-    pub fn new(subject: &Subject, metric: Metric) -> Self {
+    pub fn new(subject: &SeriesKey, metric: Metric) -> Self {
         Self {
             subject: subject.clone(),
             metric,
@@ -178,7 +178,7 @@ impl Row {
         }
     }
 
-    pub fn give_up(&mut self, reason: impl ToString) {
+    pub fn mark_inconclusive(&mut self, reason: impl ToString) {
         (self.verdict, self.reason) = (Outcome::Inconclusive, Some(reason.to_string()));
     }
 
@@ -195,7 +195,7 @@ impl Row {
 
     /// For a row from flawed recordings. Missing rows can only lower a count, so one that is over
     /// a fixed budget stands.
-    pub fn withhold(&mut self) {
+    pub fn invalidate(&mut self) {
         let is_certain = self.verdict == Outcome::Regression
             && self.is_budget
             && self.base.is_none()
@@ -205,7 +205,7 @@ impl Row {
         }
     }
 
-    pub fn obstacle(&self) -> Option<String> {
+    pub fn inconclusive_reason(&self) -> Option<String> {
         Some(format!("{}, {}: {}", self.subject, self.measure(), self.reason.as_ref()?))
     }
 }

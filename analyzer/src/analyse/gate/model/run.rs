@@ -4,25 +4,25 @@ use std::collections::BTreeMap;
 
 use iotape_format::Manifest;
 
-use super::observed::Sight;
-use super::row::{Cause, Subject};
+use super::observed::ObservedFields;
+use super::row::{Cause, SeriesKey};
 use crate::analyse::Distribution;
-use crate::analyse::gate::statistics::{Bursts, Sketch};
+use crate::analyse::gate::statistics::{Sketch, TotalWithVariance};
 use crate::load::{Completeness, Name};
 
 pub struct Run {
     pub name: String,
     pub manifest: Manifest,
     pub completeness: Completeness,
-    pub sight: Sight,
+    pub observed: ObservedFields,
     /// The tables that this run recorded and the gate read.
     pub sources: Vec<&'static str>,
-    pub flaws: Vec<Flaw>,
+    pub flaws: Vec<InconclusiveReason>,
     pub mentions: Mentions,
     pub notes: Vec<String>,
-    pub series: BTreeMap<Subject, Series>,
-    pub stalls: BTreeMap<Subject, Stalled>,
-    pub contention: BTreeMap<Subject, Contention>,
+    pub series: BTreeMap<SeriesKey, Series>,
+    pub stalls: BTreeMap<SeriesKey, Stalled>,
+    pub contention: BTreeMap<SeriesKey, Contention>,
     /// One for each of the policy's budgets.
     pub readings: Vec<Reading>,
     /// What each disk with I/O is called in the result, by its kernel name.
@@ -38,7 +38,7 @@ pub struct Series {
     /// For each kind, a sketch of each part.
     pub kinds: BTreeMap<Kind, Vec<Sketch>>,
     /// `None` if they could not be seen.
-    pub errors: Option<Bursts>,
+    pub errors: Option<TotalWithVariance>,
     pub untimed: Untimed,
 }
 
@@ -77,7 +77,7 @@ pub struct Kind {
 
 pub struct Stalled {
     /// `None` if the runs cannot be compared by it.
-    pub time: Option<Bursts>,
+    pub time: Option<TotalWithVariance>,
     /// That of the longest stall.
     pub cause: Option<Cause>,
 }
@@ -85,7 +85,7 @@ pub struct Stalled {
 /// One run's contended waits for a lock.
 pub struct Contention {
     pub waits: u64,
-    pub time: Bursts,
+    pub time: TotalWithVariance,
 }
 
 /// What one run measured for one budget, or why it could not.
@@ -103,7 +103,7 @@ pub struct Measured {
 
 /// Why figures cannot be trusted.
 #[derive(Clone)]
-pub struct Flaw {
+pub struct InconclusiveReason {
     /// `None` if it spoils them all.
     pub source: Option<&'static str>,
     pub words: String,

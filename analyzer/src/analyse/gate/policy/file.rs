@@ -12,9 +12,9 @@ use super::values::{Bytes, Count, Nanos, OpName, PartName, Share};
 use super::{Budget, Limit, Policy, Rule, Selector, Threshold};
 use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, Metric};
 use crate::load::Part;
-use crate::typed;
+use crate::parse;
 
-const MOST_BYTES: u64 = 64 << 10;
+const MAX_BYTES: u64 = 64 << 10;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -72,8 +72,8 @@ struct BudgetEntry {
 
 pub fn read(path: &Path) -> Result<Policy> {
     let mut bytes = Vec::new();
-    fs::File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MOST_BYTES, "it is larger than the limit of 64 KiB");
+    fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of 64 KiB");
     let Ok(text) = String::from_utf8(bytes) else { bail!("it is not UTF-8, as TOML must be") };
     // More likely a failed copy than a wish for the defaults, and it would let everything pass.
     ensure!(!text.trim_start_matches('\u{feff}').trim().is_empty(), "it is empty");
@@ -111,7 +111,7 @@ fn with_hint(message: &str) -> String {
     // serde quotes the word that it does not know, and then each that it expected.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let hint = match quoted.next().filter(|_| message.starts_with("unknown ")) {
-        Some(unknown) => typed::suggestion(unknown, quoted),
+        Some(unknown) => parse::suggestion(unknown, quoted),
         None => hint.map_or("", |hint| hint.1).into(),
     };
     message.replace("unknown field", "unknown key") + &hint

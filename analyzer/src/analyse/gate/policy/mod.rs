@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::analyse::gate::model::{Metric, Outcome, Subject};
+use crate::analyse::gate::model::{Metric, Outcome, SeriesKey};
 use crate::analyse::gate::statistics::Estimate;
 use crate::load::{Name, Part};
 pub use selector::Selector;
@@ -103,7 +103,7 @@ impl Policy {
         !self.budgets.is_empty()
     }
 
-    pub fn tolerance(&self, subject: &Subject, metric: Metric, part: Option<&str>) -> Tolerance {
+    pub fn tolerance(&self, subject: &SeriesKey, metric: Metric, part: Option<&str>) -> Tolerance {
         let rules = || self.rules.iter().rev().filter(|rule| rule.covers(subject, metric, part));
         let general = match self.threshold {
             Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),
@@ -119,7 +119,7 @@ impl Policy {
             Threshold::Off => (false, DEFAULT_THRESHOLD),
             Threshold::Share(share) => (is_whole || rules().next().is_some(), share),
         };
-        let is_named = rules().any(Rule::insists);
+        let is_named = rules().any(Rule::is_required);
         Tolerance { gates, is_named, share, min_delta: min_delta.map(|ns| ns as f64) }
     }
 }
@@ -127,14 +127,14 @@ impl Policy {
 impl Rule {
     /// One that names no metric covers the percentiles, stall time and wait time, so that none
     /// silences errors by accident.
-    pub fn covers(&self, subject: &Subject, metric: Metric, part: Option<&str>) -> bool {
+    pub fn covers(&self, subject: &SeriesKey, metric: Metric, part: Option<&str>) -> bool {
         self.metric.map_or(metric != Metric::Errors, |own| own == metric)
             && part.map_or(self.is_for_whole, |part| part == self.part.as_str())
             && self.selector.matches(subject)
     }
 
     /// Its rows may not go unjudged.
-    pub fn insists(&self) -> bool {
+    pub fn is_required(&self) -> bool {
         self.metric.is_some() && self.threshold != Some(Threshold::Off)
     }
 }

@@ -3,7 +3,7 @@
 use std::convert::identity;
 use std::path::Path;
 
-use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, OWN_CGROUP, Subject, bare, own_cgroup};
+use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, OWN_CGROUP, SeriesKey, bare, own_cgroup};
 use crate::analyse::key::role;
 use crate::load::{Filters, Name, Tape};
 
@@ -26,9 +26,9 @@ impl Selector {
         }
     }
 
-    pub fn subject(&self) -> Subject {
+    pub fn subject(&self) -> SeriesKey {
         let keys = self.named().map(|(key, value)| (key, Some(Name::new(value))));
-        Subject { table: self.table(), keys: keys.collect() }
+        SeriesKey { table: self.table(), keys: keys.collect() }
     }
 
     /// Its keys take the place of the same filters on the command line.
@@ -59,7 +59,7 @@ impl Selector {
         pattern.is_some_and(|pattern| forms.any(|form| fits(pattern, form)))
     }
 
-    pub fn matches(&self, subject: &Subject) -> bool {
+    pub fn matches(&self, subject: &SeriesKey) -> bool {
         let rooted = |path: &str| Path::new("/").join(path);
         let has = |(key, wanted): (&str, &str)| {
             subject.get(key).is_some_and(|value| match key {
@@ -78,7 +78,7 @@ impl Selector {
         match (self.table(), &self.comm) {
             (BLOCK, Some(comm)) if comm.contains('/') => identity,
             (BLOCK, _) => role,
-            _ => Name::pool,
+            _ => Name::without_digits,
         }
     }
 

@@ -9,7 +9,7 @@ use iotape_format::Op;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use crate::load::Part;
-use crate::typed;
+use crate::parse;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Threshold {
@@ -41,7 +41,7 @@ macro_rules! read_as {
                 let read: fn(&str) -> Option<Self> = $read;
                 let words = std::iter::empty()$(.chain($words))?;
                 read(text.trim()).ok_or_else(|| {
-                    format!("{text:?} is not {}{}", $example, typed::suggestion(text, words))
+                    format!("{text:?} is not {}{}", $example, parse::suggestion(text, words))
                 })
             }
         }
@@ -58,7 +58,7 @@ read_as! {
     Threshold, "a percentage such as \"10%\", or \"off\"" among ["off"],
         |text| if text == "off" { Some(Self::Off) } else { share(text).map(Self::Share) };
     Share, "a percentage such as \"1%\"", |text| share(text).map(Self);
-    Nanos, "a duration such as \"500us\" or \"5ms\"", |text| typed::duration_ns(text).ok().map(Self);
+    Nanos, "a duration such as \"500us\" or \"5ms\"", |text| parse::duration_ns(text).ok().map(Self);
     Count, "a count such as 1000, or a rise such as \"+5%\"",
         |text| limit(text, text.parse().ok()).map(Self);
     Bytes, "a size such as \"64MiB\", or a rise such as \"+5%\"",

@@ -4,11 +4,15 @@ use anyhow::Result;
 use iotape_format::EndCause;
 use iotape_format::tables::{LOCKS, LOSS, TASKS};
 
-use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, Flaw};
+use crate::analyse::gate::model::{BLOCK, FUNCS, FUTEX, InconclusiveReason};
 use crate::load::{Tape, lost_rows};
 use crate::units::count;
 
-pub fn find(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<Vec<Flaw>> {
+pub fn find(
+    tape: &Tape,
+    sources: &[&'static str],
+    max_loss: f64,
+) -> Result<Vec<InconclusiveReason>> {
     let manifest = tape.manifest();
     let mut flaws = Vec::new();
     for &source in sources {
@@ -17,7 +21,10 @@ pub fn find(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<Vec<
         let cut_short =
             cut_short.map(|_| format!("probes of {source} were taken out before the end"));
         flaws.extend(
-            words.into_iter().chain(cut_short).map(|words| Flaw { source: Some(source), words }),
+            words
+                .into_iter()
+                .chain(cut_short)
+                .map(|words| InconclusiveReason { source: Some(source), words }),
         );
     }
     let lacks_segments = |names: &[&str]| {
@@ -51,7 +58,9 @@ pub fn find(tape: &Tape, sources: &[&'static str], max_loss: f64) -> Result<Vec<
         (is_thinned, Some(BLOCK), "--only-slower dropped the quick requests"),
     ];
     let others = others.into_iter().filter(|(applies, ..)| *applies);
-    flaws.extend(others.map(|(_, source, words)| Flaw { source, words: words.into() }));
+    flaws.extend(
+        others.map(|(_, source, words)| InconclusiveReason { source, words: words.into() }),
+    );
     Ok(flaws)
 }
 

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use crate::analyse::Key;
 use crate::analyse::gate::model::{
-    BLOCK, GATED_SOURCES, Match, Run, Sight, how_to_record, renamed,
+    BLOCK, GATED_SOURCES, Match, ObservedFields, Run, how_to_record, renamed,
 };
 use crate::analyse::gate::policy::Policy;
 use crate::load::{Completeness, Filters, Tape};
@@ -26,7 +26,7 @@ pub fn read_run(
     matches: &[Match],
     keys: Option<&[Key]>,
 ) -> Result<Run> {
-    Tape::open(path)?.despite_damage(|tape| {
+    Tape::open(path)?.retry_without_damaged(|tape| {
         let mut sources = Vec::from(GATED_SOURCES);
         sources.retain(|source| tape.tables().contains_key(*source));
         if sources.is_empty() {
@@ -37,8 +37,8 @@ pub fn read_run(
         let mut run = Run {
             name: path.display().to_string(),
             manifest: tape.manifest().clone(),
-            completeness: Completeness::of(tape, |source| sources.contains(&source))?,
-            sight: Sight::of(tape),
+            completeness: Completeness::from_tape(tape, |source| sources.contains(&source))?,
+            observed: ObservedFields::from_tape(tape),
             flaws: flaws::find(tape, &sources, policy.max_loss)?,
             mentions: names::look_up(tape, filters, policy, matches)?,
             sources,

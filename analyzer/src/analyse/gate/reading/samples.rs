@@ -12,8 +12,8 @@ pub fn enough_samples(
     unfinished: u64,
     noun: &str,
 ) -> Result<(), String> {
-    if timed < metric.fewest_samples() {
-        let (has, needs) = (counted(timed, noun), units::count(metric.fewest_samples()));
+    if timed < metric.min_samples() {
+        let (has, needs) = (counted(timed, noun), units::count(metric.min_samples()));
         return Err(format!("there are too few samples: {has}, where it needs {needs}"));
     }
     let beyond = metric.share().map(|share| (1.0 - share) * (timed + unfinished) as f64);

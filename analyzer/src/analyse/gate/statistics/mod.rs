@@ -1,19 +1,19 @@
 //! How far a figure would move if the runs were made again. Nothing here is random.
 
-mod bursts;
 mod percentiles;
 mod sides;
 mod sketch;
 mod slices;
+mod totals;
 
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-pub use bursts::{Bursts, compare_bursts, mean_amount, mean_exposure};
-pub use percentiles::{Sample, compare_percentiles, typical};
+pub use percentiles::{Sample, compare_percentiles, geometric_mean};
 pub use sides::Sides;
-pub use sketch::{BLOCKS, Blend, Curve, Sketch};
-pub use slices::{Blocks, Slicing};
+pub use sketch::{BATCHES, Curve, Reweight, Sketch};
+pub use slices::{Slicing, TimeBatches};
+pub use totals::{TotalWithVariance, compare_totals, mean_amount, mean_exposure};
 
 /// The chance that any interval of a comparison misses the truth. Blocks of one run are not quite
 /// independent, so they are held to the stricter figure.

@@ -9,7 +9,7 @@ pub struct Sample<'a> {
 }
 
 /// The geometric mean, since noise multiplies a latency rather than adding to it.
-pub fn typical(runs: &[f64]) -> f64 {
+pub fn geometric_mean(runs: &[f64]) -> f64 {
     match runs {
         [only] => *only,
         _ => mean(&Vec::from_iter(runs.iter().map(|ns| ns.ln_1p()))).exp_m1(),
@@ -23,7 +23,7 @@ pub fn compare_percentiles(
     share: f64,
     confidence: Confidence,
 ) -> Option<Estimate> {
-    let noise = runs.map(|side| RankNoise::of(side, share)).transpose()?;
+    let noise = runs.map(|side| RankNoise::from_runs(side, share)).transpose()?;
     let variance = noise.base.variance + noise.new.variance;
     // Welch and Satterthwaite's degrees of freedom.
     let inverse = noise.map(|side| (side.variance / variance).powi(2) / side.freedom);
@@ -42,7 +42,7 @@ pub fn compare_percentiles(
     let between =
         confidence.between_runs(&runs.map(|side| side.iter().map(|run| run.ns.ln_1p()).collect()));
     let values = runs.map(|side| Vec::from_iter(side.iter().map(|run| run.ns)));
-    let Sides { base, new } = values.map(|side| typical(side));
+    let Sides { base, new } = values.map(|side| geometric_mean(side));
     Some(Estimate {
         base,
         new,
@@ -59,7 +59,7 @@ struct RankNoise {
 }
 
 impl RankNoise {
-    fn of(runs: &[Sample], share: f64) -> Option<Self> {
+    fn from_runs(runs: &[Sample], share: f64) -> Option<Self> {
         let mut sum = Self { variance: 0.0, freedom: 0.0 };
         for run in runs {
             let (variance, freedom) = run.curve.rank_variance(share)?;

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 /// A run is cut into this many stretches of time. Events that are close in time are alike, so only
 /// long stretches count as independent.
-pub const BLOCKS: usize = 10;
+pub const BATCHES: usize = 10;
 
 /// Fewer blocks than this say too little about the noise.
-const FEWEST_BLOCKS: usize = 5;
+const MIN_BLOCKS: usize = 5;
 
 /// A bucket is a float's exponent and the first 6 bits of its fraction: at most 1.6% wide.
 const DROPPED_BITS: u32 = 17;
@@ -44,27 +44,28 @@ fn value_in(bucket: u16, fraction: f64) -> f64 {
 
 /// How a sketch enters a curve.
 #[derive(Clone, Copy)]
-pub struct Blend {
+pub struct Reweight {
     /// Of each event, and at most 1.
     pub weight: f64,
     /// Multiplies each duration.
     pub stretch: f64,
 }
 
-impl Blend {
+impl Reweight {
     pub const AS_IT_IS: Self = Self { weight: 1.0, stretch: 1.0 };
 }
 
 /// The cumulative distribution of some sketches.
 pub struct Curve {
     /// In rising order, each with the weight in it and in all before it, by block.
-    buckets: Vec<(u16, [f64; BLOCKS])>,
+    buckets: Vec<(u16, [f64; BATCHES])>,
 }
 
 impl Curve {
-    pub fn of<'a>(sketches: impl Iterator<Item = (&'a Sketch, Blend)>) -> Self {
-        let mut buckets = BTreeMap::<_, [f64; BLOCKS]>::new();
-        for (sketch, Blend { weight, stretch }) in sketches.filter(|(_, blend)| blend.weight > 0.0)
+    pub fn from_sketches<'a>(sketches: impl Iterator<Item = (&'a Sketch, Reweight)>) -> Self {
+        let mut buckets = BTreeMap::<_, [f64; BATCHES]>::new();
+        for (sketch, Reweight { weight, stretch }) in
+            sketches.filter(|(_, blend)| blend.weight > 0.0)
         {
             // In order, since a sum of floats depends on it.
             for (&(bucket, block), &count) in BTreeMap::from_iter(&sketch.0) {
@@ -72,8 +73,8 @@ impl Curve {
                 buckets.entry(bucket).or_default()[usize::from(block)] += weight * count as f64;
             }
         }
-        let mut below = [0.0; BLOCKS];
-        let accumulate = |(bucket, weights): (u16, [f64; BLOCKS])| {
+        let mut below = [0.0; BATCHES];
+        let accumulate = |(bucket, weights): (u16, [f64; BATCHES])| {
             below.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
             (bucket, below)
         };
@@ -95,8 +96,8 @@ impl Curve {
     /// however the distribution is shaped.
     pub fn rank_variance(&self, share: f64) -> Option<(f64, f64)> {
         let sizes = self.before(self.buckets.len());
-        let used = Vec::from_iter((0..BLOCKS).filter(|block| sizes[*block] > 0.0));
-        if used.len() < FEWEST_BLOCKS {
+        let used = Vec::from_iter((0..BATCHES).filter(|block| sizes[*block] > 0.0));
+        if used.len() < MIN_BLOCKS {
             return None;
         }
         let ((index, fraction), weight) = (self.locate(share), self.weight());
@@ -115,13 +116,13 @@ impl Curve {
     /// The bucket in which the share is reached, and how far into it.
     fn locate(&self, share: f64) -> (usize, f64) {
         let wanted = share.clamp(0.0, 1.0) * self.weight();
-        let sum = |weights: &[f64; BLOCKS]| weights.iter().sum::<f64>();
+        let sum = |weights: &[f64; BATCHES]| weights.iter().sum::<f64>();
         let index = self.buckets.partition_point(|(_, weights)| sum(weights) < wanted);
         let (before, through) = (sum(&self.before(index)), sum(&self.before(index + 1)));
         (index, (wanted - before) / (through - before))
     }
 
-    fn before(&self, index: usize) -> [f64; BLOCKS] {
-        index.checked_sub(1).map_or([0.0; BLOCKS], |last| self.buckets[last].1)
+    fn before(&self, index: usize) -> [f64; BATCHES] {
+        index.checked_sub(1).map_or([0.0; BATCHES], |last| self.buckets[last].1)
     }
 }

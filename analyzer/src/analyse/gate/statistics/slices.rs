@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::BLOCKS;
+use super::BATCHES;
 
 /// Blocks are made of whole slices, and a recording has about this many.
 const SLICES: u64 = 4096;
@@ -15,7 +15,7 @@ pub struct Slicing {
 }
 
 impl Slicing {
-    pub fn of(window: &Range<i64>) -> Self {
+    pub fn new(window: &Range<i64>) -> Self {
         let width_ns = (window.end.abs_diff(window.start) / SLICES).max(NARROWEST_SLICE_NS);
         Self { start_ns: window.start, width_ns }
     }
@@ -28,18 +28,18 @@ impl Slicing {
 
 /// Blocks that hold equally many events, so that idle time has none.
 #[derive(Default)]
-pub struct Blocks {
+pub struct TimeBatches {
     /// Of each block but the first.
     first_slices: Vec<u64>,
 }
 
-impl Blocks {
+impl TimeBatches {
     /// `counts` are the events in each slice that has any, in order of slice.
-    pub fn of(counts: impl Iterator<Item = (u64, u64)> + Clone) -> Self {
+    pub fn from_counts(counts: impl Iterator<Item = (u64, u64)> + Clone) -> Self {
         let total: u64 = counts.clone().map(|(_, count)| count).sum();
         let (mut passed, mut first_slices) = (0, Vec::new());
         for (slice, count) in counts {
-            first_slices.resize((passed * BLOCKS as u64 / total) as usize, slice);
+            first_slices.resize((passed * BATCHES as u64 / total) as usize, slice);
             passed += count;
         }
         Self { first_slices }

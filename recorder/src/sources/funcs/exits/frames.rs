@@ -23,7 +23,7 @@ pub struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    pub fn of(binary: &Binary<'a>) -> Self {
+    pub fn read(binary: &Binary<'a>) -> Self {
         let (address, bytes) = binary.section(".eh_frame").unwrap_or_default();
         let section = EhFrame::new(bytes, LittleEndian);
         let bases = BaseAddresses::default().set_eh_frame(address);

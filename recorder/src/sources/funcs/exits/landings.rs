@@ -23,7 +23,7 @@ pub fn landings<T>(binary: &Binary, select: impl Fn(Callee) -> Option<T>) -> Vec
             Some((landing, select(callee)?))
         })
     });
-    let (frames, mut walks) = (Frames::of(binary), HashMap::new());
+    let (frames, mut walks) = (Frames::read(binary), HashMap::new());
     let is_sure = |(landing, _): &(u64, T)| {
         let Ok(caller) = Walk::new(binary, &frames).extent(landing.wrapping_sub(1)) else {
             return false;

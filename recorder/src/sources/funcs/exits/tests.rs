@@ -22,7 +22,7 @@ fn the_exits_of_real_libraries_are_where_objdump_has_them() {
         let path = locate(name, None, None).unwrap().path;
         let (bytes, listing) = (fs::read(&path).unwrap(), disassemble(&path));
         let binary = Binary::parse(&bytes).unwrap();
-        let frames = Frames::of(&binary);
+        let frames = Frames::read(&binary);
         let is_return =
             |words: &str| words.split_whitespace().take(2).any(|it| it.starts_with("ret"));
         let mut refused = 0;

@@ -7,25 +7,26 @@ use rustc_hash::FxHashMap;
 
 use super::PARTS;
 use crate::analyse::gate::model::Kind;
-use crate::analyse::gate::statistics::{BLOCKS, Blocks, Sketch, Slicing};
+use crate::analyse::gate::statistics::{BATCHES, Sketch, Slicing, TimeBatches};
 use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::key::{role, size_class};
-use crate::load::{Coverage, Fold, Io, Part, Selection};
+use crate::load::{BlockScan, Coverage, Fold, Io, Part};
 
 #[derive(Default)]
 pub struct Sketched {
     pub kinds: FxHashMap<Kind, Vec<Sketch>>,
-    pub errors: [u64; BLOCKS],
+    pub errors: [u64; BATCHES],
 }
 
 /// One for each of the numbered groups.
 pub fn sketch(
-    selection: &Selection,
+    selection: &BlockScan,
     key_columns: &[&str],
     numbering: &Numbering,
     groups: usize,
 ) -> Result<Vec<Sketched>> {
-    let places = &Places { numbering, slicing: Slicing::of(&Coverage::of(selection)?.window) };
+    let places =
+        &Places { numbering, slicing: Slicing::new(&Coverage::from_selection(selection)?.window) };
     let columns = [key_columns, &["time_ns", "state"]].concat();
     let sliced = selection.fold(&columns, || Slices { places, counts: FxHashMap::default() })?;
     let blocks = &sliced.into_blocks(groups);
@@ -70,11 +71,11 @@ impl Fold for Slices<'_> {
 }
 
 impl Slices<'_> {
-    fn into_blocks(self, groups: usize) -> Vec<Blocks> {
+    fn into_blocks(self, groups: usize) -> Vec<TimeBatches> {
         let counts = BTreeMap::from_iter(self.counts);
         let of_group = |group| {
             let own = counts.range((group, 0)..(group + 1, 0));
-            Blocks::of(own.map(|((_, slice), count)| (*slice, *count)))
+            TimeBatches::from_counts(own.map(|((_, slice), count)| (*slice, *count)))
         };
         (0..groups).map(of_group).collect()
     }
@@ -82,7 +83,7 @@ impl Slices<'_> {
 
 struct Sketches<'a> {
     places: &'a Places<'a>,
-    blocks: &'a [Blocks],
+    blocks: &'a [TimeBatches],
     groups: Vec<Sketched>,
 }
 

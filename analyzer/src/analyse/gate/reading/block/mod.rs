@@ -6,18 +6,18 @@ mod readings;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use iotape_format::{Lack, Op};
+use iotape_format::{MissingField, Op};
 
 use crate::analyse::gate::model::{
-    BLOCK, Cause, Series, SeriesPart, Stalled, Subject, Untimed, cgroup_name,
+    BLOCK, Cause, Series, SeriesKey, SeriesPart, Stalled, Untimed, cgroup_name,
 };
-use crate::analyse::gate::statistics::Bursts;
+use crate::analyse::gate::statistics::TotalWithVariance;
 use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::grouping::{Group, Grouping};
-use crate::analyse::scope::Scope;
+use crate::analyse::scope::LayerFilter;
 use crate::analyse::stalls::{self, Stall};
 use crate::analyse::{Key, KeyValue, caveats};
-use crate::load::{Coverage, Filters, Name, Part, Selection, Tape};
+use crate::load::{BlockScan, Coverage, Filters, Name, Part, Tape};
 
 const PARTS: [(Part, Option<Cause>); 4] = [
     (Part::Total, None),
@@ -31,7 +31,7 @@ const PARTS: [(Part, Option<Cause>); 4] = [
 const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
 
 pub struct Reader<'a, N> {
-    selection: Selection<'a>,
+    selection: BlockScan<'a>,
     filters: Filters,
     /// From a disk as typed to this recording's name for it.
     local_name: N,
@@ -43,11 +43,11 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         filters.disk.iter_mut().for_each(|disk| *disk = local_name(disk));
         if filters.op.is_empty() {
             // Without flush time, the device's commands are all that shows of flushes.
-            let stands_in = |op: &Op| *op == Op::DeviceFlush && tape.lacks(Lack::FlushTime);
+            let stands_in = |op: &Op| *op == Op::DeviceFlush && tape.lacks(MissingField::FlushTime);
             let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op) || stands_in(op));
             filters.op = ops.map(|op| op.as_str().into()).collect();
         }
-        Ok(Self { selection: Selection::new(tape, &filters)?, filters, local_name })
+        Ok(Self { selection: BlockScan::new(tape, &filters)?, filters, local_name })
     }
 
     pub fn notes(&self) -> Vec<String> {
@@ -58,9 +58,10 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         &self,
         keys: &[Key],
         notes: &mut Vec<String>,
-    ) -> Result<BTreeMap<Subject, Series>> {
+    ) -> Result<BTreeMap<SeriesKey, Series>> {
         let tape = self.selection.tape;
-        for (key, lack) in [(Key::Role, Lack::Tasks), (Key::Cgroup, Lack::Cgroups)] {
+        for (key, lack) in [(Key::Role, MissingField::Tasks), (Key::Cgroup, MissingField::Cgroups)]
+        {
             let (path, lacking) = (tape.path.display(), lack.as_str());
             let is_needed = keys.contains(&key);
             ensure!(!is_needed || !tape.lacks(lack), "--by needs {lacking}, and {path} has none");
@@ -69,8 +70,12 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         notes.extend(caveats::of_groups(&self.selection, keys, &groups)?);
         notes.extend(caveats::left_out(&groups, "total time"));
         let columns = Vec::from_iter(keys.iter().map(|key| key.column()));
-        let sketched =
-            folds::sketch(&self.selection, &columns, &Numbering::of(keys, &groups), groups.len())?;
+        let sketched = folds::sketch(
+            &self.selection,
+            &columns,
+            &Numbering::from_groups(keys, &groups),
+            groups.len(),
+        )?;
         let series = groups.iter().zip(sketched).map(|(group, sketched)| {
             let subject = self.subject(keys, &group.values);
             let is_flush = subject.get("op") == Some(Name::new(Op::DeviceFlush.as_str()));
@@ -83,7 +88,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
                 events: group.tally.ios,
                 parts: parts.collect(),
                 kinds: sketched.kinds.into_iter().collect(),
-                errors: Some(Bursts::of_blocks(sketched.errors, group.tally.ios)),
+                errors: Some(TotalWithVariance::of_blocks(sketched.errors, group.tally.ios)),
                 untimed: Untimed::default(),
             };
             (subject, series)
@@ -91,7 +96,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         Ok(series.collect())
     }
 
-    fn subject(&self, keys: &[Key], values: &[KeyValue]) -> Subject {
+    fn subject(&self, keys: &[Key], values: &[KeyValue]) -> SeriesKey {
         let name = |(key, value): (&Key, &KeyValue)| match value {
             KeyValue::Text(name) if *key == Key::Cgroup => {
                 Some(cgroup_name(self.selection.tape, *name))
@@ -100,16 +105,19 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
             _ => None,
         };
         let names = keys.iter().zip(values).map(name);
-        Subject { table: BLOCK, keys: keys.iter().map(|key| key.as_str()).zip(names).collect() }
+        SeriesKey { table: BLOCK, keys: keys.iter().map(|key| key.as_str()).zip(names).collect() }
     }
 
     /// For each disk that one of the series is on.
-    pub fn stalls(&self, series: &BTreeMap<Subject, Series>) -> Result<BTreeMap<Subject, Stalled>> {
+    pub fn stalls(
+        &self,
+        series: &BTreeMap<SeriesKey, Series>,
+    ) -> Result<BTreeMap<SeriesKey, Stalled>> {
         let stalls = stalls::analyse(self.selection.tape, &self.filters, None)?.view.rows;
-        let window = Coverage::of(&self.selection)?.window;
+        let window = Coverage::from_selection(&self.selection)?.window;
         let of_disk = |disk: Name| {
             let own = stalls.iter().filter(|stall| stall.is_on(disk));
-            let subject = Subject { table: BLOCK, keys: vec![("disk", Some(disk))] };
+            let subject = SeriesKey { table: BLOCK, keys: vec![("disk", Some(disk))] };
             (subject, stalled(own, window.end.abs_diff(window.start)))
         };
         let disks = BTreeSet::from_iter(series.keys().filter_map(|subject| subject.get("disk")));
@@ -117,8 +125,8 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
     }
 }
 
-fn group(selection: &Selection, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
-    let scope = Scope::choose(selection, keys, notes)?;
+fn group(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
+    let scope = LayerFilter::choose(selection, keys, notes)?;
     let parts = PARTS.map(|(part, _)| part).into();
     Grouping { keys: keys.into(), parts, scope }.run_with_load(selection)
 }
@@ -135,5 +143,5 @@ fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns: u64
         stalls::Cause::Queue | stalls::Cause::HeavyWriter => Cause::Queue,
         _ => Cause::Device,
     });
-    Stalled { time: Some(Bursts::of_lumps(lengths, recorded_ns)), cause }
+    Stalled { time: Some(TotalWithVariance::from_bursts(lengths, recorded_ns)), cause }
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 
 use super::{PARTS, Reader, group, stalled};
-use crate::analyse::gate::model::{Cause, Measured, Metric, Reading, Sight};
+use crate::analyse::gate::model::{Cause, Measured, Metric, ObservedFields, Reading};
 use crate::analyse::gate::policy::{Budget, Limit, Selector};
 use crate::analyse::gate::reading::samples::{START_DELETED, enough_samples};
 use crate::analyse::grouping::Group;
-use crate::analyse::scope::Scope;
+use crate::analyse::scope::LayerFilter;
 use crate::analyse::{Key, caveats, stalls};
-use crate::load::{Filters, Fold, Io, Part, Selection};
+use crate::load::{BlockScan, Filters, Fold, Io, Part};
 
 /// Puts every row in one group.
 const ALL_TOGETHER: Key = Key::Interval { start_ns: 0, width_ns: u64::MAX, last: 0 };
@@ -21,13 +21,13 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
         let disk = selector.disk.as_deref().map(&self.local_name);
         let filters =
             Selector { disk, ..selector.clone() }.narrow(&self.filters, self.selection.tape);
-        let selection = Selection::new(self.selection.tape, &filters)?;
+        let selection = BlockScan::new(self.selection.tape, &filters)?;
         let groups = group(&selection, &[ALL_TOGETHER], notes)?;
         if budgets.iter().any(|budget| budget.metric.is_latency()) {
             notes.extend(caveats::left_out(&groups, "total time"));
         }
         let read = |budget: &Budget| match (
-            Sight::of(selection.tape).lack_for(budget.metric, budget.part),
+            ObservedFields::from_tape(selection.tape).lack_for(budget.metric, budget.part),
             groups.first(),
         ) {
             (Some(lack), _) => Ok(Err(format!("{lack} were not observed"))),
@@ -41,7 +41,7 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
     /// its writes were still cached, unless it was a COMMAND with a sync after it.
     fn absence(&self, budget: &Budget, filters: &Filters) -> Result<Reading> {
         let any_op = Filters { op: Vec::new(), ..filters.clone() };
-        let any_op = Selection::new(self.selection.tape, &any_op)?;
+        let any_op = BlockScan::new(self.selection.tape, &any_op)?;
         let is_idle = group(&any_op, &[ALL_TOGETHER], &mut Vec::new())?.is_empty();
         let is_certain = self.selection.tape.manifest().options.sync && !filters.op.is_empty();
         Ok(match (is_idle && !is_certain) || budget.metric.is_latency() {
@@ -54,7 +54,7 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
 fn measure(
     budget: &Budget,
     group: &Group,
-    selection: &Selection,
+    selection: &BlockScan,
     filters: &Filters,
 ) -> Result<Reading> {
     let tally = &group.tally;
@@ -66,7 +66,8 @@ fn measure(
     };
     Ok(Ok(match budget.metric {
         Metric::Max => {
-            let (scope, part) = (&Scope::choose(selection, &[], &mut Vec::new())?, budget.part);
+            let (scope, part) =
+                (&LayerFilter::choose(selection, &[], &mut Vec::new())?, budget.part);
             let columns = Vec::from_iter(scope.columns().chain(Part::Total.columns().to_vec()));
             let longest = selection.fold(&columns, || Longest { scope, part, ns: None })?;
             return Ok(latency(budget, group, longest.ns));
@@ -81,7 +82,7 @@ fn measure(
             Measured { cause: Some(Cause::Device), ..of_workload(tally.errors.total()) }
         }
         Metric::Flushes => {
-            let scope = &Scope::choose(selection, &[], &mut Vec::new())?;
+            let scope = &LayerFilter::choose(selection, &[], &mut Vec::new())?;
             let columns = Vec::from_iter(scope.columns().chain(["rwbs"]));
             let Flushes(_, flushes) = selection.fold(&columns, || Flushes(scope, 0))?;
             let unsure = selection.filter.command.as_ref().map_or(0, |own| own.journal_flushes);
@@ -121,7 +122,7 @@ fn latency(budget: &Budget, group: &Group, at_least_ns: Option<u64>) -> Reading 
 
 /// The most time that any request was seen to spend in a part, though its start or end was not seen.
 struct Longest<'a> {
-    scope: &'a Scope,
+    scope: &'a LayerFilter,
     part: Option<Part>,
     ns: Option<u64>,
 }
@@ -143,7 +144,7 @@ impl Fold for Longest<'_> {
     }
 }
 
-struct Flushes<'a>(&'a Scope, u64);
+struct Flushes<'a>(&'a LayerFilter, u64);
 
 impl Fold for Flushes<'_> {
     fn add(&mut self, ios: &[Io]) {

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Gated, Group, Reader};
 use crate::analyse::gate::model::{Kind, Untimed};
-use crate::analyse::gate::statistics::{BLOCKS, Blocks, Bursts, Sketch};
-use crate::load::Activity;
+use crate::analyse::gate::statistics::{BATCHES, Sketch, TimeBatches, TotalWithVariance};
+use crate::load::ThreadRow;
 use crate::units::count;
 
 #[derive(Default)]
@@ -49,15 +49,15 @@ impl Tally {
     }
 
     /// The sum of the durations. Its noise is that of equal stretches from the first to the last.
-    pub fn time(&self, recorded_ns: u64) -> Bursts {
-        let mut sums = [0u64; BLOCKS];
+    pub fn time(&self, recorded_ns: u64) -> TotalWithVariance {
+        let mut sums = [0u64; BATCHES];
         if let Some((first, last)) = self.slices.keys().next().zip(self.slices.keys().next_back()) {
             for (at, slice) in &self.slices {
-                let sum = &mut sums[((at - first) * BLOCKS as u64 / (last - first + 1)) as usize];
+                let sum = &mut sums[((at - first) * BATCHES as u64 / (last - first + 1)) as usize];
                 *sum = sum.saturating_add(slice.weighed_ns);
             }
         }
-        Bursts::of_blocks(sums, recorded_ns)
+        TotalWithVariance::of_blocks(sums, recorded_ns)
     }
 
     pub fn sampling_note(&self) -> Option<String> {
@@ -74,7 +74,7 @@ impl Tally {
 impl<D: Gated> Reader<'_, D> {
     pub(super) fn tally<K: Copy + Ord + Send>(
         &self,
-        group: impl Fn(&Activity<D>) -> Option<K> + Sync,
+        group: impl Fn(&ThreadRow<D>) -> Option<K> + Sync,
     ) -> Result<BTreeMap<K, Tally>> {
         let slicing = self.slicing();
         let all = self.rows.fold(BTreeMap::<K, Tally>::new, |tallies, row| {
@@ -104,12 +104,15 @@ impl<D: Gated> Reader<'_, D> {
     /// weights, and their noise is that of the rows that were kept.
     pub(super) fn sketch(
         &self,
-        group: impl Fn(&Activity<D>) -> Option<Group> + Sync,
+        group: impl Fn(&ThreadRow<D>) -> Option<Group> + Sync,
         tallies: &BTreeMap<Group, Tally>,
     ) -> Result<BTreeMap<Group, BTreeMap<Kind, Vec<Sketch>>>> {
         let slicing = self.slicing();
         let blocks = FxHashMap::from_iter(tallies.iter().map(|(group, tally)| {
-            (*group, Blocks::of(tally.slices.iter().map(|(at, slice)| (*at, slice.rows))))
+            (
+                *group,
+                TimeBatches::from_counts(tally.slices.iter().map(|(at, slice)| (*at, slice.rows))),
+            )
         }));
         let all = self.rows.fold(FxHashMap::<_, Sketch>::default, |sketches, row| {
             let Some((group, ns)) = group(row).zip(row.measured_ns()) else { return };

@@ -11,13 +11,13 @@ use iotape_format::tables::CallEnding;
 use rustc_hash::FxHashMap;
 
 use crate::analyse::gate::model::{
-    Cause, Contention, FUNCS, FUTEX, Run, Series, SeriesPart, Subject, cgroup_name,
+    Cause, Contention, FUNCS, FUTEX, Run, Series, SeriesKey, SeriesPart, cgroup_name,
 };
 use crate::analyse::gate::statistics::Slicing;
-use crate::analyse::{Key, spread};
+use crate::analyse::{Key, group_stats};
 use crate::load::calls::Call;
 use crate::load::futex::{Futex, Place, places};
-use crate::load::{Activities, Activity, Detail, Filters, Name, Part, Tape};
+use crate::load::{Filters, Name, Part, Tape, ThreadRow, ThreadScan, ThreadTable};
 use folds::Tally;
 pub use readings::readings;
 
@@ -25,7 +25,7 @@ pub use readings::readings;
 const UNNAMED_LOCK: &str = "(unnamed)";
 
 /// The rows of a table that is gated by name.
-trait Gated: Detail {
+trait Gated: ThreadTable {
     /// What the name is called in results and in the policy.
     const KEY: &str;
     const CAUSE: Cause;
@@ -63,7 +63,7 @@ impl Gated for Call {
     }
 
     fn kind(comm: Name) -> Option<Name> {
-        Some(comm.pool())
+        Some(comm.without_digits())
     }
 }
 
@@ -96,7 +96,7 @@ struct Group {
 }
 
 struct Reader<'a, D> {
-    rows: Activities<'a, D>,
+    rows: ThreadScan<'a, D>,
     locks: Locks,
     /// The part of the recording that the filters leave.
     window: Range<i64>,
@@ -113,7 +113,7 @@ pub fn read(tape: &Tape, filters: &Filters, keys: &[Key], run: &mut Run) -> Resu
         let mut all = Tally::default();
         tallies.values().for_each(|tally| all.merge(tally));
         run.notes.extend(all.sampling_note());
-        tallies.insert(Subject::all_locks(), all);
+        tallies.insert(SeriesKey::all_locks(), all);
         let length_ns = reader.window.end.abs_diff(reader.window.start);
         let contention =
             |tally: Tally| Contention { waits: tally.all, time: tally.time(length_ns) };
@@ -126,7 +126,7 @@ impl<'a, D: Gated> Reader<'a, D> {
     fn new(tape: &'a Tape, typed: &Filters, notes: &mut Vec<String>) -> Result<Self> {
         // These two choose among block I/O, and leave the other sources whole.
         let filters = Filters { disk: Vec::new(), op: Vec::new(), ..typed.clone() };
-        let rows = Activities::new(tape, &filters)?;
+        let rows = ThreadScan::new(tape, &filters)?;
         notes.extend(rows.notes.iter().cloned());
         let places = if D::TABLE == FUTEX { places(tape)? } else { Default::default() };
         let (extent, chosen) = (tape.extent(), &rows.filter.window);
@@ -138,24 +138,25 @@ impl<'a, D: Gated> Reader<'a, D> {
     fn series(
         &self,
         keys: &[Key],
-        into: &mut BTreeMap<Subject, Series>,
-    ) -> Result<BTreeMap<Subject, Tally>> {
+        into: &mut BTreeMap<SeriesKey, Series>,
+    ) -> Result<BTreeMap<SeriesKey, Tally>> {
         let [by_comm, by_cgroup] = [Key::Role, Key::Cgroup].map(|key| keys.contains(&key));
-        let group = |row: &Activity<D>| {
+        let group = |row: &ThreadRow<D>| {
             let name = row.detail.name(&self.locks)?;
-            let comm = (by_comm || name == self.locks.unnamed).then(|| row.thread.comm.pool());
+            let comm =
+                (by_comm || name == self.locks.unnamed).then(|| row.thread.comm.without_digits());
             Some(Group { name, comm, cgroup: row.cgroup.filter(|_| by_cgroup) })
         };
         let mut tallies = self.tally(group)?;
         let mut sketches = self.sketch(group, &tallies)?;
         let mut by_subject = BTreeMap::new();
-        for spread in spread::by::<_, _, ()>(&self.rows, group)? {
+        for spread in group_stats::by::<_, _, ()>(&self.rows, group)? {
             let (Group { name, comm, cgroup }, distribution) = (spread.key, spread.distribution);
             let mut keys = vec![(D::KEY, Some(name))];
             keys.extend(comm.map(|comm| ("comm", Some(comm))));
             let cgroup = cgroup.map(|path| cgroup_name(self.rows.tape, path));
             keys.extend(by_cgroup.then_some(("cgroup", cgroup)));
-            let subject = Subject { table: D::TABLE, keys };
+            let subject = SeriesKey { table: D::TABLE, keys };
             let tally = tallies.remove(&spread.key).unwrap_or_default();
             let total =
                 SeriesPart { name: Part::Total.as_str(), cause: Some(D::CAUSE), distribution };
@@ -173,6 +174,6 @@ impl<'a, D: Gated> Reader<'a, D> {
     }
 
     fn slicing(&self) -> Slicing {
-        Slicing::of(&self.window)
+        Slicing::new(&self.window)
     }
 }

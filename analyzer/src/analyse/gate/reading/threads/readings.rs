@@ -11,10 +11,10 @@ use crate::analyse::gate::model::{
 };
 use crate::analyse::gate::policy::{Budget, Limit};
 use crate::analyse::gate::reading::samples::{START_DELETED, enough_samples};
-use crate::analyse::{Distribution, spread};
+use crate::analyse::{Distribution, group_stats};
 use crate::load::calls::Call;
 use crate::load::futex::Futex;
-use crate::load::{Activity, Filters, Name, Tape};
+use crate::load::{Filters, Name, Tape, ThreadRow};
 
 /// `budgets` have one selector.
 pub fn readings(
@@ -41,14 +41,14 @@ fn read<D: Gated>(
         return Ok(vec![Err(why.into()); budgets.len()]);
     }
     let reader = Reader::<D>::new(tape, &selector.narrow(filters, tape), notes)?;
-    let name = |row: &Activity<D>| row.detail.name(&reader.locks);
+    let name = |row: &ThreadRow<D>| row.detail.name(&reader.locks);
     let (mut names, mut tally) = (BTreeSet::new(), Tally::default());
     for (name, own) in reader.tally(name)?.iter().filter(|(name, _)| selector.names(**name)) {
         names.insert(*name);
         tally.merge(own);
     }
-    let together = |row: &Activity<D>| names.contains(&name(row)?).then_some(());
-    let spread = spread::by::<_, _, ()>(&reader.rows, together)?.pop();
+    let together = |row: &ThreadRow<D>| names.contains(&name(row)?).then_some(());
+    let spread = group_stats::by::<_, _, ()>(&reader.rows, together)?.pop();
     let distribution = spread.map(|spread| spread.distribution).unwrap_or_default();
     notes.extend(tally.sampling_note());
     if names.is_empty() && selector.lock.as_ref().is_some_and(|lock| lock != ALL_LOCKS) {

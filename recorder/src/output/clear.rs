@@ -10,7 +10,7 @@ use super::trusted::open_folder;
 use crate::host::proc::path_of;
 
 /// It deletes through descriptors, so a table's folder that is swapped for a link leads nowhere.
-pub fn vacate(folder: &OwnedFd, force: bool) -> Result<()> {
+pub fn clear_existing_recording(folder: &OwnedFd, force: bool) -> Result<()> {
     let Contents { files, tables } = check_folder(&path_of(folder), force)?;
     for (name, segments) in tables {
         let table = open_folder(folder, &name)?;

@@ -5,8 +5,8 @@ use serde::Serialize;
 use crate::load::Name;
 
 #[derive(Clone, Serialize)]
-pub struct Citation {
-    pub kind: Sign,
+pub struct HostEvidence {
+    pub kind: HostSignal,
     pub cgroup: Option<Name>,
     pub disk: Option<Name>,
     /// The readings between which it was worst.
@@ -23,7 +23,7 @@ pub struct Citation {
 /// Causes come before symptoms.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Sign {
+pub enum HostSignal {
     IoThrottling,
     CpuThrottling,
     MemoryThrottling,
@@ -35,7 +35,7 @@ pub enum Sign {
     IoPressure,
 }
 
-impl Citation {
+impl HostEvidence {
     pub fn is_like(&self, other: &Self) -> bool {
         (self.kind, self.cgroup, self.disk) == (other.kind, other.cgroup, other.disk)
     }

@@ -1,11 +1,11 @@
 //! All that the HTML report shows beyond the report itself.
 
 use anyhow::Result;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::{FUNCS, FUTEX, SYSTEM};
 
 use super::{Charts, Pressure};
-use crate::analyse::flame::{self, Flame, Subject, Weight};
+use crate::analyse::flame::{self, Flame, FlameKind, Weight};
 use crate::analyse::funcs::{self, Functions};
 use crate::analyse::futex::{self, Futexes};
 use crate::analyse::report::Report;
@@ -14,12 +14,12 @@ use crate::analyse::{Answer, Key};
 use crate::load::stacks::Stacks;
 use crate::load::{Damaged, Filters, Tape};
 
-const MOST_SUBMITTERS: usize = 100;
+const MAX_SUBMITTERS: usize = 100;
 
-const FLAMES: [Subject; 4] =
-    [Subject::Io(Weight::Latency), Subject::Cpu, Subject::Offcpu, Subject::Futex];
+const FLAMES: [FlameKind; 4] =
+    [FlameKind::Io(Weight::Latency), FlameKind::Cpu, FlameKind::Offcpu, FlameKind::Futex];
 
-pub struct Illustrations {
+pub struct HtmlData {
     /// What the offsets of `--from` and `--to` count from.
     pub recording_start_ns: i64,
     pub charts: Option<Charts>,
@@ -32,12 +32,13 @@ pub struct Illustrations {
     pub notes: Vec<String>,
 }
 
-impl Illustrations {
-    pub fn of(tape: &Tape, filters: &Filters, report: &Report) -> Result<Self> {
+impl HtmlData {
+    pub fn read(tape: &Tape, filters: &Filters, report: &Report) -> Result<Self> {
         let has_ios = !report.rows.is_empty();
-        let keys = [(Key::Comm, Lack::Tasks), (Key::Cgroup, Lack::Cgroups)].into_iter();
+        let keys =
+            [(Key::Comm, MissingField::Tasks), (Key::Cgroup, MissingField::Cgroups)].into_iter();
         let submitters = keys.filter(|(_, lack)| has_ios && !tape.lacks(*lack)).map(|(key, _)| {
-            top::analyse(tape.into(), filters, &top::Options::busiest(key, MOST_SUBMITTERS))
+            top::analyse(tape.into(), filters, &top::Options::busiest(key, MAX_SUBMITTERS))
         });
         let mut all = Self {
             recording_start_ns: tape.extent().start,
@@ -57,12 +58,13 @@ impl Illustrations {
         let has = |table: &str| tape.tables().contains_key(table);
         let of_threads = Filters { disk: Vec::new(), op: Vec::new(), ..filters.clone() };
         if has(SYSTEM.name) {
-            let pressure = Pressure::of(tape, filters, report.start_ns..report.end_ns);
+            let pressure = Pressure::read(tape, filters, report.start_ns..report.end_ns);
             self.pressure = self.unless_refused("Host pressure", pressure)?;
         }
         for subject in FLAMES {
             if has(subject.source()) && Stacks::were_taken(tape, subject.source()) {
-                let filters = if matches!(subject, Subject::Io(_)) { filters } else { &of_threads };
+                let filters =
+                    if matches!(subject, FlameKind::Io(_)) { filters } else { &of_threads };
                 let flame = flame::analyse(tape, filters, subject, &flame::Options::default());
                 let what = format!("The flame graph of {}", subject.source());
                 let flame = self.unless_refused(&what, flame)?;

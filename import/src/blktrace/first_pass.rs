@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 
-use super::census::Census;
+use super::event_counts::EventCounts;
 use super::notes::{Comms, Notes};
 use super::reader::Reader;
 use crate::input::Input;
@@ -15,11 +15,11 @@ const CLOCK_SLACK_NS: i64 = 1_000_000_000;
 /// The kernel drops events only when a whole buffer is full, so its gaps lie hundreds of events
 /// apart. Gaps as dense as this were made by a filter, such as `blkparse -a` or grep.
 const FILTERED_EVENTS_PER_GAP: u64 = 20;
-const FEWEST_FILTERED_GAPS: u64 = 8;
+const MIN_FILTERED_GAPS: u64 = 8;
 
 #[derive(Default)]
-pub struct Survey {
-    pub census: Census,
+pub struct FirstPass {
+    pub event_counts: EventCounts,
     pub comms: Comms,
     pub span: Range<i64>,
     pub each_is_ordered: bool,
@@ -33,9 +33,9 @@ pub struct Survey {
     pub flaws: Vec<String>,
 }
 
-impl Survey {
-    pub fn of(inputs: &[Input], left_out: Option<String>) -> Result<Self> {
-        let mut survey = Self {
+impl FirstPass {
+    pub fn run(inputs: &[Input], left_out: Option<String>) -> Result<Self> {
+        let mut first_pass = Self {
             span: Range { start: i64::MAX, end: i64::MIN },
             each_is_ordered: true,
             is_holed: left_out.is_some(),
@@ -44,7 +44,7 @@ impl Survey {
         };
         let (mut comms, mut offsets) = (Vec::new(), Vec::new());
         for (index, input) in inputs.iter().enumerate() {
-            let (notes, first_ns) = survey.read(input, index)?;
+            let (notes, first_ns) = first_pass.read(input, index)?;
             // blkparse -d moves the events' times back to 0, but not that of the clock's note.
             let is_dump = |(noted_ns, _)| first_ns.is_some_and(|ns| ns < noted_ns - CLOCK_SLACK_NS);
             let is_dump = notes.clock.is_some_and(is_dump);
@@ -55,17 +55,18 @@ impl Survey {
             );
             offsets.extend(notes.clock.filter(|_| !is_dump).map(|(then, wall)| wall - then));
             comms.push(notes.comms);
-            survey.totals = notes.totals;
+            first_pass.totals = notes.totals;
         }
         offsets.sort_unstable();
         ensure!(
             offsets.last().is_none_or(|last| last.abs_diff(offsets[0]) < CLOCK_SLACK_NS as u64),
             "the files' clocks disagree, so they are of different captures: import each by itself"
         );
-        survey.wall_clock_ns = offsets.first().and_then(|ns| ns.checked_add(survey.span.start));
-        survey.comms = Comms::gather(comms);
-        survey.judge_gaps();
-        Ok(survey)
+        first_pass.wall_clock_ns =
+            offsets.first().and_then(|ns| ns.checked_add(first_pass.span.start));
+        first_pass.comms = Comms::gather(comms);
+        first_pass.judge_gaps();
+        Ok(first_pass)
     }
 
     /// Also returns the time of the file's first event.
@@ -76,7 +77,7 @@ impl Survey {
             first_ns.get_or_insert(event.time_ns);
             self.each_is_ordered &= last_ns.replace(event.time_ns) <= Some(event.time_ns);
             self.span = self.span.start.min(event.time_ns)..self.span.end.max(event.time_ns);
-            self.census.count(event, index)
+            self.event_counts.count(event, index)
         })?;
         if let Some(lines) = reader.lines() {
             self.unreadable_lines += lines.unreadable;
@@ -89,7 +90,7 @@ impl Survey {
         if let Some(breakage) = &reader.notes.breakage {
             self.flaws.push(format!("{} {breakage}", input.name));
             match last_ns {
-                Some(time_ns) => self.census.break_off(index, time_ns),
+                Some(time_ns) => self.event_counts.break_off(index, time_ns),
                 None => self.is_holed = true,
             }
         }
@@ -97,10 +98,10 @@ impl Survey {
     }
 
     fn judge_gaps(&mut self) {
-        let Census { devices, gaps, gap_count, .. } = &mut self.census;
+        let EventCounts { devices, gaps, gap_count, .. } = &mut self.event_counts;
         let events: u64 = devices.iter().map(|device| device.events).sum();
         self.is_filtered =
-            *gap_count >= FEWEST_FILTERED_GAPS && *gap_count * FILTERED_EVENTS_PER_GAP > events;
+            *gap_count >= MIN_FILTERED_GAPS && *gap_count * FILTERED_EVENTS_PER_GAP > events;
         if self.is_filtered {
             self.is_holed = true;
             let missing: u64 = gaps.drain(..).map(|gap| gap.events).sum();

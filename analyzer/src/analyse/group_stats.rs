@@ -7,21 +7,21 @@ use rustc_hash::FxHashMap;
 
 use super::Distribution;
 use super::grouping::ROOM;
-use super::percentile::{Census, Histogram, Search};
-use crate::load::{Activities, Activity, Detail, Progress};
+use super::percentile::{Histogram, QuantileAccumulator, Search};
+use crate::load::{RowState, ThreadRow, ThreadScan, ThreadTable};
 
 /// Whatever else a view counts for each group.
 pub trait Counter<D>: Default + Send {
-    fn add(&mut self, row: &Activity<D>);
+    fn add(&mut self, row: &ThreadRow<D>);
     fn merge(&mut self, other: Self);
 }
 
 impl<D> Counter<D> for () {
-    fn add(&mut self, _: &Activity<D>) {}
+    fn add(&mut self, _: &ThreadRow<D>) {}
     fn merge(&mut self, (): Self) {}
 }
 
-pub struct Spread<K, C> {
+pub struct GroupStats<K, C> {
     pub key: K,
     /// Of the rows that were observed from start to finish.
     pub distribution: Distribution,
@@ -34,25 +34,25 @@ pub struct Spread<K, C> {
 
 #[derive(Default)]
 struct Counted<C> {
-    census: Census,
+    accumulator: QuantileAccumulator,
     total_ns: u64,
     unfinished: u64,
     counter: C,
 }
 
 /// In order of key. Rows without one are left out.
-pub fn by<D: Detail, K: Copy + Ord + Hash + Send + Sync, C: Counter<D>>(
-    rows: &Activities<D>,
-    key: impl Fn(&Activity<D>) -> Option<K> + Sync,
-) -> Result<Vec<Spread<K, C>>> {
-    let (mut spreads, mut censuses) = (Vec::new(), Vec::new());
-    for (key, Counted { census, total_ns, unfinished, counter }) in count(rows, &key)? {
-        let (distribution, histogram) = (Distribution::default(), census.histogram());
-        spreads.push(Spread { key, distribution, histogram, total_ns, unfinished, counter });
-        censuses.push(census);
+pub fn by<D: ThreadTable, K: Copy + Ord + Hash + Send + Sync, C: Counter<D>>(
+    rows: &ThreadScan<D>,
+    key: impl Fn(&ThreadRow<D>) -> Option<K> + Sync,
+) -> Result<Vec<GroupStats<K, C>>> {
+    let (mut spreads, mut accumulators) = (Vec::new(), Vec::new());
+    for (key, Counted { accumulator, total_ns, unfinished, counter }) in count(rows, &key)? {
+        let (distribution, histogram) = (Distribution::default(), accumulator.histogram());
+        spreads.push(GroupStats { key, distribution, histogram, total_ns, unfinished, counter });
+        accumulators.push(accumulator);
     }
     let numbers = FxHashMap::from_iter(spreads.iter().map(|spread| spread.key).zip(0..));
-    let mut search = Search::new(censuses);
+    let mut search = Search::new(accumulators);
     while !search.is_settled() {
         let probes = || search.probes(ROOM / rayon::current_num_threads() as u64);
         let all = rows.fold(probes, |probes, row| {
@@ -72,24 +72,24 @@ pub fn by<D: Detail, K: Copy + Ord + Hash + Send + Sync, C: Counter<D>>(
     Ok(spreads)
 }
 
-fn count<D: Detail, K: Copy + Ord + Hash + Send, C: Counter<D>>(
-    rows: &Activities<D>,
-    key: &(impl Fn(&Activity<D>) -> Option<K> + Sync),
+fn count<D: ThreadTable, K: Copy + Ord + Hash + Send, C: Counter<D>>(
+    rows: &ThreadScan<D>,
+    key: &(impl Fn(&ThreadRow<D>) -> Option<K> + Sync),
 ) -> Result<Vec<(K, Counted<C>)>> {
     let all = rows.fold(FxHashMap::<K, Counted<C>>::default, |groups, row| {
         let Some(key) = key(row) else { return };
         let group = groups.entry(key).or_default();
         if let Some(ns) = row.measured_ns() {
-            group.census.add(ns);
+            group.accumulator.add(ns);
             group.total_ns = group.total_ns.saturating_add(ns);
         }
-        group.unfinished += u64::from(row.progress == Progress::Unfinished);
+        group.unfinished += u64::from(row.progress == RowState::Unfinished);
         group.counter.add(row);
     })?;
     let mut merged = std::collections::BTreeMap::<K, Counted<C>>::new();
     for (key, theirs) in all.into_iter().flatten() {
         let ours = merged.entry(key).or_default();
-        ours.census.merge(theirs.census);
+        ours.accumulator.merge(theirs.accumulator);
         ours.total_ns = ours.total_ns.saturating_add(theirs.total_ns);
         ours.unfinished += theirs.unfinished;
         ours.counter.merge(theirs.counter);

@@ -1,6 +1,6 @@
 //! What is worth citing in one step. docs/system.md lists the thresholds.
 
-use super::citation::Sign;
+use super::evidence::HostSignal;
 use super::host::{cpu, pressure};
 use super::sums::Sums;
 use super::workloads::{CGROUP_IO, CGROUPS, FLOWS, cpu_limit, throttled_periods};
@@ -17,7 +17,7 @@ const BURST_BYTES: f64 = (64 << 20) as f64;
 const VM: &str = "vmstat";
 
 pub struct Seen {
-    pub sign: Sign,
+    pub sign: HostSignal,
     /// Larger is worse.
     pub size: f64,
     /// A sentence without its time and its full stop.
@@ -32,7 +32,12 @@ pub fn wants(file: &str, counter: &str) -> bool {
     }
 }
 
-fn seen(sign: Sign, size: Option<f64>, least: f64, clause: impl Fn(f64) -> String) -> Option<Seen> {
+fn seen(
+    sign: HostSignal,
+    size: Option<f64>,
+    least: f64,
+    clause: impl Fn(f64) -> String,
+) -> Option<Seen> {
     size.filter(|size| *size >= least).map(|size| Seen { sign, size, clause: clause(size) })
 }
 
@@ -45,8 +50,10 @@ fn percent(percent: f64) -> String {
 }
 
 /// How fast pages were dirtied or written back, for the two signs that count only in a burst.
-pub fn page_rate(host: &Sums, sign: Sign) -> Option<f64> {
-    host.in_bytes(host.rate(VM, if sign == Sign::DirtyBurst { "nr_dirtied" } else { "nr_written" }))
+pub fn page_rate(host: &Sums, sign: HostSignal) -> Option<f64> {
+    host.in_bytes(
+        host.rate(VM, if sign == HostSignal::DirtyBurst { "nr_dirtied" } else { "nr_written" }),
+    )
 }
 
 pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
@@ -66,13 +73,13 @@ pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
         seen(sign, page_rate(host, sign), 0.0, |_| format!("A burst of {} {what}", bytes(moved)))
     };
     let signs = [
-        waiting(Sign::IoPressure, "pressure/io", IO_PRESSURE_PERCENT, "I/O"),
-        waiting(Sign::MemoryPressure, "pressure/memory", MEMORY_PRESSURE_PERCENT, "memory"),
-        seen(Sign::Steal, cpu(host, "steal"), STEAL_PERCENT, |steal| {
+        waiting(HostSignal::IoPressure, "pressure/io", IO_PRESSURE_PERCENT, "I/O"),
+        waiting(HostSignal::MemoryPressure, "pressure/memory", MEMORY_PRESSURE_PERCENT, "memory"),
+        seen(HostSignal::Steal, cpu(host, "steal"), STEAL_PERCENT, |steal| {
             format!("The hypervisor stole {} of the CPUs' time", percent(steal))
         }),
-        burst(Sign::DirtyBurst, "nr_dirtied", "of pages was dirtied"),
-        burst(Sign::Writeback, "nr_written", "of dirty pages was written back"),
+        burst(HostSignal::DirtyBurst, "nr_dirtied", "of pages was dirtied"),
+        burst(HostSignal::Writeback, "nr_written", "of dirty pages was written back"),
         dirty_throttling(host),
     ];
     signs.into_iter().flatten()
@@ -84,25 +91,30 @@ fn dirty_throttling(host: &Sums) -> Option<Seen> {
     let ceiling = level("nr_dirty_threshold")?.midpoint(level("nr_dirty_background_threshold")?);
     let dirty = level("nr_dirty")? + level("nr_writeback")?;
     let is_writing = host.growth(VM, "nr_dirtied")? > 0.0;
-    seen(Sign::DirtyThrottling, is_writing.then_some(dirty), ceiling.max(1.0), |dirty| {
+    seen(HostSignal::DirtyThrottling, is_writing.then_some(dirty), ceiling.max(1.0), |dirty| {
         let (dirty, ceiling) = (bytes(dirty), bytes(ceiling));
         format!("Dirty pages reached {dirty}, past the {ceiling} at which the kernel slows writers")
     })
 }
 
 pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
-    let cpu = seen(Sign::CpuThrottling, throttled_periods(sums), THROTTLED_PERCENT, |share| {
-        let limit = cpu_limit(sums).filter(|limit| limit.is_finite());
-        let limit =
-            limit.map_or("CPU limit".into(), |it| format!("limit of {:.2} CPUs", it / 100.0));
-        format!("Cgroup {cgroup} was throttled by its {limit} in {} of its periods", percent(share))
-    });
-    let memory = seen(Sign::MemoryThrottling, sums.growth("memory.events", "high"), 1.0, |times| {
-        format!(
-            "Cgroup {cgroup} was throttled at memory.high {}",
-            units::counted(times as u64, "time")
-        )
-    });
+    let cpu =
+        seen(HostSignal::CpuThrottling, throttled_periods(sums), THROTTLED_PERCENT, |share| {
+            let limit = cpu_limit(sums).filter(|limit| limit.is_finite());
+            let limit =
+                limit.map_or("CPU limit".into(), |it| format!("limit of {:.2} CPUs", it / 100.0));
+            format!(
+                "Cgroup {cgroup} was throttled by its {limit} in {} of its periods",
+                percent(share)
+            )
+        });
+    let memory =
+        seen(HostSignal::MemoryThrottling, sums.growth("memory.events", "high"), 1.0, |times| {
+            format!(
+                "Cgroup {cgroup} was throttled at memory.high {}",
+                units::counted(times as u64, "time")
+            )
+        });
     let io = FLOWS.iter().filter_map(|flow| {
         let (rate, limit, disk) =
             (flow.rate(sums)?, flow.limit(sums).filter(|it| *it > 0.0)?, disk?);
@@ -110,7 +122,7 @@ pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
             true => format!("{}/s", bytes(rate)),
             false => format!("{} IOPS", units::count(rate.round() as u64)),
         });
-        seen(Sign::IoThrottling, Some(rate / limit), NEAR_LIMIT, |_| {
+        seen(HostSignal::IoThrottling, Some(rate / limit), NEAR_LIMIT, |_| {
             format!(
                 "Cgroup {cgroup} was at its I/O limit of {most} on {disk}: it {} {shown}",
                 flow.verb

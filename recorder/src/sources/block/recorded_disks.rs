@@ -25,7 +25,7 @@ impl Count {
     }
 }
 
-pub struct Member {
+pub struct DiskState {
     pub disk: Disk,
     incarnation: Option<u64>,
     pub recorded: Count,
@@ -38,12 +38,12 @@ pub struct Member {
 
 /// /proc/diskstats just before and just after a moment.
 #[derive(Default)]
-pub struct Bracket {
+pub struct DiskstatsPair {
     before: Snapshot,
     after: Snapshot,
 }
 
-impl Bracket {
+impl DiskstatsPair {
     pub fn around<T>(moment: impl FnOnce() -> Result<T>) -> Result<(Self, T)> {
         let before = Snapshot::take()?;
         let result = moment()?;
@@ -51,35 +51,35 @@ impl Bracket {
     }
 }
 
-pub struct Roster {
+pub struct RecordedDisks {
     pub choice: Choice,
-    pub members: Vec<Member>,
+    pub members: Vec<DiskState>,
     index: HashMap<String, usize>,
     /// Of every disk that was there at the start, with or without a medium.
     first_incarnations: HashMap<String, Option<u64>>,
-    start: Bracket,
+    start: DiskstatsPair,
 }
 
-impl Roster {
+impl RecordedDisks {
     pub fn new(choice: Choice) -> Self {
         let names: Vec<_> =
             sysfs::names().into_iter().filter(|name| choice.has_disk(name)).collect();
         let first_incarnations =
             names.iter().map(|name| (name.clone(), sysfs::incarnation(name))).collect();
-        let mut roster = Self {
+        let mut recorded_disks = Self {
             choice,
             members: Vec::new(),
             index: HashMap::new(),
             first_incarnations,
-            start: Bracket::default(),
+            start: DiskstatsPair::default(),
         };
         for name in names {
             // Idle loop devices and empty card readers join if they ever have I/O.
-            if !roster.choice.is_every_disk() || sysfs::bytes(&name) != Some(0) {
-                roster.join(&name);
+            if !recorded_disks.choice.is_every_disk() || sysfs::bytes(&name) != Some(0) {
+                recorded_disks.join(&name);
             }
         }
-        roster
+        recorded_disks
     }
 
     /// The index of the member with this name, which is added if it is new.
@@ -88,7 +88,7 @@ impl Roster {
             return index;
         }
         self.index.insert(name.into(), self.members.len());
-        self.members.push(Member {
+        self.members.push(DiskState {
             disk: sysfs::describe(name),
             incarnation: self
                 .first_incarnations
@@ -132,14 +132,14 @@ impl Roster {
         self.choice.has_partition(&disk.name, holder.map(|holder| holder.name.as_str()))
     }
 
-    pub fn start(&mut self, start: Bracket) {
+    pub fn start(&mut self, start: DiskstatsPair) {
         for member in &mut self.members {
             member.disk.in_flight_at_start = start.after.of(&counted_as(&member.disk)).in_flight;
         }
         self.start = start;
     }
 
-    pub fn reconcile(&mut self, stop: &Bracket) {
+    pub fn reconcile(&mut self, stop: &DiskstatsPair) {
         for member in &mut self.members {
             member.disk.reconciliation = reconcile(member, &self.start, stop);
         }
@@ -152,7 +152,11 @@ pub fn counted_as(disk: &Disk) -> Vec<String> {
 }
 
 /// `None` where the kernel kept no count, or its count did not last the whole run.
-fn reconcile(member: &Member, start: &Bracket, stop: &Bracket) -> Option<Reconciliation> {
+fn reconcile(
+    member: &DiskState,
+    start: &DiskstatsPair,
+    stop: &DiskstatsPair,
+) -> Option<Reconciliation> {
     let disk = &member.disk;
     if sysfs::incarnation(&disk.name)? != member.incarnation? {
         return None;

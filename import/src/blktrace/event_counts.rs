@@ -7,18 +7,18 @@ use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
 use super::event::{Action, Event, device_number};
-use crate::MOST_DISKS;
+use crate::MAX_DISKS;
 
-const MOST_LANES: usize = 1 << 18;
+const MAX_LANES: usize = 1 << 18;
 
 /// Beyond this many, a device's gaps are taken as one.
-const MOST_GAPS: usize = 1 << 16;
+const MAX_GAPS: usize = 1 << 16;
 
 /// More remaps than any stack of devices puts in front of one Q.
-const MOST_STRAYS: usize = 32;
+const MAX_STRAYS: usize = 32;
 
 #[derive(Default)]
-pub struct Census {
+pub struct EventCounts {
     pub devices: Vec<Device>,
     pub places: FxHashMap<u32, usize>,
     pub gaps: Vec<Gap>,
@@ -68,7 +68,7 @@ impl Device {
 
     fn count(&mut self, event: &Event) {
         self.events += 1;
-        if event.action == Action::Remap && self.origins.len() < MOST_DISKS {
+        if event.action == Action::Remap && self.origins.len() < MAX_DISKS {
             self.origins.insert(event.origin);
         }
         if event.action.is_stage() && !event.is_passthrough() {
@@ -79,7 +79,7 @@ impl Device {
     }
 }
 
-impl Census {
+impl EventCounts {
     #[inline]
     pub fn count(&mut self, event: &Event, input: usize) -> Result<()> {
         match self.lanes.get_mut(&(event.device, event.cpu)).filter(|_| !event.is_stray) {
@@ -95,10 +95,10 @@ impl Census {
     }
 
     fn count_unexpected(&mut self, event: &Event, input: usize) -> Result<()> {
-        ensure!(self.lanes.len() + self.strays.len() < MOST_LANES, "it names too many CPUs");
+        ensure!(self.lanes.len() + self.strays.len() < MAX_LANES, "it names too many CPUs");
         if event.is_stray {
             let strays = self.strays.entry(event.cpu).or_default();
-            strays.truncate(MOST_STRAYS);
+            strays.truncate(MAX_STRAYS);
             strays.push_front(*event);
             return Ok(());
         }
@@ -132,7 +132,7 @@ impl Census {
     fn place_of(&mut self, number: u32, input: usize) -> Result<usize> {
         let place = *self.places.entry(number).or_insert(self.devices.len());
         if place == self.devices.len() {
-            ensure!(place < MOST_DISKS, "it names more than {MOST_DISKS} devices");
+            ensure!(place < MAX_DISKS, "it names more than {MAX_DISKS} devices");
             self.devices.push(Device { number, input, ..Device::default() });
         }
         Ok(place)
@@ -166,7 +166,7 @@ impl Census {
         self.gap_count += 1;
         let latest = &mut self.devices[gap.device].latest_gap;
         match *latest {
-            Some(index) if self.gaps.len() >= MOST_GAPS => {
+            Some(index) if self.gaps.len() >= MAX_GAPS => {
                 let Gap { events, span, .. } = &mut self.gaps[index];
                 *events += gap.events;
                 *span = span.start.min(gap.span.start)..span.end.max(gap.span.end);

@@ -9,7 +9,7 @@ use super::{Format, View, json};
 use crate::analyse::Answer;
 use crate::load::{Completeness, Tape};
 
-pub struct Turns {
+pub struct MultiTapeOutput {
     /// Of the recording whose turn it is.
     pub title: String,
     label: Map<String, Value>,
@@ -21,13 +21,13 @@ pub struct Turns {
     columns: Vec<String>,
 }
 
-impl Turns {
+impl MultiTapeOutput {
     pub fn new() -> Self {
         let (title, label, answers, rows, notes, columns) = Default::default();
         Self { title, label, recording: Completeness::of_nothing(), answers, rows, notes, columns }
     }
 
-    pub fn turn_to(&mut self, tape: &Tape) {
+    pub fn begin_tape(&mut self, tape: &Tape) {
         self.title = tape.title();
         self.label.insert("host".into(), tape.host().as_str().into());
         self.label.insert("tape".into(), tape.path.to_string_lossy().into());

@@ -1,11 +1,11 @@
 //! What a capture shows of one device's I/O, which depends on the device, the kernel and `-a`.
 
-use crate::blktrace::census::Device;
 use crate::blktrace::event::Action;
-use crate::blktrace::survey::Survey;
+use crate::blktrace::event_counts::Device;
+use crate::blktrace::first_pass::FirstPass;
 
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct ObservedFields {
     pub start_ns: i64,
     pub is_bio_based: bool,
     /// A path of dm-multipath, which gets whole requests by remaps and so has no Q.
@@ -20,26 +20,26 @@ pub struct Sight {
     pub reissues: bool,
 }
 
-impl Sight {
+impl ObservedFields {
     pub fn has_device_time(&self) -> bool {
         self.completes && (self.issues || self.is_bio_based)
     }
 
-    pub fn of_each(survey: &Survey) -> Vec<Self> {
-        let devices = &survey.census.devices;
+    pub fn of_each(first_pass: &FirstPass) -> Vec<Self> {
+        let devices = &first_pass.event_counts.devices;
         let has_only_bios = |device: &Device| {
             let of_requests = [Action::Allocate, Action::Insert, Action::Issue];
             device.has(Action::Queue)
-                && !survey.is_filtered
+                && !first_pass.is_filtered
                 && !of_requests.into_iter().any(|stage| device.has(stage))
         };
         // One mask serves all devices, so a disk that completes nothing beside one that does hangs.
         let any_completes = devices.iter().any(|device| device.has(Action::Complete));
-        let sight = |device: &Device| {
+        let observed = |device: &Device| {
             let [issued, requeued, completed] = [Action::Issue, Action::Requeue, Action::Complete]
                 .map(|stage| device.with_data(stage));
             Self {
-                start_ns: survey.span.start,
+                start_ns: first_pass.span.start,
                 is_bio_based: has_only_bios(device) && device.has(Action::Complete),
                 is_path: device.has(Action::Remap) && !device.has(Action::Queue),
                 queues: device.has(Action::Queue),
@@ -50,6 +50,6 @@ impl Sight {
                 reissues: device.has(Action::Queue) || issued > requeued + completed,
             }
         };
-        devices.iter().map(sight).collect()
+        devices.iter().map(observed).collect()
     }
 }

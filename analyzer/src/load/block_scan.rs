@@ -8,9 +8,9 @@ use iotape_format::tables::{BLOCK, INFLIGHT};
 
 use super::filter::Filter;
 use super::scan::{self, Fold};
-use super::{Filters, Io, Name, Origin, Progress, Tape, holdings, io};
+use super::{Filters, Io, Name, Origin, RowState, Tape, distinct, io};
 
-pub struct Selection<'a> {
+pub struct BlockScan<'a> {
     pub tape: &'a Tape,
     pub filter: Filter,
     /// What anyone who reads figures about these rows should know.
@@ -19,7 +19,7 @@ pub struct Selection<'a> {
     last_seen: &'a [Segment],
 }
 
-impl<'a> Selection<'a> {
+impl<'a> BlockScan<'a> {
     pub fn new(tape: &'a Tape, filters: &Filters) -> Result<Self> {
         tape.require(BLOCK.name)?;
         let mut notes = Vec::from_iter(tape.only_slower_note().or_else(|| tape.import_note()));
@@ -97,7 +97,7 @@ impl<'a> Selection<'a> {
         let mut hanging = read_ios(self.last_seen, columns, |_| true)?;
         hanging
             .iter_mut()
-            .for_each(|io| (io.progress, io.origin) = (Progress::LastSeen, self.tape.origin));
+            .for_each(|io| (io.progress, io.origin) = (RowState::LastSeen, self.tape.origin));
         self.filter.apply(&mut hanging);
         Ok(hanging)
     }
@@ -126,7 +126,7 @@ impl<'a> Selection<'a> {
         if self.tape.is_resumed {
             return Ok("Nothing matched in an interval.".into());
         }
-        holdings::describe(&Self::new(self.tape, &Filters::default())?, &self.filter)
+        distinct::describe(&Self::new(self.tape, &Filters::default())?, &self.filter)
     }
 }
 

@@ -3,15 +3,15 @@
 use anyhow::Result;
 
 use super::filter::Filter;
-use super::{Fold, Io, Name, Selection};
+use super::{BlockScan, Fold, Io, Name};
 use crate::frequencies::Frequencies;
 use crate::units;
 
-const MOST_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
-pub fn describe(everything: &Selection, filter: &Filter) -> Result<String> {
+pub fn describe(everything: &BlockScan, filter: &Filter) -> Result<String> {
     let columns = ["disk", "partition", "op", "comm", "pid", "cgroup"];
-    let held = everything.fold(&columns, Holdings::default)?;
+    let held = everything.fold(&columns, DistinctValues::default)?;
     if held.ops.total() == 0 {
         return Ok("The recording holds no block I/O.".into());
     }
@@ -43,14 +43,14 @@ pub fn describe(everything: &Selection, filter: &Filter) -> Result<String> {
 }
 
 fn listed(what: &str, values: impl Iterator<Item: ToString>) -> String {
-    match units::list(values, MOST_NAMED).as_str() {
+    match units::list(values, MAX_NAMED).as_str() {
         "" => format!("no {what}"),
         values => format!("the {what} {values}"),
     }
 }
 
 #[derive(Default)]
-struct Holdings {
+struct DistinctValues {
     disks: Frequencies<Name>,
     ops: Frequencies<Name>,
     comms: Frequencies<Name>,
@@ -58,7 +58,7 @@ struct Holdings {
     cgroups: Frequencies<Name>,
 }
 
-impl Fold for Holdings {
+impl Fold for DistinctValues {
     fn add(&mut self, ios: &[Io]) {
         for io in ios {
             self.disks.count([io.disk].into_iter().chain(io.partition));

@@ -7,52 +7,52 @@ use iotape_format::Span;
 
 use super::NAME;
 use super::context::Context;
-use crate::bpf::tallies::Meaning;
+use crate::bpf::tallies::DropKind;
 use crate::bpf::wire::Tally;
 use crate::loss::{self, Losses, Reason};
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct DropCounts {
     pub filtered: u64,
     pub diagnostics: BTreeMap<String, u64>,
 }
 
 /// Events of one kind that met the same fate.
-pub struct Posting {
-    pub meaning: Meaning,
+pub struct DropBatch {
+    pub drop_kind: DropKind,
     /// 0 if it is not known.
     pub disk: u32,
     pub op: u32,
     pub tally: Tally,
 }
 
-impl Ledger {
-    pub fn post(
+impl DropCounts {
+    pub fn add(
         &mut self,
-        posting: Posting,
+        batch: DropBatch,
         span: Span,
         context: &mut Context,
         losses: &mut Losses,
     ) -> Result<()> {
-        let Posting { meaning, disk, op, tally } = posting;
-        let op = context.dialect.op(op, true);
+        let DropBatch { drop_kind, disk, op, tally } = batch;
+        let op = context.constants.op(op, true);
         let member = (disk != 0).then(|| context.member(disk)).transpose()?;
-        let mut member = member.map(|index| &mut context.roster.members[index]);
-        match meaning {
-            Meaning::Diagnostic(name) => {
+        let mut member = member.map(|index| &mut context.recorded_disks.members[index]);
+        match drop_kind {
+            DropKind::Diagnostic(name) => {
                 *self.diagnostics.entry(name.into()).or_default() += tally.events;
                 member
                     .iter_mut()
                     .for_each(|member| member.uncertain.add(op, tally.events, tally.sectors));
             }
-            Meaning::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, tally.events),
-            Meaning::Filtered => {
+            DropKind::StackLost => losses.add(loss::STACK_NOT_TAKEN, span, tally.events),
+            DropKind::Filtered => {
                 self.filtered += tally.events;
                 member
                     .iter_mut()
                     .for_each(|member| member.filtered.add(op, tally.events, tally.sectors));
             }
-            Meaning::Lost(cause) => {
+            DropKind::Lost(cause) => {
                 member
                     .iter_mut()
                     .for_each(|member| member.lost.add(op, tally.events, tally.sectors));

@@ -1,18 +1,18 @@
 //! The change in something rare, such as errors or stalled time.
 
-use super::{BLOCKS, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
+use super::{BATCHES, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
 
 /// An amount that comes in lumps, each of which might as well not have happened.
 #[derive(Clone, Copy, Default)]
-pub struct Bursts {
+pub struct TotalWithVariance {
     pub amount: f64,
     variance: f64,
     /// The requests or the time over which it arose.
     pub exposure: f64,
 }
 
-impl Bursts {
-    pub fn of_lumps(lumps: impl Iterator<Item = u64>, exposure: u64) -> Self {
+impl TotalWithVariance {
+    pub fn from_bursts(lumps: impl Iterator<Item = u64>, exposure: u64) -> Self {
         let (amount, variance) = lumps
             .map(|lump| lump as f64)
             .fold((0.0, 0.0), |(sum, squares), lump| (sum + lump, squares + lump * lump));
@@ -25,33 +25,33 @@ impl Bursts {
     }
 
     /// From a count in each block of time. They vary at least as independent events would.
-    pub fn of_blocks(counts: [u64; BLOCKS], exposure: u64) -> Self {
-        let all = Self::of_lumps(counts.into_iter(), exposure);
-        let blocks = BLOCKS as f64;
+    pub fn of_blocks(counts: [u64; BATCHES], exposure: u64) -> Self {
+        let all = Self::from_bursts(counts.into_iter(), exposure);
+        let blocks = BATCHES as f64;
         let variance = (all.variance - all.amount.powi(2) / blocks) * blocks / (blocks - 1.0);
         Self { variance: variance.max(all.amount), ..all }
     }
 }
 
-pub fn mean_amount(runs: &[Bursts]) -> f64 {
+pub fn mean_amount(runs: &[TotalWithVariance]) -> f64 {
     mean(&Vec::from_iter(runs.iter().map(|run| run.amount)))
 }
 
-pub fn mean_exposure(runs: &[Bursts]) -> f64 {
+pub fn mean_exposure(runs: &[TotalWithVariance]) -> f64 {
     mean(&Vec::from_iter(runs.iter().map(|run| run.exposure)))
 }
 
 /// The base is scaled to the new side's exposure. Noise within runs is taken from the base alone:
 /// one long stall is a single lump, and would otherwise excuse itself.
-pub fn compare_bursts(runs: &Sides<Vec<Bursts>>, confidence: Confidence) -> Estimate {
+pub fn compare_totals(runs: &Sides<Vec<TotalWithVariance>>, confidence: Confidence) -> Estimate {
     let exposure = mean_exposure(&runs.new);
-    let scale = |run: &Bursts| exposure / run.exposure.max(1.0);
+    let scale = |run: &TotalWithVariance| exposure / run.exposure.max(1.0);
     let amounts = runs.map(|side| Vec::from_iter(side.iter().map(|run| run.amount * scale(run))));
     let variances = Vec::from_iter(runs.base.iter().map(|run| run.variance * scale(run).powi(2)));
     let shares = runs.map(|side| (side.len() as f64).recip());
     let error = (mean(&variances) * (shares.base + shares.new)).sqrt();
     let within =
-        confidence.reach(RISK_WITHIN_RUNS, ((BLOCKS - 1) * runs.base.len()) as f64) * error;
+        confidence.reach(RISK_WITHIN_RUNS, ((BATCHES - 1) * runs.base.len()) as f64) * error;
     let margin = within.max(confidence.between_runs(&amounts));
     let Sides { base, new } = amounts.map(|side| mean(side));
     Estimate { base, new, low: new - margin, high: new + margin, gap: gap(&amounts) }

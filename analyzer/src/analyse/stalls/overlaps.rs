@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::episodes::{Episode, Shape};
-use crate::load::{Fold, Io, Name, Progress, Selection};
+use crate::load::{BlockScan, Fold, Io, Name, RowState};
 
 const COLUMNS: [&str; 12] = [
     "time_ns",
@@ -25,7 +25,7 @@ const COLUMNS: [&str; 12] = [
 ];
 
 /// A busier wait is judged by its beginning.
-const MOST_IN_SCENE: usize = 1 << 15;
+const MAX_IN_SCENE: usize = 1 << 15;
 
 /// Episodes share a scan until they have about this many rows.
 const ROWS_PER_SCAN: u64 = 1 << 18;
@@ -35,25 +35,24 @@ const USUAL_DEPTH: u64 = 32;
 
 /// Every request on the disk that was out at some time in `window`.
 #[derive(Clone)]
-pub struct Scene {
+pub struct OverlappingIos {
     pub window: Range<i64>,
     pub ios: Vec<Io>,
 }
 
-impl Scene {
+impl OverlappingIos {
     fn add(&mut self, io: &Io) {
         if io.time_ns < self.window.end && io.end_ns() >= self.window.start {
             self.ios.push(*io);
-            if self.ios.len() >= 2 * MOST_IN_SCENE {
+            if self.ios.len() >= 2 * MAX_IN_SCENE {
                 self.shorten();
             }
         }
     }
 
     fn shorten(&mut self) {
-        if self.ios.len() > MOST_IN_SCENE {
-            let first_left_out =
-                self.ios.select_nth_unstable_by_key(MOST_IN_SCENE, |io| io.time_ns);
+        if self.ios.len() > MAX_IN_SCENE {
+            let first_left_out = self.ios.select_nth_unstable_by_key(MAX_IN_SCENE, |io| io.time_ns);
             self.window.end = self.window.end.min(first_left_out.1.time_ns);
         }
         self.ios.retain(|io| io.time_ns < self.window.end);
@@ -62,25 +61,26 @@ impl Scene {
 
 /// What `judge` makes of each episode's scene. The episodes come in order of their waits.
 pub fn judge_each<T>(
-    everything: &Selection,
+    everything: &BlockScan,
     episodes: &[Episode],
-    judge: impl Fn(&Episode, &Scene) -> T,
+    judge: impl Fn(&Episode, &OverlappingIos) -> T,
 ) -> Result<Vec<T>> {
     let (mut results, mut rest) = (Vec::new(), episodes);
     while !rest.is_empty() {
         let mut rows = 0;
         let fitting = rest.iter().take_while(|episode| {
-            rows += episode.ios.min(MOST_IN_SCENE as u64) + USUAL_DEPTH;
+            rows += episode.ios.min(MAX_IN_SCENE as u64) + USUAL_DEPTH;
             rows <= ROWS_PER_SCAN
         });
         let batch;
         (batch, rest) = rest.split_at(fitting.count());
         let waits: Vec<_> =
             needing_scenes(batch).map(|(_, episode)| episode.wait.clone()).collect();
-        let gathered = everything.fold_during(&waits, &COLUMNS, || Scenes::of(batch))?;
-        for (episode, mut scene) in batch.iter().zip(gathered.scenes) {
-            scene.shorten();
-            results.push(judge(episode, &scene));
+        let gathered =
+            everything.fold_during(&waits, &COLUMNS, || OverlapCollector::from_episodes(batch))?;
+        for (episode, mut overlapping) in batch.iter().zip(gathered.scenes) {
+            overlapping.shorten();
+            results.push(judge(episode, &overlapping));
         }
     }
     Ok(results)
@@ -91,28 +91,29 @@ fn needing_scenes(episodes: &[Episode]) -> impl Iterator<Item = (usize, &Episode
     episodes.iter().enumerate().filter(|(_, episode)| !matches!(episode.shape, Shape::Hung { .. }))
 }
 
-struct Scenes {
-    scenes: Vec<Scene>,
+struct OverlapCollector {
+    scenes: Vec<OverlappingIos>,
     /// Each disk's waits, which do not overlap, with the index of their scene.
     waits: FxHashMap<Name, Vec<(Range<i64>, usize)>>,
 }
 
-impl Scenes {
-    fn of(episodes: &[Episode]) -> Self {
+impl OverlapCollector {
+    fn from_episodes(episodes: &[Episode]) -> Self {
         let mut waits = FxHashMap::<_, Vec<_>>::default();
         for (index, episode) in needing_scenes(episodes) {
             waits.entry(episode.disk).or_default().push((episode.wait.clone(), index));
         }
-        let empty = |episode: &Episode| Scene { window: episode.wait.clone(), ios: Vec::new() };
+        let empty =
+            |episode: &Episode| OverlappingIos { window: episode.wait.clone(), ios: Vec::new() };
         Self { scenes: episodes.iter().map(empty).collect(), waits }
     }
 }
 
-impl Fold for Scenes {
+impl Fold for OverlapCollector {
     fn add(&mut self, ios: &[Io]) {
         for run in ios.chunk_by(|a, b| a.disk == b.disk) {
             let Some(waits) = self.waits.get(&run[0].disk) else { continue };
-            for io in run.iter().filter(|io| io.progress != Progress::Unknown) {
+            for io in run.iter().filter(|io| io.progress != RowState::Unknown) {
                 let later = &waits[waits.partition_point(|(wait, _)| wait.end <= io.time_ns)..];
                 for (_, index) in later.iter().take_while(|(wait, _)| wait.start <= io.end_ns()) {
                     self.scenes[*index].add(io);

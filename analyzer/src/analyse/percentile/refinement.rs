@@ -4,9 +4,9 @@ use super::Bracket;
 
 /// For each series, one probe for each distinct open bracket.
 #[derive(Clone)]
-pub struct Probes(pub(super) Vec<Vec<Probe>>);
+pub struct RefinementBuckets(pub(super) Vec<Vec<RefinementBucket>>);
 
-impl Probes {
+impl RefinementBuckets {
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(Vec::is_empty)
     }
@@ -26,7 +26,7 @@ impl Probes {
 }
 
 #[derive(Clone)]
-pub(super) struct Probe {
+pub(super) struct RefinementBucket {
     pub low: u64,
     high: u64,
     min: u64,
@@ -36,7 +36,7 @@ pub(super) struct Probe {
     pub cells: Vec<u64>,
 }
 
-impl Probe {
+impl RefinementBucket {
     /// The cells that would settle `bracket` in one pass.
     pub fn need(bracket: &Bracket) -> u64 {
         bracket.count.min((bracket.high - bracket.low).saturating_add(1))

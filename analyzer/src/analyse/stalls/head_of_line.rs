@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
+use super::overlaps::OverlappingIos;
 use super::requests::{is_flush, on_device};
-use super::scenes::Scene;
 use super::spans::{length_ns, within};
 use crate::load::Io;
 
@@ -16,7 +16,7 @@ use crate::load::Io;
 pub const LONG_TURN_NS: u64 = 5_000_000;
 const TOGETHER_NS: i64 = 1_000_000;
 
-pub struct Turn<'a> {
+pub struct HeadOfLineInterval<'a> {
     pub head: &'a Io,
     /// Within the scene's window.
     pub span: Range<i64>,
@@ -24,15 +24,15 @@ pub struct Turn<'a> {
     pub whole_ns: u64,
 }
 
-impl Turn<'_> {
+impl HeadOfLineInterval<'_> {
     pub fn ns(&self) -> u64 {
         length_ns(&self.span)
     }
 }
 
-pub fn turns(scene: &Scene) -> Vec<Turn<'_>> {
+pub fn turns(overlapping: &OverlappingIos) -> Vec<HeadOfLineInterval<'_>> {
     // A flush's caller, or a request that is still queued, has not been on the device.
-    let issued = scene.ios.iter().filter(|io| io.device_ns != Some(0));
+    let issued = overlapping.ios.iter().filter(|io| io.device_ns != Some(0));
     let mut stays: Vec<_> = issued.map(|io| (on_device(io), io)).collect();
     stays.sort_by_key(|(stay, io)| (stay.end, stay.start, io.op, io.bytes, io.pid, io.comm));
     let mut occupied_since = vec![i64::MAX; stays.len() + 1];
@@ -40,7 +40,7 @@ pub fn turns(scene: &Scene) -> Vec<Turn<'_>> {
         occupied_since[index] = occupied_since[index + 1].min(stay.start);
     }
 
-    let (mut turns, mut previous_end) = (Vec::new(), scene.window.start);
+    let (mut turns, mut previous_end) = (Vec::new(), overlapping.window.start);
     for (index, (stay, io)) in stays.iter().enumerate() {
         let whole = previous_end.max(occupied_since[index])..stay.end;
         previous_end = previous_end.max(stay.end);
@@ -50,18 +50,19 @@ pub fn turns(scene: &Scene) -> Vec<Turn<'_>> {
             let together = stays[index..].iter().take_while(|(other, _)| other.end <= soon);
             head = together.min_by_key(|(other, _)| other.start).map_or(head, |(_, io)| io);
         }
-        let span = within(&whole, &scene.window);
+        let span = within(&whole, &overlapping.window);
         if !span.is_empty() {
-            turns.push(Turn { head, span, whole_ns: length_ns(&whole) });
+            turns.push(HeadOfLineInterval { head, span, whole_ns: length_ns(&whole) });
         }
     }
     turns
 }
 
 /// The most requests that were at one time in the stage that `stage` gives.
-pub fn peak_depth(scene: &Scene, stage: impl Fn(&Io) -> Range<i64>) -> u64 {
-    let callers = scene.ios.iter().filter(|io| !io.is_device_flush());
-    let spans = callers.map(|io| within(&stage(io), &scene.window)).filter(|span| !span.is_empty());
+pub fn peak_depth(overlapping: &OverlappingIos, stage: impl Fn(&Io) -> Range<i64>) -> u64 {
+    let callers = overlapping.ios.iter().filter(|io| !io.is_device_flush());
+    let spans =
+        callers.map(|io| within(&stage(io), &overlapping.window)).filter(|span| !span.is_empty());
     let mut steps: Vec<_> = spans.flat_map(|span| [(span.start, 1i64), (span.end, -1)]).collect();
     steps.sort_unstable();
     let depths = steps.iter().scan(0, |depth, (_, step)| {

@@ -5,18 +5,18 @@ use iotape_format::read::{Batch, RowGroup, Segment};
 use iotape_format::tables::STACKS;
 
 use super::filter::Filter;
-use super::{Completeness, Filters, Name, Progress, Tape, io, scan};
+use super::{Completeness, Filters, Name, RowState, Tape, io, scan};
 
 /// A row. Its `detail` holds the columns that only its table has.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Activity<D> {
+pub struct ThreadRow<D> {
     pub time_ns: i64,
     /// A lower bound unless it is done. `None` for an instant, and where it was not observed.
     pub duration_ns: Option<u64>,
     pub thread: Thread,
     pub cgroup: Option<Name>,
     pub stack: Option<i64>,
-    pub progress: Progress,
+    pub progress: RowState,
     pub detail: D,
 }
 
@@ -27,24 +27,24 @@ pub struct Thread {
     pub comm: Name,
 }
 
-pub trait Detail: Copy + Default + Send + Sync {
+pub trait ThreadTable: Copy + Default + Send + Sync {
     /// It has the source's name.
     const TABLE: &str;
     /// The column that says how long a row lasted. Without one, rows are instants, and all done.
     const DURATION: Option<&str>;
     const COLUMNS: &[&str] = &[];
 
-    fn decode(_batch: &Batch, _rows: &mut [Activity<Self>]) {}
+    fn decode(_batch: &Batch, _rows: &mut [ThreadRow<Self>]) {}
 }
 
-impl<D> Activity<D> {
+impl<D> ThreadRow<D> {
     pub fn end_ns(&self) -> i64 {
         self.time_ns.saturating_add_unsigned(self.duration_ns.unwrap_or(0))
     }
 
     /// The time that belongs in a distribution: one that was observed from start to finish.
     pub fn measured_ns(&self) -> Option<u64> {
-        self.duration_ns.filter(|_| self.progress == Progress::Done)
+        self.duration_ns.filter(|_| self.progress == RowState::Done)
     }
 
     /// How much of it lies in `window`.
@@ -54,7 +54,7 @@ impl<D> Activity<D> {
     }
 }
 
-pub struct Activities<'a, D> {
+pub struct ThreadScan<'a, D> {
     pub tape: &'a Tape,
     pub filter: Filter,
     /// What anyone who reads figures about these rows should know.
@@ -63,7 +63,7 @@ pub struct Activities<'a, D> {
     detail: std::marker::PhantomData<D>,
 }
 
-impl<'a, D: Detail> Activities<'a, D> {
+impl<'a, D: ThreadTable> ThreadScan<'a, D> {
     pub fn is_recorded(tape: &Tape) -> bool {
         tape.tables().contains_key(D::TABLE)
     }
@@ -90,7 +90,7 @@ impl<'a, D: Detail> Activities<'a, D> {
     pub fn fold<S: Send>(
         &self,
         start: impl Fn() -> S + Sync,
-        add: impl Fn(&mut S, &Activity<D>) + Sync,
+        add: impl Fn(&mut S, &ThreadRow<D>) + Sync,
     ) -> Result<Vec<S>> {
         let groups = self.tape.segments(D::TABLE).iter().flat_map(Segment::row_groups);
         let groups = Vec::from_iter(groups.filter(|group| self.may_match(group)));
@@ -105,12 +105,12 @@ impl<'a, D: Detail> Activities<'a, D> {
 
     /// `with_stacks` is for a view that shows them, to which their loss matters too.
     pub fn completeness(&self, with_stacks: bool) -> Result<Completeness> {
-        Completeness::of(self.tape, |source| {
+        Completeness::from_tape(self.tape, |source| {
             source == D::TABLE || (with_stacks && source == STACKS.name)
         })
     }
 
-    fn admits(&self, row: &Activity<D>) -> bool {
+    fn admits(&self, row: &ThreadRow<D>) -> bool {
         let (window, Thread { pid, comm, .. }) = (&self.filter.window, row.thread);
         row.time_ns < window.end
             && row.end_ns() >= window.start
@@ -126,8 +126,8 @@ impl<'a, D: Detail> Activities<'a, D> {
     }
 }
 
-fn decode<D: Detail>(batch: &Batch, rows: &mut Vec<Activity<D>>) {
-    rows.resize(batch.rows(), Activity { progress: Progress::Done, ..Activity::default() });
+fn decode<D: ThreadTable>(batch: &Batch, rows: &mut Vec<ThreadRow<D>>) {
+    rows.resize(batch.rows(), ThreadRow { progress: RowState::Done, ..ThreadRow::default() });
     batch.integers("time_ns", rows, |row, time| row.time_ns = time.unwrap_or(0));
     batch.integers("pid", rows, |row, pid| row.thread.pid = unsigned(pid).unwrap_or(0));
     batch.integers("tid", rows, |row, tid| row.thread.tid = unsigned(tid).unwrap_or(0));

@@ -4,22 +4,22 @@ use std::collections::BTreeSet;
 use std::slice;
 
 use anyhow::Result;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use iotape_format::tables::BLOCK;
 
 use super::grouping::{Group, Grouping, Measure};
-use super::scope::Scope;
+use super::scope::LayerFilter;
 use super::{Key, Label, caveats, key};
-use crate::load::{Filters, Fleet, Name, Observed, Part, Selection, Tape, those_that};
+use crate::load::{BlockScan, Filters, Fleet, Name, Observed, Part, Tape, filter_or_all};
 
-pub struct Pool<'a> {
+pub struct FleetScan<'a> {
     pub fleet: Fleet<'a>,
     /// One for each recording, so that every filter is read in that recording's terms.
-    pub selections: Vec<Selection<'a>>,
+    pub selections: Vec<BlockScan<'a>>,
     pub by: Vec<Key>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> FleetScan<'a> {
     pub fn new(
         fleet: Fleet<'a>,
         filters: &Filters,
@@ -39,9 +39,9 @@ impl<'a> Pool<'a> {
         part: M,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Grouping<M>>> {
-        let grouping = |selection: &Selection| {
+        let grouping = |selection: &BlockScan| {
             let mut own = Vec::new();
-            let scope = Scope::choose(selection, &self.by, &mut own)?;
+            let scope = LayerFilter::choose(selection, &self.by, &mut own)?;
             notes.extend(self.fleet.about(selection.tape, own));
             let keys = self.by.iter().copied().chain(also_by).collect();
             Ok(Grouping { keys, parts: vec![part], scope })
@@ -96,15 +96,15 @@ impl<'a> Pool<'a> {
     /// For how long a host's recordings watched any of `devices`; with none, any that the filters allow.
     pub fn covered_ns(&self, host: Name, devices: &[Name]) -> Option<u64> {
         let own = Vec::from_iter(self.selections.iter().filter(|one| one.tape.host() == host));
-        let watched = |one: &&Selection| match devices {
+        let watched = |one: &&BlockScan| match devices {
             [] => one.watched_any(),
             _ => devices.iter().any(|device| one.tape.watched(*device)),
         };
         let (mut dated, mut undated_ns) = (Vec::new(), 0u64);
-        for Selection { tape, filter, .. } in those_that(&own, watched) {
+        for BlockScan { tape, filter, .. } in filter_or_all(&own, watched) {
             let covered = tape.covered(BLOCK.name, &filter.window)?;
             // Those of different disks may have run at once, but only a clock can tell.
-            match tape.lacks(Lack::WallClock) {
+            match tape.lacks(MissingField::WallClock) {
                 true => undated_ns = undated_ns.saturating_add(covered.ns()),
                 false => dated.push(covered),
             }
@@ -113,7 +113,7 @@ impl<'a> Pool<'a> {
     }
 
     /// `None` if any of the group's recordings could not have seen any.
-    pub fn observed<T>(&self, group: &Group, lack: Lack, value: T) -> Option<T> {
+    pub fn observed<T>(&self, group: &Group, lack: MissingField, value: T) -> Option<T> {
         self.tapes_of(group).try_fold(value, |value, tape| tape.observed(lack, value))
     }
 }
@@ -123,9 +123,9 @@ pub fn selections<'a>(
     fleet: Fleet<'a>,
     filters: &Filters,
     notes: &mut Vec<String>,
-) -> Result<Vec<Selection<'a>>> {
+) -> Result<Vec<BlockScan<'a>>> {
     fleet.require_no_overlap()?;
-    let selections = fleet.each(|tape| Selection::new(tape, filters))?;
+    let selections = fleet.each(|tape| BlockScan::new(tape, filters))?;
     notes.extend(selections.iter().flat_map(|one| fleet.about(one.tape, one.notes.clone())));
     Ok(selections)
 }

@@ -6,36 +6,36 @@ use std::ops::Range;
 use anyhow::Result;
 use iotape_format::tables::SYSTEM_PERIOD_NS;
 
-use super::citation::{Citation, Sign};
-use super::signs::{self, Seen};
+use super::evidence::{HostEvidence, HostSignal};
+use super::signals::{self, Seen};
 use super::sums::Sums;
 use crate::load::system::{Object, Readings};
 use crate::load::{Filters, Tape};
 use crate::units;
 
 /// In a shorter step, one clock tick is a large share.
-const SHORTEST_STEP_NS: u64 = SYSTEM_PERIOD_NS as u64 / 5;
+const MIN_STEP_NS: u64 = SYSTEM_PERIOD_NS as u64 / 5;
 /// A burst is this many times the rate of a quiet second of the recording.
 const BURST_FACTOR: f64 = 3.0;
-const BURSTS: [Sign; 2] = [Sign::DirtyBurst, Sign::Writeback];
+const BURSTS: [HostSignal; 2] = [HostSignal::DirtyBurst, HostSignal::Writeback];
 
 /// The steps in which something stood out. It is empty if `system` was not recorded.
 #[derive(Default)]
-pub struct Context(Vec<Sighting>);
+pub struct HostTimeline(Vec<SignalSample>);
 
-struct Sighting {
+struct SignalSample {
     span: Range<i64>,
     object: Object,
     seen: Seen,
 }
 
-impl Context {
+impl HostTimeline {
     pub fn read(tape: &Tape) -> Result<Self> {
         let (mut sightings, scale) = (Vec::new(), super::scale(tape));
         let mut page_rates = BURSTS.map(|sign| (sign, Vec::new()));
         let readings = Readings::new(tape, &Filters::default(), &mut Vec::new())?;
-        readings.counters(signs::wants, |step| {
-            if step.length_ns() < SHORTEST_STEP_NS {
+        readings.counters(signals::wants, |step| {
+            if step.length_ns() < MIN_STEP_NS {
                 return Ok(());
             }
             let mut objects = BTreeMap::new();
@@ -48,15 +48,15 @@ impl Context {
                     .add(step, subject, values);
             }
             for (object, sums) in objects {
-                let sighting = |seen| Sighting { span: step.span.clone(), object, seen };
+                let sighting = |seen| SignalSample { span: step.span.clone(), object, seen };
                 match object.cgroup {
                     Some(cgroup) => sightings.extend(
-                        signs::of_cgroup(&sums, cgroup, object.device).into_iter().map(sighting),
+                        signals::of_cgroup(&sums, cgroup, object.device).into_iter().map(sighting),
                     ),
-                    None => sightings.extend(signs::of_host(&sums).map(sighting)),
+                    None => sightings.extend(signals::of_host(&sums).map(sighting)),
                 }
                 for (sign, rates) in &mut page_rates {
-                    rates.extend(signs::page_rate(&sums, *sign));
+                    rates.extend(signals::page_rate(&sums, *sign));
                 }
             }
             Ok(())
@@ -69,8 +69,8 @@ impl Context {
     }
 
     /// One citation for each sign and cgroup, of the worst step that overlaps `span`.
-    pub fn during(&self, span: &Range<i64>) -> Vec<Citation> {
-        let mut alike = BTreeMap::<_, (&Sighting, u64)>::new();
+    pub fn during(&self, span: &Range<i64>) -> Vec<HostEvidence> {
+        let mut alike = BTreeMap::<_, (&SignalSample, u64)>::new();
         for one in self.0.iter().filter(|it| it.span.start < span.end && it.span.end > span.start) {
             let (worst, seen_ns) = alike.entry((one.seen.sign, one.object)).or_insert((one, 0));
             *seen_ns = seen_ns.saturating_add(one.span.end.abs_diff(one.span.start));
@@ -88,8 +88,8 @@ fn quiet(mut rates: Vec<f64>) -> f64 {
     (rates.len() / 4).checked_sub(1).map_or(0.0, |place| rates[place])
 }
 
-impl Sighting {
-    fn cite(&self, seen_ns: u64) -> Citation {
+impl SignalSample {
+    fn cite(&self, seen_ns: u64) -> HostEvidence {
         let Range { start, end } = self.span;
         let (length_ns, from) = (end.abs_diff(start), units::time_of_day(start));
         let in_all = match seen_ns > length_ns {
@@ -97,7 +97,7 @@ impl Sighting {
             false => String::new(),
         };
         let length = units::duration(length_ns);
-        Citation {
+        HostEvidence {
             kind: self.seen.sign,
             cgroup: self.object.cgroup,
             disk: self.object.device,

@@ -14,7 +14,7 @@ pub const SLOW_FACTOR: u64 = 5;
 /// Nothing faster is slow: a busy CPU alone delays completions by a few milliseconds.
 pub const SLOW_FLOOR_NS: u64 = 10_000_000;
 
-const MOST_SLICES: u64 = 512;
+const MAX_SLICES: u64 = 512;
 
 /// A kind that is rarer than both of these may have been seen only during a stall.
 const ENOUGH_SLICES: usize = 5;
@@ -31,7 +31,7 @@ fn kind(io: &Io) -> Kind {
 }
 
 /// Each kind's total times, by slice of time.
-pub struct Typical {
+pub struct BaselineBuilder {
     part: Part,
     grid: Grid,
     kinds: FxHashMap<Kind, Vec<Slice>>,
@@ -45,13 +45,13 @@ struct Slice {
     bits: u64,
 }
 
-impl Typical {
+impl BaselineBuilder {
     pub fn new(part: Part, extent: Range<i64>) -> Self {
-        Self { part, grid: Grid::new(extent, MOST_SLICES), kinds: FxHashMap::default() }
+        Self { part, grid: Grid::new(extent, MAX_SLICES), kinds: FxHashMap::default() }
     }
 
     /// `slower_ns` replaces the rule for what is slow.
-    pub fn into_norms(self, slower_ns: Option<u64>) -> Norms {
+    pub fn into_norms(self, slower_ns: Option<u64>) -> LatencyBaseline {
         let (mut known, mut rare) = (FxHashMap::default(), Vec::new());
         for (kind, mut slices) in self.kinds {
             slices.retain(|slice| slice.count > 0);
@@ -63,7 +63,7 @@ impl Typical {
             }
         }
         let guess = |(kind, ns): (Kind, u64)| (kind, ns.min(by_nearest_size(kind, &known)));
-        Norms { guessed: rare.into_iter().map(guess).collect(), known, slower_ns }
+        LatencyBaseline { guessed: rare.into_iter().map(guess).collect(), known, slower_ns }
     }
 
     fn slices(&mut self, kind: Kind) -> &mut [Slice] {
@@ -97,7 +97,7 @@ fn by_nearest_size((disk, op, size): Kind, known: &FxHashMap<Kind, u64>) -> u64 
     }
 }
 
-impl Fold for Typical {
+impl Fold for BaselineBuilder {
     fn add(&mut self, ios: &[Io]) {
         for io in ios {
             if let Some(ns) = io.measured(self.part) {
@@ -120,13 +120,13 @@ impl Fold for Typical {
 }
 
 #[derive(Default)]
-pub struct Norms {
+pub struct LatencyBaseline {
     known: FxHashMap<Kind, u64>,
     guessed: FxHashMap<Kind, u64>,
     slower_ns: Option<u64>,
 }
 
-impl Norms {
+impl LatencyBaseline {
     /// For a recording that cannot show what is normal.
     pub fn unknown(slower_ns: u64) -> Self {
         Self { slower_ns: Some(slower_ns), ..Self::default() }

@@ -9,7 +9,7 @@ const FINE_BITS: u32 = 5;
 /// Up to here the values themselves take less room than their buckets would.
 const FEW: u64 = 512;
 
-pub struct Census {
+pub struct QuantileAccumulator {
     pub(super) count: u64,
     pub(super) sum: u128,
     pub(super) min: u64,
@@ -22,7 +22,7 @@ pub struct Census {
 }
 
 /// Takes a few kilobytes at most.
-impl Default for Census {
+impl Default for QuantileAccumulator {
     fn default() -> Self {
         let (exact, first_bucket, buckets) = Default::default();
         Self {
@@ -38,13 +38,13 @@ impl Default for Census {
     }
 }
 
-impl Census {
-    /// Needs no further pass, but grows until it is told to [`Self::economise`].
+impl QuantileAccumulator {
+    /// Needs no further pass, but grows until it is told to [`Self::switch_to_buckets`].
     pub fn exact() -> Self {
         Self { most_exact: u32::MAX.into(), ..Self::default() }
     }
 
-    pub fn economise(&mut self) {
+    pub fn switch_to_buckets(&mut self) {
         self.most_exact = FEW;
         self.spill();
     }

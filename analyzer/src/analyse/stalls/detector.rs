@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anyhow::Result;
-use iotape_format::Lack;
+use iotape_format::MissingField;
 use rustc_hash::FxHashMap;
 
-use super::case::Case;
+use super::baseline::{BaselineBuilder, LatencyBaseline, SLOW_FLOOR_NS};
+use super::diagnosis::Diagnosis;
 use super::episodes::{self, Episode, Shape};
-use super::norms::{Norms, SLOW_FLOOR_NS, Typical};
 use super::spans::within;
 use super::timeline::{Timeline, Track};
-use super::{Stalls, layers, scenes};
-use crate::load::{Coverage, Filters, Fold, Io, Part, Selection};
+use super::{Stalls, layers, overlaps};
+use crate::load::{BlockScan, Coverage, Filters, Fold, Io, Part};
 
 /// How far beyond a time window to look, so that a window around a stall still shows it as one.
 const MARGIN_NS: i64 = 10_000_000_000;
@@ -21,21 +21,21 @@ const MARGIN_NS: i64 = 10_000_000_000;
 const NORM_COLUMNS: [&str; 4] = ["time_ns", "disk", "op", "bytes"];
 const TIMELINE_COLUMNS: [&str; 3] = ["sector", "postflush_ns", "comm"];
 
-pub struct Survey<'a> {
+pub struct StallDetector<'a> {
     /// Its filters choose the victims.
-    chosen: &'a Selection<'a>,
+    chosen: &'a BlockScan<'a>,
     /// Every row in and around the time window.
-    context: Selection<'a>,
+    context: BlockScan<'a>,
     extent: Range<i64>,
     slower_ns: Option<u64>,
     /// With the quick requests dropped when recording, nothing shows what is normal.
     knows_normal: bool,
 }
 
-impl<'a> Survey<'a> {
-    pub fn new(chosen: &'a Selection, slower_ns: Option<u64>) -> Result<Self> {
+impl<'a> StallDetector<'a> {
+    pub fn new(chosen: &'a BlockScan, slower_ns: Option<u64>) -> Result<Self> {
         let Range { start, end } = chosen.filter.window;
-        let mut context = Selection::new(chosen.tape, &Filters::default())?;
+        let mut context = BlockScan::new(chosen.tape, &Filters::default())?;
         context.filter.window = start.saturating_sub(MARGIN_NS)..end.saturating_add(MARGIN_NS);
         let (whole, window) = (chosen.tape.extent(), &context.filter.window);
         let [start, end] = [window.start, window.end].map(|ns| ns.clamp(whole.start, whole.end));
@@ -49,17 +49,17 @@ impl<'a> Survey<'a> {
         &self,
         columns: &[&str],
         start: impl Fn() -> F + Sync,
-    ) -> Result<(F, Norms)> {
-        let typical = || Typical::new(self.chosen.tape.fullest_part(), self.extent.clone());
+    ) -> Result<(F, LatencyBaseline)> {
+        let typical = || BaselineBuilder::new(self.chosen.tape.fullest_part(), self.extent.clone());
         let (theirs, typical) = self.scan(columns, start, typical)?;
-        let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(Norms::unknown);
+        let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(LatencyBaseline::unknown);
         Ok((theirs, unknown.unwrap_or_else(|| typical.into_norms(self.slower_ns))))
     }
 
     /// The second pass, and the reading of evidence.
     pub fn find<F: Fold>(
         &self,
-        norms: &Norms,
+        norms: &LatencyBaseline,
         columns: &[&str],
         start: impl Fn() -> F + Sync,
     ) -> Result<(F, Stalls)> {
@@ -73,24 +73,28 @@ impl<'a> Survey<'a> {
         }
         let mut rows = layers::join(self.explain(episodes, norms)?, self.chosen.tape);
         rows.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
-        let has_times = !self.chosen.tape.lacks(Lack::DeviceTime);
+        let has_times = !self.chosen.tape.lacks(MissingField::DeviceTime);
         Ok((theirs, Stalls { rows, slow, slower_ns: self.slower_ns, has_ios: true, has_times }))
     }
 
-    fn explain(&self, mut episodes: Vec<Episode>, norms: &Norms) -> Result<Vec<layers::Sighting>> {
+    fn explain(
+        &self,
+        mut episodes: Vec<Episode>,
+        norms: &LatencyBaseline,
+    ) -> Result<Vec<layers::Sighting>> {
         episodes.sort_by_key(|episode| episode.wait.start);
-        let everything = Selection::new(self.chosen.tape, &Filters::default())?;
-        let coverage = Coverage::of(&everything)?;
+        let everything = BlockScan::new(self.chosen.tape, &Filters::default())?;
+        let coverage = Coverage::from_selection(&everything)?;
         let disks: BTreeSet<_> = episodes.iter().map(|episode| episode.disk).collect();
         let observed: FxHashMap<_, _> =
             disks.into_iter().map(|disk| (disk, coverage.observed(Some(disk)))).collect();
-        let verdicts = scenes::judge_each(&everything, &episodes, |episode, scene| {
+        let verdicts = overlaps::judge_each(&everything, &episodes, |episode, overlapping| {
             let gaps = observed[&episode.disk].gaps(&within(&episode.wait, &coverage.window));
             // Completions beyond the context were never looked at.
             let outlasts_context = matches!(episode.shape, Shape::Hung { .. })
                 && episode.wait.end > self.context.filter.window.end;
             let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty() || outlasts_context;
-            Case::new(episode, scene, norms, is_blind).verdict()
+            Diagnosis::new(episode, overlapping, norms, is_blind).verdict()
         })?;
         let judged = episodes.into_iter().zip(verdicts);
         Ok(judged.filter_map(|(episode, verdict)| Some((episode, verdict?))).collect())
@@ -119,7 +123,7 @@ fn chosen_slow(track: &Track) -> u64 {
 /// Passes on only the chosen rows, if any filter is set.
 struct Narrowed<'a, F> {
     fold: F,
-    chosen: Option<&'a Selection<'a>>,
+    chosen: Option<&'a BlockScan<'a>>,
     kept: Vec<Io>,
 }
 

@@ -54,14 +54,14 @@ const NEW_LATER_ERRORS: [i32; 6] =
     [libc::ETOOMANYREFS, libc::EOVERFLOW, libc::ENODEV, libc::ETIME, libc::EIO, libc::EINVAL];
 
 #[derive(Clone, Copy, Default)]
-pub struct Dialect {
+pub struct KernelConstants {
     pub facts: KernelFacts,
     zone_append: Option<u32>,
     write_same: Option<u32>,
     has_zone_write_plugging: bool,
 }
 
-impl Dialect {
+impl KernelConstants {
     pub fn read(types: &KernelTypes) -> Result<Self> {
         let [flush_seq, trace_completion, atomic, zone_append, write_same, zone_write_plugging] =
             types.enumerators([
@@ -165,8 +165,8 @@ mod tests {
 
     #[test]
     fn errors_become_errno_however_the_kernel_numbers_them() {
-        let old = Dialect::default();
-        let new = Dialect { has_zone_write_plugging: true, ..old };
+        let old = KernelConstants::default();
+        let new = KernelConstants { has_zone_write_plugging: true, ..old };
         assert_eq!(
             [0, -5, 10, 17, 99].map(|error| old.errno(error) as i32),
             [0, libc::EIO, libc::EIO, libc::ENODEV, libc::EIO]

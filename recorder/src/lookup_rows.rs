@@ -7,19 +7,19 @@ use iotape_format::tables::{CGROUPS, Cgroup, TASKS, Task};
 use iotape_format::{Entry, IntervalMeta, SegmentWriter};
 use rustc_hash::FxHashSet;
 
-use crate::bpf::{Notes, text_of};
+use crate::bpf::{NameMaps, text_of};
 use crate::clock::Clock;
 use crate::host::workload::Workload;
 
 /// What one source's open segments name.
 #[derive(Default)]
-pub struct Mentions {
+pub struct ReferencedIds {
     pub pids: BTreeSet<u32>,
     pub cgroups: BTreeSet<String>,
     pub stacks: FxHashSet<i64>,
 }
 
-impl Mentions {
+impl ReferencedIds {
     /// The cell for an id from a BPF program, where 0 is none.
     #[inline]
     pub fn stack(&mut self, id: u64) -> Option<i64> {
@@ -30,16 +30,16 @@ impl Mentions {
 }
 
 #[derive(Default)]
-pub struct Named {
+pub struct LookupRows {
     /// By PID, with the name that belongs in the row.
     pub tasks: BTreeMap<i64, (Task, String)>,
     pub cgroups: BTreeSet<String>,
     pub stacks: FxHashSet<i64>,
 }
 
-impl Named {
-    pub fn add(&mut self, mentions: Mentions, notes: &Notes, clock: Clock) -> Result<()> {
-        for pid in mentions.pids {
+impl LookupRows {
+    pub fn add(&mut self, referenced: ReferencedIds, notes: &NameMaps, clock: Clock) -> Result<()> {
+        for pid in referenced.pids {
             let Some(note) = notes.task(pid)? else { continue };
             let task = Task {
                 time_ns: clock.epoch_time(note.started),
@@ -53,8 +53,8 @@ impl Named {
             };
             self.tasks.entry(task.pid).or_insert((task, text_of(&note.comm).into_owned()));
         }
-        self.cgroups.extend(mentions.cgroups);
-        self.stacks.extend(mentions.stacks);
+        self.cgroups.extend(referenced.cgroups);
+        self.stacks.extend(referenced.stacks);
         Ok(())
     }
 
@@ -73,7 +73,7 @@ impl Named {
         }
         let mut cgroups = SegmentWriter::new(&CGROUPS)?;
         for path in &self.cgroups {
-            let Workload { container, pod, unit } = Workload::of(path);
+            let Workload { container, pod, unit } = Workload::from_path(path);
             let [container, pod, unit] =
                 [container, pod, unit].map(|name| name.map(|name| cgroups.text(&name)));
             let row = Cgroup { cgroup: cgroups.text(path), container, pod, unit };

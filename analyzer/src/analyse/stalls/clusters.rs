@@ -3,12 +3,12 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::norms::SLOW_FLOOR_NS;
+use super::baseline::SLOW_FLOOR_NS;
 use super::slow::Slow;
 use super::spans::length_ns;
 use super::timeline::Bin;
 
-pub struct Bunch {
+pub struct SlowCluster {
     pub slow: Slow,
     /// Its first bin to its last.
     pub bins: Range<usize>,
@@ -24,7 +24,7 @@ pub struct Heads {
 }
 
 impl Heads {
-    fn of(slow: &Slow) -> Self {
+    fn from_slow(slow: &Slow) -> Self {
         let sectors = slow.head_sector().map(|sector| sector..=sector);
         Self { count: sectors.is_some().into(), sectors }
     }
@@ -36,7 +36,7 @@ impl Heads {
     }
 }
 
-impl Bunch {
+impl SlowCluster {
     fn holds_up(&self, later: &Self) -> bool {
         later.slow.span.start < self.slow.span.end
     }
@@ -51,35 +51,38 @@ impl Bunch {
 }
 
 /// In order of time. The bins keep only their counts of requests that were not slow.
-pub fn take_from(bins: &mut [Bin]) -> Vec<Bunch> {
+pub fn take_from(bins: &mut [Bin]) -> Vec<SlowCluster> {
     let singles = bins.iter_mut().enumerate().filter_map(|(index, bin)| {
         let slow = *bin.slow.take()?;
         bin.ios -= slow.count;
-        Some(Bunch { heads: Heads::of(&slow), slow, bins: index..index + 1 })
+        Some(SlowCluster { heads: Heads::from_slow(&slow), slow, bins: index..index + 1 })
     });
-    join(singles, Bunch::holds_up)
+    join(singles, SlowCluster::holds_up)
 }
 
 /// A task that waits for each request in turn suffers one event as a row of bunches.
-pub fn join_back_to_back(bunches: impl Iterator<Item = Bunch>) -> Vec<Bunch> {
-    join(bunches, |first, second| {
+pub fn join_back_to_back(clusters: impl Iterator<Item = SlowCluster>) -> Vec<SlowCluster> {
+    join(clusters, |first, second| {
         let gap_ns = length_ns(&(first.slow.span.end..second.slow.span.start));
         gap_ns < (first.slow.worst.ns / 4).min(SLOW_FLOOR_NS)
     })
 }
 
-fn join(bunches: impl Iterator<Item = Bunch>, belong: fn(&Bunch, &Bunch) -> bool) -> Vec<Bunch> {
-    let mut joined: Vec<Bunch> = Vec::new();
-    for bunch in bunches {
-        match joined.last_mut().filter(|last| belong(last, &bunch)) {
+fn join(
+    clusters: impl Iterator<Item = SlowCluster>,
+    belong: fn(&SlowCluster, &SlowCluster) -> bool,
+) -> Vec<SlowCluster> {
+    let mut joined: Vec<SlowCluster> = Vec::new();
+    for cluster in clusters {
+        match joined.last_mut().filter(|last| belong(last, &cluster)) {
             Some(last) => {
-                if !last.holds_up(&bunch) {
-                    last.heads.merge(&bunch.heads);
+                if !last.holds_up(&cluster) {
+                    last.heads.merge(&cluster.heads);
                 }
-                last.slow.merge(&bunch.slow);
-                last.bins.end = bunch.bins.end;
+                last.slow.merge(&cluster.slow);
+                last.bins.end = cluster.bins.end;
             }
-            None => joined.push(bunch),
+            None => joined.push(cluster),
         }
     }
     joined
@@ -96,9 +99,10 @@ pub struct Peers {
 const COMPARABLE: u64 = 4;
 
 impl Peers {
-    pub fn among(bunches: &[Bunch], over_ns: u64) -> Self {
+    pub fn among(clusters: &[SlowCluster], over_ns: u64) -> Self {
         let sorted = |measure: fn(&Slow) -> u64| {
-            let mut values: Vec<_> = bunches.iter().map(|bunch| measure(&bunch.slow)).collect();
+            let mut values: Vec<_> =
+                clusters.iter().map(|cluster| measure(&cluster.slow)).collect();
             values.sort_unstable();
             values
         };

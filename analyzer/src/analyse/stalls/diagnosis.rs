@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use super::baseline::{LatencyBaseline, SLOW_FLOOR_NS};
 use super::episodes::Episode;
-use super::line::{self, LONG_TURN_NS, Turn};
-use super::norms::{Norms, SLOW_FLOOR_NS};
+use super::head_of_line::{self, HeadOfLineInterval, LONG_TURN_NS};
+use super::overlaps::OverlappingIos;
 use super::requests::{is_heavy, is_large};
-use super::scenes::Scene;
 use super::spans::length_ns;
 use super::verdict::{Cause, Verdict};
 use crate::units::duration;
@@ -17,28 +17,36 @@ pub const ENOUGH: f64 = 0.4;
 /// A turn this many times as long as its head normally takes is not ordinary service.
 const ABNORMAL: u64 = 3;
 
-pub struct Case<'a> {
+pub struct Diagnosis<'a> {
     pub episode: &'a Episode,
-    pub scene: &'a Scene,
-    pub norms: &'a Norms,
+    pub overlapping: &'a OverlappingIos,
+    pub norms: &'a LatencyBaseline,
     /// Rows are missing, so nothing shows what was at the head of the line or how deep it was.
     pub is_blind: bool,
-    pub turns: Vec<Turn<'a>>,
+    pub turns: Vec<HeadOfLineInterval<'a>>,
 }
 
-impl<'a> Case<'a> {
-    pub fn new(episode: &'a Episode, scene: &'a Scene, norms: &'a Norms, is_blind: bool) -> Self {
-        let turns = if is_blind { Vec::new() } else { line::turns(scene) };
-        Self { episode, scene, norms, is_blind, turns }
+impl<'a> Diagnosis<'a> {
+    pub fn new(
+        episode: &'a Episode,
+        overlapping: &'a OverlappingIos,
+        norms: &'a LatencyBaseline,
+        is_blind: bool,
+    ) -> Self {
+        let turns = if is_blind { Vec::new() } else { head_of_line::turns(overlapping) };
+        Self { episode, overlapping, norms, is_blind, turns }
     }
 
     /// The longest abnormal turn of those that `counts`, if it is enough of the wait.
-    pub fn long_silence(&self, counts: impl Fn(&Turn) -> bool) -> Option<&Turn<'_>> {
+    pub fn long_silence(
+        &self,
+        counts: impl Fn(&HeadOfLineInterval) -> bool,
+    ) -> Option<&HeadOfLineInterval<'_>> {
         let abnormal = self.turns.iter().filter(|turn| counts(turn) && self.is_abnormal(turn));
         abnormal.max_by_key(|turn| turn.ns()).filter(|turn| self.share(turn.ns()) >= ENOUGH)
     }
 
-    pub fn is_abnormal(&self, turn: &Turn) -> bool {
+    pub fn is_abnormal(&self, turn: &HeadOfLineInterval) -> bool {
         turn.whole_ns >= LONG_TURN_NS
             && match self.norms.normal_ns(turn.head) {
                 Some(normal_ns) => turn.whole_ns / ABNORMAL >= normal_ns,
@@ -46,17 +54,17 @@ impl<'a> Case<'a> {
             }
     }
 
-    pub fn busy_ns(&self, counts: impl Fn(&Turn) -> bool) -> u64 {
-        self.turns.iter().filter(|turn| counts(turn)).map(Turn::ns).sum()
+    pub fn busy_ns(&self, counts: impl Fn(&HeadOfLineInterval) -> bool) -> u64 {
+        self.turns.iter().filter(|turn| counts(turn)).map(HeadOfLineInterval::ns).sum()
     }
 
     pub fn share(&self, ns: u64) -> f64 {
-        ns as f64 / length_ns(&self.scene.window).max(1) as f64
+        ns as f64 / length_ns(&self.overlapping.window).max(1) as f64
     }
 
     pub fn of_wait(&self, ns: u64) -> String {
-        let cut = if self.scene.window == self.episode.wait { "" } else { "first " };
-        let whole = duration(length_ns(&self.scene.window));
+        let cut = if self.overlapping.window == self.episode.wait { "" } else { "first " };
+        let whole = duration(length_ns(&self.overlapping.window));
         format!("for {} of the {cut}{whole} that one request waited", duration(ns))
     }
 

@@ -7,16 +7,16 @@ use bytesize::ByteSize;
 use nix::sys::statvfs::fstatvfs;
 
 const DEFAULT_SHARE: u64 = 20;
-const LARGEST_DEFAULT: ByteSize = ByteSize::gib(1);
+const MAX_DEFAULT: ByteSize = ByteSize::gib(1);
 
-pub struct Floor(u64);
+pub struct MinFreeSpace(u64);
 
-impl Floor {
+impl MinFreeSpace {
     /// Fails if the filesystem that holds `file` is at its floor already.
     pub fn under(file: impl AsFd, min_free: Option<u64>) -> Result<Self> {
         let space = fstatvfs(&file)?;
         let size = space.blocks() * space.fragment_size();
-        let floor = Self(min_free.unwrap_or((size / DEFAULT_SHARE).min(LARGEST_DEFAULT.as_u64())));
+        let floor = Self(min_free.unwrap_or((size / DEFAULT_SHARE).min(MAX_DEFAULT.as_u64())));
         ensure!(
             floor.spare_bytes(file) != Some(0),
             "less than {} is free there: choose another place, or lower --min-free",
