@@ -59,7 +59,7 @@ pub enum Verdict {
 pub struct Judgement {
     pub verdict: Verdict,
     pub cause: Option<Cause>,
-    /// What stands in the way of a pass, besides the rows that regressed.
+    /// Why the gate cannot pass, besides the rows that regressed.
     pub reasons: Vec<String>,
     /// The recordings. `check` has no base.
     pub base: Vec<String>,
@@ -127,11 +127,12 @@ fn noise_note(runs: &Sides<Vec<Run>>) -> Option<String> {
 
 #[derive(Default)]
 struct Findings {
-    /// Those that were compared.
+    /// The sources that were compared.
     sources: Vec<&'static str>,
     rows: Vec<Row>,
     mix: Vec<Shift>,
-    /// What could not be judged. Unlike flawed recordings, it casts no doubt on the rest.
+    /// What could not be judged. Unlike a problem with a recording, a gap leaves the other rows'
+    /// verdicts valid.
     gaps: Vec<String>,
     notes: Vec<String>,
     whole: Part,

@@ -1,10 +1,10 @@
-//! Where the time went.
+//! Picks the cause to blame for a regression, for one row and for the whole comparison.
 
 use crate::analyse::gate::model::{BLOCK, Cause, FUNCS, FUTEX, Metric, Outcome, Row};
 use crate::analyse::gate::statistics::Estimate;
 
-/// The part that gained the most. A slower disk also lengthens the queue before it, so the queue
-/// is blamed only if it grew out of proportion.
+/// Blames the part of the latency that rose the most. A slower disk also lengthens the queue before
+/// it, so the queue is blamed only if it grew out of proportion.
 pub fn among_parts(parts: &[(Cause, Estimate)]) -> Option<Cause> {
     let greatest = |with_queue: bool| {
         let rising = parts.iter().filter(|(_, part)| part.rise() > 0.0);
@@ -17,9 +17,10 @@ pub fn among_parts(parts: &[(Cause, Estimate)]) -> Option<Cause> {
     Some(behind_it.map_or(*cause, |(cause, _)| *cause))
 }
 
-/// That of the plainest regression. What waits behind slow requests suffers too, but less, and in
-/// its tail first: so medians go before tails, and large changes before small ones. A function
-/// waits for locks, and their holders for disks, so the lowest of these goes first of all.
+/// The cause of the clearest regression. Requests queued behind slow ones slow down too, but less,
+/// and in their tail first: so medians outrank tails, and large changes outrank small ones. A
+/// function waits for locks, and their holders for disks, so the lowest of these layers outranks
+/// everything else.
 pub fn overall(rows: &[Row], mix_changed: bool) -> Option<Cause> {
     let plainness = |row: &&Row| {
         let change = row.like_for_like.or(row.change).map_or(f64::MAX, |change| change.change);

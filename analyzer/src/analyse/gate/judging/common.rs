@@ -4,8 +4,8 @@ use crate::analyse::gate::model::{GATED_SOURCES, ObservedFields, QueueTime, Run,
 use crate::analyse::gate::statistics::Sides;
 use crate::load::Part;
 
-/// Returns the sources that every run has, and drops the series of the rest. To lack one that the
-/// whole base has is a gap, since the gate would otherwise shrink unnoticed.
+/// Returns the sources that every run has, and drops the series of the rest. A missing source that
+/// every base run has is added to `gaps`, since the gate would otherwise shrink unnoticed.
 pub fn restrict_to_common_sources(
     runs: &mut Sides<Vec<Run>>,
     gaps: &mut Vec<String>,
@@ -38,7 +38,8 @@ pub fn restrict_to_common_sources(
     common
 }
 
-/// Drops what some run did not see, and returns the part that stands for the whole latency.
+/// Drops the fields that some run did not observe, and returns the part that stands for the whole
+/// latency.
 pub fn restrict_to_common_fields(runs: &mut Sides<Vec<Run>>) -> Part {
     let observed_by_run = Vec::from_iter(runs.iter().map(|run| run.observed));
     let all = |holds: &dyn Fn(&ObservedFields) -> bool| observed_by_run.iter().all(holds);

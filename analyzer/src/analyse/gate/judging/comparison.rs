@@ -1,4 +1,4 @@
-//! One percentile of one part on both sides, and what follows from it.
+//! Compares one percentile of one latency part between the sides, and decides its row's verdict.
 
 use super::mix::MixAdjustment;
 use crate::analyse::gate::model::{BLOCK, Cause, Kind, Metric, Outcome, Row, Series};
@@ -10,11 +10,11 @@ use crate::analyse::gate::statistics::{
 pub const TOO_NOISY: &str =
     "it rose, but noise is too great to be sure; record longer, or more runs";
 
-/// Each is `None` where there are too few samples.
+/// An estimate is `None` where there are too few samples.
 #[derive(Clone, Copy, Default)]
 pub struct Comparison {
     pub raw: Option<Estimate>,
-    /// Like for like.
+    /// The like-for-like estimate, with both sides adjusted to one mix.
     pub alike: Option<Estimate>,
 }
 
@@ -31,8 +31,9 @@ impl Comparer<'_> {
 
     pub fn compare(&self, part: usize, metric: Metric, exact: &Sides<Vec<f64>>) -> Comparison {
         let raw = self.runs.map(|side| curves(side, part, |_| Reweight::AS_IT_IS));
-        // A median can lie in the gap between two kinds, where it says nothing of either. So they
-        // are lined up for it. A tail is to be the slowest events, of whatever kind.
+        // A median can lie in the gap between two kinds, where it says nothing of either, so the
+        // kinds are scaled to a common median. Tails are not scaled: they should be the slowest
+        // events, of whatever kind.
         let lines_up = metric == Metric::P50;
         let likeness = self.likeness.as_ref().filter(|likeness| lines_up || likeness.mix_differs);
         let alike = likeness.map(|likeness| {
@@ -86,7 +87,7 @@ impl Comparison {
         Self { raw, alike }
     }
 
-    /// The raw figure either shows a regression or rules one out.
+    /// Whether the raw estimate either shows a regression or rules one out.
     pub fn is_clear(self, tolerance: Tolerance) -> bool {
         self.raw.is_none_or(|raw| {
             tolerance.outcome(&raw, raw.base).is_slower()
@@ -94,7 +95,7 @@ impl Comparison {
         })
     }
 
-    /// The threshold is a share of `scale`'s base.
+    /// Sets the row's change and verdict. The threshold is a share of `scale`'s base.
     pub fn decide(self, row: &mut Row, scale: Self, tolerance: Tolerance, mix_differs: bool) {
         let Some(raw) = self.raw else { return };
         let outcome = |own: Estimate, scale: Option<Estimate>| {

@@ -15,13 +15,13 @@ use crate::analyse::gate::statistics::{
 /// its many brief waits go away, which is no harm.
 const UNCHANGED_SHARE: f64 = 0.9;
 
-/// A figure that is 0 in every run is no test.
+/// The number of wait-time tests. A lock with no waits in any run does not count.
 pub fn tests(pairs: &Pairs) -> usize {
     let has_waits = |pair: &&Pair<Contention>| waits(pair).base > 0 || waits(pair).new > 0;
     pairs.contention.iter().filter(has_waits).count()
 }
 
-/// The sum of all locks comes first.
+/// The rows for every lock, with the sum of all locks first.
 pub fn judge(pairs: &Pairs, policy: &Policy, confidence: Confidence) -> Vec<Row> {
     let all_locks = SeriesKey::all_locks();
     let Some(all) = pairs.contention.iter().find(|pair| *pair.subject == all_locks) else {
@@ -31,7 +31,7 @@ pub fn judge(pairs: &Pairs, policy: &Policy, confidence: Confidence) -> Vec<Row>
     let mut rows = vec![sum.row.clone()];
     for pair in pairs.contention.iter().filter(|pair| *pair.subject != all_locks) {
         let WaitTime { mut row, rise_ns, matters } = wait_time(pair, all, policy, confidence);
-        // A lock that was renamed, or moved to the heap, brings its old waits with it.
+        // A lock that was renamed, or moved to the heap, looks new but adds little to the sum.
         if row.verdict.is_slower() && !pair.is_matched() && sum.rise_ns < rise_ns / 2.0 {
             (row.verdict, row.cause) = (Outcome::Unmatched, None);
         }
@@ -52,7 +52,7 @@ pub fn judge(pairs: &Pairs, policy: &Policy, confidence: Confidence) -> Vec<Row>
 struct WaitTime {
     row: Row,
     rise_ns: f64,
-    /// The new side loses enough time to it, and no less than the base did. Otherwise
+    /// Whether the new side loses enough time to the lock, and no less than the base did. Otherwise
     /// longer waits cost nothing.
     matters: bool,
 }
@@ -63,7 +63,7 @@ fn wait_time(
     policy: &Policy,
     confidence: Confidence,
 ) -> WaitTime {
-    // A run that lacks the lock never waited for it, for as long as it ran.
+    // A run that lacks the lock counts as no wait time over its whole length.
     let runs: Sides<Vec<TotalWithVariance>> = pair.runs.zip(&all.present()).map(|(own, all)| {
         let time = |(own, all): (&Option<&Contention>, &&Contention)| {
             own.map_or(all.time.without_any(), |own| own.time)

@@ -13,7 +13,7 @@ const MIN_JUDGED: f64 = 0.5;
 
 const NOTHING_GATED: &str = "nothing that is gated was observed";
 
-/// `sources` are those that every run has.
+/// The reasons why too little was compared. `sources` are the sources that every run has.
 pub fn gaps(
     pairs: &Pairs,
     rows: &[Row],
@@ -24,12 +24,12 @@ pub fn gaps(
     notes.extend(unmatched_functions(pairs));
     let is_judged = |row: &Row| row.is_gated && row.verdict.is_judged();
     let mut gaps = Vec::new();
-    // Locks are left out, since to have no waits is a result.
+    // Locks are left out, since having no waits is a valid result.
     for &source in sources.iter().filter(|source| **source != FUTEX) {
         let (own, others): (Vec<_>, Vec<_>) =
             rows.iter().partition(|row| row.subject.table == source);
         let others_decide = others.iter().any(|row| is_judged(row));
-        // Budgets on counts need neither many samples nor like subjects.
+        // Budgets on counts need neither many samples nor series that match across the sides.
         let gates_times = own.iter().any(|row| row.part.is_some() && row.is_gated);
         if !gates_times && (policy.has_budgets() || others_decide && !own.is_empty()) {
             let is_idle = source == FUNCS && own.is_empty();
@@ -119,7 +119,8 @@ fn of_source(pairs: &Pairs, source: &str, rows: &[&Row]) -> Vec<String> {
     unmatched_disks.into_iter().chain(too_little).collect()
 }
 
-/// Busy disks that are left over on both sides are likely the same under two names.
+/// Suggests `--match` if each side has a busy disk that the other lacks: they are likely one disk
+/// under two names.
 fn unmatched_disks(pairs: &Pairs) -> Option<String> {
     let disks = |keep: &dyn Fn(Sides<u64>) -> bool| {
         let kept = pairs.series.iter().filter(|pair| keep(pair.events()));

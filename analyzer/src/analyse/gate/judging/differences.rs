@@ -1,4 +1,4 @@
-//! What differs in the manifests.
+//! Lists the settings that differ between the two sides' manifests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,8 @@ use crate::analyse::gate::statistics::Sides;
 use crate::load::Name;
 use crate::units;
 
-/// Each side's values, where its runs differ among themselves too. Null is not set.
+/// A setting that differs. A side lists several values if its own runs differ too, and is null if
+/// the setting is not set.
 #[derive(Serialize)]
 pub struct Difference {
     pub disk: Option<Name>,
@@ -20,7 +21,7 @@ pub struct Difference {
     pub new: Option<String>,
 }
 
-/// Its disk, if it has one, and its name.
+/// The setting's disk, if it belongs to one, and the setting's name.
 type Setting = (Option<Name>, String);
 
 pub fn find(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
@@ -31,7 +32,7 @@ pub fn find(runs: &Sides<Vec<Run>>) -> Vec<Difference> {
         }
         all
     });
-    // What an import does not have is unknown, rather than not set.
+    // A setting that an import lacks is unknown, rather than not set.
     let has_import = runs.iter().any(|run| run.manifest.import.is_some());
     let keys = BTreeSet::from_iter(sides.base.keys().chain(sides.new.keys()));
     let differences = keys.into_iter().filter_map(|key @ (disk, setting)| {

@@ -1,4 +1,4 @@
-//! Which disk of one run is which of another.
+//! Matches disks across runs, in which their names may differ.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -38,7 +38,8 @@ pub fn unify(runs: &mut Sides<Vec<Run>>, matches: &[Match]) -> Result<()> {
     Ok(())
 }
 
-/// What [`unify`] called a disk with I/O. The new side has the first say.
+/// The name that [`unify`] gave to the disk `typed`, if that disk had I/O. The new side is searched
+/// first.
 pub fn row_name(runs: &Sides<Vec<Run>>, typed: &str) -> Option<Name> {
     let typed = Name::new(bare(typed));
     runs.new.iter().chain(&runs.base).find_map(|run| {
@@ -49,7 +50,7 @@ pub fn row_name(runs: &Sides<Vec<Run>>, typed: &str) -> Option<Name> {
     })
 }
 
-/// A volume's own name outlasts its dm number.
+/// The disk's alias if it has one, since a volume's name is more stable than its dm number.
 fn known_as(run: &Run, disk: Name) -> Name {
     described(run, disk).and_then(|disk| disk.alias.as_deref()).map_or(disk, Name::new)
 }

@@ -12,7 +12,7 @@ use crate::analyse::gate::statistics::{
 pub const MIN_STALL_NS: f64 = 250e6;
 const MIN_STALL_SHARE: f64 = 0.02;
 
-/// A figure that is 0 in every run is no test.
+/// The number of error and stall-time tests. A figure that is 0 in every run does not count.
 pub fn tests(pairs: &Pairs) -> usize {
     let errors = pairs.in_table(BLOCK).map(|pair| bursts(pair, |series| series.errors));
     let stalls = pairs.stalls.iter().map(|pair| bursts(pair, |stalled| stalled.time));
@@ -34,7 +34,7 @@ pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> R
     let Some(runs) = runs.transpose() else { return Row { verdict: Outcome::Unobserved, ..row } };
     let mut estimate = compare_totals(&runs, confidence);
     if mean_amount(&runs.base) == 0.0 {
-        // Where there were none, even one in a single run is news.
+        // If the base had no errors, even one error in a single run is significant.
         estimate.low = estimate.new;
     }
     let verdict = tolerance.outcome(&estimate, estimate.base);
@@ -67,7 +67,8 @@ pub fn least_rise_ns(runs: &[TotalWithVariance]) -> f64 {
     MIN_STALL_NS.max(mean_exposure(runs) * MIN_STALL_SHARE)
 }
 
-/// A run that lacks the subject had none. A side is `None` if one of its runs could not see them.
+/// Each run's total, which is 0 if the run lacks the series. A side is `None` if one of its runs
+/// could not observe the total.
 fn bursts<T>(
     pair: &Pair<T>,
     of: impl Fn(&T) -> Option<TotalWithVariance>,

@@ -1,4 +1,4 @@
-//! What keeps a comparison from passing, though nothing was found to be worse.
+//! Reasons for a comparison to be inconclusive, though nothing was found to be worse.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ use crate::units::count;
 /// A median that passed, though its interval reaches beyond this rise, gets a note.
 const WORTH_A_NOTE: f64 = 0.25;
 
-/// The flaws that bear on `sources`.
+/// The problems with the recordings themselves that affect `sources`.
 pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<InconclusiveReason> {
     let mut flaws = Vec::from_iter(runs.iter().flat_map(|run| {
         let named = |flaw: &InconclusiveReason| InconclusiveReason {
@@ -47,7 +47,7 @@ pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<Inconclusi
     flaws
 }
 
-/// How much a pass is worth.
+/// A note on the largest rise that noise could hide in a median that passed.
 pub fn blind_spot(rows: &[Row]) -> Option<String> {
     let medians = rows.iter().filter(|row| row.is_gated && row.metric == Metric::P50);
     let passed = medians.filter(|row| matches!(row.verdict, Outcome::Pass | Outcome::Noise));
@@ -60,8 +60,9 @@ pub fn blind_spot(rows: &[Row]) -> Option<String> {
     })
 }
 
-/// A metric that the policy names must be judged, and a rule must be able to match the rows, which
-/// are grouped `by` these keys. Any other rule that is idle gets a note.
+/// Checks that the policy's rules took effect, and returns a reason for each that had to. A metric
+/// that the policy names must be judged, and a rule must be able to match the rows, which are
+/// grouped `by` these keys. Any other rule that matches no row gets a note.
 pub fn of_rules(
     rows: &mut [Row],
     policy: &Policy,
@@ -96,7 +97,7 @@ pub fn of_rules(
         let needs_by = [("comm", comm), ("cgroup", cgroup)].into_iter().find(|(key, name)| {
             is_idle && name.is_some() && !by.iter().any(|by| by.as_str() == *key)
         });
-        // Unnamed locks go by their waiters' comms without it.
+        // Unnamed locks are grouped by their waiters' comms even without `--by comm`.
         if let Some((key, _)) = needs_by.filter(|it| it.0 != "comm" || rule.selector.lock.is_none())
         {
             doubts.push(format!("{idle}: add --by {key}"));
@@ -112,7 +113,7 @@ pub fn of_rules(
     doubts
 }
 
-/// A reason for each name that none of `runs` has.
+/// A reason for each name in the filters or the policy that none of `runs` has.
 pub fn unknown_names<'a>(runs: impl Iterator<Item = &'a Run>) -> Vec<String> {
     let (known, unknown): (Vec<_>, Vec<_>) =
         runs.flat_map(|run| &run.mentions).partition(|(_, has)| *has);

@@ -1,4 +1,4 @@
-//! What the events consist of, and how to compare like with like when that differs.
+//! The workload's mix of ops, sizes and comms, and how to compare like with like when it differs.
 
 use std::collections::BTreeMap;
 
@@ -58,7 +58,7 @@ impl<K: Ord> Mix<K> {
         (shares.new - shares.base).abs() > errors * share_error(self.counts[key], self.totals)
     }
 
-    /// The larger of the sides' shares that is of a kind that both have.
+    /// The share of a side's events whose kind both sides have, on the side where it is larger.
     fn common_share(&self) -> f64 {
         let shares = self.counts.keys().map(|key| self.shares(key));
         let common = shares.filter(|shares| shares.both(|share| *share > 0.0));
@@ -75,19 +75,19 @@ fn tally<K>(runs: &Sides<Vec<&Series>>, key: impl Fn(&Kind) -> K) -> Sides<Vec<(
     })
 }
 
-/// How to compare a subject of several kinds, like for like.
+/// How to compare a series of several kinds of event, like for like.
 pub struct MixAdjustment {
     pub mix_differs: bool,
-    /// The weights thin each side to the mix that both contain. The stretches bring every kind's
-    /// median in the base to that of all kinds together.
+    /// The weights thin each side to the mix that both contain. The scale factors (`stretch`) bring
+    /// every kind's median in the base to that of all kinds together.
     pub blends: Sides<BTreeMap<Kind, Reweight>>,
 }
 
 impl MixAdjustment {
-    /// `part` is the one that the kinds are lined up by. `None` if there is only one kind.
+    /// `part` is the part whose medians set the scale factors. `None` if there is only one kind.
     pub fn from_runs(runs: &Sides<Vec<&Series>>, part: usize) -> Option<Self> {
         let exact = Mix::from_runs([tally(runs, |kind| *kind)]);
-        // A program that was renamed is still to be held against its old self.
+        // Comms are ignored if they mostly differ, so that a renamed program is still compared.
         let by_comm = exact.common_share() >= 0.5;
         let class = |kind: &Kind| Kind { comm: kind.comm.filter(|_| by_comm), ..*kind };
         let mix = Some(Mix::from_runs([tally(runs, class)])).filter(|mix| mix.counts.len() > 1)?;
@@ -114,7 +114,7 @@ impl MixAdjustment {
     }
 }
 
-/// At least 1 ns, so that it can be divided by.
+/// The median of the sketches together. At least 1 ns, so that it is a safe divisor.
 fn median<'a>(sketches: impl Iterator<Item = &'a &'a Sketch>) -> f64 {
     let curve = Curve::from_sketches(sketches.map(|sketch| (*sketch, Reweight::AS_IT_IS)));
     if curve.weight() > 0.0 { curve.at(0.5).max(1.0) } else { 1.0 }

@@ -1,4 +1,4 @@
-//! From the runs of both sides and a policy to the rows of a verdict.
+//! The gate's judging layer: turns both sides' runs and a policy into the rows of a verdict.
 
 pub mod budgets;
 pub mod cause;

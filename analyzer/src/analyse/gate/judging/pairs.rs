@@ -1,4 +1,4 @@
-//! Each subject's series from all runs, side by side.
+//! Pairs up the series that have the same key, across all runs of both sides.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +19,7 @@ impl<'a> Pairs<'a> {
 
 pub struct Pair<'a, T> {
     pub subject: &'a SeriesKey,
-    /// `None` for a run that lacks the subject.
+    /// `None` for a run that lacks this key.
     pub runs: Sides<Vec<Option<&'a T>>>,
 }
 

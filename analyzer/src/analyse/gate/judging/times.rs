@@ -1,4 +1,4 @@
-//! The rows for a subject's percentiles.
+//! The rows for the percentiles of one series.
 
 use super::cause;
 use super::comparison::{Comparer, Comparison};
@@ -10,11 +10,11 @@ use crate::analyse::gate::statistics::{Confidence, Sides, geometric_mean};
 
 const COMPARED: [Metric; 3] = [Metric::P50, Metric::P99, Metric::P999];
 
-/// Tails and waits for locks follow whatever else the machine is doing, which one run a side cannot
-/// show. So their intervals are widened by this factor, unless the policy names them.
+/// Tails and waits for locks vary with whatever else the machine is doing, which one run a side
+/// cannot show. So their intervals are widened by this factor, unless the policy names them.
 pub const UNSEEN_NOISE: f64 = 1.5;
 
-/// How many of its rows could raise a false alarm.
+/// How many of the pair's rows could raise a false alarm.
 pub fn tests(pair: &Pair<Series>, policy: &Policy) -> usize {
     let parts = any_series(pair).parts.iter().enumerate();
     let rows = parts.flat_map(|(index, part)| COMPARED.map(|metric| (index, part.name, metric)));
@@ -24,7 +24,7 @@ pub fn tests(pair: &Pair<Series>, policy: &Policy) -> usize {
     .count()
 }
 
-/// By part, and then by percentile.
+/// The pair's rows, ordered by part and then by percentile.
 pub fn judge(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Vec<Row> {
     let (parts, runs) = (&any_series(pair).parts, pair.present());
     let fullest = parts.iter().position(|part| part.distribution.count > 0).unwrap_or(0);
@@ -34,7 +34,7 @@ pub fn judge(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Ve
     (0..parts.len()).flat_map(|part| by_metric.iter().map(move |rows| rows[part].clone())).collect()
 }
 
-/// One row for each part. `fullest` is the total, if that was observed.
+/// One row for each part. `fullest` is the first observed part: the total, if there is one.
 fn judge_metric(
     pair: &Pair<Series>,
     metric: Metric,
@@ -66,7 +66,7 @@ fn judge_metric(
     let row = |(part, own): (usize, &Comparison)| {
         let tolerance = tolerance(part);
         let mut row = Row { is_gated: tolerance.gates, ..describe(pair, part, metric) };
-        // A part that only explains matters by what it adds to the total.
+        // A part that is not gated is judged by what it adds to the total.
         let scale = if tolerance.gates { *own } else { compared[0] };
         own.decide(&mut row, scale, tolerance, comparer.mix_differs());
         if row.verdict == Outcome::Regression {
@@ -83,7 +83,8 @@ fn judge_metric(
     compared.iter().enumerate().map(row).collect()
 }
 
-/// A job that runs for a fixed time gets little done on a disk that has become very slow.
+/// Whether the median more than doubled and left too few samples to judge. A job that runs for a
+/// fixed time gets little done on a disk that has become very slow.
 fn has_starved(row: &Row) -> bool {
     let enough = Some(row.metric.min_samples());
     (row.is_gated && row.metric == Metric::P50 && row.verdict == Outcome::TooFewSamples)
@@ -91,7 +92,7 @@ fn has_starved(row: &Row) -> bool {
         && row.new > row.base.map(|base| 2.0 * base)
 }
 
-/// The row as it stands if there is too little to compare.
+/// The row's figures, with the verdict that it keeps if there is too little to compare.
 fn describe(pair: &Pair<Series>, part: usize, metric: Metric) -> Row {
     let counts = pair
         .present()

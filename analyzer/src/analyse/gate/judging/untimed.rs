@@ -1,4 +1,4 @@
-//! Doubts from the calls and waits that percentiles leave out, since their length is unknown.
+//! Reasons to be inconclusive that come from untimed calls and waits, which percentiles leave out.
 
 use super::incidents::MIN_STALL_NS;
 use super::pairs::{Pair, Pairs};
@@ -8,7 +8,7 @@ use crate::analyse::gate::statistics::{Sides, share_error};
 use crate::load::Part;
 use crate::units;
 
-/// Standard errors by which their share must rise. Any recording ends amid a few calls.
+/// Standard errors by which the untimed share must rise. Any recording ends amid a few calls.
 const WORTH_DOUBTING: f64 = 3.0;
 
 pub fn doubts(pairs: &Pairs, policy: &Policy) -> Vec<String> {
@@ -25,7 +25,8 @@ pub fn doubts(pairs: &Pairs, policy: &Policy) -> Vec<String> {
     pairs.series.iter().filter(is_gated).filter_map(doubt).collect()
 }
 
-/// One that went on for far longer than any took in the base, where none did.
+/// Reports an untimed call or wait that ran far longer than any finished in the base, unless the
+/// base has such a one too.
 fn hung(pair: &Pair<Series>) -> Option<String> {
     let runs = pair.present();
     let finished = runs.base.iter().filter_map(|series| series.parts[0].distribution.max_ns).max();
@@ -41,7 +42,8 @@ fn hung(pair: &Pair<Series>) -> Option<String> {
     ))
 }
 
-/// They return like any other, and the path that jumps is often the slow one.
+/// Reports too many calls that left by a tail call into code without probes. Such calls do return,
+/// and the path that jumps is often the slow one.
 fn escaped(pair: &Pair<Series>, max_loss: f64) -> Option<String> {
     let runs = pair.present().new;
     let escaped: u64 = runs.iter().map(|series| series.untimed.escaped).sum();

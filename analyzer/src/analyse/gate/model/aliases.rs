@@ -1,4 +1,4 @@
-//! Names that differ from run to run: those of matched disks, and that of the command's own cgroup.
+//! Names that differ from run to run: matched disks, and the command's own cgroup.
 
 use std::str::FromStr;
 
@@ -36,7 +36,8 @@ pub fn bare(typed: &str) -> &str {
     typed.trim().trim_start_matches("/dev/mapper/").trim_start_matches("/dev/")
 }
 
-/// Filters and budgets may name a disk as the other side does.
+/// Translates a typed disk name through `matches`, since filters and budgets may use the other
+/// side's name.
 pub fn renamed(typed: &str, matches: &[Match]) -> String {
     let found = matches.iter().find(|pair| pair.from == bare(typed));
     found.map_or(typed, |pair| &pair.to).into()

@@ -20,7 +20,7 @@ pub enum Metric {
     Errors,
     StallTime,
     WaitTime,
-    // Only budgets have these.
+    // Only budgets have the metrics from here on.
     #[serde(skip)]
     P90,
     #[serde(skip)]
@@ -40,7 +40,7 @@ pub enum Metric {
 }
 
 impl Metric {
-    /// As JSON and the policy spell it.
+    /// The metric's name in JSON and in the policy.
     pub fn key(self) -> &'static str {
         match self {
             Self::P50 => "p50",
@@ -87,7 +87,7 @@ impl Metric {
         self.share().map_or(1, |share| (TAIL_SAMPLES / (1.0 - share)).round() as u64)
     }
 
-    /// The one table that has it. All have latencies.
+    /// The only table that has this metric. `None` for a latency, which every table has.
     pub fn table(self) -> Option<&'static str> {
         match self {
             Self::Errors | Self::StallTime | Self::Ios | Self::Bytes | Self::Flushes => Some(BLOCK),

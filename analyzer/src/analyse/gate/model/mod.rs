@@ -1,4 +1,4 @@
-//! What the gate keeps of a recording, and what a verdict is made of.
+//! The gate's data model: what is kept of a recording, and what a verdict is made of.
 
 mod aliases;
 mod metric;

@@ -37,7 +37,8 @@ impl ObservedFields {
         }
     }
 
-    /// What a budget on this metric needs, where the rows hold a 0 in its place.
+    /// The unobserved field, if any, that a budget on this metric needs. The rows hold 0 in its
+    /// place, which would pass.
     pub fn lack_for(self, metric: Metric, part: Option<Part>) -> Option<&'static str> {
         match (metric, part) {
             (Metric::Errors, _) if !self.has_errors => Some("errors"),

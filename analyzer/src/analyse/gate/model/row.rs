@@ -1,4 +1,4 @@
-//! One line of a verdict.
+//! One row of the gate's result: its key, figures, outcome and cause.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use crate::analyse::gate::statistics::Change;
 use crate::load::Name;
 use crate::units;
 
-/// Whose figures a row holds.
+/// Identifies a series: its table, and the values of the keys that it is grouped by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SeriesKey {
     pub table: &'static str,
@@ -32,7 +32,7 @@ pub enum Cause {
 pub enum Outcome {
     Pass,
     Regression,
-    /// It had to be judged, and could not be.
+    /// The row had to be judged, and could not be.
     Inconclusive,
     /// Would be a regression, if the row were gated.
     Worse,
@@ -43,7 +43,7 @@ pub enum Outcome {
     Workload,
     TooFewSamples,
     Unobserved,
-    /// Only one side has it.
+    /// Only one side has the series.
     Unmatched,
 }
 
@@ -58,16 +58,16 @@ pub struct Row {
     pub base_count: Option<u64>,
     pub new_count: Option<u64>,
     pub change: Option<Change>,
-    /// The same with both sides weighted to one mix, where theirs differ or the plain figure
-    /// is too uncertain.
+    /// The change with both sides weighted to one mix. Set where their mixes differ or the raw
+    /// change is too uncertain.
     pub like_for_like: Option<Change>,
     pub is_budget: bool,
     pub limit: Option<f64>,
-    /// It can fail the gate.
+    /// Whether the row can fail the gate.
     pub is_gated: bool,
     pub verdict: Outcome,
     pub cause: Option<Cause>,
-    /// Why it is inconclusive.
+    /// Why the row is inconclusive.
     pub reason: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl SeriesKey {
         Self { table: FUTEX, keys: vec![("lock", Some(Name::new(ALL_LOCKS)))] }
     }
 
-    /// What one of its events is called.
+    /// The word for one event of the series: request, call or wait.
     pub fn noun(&self) -> &'static str {
         noun(self.table)
     }
@@ -86,7 +86,7 @@ impl SeriesKey {
     }
 }
 
-/// `sda read, comm postgres`.
+/// For example, `sda read, comm postgres`.
 impl fmt::Display for SeriesKey {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let words = self.keys.iter().map(|(key, value)| match *key {
@@ -163,7 +163,7 @@ impl Row {
         }
     }
 
-    /// `total p99`, `errors`.
+    /// What the row measures, such as `total p99` or `errors`.
     pub fn measure(&self) -> String {
         let part = self.part.map(|part| format!("{part} ")).unwrap_or_default();
         format!("{part}{}", self.metric)
@@ -182,7 +182,7 @@ impl Row {
         (self.verdict, self.reason) = (Outcome::Inconclusive, Some(reason.to_string()));
     }
 
-    /// From here on it only informs.
+    /// Makes the row informational, so that it can no longer fail the gate.
     pub fn ungate(&mut self) {
         self.verdict = match self.verdict {
             Outcome::Regression => Outcome::Worse,
@@ -193,8 +193,8 @@ impl Row {
         (self.is_gated, self.cause, self.reason) = (false, None, None);
     }
 
-    /// For a row from flawed recordings. Missing rows can only lower a count, so one that is over
-    /// a fixed budget stands.
+    /// Withdraws the verdict of a row whose recordings cannot be trusted. Lost events can only
+    /// lower a count, so a count that is over a fixed budget stays a regression.
     pub fn invalidate(&mut self) {
         let is_certain = self.verdict == Outcome::Regression
             && self.is_budget
@@ -216,7 +216,7 @@ impl Serialize for Cause {
     }
 }
 
-/// By hand, since the names of the values follow their unit.
+/// Written by hand, since the values' keys depend on their unit.
 impl Serialize for Row {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut row = to.serialize_map(None)?;

@@ -1,4 +1,4 @@
-//! All that is kept of one recording.
+//! Everything that the gate keeps of one recording.
 
 use std::collections::BTreeMap;
 
@@ -29,26 +29,27 @@ pub struct Run {
     pub disk_names: BTreeMap<Name, Name>,
 }
 
-/// The timed events of one subject: a disk's reads, say.
+/// The timed events under one [`SeriesKey`]: a disk's reads, say.
 pub struct Series {
-    /// Finished ones.
+    /// How many events finished.
     pub events: u64,
     /// The total first, and then any parts that add up to it.
     pub parts: Vec<SeriesPart>,
     /// For each kind, a sketch of each part.
     pub kinds: BTreeMap<Kind, Vec<Sketch>>,
-    /// `None` if they could not be seen.
+    /// `None` if errors could not be observed.
     pub errors: Option<TotalWithVariance>,
     pub untimed: Untimed,
 }
 
-/// Calls or waits that were not seen from start to finish. A disk's show as stalls instead.
+/// Calls or waits that were not seen from start to finish. Unfinished block requests show as stalls
+/// instead.
 #[derive(Clone, Copy, Default)]
 pub struct Untimed {
     pub rows: u64,
-    /// Those that left by a jump, and so may have taken any time.
+    /// Calls that left by a tail call, and so may have taken any time.
     pub escaped: u64,
-    /// The least that the longest took.
+    /// A lower bound on the longest duration.
     pub longest_ns: Option<u64>,
 }
 
@@ -76,9 +77,9 @@ pub struct Kind {
 }
 
 pub struct Stalled {
-    /// `None` if the runs cannot be compared by it.
+    /// `None` if the runs' stall times are not comparable.
     pub time: Option<TotalWithVariance>,
-    /// That of the longest stall.
+    /// The cause of the longest stall.
     pub cause: Option<Cause>,
 }
 
@@ -94,22 +95,23 @@ pub type Reading = Result<Measured, String>;
 #[derive(Clone, Copy)]
 pub struct Measured {
     pub value: f64,
-    /// How much more it may have been.
+    /// How much higher the true value may be.
     pub unsure: f64,
     pub count: u64,
-    /// What to blame if it is too much.
+    /// What to blame if the value is over budget.
     pub cause: Option<Cause>,
 }
 
-/// Why figures cannot be trusted.
+/// Why a recording's figures cannot be trusted.
 #[derive(Clone)]
 pub struct InconclusiveReason {
-    /// `None` if it spoils them all.
+    /// The source that is affected. `None` means all sources.
     pub source: Option<&'static str>,
     pub words: String,
 }
 
-/// Each name in words, as in `the policy's comm reader`, and whether one run has it.
+/// Each name that the filters or the policy mention, as in `the policy's comm reader`, and whether
+/// one run has it.
 pub type Mentions = Vec<(String, bool)>;
 
 impl Run {
@@ -118,7 +120,7 @@ impl Run {
     }
 }
 
-/// A note that holds for every run is said once.
+/// The notes of all runs. A note that every run has appears once, without a run's name.
 pub fn merged_notes<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> Vec<String> {
     let mut notes = Vec::new();
     for (run, note) in runs.clone().flat_map(|run| run.notes.iter().map(move |note| (run, note))) {

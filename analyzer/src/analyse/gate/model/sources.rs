@@ -10,7 +10,7 @@ pub const GATED_SOURCES: [&str; 3] = [BLOCK, FUNCS, FUTEX];
 /// As a pattern it matches every lock, and as a name it is their sum.
 pub const ALL_LOCKS: &str = "*";
 
-/// What one of its events is called.
+/// The word for one event of `source`.
 pub fn noun(source: &str) -> &'static str {
     match source {
         FUNCS => "call",

@@ -1,4 +1,4 @@
-//! The policy file.
+//! Parses and validates the policy file.
 
 use std::fs;
 use std::io::Read;
@@ -28,7 +28,8 @@ struct File {
     budget: Vec<Spanned<BudgetEntry>>,
 }
 
-// Both repeat the selector's keys, since serde cannot flatten and also refuse unknown ones.
+// Both entry types repeat the selector's keys, since serde cannot flatten and also refuse unknown
+// keys.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table under [[row]]")]
 struct RowEntry {
@@ -75,7 +76,8 @@ pub fn read(path: &Path) -> Result<Policy> {
     fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of 64 KiB");
     let Ok(text) = String::from_utf8(bytes) else { bail!("it is not UTF-8, as TOML must be") };
-    // More likely a failed copy than a wish for the defaults, and it would let everything pass.
+    // An empty file is more likely a failed copy than a wish for the defaults, and it would let
+    // everything pass.
     ensure!(!text.trim_start_matches('\u{feff}').trim().is_empty(), "it is empty");
     let at = |offset: usize, message: &str| {
         let number = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
@@ -117,7 +119,8 @@ fn with_hint(message: &str) -> String {
     message.replace("unknown field", "unknown key") + &hint
 }
 
-/// An entry is about block I/O, functions or locks, and each has keys of its own.
+/// Checks that an entry's keys go together: it is about block I/O, functions or locks, and each has
+/// keys of its own.
 fn agree(
     selector: &Selector,
     part: Option<&PartName>,

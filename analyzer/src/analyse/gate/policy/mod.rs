@@ -1,4 +1,4 @@
-//! How much worse is too much.
+//! The gate's policy: the thresholds, rules and budgets that say how much worse is too much.
 
 mod file;
 mod selector;
@@ -24,18 +24,18 @@ pub struct Policy {
     threshold: Threshold,
     min_delta_ns: Option<u64>,
     pub max_loss: f64,
-    /// Later ones override earlier ones.
+    /// Later rules override earlier ones.
     pub rules: Vec<Rule>,
     pub budgets: Vec<Budget>,
 }
 
-/// A `[[row]]`.
+/// A `[[row]]` entry of the policy file.
 #[derive(Clone)]
 pub struct Rule {
     pub selector: Selector,
     metric: Option<Metric>,
     part: Part,
-    /// It names no part but the total, and so also covers the rows that have none.
+    /// The rule names no part but the total, and so also covers the rows that have no part.
     is_for_whole: bool,
     threshold: Option<Threshold>,
     min_delta_ns: Option<u64>,
@@ -45,17 +45,17 @@ pub struct Rule {
 pub struct Budget {
     pub selector: Selector,
     pub metric: Metric,
-    /// For a latency.
+    /// Set only for a latency metric.
     pub part: Option<Part>,
     pub limit: Limit,
 }
 
-/// What one row is held to.
+/// The limits that one row is checked against.
 #[derive(Clone, Copy)]
 pub struct Tolerance {
-    /// Otherwise the row only informs.
+    /// Whether the row can fail the gate. Otherwise it is informational.
     pub gates: bool,
-    /// The policy names its metric.
+    /// Whether the policy names the row's metric.
     pub is_named: bool,
     share: f64,
     pub min_delta: Option<f64>,
@@ -79,13 +79,14 @@ impl Policy {
         file::read(path).with_context(|| format!("policy {}", path.display()))
     }
 
-    /// The command line overrides the top of the file, but not its rows.
+    /// The command line overrides the file's top-level settings, but not its `[[row]]` entries.
     pub fn set_defaults(&mut self, threshold: Option<Threshold>, min_delta_ns: Option<u64>) {
         self.threshold = threshold.unwrap_or(self.threshold);
         self.min_delta_ns = min_delta_ns.or(self.min_delta_ns);
     }
 
-    /// The rules for total time then apply to `whole`. Budgets keep their part.
+    /// Gates `whole` in place of total time, and moves the rules for total time to it. Budgets keep
+    /// their part.
     pub fn gating(mut self, whole: Part) -> Self {
         self.rules.iter_mut().filter(|rule| rule.is_for_whole).for_each(|rule| rule.part = whole);
         Self { whole, ..self }
@@ -125,15 +126,15 @@ impl Policy {
 }
 
 impl Rule {
-    /// One that names no metric covers the percentiles, stall time and wait time, so that none
-    /// silences errors by accident.
+    /// A rule that names no metric covers the percentiles, stall time and wait time, but not
+    /// errors, so that it cannot silence them by accident.
     pub fn covers(&self, subject: &SeriesKey, metric: Metric, part: Option<&str>) -> bool {
         self.metric.map_or(metric != Metric::Errors, |own| own == metric)
             && part.map_or(self.is_for_whole, |part| part == self.part.as_str())
             && self.selector.matches(subject)
     }
 
-    /// Its rows may not go unjudged.
+    /// Whether the rule's rows must be judged for the gate to pass.
     pub fn is_required(&self) -> bool {
         self.metric.is_some() && self.threshold != Some(Threshold::Off)
     }

@@ -1,4 +1,4 @@
-//! What an entry of the policy applies to.
+//! Selects the series that a rule or a budget of the policy applies to.
 
 use std::convert::identity;
 use std::path::Path;
@@ -31,7 +31,7 @@ impl Selector {
         SeriesKey { table: self.table(), keys: keys.collect() }
     }
 
-    /// Its keys take the place of the same filters on the command line.
+    /// `filters`, with the selector's keys in place of the same filters from the command line.
     pub fn narrow(&self, filters: &Filters, tape: &Tape) -> Filters {
         let mut filters = filters.clone();
         filters.comm_family = self.comm.is_some().then(|| self.comm_family());
@@ -50,7 +50,8 @@ impl Selector {
         filters
     }
 
-    /// Whether this is its function or lock. A C++ function's parameters may be left out.
+    /// Whether `name` matches the selector's function or lock. A C++ function's parameters may be
+    /// left out.
     pub fn names(&self, name: Name) -> bool {
         let name = name.as_str();
         let bare = name.rmatch_indices('(').map(|(at, _)| &name[..at]).filter(|it| !it.is_empty());
@@ -73,7 +74,8 @@ impl Selector {
         subject.table == self.table() && self.named().all(has)
     }
 
-    /// From a thread's name to that of its row. A name such as `jbd2/sda1-8` means that one alone.
+    /// Maps a thread's comm to the comm of its row. A selector with a full name, such as
+    /// `jbd2/sda1-8`, matches that thread alone.
     pub fn comm_family(&self) -> fn(Name) -> Name {
         match (self.table(), &self.comm) {
             (BLOCK, Some(comm)) if comm.contains('/') => identity,
@@ -90,7 +92,8 @@ impl Selector {
     }
 }
 
-/// Only `*` is special, since symbols hold the other signs of a glob: `operator[]`.
+/// Glob matching in which only `*` is special, since symbols contain the other glob characters:
+/// `operator[]`.
 fn fits(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.rsplit_once('*') else { return pattern == name };
     let mut pieces = head.split('*');

@@ -1,4 +1,4 @@
-//! A policy's values, as people type them.
+//! Parses a policy's values: percentages, durations, counts, sizes, ops and parts.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -20,7 +20,7 @@ pub enum Threshold {
 #[derive(Clone, Copy)]
 pub enum Limit {
     AtMost(u64),
-    /// Over the baseline, as a share of it.
+    /// The allowed rise over the baseline, as a share of the baseline.
     Rise(f64),
 }
 
@@ -31,7 +31,7 @@ pub struct Bytes(pub Limit);
 pub struct OpName(pub Op);
 pub struct PartName(pub Part);
 
-/// Declares how each is read, from a TOML string or number alike.
+/// Declares how each value type is parsed, from a TOML string or number alike.
 macro_rules! read_as {
     ($($name:ident, $example:literal $(among $words:expr)?, $read:expr;)+) => {$(
         impl FromStr for $name {

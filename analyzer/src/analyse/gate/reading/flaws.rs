@@ -1,4 +1,4 @@
-//! What is wrong with one recording, so that no verdict can rest on it.
+//! Finds the problems with one recording, such as loss or damage, that make verdicts inconclusive.
 
 use anyhow::Result;
 use iotape_format::EndCause;

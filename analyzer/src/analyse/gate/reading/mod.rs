@@ -1,4 +1,4 @@
-//! Reduces one recording to a [`Run`], after which the recording is closed.
+//! The gate's reading layer: reduces one recording to a [`Run`], and then closes the recording.
 
 mod block;
 mod flaws;

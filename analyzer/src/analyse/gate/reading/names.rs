@@ -1,4 +1,5 @@
-//! The names in the filters and the policy. One that no run has is a mistake, and never a pass.
+//! Looks up the names that the filters and the policy mention. A name that no run has is a mistake,
+//! and never a pass.
 
 use anyhow::Result;
 
@@ -6,7 +7,7 @@ use crate::analyse::gate::model::{Match, Mentions, OWN_CGROUP, own_cgroup, renam
 use crate::analyse::gate::policy::Policy;
 use crate::load::{Filters, Name, Names, Tape};
 
-/// Locks are left out, since one that nobody waits for leaves no trace.
+/// Locks are not looked up, since a lock that nobody waits for leaves no trace.
 pub fn look_up(
     tape: &Tape,
     filters: &Filters,

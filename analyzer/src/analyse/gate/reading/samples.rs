@@ -5,7 +5,8 @@ use crate::units::{self, counted};
 
 pub const START_DELETED: &str = "--keep deleted the start of the recording";
 
-/// A percentile needs samples beyond it, and no more unfinished events than lie there.
+/// A percentile needs enough samples beyond it, and no more unfinished events than would fit beyond
+/// it.
 pub fn enough_samples(
     metric: Metric,
     timed: u64,

@@ -1,4 +1,5 @@
-//! How far a figure would move if the runs were made again. Nothing here is random.
+//! The gate's statistics: confidence intervals for how far a figure would move if the runs were
+//! repeated. All of it is deterministic.
 
 mod percentiles;
 mod sides;
@@ -15,12 +16,12 @@ pub use sketch::{BATCHES, Curve, Reweight, Sketch};
 pub use slices::{Slicing, TimeBatches};
 pub use totals::{TotalWithVariance, compare_totals, mean_amount, mean_exposure};
 
-/// The chance that any interval of a comparison misses the truth. Blocks of one run are not quite
-/// independent, so they are held to the stricter figure.
+/// The chance that any interval of a comparison misses the truth. The time batches of one run are
+/// not quite independent, so they get the stricter figure.
 const RISK_WITHIN_RUNS: f64 = 0.01;
 const RISK_BETWEEN_RUNS: f64 = 0.05;
 
-/// As shares of the base: 0.25 is a quarter more.
+/// A change and its confidence interval, as shares of the base: 0.25 is a quarter more.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Change {
     pub change: f64,
@@ -35,7 +36,7 @@ pub struct Estimate {
     pub new: f64,
     pub low: f64,
     pub high: f64,
-    /// The least new run minus the greatest base run, if each side has several.
+    /// The lowest new run minus the highest base run, if each side has several.
     pub gap: Option<f64>,
 }
 
@@ -48,7 +49,7 @@ impl Estimate {
         Self { low: self.low / factor, high: self.high * factor, ..self }
     }
 
-    /// `None` from a base of 0.
+    /// `None` if the base is 0.
     pub fn change(&self) -> Option<Change> {
         let change = |value: f64| relative_change(self.base, value);
         (self.base > 0.0).then(|| Change {
@@ -66,7 +67,7 @@ pub struct Confidence {
 }
 
 impl Confidence {
-    /// How many standard errors an interval reaches each way.
+    /// The critical value of Student's t: how many standard errors an interval reaches each way.
     fn reach(self, risk: f64, freedom: f64) -> f64 {
         let student = StudentsT::new(0.0, 1.0, freedom).expect("there is a degree of freedom");
         student.inverse_cdf(1.0 - risk / 2.0 / self.tests.max(1) as f64)
@@ -106,7 +107,7 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// To a hundredth of a percent, and never -0.
+/// Rounded to a hundredth of a percent, and never -0.
 pub fn relative_change(base: f64, new: f64) -> f64 {
     ((new / base - 1.0) * 1e4).round() / 1e4 + 0.0
 }

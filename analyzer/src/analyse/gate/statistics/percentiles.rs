@@ -1,4 +1,4 @@
-//! The change in a percentile.
+//! Estimates the change in a percentile, with its confidence interval.
 
 use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
 
@@ -16,8 +16,8 @@ pub fn geometric_mean(runs: &[f64]) -> f64 {
     }
 }
 
-/// The interval is the wider of those from the noise within runs and from the spread between them.
-/// `None` if some run's events are too bunched in time to show the former.
+/// The interval is the wider of two: one from the noise within runs, and one from the spread
+/// between runs. `None` if some run's events fall in too few time batches to give the former.
 pub fn compare_percentiles(
     runs: &Sides<Vec<Sample>>,
     share: f64,
@@ -52,7 +52,7 @@ pub fn compare_percentiles(
     })
 }
 
-/// Of the mean over a side's runs.
+/// The variance of a percentile's rank, for the mean over a side's runs.
 struct RankNoise {
     variance: f64,
     freedom: f64,

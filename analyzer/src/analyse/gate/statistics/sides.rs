@@ -27,7 +27,7 @@ impl<T> Sides<Option<T>> {
 }
 
 impl<T> Sides<Vec<T>> {
-    /// The base's first.
+    /// The base's items, and then the new side's.
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
         self.base.iter().chain(&self.new)
     }

@@ -1,14 +1,14 @@
-//! Durations counted by size and by block of time, in memory that does not grow with their number.
+//! Histograms of durations by time batch, in memory that does not grow with the number of events.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-/// A run is cut into this many stretches of time. Events that are close in time are alike, so only
-/// long stretches count as independent.
+/// A run is cut into this many time batches. Events that are close in time are correlated, so only
+/// long batches count as independent.
 pub const BATCHES: usize = 10;
 
-/// Fewer blocks than this say too little about the noise.
+/// Fewer time batches than this say too little about the noise.
 const MIN_BLOCKS: usize = 5;
 
 /// A bucket is a float's exponent and the first 6 bits of its fraction: at most 1.6% wide.
@@ -35,17 +35,17 @@ fn bucket_of(ns: f32) -> u16 {
     (ns.to_bits() >> DROPPED_BITS) as u16
 }
 
-/// Bucket 0 holds only 0.
+/// The duration that lies `fraction` of the way through `bucket`. Bucket 0 holds only 0.
 fn value_in(bucket: u16, fraction: f64) -> f64 {
     let start = |bucket: u32| f64::from(f32::from_bits(bucket << DROPPED_BITS));
     let (low, high) = (start(bucket.into()), start(u32::from(bucket) + 1));
     if bucket == 0 { 0.0 } else { low + (high - low) * fraction }
 }
 
-/// How a sketch enters a curve.
+/// How a sketch is weighted and scaled when it is added to a [`Curve`].
 #[derive(Clone, Copy)]
 pub struct Reweight {
-    /// Of each event, and at most 1.
+    /// The weight of each event, at most 1.
     pub weight: f64,
     /// Multiplies each duration.
     pub stretch: f64,
@@ -57,7 +57,7 @@ impl Reweight {
 
 /// The cumulative distribution of some sketches.
 pub struct Curve {
-    /// In rising order, each with the weight in it and in all before it, by block.
+    /// Buckets in rising order, each with the cumulative weight through it for each time batch.
     buckets: Vec<(u16, [f64; BATCHES])>,
 }
 
@@ -67,7 +67,7 @@ impl Curve {
         for (sketch, Reweight { weight, stretch }) in
             sketches.filter(|(_, blend)| blend.weight > 0.0)
         {
-            // In order, since a sum of floats depends on it.
+            // Sorted, since a sum of floats depends on the order of its terms.
             for (&(bucket, block), &count) in BTreeMap::from_iter(&sketch.0) {
                 let bucket = bucket_of((value_in(bucket, 0.5) * stretch) as f32);
                 buckets.entry(bucket).or_default()[usize::from(block)] += weight * count as f64;
@@ -92,8 +92,8 @@ impl Curve {
     }
 
     /// The variance of the share that lies below [`Self::at`], and its degrees of freedom, by the
-    /// jackknife: each block is left out in turn. Working on shares rather than durations holds
-    /// however the distribution is shaped.
+    /// jackknife: each time batch is left out in turn. Working on shares rather than durations is
+    /// valid however the distribution is shaped.
     pub fn rank_variance(&self, share: f64) -> Option<(f64, f64)> {
         let sizes = self.before(self.buckets.len());
         let used = Vec::from_iter((0..BATCHES).filter(|block| sizes[*block] > 0.0));
@@ -108,7 +108,7 @@ impl Curve {
         };
         let squares: f64 = used.iter().map(|block| (without(block) - share).powi(2)).sum();
         let blocks = used.len() as f64;
-        // Few blocks can agree by luck, but no run is steadier than independent events would be.
+        // A few batches can agree by luck, but no run is steadier than independent events would be.
         let least = share * (1.0 - share) / weight;
         Some(((squares * (blocks - 1.0) / blocks).max(least), blocks - 1.0))
     }

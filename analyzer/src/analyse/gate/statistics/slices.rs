@@ -1,10 +1,10 @@
-//! Cutting a run into blocks of time.
+//! Cuts a run into slices of time, and groups the slices into time batches.
 
 use std::ops::Range;
 
 use super::BATCHES;
 
-/// Blocks are made of whole slices, and a recording has about this many.
+/// A recording is cut into about this many slices. Time batches are made of whole slices.
 const SLICES: u64 = 4096;
 const NARROWEST_SLICE_NS: u64 = 1_000_000;
 
@@ -26,10 +26,10 @@ impl Slicing {
     }
 }
 
-/// Blocks that hold equally many events, so that idle time has none.
+/// Batches that hold about equally many events, so that no batch is all idle time.
 #[derive(Default)]
 pub struct TimeBatches {
-    /// Of each block but the first.
+    /// The first slice of each batch but the first.
     first_slices: Vec<u64>,
 }
 

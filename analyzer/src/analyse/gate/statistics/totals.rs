@@ -1,13 +1,13 @@
-//! The change in something rare, such as errors or stalled time.
+//! Estimates the change in a total of rare events, such as errors or stall time.
 
 use super::{BATCHES, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
 
-/// An amount that comes in lumps, each of which might as well not have happened.
+/// A total with its variance. It is a sum of bursts, each of which is taken to occur by chance.
 #[derive(Clone, Copy, Default)]
 pub struct TotalWithVariance {
     pub amount: f64,
     variance: f64,
-    /// The requests or the time over which it arose.
+    /// The number of requests, or the time, over which the total arose.
     pub exposure: f64,
 }
 
@@ -24,7 +24,7 @@ impl TotalWithVariance {
         Self { exposure: self.exposure, ..Self::default() }
     }
 
-    /// From a count in each block of time. They vary at least as independent events would.
+    /// From a count for each time batch. The variance is at least that of independent events.
     pub fn of_blocks(counts: [u64; BATCHES], exposure: u64) -> Self {
         let all = Self::from_bursts(counts.into_iter(), exposure);
         let blocks = BATCHES as f64;
@@ -42,7 +42,7 @@ pub fn mean_exposure(runs: &[TotalWithVariance]) -> f64 {
 }
 
 /// The base is scaled to the new side's exposure. Noise within runs is taken from the base alone:
-/// one long stall is a single lump, and would otherwise excuse itself.
+/// one long stall is a single burst, and would otherwise widen the interval enough to hide itself.
 pub fn compare_totals(runs: &Sides<Vec<TotalWithVariance>>, confidence: Confidence) -> Estimate {
     let exposure = mean_exposure(&runs.new);
     let scale = |run: &TotalWithVariance| exposure / run.exposure.max(1.0);

@@ -1,4 +1,4 @@
-//! The two passes that cut each group's requests into blocks of time, and sketch them.
+//! The two passes that cut each group's requests into time batches, and sketch them.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub struct Sketched {
     pub errors: [u64; BATCHES],
 }
 
-/// One for each of the numbered groups.
+/// Returns one [`Sketched`] for each of the numbered groups.
 pub fn sketch(
     selection: &BlockScan,
     key_columns: &[&str],

@@ -1,4 +1,4 @@
-//! The `block` table, as the gate sees it.
+//! Reads the `block` table into the gate's series and stall times.
 
 mod folds;
 mod readings;
@@ -26,14 +26,14 @@ const PARTS: [(Part, Option<Cause>); 4] = [
     (Part::Flush, Some(Cause::Flush)),
 ];
 
-/// Left out unless asked for. The first repeats its callers' flushes, and the second is the
-/// polling of drives, where failures are routine.
+/// Ops that are left out unless asked for. A device flush repeats its callers' flushes, and
+/// passthrough is the polling of drives, where failures are routine.
 const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
 
 pub struct Reader<'a, N> {
     selection: BlockScan<'a>,
     filters: Filters,
-    /// From a disk as typed to this recording's name for it.
+    /// Maps a disk's name as typed to this recording's name for it.
     local_name: N,
 }
 
@@ -42,7 +42,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         let mut filters = typed.clone();
         filters.disk.iter_mut().for_each(|disk| *disk = local_name(disk));
         if filters.op.is_empty() {
-            // Without flush time, the device's commands are all that shows of flushes.
+            // Without flush time, device flushes are the only trace of flushes.
             let stands_in = |op: &Op| *op == Op::DeviceFlush && tape.lacks(MissingField::FlushTime);
             let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op) || stands_in(op));
             filters.op = ops.map(|op| op.as_str().into()).collect();
@@ -108,7 +108,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         SeriesKey { table: BLOCK, keys: keys.iter().map(|key| key.as_str()).zip(names).collect() }
     }
 
-    /// For each disk that one of the series is on.
+    /// The stall time of each disk that one of the series is on.
     pub fn stalls(
         &self,
         series: &BTreeMap<SeriesKey, Series>,
@@ -131,7 +131,7 @@ fn group(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result
     Grouping { keys: keys.into(), parts, scope }.run_with_load(selection)
 }
 
-/// The stalls come in order of start. Time in which two overlap counts once.
+/// Sums `stalls`, which must be in order of start. Time in which two overlap counts once.
 fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns: u64) -> Stalled {
     let lengths = stalls.clone().scan(i64::MIN, |reached, stall| {
         let start_ns = stall.start_ns.max(*reached);

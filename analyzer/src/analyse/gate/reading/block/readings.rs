@@ -1,4 +1,4 @@
-//! What a recording measures for each budget.
+//! Measures a recording's block I/O for each budget.
 
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ use crate::load::{BlockScan, Filters, Fold, Io, Part};
 const ALL_TOGETHER: Key = Key::Interval { start_ns: 0, width_ns: u64::MAX, last: 0 };
 
 impl<N: Fn(&str) -> String> Reader<'_, N> {
-    /// `budgets` have one selector.
+    /// All of `budgets` must have the same selector.
     pub fn readings(&self, budgets: &[Budget], notes: &mut Vec<String>) -> Result<Vec<Reading>> {
         let selector = &budgets[0].selector;
         let disk = selector.disk.as_deref().map(&self.local_name);
@@ -37,8 +37,9 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
         budgets.iter().map(read).collect()
     }
 
-    /// An op that never occurred counts 0. No I/O at all may mean that the job never ran or that
-    /// its writes were still cached, unless it was a COMMAND with a sync after it.
+    /// The reading for a budget that no request matches. An op that never occurred counts 0. No I/O
+    /// at all may mean that the job never ran or that its writes were still cached, unless it was a
+    /// COMMAND with a sync after it.
     fn absence(&self, budget: &Budget, filters: &Filters) -> Result<Reading> {
         let any_op = Filters { op: Vec::new(), ..filters.clone() };
         let any_op = BlockScan::new(self.selection.tape, &any_op)?;
@@ -120,7 +121,8 @@ fn latency(budget: &Budget, group: &Group, at_least_ns: Option<u64>) -> Reading 
     Ok(Measured { value: ns as f64, unsure: 0.0, count: distribution.count, cause })
 }
 
-/// The most time that any request was seen to spend in a part, though its start or end was not seen.
+/// The most time that any request was seen to spend in a part, even if its start or end was not
+/// seen.
 struct Longest<'a> {
     scope: &'a LayerFilter,
     part: Option<Part>,

@@ -1,4 +1,4 @@
-//! The passes that count each group's events, and sketch them by block of time.
+//! The passes that count each group's events, and sketch them by time batch.
 
 use std::collections::BTreeMap;
 
@@ -13,17 +13,17 @@ use crate::units::count;
 
 #[derive(Default)]
 pub struct Tally {
-    /// Timed or not, with each sampled row standing for many.
+    /// All events, timed or not. A sampled row counts by its weight.
     pub all: u64,
     pub untimed: Untimed,
-    /// The least that the unfinished ones took together, weighed likewise.
+    /// A lower bound on the total time of the unfinished events, weighted like `all`.
     pub unfinished_ns: u64,
     /// The most events that one row stands for.
     pub weight: u64,
     slices: BTreeMap<u64, Slice>,
 }
 
-/// The timed rows that began in it.
+/// The timed rows that began in one slice of time.
 #[derive(Clone, Copy, Default)]
 struct Slice {
     rows: u64,
@@ -48,7 +48,8 @@ impl Tally {
         other.slices.iter().for_each(|(at, slice)| self.slices.entry(*at).or_default().add(*slice));
     }
 
-    /// The sum of the durations. Its noise is that of equal stretches from the first to the last.
+    /// The sum of the durations. Its variance comes from batches of equal length, which run from
+    /// the first event to the last.
     pub fn time(&self, recorded_ns: u64) -> TotalWithVariance {
         let mut sums = [0u64; BATCHES];
         if let Some((first, last)) = self.slices.keys().next().zip(self.slices.keys().next_back()) {

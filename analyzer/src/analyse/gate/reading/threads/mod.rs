@@ -1,4 +1,4 @@
-//! The `funcs` and `futex` tables, as the gate sees them.
+//! Reads the `funcs` and `futex` tables into the gate's series.
 
 mod folds;
 mod readings;
@@ -26,17 +26,18 @@ const UNNAMED_LOCK: &str = "(unnamed)";
 
 /// The rows of a table that is gated by name.
 trait Gated: ThreadTable {
-    /// What the name is called in results and in the policy.
+    /// The name's key in results and in the policy.
     const KEY: &str;
     const CAUSE: Cause;
 
-    /// `None` for a row that is not gated.
+    /// The row's function or lock. `None` for a row that is not gated.
     fn name(&self, locks: &Locks) -> Option<Name>;
     fn weight(&self) -> u64;
     fn has_escaped(&self) -> bool {
         false
     }
-    /// Events of one kind are expected to take equally long.
+    /// The comm that sets an event's [`Kind`]. Events of one kind are expected to take equally
+    /// long.
     fn kind(comm: Name) -> Option<Name>;
 }
 
@@ -102,7 +103,7 @@ struct Reader<'a, D> {
     window: Range<i64>,
 }
 
-/// Adds the series of those of these sources that `run` has.
+/// Adds the `funcs` and `futex` series to `run`, for whichever of the two it recorded.
 pub fn read(tape: &Tape, filters: &Filters, keys: &[Key], run: &mut Run) -> Result<()> {
     if run.sources.contains(&FUNCS) {
         Reader::<Call>::new(tape, filters, &mut run.notes)?.series(keys, &mut run.series)?;
@@ -124,7 +125,7 @@ pub fn read(tape: &Tape, filters: &Filters, keys: &[Key], run: &mut Run) -> Resu
 
 impl<'a, D: Gated> Reader<'a, D> {
     fn new(tape: &'a Tape, typed: &Filters, notes: &mut Vec<String>) -> Result<Self> {
-        // These two choose among block I/O, and leave the other sources whole.
+        // `--disk` and `--op` select block I/O, and do not filter the other sources.
         let filters = Filters { disk: Vec::new(), op: Vec::new(), ..typed.clone() };
         let rows = ThreadScan::new(tape, &filters)?;
         notes.extend(rows.notes.iter().cloned());

@@ -1,4 +1,4 @@
-//! What a recording measures for the budgets on functions and locks.
+//! Measures a recording for the budgets on functions and locks.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ use crate::load::calls::Call;
 use crate::load::futex::Futex;
 use crate::load::{Filters, Name, Tape, ThreadRow};
 
-/// `budgets` have one selector.
+/// All of `budgets` must have the same selector.
 pub fn readings(
     tape: &Tape,
     filters: &Filters,
@@ -93,7 +93,7 @@ fn latency<D: Gated>(budget: &Budget, distribution: &Distribution, tally: &Tally
         }
         // A wait that never ended cannot be told from parking for certain.
         (FUTEX, Metric::Max) => measured(ns, longest - ns),
-        // Few waits are what a lock should have, and no reason to doubt it.
+        // A lock should have few waits, so too few samples is no reason to be inconclusive.
         (FUTEX, _) if tally.weight <= 1 && is_within(longest) => measured(ns, 0),
         (_, Metric::Max) if tally.untimed.escaped > 0 && is_within(longest) => {
             Err("some calls ended in a jump to code without probes; probe a caller".into())
