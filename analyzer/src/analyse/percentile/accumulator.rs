@@ -1,4 +1,4 @@
-//! The first pass over one series.
+//! The first pass over one series, which keeps either its exact values or a fine histogram.
 
 use super::exact::Exact;
 use super::{Bracket, Histogram};
@@ -6,7 +6,7 @@ use super::{Bracket, Histogram};
 /// Each power of two is cut into 2^5 buckets, so a bucket is at most 3% wide.
 const FINE_BITS: u32 = 5;
 
-/// Up to here the values themselves take less room than their buckets would.
+/// Up to this count, the values themselves take less memory than their buckets would.
 const FEW: u64 = 512;
 
 pub struct QuantileAccumulator {
@@ -21,7 +21,7 @@ pub struct QuantileAccumulator {
     buckets: Vec<u64>,
 }
 
-/// Takes a few kilobytes at most.
+/// The default accumulator takes a few kilobytes at most.
 impl Default for QuantileAccumulator {
     fn default() -> Self {
         let (exact, first_bucket, buckets) = Default::default();
@@ -39,7 +39,8 @@ impl Default for QuantileAccumulator {
 }
 
 impl QuantileAccumulator {
-    /// Needs no further pass, but grows until it is told to [`Self::switch_to_buckets`].
+    /// An accumulator that keeps every value, and so needs no further pass. It grows until
+    /// [`Self::switch_to_buckets`] is called.
     pub fn exact() -> Self {
         Self { most_exact: u32::MAX.into(), ..Self::default() }
     }
@@ -49,7 +50,7 @@ impl QuantileAccumulator {
         self.spill();
     }
 
-    /// The room that economising could free.
+    /// The memory that [`Self::switch_to_buckets`] could free.
     pub fn exact_bytes(&self) -> usize {
         self.exact.bytes()
     }
@@ -91,7 +92,7 @@ impl QuantileAccumulator {
         Histogram::new(self.counts())
     }
 
-    /// Where the value at position ceil(`per_mille` / 1000 × count) lies.
+    /// The bracket that holds the value at position ceil(`per_mille` / 1000 × count).
     pub(super) fn locate(&mut self, per_mille: u64) -> Option<Bracket> {
         let rank = (u128::from(self.count) * u128::from(per_mille)).div_ceil(1000) as u64;
         match self.count {

@@ -1,11 +1,11 @@
-//! Every value of a series, without their order.
+//! Stores every value of a series, without their order.
 //!
-//! A fast disk's times crowd into the first million nanoseconds, so a counter for each of those
-//! takes less room than the values would, and no more as they go on coming.
+//! A fast disk's times crowd into the first million nanoseconds, so a counter for each nanosecond
+//! takes less memory than the values would, and does not grow as more arrive.
 
 use super::Bracket;
 
-/// So few values take too little room to be worth counters.
+/// Fewer values than this take too little memory to be worth counters.
 const MIN_REVIEWED: usize = 1024;
 
 /// Holds at most `u32::MAX` values.
@@ -40,14 +40,14 @@ impl Exact {
         size_of_val(&self.counters[..]) + self.larger.capacity() * size_of::<u64>()
     }
 
-    /// Values with how often each occurs. One may come several times.
+    /// Pairs of a value and its count. The same value may appear in several pairs.
     pub fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
         let counted = (0..).zip(&self.counters).filter(|(_, count)| **count > 0);
         let counted = counted.map(|(value, count)| (value, u64::from(*count)));
         counted.chain(self.larger.iter().map(|value| (*value, 1)))
     }
 
-    /// The `rank`th smallest.
+    /// The `rank`th smallest value.
     pub fn select(&mut self, mut rank: u64) -> Bracket {
         for (value, count) in (0..).zip(&self.counters) {
             if rank <= u64::from(*count) {
@@ -58,7 +58,7 @@ impl Exact {
         Bracket::among(&mut self.larger, rank)
     }
 
-    /// Extends the counters to the power of two that leaves the least room in use.
+    /// Extends the counters to the power of two that uses the least memory overall.
     #[cold]
     fn grow_counters(&mut self) {
         if self.larger.len() < MIN_REVIEWED {
@@ -66,7 +66,7 @@ impl Exact {
         }
         let mut by_bits = [0; 65];
         self.larger.iter().for_each(|value| by_bits[64 - value.leading_zeros() as usize] += 1);
-        // In counters, of which a value takes two.
+        // The memory in use, in units of one counter. A stored value takes two.
         let room = |bits: &usize| {
             self.counters.len().max(1 << bits) + 2 * by_bits[bits + 1..].iter().sum::<usize>()
         };

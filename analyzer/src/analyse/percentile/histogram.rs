@@ -1,4 +1,4 @@
-//! Counts in powers of two.
+//! A histogram with power-of-two buckets.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// From values with how often each occurs.
+    /// From pairs of a value and its count.
     pub(super) fn new(values: impl Iterator<Item = (u64, u64)>) -> Self {
         let mut counts = [0; 65];
         values.for_each(|(value, count)| counts[(64 - value.leading_zeros()) as usize] += count);
@@ -23,7 +23,7 @@ impl Histogram {
         }
     }
 
-    /// Those that are not empty, in rising order.
+    /// The buckets that are not empty, in rising order.
     pub fn buckets(&self) -> impl Iterator<Item = (Range<u64>, u64)> {
         let bounds = |bits: u32| {
             let low = bits.checked_sub(1).map_or(0, |shift| 1u64 << shift);

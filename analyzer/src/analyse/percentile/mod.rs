@@ -1,9 +1,10 @@
 //! Exact percentiles in bounded memory.
 //!
-//! A first pass counts each series of values into a [`QuantileAccumulator`]. While there is room, that knows
-//! every value, and no more is needed. Otherwise it shows the bucket that holds each percentile.
-//! Further passes look inside those buckets alone, through [`RefinementBuckets`], until a
-//! [`Search`] has narrowed each to one value. One further pass is nearly always enough.
+//! A first pass counts each series of values into a [`QuantileAccumulator`]. While memory allows,
+//! the accumulator keeps every value, and no other pass is needed. Otherwise it finds the bucket
+//! that holds each percentile. Further passes look inside those buckets alone, through
+//! [`RefinementBuckets`], until a [`Search`] has narrowed each to one value. One further pass is
+//! nearly always enough.
 
 mod accumulator;
 mod exact;

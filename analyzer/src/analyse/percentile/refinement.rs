@@ -2,7 +2,7 @@
 
 use super::Bracket;
 
-/// For each series, one probe for each distinct open bracket.
+/// For each series, one bucket for each distinct open bracket.
 #[derive(Clone)]
 pub struct RefinementBuckets(pub(super) Vec<Vec<RefinementBucket>>);
 
@@ -37,12 +37,12 @@ pub(super) struct RefinementBucket {
 }
 
 impl RefinementBucket {
-    /// The cells that would settle `bracket` in one pass.
+    /// How many cells would settle `bracket` in one pass.
     pub fn need(bracket: &Bracket) -> u64 {
         bracket.count.min((bracket.high - bracket.low).saturating_add(1))
     }
 
-    /// A probe of at most `room` cells, which must be 2 or more.
+    /// A bucket of at most `room` cells. `room` must be 2 or more.
     pub fn new(bracket: &Bracket, room: u64) -> Self {
         let Bracket { low, high, count, .. } = *bracket;
         let width = high - low;

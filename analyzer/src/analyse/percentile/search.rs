@@ -1,4 +1,4 @@
-//! Plans each further pass, and takes in what it saw.
+//! Plans each further pass, and narrows the percentiles' brackets with its results.
 
 use anyhow::{Context, Result};
 
@@ -7,14 +7,14 @@ use super::{Bracket, Distribution, QuantileAccumulator, RefinementBuckets, mean}
 
 const PER_MILLE: [u64; 5] = [500, 900, 950, 990, 999];
 
-/// However many probes share the room, each gets enough to narrow its bracket well.
+/// However many buckets share the memory, each gets enough cells to narrow its bracket well.
 const MIN_ROOM: u64 = 16;
 
-/// Series are numbered in the order of their censuses.
+/// Series are numbered in the order of their accumulators.
 pub struct Search(Vec<Series>);
 
 struct Series {
-    /// All but the percentiles.
+    /// Every figure but the percentiles.
     summary: Distribution,
     /// One for each of `PER_MILLE`, so in rising order; none if there are no values.
     brackets: Vec<Bracket>,
@@ -39,7 +39,8 @@ impl Search {
         self.0.iter().flat_map(|series| &series.brackets).all(Bracket::is_settled)
     }
 
-    /// Probes of about `room` cells in all. Small needs are met first, and the others share the rest.
+    /// Buckets for the next pass, of about `room` cells in all. The brackets that need the fewest
+    /// cells are served first, and the others share the rest.
     pub fn probes(&self, mut room: u64) -> RefinementBuckets {
         let mut open = Vec::new();
         for (index, series) in self.0.iter().enumerate() {

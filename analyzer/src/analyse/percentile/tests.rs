@@ -1,3 +1,5 @@
+//! Checks the percentile search against a plain sort, and its limits on passes and memory.
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -59,7 +61,7 @@ fn values() -> impl Strategy<Value = Vec<u64>> {
     ]
 }
 
-/// Each half may run out of room after some of its values.
+/// Merges two accumulators, each of which may switch to buckets after some of its values.
 fn census_of_halves(values: &[u64], economise_at: [usize; 2]) -> QuantileAccumulator {
     let mut halves = [QuantileAccumulator::exact(), QuantileAccumulator::exact()];
     for (at, value) in values.iter().enumerate() {
