@@ -1,4 +1,4 @@
-//! The block rows that pass a view's filters.
+//! Scans the block rows that pass a view's filters.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ use super::{Filters, Io, Name, Origin, RowState, Tape, distinct, io};
 pub struct BlockScan<'a> {
     pub tape: &'a Tape,
     pub filter: Filter,
-    /// What anyone who reads figures about these rows should know.
+    /// Caveats to show with any figures about these rows.
     pub notes: Vec<String>,
     /// The `inflight` segment whose requests never reached `block`, if there is one.
     last_seen: &'a [Segment],
@@ -32,7 +32,8 @@ impl<'a> BlockScan<'a> {
         self.fold_groups(&self.row_groups(), columns, start)
     }
 
-    /// The same, over only the row groups that may hold I/O that was out during one of `spans`.
+    /// Like [`Self::fold`], but over only the row groups that may hold I/O that was in flight
+    /// during one of `spans`.
     pub fn fold_during<F: Fold>(
         &self,
         spans: &[Range<i64>],
@@ -92,7 +93,7 @@ impl<'a> BlockScan<'a> {
         })
     }
 
-    /// The selected rows that are in no row group of `block`.
+    /// The selected requests from `inflight`, which are in no row group of `block`.
     pub(super) fn hanging(&self, columns: &[&str]) -> Result<Vec<Io>> {
         let mut hanging = read_ios(self.last_seen, columns, |_| true)?;
         hanging
@@ -113,7 +114,7 @@ impl<'a> BlockScan<'a> {
         disks.is_empty() || disks.iter().any(|disk| self.tape.watched(*disk))
     }
 
-    /// The disks or partitions that the filters allow of it.
+    /// The recorded disks or partitions that the filters allow.
     pub fn devices(&self) -> Vec<Name> {
         match &self.filter.disks[..] {
             [] => self.tape.manifest().disks.iter().map(|disk| Name::new(&disk.name)).collect(),
@@ -130,7 +131,8 @@ impl<'a> BlockScan<'a> {
     }
 }
 
-/// A request that hung in an earlier interval may have finished since, so only the last counts.
+/// The `inflight` segment to read after an unclean end. A request that hung in an earlier interval
+/// may have finished since, so only the last segment counts.
 fn last_seen(tape: &Tape) -> Result<&[Segment]> {
     let [block, inflight] = [BLOCK.name, INFLIGHT.name].map(|table| {
         let segments = tape.segments(table);

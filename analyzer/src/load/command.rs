@@ -1,4 +1,4 @@
-//! Which rows are the recorded COMMAND's.
+//! Decides which block rows belong to the recorded COMMAND, for `--in-command`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -14,15 +14,15 @@ use crate::units::{count, counted};
 
 pub struct CommandIo {
     tasks: Tasks,
-    /// Made for the command.
+    /// The cgroup that was made for the command.
     own_cgroup: Option<Name>,
-    /// Where its tasks ran, perhaps beside others.
+    /// The cgroups in which the command's tasks ran, perhaps beside other tasks.
     shared_cgroups: BTreeSet<Name>,
     /// How many flushes a journal may have sent for the command's fsyncs.
     pub journal_flushes: u64,
 }
 
-/// Each PID's processes in order of start, since PIDs are used again.
+/// Each PID's processes in order of start, since PIDs are reused.
 struct Tasks(FxHashMap<u64, Vec<Task>>);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,11 +33,11 @@ struct Task {
     kernel: bool,
 }
 
-/// All of a row that says whose it is.
+/// The fields of a row that decide its [`Owner`].
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Origin {
     in_command: bool,
-    /// Its submitter works for others.
+    /// The submitter works for others: it is a kernel thread, or the recorder's sync.
     by_proxy: bool,
     is_metadata: bool,
     /// Older kernels do not mark the journal's blocks as metadata.
@@ -51,9 +51,9 @@ struct Origin {
 #[derive(PartialEq)]
 enum Owner {
     Command,
-    /// Writeback that nothing rules out.
+    /// Writeback that may be the command's, since nothing rules that out.
     PerhapsCommand,
-    /// Upkeep, which serves every user at once.
+    /// Journal and metadata I/O, which serves every user at once.
     Filesystem,
     /// Writeback that is charged above the command's own cgroup.
     Above,

@@ -1,4 +1,4 @@
-//! What a recording lacks.
+//! Works out what a recording lacks: lost rows, missing or damaged segments, an unclean end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +23,7 @@ pub struct Completeness {
     pub reasons: Vec<String>,
     /// Rows that are missing from the sources that the view read.
     pub lost: u64,
-    /// Other tools can lose events without a sign.
+    /// The recording is an import. Other tools can lose events without reporting it.
     #[serde(skip)]
     pub is_import: bool,
     /// Sources that lack rows, but that the view did not read.
@@ -73,13 +73,13 @@ impl Completeness {
         }
     }
 
-    /// Takes in another recording's, with its title before each reason.
+    /// Merges in another recording's completeness, with `title` before each reason.
     pub fn add(&mut self, other: &Self, title: Option<&str>) {
         let title = title.map_or_else(String::new, |title| format!("{title}: "));
         self.add_as(other, other.reasons.iter().map(|reason| format!("{title}{reason}")));
     }
 
-    /// Takes in another recording's, whose reasons are put as `reasons`.
+    /// Merges in another recording's completeness, with `reasons` in place of its own.
     pub fn add_as(&mut self, other: &Self, reasons: impl IntoIterator<Item = String>) {
         self.reasons.extend(reasons);
         self.complete &= other.complete;

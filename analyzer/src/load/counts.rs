@@ -9,7 +9,7 @@ use super::{Name, ThreadRow, ThreadTable, unsigned};
 pub struct Count {
     pub event: Name,
     pub end_ns: i64,
-    /// Scaled. `None` if it never got to count.
+    /// The count, scaled up for multiplexing. `None` if the counter never ran.
     pub value: Option<u64>,
     pub enabled_ns: u64,
     pub running_ns: u64,

@@ -1,4 +1,5 @@
-//! The time for which a recording holds every row of a table, so that a gap never passes for calm.
+//! The time for which a recording holds every row of a table, so that a gap is never taken for idle
+//! time.
 
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ pub struct Coverage {
 #[derive(Clone, Default)]
 struct LostSpan {
     is_of_table: bool,
-    /// `None` may be any disk.
+    /// `None` if the loss may be on any disk.
     disk: Option<Name>,
     span: Range<i64>,
 }
@@ -37,7 +38,7 @@ impl Coverage {
         let extent = tape.extent();
         let [start, end] = [chosen.start, chosen.end].map(|ns| ns.clamp(extent.start, extent.end));
         let losses = tape.segments(LOSS.name);
-        // Without its `loss` segment, nothing vouches for an interval.
+        // Without its `loss` segment, an interval is not known to be complete.
         let vouched = tape.segments(table).iter().filter(|segment| {
             !tape.tables().contains_key(LOSS.name)
                 || losses.binary_search_by_key(&segment.number, |loss| loss.number).is_ok()
@@ -55,7 +56,7 @@ impl Coverage {
         Ok(Self { window: start..end, recorded: Observed::union(spans), losses, disks })
     }
 
-    /// From the first start to the last end, of those windows that hold any time.
+    /// From the first start to the last end of the windows that are not empty.
     pub fn span<'a>(all: impl Iterator<Item = &'a Self>) -> Range<i64> {
         let join = |a: Range<i64>, b: Range<i64>| match (a.is_empty(), b.is_empty()) {
             (_, true) => a,
@@ -74,7 +75,8 @@ impl Coverage {
         Observed(Observed::union(gaps).gaps(&self.window))
     }
 
-    /// The same over one host's recordings. One of another disk vouches for nothing.
+    /// Like [`Self::observed`], over one host's recordings. A recording that did not watch `disk`
+    /// does not count.
     pub fn observed_by(all: &[Self], disk: Option<Name>) -> Observed {
         let watching = filter_or_all(all, |one| disk.is_none_or(|disk| one.disks.contains(&disk)));
         let window = Self::span(all.iter());
@@ -84,7 +86,8 @@ impl Coverage {
     }
 }
 
-/// All of them if none does, since a manifest need not list a disk that it has rows of.
+/// The items for which `watched` holds, or all items if it holds for none, since a manifest need
+/// not list every disk that has rows.
 pub fn filter_or_all<T>(all: &[T], watched: impl Fn(&T) -> bool) -> Vec<&T> {
     let some = Vec::from_iter(all.iter().filter(|one| watched(one)));
     if some.is_empty() { all.iter().collect() } else { some }
@@ -107,7 +110,7 @@ fn lost_spans(tape: &Tape, table: &str) -> Result<Vec<LostSpan>> {
 }
 
 impl Observed {
-    /// What any of them observed.
+    /// The time that any of `all` observed.
     pub fn any(all: impl Iterator<Item = Self>) -> Self {
         Self::union(all.flat_map(|one| one.0))
     }
@@ -141,7 +144,7 @@ impl Observed {
         self.within(span).map(|part| part.end.abs_diff(part.start)).sum()
     }
 
-    /// Nothing can have gone missing between two moments.
+    /// Whether all the time from `from_ns` to `to_ns` was observed, so that no row is missing.
     pub fn is_unbroken(&self, from_ns: i64, to_ns: i64) -> bool {
         let stretch = self.0.get(self.0.partition_point(|stretch| stretch.end <= from_ns));
         stretch.is_some_and(|stretch| stretch.start <= from_ns && to_ns <= stretch.end)

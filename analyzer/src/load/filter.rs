@@ -42,7 +42,7 @@ pub struct Filters {
     /// What began before this offset or clock time
     #[arg(long, value_name = "TIME")]
     pub to: Option<Moment>,
-    /// Comms match if this makes them the same.
+    /// Maps comms before they are compared, so that a whole family of threads can match.
     #[arg(skip)]
     pub comm_family: Option<fn(Name) -> Name>,
 }
@@ -52,7 +52,7 @@ fn ops() -> PossibleValuesParser {
 }
 
 impl Filters {
-    /// As options, but for the time window. Empty if every row of that passes.
+    /// The filters as command-line options, without the time window. Empty if there are no others.
     pub fn words(&self) -> String {
         let pids = Vec::from_iter(self.pid.iter().map(u64::to_string));
         let lists = [
@@ -69,7 +69,7 @@ impl Filters {
     }
 }
 
-/// An empty list allows everything.
+/// [`Filters`] as resolved against one recording. An empty list allows everything.
 pub struct Filter {
     /// Kernel names of disks and partitions.
     pub disks: Vec<Name>,
@@ -77,7 +77,7 @@ pub struct Filter {
     pub comms: Vec<Name>,
     comm_family: fn(Name) -> Name,
     pub pids: Vec<u64>,
-    /// Each begins with a slash and ends without one, so the root is empty.
+    /// Each path begins with a slash and ends without one, so the root is empty.
     pub cgroups: Vec<String>,
     pub command: Option<CommandIo>,
     pub window: Range<i64>,
@@ -184,7 +184,8 @@ fn keep<T>(ios: &mut Vec<Io>, allowed: &[T], matches: impl Fn(&Io, &T) -> bool) 
     }
 }
 
-/// Resolved from the manifest alone: the /dev of the machine that analyses is another host's.
+/// The kernel's name for a disk as typed. It is resolved from the manifest alone, since the /dev of
+/// the machine that analyses may be another host's.
 pub(super) fn kernel_name(typed: &str, tape: &Tape) -> Name {
     let name = match typed.strip_prefix("/dev/").map(|path| (path, path.split_once('/'))) {
         None => typed.into(),

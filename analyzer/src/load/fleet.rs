@@ -1,4 +1,4 @@
-//! The recordings that one view is asked about.
+//! The set of recordings that one view reads, which may come from several hosts.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -10,7 +10,8 @@ use iotape_format::{Manifest, MissingField};
 use super::scan::{self, Damaged};
 use super::{Completeness, Name, Tape};
 
-/// Where a recording stands in its fleet. It fits in the padding of an [`Io`](super::Io).
+/// The numbers of a recording and of its host in the fleet. They fit in the padding of an
+/// [`Io`](super::Io).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
     /// Hosts are numbered in order of name.
@@ -18,7 +19,7 @@ pub struct Origin {
     pub tape: u16,
 }
 
-/// One recording or more. Whatever is said of one of several begins with its title.
+/// One recording or more. With several, a message about one begins with that recording's title.
 #[derive(Clone, Copy)]
 pub struct Fleet<'a> {
     pub tapes: &'a [Tape],
@@ -46,7 +47,7 @@ impl<'a> Fleet<'a> {
         Ok(tapes)
     }
 
-    /// As [`Tape::retry_without_damaged`], for an analysis of them all together.
+    /// As [`Tape::retry_without_damaged`], for an analysis of all the recordings together.
     pub fn retry_without_damaged<T>(
         tapes: &mut [Tape],
         mut analyse: impl FnMut(Fleet) -> Result<T>,
@@ -59,7 +60,7 @@ impl<'a> Fleet<'a> {
                 Ok(result) => return Ok(result),
                 Err(error) => error.downcast()?,
             };
-            // Damage names a segment but no recording, so each checks its own of that name.
+            // Damage names a segment but no recording, so that segment is verified in every one.
             let is_named = |segment: &&Segment| {
                 found.iter().any(|it| it.number == segment.number && it.table == segment.table)
             };
@@ -107,7 +108,7 @@ impl<'a> Fleet<'a> {
         Ok(all)
     }
 
-    /// Says so if two recordings watched one disk at one time, and so hold the same requests.
+    /// A message if two recordings watched one disk at one time, and so hold the same requests.
     pub fn overlap(self) -> Option<String> {
         let dated = self.tapes.iter().filter(|tape| !tape.lacks(MissingField::WallClock));
         let dated = Vec::from_iter(dated.map(|tape| (tape, tape.extent())));
@@ -122,7 +123,7 @@ impl<'a> Fleet<'a> {
         })
     }
 
-    /// For a view that puts the block rows of all together.
+    /// For a view that combines the block rows of all recordings.
     pub fn require_no_overlap(self) -> Result<()> {
         let Some(overlap) = self.overlap() else { return Ok(()) };
         bail!(
@@ -131,7 +132,7 @@ impl<'a> Fleet<'a> {
         )
     }
 
-    /// For a view that puts the rows of all in one order of time.
+    /// For a view that orders the rows of all recordings by time.
     pub fn require_one_clock(self) -> Result<()> {
         self.each(|tape| {
             ensure!(
@@ -148,7 +149,8 @@ fn pairs<T>(all: &[T]) -> impl Iterator<Item = (&T, &T)> {
     all.iter().enumerate().flat_map(|(at, b)| all[..at].iter().map(move |a| (a, b)))
 }
 
-/// By content, so that a copy or an archive of it is found too, even one made while it grew.
+/// Compares manifests, not paths, so that a copy or an archive of a recording is found too, even
+/// one made while it grew.
 fn is_same(a: &Tape, b: &Tape) -> bool {
     let [a, b] = [a, b].map(|tape| tape.manifest());
     let is_one_run = a.recorder.pid.is_some() && a.recorder.pid == b.recorder.pid;

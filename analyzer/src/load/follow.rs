@@ -13,7 +13,8 @@ use super::Tape;
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// A recording cannot show whether its recorder is alive, so silence earns only a warning.
+/// The least time without a new segment before a warning. It is no error, since a recording cannot
+/// show whether its recorder is alive.
 const MIN_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Runs `view` on what is there, then on whatever is added, until the recorder ends.

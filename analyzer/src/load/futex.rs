@@ -12,12 +12,12 @@ use super::{Name, Tape, ThreadRow, ThreadTable, scan, unsigned};
 /// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
 const OWNED_WITH_WAITERS: Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
 
-/// Its row has a duration only if it is a wait that slept.
+/// A futex call. Its row has a duration only if the call is a wait that slept.
 #[derive(Clone, Copy, Default)]
 pub struct Futex {
     /// How many calls the row stands for. At least 1.
     pub weight: u64,
-    /// `None` for one that is newer than this release.
+    /// `None` for an op that is newer than this release.
     pub op: Option<FutexOp>,
     pub result: Option<FutexResult>,
     pub address: Option<u64>,
@@ -38,13 +38,15 @@ impl Futex {
         self.slept() && self.looks_like_lock()
     }
 
-    /// A wait, unless the futex had changed already or the call was refused.
+    /// Whether the call is a wait that slept: the futex had not changed already, and the call was
+    /// not refused.
     pub fn slept(&self) -> bool {
         self.op.is_some_and(FutexOp::is_wait)
             && !matches!(self.result, Some(FutexResult::Again | FutexResult::Error))
     }
 
-    /// The kernel knows only PI locks for what they are. Others show by the value that they wait on.
+    /// The kernel knows only PI futexes to be locks. Other locks are recognised by the value that
+    /// they wait on.
     pub fn looks_like_lock(&self) -> bool {
         match self.expected {
             _ if self.op.is_some_and(FutexOp::takes_pi_lock) => true,
@@ -59,14 +61,14 @@ impl Futex {
         }
     }
 
-    /// It waited for a PI lock that a less urgent thread held.
+    /// Whether the call waited for a PI lock that a thread of lower priority held.
     pub fn is_inversion(&self) -> bool {
         self.slept()
             && self.priority.zip(self.owner_priority).is_some_and(|(own, owner)| own < owner)
     }
 }
 
-/// One value for all of `expected` that [`Futex::looks_like_lock`] treats alike.
+/// Maps the values of `expected` that [`Futex::looks_like_lock`] treats alike to one value.
 pub fn class_of_expected(value: i64) -> i64 {
     match value {
         2 | 3 => value,
@@ -75,7 +77,7 @@ pub fn class_of_expected(value: i64) -> i64 {
     }
 }
 
-/// The same for `value_after`, which is only compared with 2 and 3.
+/// Like [`class_of_expected`], for `value_after`, which is only compared with 2 and 3.
 pub fn class_of_value_after(value: i64) -> i64 {
     if value <= 2 { 0 } else { value.min(4) }
 }
@@ -119,7 +121,7 @@ impl ThreadTable for Futex {
     }
 }
 
-/// Where a lock lies.
+/// Where a lock lies: its file, symbol and offset.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
     pub file: Option<Name>,
@@ -127,7 +129,7 @@ pub struct Place {
     pub offset: Option<u64>,
 }
 
-/// By lock.
+/// The place of each lock, by its ID.
 pub fn places(tape: &Tape) -> Result<FxHashMap<i64, Place>> {
     let groups = Vec::from_iter(tape.segments(LOCKS.name).iter().flat_map(Segment::row_groups));
     let all = scan::in_parallel(&groups, FxHashMap::default, |places, group| {

@@ -1,4 +1,4 @@
-//! What another tool's capture did not hold, and what follows for the views.
+//! The fields that an imported capture lacks, and what follows for the views.
 
 use iotape_format::MissingField;
 
@@ -11,7 +11,7 @@ impl Tape {
         import.is_some_and(|import| import.lacks.iter().any(|word| word == lack.as_str()))
     }
 
-    /// `None` where the source could not have seen any.
+    /// `value`, or `None` if the capture lacks the field that it comes from.
     pub fn observed<T>(&self, lack: MissingField, value: T) -> Option<T> {
         (!self.lacks(lack)).then_some(value)
     }
@@ -67,7 +67,7 @@ impl Tape {
     }
 }
 
-/// `None` for those that have a sentence of their own.
+/// The name of a missing field in the import note. `None` for a field that has its own sentence.
 fn noun(word: &str) -> Option<&str> {
     Some(match MissingField::parse(word) {
         Some(MissingField::EarlyQueueTime | MissingField::ProcessIds) => return None,

@@ -39,7 +39,7 @@ pub struct Io {
     pub stack: Option<i64>,
     pub error: i64,
     pub progress: RowState,
-    /// It overlaps the chosen time window but finished after it.
+    /// The request overlaps the chosen time window but finished after it.
     pub outlasts_window: bool,
     pub origin: Origin,
 }
@@ -50,7 +50,7 @@ pub enum RowState {
     Done,
     Partial,
     Unfinished,
-    /// Hanging when the last interval closed, in a recording that did not end cleanly.
+    /// Still in flight when the last interval closed, in a recording that did not end cleanly.
     LastSeen,
     /// A state that is newer than this release, so nothing says what its times mean.
     #[default]
@@ -96,7 +96,7 @@ impl Io {
         matches!(self.progress, RowState::Unfinished | RowState::LastSeen)
     }
 
-    /// As it would be if its time on the device were all its time.
+    /// A copy that starts after its queue time and has only device time.
     pub fn on_device_alone(&self) -> Self {
         let time_ns = self.time_ns.saturating_add_unsigned(self.queue_ns.unwrap_or(0));
         Self { time_ns, queue_ns: Some(0), flush_ns: Some(0), ..*self }
@@ -106,12 +106,12 @@ impl Io {
         self.known_op == Some(Op::DeviceFlush)
     }
 
-    /// It makes the disk write out its cache, or write past it.
+    /// Whether the request makes the disk write out its cache, or write past it (FUA).
     pub fn flushes(&self) -> bool {
         self.known_op == Some(Op::Flush) || self.has_flag('F')
     }
 
-    /// One of the letters of `rwbs`.
+    /// Whether `rwbs` has the letter `flag`.
     pub fn has_flag(&self, flag: char) -> bool {
         self.rwbs.is_some_and(|rwbs| rwbs.as_str().contains(flag))
     }
@@ -149,14 +149,14 @@ impl Io {
         self.postflush_ns.or(self.flush_ns.filter(|ns| *ns == 0))
     }
 
-    /// An empty flush never goes to the device itself, nor did a request that was refused or is
-    /// still waiting.
+    /// Whether the request went to the device. An empty flush never does itself, nor did a request
+    /// that was refused or is still waiting.
     pub fn was_issued(&self) -> bool {
         self.known_op != Some(Op::Flush)
             && self.device_ns.is_some_and(|ns| ns > 0 || (self.is_finished() && self.error == 0))
     }
 
-    /// From the last D to the data's C.
+    /// The time from the last issue (D) to the data's completion (C).
     pub fn on_device(&self) -> Option<Range<i64>> {
         let device_ns = self.device_ns.filter(|_| self.was_issued())?;
         let wait_ns =

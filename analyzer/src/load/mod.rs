@@ -1,4 +1,4 @@
-//! From a recording's files to the rows that a view asked for.
+//! Loading: turns a recording's files into the rows that a view asked for.
 
 mod block_scan;
 pub mod calls;

@@ -1,4 +1,4 @@
-//! The disks, threads, cgroups and functions that a recording knows of, whatever they did.
+//! Looks up the disks, threads, cgroups and functions that a recording mentions in any table.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +28,7 @@ impl<'a> Names<'a> {
             || self.texts("partition")?.contains(&name))
     }
 
-    /// On the host or in a container.
+    /// Whether any row has `pid`, on the host or in a container.
     pub fn has_pid(&self, pid: u64) -> Result<bool> {
         let pids = |column| {
             distinct(segments_with(self.tape, column), column, |batch, rows| {
@@ -49,7 +49,7 @@ impl<'a> Names<'a> {
         self.texts("comm")
     }
 
-    /// Those that were probed, called or not.
+    /// The functions that were probed, whether they were called or not.
     pub fn functions(&mut self) -> Result<Vec<Name>> {
         let probed = self.tape.setting(FUNCS.name, "functions").unwrap_or_default();
         let probed = probed.split_terminator("; ").map(Name::new);

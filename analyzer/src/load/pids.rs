@@ -1,4 +1,4 @@
-//! Finds PIDs: a process's by the one that it has in its container, and the kernel's own.
+//! Looks up PIDs: a process's host PID from its PID in a container, and kernel threads' PIDs.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,8 @@ use iotape_format::tables::{BLOCK, TASKS};
 use super::{Tape, scan, unsigned};
 use crate::units;
 
-/// Each PID itself if any row has it, and otherwise the processes that go by it in a namespace.
+/// The typed PIDs as host PIDs. If no row has a PID, the processes that have it in a PID namespace
+/// are added.
 pub fn on_host(
     typed: &[u64],
     tape: &Tape,

@@ -58,8 +58,8 @@ pub fn progress(groups: &[RowGroup]) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// Visits each row group once and returns each thread's state. It goes on past damage, so that
-/// one more attempt is enough however many segments are damaged.
+/// Visits each row group once and returns each thread's state. The scan goes on past damage, so
+/// that one more attempt is enough however many segments are damaged.
 pub fn in_parallel<S: Send>(
     groups: &[RowGroup],
     start: impl Fn() -> S + Sync,
@@ -80,7 +80,7 @@ pub fn in_parallel<S: Send>(
     if damage.is_empty() { Ok(states) } else { Err(Damaged(damage)) }
 }
 
-/// Decodes these segments in full.
+/// Checks for damage by decoding these segments in full.
 pub fn verify<'a>(segments: impl Iterator<Item = &'a Segment>) -> Result<(), Damaged> {
     let groups: Vec<_> = segments.flat_map(Segment::row_groups).collect();
     in_parallel(&groups, || (), |(), group| group.verify()).map(drop)

@@ -1,4 +1,4 @@
-//! An open recording.
+//! An open recording, and what views need to know from its manifest.
 
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::units;
 pub struct Tape {
     pub path: PathBuf,
     recording: Recording,
-    /// Its earlier intervals have been shown already, and are left out.
+    /// The recording's earlier intervals have been shown already, and are left out.
     pub is_resumed: bool,
     pub origin: Origin,
 }
@@ -40,7 +40,7 @@ impl Tape {
         Ok(Self { path: path.into(), recording, is_resumed: first > 0, origin: Origin::default() })
     }
 
-    /// An import may name none, and then its path keeps it apart from others.
+    /// The host's name. An import may have none, and then its path keeps it apart from others.
     pub fn host(&self) -> Name {
         match self.manifest().host.as_str() {
             "" => Name::new(&self.path.to_string_lossy()),
@@ -48,7 +48,7 @@ impl Tape {
         }
     }
 
-    /// What tells it from other recordings.
+    /// The host and path, which tell this recording from others in messages.
     pub fn title(&self) -> String {
         match self.manifest().host.as_str() {
             "" => self.path.display().to_string(),
@@ -62,8 +62,8 @@ impl Tape {
         first.filter(|_| self.is_resumed).map_or(self.manifest().start_ns, |span| span.start_ns)
     }
 
-    /// Runs an analysis, afresh and without them whenever it finds damaged segments. So every pass
-    /// of the run that counts sees the same rows.
+    /// Runs an analysis, and restarts it without the damaged segments whenever it finds some. So
+    /// every pass of the final attempt sees the same rows.
     pub fn retry_without_damaged<T>(
         &mut self,
         mut analyse: impl FnMut(&Self) -> Result<T>,
@@ -97,7 +97,7 @@ impl Tape {
         }
     }
 
-    /// What the recorder had to say of a source.
+    /// The recorder's warnings about a source.
     pub fn warnings(&self, source: &str) -> Vec<String> {
         self.manifest().sources.get(source).map(|it| it.warnings.clone()).unwrap_or_default()
     }
@@ -110,7 +110,7 @@ impl Tape {
         self.manifest().ended.as_ref().is_some_and(|ending| ending.clean)
     }
 
-    /// Recording filters dropped block rows, at times that nothing tells.
+    /// Whether recording filters dropped block rows. Nothing tells when they did.
     pub fn was_filtered(&self) -> bool {
         let manifest = self.manifest();
         manifest.options.only_slower_ns.is_some()
@@ -129,7 +129,7 @@ impl Tape {
         self.manifest().disks.iter().find(|disk| disk.name == name)
     }
 
-    /// Whether it lists this disk or partition.
+    /// Whether the manifest lists this disk or partition.
     pub fn watched(&self, name: Name) -> bool {
         let is_it = |known: &String| known == name.as_str();
         let mut disks = self.manifest().disks.iter();
@@ -144,7 +144,7 @@ impl Tape {
         manifest.start_ns..ends.fold(manifest.end_ns.max(manifest.start_ns), i64::max)
     }
 
-    /// How much of `window` a table's readable segments cover, if they all say.
+    /// How much of `window` a table's readable segments cover. `None` if one of them has no span.
     pub fn covered_ns(&self, table: &str, window: &Range<i64>) -> Option<u64> {
         Some(self.covered(table, window)?.ns())
     }

@@ -1,4 +1,4 @@
-//! The rows of any table that follows threads, under a view's filters.
+//! Scans the rows of any table that follows threads, under a view's filters.
 
 use anyhow::{Result, bail, ensure};
 use iotape_format::read::{Batch, RowGroup, Segment};
@@ -11,7 +11,7 @@ use super::{Completeness, Filters, Name, RowState, Tape, io, scan};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ThreadRow<D> {
     pub time_ns: i64,
-    /// A lower bound unless it is done. `None` for an instant, and where it was not observed.
+    /// A lower bound unless the row is done. `None` for an instant, or if it was not observed.
     pub duration_ns: Option<u64>,
     pub thread: Thread,
     pub cgroup: Option<Name>,
@@ -28,7 +28,7 @@ pub struct Thread {
 }
 
 pub trait ThreadTable: Copy + Default + Send + Sync {
-    /// It has the source's name.
+    /// The table's name, which is also its source's.
     const TABLE: &str;
     /// The column that says how long a row lasted. Without one, rows are instants, and all done.
     const DURATION: Option<&str>;
@@ -47,7 +47,7 @@ impl<D> ThreadRow<D> {
         self.duration_ns.filter(|_| self.progress == RowState::Done)
     }
 
-    /// How much of it lies in `window`.
+    /// How much of the row's duration lies in `window`.
     pub fn within_ns(&self, window: &std::ops::Range<i64>) -> u64 {
         let (start, end) = (self.time_ns.max(window.start), self.end_ns().min(window.end));
         if start < end { end.abs_diff(start) } else { 0 }
@@ -57,7 +57,7 @@ impl<D> ThreadRow<D> {
 pub struct ThreadScan<'a, D> {
     pub tape: &'a Tape,
     pub filter: Filter,
-    /// What anyone who reads figures about these rows should know.
+    /// Caveats to show with any figures about these rows.
     pub notes: Vec<String>,
     columns: Vec<&'static str>,
     detail: std::marker::PhantomData<D>,
@@ -103,7 +103,7 @@ impl<'a, D: ThreadTable> ThreadScan<'a, D> {
         })?)
     }
 
-    /// `with_stacks` is for a view that shows them, to which their loss matters too.
+    /// `with_stacks` is for a view that shows stacks, to which lost stacks matter too.
     pub fn completeness(&self, with_stacks: bool) -> Result<Completeness> {
         Completeness::from_tape(self.tape, |source| {
             source == D::TABLE || (with_stacks && source == STACKS.name)

@@ -7,11 +7,11 @@ use super::{Name, ThreadRow, ThreadTable, unsigned};
 
 #[derive(Clone, Copy, Default)]
 pub struct Sleep {
-    /// The end of its duration, in which it had been woken and waited for a CPU.
+    /// The last part of the sleep, in which the thread had been woken and waited for a CPU.
     pub delay_ns: Option<u64>,
     pub task_state: Name,
     pub iowait: bool,
-    /// `None` where an interrupt woke it.
+    /// `None` if an interrupt woke the thread.
     pub waker_tid: Option<u64>,
     pub waker_comm: Option<Name>,
 }

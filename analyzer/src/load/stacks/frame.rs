@@ -1,3 +1,5 @@
+//! One frame of a stack, and the name that views show for it.
+
 use serde::Serialize;
 
 use crate::load::Name;
@@ -9,7 +11,7 @@ pub struct Frame {
     pub kernel: bool,
     pub binary: Option<Name>,
     pub build_id: Option<Name>,
-    /// In the binary's file.
+    /// The offset in the binary's file.
     pub offset: Option<u64>,
     pub function_offset: Option<u64>,
     pub file: Option<Name>,
@@ -17,7 +19,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Its function, or else what is known of it: `db+0x1a2b`, `[jit]`, `[unknown]`.
+    /// The frame's function, or else what is known of the frame: `db+0x1a2b`, `[jit]`, `[unknown]`.
     pub fn name(&self) -> Name {
         self.function.unwrap_or_else(|| match (self.binary_name(), self.offset) {
             (Some(binary), Some(offset)) => Name::new(&format!("{binary}+{offset:#x}")),
@@ -26,7 +28,7 @@ impl Frame {
         })
     }
 
-    /// Without its folder.
+    /// The binary's file name, without its folder.
     pub fn binary_name(&self) -> Option<&'static str> {
         self.binary?.as_str().rsplit('/').next()
     }

@@ -1,4 +1,4 @@
-//! From offsets in a binary's file, which recordings hold, to the addresses that symbols have.
+//! Maps offsets in a binary's file, which recordings hold, to the addresses that symbols have.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ struct Segment {
 }
 
 impl Layout {
-    /// `files` are of one build. The binary itself, even if stripped, knows best.
+    /// `files` are of one build. The binary itself, even if stripped, is preferred to a debug file.
     pub fn from_files(files: &[PathBuf]) -> Option<Self> {
         let has_code =
             |all: &[Segment]| all.iter().any(|it| it.is_code && it.file_bytes >= it.bytes);
@@ -40,8 +40,9 @@ impl Layout {
     }
 }
 
-/// objcopy empties a debug file's segments and moves them up. Linkers put each at the first offset
-/// after the one before that agrees with its address, modulo its alignment.
+/// Reconstructs the binary's file offsets from a debug file, whose segments objcopy has emptied and
+/// moved up. Linkers put each segment at the first offset after the one before that agrees with its
+/// address, modulo its alignment.
 ///
 /// Code that skips a whole page of addresses may or may not skip one in the file. That gives
 /// `None`, since a wrong guess would give wrong names.

@@ -1,4 +1,4 @@
-//! The frames of the stacks that a view's rows name.
+//! Loads the frames of the stacks that a view's rows refer to.
 
 mod frame;
 mod layout;
@@ -24,7 +24,7 @@ pub const NO_STACK: &str = "[no stack]";
 #[derive(Default)]
 pub struct Stacks {
     frames: FxHashMap<i64, Vec<Frame>>,
-    /// What anyone who reads these stacks should know.
+    /// Caveats to show with these stacks.
     pub notes: Vec<String>,
 }
 
@@ -52,7 +52,8 @@ impl Stacks {
         let mut frames = read::best_copies(tape, &ids.into_iter().collect())?;
         let mut notes = tape.warnings(STACKS.name);
         if symbols.is_given() {
-            // The recorder's advice has been taken, so its count of unnamed frames is out of date.
+            // The recorder's warning advises `--symbols`. That was given, so the warning's count of
+            // unnamed frames is out of date.
             notes.retain(|warning| !warning.contains("--symbols"));
             notes.extend(symbols.name(frames.values_mut().flatten())?);
             notes.extend(still_unnamed(frames.values().flatten()));
@@ -60,7 +61,7 @@ impl Stacks {
         Ok(Self { frames, notes })
     }
 
-    /// From the innermost outwards. None for a row without a stack, or whose stack was lost.
+    /// A stack's frames, innermost first. Empty for a row without a stack, or whose stack was lost.
     pub fn frames(&self, id: Option<i64>) -> &[Frame] {
         id.and_then(|id| self.frames.get(&id)).map_or(&[], Vec::as_slice)
     }

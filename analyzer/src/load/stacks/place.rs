@@ -1,4 +1,4 @@
-//! A stack in a few words.
+//! Summarises a stack as one kernel function and one user function.
 
 use std::fmt;
 
@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::{Frame, NO_STACK};
 use crate::load::Name;
 
-/// How the names begin, underscores aside, of the kernel functions that any wait or any I/O goes
-/// through, and that so tell nothing about this one.
+/// Name prefixes, without leading underscores, of the kernel functions that any wait or any I/O
+/// goes through, and that so tell nothing about a particular one.
 const COMMON: &[&str] = &[
     "bit_wait",
     "blk_mq_submit_bio",
@@ -30,7 +30,7 @@ const COMMON: &[&str] = &[
     "wait_on_bit",
 ];
 
-/// How the C library's files' names begin.
+/// Prefixes of the C library's file names.
 pub const LIBC: &[&str] = &["libc.", "libc-", "libpthread", "ld-musl", "ld-linux", "[vdso]"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -66,7 +66,7 @@ fn begins(name: &str, beginnings: &[&str]) -> bool {
     beginnings.iter().any(|beginning| name.starts_with(beginning))
 }
 
-/// `jbd2_log_wait_commit from save_page`
+/// For example, `jbd2_log_wait_commit from save_page`.
 impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match (self.kernel, self.user) {

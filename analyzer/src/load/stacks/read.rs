@@ -27,13 +27,14 @@ const COLUMNS: [&str; 10] = [
 
 #[derive(Clone, Copy, Default)]
 struct Row {
-    /// `None` unless it is wanted.
+    /// `None` unless the stack is wanted.
     stack: Option<i64>,
     depth: Option<i64>,
     frame: Frame,
 }
 
-/// Of equally good copies the earliest wins, so that every run keeps the same one.
+/// Ranks copies of a stack. Of equally good copies the earliest wins, so that every run keeps the
+/// same one.
 type Merit = ([usize; 4], Reverse<u64>);
 
 pub fn best_copies(

@@ -8,11 +8,11 @@ use crate::load::{ThreadRow, ThreadTable, unsigned};
 #[derive(Clone, Copy, Default)]
 pub struct Sample {
     pub kernel: bool,
-    /// The cycles, or nanoseconds, that it stands for.
+    /// The cycles, or nanoseconds, that the sample stands for.
     pub period: Option<u64>,
 }
 
-/// The least and the greatest period of some samples. One that is missing counts as 0.
+/// The least and the greatest period of some samples. A missing period counts as 0.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Periods {
     least: u64,
@@ -26,12 +26,12 @@ impl Periods {
         Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
     }
 
-    /// Every sample has one, so they can be weights.
+    /// Whether every sample has a period, so that periods can be weights.
     pub fn are_known(self) -> bool {
         self.least > 0
     }
 
-    /// To count the samples would give other shares than to weigh them.
+    /// Whether periods differ, so that counting samples gives other shares than weighting them.
     pub fn vary(self) -> bool {
         self.are_known() && self.least < self.greatest
     }

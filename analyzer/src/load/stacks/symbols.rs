@@ -67,7 +67,7 @@ impl Symbols {
         Ok(notes)
     }
 
-    /// A file's own note counts, never its name or its place in a .build-id tree.
+    /// Goes by each file's build ID note, never by its name or its place in a .build-id tree.
     fn files_by_build_id(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
         let mut files = BTreeMap::<_, Vec<_>>::new();
         for folder in &self.folders {
@@ -94,7 +94,8 @@ fn name_from(file: &Path, layout: &Layout, frames: &mut [&mut Frame]) -> Result<
     let symbolizer = builder.enable_demangling(false).build();
     let source = Source::Elf(Elf::new(file));
     let found = symbolizer.symbolize(&source, Input::VirtOffset(&addresses))?;
-    // DWARF has only the last part of some names, such as `operator()`. The recorder too prefers these.
+    // The symbol table's names are preferred, as in the recorder: DWARF has only the last part of
+    // some names, such as `operator()`.
     let table = Source::Elf(Elf { debug_syms: false, ..Elf::new(file) });
     let in_table = symbolizer.symbolize(&table, Input::VirtOffset(&addresses))?;
     for frame in frames {

@@ -1,4 +1,4 @@
-//! One segment's rows, gathered into readings.
+//! Decodes one segment of `system` or `processes` into readings.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! The readings of `system`, as steps from each to the next.
+//! Reads the `system` and `processes` tables, as steps from each reading to the next.
 
 mod decode;
 
@@ -12,9 +12,9 @@ use rustc_hash::FxHashMap;
 use super::filter::Filter;
 use super::{Filters, Name, Tape};
 
-/// What stands for a file in the subjects that come from the `processes` table.
+/// The `file` of the [`CounterKey`]s that come from the `processes` table.
 pub const PROCESS: &str = "process";
-/// The readings at a window's edges lie within this of it.
+/// The readings at a window's edges lie within this margin of the window.
 const MARGIN_NS: i64 = 10 * SYSTEM_PERIOD_NS;
 
 /// What counters are about. With nothing set, it is the host.
@@ -37,7 +37,7 @@ pub struct CounterKey {
     pub object: Object,
 }
 
-/// What can change while a process stays the same one.
+/// The attributes of a process that can change during its life.
 #[derive(Clone, Copy, Default)]
 pub struct Task {
     pub comm: Name,
@@ -46,7 +46,7 @@ pub struct Task {
     pub in_command: bool,
 }
 
-/// `None` is a limit that is not set.
+/// Counters by name. `None` is a limit that is not set.
 pub type Values = Vec<(Name, Option<i64>)>;
 
 #[derive(Default)]
@@ -55,14 +55,14 @@ pub struct Reading {
     pub tasks: FxHashMap<ProcessId, Task>,
 }
 
-/// Two readings in a row: of the host, of cgroups, or of processes.
+/// Two consecutive readings: of the host, of cgroups, or of processes.
 pub struct Step<'a> {
     pub span: Range<i64>,
     pub before: &'a Reading,
     pub after: &'a Reading,
 }
 
-/// These are read at different times.
+/// The kinds of reading, which are taken at different times.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Lane {
     Host,
@@ -76,7 +76,7 @@ pub struct Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
-    /// It applies no filter but the window, and that only roughly.
+    /// [`Readings`] applies no filter but the time window, and that only roughly.
     pub fn new(tape: &'a Tape, filters: &Filters, notes: &mut Vec<String>) -> Result<Self> {
         let filters = Filters { in_command: false, ..filters.clone() };
         Ok(Self { tape, filter: Filter::resolve(&filters, tape, PROCESSES.name, notes)? })
@@ -147,7 +147,7 @@ impl Step<'_> {
         self.span.end.abs_diff(self.span.start)
     }
 
-    /// At least half of it lies in `window`, or half of a shorter window lies in it.
+    /// Whether at least half of the step lies in `window`, or half of a shorter window in the step.
     pub fn belongs_to(&self, window: &Range<i64>) -> bool {
         let (start, end) = (self.span.start.max(window.start), self.span.end.min(window.end));
         let shorter_ns = self.length_ns().min(window.end.abs_diff(window.start));
