@@ -1,4 +1,4 @@
-//! The decision on each column. A table or a column that is not here is dropped.
+//! The redaction rule for each column. A table or a column that is not listed here is dropped.
 
 use iotape_format::Column;
 use iotape_format::read::declared_columns;
@@ -35,7 +35,7 @@ const CGROUPS: Decisions = &[
     (CGROUP, "cgroup"),
     (Name("container"), "container"),
     (Name("pod"), "pod"),
-    // A unit is a step of the path, and so gets the same stand-in.
+    // A unit is a component of the cgroup's path, and so gets the same stand-in.
     (CGROUP, "unit"),
 ];
 
@@ -123,7 +123,7 @@ const PROCESSES: Decisions = &[
     (words::PROCESS_STATE, "state"),
 ];
 
-/// The columns that are copied, in their declared order. None for a table that is dropped.
+/// The columns that are copied, in their declared order. Empty for a table that is dropped.
 pub fn rules_for(table: &str) -> Vec<(Column, Rule)> {
     let decisions = match table {
         "block" | "inflight" => BLOCK,

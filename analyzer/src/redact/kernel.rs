@@ -1,6 +1,6 @@
-//! The names that the kernel gives, and that so are the same on every host.
+//! Recognises the names that the kernel gives, which are the same on every host and so may stay.
 //!
-//! Each test takes the whole name: a user can call a thread `kworker/billing`, or an array
+//! Each test matches the whole name: a user can call a thread `kworker/billing`, or an array
 //! `md_billing`.
 
 use iotape_format::SYNC_COMM;
@@ -8,21 +8,22 @@ use iotape_format::SYNC_COMM;
 use super::lists::is_among;
 use super::names::Names;
 
-/// Followed by numbers: `nvme0n1p2`, `dm-3`.
+/// Disk name prefixes that numbers follow: `nvme0n1p2`, `dm-3`.
 const NUMBERED_DISKS: &str = "ada bcache cciss!c dm- drbd fd loop md mmcblk mtdblock nbd nullb nvme \
                               pmem ram rbd scm sr ublkb zd zram";
 
-/// Followed by a letter or two, and a partition's number.
+/// Disk name prefixes that a letter or two follow, and then a partition's number.
 const LETTERED_DISKS: &str = "dasd sd vd xvd";
 
-/// Without any number at their end, or anything from a slash on. The kernel cuts them at 15 bytes.
+/// Kernel threads' names, without any number at their end or anything from a slash on. The kernel
+/// cuts names at 15 bytes.
 const THREADS: &str = "btrfs-cleaner btrfs-transacti btrfs-transaction cpuhp dmcrypt_write \
     ext4lazyinit idle_inject iou-sqp- iou-wrk- jbd2 kauditd kblockd kcompactd kdevtmpfs kdmflush \
     khugepaged khungtaskd kjournald kmmpd ksmd ksoftirqd kswapd kthreadd kworker oom_reaper \
     rcu_preempt rcu_sched rcuc rcuog rcuop scsi_eh_ txg_sync watchdogd xfsaild z_rd_int z_wr_int \
     z_wr_iss";
 
-/// Anyone might choose these, so they are the kernel's only before a slash.
+/// Thread names that anyone might choose, so they count as the kernel's only before a slash.
 const COMMON_WORDS: &str = "irq migration swapper watchdog";
 
 const RAID_THREADS: &str = "raid recovery reshape resync";
@@ -40,14 +41,14 @@ const BUILT_IN: &str = "kernel bpf __builtin__ftrace __builtin__kprobes";
 const RELEASE_WORDS: &str = "aarch amd amzn arch arm aws azure bpo cloud deb default eks el elrepo \
     fc gcp generic gke k kvm lowlatency lts microsoft oem oracle pve raspi rc rt standard uek WSL x";
 
-/// `[kernel]`, `[nvme_core]`.
+/// Whether `binary` is the kernel or a well-known module: `[kernel]`, `[nvme_core]`.
 pub fn is_public_module(binary: &str) -> bool {
     let name = binary.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     name.is_some_and(|name| is_among(BUILT_IN, name) || is_among(MODULES, name))
 }
 
-/// Whoever builds a kernel can end its release as they like, so it stays only up to the first word
-/// that no distribution uses.
+/// Redacts a kernel release. Whoever builds a kernel can end its release as they like, so the
+/// release is kept only up to the first word that no distribution uses.
 pub fn release(release: &str, names: &mut Names) -> String {
     let ends_word = |c: char| c.is_ascii_digit() || ".-+_~".contains(c);
     let mut public_bytes = 0;
@@ -79,13 +80,14 @@ fn is_device_number(name: &str) -> bool {
     name.split_once([':', ',']).is_some_and(|(a, b)| is_small_number(a) && is_small_number(b))
 }
 
-/// `cpu3`, `node0`, `node0/Normal`.
+/// Whether `name` is a CPU, a node or a zone: `cpu3`, `node0`, `node0/Normal`.
 pub fn is_device(name: &str) -> bool {
     let (owner, zone) = name.split_once('/').unwrap_or((name, "Normal"));
     matches!(without_number(owner), "cpu" | "node") && is_among(ZONES, zone)
 }
 
-/// Views treat `kworker/` and `jbd2/` as roles, so a known beginning stays whatever follows it.
+/// Redacts a thread's name. Views treat `kworker/` and `jbd2/` as roles, so a known prefix is kept
+/// whatever follows it.
 pub fn comm(comm: &str, names: &mut Names) -> String {
     let (head, tail) = comm.split_once('/').map_or((comm, None), |(head, tail)| (head, Some(tail)));
     let is_raid = head
@@ -103,7 +105,8 @@ pub fn comm(comm: &str, names: &mut Names) -> String {
     }
 }
 
-/// `u8:2`, `0:1H`, `sda1-8`, `dm-0-8`, `u8:2+flush-8:0`.
+/// Whether a comm's part after the slash is the kernel's own: `u8:2`, `0:1H`, `sda1-8`, `dm-0-8`,
+/// `u8:2+flush-8:0`.
 fn is_instance(tail: &str) -> bool {
     tail.split([':', '-', '+']).all(|part| {
         is_small_number(part.trim_start_matches('u').trim_end_matches('H'))
@@ -116,7 +119,8 @@ fn is_small_number(text: &str) -> bool {
     !text.is_empty() && without_number(text).is_empty()
 }
 
-/// A longer number than a PID could be someone's account, and so is not taken off.
+/// Strips a trailing number. A number longer than a PID could be someone's account, and so is not
+/// stripped.
 fn without_number(text: &str) -> &str {
     let rest = text.trim_end_matches(|c: char| c.is_ascii_digit());
     if text.len() - rest.len() <= 7 { rest } else { text }

@@ -1,10 +1,10 @@
-//! The decision on each key of the manifest. A key that is not here is dropped.
+//! The redaction rule for each key of the manifest. A key that is not listed here is dropped.
 
 use super::rule::Rule::{self, *};
 use super::rule::{CGROUP, FILE, FUNCTION};
 use super::words;
 
-/// What a key holds. An array holds any number of the same.
+/// What a key holds. An array holds any number of values of the same shape.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Value(Rule),

@@ -1,6 +1,6 @@
-//! Tests of whether a text is one of iotape's own, and so holds no name.
+//! Allowlist checks: whether a text is one of iotape's own, and so holds no name.
 
-/// Without their numbers.
+/// The recorder's and the importer's fixed messages, without their numbers.
 const STOCK_PHRASES: [&str; 12] = [
     "the command exited with status ",
     "the time was up",

@@ -1,4 +1,4 @@
-//! Copies the manifest, a listed key at a time.
+//! Copies the manifest, keeping only the keys that are listed.
 
 use anyhow::Result;
 use iotape_format::manifest::Redaction;
@@ -16,7 +16,8 @@ pub fn copy(
     names: &mut Names,
     dropped: &mut Dropped,
 ) -> Result<Entry> {
-    // What is copied is what was understood. The file is walked only to say what else it has.
+    // The copy is made from the parsed manifest. The stored JSON is walked only to report what else
+    // it has.
     let stored = serde_json::from_slice(tape.manifest_json())?;
     Walk { names: &mut Names::new(), dropped }.copy(&stored, MANIFEST, "");
     let copy = Walk { names, dropped }.copy(&serde_json::to_value(tape.manifest())?, MANIFEST, "");
@@ -86,7 +87,8 @@ impl Walk<'_> {
 mod tests {
     use super::*;
 
-    /// The keys of `struct NAME` in the format's source, and of the structs that they hold.
+    /// Asserts that each key of `struct NAME` in the format's source, and of the structs that it
+    /// holds, has a rule. Returns how many keys were checked.
     fn assert_decided(name: &str, shape: Shape) -> usize {
         let source = include_str!("../../../format/src/manifest.rs");
         let Some((_, body)) = source.split_once(&format!("pub struct {name} {{")) else { return 0 };

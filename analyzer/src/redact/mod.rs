@@ -1,7 +1,7 @@
 //! Copies a recording with its names replaced.
 //!
-//! Nothing is copied because it is there. `columns` and `keys` list what may stay and under which
-//! `rule`, and every file of the copy is written afresh from those lists.
+//! Redaction works by allowlist. `columns` and `keys` list what may stay and under which `rule`,
+//! and every file of the copy is written afresh from those lists.
 
 mod columns;
 mod kernel;
@@ -25,7 +25,7 @@ pub use names::Names;
 const ZSTD_LEVEL: i32 = 3;
 const FOLDER: &str = "redacted.tape";
 
-/// What is on no list, and so not in the copy.
+/// The tables, columns and keys that are on no list, and so not in the copy.
 pub type Dropped = BTreeSet<String>;
 
 /// Writes the copy as a `.tar.zst`, holding one segment at a time.
@@ -34,7 +34,7 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
     compressed.include_checksum(true)?;
     let mut archive = tar::Builder::new(compressed);
     let mut add = |entry: Entry| {
-        // It names no owner and no time.
+        // The header names no owner and no time.
         let mut header = tar::Header::new_ustar();
         header.set_mode(0o644);
         header.set_uid(0);

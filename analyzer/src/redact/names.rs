@@ -1,4 +1,4 @@
-//! Gives each name its stand-in, and keeps the map of them.
+//! Gives each name a stand-in (a pseudonym), and keeps the map between the two.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, RandomState};
@@ -8,23 +8,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::load::Name;
 
-/// The kind of a value that is not among its column's words.
+/// The kind of stand-in for a value that is not among its column's fixed words.
 pub const WORD: &str = "word";
 
 const TAG_LETTERS: u32 = 6;
 
-/// A stand-in is a kind, the map's tag and a number, as `cgroup-kzqwtb-3` is. It tells nothing of
-/// the name.
+/// The map of stand-ins. A stand-in is a kind, the map's tag and a number, as in `cgroup-kzqwtb-3`,
+/// and tells nothing of the name.
 #[derive(Serialize, Deserialize)]
 pub struct Names {
-    /// Random, so that a stand-in of another map never passes for one of these.
+    /// Random, so that another map's stand-ins are never mistaken for this map's.
     tag: String,
-    /// Each stand-in's name.
+    /// The original name of each stand-in.
     names: BTreeMap<String, String>,
-    /// For each stand-in without its last part, the stand-in of each name.
+    /// For each series (a stand-in without its last part), the stand-in of each name.
     #[serde(skip)]
     series: HashMap<String, HashMap<String, String>>,
-    /// Random, and never stored.
+    /// The key for [`Self::scramble`]. Random, and never stored.
     #[serde(skip)]
     key: RandomState,
 }
@@ -36,7 +36,7 @@ impl Names {
         Self { tag, names: BTreeMap::new(), series: HashMap::new(), key: RandomState::new() }
     }
 
-    /// Goes on from what [`Self::to_json`] gave.
+    /// Resumes from a map that [`Self::to_json`] saved.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let mut all: Self = serde_json::from_slice(json)?;
         for (stand_in, name) in &all.names {
@@ -62,14 +62,16 @@ impl Names {
         self.stand_in(self.series_of(kind), name, |number| (number + 1).to_string())
     }
 
-    /// The gate pools threads that differ only in digits, so only those may here.
+    /// The gate groups comms that differ only in digits, so two stand-ins differ only in digits
+    /// exactly when their comms do.
     pub fn replace_comm(&mut self, comm: &str) -> String {
         let pool = Name::new(comm).without_digits().as_str();
         let of_pool = self.stand_in(self.series_of("comm"), pool, letters);
         if pool == comm { of_pool } else { self.stand_in(of_pool, comm, |it| (it + 1).to_string()) }
     }
 
-    /// For an id that is a hash, against which a guess at what it hashes could be checked.
+    /// Rehashes an ID that is itself a hash, since a guess at its input could be checked against
+    /// it.
     pub fn scramble(&self, id: i64) -> i64 {
         (self.key.hash_one(id) >> 1) as i64
     }
@@ -95,7 +97,7 @@ impl Names {
     }
 }
 
-/// In base 26.
+/// `number` in base 26, with letters as digits.
 fn letters(number: u64) -> String {
     let head = if number < 26 { String::new() } else { letters(number / 26) };
     format!("{head}{}", char::from(b'a' + (number % 26) as u8))

@@ -1,4 +1,4 @@
-//! What may become of a value.
+//! The redaction rules: how a value is kept, scrambled or replaced.
 
 use super::kernel;
 use super::names::{Names, WORD};
@@ -6,21 +6,23 @@ use crate::load::stacks::LIBC;
 
 #[derive(Clone, Copy)]
 pub enum Rule {
-    /// A number or a boolean, which stays. It lets no text through.
+    /// A number or a boolean, which is kept. Any text in its place is replaced.
     Figure,
     /// An integer that only tells rows apart or joins them. It is scrambled.
     Hash,
-    /// An integer of which only its class stays: this gives the one value that stands for the class.
+    /// An integer of which only the class is kept. The function gives the one value that stands for
+    /// the class.
     Class(fn(i64) -> i64),
     /// Text that the hardware chose, which stays.
     AsIs,
-    /// It stays if it passes this test, and is otherwise replaced.
+    /// Text that is kept if it passes this test, and is otherwise replaced.
     Only(fn(&str) -> bool),
     /// Replaced by a stand-in of this kind.
     Name(&'static str),
-    /// Replaced a step at a time, so that the tree stays.
+    /// A path that is replaced a component at a time, so that the tree keeps its shape.
     Path(&'static str),
-    /// Words for people, which may quote any name. They stay only if iotape's own and known.
+    /// Free text, which may quote any name. It is kept only if it is one of iotape's fixed
+    /// messages.
     Prose,
     Comm,
     Disk,
@@ -31,13 +33,14 @@ pub enum Rule {
     /// What `system` counts by: a CPU, a node, a zone or a disk.
     Device,
     Interface,
-    /// Values with this between them.
+    /// A list with this separator, whose items each follow the rule.
     List(&'static str, &'static Rule),
-    /// In a table, the first where the row meets the condition, and otherwise the second.
+    /// In a table, the first rule where the row meets the condition, and otherwise the second.
     Either(Condition, &'static Rule, &'static Rule),
 }
 
-/// One that cannot be read is not met, so the second rule must be the stricter.
+/// A condition on another column of the row. If that column cannot be read, the condition is not
+/// met, so the second rule of [`Rule::Either`] must be the stricter.
 #[derive(Clone, Copy)]
 pub enum Condition {
     IsTrue(&'static str),
@@ -64,7 +67,7 @@ impl Rule {
             Self::KernelRelease => kernel::release(text, names),
             Self::KernelModule if kernel::is_public_module(text) => text.into(),
             Self::KernelModule => format!("[{}]", names.replace("module", text)),
-            // Whoever loads a BPF program names it.
+            // A BPF program's name is chosen by whoever loads it.
             Self::KernelFunction if text.starts_with("bpf_prog_") => {
                 format!("bpf_prog_{}", FUNCTION.apply(text, names))
             }
@@ -89,7 +92,7 @@ fn binary(path: &str, names: &mut Names) -> String {
         return path.into();
     }
     let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-    // Views look past the frames of the C library.
+    // Views skip the frames of the C library, so its prefix is kept.
     let library = LIBC.iter().find(|start| file.starts_with(**start)).unwrap_or(&"");
     format!("{}{library}{}", FILE.apply(folder, names), FILE.apply(file, names))
 }

@@ -1,4 +1,5 @@
-//! Copies a segment, a listed column at a time. Its damage is copied too, but none of the bytes.
+//! Copies a segment, keeping only the listed columns. What was damaged is damaged in the copy too,
+//! but none of the damaged bytes are copied.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
@@ -27,19 +28,19 @@ pub fn copy(
     if let Some(entry) = rewrite(segment, id, columns, &[], names)? {
         return Ok(entry);
     }
-    // A view that reads only sound columns uses the segment, so in the copy it must do so too.
+    // A view that reads only undamaged columns can use the segment, so the copy must keep those.
     let is_damaged = |name: &&str| segment.row_groups().any(|it| it.read(&[name], |_| {}).is_err());
     let damaged = Vec::from_iter(all.into_iter().filter(is_damaged));
     Ok(rewrite(segment, id, columns, &damaged, names)?
         .unwrap_or_else(|| unreadable(table, *number)))
 }
 
-/// Stands for a segment of which nothing could be read.
+/// A placeholder for a segment of which nothing could be read.
 pub fn unreadable(table: &str, number: u64) -> Entry {
     Entry::segment(table, number, b"This segment was damaged in the original.\n".into(), 0)
 }
 
-/// `None` if it meets more damage.
+/// `None` if a column outside `damaged` turns out to be damaged too.
 fn rewrite(
     segment: &Segment,
     id: RecordingId,

@@ -1,4 +1,4 @@
-//! The fixed words of columns and keys. Any other value in such a place is replaced.
+//! The fixed vocabularies of columns and keys. A value outside its vocabulary is replaced.
 
 use iotape_format::read::declared_columns;
 use iotape_format::tables::{CallEnding, FutexOp, FutexResult};
