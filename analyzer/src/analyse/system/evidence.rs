@@ -1,4 +1,4 @@
-//! Something that `system` saw, and that can explain slowness.
+//! A signal that the `system` source saw, and that can explain slowness.
 
 use serde::Serialize;
 
@@ -9,18 +9,18 @@ pub struct HostEvidence {
     pub kind: HostSignal,
     pub cgroup: Option<Name>,
     pub disk: Option<Name>,
-    /// The readings between which it was worst.
+    /// The start of the step in which the signal was worst. `end_ns` is that step's end.
     pub start_ns: i64,
     pub start: Option<String>,
     pub end_ns: i64,
     pub end: Option<String>,
-    /// The time of all the steps in the range that show it.
+    /// The total length of the steps in the range that show the signal.
     pub seen_ns: u64,
-    /// A sentence.
+    /// The evidence as a sentence.
     pub text: String,
 }
 
-/// Causes come before symptoms.
+/// The kinds of signal, ordered so that causes come before symptoms.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum HostSignal {

@@ -15,7 +15,7 @@ pub struct Gatherer {
     number: u64,
     open: BTreeMap<Object, (Sums, Option<Task>)>,
     pub rows: Vec<Row>,
-    /// Those with a counter that was reset.
+    /// The objects with a counter that was reset.
     pub reset: BTreeSet<Object>,
     /// Partitions count only when disks are named, since their disks count the same I/O.
     names_disks: bool,
@@ -27,7 +27,7 @@ impl Gatherer {
         Self { section, scale, number, open, rows, reset, names_disks }
     }
 
-    /// `number` is that of the step's interval.
+    /// `number` is the number of the step's interval.
     pub fn add(&mut self, step: &Step, number: u64, admits: impl Fn(Object, Option<Task>) -> bool) {
         for (subject, values) in &step.after.values {
             let Some(owner) = self.section.each.owner(subject.object) else { continue };
@@ -35,7 +35,7 @@ impl Gatherer {
             let file = subject.file.as_str();
             let is_partition =
                 file == STATS && values.iter().any(|it| it.0.as_str() == "partition");
-            // A device that has just come has no rates yet, and its row must not claim this step.
+            // A device that has just appeared has no rates yet, so its row must not span this step.
             let is_new =
                 subject.object.device.is_some() && !step.before.values.contains_key(subject);
             if !self.section.files.contains(&file)

@@ -48,7 +48,7 @@ pub const LOAD: Section = Section {
     files: &["stat", "loadavg"],
     each: Each::Host,
     metrics: &[
-        // The recorder is always running when it looks, and vmstat leaves itself out too.
+        // The recorder is always running when it reads this, so it is left out, as in vmstat.
         metric("running", "r", Number, |it| {
             Some((it.mean("stat", "procs_running")? - 1.0).max(0.0))
         }),
@@ -118,7 +118,7 @@ pub const PAGING: Section = Section {
     ],
 };
 
-/// The totals are in microseconds.
+/// A pressure (PSI) figure as a percentage. The kernel's totals are in microseconds.
 pub fn pressure(sums: &Sums, file: &str, kind: &str) -> Option<f64> {
     Some((sums.rate(file, kind)? / 1e4).min(100.0))
 }

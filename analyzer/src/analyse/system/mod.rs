@@ -1,4 +1,5 @@
-//! `iotape system`: rates from the differences between readings, and what other views cite of them.
+//! `iotape system`: rates from the differences between readings, and the evidence about the host
+//! that other views cite.
 
 mod devices;
 mod evidence;
@@ -99,7 +100,8 @@ fn scale(tape: &Tape) -> Scale {
     Scale { page_bytes: page_bytes.map(f64::from) }
 }
 
-/// The interval that holds its middle. A scrap at the end joins the last, being too short for rates.
+/// The interval that holds the step's middle. A short remainder at the end joins the last interval,
+/// being too short for rates.
 fn interval_of(step: &Step, shown: &Range<i64>, width_ns: u64) -> u64 {
     let latest = shown.end.saturating_sub(SYSTEM_PERIOD_NS / 2);
     let middle = step.span.start.midpoint(step.span.end).min(latest).max(shown.start);

@@ -72,7 +72,7 @@ impl Options {
         Ok(shown)
     }
 
-    /// A section that was not asked for by name is left out if it has nothing to say.
+    /// Whether `--show` was given. Otherwise most sections without rows are left out.
     pub fn names_sections(&self) -> bool {
         !self.show.is_empty()
     }

@@ -10,9 +10,9 @@ use crate::units;
 
 #[derive(Default)]
 pub struct Row {
-    /// Of its interval.
+    /// The number of the row's interval.
     pub number: u64,
-    /// From the first reading that it uses to the last.
+    /// From the first reading that the row uses to the last.
     pub span: Range<i64>,
     pub object: Object,
     pub task: Option<Task>,

@@ -17,7 +17,7 @@ pub enum Each {
     Host,
     /// One row, for the sum of the devices.
     AllDevices,
-    /// With the key that names it.
+    /// A row for each device, with the key that names the device.
     Device(&'static str),
     Cgroup,
     CgroupDisk,
@@ -27,9 +27,9 @@ pub enum Each {
 pub const DISK: Each = Each::Device("disk");
 
 pub struct Metric {
-    /// In JSON and CSV.
+    /// The metric's name in JSON and CSV.
     pub key: &'static str,
-    /// In tables. One that has none is left out of them.
+    /// The metric's heading in tables. With an empty heading, it is left out of tables.
     pub heading: &'static str,
     pub unit: Unit,
     pub of: Formula,
@@ -74,7 +74,7 @@ impl Each {
         matches!(self, Self::Cgroup | Self::CgroupDisk | Self::Process)
     }
 
-    /// The keys that name its rows.
+    /// The keys that name the section's rows.
     pub fn keys(self) -> Vec<&'static str> {
         match self {
             Self::Host | Self::AllDevices => Vec::new(),

@@ -1,4 +1,5 @@
-//! What is worth citing in one step. docs/system.md lists the thresholds.
+//! Detects the host's signals, such as pressure and throttling, in one step. docs/system.md lists
+//! the thresholds.
 
 use super::evidence::HostSignal;
 use super::host::{cpu, pressure};
@@ -11,7 +12,8 @@ const IO_PRESSURE_PERCENT: f64 = 25.0;
 const MEMORY_PRESSURE_PERCENT: f64 = 10.0;
 const STEAL_PERCENT: f64 = 10.0;
 const THROTTLED_PERCENT: f64 = 10.0;
-/// The kernel does not count the I/O that it holds back, so the sign is a rate this near the limit.
+/// The kernel does not count the I/O that it throttles, so the signal is a rate that reaches this
+/// share of the limit.
 const NEAR_LIMIT: f64 = 0.85;
 const BURST_BYTES: f64 = (64 << 20) as f64;
 const VM: &str = "vmstat";
@@ -49,7 +51,7 @@ fn percent(percent: f64) -> String {
     units::percent(percent / 100.0)
 }
 
-/// How fast pages were dirtied or written back, for the two signs that count only in a burst.
+/// How fast pages were dirtied or written back, for the two signals that count only in a burst.
 pub fn page_rate(host: &Sums, sign: HostSignal) -> Option<f64> {
     host.in_bytes(
         host.rate(VM, if sign == HostSignal::DirtyBurst { "nr_dirtied" } else { "nr_written" }),

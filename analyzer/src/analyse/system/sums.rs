@@ -1,4 +1,4 @@
-//! What one object's counters did over some steps.
+//! Sums one object's counters over some steps, and derives rates, means and ratios.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -36,7 +36,7 @@ pub struct Sums {
     pub span: Range<i64>,
     scale: Scale,
     tallies: FxHashMap<(Name, Name), Tally>,
-    /// A counter whose growth was asked for went back.
+    /// Whether a counter whose growth was asked for was reset.
     pub met_reset: Cell<bool>,
 }
 
@@ -58,7 +58,7 @@ impl Sums {
             let earlier = earlier.and_then(|(_, value)| *value).or(is_new.then_some(0));
             (name, value, earlier.zip(value).map(|(old, new)| change(subject, name, old, new)))
         });
-        // A device that was replaced began again in all its counters, even those that look right.
+        // When a device is replaced, all its counters restart, even those that seem to have grown.
         let is_replaced = matches!(file, "diskstats" | "net/dev")
             && (changes.clone())
                 .any(|(name, _, it)| it.is_some_and(|it| it < 0) && name.as_str() != "in_flight");
@@ -89,12 +89,12 @@ impl Sums {
         (tally.growth_ns > 0.0).then_some(tally.growth)
     }
 
-    /// Growth a second.
+    /// The counter's growth per second.
     pub fn rate(&self, file: &str, counter: &str) -> Option<f64> {
         Some(self.growth(file, counter)? * 1e9 / self.tally(file, counter)?.growth_ns)
     }
 
-    /// One counter's growth for each unit of another's, if that grew.
+    /// One counter's growth per unit of another's. `None` unless the other grew.
     pub fn ratio(&self, file: &str, counter: &str, for_each: &str) -> Option<f64> {
         Some(self.growth(file, counter)? / self.growth(file, for_each).filter(|it| *it > 0.0)?)
     }
@@ -117,7 +117,7 @@ impl Sums {
     }
 }
 
-/// Negative if the counter was reset.
+/// The counter's change, allowing for wraparound. Negative if the counter was reset.
 fn change(subject: &CounterKey, counter: Name, old: i64, new: i64) -> i64 {
     let change = new - old;
     match subject.file.as_str() {

@@ -1,4 +1,4 @@
-//! What `system` has to say about any stretch of a recording.
+//! The host's signals over time, from which views cite evidence for any span of a recording.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,13 +13,13 @@ use crate::load::system::{Object, Readings};
 use crate::load::{Filters, Tape};
 use crate::units;
 
-/// In a shorter step, one clock tick is a large share.
+/// Shorter steps are skipped, since one clock tick would be a large share of them.
 const MIN_STEP_NS: u64 = SYSTEM_PERIOD_NS as u64 / 5;
 /// A burst is this many times the rate of a quiet second of the recording.
 const BURST_FACTOR: f64 = 3.0;
 const BURSTS: [HostSignal; 2] = [HostSignal::DirtyBurst, HostSignal::Writeback];
 
-/// The steps in which something stood out. It is empty if `system` was not recorded.
+/// The steps in which a signal was seen. Empty if `system` was not recorded.
 #[derive(Default)]
 pub struct HostTimeline(Vec<SignalSample>);
 
@@ -68,7 +68,7 @@ impl HostTimeline {
         Ok(Self(sightings))
     }
 
-    /// One citation for each sign and cgroup, of the worst step that overlaps `span`.
+    /// The evidence for each signal, cgroup and disk, from its worst step that overlaps `span`.
     pub fn during(&self, span: &Range<i64>) -> Vec<HostEvidence> {
         let mut alike = BTreeMap::<_, (&SignalSample, u64)>::new();
         for one in self.0.iter().filter(|it| it.span.start < span.end && it.span.end > span.start) {
@@ -82,7 +82,7 @@ impl HostTimeline {
     }
 }
 
-/// The lower quartile. A few steps cannot show what is usual.
+/// The lower quartile of the rates, or 0 if there are too few steps to show what is usual.
 fn quiet(mut rates: Vec<f64>) -> f64 {
     rates.sort_by(f64::total_cmp);
     (rates.len() / 4).checked_sub(1).map_or(0.0, |place| rates[place])

@@ -10,7 +10,7 @@ const CPU: &str = "cpu.stat";
 const V1_BYTES: &str = "blkio.throttle.io_service_bytes";
 const V1_IOS: &str = "blkio.throttle.io_serviced";
 
-/// 100 is one CPU.
+/// The cgroup's CPU limit as a percentage: 100 is one CPU.
 pub fn cpu_limit(sums: &Sums) -> Option<f64> {
     let v2 = sums.last("cpu.max", "limit").zip(sums.last("cpu.max", "period"));
     let v1 = sums.last("cpu.cfs_quota_us", "limit").zip(sums.last("cpu.cfs_period_us", "value"));
@@ -71,9 +71,9 @@ pub const CGROUPS: Section = Section {
 pub struct Flow {
     pub verb: &'static str,
     pub is_bytes: bool,
-    /// Its keys in io.stat and io.max.
+    /// The flow's keys in io.stat and io.max.
     v2: [&'static str; 2],
-    /// Its key in v1's counts, and the file of its limit.
+    /// The flow's key in v1's counts, and the file that holds its limit.
     v1: [&'static str; 2],
 }
 
@@ -99,7 +99,7 @@ impl Flow {
         sums.rate("io.stat", self.v2[0]).or(v1)
     }
 
-    /// These files list only the disks that have a limit.
+    /// Infinite if the disk is not listed: the limit files list only the disks that have a limit.
     pub fn limit(&self, sums: &Sums) -> Option<f64> {
         sums.last("io.max", self.v2[1]).or(sums.last(self.v1[1], "limit")).or(Some(f64::INFINITY))
     }
