@@ -1,4 +1,5 @@
-//! A view's `rows`, with the same keys as in JSON. Nested keys are joined: `queue_p99_ns`.
+//! Writes a view's `rows` as CSV, with the same keys as in JSON. Nested keys are joined:
+//! `queue_p99_ns`.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -24,7 +25,7 @@ impl<O: Write> Csv<O> {
         each_line(view, |line| self.row(line))
     }
 
-    /// For lines that may lack some of the columns.
+    /// Writes a header and `lines`, which may lack some of the columns.
     pub fn table(&mut self, columns: &[String], lines: &[Value]) -> io::Result<()> {
         self.line(columns.iter().map(|name| inert(name)))?;
         lines.iter().try_for_each(|line| {

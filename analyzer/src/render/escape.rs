@@ -1,4 +1,5 @@
-//! Recorded names are chosen by whoever runs on the recorded host, so they must stay text.
+//! Escapes recorded names for terminals and spreadsheets. Whoever runs on the recorded host chooses
+//! the names, so they must never act as control codes or formulas.
 
 /// Controls, and the invisible characters that reorder, hide or break the text around them.
 pub fn is_unsafe(character: char) -> bool {
@@ -21,7 +22,7 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// Printable, and behind an apostrophe if a spreadsheet would take it for a formula.
+/// Like [`printable`], with an apostrophe in front if a spreadsheet would see a formula.
 pub fn inert(text: &str) -> String {
     let safe = printable(text);
     if safe.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{safe}") } else { safe }

@@ -77,9 +77,9 @@ const HEADINGS: [&str; 12] = [
     "time", "comm", "pid", "disk", "op", "sector", "bytes", "queue", "device", "flush", "total", "",
 ];
 
-/// Widths are fixed before the first row.
+/// Column widths, which are fixed before the first row.
 struct Layout {
-    /// Only several recordings have that column.
+    /// The host column is shown only for several recordings.
     host_width: Option<usize>,
     disk_width: usize,
 }

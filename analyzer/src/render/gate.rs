@@ -1,4 +1,4 @@
-//! The forms that a verdict takes.
+//! The output formats of the gate's verdict.
 
 use std::io;
 

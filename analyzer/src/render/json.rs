@@ -1,3 +1,5 @@
+//! Writes an answer as JSON, whole or a row at a time.
+
 use std::io::{self, Write};
 
 use serde::Serialize;

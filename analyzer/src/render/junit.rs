@@ -11,7 +11,7 @@ use crate::analyse::gate::{Judgement, Outcome, Row};
 struct Case {
     class: String,
     name: String,
-    /// The element that says how it fell short, and the message in that.
+    /// Unless the case passed: its element (`failure`, `error` or `skipped`) and message.
     trouble: Option<(&'static str, String)>,
 }
 
@@ -68,7 +68,7 @@ fn escaped(text: &str) -> String {
             '<' => safe += "&lt;",
             '>' => safe += "&gt;",
             '"' => safe += "&quot;",
-            // XML has no way to hold these.
+            // XML cannot hold these two characters.
             '\u{fffe}' | '\u{ffff}' => safe.extend(character.escape_default()),
             _ => safe.push(character),
         }

@@ -8,7 +8,7 @@ use super::page::{Block, Section, Table};
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
 
-/// The details are folded away, and left out from where they would make it too long.
+/// The details go in a collapsed block, and are cut off where the text would get too long.
 pub fn draw(summary: &[Section], details: &[Section], out: &mut impl Write) -> io::Result<()> {
     let mut text = String::new();
     let is_whole = append(summary, "###", &mut text);
@@ -61,7 +61,7 @@ fn tabulate(Table { columns, .. }: &Table) -> String {
     [headings.collect(), rule.collect()].into_iter().chain(body).map(row).collect()
 }
 
-/// At the start of a line these would begin a list, or one of GitLab's quick actions.
+/// Also escapes a leading `-`, `+` or `/`, which would begin a list or a GitLab quick action.
 fn line(text: &str) -> String {
     let text = escaped(text.trim_start());
     if text.starts_with(['-', '+', '/']) { format!("\\{text}") } else { text }

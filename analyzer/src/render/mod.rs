@@ -1,4 +1,5 @@
-//! From typed results to text, JSON or CSV. Each renderer draws any [`View`].
+//! Rendering: turns typed results into text, JSON, CSV, HTML and the gate's formats. The text, JSON
+//! and CSV renderers draw any [`View`].
 
 mod csv;
 mod escape;

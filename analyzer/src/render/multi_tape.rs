@@ -10,14 +10,14 @@ use crate::analyse::Answer;
 use crate::load::{Completeness, Tape};
 
 pub struct MultiTapeOutput {
-    /// Of the recording whose turn it is.
+    /// The title of the current recording.
     pub title: String,
     label: Map<String, Value>,
     recording: Completeness,
     answers: Vec<Value>,
     rows: Vec<Value>,
     notes: Vec<String>,
-    /// For CSV: those of every answer, since one recording may have more than another.
+    /// For CSV: the columns of every answer, since one recording may have more than another.
     columns: Vec<String>,
 }
 
@@ -64,7 +64,7 @@ impl MultiTapeOutput {
         self.recording.reasons.push(format!("{}: {why}", self.title));
     }
 
-    /// The caveats of them all.
+    /// The caveats of all the recordings.
     pub fn summary(&self) -> Answer<()> {
         Answer { recording: self.recording.clone(), view: (), notes: self.notes.clone() }
     }

@@ -12,7 +12,7 @@ pub struct Section {
 pub enum Block {
     Text(String),
     List(Vec<String>),
-    /// For a shell, and so never wrapped.
+    /// A shell command, which is never wrapped.
     Command(String),
     /// Labels with their values.
     Facts(Vec<(String, String)>),
@@ -63,7 +63,7 @@ impl Section {
 #[derive(Clone, Default)]
 pub struct Table {
     pub columns: Vec<Column>,
-    /// Its rows stay on one line each, however wide that makes it.
+    /// Each row stays on one line, however wide that makes the table.
     pub unbounded: bool,
 }
 

@@ -17,9 +17,9 @@ pub struct Printer {
     pub(super) is_following: bool,
     pub(super) out: BufWriter<StdoutLock<'static>>,
     has_begun: bool,
-    /// While following, each note is said once.
+    /// The notes printed so far. While following, each note is printed once.
     said: BTreeSet<String>,
-    /// With an answer for each of several recordings.
+    /// Set when there is an answer for each of several recordings.
     multi_tape: Option<MultiTapeOutput>,
 }
 
@@ -36,12 +36,13 @@ impl Printer {
         }
     }
 
-    /// The next answer is about this one of several recordings. [`Self::finish`] must follow.
+    /// Starts the answer for `tape`, one of several recordings. [`Self::finish`] must follow the
+    /// last.
     pub fn begin_tape(&mut self, tape: &Tape) {
         self.multi_tape.get_or_insert_with(MultiTapeOutput::new).begin_tape(tape);
     }
 
-    /// The recording whose turn it is has no answer.
+    /// Records why the current recording has no answer.
     pub fn pass_over(&mut self, why: &str) {
         self.multi_tape.iter_mut().for_each(|multi_tape| multi_tape.add_failure(why));
     }
@@ -87,7 +88,7 @@ impl Printer {
         self.out.flush()
     }
 
-    /// True once, for whatever heads the output.
+    /// True on the first call only, so that a header is printed once.
     pub(super) fn begins(&mut self) -> bool {
         !std::mem::replace(&mut self.has_begun, true)
     }
@@ -101,7 +102,7 @@ impl Printer {
         Ok(csv)
     }
 
-    /// The last lines of a table.
+    /// Prints the caveats that end table output.
     pub(super) fn conclude<V>(&mut self, answer: &Answer<V>, follows_text: bool) -> io::Result<()> {
         if self.is_following {
             self.out.flush()?;
@@ -113,7 +114,7 @@ impl Printer {
         text::draw(&[caveats(answer)], &mut self.out)
     }
 
-    /// The caveats on standard error, if there are any.
+    /// Prints the caveats on standard error, if there are any.
     pub(super) fn warn<V>(&mut self, answer: &Answer<V>) -> io::Result<()> {
         let section = if self.is_following {
             let notes = answer.notes.iter().filter(|note| self.said.insert(note.to_string()));

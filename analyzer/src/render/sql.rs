@@ -61,7 +61,7 @@ impl Printer {
     }
 }
 
-/// Columns are as wide as the first batch needs. A wider cell in a later one pushes its line out.
+/// Columns are as wide as the first batch needs. A wider cell in a later batch shifts its line.
 struct Layout(Vec<Column>);
 
 struct Column {

@@ -9,7 +9,7 @@ use crate::load::Name;
 use crate::load::stacks::Frame;
 use crate::render::printable;
 
-/// What other flame graph tools know kernel frames by.
+/// The suffix by which other flame graph tools recognise kernel frames.
 const KERNEL: &str = "_[k]";
 
 pub struct Line {
@@ -22,12 +22,12 @@ pub fn draw(flame: &Flame) -> String {
     lines(flame, KERNEL).iter().map(|line| line.text() + "\n").collect()
 }
 
-/// Without a comm or a weight.
+/// One stack in folded form, without a comm or a weight.
 pub fn folded_stack(frames: &[Frame]) -> String {
     Vec::from_iter(steps(frames).map(|step| label(step, KERNEL))).join(";")
 }
 
-/// In order of their paths. Times become microseconds only here, when all sums are done.
+/// The folded lines, sorted by path. Times become microseconds only here, when all sums are done.
 pub fn lines(flame: &Flame, kernel: &str) -> Vec<Line> {
     let mut known = FxHashMap::default();
     let mut sums = BTreeMap::<Vec<Name>, [u128; 2]>::new();
@@ -61,10 +61,10 @@ impl Line {
     }
 }
 
-/// The format has no escapes, so whatever its readers would act on is changed.
+/// A frame's label. The format has no escapes, so whatever its parsers would act on is changed.
 fn label(step: Step, kernel: &str) -> String {
     let mut name = in_xml(step.name.as_str()).trim().replace(';', ":");
-    // They would take a last word of digits for a weight, and a leading `# ` for a comment.
+    // Parsers would take a last word of digits for a weight, and a leading `# ` for a comment.
     if let Some((start, last)) = name.rsplit_once(' ')
         && last.chars().all(|it| it.is_ascii_digit() || it == '.')
     {

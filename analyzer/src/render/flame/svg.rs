@@ -58,7 +58,7 @@ fn palette(lines: &[Line]) -> PaletteMap {
     palette
 }
 
-/// The gravest first.
+/// The answer's caveats, most serious first.
 fn caveats(answer: &Answer<Flame>) -> Vec<String> {
     let reasons = answer.recording.reasons.iter().map(|reason| format!("Incomplete: {reason}."));
     reasons.chain(answer.notes.iter().cloned()).map(|text| in_xml(&text)).collect()

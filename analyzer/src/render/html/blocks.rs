@@ -1,4 +1,4 @@
-//! Draws any page of the other views.
+//! Draws any view's [`Page`] as HTML.
 
 use maud::{Markup, html};
 
@@ -6,11 +6,11 @@ use super::text::{name, sentence};
 use crate::render::page::{Block, Page, Section, Table};
 use crate::units::count;
 
-/// Of any table or list.
+/// The most rows that any table or list shows.
 const MAX_ROWS: usize = 150;
 const MAX_NOTES: usize = 20;
 
-/// A table of no more rows has room for whole commands, and cells over so many bytes wrap.
+/// A table of at most `FEW_ROWS` has room for whole commands. Cells over `LONG_CELL` bytes wrap.
 const FEW_ROWS: usize = 10;
 const LONG_CELL: usize = 60;
 
@@ -34,7 +34,7 @@ pub fn sections(sections: &[Section]) -> Markup {
     }
 }
 
-/// For a page whose first title has been said in other words.
+/// Draws a page without its first title, for a caller that gives a heading of its own.
 pub fn untitled(mut page: Page) -> Markup {
     page.iter_mut().take(1).for_each(|section| section.title = None);
     sections(&page)
@@ -77,7 +77,7 @@ fn block(block: &Block) -> Markup {
     }
 }
 
-/// `first_cell` draws that of each row, given its number and text.
+/// `first_cell` draws each row's first cell, given the row's number and the cell's text.
 pub fn table(Table { columns, .. }: &Table, first_cell: impl Fn(usize, &str) -> Markup) -> Markup {
     let height = columns.first().map_or(0, |column| column.cells.len());
     let shown = height.min(MAX_ROWS);

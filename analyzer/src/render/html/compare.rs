@@ -56,7 +56,7 @@ fn header(headline: &str, verdict: Verdict) -> Markup {
     html! { h1.(gravity) { (headline) } }
 }
 
-/// Each is as long as its run's mean latency.
+/// A bar for each run, as long as the run's mean latency.
 fn bars(traces: &[Trace]) -> Vec<Bar> {
     let mean = |trace: &Trace| {
         let parts = trace.panel.timeline.mean_parts_ns().filter(|_| trace.part == Part::Total)?;

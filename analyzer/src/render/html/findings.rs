@@ -1,4 +1,4 @@
-//! Findings and stalls, which lead to each other.
+//! The HTML report's findings and stalls, which link to each other.
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
@@ -68,7 +68,7 @@ fn worst(report: &Report) -> &[Stall] {
     &report.stalls[..report.stalls.len().min(MAX_STALLS)]
 }
 
-/// Hidden until its stall is chosen.
+/// Each stall's evidence, which is hidden until the stall is chosen.
 pub fn evidence(report: &Report) -> Markup {
     html! {
         #evidence aria-live="polite" {
@@ -99,7 +99,8 @@ pub fn stall_table(report: &Report) -> Markup {
     }
 }
 
-/// Where each of the first is marked. Its first panel is the one that shows it best.
+/// The chart marks for the first `MAX_STALLS` stalls. A mark's first panel is the one that shows
+/// the stall best.
 pub fn marks(stalls: &[Stall], origin_ns: i64, panels: &[&Panel]) -> Value {
     let mark = |stall: &Stall| {
         let shows = |index: &usize| panels[*index].disk.is_none_or(|disk| stall.is_on(disk));

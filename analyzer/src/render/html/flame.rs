@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::text::name;
 use crate::analyse::flame::{Flame, FlameKind, Step};
 
-/// In bytes, for all the graphs of a page together.
+/// The size limit in bytes for all the flame graphs of a page together.
 pub const ROOM: usize = 400_000;
 
 type Path<'a> = (&'a [Step], u128);

@@ -26,7 +26,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 
 const STYLE: &str = include_str!("page.css");
 
-/// They share one scope.
+/// The scripts of every page. They are concatenated, and so share one scope.
 const SCRIPTS: [&str; 10] = [
     include_str!("script/units.js"),
     include_str!("script/dom.js"),
@@ -40,7 +40,7 @@ const SCRIPTS: [&str; 10] = [
     include_str!("script/flame.js"),
 ];
 
-/// A titled stretch of the page, which the bar at the top links to.
+/// A titled section of the page, which the bar at the top links to.
 struct Chapter {
     id: &'static str,
     title: &'static str,
@@ -52,7 +52,7 @@ struct Document {
     header: Markup,
     chapters: Vec<Chapter>,
     data: Value,
-    /// What draws this kind of page.
+    /// The script that draws this kind of page.
     script: &'static str,
 }
 
@@ -97,13 +97,13 @@ impl Document {
     }
 }
 
-/// Whoever gets the page cannot see the command that made it.
+/// States the filters, since whoever gets the page cannot see the command that made it.
 fn filter_note(filters: &Filters) -> Markup {
     let words = filters.words();
     html! { @if !words.is_empty() { p.doubt #filters { "Only what matches " (text::sentence(&words)) } } }
 }
 
-/// How to use the time charts, and where the script says what they now show.
+/// Help for the time charts, and the element in which the script shows their current range.
 fn axis_help() -> Markup {
     html! {
         p.help {

@@ -51,7 +51,7 @@ pub fn report(answer: &Answer<Report>, illustrations: &HtmlData, filters: &Filte
 fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -> Vec<Chapter> {
     let (report, mut chapters) = (&answer.view, Vec::new());
     let mut add = |id, title, body| chapters.push(Chapter { id, title, body });
-    // What the end of the page says is not repeated under each table.
+    // The notes at the end of the page are not repeated under each table.
     let notes =
         |notes: &[String]| blocks::notes(notes.iter().filter(|it| !answer.notes.contains(it)));
     if !report.findings.is_empty() || !report.system.is_empty() {

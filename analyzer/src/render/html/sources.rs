@@ -19,7 +19,7 @@ pub fn pressure(pressure: &Pressure, origin_ns: i64) -> Option<Value> {
     (!steps.is_empty()).then(|| json!({ "names": PRESSURES.map(|(_, name)| name), "steps": steps }))
 }
 
-/// The markup, and the data for each of its graphs.
+/// The markup of the flame graphs, and the data for each graph.
 pub fn flames(flames: &[Answer<Flame>]) -> (Markup, Vec<Value>) {
     let graph = |answer: &Answer<Flame>| {
         (!answer.view.paths.is_empty())
@@ -49,7 +49,7 @@ pub fn view(answer: &Answer<impl View>) -> Markup {
     html! { (blocks::sections(&answer.view.page())) (caveats(answer)) }
 }
 
-/// The report's own caveats cover only `block`.
+/// A source's own caveats, since the report's caveats cover only `block`.
 fn caveats<V>(answer: &Answer<V>) -> Markup {
     let reasons = answer.recording.reasons.iter().map(|reason| format!("Incomplete: {reason}."));
     blocks::notes(&Vec::from_iter(reasons.chain(answer.notes.iter().cloned())))

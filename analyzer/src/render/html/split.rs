@@ -9,9 +9,9 @@ const PARTS: [&str; 3] = ["queue", "device", "flush"];
 
 pub struct Bar {
     pub label: String,
-    /// Of queue, device and flush time.
+    /// The shares of queue, device and flush time.
     pub shares: [f64; 3],
-    /// As a share of the room.
+    /// The bar's length, as a share of the full width.
     pub length: f64,
     pub figure: String,
 }

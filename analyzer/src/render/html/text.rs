@@ -1,8 +1,9 @@
-//! Recorded names can be of any length and hold anything. maud escapes markup; this does the rest.
+//! Clips recorded names and makes them printable, since they can be of any length and hold
+//! anything. maud escapes the markup.
 
 use crate::render::printable;
 
-/// In bytes of the page.
+/// Size limits, in bytes of the page after escaping.
 const NAME_ROOM: usize = 240;
 const SENTENCE_ROOM: usize = 1_200;
 

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use super::text::name;
 use crate::analyse::charts::{Cells, Column, Panel, Timeline};
 
-/// In bytes, for all the panels of a page together.
+/// Size limits in bytes, for all the panels of a page together.
 const TIMELINES_ROOM: usize = 1_300_000;
 const SECTORS_ROOM: usize = 500_000;
 const CLOSE_UPS_ROOM: usize = 600_000;
 
-/// The first panel is the one that opens, and gets this many shares of the room.
+/// The first panel is the one shown on opening, and gets this many shares of the size limit.
 const FIRST_SHARES: usize = 4;
 
 pub fn panels(panels: &[&Panel]) -> Vec<Value> {

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape counters` as a page.
+
 use serde::Serialize;
 
 use crate::analyse::counters::{Counters, Row};

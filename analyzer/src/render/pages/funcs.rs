@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape funcs` as a page.
+
 use serde::Serialize;
 
 use super::{count_or_blank, duration, elapsed, or_absent, parts};

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape futex` as a page.
+
 use std::cmp::Reverse;
 
 use serde::Serialize;
@@ -105,7 +107,7 @@ fn priorities(table: Table, rows: &[&Row]) -> Table {
         .numbers("inversions", rows, |row| or_absent(row.inversions.map(units::count)))
 }
 
-/// As chrt and nice give it.
+/// A kernel priority in the terms of chrt and nice.
 fn priority(kernel: i64) -> String {
     match kernel {
         ..0 => "deadline".into(),

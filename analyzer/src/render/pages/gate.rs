@@ -1,3 +1,5 @@
+//! Lays out the verdict of `iotape compare` and `iotape check` as a page.
+
 use super::{ABSENT, or_absent};
 use crate::analyse::Answer;
 use crate::analyse::gate::{Cause, Change, Judgement, Outcome, Row, Verdict};
@@ -7,7 +9,7 @@ use crate::units::{self, counted};
 /// Beyond this many, regressions and reasons are only counted.
 const TOLD: usize = 20;
 
-/// The verdict, what led to it, and all that qualifies it.
+/// The verdict, what led to it, and its caveats.
 pub fn summary(answer: &Answer<Judgement>) -> Page {
     let judgement = &answer.view;
     let regressions = judgement.rows.iter().filter(|row| row.verdict == Outcome::Regression);
@@ -32,12 +34,13 @@ pub fn summary(answer: &Answer<Judgement>) -> Page {
         .collect()
 }
 
-/// A table for each subject, and one for the budgets.
+/// A table for each series, and one for the budgets.
 pub fn details(answer: &Answer<Judgement>) -> Page {
     tables(&answer.view.rows)
 }
 
-/// The same, for where the end may be cut off: budgets, then the subjects that regressed.
+/// Like [`details`], for output whose end may be cut off: budgets first, and then the series that
+/// regressed.
 pub fn details_worst_first(answer: &Answer<Judgement>) -> Page {
     let (budgets, compared): (Vec<_>, Vec<_>) =
         answer.view.rows.iter().partition(|row| row.is_budget);

@@ -12,7 +12,7 @@ const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 const GAP: char = '?';
 const UNFINISHED: char = '!';
 
-/// Columns from one time on the axis to the next.
+/// The number of columns between two ticks of the time axis.
 const TICK: usize = 20;
 
 /// Counts, by interval and by the bucket's lower bound.
@@ -21,7 +21,8 @@ struct Cells {
     /// Each shade stands for this many times the count of the one before, so that one slow request
     /// shows beside a million fast ones.
     step: u64,
-    /// The intervals in which a request began that never finished. Else a hang would look idle.
+    /// The intervals in which a request began that never finished. Otherwise a hang would look
+    /// idle.
     unfinished: BTreeSet<u64>,
 }
 
@@ -82,7 +83,7 @@ impl Cells {
             })
     }
 
-    /// The line with no lower bound is that of unfinished requests.
+    /// The character for one cell. The line with no lower bound shows unfinished requests.
     fn mark(&self, column: &Interval, low: Option<u64>) -> char {
         match low.and_then(|low| self.counts.get(&(column.number, low))) {
             Some(count) => SHADES[count.ilog(self.step) as usize],

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape info` as a page.
+
 use iotape_format::Manifest;
 use iotape_format::manifest::{Disk, Options};
 use serde::Serialize;

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape latency` as a page.
+
 use serde::Serialize;
 
 use super::{count_or_blank, heat_map, parts};

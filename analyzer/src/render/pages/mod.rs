@@ -1,4 +1,4 @@
-//! How each view is laid out for people.
+//! Lays out each view as a [`Page`] for people to read.
 
 mod counters;
 mod funcs;
@@ -19,7 +19,7 @@ mod top;
 
 use crate::units;
 
-/// A value that is not known.
+/// What is shown for a value that is not known.
 const ABSENT: &str = "-";
 
 pub fn or_absent(value: Option<impl ToString>) -> String {

@@ -1,4 +1,4 @@
-//! Pieces that the grouped views share.
+//! Table columns and histograms that the grouped views share.
 
 use super::{ABSENT, duration};
 use crate::analyse::latency::Bucket;
@@ -31,7 +31,7 @@ impl Table {
     }
 }
 
-/// `disk sda, op read`.
+/// A label as a title, such as `disk sda, op read`.
 pub fn title(label: &Label) -> String {
     let named = |(index, (key, _)): (usize, &(Key, _))| {
         format!("{} {}", key.as_str(), key_cell(label, index))
@@ -49,8 +49,8 @@ fn key_cell(label: &Label, index: usize) -> String {
     }
 }
 
-/// The lower bounds of the buckets from the least of `used` to the greatest, so that empty ones in
-/// between show. Only zero stands apart.
+/// The lower bounds of the buckets from the least of `used` to the greatest, so that empty buckets
+/// in between show. The buckets between zero and the least of the others are skipped.
 pub fn buckets_spanning(used: impl Iterator<Item = u64> + Clone) -> Vec<u64> {
     let (least, greatest) = (used.clone().filter(|low| *low > 0).min(), used.clone().max());
     let powers = std::iter::successors(least, |low| low.checked_mul(2));
@@ -58,13 +58,13 @@ pub fn buckets_spanning(used: impl Iterator<Item = u64> + Clone) -> Vec<u64> {
     zero.into_iter().chain(powers.take_while(|low| Some(*low) <= greatest)).collect()
 }
 
-/// `None` without any bucket.
+/// `None` if there are no buckets.
 pub fn time_histogram(title: String, buckets: Option<&[Bucket]>) -> Option<Section> {
     let counts = Vec::from_iter(buckets?.iter().map(|bucket| (bucket.low_ns, bucket.count)));
     (!counts.is_empty()).then(|| histogram(title, &counts, units::duration))
 }
 
-/// From each bucket's lower bound and count.
+/// `counts` holds each bucket's lower bound and count.
 pub fn histogram(title: String, counts: &[(u64, u64)], unit: fn(u64) -> String) -> Section {
     let count = |low: &u64| counts.iter().find(|(at, _)| at == low).map_or(0, |(_, count)| *count);
     let most = counts.iter().map(|(_, count)| *count).max().unwrap_or(1);

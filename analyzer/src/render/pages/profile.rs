@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape profile` as a page.
+
 use serde::Serialize;
 
 use super::{ABSENT, or_absent};
@@ -101,7 +103,7 @@ impl Profile {
     }
 }
 
-/// The longest comes last, where it pushes no other column aside.
+/// Adds the label columns. The longest comes last, where it pushes no other column aside.
 fn with_labels(mut table: Table, rows: &[Row]) -> Table {
     let Some(first) = rows.first() else { return table };
     for (index, (heading, _)) in cells(&first.label).into_iter().enumerate() {

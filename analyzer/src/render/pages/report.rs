@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape report` as a page.
+
 use std::cmp::Reverse;
 
 use iotape_format::errno;
@@ -65,7 +67,7 @@ pub fn host_name(report: &Report) -> &str {
     if report.host.is_empty() { "Unknown host" } else { &report.host }
 }
 
-/// The rows of each disk. Those on which requests spent the most time come first.
+/// The rows of each disk. The disks on which requests spent the most time come first.
 pub fn busiest_first(rows: &[DiskOp]) -> Vec<&[DiskOp]> {
     let time_ns =
         |row: &DiskOp| row.time_ns() + u128::from(row.load.oldest_unfinished_ns.unwrap_or(0));
@@ -93,7 +95,7 @@ struct Line<'a> {
     times: &'a Distribution,
 }
 
-/// Parts that are always zero are left out, and where only one remains it is the total.
+/// Parts that are always zero are left out. If only one part remains, it stands for the total.
 fn lines(row: &DiskOp) -> Vec<Line<'_>> {
     let parts = row.parts().into_iter().filter(|(_, time)| time.distribution.max_ns > Some(0));
     let mut lines = Vec::from_iter(parts.map(|(part, time)| Line {
@@ -192,7 +194,7 @@ pub fn slowest(rows: &[Request]) -> Section {
 
 fn longest_part(row: &Request) -> String {
     let parts = [(row.queue_ns, "queue"), (row.device_ns, "device"), (row.flush_ns, "flush")];
-    // One that is still out has yet to reach the parts that it lacks.
+    // A request that is still in flight has yet to reach the parts that it lacks.
     let is_known =
         !row.lower_bound || matches!(row.state, RowState::Unfinished | RowState::LastSeen);
     or_absent(parts.into_iter().max().and_then(|(ns, part)| {

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape sched` as a page.
+
 use serde::Serialize;
 
 use super::{count_or_blank, or_absent, parts};

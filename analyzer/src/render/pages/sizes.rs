@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape sizes` as a page.
+
 use serde::Serialize;
 
 use super::{or_absent, parts};

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape stages` as a page.
+
 use serde::Serialize;
 
 use super::{ABSENT, or_absent, parts};

@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape stalls` as a page.
+
 use serde::Serialize;
 
 use super::{duration, or_absent};
@@ -6,7 +8,7 @@ use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units::{self, count, time_of_day};
 
-/// Beyond this many, only the worst are told in words. JSON and CSV have the evidence for all.
+/// Beyond this many stalls, only the worst are described. JSON and CSV have the evidence for all.
 const TOLD: usize = 20;
 const CITED: usize = 3;
 const THREADS: usize = 5;

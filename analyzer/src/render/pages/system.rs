@@ -1,3 +1,5 @@
+//! Lays out the result of `iotape system` as a page.
+
 use serde::Serialize;
 
 use super::or_absent;
@@ -6,7 +8,7 @@ use crate::render::View;
 use crate::render::page::{Page, Section, Table};
 use crate::units;
 
-/// Of a summary. A series shows them all.
+/// The most processes that a summary shows. A series shows them all.
 const MAX_PROCESSES: usize = 10;
 
 impl View for System {
