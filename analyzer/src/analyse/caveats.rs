@@ -1,4 +1,4 @@
-//! Sentences on what the figures of a grouped view leave out.
+//! Notes on what the figures of a grouped view leave out.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use super::grouping::Group;
 use crate::load::BlockScan;
 use crate::units::{self, counted};
 
-/// For any view of groups.
+/// The notes that apply to any grouped view.
 pub fn of_groups(selection: &BlockScan, keys: &[Key], groups: &[Group]) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     if groups.is_empty() {
@@ -21,7 +21,8 @@ pub fn of_groups(selection: &BlockScan, keys: &[Key], groups: &[Group]) -> Resul
     Ok(notes)
 }
 
-/// The requests that are not in the groups' first distribution, which is of `what`.
+/// Notes on the requests that are missing from the groups' first distribution, which measures
+/// `what`.
 pub fn left_out(groups: &[Group], what: &str) -> impl Iterator<Item = String> + use<> {
     let unobserved = format!("whose {what} was not observed");
     let unfinished = match groups.iter().any(|group| group.tally.last_seen) {
@@ -35,7 +36,7 @@ pub fn left_out(groups: &[Group], what: &str) -> impl Iterator<Item = String> + 
         .map(|(count, why)| format!("Percentiles leave out {} {why}.", counted(count, "request")))
 }
 
-/// Says that `figures` pass over these gaps, if there are any.
+/// A note that `figures` leave out these gaps, if there are any.
 pub fn gaps(figures: &str, gaps: &[Range<i64>]) -> Option<String> {
     let ns = gaps.iter().map(|gap| gap.end.abs_diff(gap.start)).sum();
     let length = units::duration(ns);

@@ -40,11 +40,11 @@ pub struct Row {
     pub event: Name,
     /// `counted`, `scaled`, `not-counted` or `unavailable`. The last two have no figures.
     pub state: &'static str,
-    /// Nanoseconds for a clock.
+    /// The count, which for a clock is in nanoseconds.
     pub value: Option<u64>,
-    /// For each second of the readings, however many CPUs were busy.
+    /// The value per second of elapsed time, however many CPUs were busy.
     pub per_s: Option<f64>,
-    /// The share of the time in which it really counted.
+    /// The share of its enabled time in which the counter was running.
     pub running: Option<f64>,
     pub ratio: Option<f64>,
     pub ratio_name: Option<&'static str>,
@@ -69,7 +69,8 @@ struct Interval {
 
 pub fn analyse(tape: &Tape, filters: &Filters, interval: Option<u64>) -> Result<Answer<Counters>> {
     let mut counts = ThreadScan::<Count>::new(tape, filters)?;
-    // A reading lasts until its `end_ns`, of which the shared filter knows nothing.
+    // A reading lasts until its `end_ns`, which the shared filter ignores, so `--from` is applied
+    // here.
     let from_ns = mem::replace(&mut counts.filter.window.start, i64::MIN);
     let start_ns = tape.extent().start;
     let parts = counts.fold(BTreeMap::new, |intervals, row| {
@@ -180,7 +181,7 @@ fn divide(part: f64, whole: f64) -> Option<f64> {
 mod tests {
     use super::*;
 
-    /// Synthetic readings of a second each, as `(event, value, share of it that it ran)`.
+    /// Synthetic readings of a second each, as `(event, value, share of the second that it ran)`.
     fn interval(readings: &[(&str, Option<u64>, f64)]) -> Interval {
         let readings = readings.iter().map(|&(event, value, share)| {
             let (event, running_ns) = (Name::new(event), (share * 1e9) as u64);

@@ -32,7 +32,7 @@ impl<'a> FleetScan<'a> {
         Ok(Self { fleet, selections, by: key::distinct(&[host.as_slice(), by].concat()) })
     }
 
-    /// One for each recording, since each has its own stack of disks.
+    /// One grouping for each recording, since each has its own stack of disks.
     pub fn groupings<M: Measure>(
         &self,
         also_by: Option<Key>,
@@ -49,7 +49,7 @@ impl<'a> FleetScan<'a> {
         self.selections.iter().map(grouping).collect()
     }
 
-    /// A recording that adds no row says why.
+    /// Notes on the groups, including why a recording adds no row.
     pub fn caveats(&self, groups: &[Group]) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         for (number, selection) in self.selections.iter().enumerate() {
@@ -70,7 +70,7 @@ impl<'a> FleetScan<'a> {
         Ok(notes)
     }
 
-    /// One part for all, so that no distribution mixes two.
+    /// One part for all recordings, so that no distribution mixes two parts.
     pub fn fullest_part(&self) -> Part {
         let has_only_device = |tape: &Tape| tape.fullest_part() == Part::Device;
         if self.fleet.tapes.iter().all(has_only_device) { Part::Device } else { Part::Total }
@@ -86,7 +86,7 @@ impl<'a> FleetScan<'a> {
         Label { alias: label.alias.filter(|_| !self.mixes_volumes(group)), ..label }
     }
 
-    /// After a reboot, dm-0 may be another volume.
+    /// Whether the group's disk has different aliases: after a reboot, dm-0 may be another volume.
     fn mixes_volumes(&self, group: &Group) -> bool {
         let aliases =
             self.tapes_of(group).map(|tape| Label::new(tape, &self.by, &group.values).alias);
@@ -103,7 +103,7 @@ impl<'a> FleetScan<'a> {
         let (mut dated, mut undated_ns) = (Vec::new(), 0u64);
         for BlockScan { tape, filter, .. } in filter_or_all(&own, watched) {
             let covered = tape.covered(BLOCK.name, &filter.window)?;
-            // Those of different disks may have run at once, but only a clock can tell.
+            // Recordings of different disks may have run at once, but only a wall clock can tell.
             match tape.lacks(MissingField::WallClock) {
                 true => undated_ns = undated_ns.saturating_add(covered.ns()),
                 false => dated.push(covered),
@@ -112,13 +112,13 @@ impl<'a> FleetScan<'a> {
         Some(Observed::any(dated.into_iter()).ns().saturating_add(undated_ns))
     }
 
-    /// `None` if any of the group's recordings could not have seen any.
+    /// `value`, or `None` if any of the group's recordings lacks the field that it comes from.
     pub fn observed<T>(&self, group: &Group, lack: MissingField, value: T) -> Option<T> {
         self.tapes_of(group).try_fold(value, |value, tape| tape.observed(lack, value))
     }
 }
 
-/// Fails where taking them together would count a request twice.
+/// A scan of each recording. Fails if taking them together would count a request twice.
 pub fn selections<'a>(
     fleet: Fleet<'a>,
     filters: &Filters,

@@ -23,7 +23,7 @@ impl<D> Counter<D> for () {
 
 pub struct GroupStats<K, C> {
     pub key: K,
-    /// Of the rows that were observed from start to finish.
+    /// The durations of the rows that were observed from start to finish.
     pub distribution: Distribution,
     pub histogram: Histogram,
     /// The sum of the distribution.
@@ -40,7 +40,7 @@ struct Counted<C> {
     counter: C,
 }
 
-/// In order of key. Rows without one are left out.
+/// The groups in order of key. Rows without a key are left out.
 pub fn by<D: ThreadTable, K: Copy + Ord + Hash + Send + Sync, C: Counter<D>>(
     rows: &ThreadScan<D>,
     key: impl Fn(&ThreadRow<D>) -> Option<K> + Sync,

@@ -25,7 +25,7 @@ pub struct Info {
 #[derive(Default, Serialize)]
 pub struct TableSummary {
     pub table: String,
-    /// `rows`, `bytes` and `segments` cover the whole segments.
+    /// `rows`, `bytes` and `segments` cover only the undamaged segments.
     pub rows: u64,
     pub bytes: u64,
     pub segments: u64,

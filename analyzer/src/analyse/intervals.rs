@@ -12,16 +12,16 @@ use super::{Key, Label};
 use crate::load::{Coverage, Name, Observed};
 use crate::units;
 
-/// Each interval costs memory for each group.
+/// The most intervals allowed, since each costs memory for each group.
 const MOST: u64 = 100_000;
 
-/// As many as a terminal can show side by side.
+/// How many intervals a terminal can show side by side.
 pub const PER_LINE: usize = 80;
 
-/// Serializes as its width.
+/// Equal intervals over a time window. Serializes as their width.
 pub struct Intervals {
     window: Range<i64>,
-    /// That of each recording of each host.
+    /// The coverage of each recording, by host.
     coverages: BTreeMap<Name, Vec<Coverage>>,
     pub width_ns: u64,
     count: u64,
@@ -36,12 +36,12 @@ pub struct Interval {
     pub start: Option<String>,
     pub end_ns: i64,
     pub end: Option<String>,
-    /// Rows are missing from it.
+    /// Rows are missing from the interval.
     pub gap: bool,
 }
 
 impl Intervals {
-    /// With no width, it takes the narrowest round one at which they fit on a line.
+    /// With no width given, takes the narrowest round width at which the intervals fit on a line.
     /// Several recordings, each given with its host, share one axis of clock time.
     pub fn new(recordings: Vec<(Name, Coverage)>, width_ns: Option<u64>) -> Result<Self> {
         let window = Coverage::span(recordings.iter().map(|(_, coverage)| coverage));
@@ -68,7 +68,8 @@ impl Intervals {
         Key::Interval { start_ns, width_ns: self.width_ns, last: self.count - 1 }
     }
 
-    /// As seen on the label's host and disk, or on all where it names none.
+    /// Interval `number`, with gaps as seen on the label's host and disk, or on all if it names
+    /// none.
     pub fn nth(&self, number: u64, label: &Label) -> Interval {
         let window = &self.window;
         let [start_ns, end_ns] = [number, number + 1].map(|edge| {
@@ -101,7 +102,7 @@ impl Serialize for Intervals {
     }
 }
 
-/// To 1, 2 or 5 times a power of ten.
+/// Rounds up to 1, 2 or 5 times a power of ten.
 pub fn round_up(ns: u64) -> u64 {
     let power = 10u64.pow(ns.max(1).ilog10());
     [1, 2, 5].map(|step| step * power).into_iter().find(|round| *round >= ns).unwrap_or(10 * power)

@@ -58,7 +58,7 @@ impl Key {
 
     pub fn column(self) -> &'static str {
         match self {
-            // It needs none, and every grouping reads this one.
+            // The host needs no column, so this names one that every grouping reads anyway.
             Self::Host => "op",
             Self::Size => "bytes",
             Self::Interval { .. } => "time_ns",
@@ -66,7 +66,7 @@ impl Key {
         }
     }
 
-    /// Its values mean nothing beyond their own host.
+    /// Whether the key's values mean nothing beyond their own host.
     pub fn is_local(self) -> bool {
         matches!(self, Self::Disk | Self::Partition | Self::Pid)
     }
@@ -110,7 +110,7 @@ impl KeyValue {
     }
 }
 
-/// Without repeats.
+/// `keys` without repeats, in order of first mention.
 pub fn distinct(keys: &[Key]) -> Vec<Key> {
     let first_mentions = keys.iter().enumerate().filter(|(at, key)| !keys[..*at].contains(key));
     first_mentions.map(|(_, key)| *key).collect()

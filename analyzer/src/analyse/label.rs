@@ -1,4 +1,4 @@
-//! What names a group of rows in a result.
+//! The label that names a group of rows in a result.
 
 use serde::{Serialize, Serializer};
 
@@ -14,7 +14,7 @@ pub struct Label {
 }
 
 impl Label {
-    /// `tape` has rows in the group.
+    /// `tape` must be a recording that has rows in the group.
     pub fn new(tape: &Tape, keys: &[Key], values: &[KeyValue]) -> Self {
         let named = |(key, value): (&Key, &KeyValue)| match key {
             Key::Host => (*key, KeyValue::Text(tape.host())),

@@ -88,7 +88,7 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     let intervals = (options.interval.is_some() || options.heatmap)
         .then(|| intervals(&pool, options.interval))
         .transpose()?;
-    // Such rows may hold 0, so that their other parts add up to a total.
+    // Rows without flush time may hold 0 for it, so that their other parts add up to a total.
     let is_blind = |tape: &Tape| part == Part::Flush && tape.lacks(MissingField::FlushTime);
     let are_blind = fleet.tapes.iter().all(is_blind);
     fleet.each(|tape| {
@@ -145,7 +145,7 @@ impl Latency {
         }
     }
 
-    /// An interval with no row reads as idle, so one in a gap gets an empty row.
+    /// An interval with no row reads as idle, so an interval in a gap gets an empty row.
     fn rows_for_gaps(&self) -> Vec<Row> {
         let Some(intervals) = &self.intervals else { return Vec::new() };
         let marked = self.rows.iter().filter_map(|row| {

@@ -1,4 +1,4 @@
-//! From rows to typed results. Nothing here prints.
+//! The analyses, which turn rows into typed results. Nothing here prints.
 
 pub mod charts;
 pub mod counters;
@@ -38,7 +38,7 @@ pub use key::{Key, KeyValue};
 pub use label::Label;
 pub use percentile::Distribution;
 
-/// A view's result, with all that qualifies it.
+/// A view's result, with its caveats.
 #[derive(Serialize)]
 pub struct Answer<V> {
     pub recording: Completeness,

@@ -66,7 +66,8 @@ pub struct Row {
     /// The delays that began with losing the CPU, rather than with a wake-up.
     pub preempted: u64,
     pub unfinished: u64,
-    /// Who had the CPU at the end of the delays that add up to most. Null for an idle CPU.
+    /// The comm that had the CPU at the end of the delays that add up to the most time. Null for an
+    /// idle CPU.
     pub behind: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub histogram: Option<Vec<Bucket>>,

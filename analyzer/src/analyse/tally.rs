@@ -29,7 +29,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Only how many there are, and how they ended.
+    /// Counts the request and how it ended, without its bytes and times.
     #[inline(always)]
     pub fn count(&mut self, io: &Io) {
         if io.is_unfinished() {
@@ -44,7 +44,7 @@ impl Tally {
         }
     }
 
-    /// That, and their bytes and times.
+    /// Like [`Self::count`], plus the request's bytes and times.
     #[inline(always)]
     pub fn add(&mut self, io: &Io) {
         self.count(io);
@@ -54,7 +54,7 @@ impl Tally {
         // A request that failed may have moved nothing.
         let moved = io.moved_bytes().filter(|_| io.error == 0).unwrap_or(0);
         self.moved_bytes = self.moved_bytes.saturating_add(moved);
-        // Reads and writes come in no order that a branch could predict.
+        // Branch-free, since reads and writes come in no predictable order.
         let moved_by = |op| moved * u64::from(io.known_op == Some(op));
         self.read_bytes = self.read_bytes.saturating_add(moved_by(Op::Read));
         self.written_bytes = self.written_bytes.saturating_add(moved_by(Op::Write));

@@ -72,7 +72,7 @@ pub struct HostTime {
     covered_ns: Option<u64>,
 }
 
-/// What [`FleetScan::covered_ns`] has said of each host and set of devices.
+/// Caches [`FleetScan::covered_ns`] for each host and set of devices.
 type Times = BTreeMap<(Name, Vec<Name>), Option<u64>>;
 
 #[derive(Default, Serialize)]
@@ -83,7 +83,7 @@ pub struct Row {
     pub load: Load,
     pub read_bytes: u64,
     pub written_bytes: u64,
-    /// Of the time of all groups' requests.
+    /// The group's share of the time of all groups' requests.
     pub time_share: Option<f64>,
     #[serde(flatten)]
     pub distribution: Distribution,
@@ -160,7 +160,8 @@ fn load(pool: &FleetScan, group: &Group, times: &mut Times) -> Load {
     }
 }
 
-/// Of all the group's requests together. Without totals, the tally has no times.
+/// The total time of the group's requests. Where total latency was not observed, the tally has no
+/// times, so the distribution is used.
 fn time_ns(Group { tally, distributions, .. }: &Group) -> u128 {
     let Distribution { count, mean_ns, .. } = distributions[0];
     match tally.timed_ios == count {

@@ -1,4 +1,4 @@
-//! All that the charts show of one short stretch of time.
+//! One column of the time charts: all their figures for one short span of time.
 
 use std::iter::repeat_n;
 
@@ -7,23 +7,23 @@ use crate::analyse::tally::Tally;
 /// Row n of the heat map starts at 2^(n / this) ns.
 pub const ROWS_PER_OCTAVE: u32 = 6;
 
-/// Holds whatever took less than about 1 µs, too.
+/// The heat map's lowest row, which also holds whatever took less than about 1 µs.
 pub const LOWEST_ROW: usize = 10 * ROWS_PER_OCTAVE as usize;
 
 #[derive(Default)]
 pub struct Column {
-    /// The requests that began in it, which the three sets of cells are of.
+    /// The requests that began in the column. The three sets of cells count these requests.
     pub began: Tally,
-    /// By [`latency_row`].
+    /// Request counts by [`latency_row`].
     pub latencies: Cells,
     /// By band of sectors: how many requests, and the latency row of the slowest.
     pub sectors: Cells,
     pub slowest: Cells,
-    /// The reads, writes and other requests that finished in it.
+    /// The reads, writes and other requests that finished in the column.
     pub ended: [Tally; 3],
     /// The time of all requests together: in the block layer, and on the device.
     pub request_ns: [u128; 2],
-    /// Rows are missing from it.
+    /// Rows are missing from the column's time.
     pub is_gap: bool,
 }
 
@@ -50,7 +50,7 @@ pub fn latency_row(ns: u64) -> usize {
     (((ns as f64).log2() * f64::from(ROWS_PER_OCTAVE)) as usize).max(LOWEST_ROW)
 }
 
-/// A number for each row, of which only those between the extremes are stored.
+/// A number for each row. Only the rows from the first to the last in use are stored.
 #[derive(Default)]
 pub struct Cells {
     pub first: usize,

@@ -4,7 +4,7 @@ use crate::load::{Fold, Io, Part};
 
 pub struct Each<F> {
     pub folds: Vec<F>,
-    /// Stands for the total.
+    /// The part that stands for the whole latency.
     part: Part,
 }
 

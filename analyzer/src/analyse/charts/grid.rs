@@ -7,20 +7,20 @@ use crate::analyse::intervals::round_up;
 #[derive(Clone)]
 pub struct Grid {
     pub span: Range<i64>,
-    /// Of each column but the last, which may be shorter.
+    /// The width of each column but the last, which may be shorter.
     pub width_ns: u64,
     pub columns: usize,
 }
 
 impl Grid {
-    /// The narrowest round columns of which there are at most `most`.
+    /// The grid with the narrowest round width that makes at most `most` columns.
     pub fn new(span: Range<i64>, most: u64) -> Self {
         let length_ns = span.end.abs_diff(span.start);
         let width_ns = round_up(length_ns.div_ceil(most));
         Self { span, width_ns, columns: length_ns.div_ceil(width_ns).max(1) as usize }
     }
 
-    /// The first and the last are open-ended.
+    /// The column that holds `time_ns`. The first and the last column are open-ended.
     #[inline]
     pub fn column_at(&self, time_ns: i64) -> usize {
         let number = time_ns.max(self.span.start).abs_diff(self.span.start) / self.width_ns;

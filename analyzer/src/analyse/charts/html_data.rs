@@ -1,4 +1,4 @@
-//! All that the HTML report shows beyond the report itself.
+//! Gathers everything that the HTML report shows beyond the report itself.
 
 use anyhow::Result;
 use iotape_format::MissingField;
@@ -23,7 +23,7 @@ pub struct HtmlData {
     /// What the offsets of `--from` and `--to` count from.
     pub recording_start_ns: i64,
     pub charts: Option<Charts>,
-    /// By comm, and by cgroup.
+    /// The top submitters by comm, and by cgroup.
     pub submitters: Vec<Answer<Top>>,
     pub pressure: Option<Pressure>,
     pub flames: Vec<Answer<Flame>>,
@@ -82,7 +82,8 @@ impl HtmlData {
         Ok(())
     }
 
-    /// A source that cannot answer, as when a filter means nothing for it, costs only its own part.
+    /// Turns a source's error, as when a filter means nothing for it, into a note, so that only its
+    /// own part of the page is lost.
     fn unless_refused<T>(&mut self, what: &str, answer: Result<T>) -> Result<Option<T>> {
         match answer {
             Err(error) if !error.is::<Damaged>() => {

@@ -1,5 +1,5 @@
-//! What the HTML pages draw. Rows are counted into a fixed number of bins, so neither memory nor
-//! the result grows with the recording.
+//! The data behind the HTML pages' charts. Rows are counted into a fixed number of bins, so neither
+//! memory nor the result grows with the recording.
 
 mod column;
 mod each;
@@ -56,9 +56,9 @@ const TABLE_COLUMNS: [&str; 10] = [
 ];
 
 pub struct Charts {
-    /// All disks together come first, if there are several.
+    /// If there are several disks, the panel of all disks together comes first.
     pub panels: Vec<Panel>,
-    /// What latencies are of.
+    /// The part that the latencies measure.
     pub part: Part,
     pub notes: Vec<String>,
 }
@@ -156,7 +156,7 @@ fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
     subjects.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
 }
 
-/// Each with the index of its subject.
+/// Finer timelines around the worst stalls, each with the index of its panel.
 fn close_ups(
     selection: &BlockScan,
     coverage: &Coverage,

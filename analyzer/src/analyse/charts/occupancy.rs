@@ -1,17 +1,18 @@
-//! The time that requests spent in each column, which over its length is the mean depth.
+//! The total time that requests spent in each column. Divided by the column's length, it is the
+//! mean queue depth.
 
 use std::ops::Range;
 
 use super::Grid;
 
-/// Only a stay's two ends are noted, so that a long one costs no more than a short one.
+/// Only a request's start and end are noted, so that a long one costs no more than a short one.
 pub struct Occupancy(Vec<Change>);
 
 #[derive(Clone, Default)]
 struct Change {
     /// Arrivals less departures.
     requests: i64,
-    /// The same, each weighed by the time from then to the column's end.
+    /// Arrivals less departures, each weighted by the time from then to the column's end.
     request_ns: i128,
 }
 

@@ -1,4 +1,4 @@
-//! The runs of a comparison, each charted alike.
+//! Charts the runs of a comparison alike, so that they can be overlaid.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::analyse::gate::{Match, Question, renamed};
 use crate::analyse::stalls::{self, Stall};
 use crate::load::{Filters, Part, Tape};
 
-/// Of each side. More lines could not be told apart.
+/// The most runs charted on each side. More lines could not be told apart.
 const MAX_RUNS: usize = 3;
 
 #[derive(Default)]
@@ -23,12 +23,12 @@ pub struct Overlay {
 
 pub struct Trace {
     pub side: &'static str,
-    /// Its side, with a number if that has several runs.
+    /// The run's side, with a number if the side has several runs.
     pub name: String,
     pub path: String,
     /// From the recording's start to the time window's.
     pub offset_ns: u64,
-    /// What its latencies are of.
+    /// The part that the run's latencies measure.
     pub part: Part,
     pub panel: Panel,
     pub stalls: Vec<Stall>,

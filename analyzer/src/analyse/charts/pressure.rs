@@ -11,7 +11,7 @@ use crate::load::{Filters, Tape};
 
 const MAX_STEPS: u64 = 2_000;
 
-/// The key of each in `iotape system`, and its name.
+/// Each pressure figure's key in `iotape system`, and its name.
 pub const PRESSURES: [(&str, &str); 4] = [
     ("io_some_percent", "I/O, some"),
     ("io_full_percent", "I/O, full"),
@@ -20,7 +20,7 @@ pub const PRESSURES: [(&str, &str); 4] = [
 ];
 
 pub struct Pressure {
-    /// In order of time. Empty if the kernel did not offer it.
+    /// In order of time. Empty if the kernel did not report pressure.
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
 }

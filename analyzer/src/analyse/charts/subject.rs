@@ -1,4 +1,4 @@
-//! Whose requests a set of charts shows.
+//! Selects the requests that one panel of charts shows.
 
 use anyhow::Result;
 
@@ -8,11 +8,11 @@ use crate::analyse::scope::LayerFilter;
 use crate::load::{BlockScan, Io, Name};
 
 pub struct PanelFilter {
-    /// `None` is all of them, with each I/O counted once.
+    /// `None` is all disks, with each I/O counted once.
     pub disk: Option<Name>,
     pub bands: Option<Bands>,
     callers: LayerFilter,
-    /// With the device's own flushes, which are nobody's requests but do keep it busy.
+    /// Like `callers`, plus device flushes, which are nobody's requests but keep the device busy.
     commands: LayerFilter,
 }
 
@@ -43,7 +43,7 @@ impl PanelFilter {
         })
     }
 
-    /// The columns that choosing its rows needs.
+    /// The columns that the filter reads.
     pub fn columns(&self) -> impl Iterator<Item = &'static str> {
         self.callers.columns().chain(["disk"])
     }

@@ -14,7 +14,7 @@ pub const POINTS_PER_NINE: u32 = 40;
 pub struct Tail {
     pub op: Op,
     pub count: u64,
-    /// At point n, 1 in 10^(n / [`POINTS_PER_NINE`]) was slower. Each is up to 3% too low.
+    /// At point n, 1 request in 10^(n / [`POINTS_PER_NINE`]) was slower. Each is up to 3% too low.
     pub latencies_ns: Vec<u64>,
 }
 

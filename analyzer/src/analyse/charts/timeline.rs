@@ -1,4 +1,4 @@
-//! One subject's requests over time.
+//! Bins one panel's requests over time.
 
 use iotape_format::Op;
 
@@ -16,7 +16,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// Queue, device and flush time.
+    /// The mean queue, device and flush time.
     pub fn mean_parts_ns(&self) -> Option<[f64; 3]> {
         let mut all = Column::sum(&self.columns).began;
         all.merge(&self.earlier);
@@ -27,7 +27,7 @@ impl Timeline {
 pub struct Plotting<'a> {
     subject: &'a PanelFilter,
     grid: &'a Grid,
-    /// The grid is part of the selection's window, so some rows lie outside it.
+    /// The grid covers only part of the scan's window, so some rows lie outside the grid.
     is_close_up: bool,
     /// Each thread sees only part of the time, so columns are made as it reaches them.
     columns: Vec<Option<Box<Column>>>,
@@ -72,7 +72,7 @@ impl<'a> Plotting<'a> {
     }
 
     fn begin(&mut self, io: &Io) {
-        // One that hangs is flagged at the edge, since it may be why the page was made.
+        // A hung request is shown at the edge, since it may be why the page was made.
         if io.time_ns < self.grid.span.start && !io.is_unfinished() {
             return self.earlier.add(io);
         }

@@ -16,12 +16,12 @@ pub struct Usage {
     pub disk: Name,
     time_ns: u128,
     ios: u64,
-    /// The lowest and the highest at which a request started.
+    /// The lowest and the highest sector at which a request started.
     sectors: Option<(u64, u64)>,
 }
 
 impl Usage {
-    /// Of each disk: those with the worst of `stalls` first, then by the time of their requests.
+    /// Each disk's usage: the disks with the worst of `stalls` first, then by their requests' time.
     pub fn ranked(selection: &BlockScan, stalls: &[Stall]) -> Result<Vec<Self>> {
         let columns = [Part::Total.columns(), &["disk", "sector", "bytes"]].concat();
         let mut disks = Vec::from_iter(selection.fold(&columns, Usages::default)?.0.into_values());

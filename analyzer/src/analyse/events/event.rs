@@ -1,4 +1,4 @@
-//! One I/O, as it is listed.
+//! One I/O, as `iotape events` lists it.
 
 use serde::Serialize;
 
@@ -28,7 +28,7 @@ pub const COLUMNS: [&str; 18] = [
 
 #[derive(Default, Serialize)]
 pub struct Event {
-    /// Only among several recordings.
+    /// Set only when there are several recordings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<Name>,
     pub time_ns: i64,
@@ -53,7 +53,7 @@ pub struct Event {
     pub total_ns: Option<u64>,
     /// The sum of the parts that were observed.
     pub elapsed_ns: u64,
-    /// It took longer than `elapsed_ns`: its start or its end was not seen.
+    /// The I/O took longer than `elapsed_ns`: its start or its end was not seen.
     pub lower_bound: bool,
 }
 

@@ -26,7 +26,8 @@ pub enum Order {
     Size,
 }
 
-/// Ties are broken by the rows' own values, so that every run keeps the same ones.
+/// A row's sort key. Ties are broken by the rows' own values, so that every run keeps the same
+/// rows.
 type Rank = (Reverse<Option<u64>>, i64, u64, Name, Name, Origin);
 
 impl Order {
@@ -47,10 +48,10 @@ pub struct First<'a> {
     options: &'a Options,
     limit: usize,
     pub matches: u64,
-    /// Those of all matching rows, if every row is to be listed.
+    /// The stack IDs of all matching rows, if every row is to be listed.
     pub stacks: FxHashSet<i64>,
     kept: Vec<Io>,
-    /// Nothing that ranks after this can be among them.
+    /// No row that ranks after this can be among the first `limit`.
     last: Option<Rank>,
 }
 

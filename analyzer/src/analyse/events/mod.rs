@@ -18,7 +18,8 @@ use event::COLUMNS;
 pub use event::Event;
 use first::{First, Order};
 
-/// Only the order of time can be had without holding the rows, so any other needs some limit.
+/// The default limit. Only time order can be listed without holding the rows, so any other order
+/// needs a limit.
 const RANKED_BY_DEFAULT: usize = 100;
 
 #[derive(Args, Clone)]
@@ -58,10 +59,11 @@ impl Options {
     }
 }
 
-/// Its rows may be too many to hold, so they come from [`Self::each`].
+/// The result of `iotape events`. The rows may be too many to hold, so they come from
+/// [`Self::each`].
 #[derive(Serialize)]
 pub struct Events<'a> {
-    /// Including any beyond the limit.
+    /// How many rows match, including any beyond the limit.
     pub matches: u64,
     #[serde(skip)]
     pub fleet: Fleet<'a>,
@@ -72,7 +74,7 @@ pub struct Events<'a> {
     /// With a limit, the rows themselves.
     #[serde(skip)]
     first: Option<Vec<Io>>,
-    /// Each recording's own.
+    /// The stacks of each recording.
     #[serde(skip)]
     stacks: Vec<Stacks>,
 }
@@ -144,7 +146,7 @@ impl Events<'_> {
         &self,
         mut visit: impl FnMut(&Event, Option<&[Frame]>) -> Result<()>,
     ) -> Result<()> {
-        // Rows hold a 0 for these where an imported capture could not see them.
+        // Rows hold 0 for flush time and errors where an imported capture could not observe them.
         let traits = Vec::from_iter(self.fleet.tapes.iter().map(|tape| {
             let host = self.fleet.is_several().then(|| tape.host());
             (host, !tape.lacks(MissingField::FlushTime), !tape.lacks(MissingField::Errors))

@@ -1,4 +1,4 @@
-//! Sentences that flame graphs and profiles share.
+//! Notes and caveats that flame graphs and profiles share.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +31,7 @@ pub fn no_rows<D: ThreadTable>(tape: &Tape, noun: &str) -> Result<String> {
     })
 }
 
-/// A comparison is only as complete as both its sides.
+/// Adds the base's caveats to `answer`: a comparison is only as complete as both its sides.
 pub fn add_those_of_base<V, B>(answer: &mut Answer<V>, base: &Answer<B>) {
     let reasons = base.recording.reasons.iter().map(|it| format!("in the base, {it}"));
     answer.recording.add_as(&base.recording, reasons);

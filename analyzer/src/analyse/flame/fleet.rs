@@ -1,4 +1,5 @@
-//! One flame for several recordings. Paths hold only names, so no PID or stack id can be mixed up.
+//! One flame graph for several recordings. Paths hold only names, so no PID or stack ID can be
+//! mixed up.
 
 use anyhow::{Result, ensure};
 

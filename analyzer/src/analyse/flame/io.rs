@@ -15,7 +15,7 @@ struct StackWeights<'a> {
     no_task: Name,
     sums: Sums,
     ios: u64,
-    /// Those whose start or end was not seen.
+    /// The I/Os whose start or end was not seen.
     inexact: u64,
 }
 

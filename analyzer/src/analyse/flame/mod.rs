@@ -20,7 +20,8 @@ use sampling::Sampling;
 use subject::Of;
 pub use subject::{FlameKind, Weight};
 
-/// Four exabytes, or 146,000 years in microseconds. inferno's signed sums hold twice as much.
+/// The largest total weight: four exabytes, or 146,000 years in microseconds. inferno's signed sums
+/// hold twice as much.
 const MAX_TOTAL: u128 = 1 << 62;
 
 #[derive(Args, Default)]
@@ -36,15 +37,15 @@ pub struct Options {
     symbols: Symbols,
 }
 
-/// One box of a flame.
+/// One frame of a path in a flame graph.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Step {
     pub name: Name,
     pub kernel: bool,
 }
 
-/// Each begins with a comm and goes inwards. Times are in nanoseconds, and samples weigh their
-/// periods.
+/// The weight of each path, which begins with a comm and goes inwards. Times are in nanoseconds,
+/// and a sample's weight is its period.
 pub type Paths = FxHashMap<Vec<Step>, u128>;
 
 pub struct Flame {
@@ -74,7 +75,7 @@ impl Flame {
         }
     }
 
-    /// Takes on a unit that suits the weights of both. False if there is none.
+    /// Switches to a unit that suits the weights of both graphs. False if there is none.
     fn share_unit_with(&mut self, other: &Self) -> bool {
         let Some((ours, theirs)) = self.sampling.zip(other.sampling) else { return true };
         ours.and(theirs).inspect(|both| self.sampling = Some(*both)).is_some()
@@ -138,7 +139,7 @@ pub fn analyse(
     Ok(Answer { recording, view, notes })
 }
 
-/// From the outermost inwards.
+/// A stack's frames as steps, from the outermost inwards.
 pub fn steps(frames: &[Frame]) -> impl Iterator<Item = Step> {
     let none = frames.is_empty().then(|| Step { name: Name::new(NO_STACK), kernel: false });
     frames.iter().rev().map(|frame| Step { name: frame.name(), kernel: frame.kernel }).chain(none)

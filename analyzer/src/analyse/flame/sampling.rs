@@ -1,4 +1,4 @@
-//! What the weights of a CPU flame are in.
+//! The unit of a CPU flame graph's weights.
 
 use anyhow::Result;
 use iotape_format::tables::CPU;
@@ -6,10 +6,10 @@ use iotape_format::tables::CPU;
 use crate::load::stacks::{Periods, Sample};
 use crate::load::{Filters, Tape, ThreadScan};
 
-/// Each sample weighs its period. Where all have the same one, weights are shown as samples.
+/// A sample's weight is its period. If all periods are equal, weights are shown as samples.
 #[derive(Clone, Copy)]
 pub struct Sampling {
-    /// Otherwise periods are nanoseconds.
+    /// Whether periods are in cycles. Otherwise they are nanoseconds.
     in_cycles: bool,
     pub periods: Periods,
 }
@@ -22,7 +22,7 @@ impl Sampling {
         Ok(Self { in_cycles, periods: parts.into_iter().fold(Periods::NONE, Periods::and) })
     }
 
-    /// `None` if their weights are in different units.
+    /// The sampling of both together. `None` if their weights are in different units.
     pub fn and(self, other: Self) -> Option<Self> {
         let unit = |it: Self| (it.in_cycles, it.periods.are_known());
         (unit(self) == unit(other))

@@ -1,4 +1,4 @@
-//! What a flame graph is of.
+//! Chooses what a flame graph shows: CPU samples, off-CPU time, futex waits or block I/O.
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
@@ -59,7 +59,7 @@ impl FlameKind {
 }
 
 impl Options {
-    /// With a note, if it was one choice among several.
+    /// The kind of flame graph to draw, with a note if it was chosen by default among several.
     pub fn subject(
         &self,
         tapes: &[Tape],

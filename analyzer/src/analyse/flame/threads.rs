@@ -44,7 +44,7 @@ struct StackWeights {
     largest_factor: u64,
 }
 
-/// `weight` gives a row's own, and how many rows it stands for.
+/// `weight` gives a row's own weight, and how many rows it stands for.
 fn weigh<D: ThreadTable>(
     tape: &Tape,
     filters: &Filters,

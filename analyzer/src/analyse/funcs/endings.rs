@@ -1,4 +1,4 @@
-//! Counts the calls that were not seen from start to return, by why not.
+//! Counts the calls that were not seen from start to return, by reason.
 
 use iotape_format::tables::CallEnding;
 

@@ -149,7 +149,7 @@ impl Functions {
         }
     }
 
-    /// An interval with no row reads as idle, so one in a gap gets an empty row.
+    /// An interval with no row reads as idle, so an interval in a gap gets an empty row.
     fn rows_for_gaps(&self) -> Vec<Row> {
         let shown = self.rows.iter().flat_map(|row| &row.interval);
         let shown = BTreeSet::from_iter(shown.map(|interval| interval.number));

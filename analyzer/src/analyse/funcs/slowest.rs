@@ -1,4 +1,4 @@
-//! The slowest calls.
+//! Finds the slowest calls, and splits each one's time by what it waited for.
 
 use std::cmp::Reverse;
 
@@ -20,14 +20,14 @@ pub struct SlowCall {
     #[serde(flatten)]
     pub thread: Thread,
     pub depth: Option<u64>,
-    /// Unless it is done, the duration is a lower bound.
+    /// Unless the call is done, its duration is a lower bound.
     pub state: RowState,
     pub duration_ns: u64,
     #[serde(flatten)]
     pub split: Split,
 }
 
-/// A call that hung until the stop is among them.
+/// The `most` slowest calls, including any that hung until the stop.
 pub fn find(
     calls: &ThreadScan<Call>,
     is_chosen: impl Fn(&ThreadRow<Call>) -> bool + Sync,

@@ -1,4 +1,4 @@
-//! Gives each moment of a call to exactly one part.
+//! Splits a call's duration into parts, so that each moment belongs to exactly one.
 
 use std::ops::Range;
 
@@ -7,15 +7,16 @@ use serde::Serialize;
 use crate::load::ThreadRow;
 use crate::load::calls::Call;
 
-/// What another table says of a thread for a while.
+/// What another table says of a thread during a span of time.
 #[derive(Clone, Copy)]
 pub enum Evidence {
     Runnable,
     InFutex,
-    /// A block request of its own was out.
+    /// A block request that the thread submitted was in flight.
     Requesting,
     Asleep,
-    /// Asleep in a way that a wait for I/O may be, and in one that the kernel counts as such.
+    /// An uninterruptible sleep may be a wait for I/O. `InIowait` is one that the kernel counts as
+    /// such.
     Uninterruptible,
     InIowait,
 }
@@ -24,7 +25,7 @@ const KINDS: usize = Evidence::InIowait as usize + 1;
 
 pub type Spans = Vec<(Evidence, Range<i64>)>;
 
-/// What each source saw during one call. `None` unless it saw everything.
+/// What each source saw during one call. `None` if the source did not cover the whole call.
 pub struct Waits {
     pub offcpu: Option<Spans>,
     pub sched: Option<Spans>,
@@ -32,7 +33,7 @@ pub struct Waits {
     pub block: Option<Spans>,
 }
 
-/// They add up to the call. One that was not observed is `None`.
+/// The parts of a call, which add up to its duration. A part that was not observed is `None`.
 #[derive(Serialize)]
 pub struct Split {
     pub on_cpu_ns: Option<u64>,
@@ -41,7 +42,7 @@ pub struct Split {
     pub futex_ns: Option<u64>,
     /// Asleep, for no reason that a recorded source gives.
     pub other_wait_ns: Option<u64>,
-    /// What the recorded sources cannot place.
+    /// The time that the recorded sources cannot attribute.
     pub unsplit_ns: u64,
 }
 

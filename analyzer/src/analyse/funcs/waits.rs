@@ -14,14 +14,14 @@ use crate::load::{
 };
 use crate::units;
 
-/// For each source, shared among the calls. It bounds the memory.
+/// The most spans kept from each source, shared among the calls. This bounds the memory.
 const MAX_SPANS: usize = 1 << 20;
 
 type Calls = [ThreadRow<Call>];
 
 struct Gathered<'a> {
     calls: &'a Calls,
-    /// For each call. `None` once there are too many.
+    /// The spans of each call. `None` once a call has too many.
     spans: Vec<Option<Spans>>,
 }
 
@@ -31,7 +31,7 @@ pub fn during(tape: &Tape, calls: &Calls, notes: &mut Vec<String>) -> Result<Vec
     }
     let has = |table: &str| tape.tables().contains_key(table);
     let is_sampled = tape.setting(FUTEX.name, "sample").is_some_and(|sample| sample != "1");
-    // With offcpu, the sleeps themselves show the wait for I/O that was not kept.
+    // With offcpu, the sleeps themselves show the wait for I/O that `--only-slower` dropped.
     let lacks_requests = tape.manifest().options.only_slower_ns.is_some() && !has(OFFCPU.name);
     notes.extend(caveats(tape, is_sampled, lacks_requests));
 
@@ -144,7 +144,7 @@ impl<'a> Gathered<'a> {
         });
     }
 
-    /// Drops what it has of each call during which `table` lacks rows.
+    /// Drops the spans of each call during which `table` lacks rows.
     fn vouch(
         mut self,
         tape: &Tape,

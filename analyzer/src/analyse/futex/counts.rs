@@ -11,7 +11,7 @@ use crate::load::{RowState, ThreadRow};
 /// A wake of this many threads or more is a herd.
 pub const HERD: u64 = 4;
 
-/// A wake that asks for this many asks for all.
+/// A wake that asks for this many threads is a broadcast.
 const EVERYONE: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub enum Sum {
     Partial,
     Inversions,
     Wakes,
-    /// The kernel said how many threads they woke or moved.
+    /// Wakes for which the kernel reported how many threads were woken or requeued.
     WakesWithOutcome,
     EmptyWakes,
     Asked,
@@ -42,7 +42,7 @@ pub enum Sum {
 pub struct Counts {
     sums: [Saturating; Sum::Herds as usize + 1],
     pub most_woken: Option<u64>,
-    /// The widest gap from a waiter's priority to the owner's, and those two.
+    /// The widest gap from a waiter's priority to the owner's, then the waiter's and the owner's.
     pub priorities: Option<(i64, i64, i64)>,
 }
 

@@ -1,7 +1,8 @@
-//! How much of each wait came after the wake, in a run queue.
+//! How much of each futex wait came after the wake, in a run queue.
 //!
-//! That is the last `sched` row of the thread that begins within the wait and is no preemption.
-//! Waits are held a batch at a time, and each batch reads only the row groups that may have those.
+//! That delay is the thread's last `sched` row that begins within the wait and is no preemption.
+//! Waits are held a batch at a time, and each batch reads only the row groups that may have such
+//! rows.
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -17,12 +18,12 @@ use crate::load::{Damaged, ThreadRow, ThreadScan, unsigned};
 
 const WAITS_AT_ONCE: usize = 1 << 17;
 
-/// Each with the times at which its rows begin, latest first.
+/// The `sched` row groups, each with the range of its rows' start times, latest first.
 type Groups<'a> = [(RangeInclusive<i64>, RowGroup<'a>)];
 
 struct Wait<K> {
     tid: u64,
-    /// Its start, until a wake is found; then that wake's time.
+    /// The wait's start until a wake is found, and then that wake's time.
     since_ns: i64,
     end_ns: i64,
     delay_ns: u64,
@@ -44,7 +45,7 @@ struct Join<K> {
     damage: Vec<Damage>,
 }
 
-/// The sum for each key, scaled by weight.
+/// The run-queue delay after wakes, summed for each key and scaled by weight.
 pub fn after_wakes<K: Copy + Eq + Hash + Send>(
     calls: &ThreadScan<Futex>,
     key: impl Fn(&ThreadRow<Futex>) -> Option<K> + Sync,
@@ -108,7 +109,7 @@ fn wakes(batch: &Batch) -> impl Iterator<Item = Wake> {
     rows.into_iter().filter(|row| !row.preempted)
 }
 
-/// One thread's waits never overlap, so only the first to end after the wake can hold it.
+/// One thread's waits never overlap, so only the first to end after the wake can contain it.
 fn assign<K>(wake: Wake, waits: &mut [Wait<K>]) {
     let at = waits.partition_point(|it| (Some(it.tid), it.end_ns) < (wake.tid, wake.time_ns));
     let holds = |wait: &&mut Wait<K>| Some(wait.tid) == wake.tid && wait.since_ns <= wake.time_ns;

@@ -17,13 +17,13 @@ pub enum Kind {
     Lock,
     Pi,
     Idle,
-    /// No wait was seen, so nothing tells what it is.
+    /// No wait was seen, so the futex's use is unknown.
     WakeOnly,
 }
 
 #[derive(Default)]
 pub struct Seen {
-    /// Its user of the lowest number, and where that had it.
+    /// The futex's user with the lowest PID and TID, and the futex's address in that user.
     pub first: Option<(Thread, Option<u64>)>,
     pub pids: BTreeSet<u64>,
     pub shared: bool,
@@ -72,7 +72,7 @@ impl Seen {
     }
 }
 
-/// By lock. `None` has the calls whose futex could not be read.
+/// What was seen of each futex, by lock ID. `None` has the calls whose futex could not be read.
 pub fn survey(calls: &ThreadScan<Futex>) -> Result<FxHashMap<Option<i64>, Seen>> {
     let all = calls.fold(FxHashMap::<_, Seen>::default, |locks, call| {
         locks.entry(call.detail.lock).or_default().add(call);

@@ -36,7 +36,7 @@ pub struct Futexes {
     pub by_lock: bool,
     #[serde(skip)]
     pub by_thread: bool,
-    /// Contention first, and the longest waiting first within that.
+    /// Contended locks first, and within each kind the longest total wait first.
     pub rows: Vec<Row>,
 }
 

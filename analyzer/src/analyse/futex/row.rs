@@ -10,9 +10,9 @@ use crate::load::futex::Place;
 
 #[derive(Default, Serialize)]
 pub struct LockLabel {
-    /// For a shared futex, in the first of its processes.
+    /// For a shared futex, the address in the first of its processes.
     pub address: Option<u64>,
-    /// Its symbol, or else its file or its address.
+    /// The lock's symbol, or else its file or its address.
     pub name: String,
     pub symbol: Option<Name>,
     pub file: Option<Name>,
@@ -30,11 +30,11 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tid: Option<u64>,
     pub comm: Name,
-    /// Of the waits that slept and were seen from start to finish, however they ended.
+    /// The waits that slept and were seen from start to finish, however they ended.
     #[serde(flatten)]
     pub distribution: Distribution,
     pub total_ns: u64,
-    /// The part of that total between being woken and running.
+    /// The part of `total_ns` between being woken and running.
     pub run_queue_ns: Option<u64>,
     pub timeouts: u64,
     pub interrupted: u64,
@@ -45,7 +45,7 @@ pub struct Row {
     pub unfinished: u64,
     pub unfinished_ns: u64,
     pub wakes: u64,
-    /// These are null where the kernel told of no wake's outcome, as it does not for a PI lock.
+    /// This and the next two are null if the kernel reported no wake's outcome, as for a PI lock.
     pub empty_wakes: Option<u64>,
     pub woken: Option<u64>,
     /// The threads asked for by wakes other than broadcasts, which ask for all.
@@ -57,7 +57,7 @@ pub struct Row {
     pub most_woken: Option<u64>,
     /// Null unless a waiter's priority and the owner's were both seen.
     pub inversions: Option<u64>,
-    /// Of the wait in which the owner was least urgent beside its waiter.
+    /// The priorities in the wait whose owner was least urgent relative to its waiter.
     pub waiter_priority: Option<i64>,
     pub owner_priority: Option<i64>,
 }

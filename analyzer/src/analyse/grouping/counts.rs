@@ -1,4 +1,4 @@
-//! The first pass.
+//! The first pass of a grouping: tallies each group, and accumulates its values for percentiles.
 
 use super::numbering::Numbering;
 use super::refinement::GroupSearch;
@@ -8,10 +8,11 @@ use crate::analyse::percentile::{QuantileAccumulator, Search};
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io};
 
-/// What the first pass may spend, over all threads, on doing without further ones.
+/// The memory that the first pass may use, over all threads, to keep exact values and so avoid
+/// further passes.
 const EXACT_BYTES: usize = 384 << 20;
 
-/// Adding up that memory takes a look at every group, so it is done only after this many rows.
+/// Adding up that memory visits every group, so it is done only once in this many rows.
 const ROWS_PER_MEMORY_CHECK: usize = 1 << 17;
 
 pub struct Counts<'a, M> {
@@ -19,7 +20,7 @@ pub struct Counts<'a, M> {
     tallies_load: bool,
     numbering: Numbering,
     groups: Vec<Counted>,
-    /// Since the last audit.
+    /// The rows added since the last memory check.
     rows: usize,
     uses_buckets: bool,
 }
@@ -29,7 +30,7 @@ struct Counted {
     tally: Tally,
     accumulators: Vec<QuantileAccumulator>,
     shares: Vec<Share>,
-    /// Its rows in the batch at hand.
+    /// The indices of the group's rows in the current batch.
     members: Vec<usize>,
 }
 
@@ -46,7 +47,8 @@ impl<M: Measure> Fold for Counts<'_, M> {
                 members.push(row);
             }
         }
-        // Taken a group at a time, rows are alike enough for the processor to run ahead.
+        // Rows are processed a group at a time, which makes them alike enough for the CPU to
+        // predict branches.
         let mut values = Vec::with_capacity(ios.len());
         for number in present {
             let Counted { members, tally, accumulators, .. } = &mut self.groups[number];
@@ -85,7 +87,7 @@ impl<'a, M: Measure> Counts<'a, M> {
         Self { grouping, tallies_load, numbering, groups, rows: 0, uses_buckets: false }
     }
 
-    /// Notes that all rows so far are those of one recording.
+    /// Attributes all rows so far to the recording `tape`.
     pub(super) fn credit(&mut self, tape: usize) {
         for Counted { tally, shares, .. } in &mut self.groups {
             let Tally { window_ios, window_bytes, .. } = *tally;
@@ -93,7 +95,7 @@ impl<'a, M: Measure> Counts<'a, M> {
         }
     }
 
-    /// Merges another recording's, without memory growing with the number of recordings.
+    /// Merges another recording's counts, without memory growing with the number of recordings.
     pub(super) fn absorb(&mut self, other: Self) {
         self.merge(other);
         if !self.uses_buckets {
@@ -101,7 +103,7 @@ impl<'a, M: Measure> Counts<'a, M> {
         }
     }
 
-    /// Starts the group if it is new.
+    /// The number of the group with these values, which is created if it is new.
     #[cold]
     fn number(&mut self, values: Vec<KeyValue>) -> usize {
         let number = self.numbering.assign(&values);

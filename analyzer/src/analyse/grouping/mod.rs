@@ -1,7 +1,7 @@
 //! Groups rows by any keys, with a tally and exact distributions for each group.
 //!
-//! [`Counts`] is the first pass and [`refinement::Refinement`] each further one. Both are folds,
-//! so an analysis can run its own in the same scans.
+//! [`Counts`] is the first pass and [`refinement::Refinement`] each further one. Both are folds, so
+//! an analysis can run its own folds in the same scans.
 
 mod counts;
 pub mod numbering;
@@ -51,7 +51,7 @@ pub struct Group {
     /// One for each part.
     pub distributions: Vec<Distribution>,
     pub histograms: Vec<Histogram>,
-    /// Only from [`together`].
+    /// Filled in only by [`together`].
     pub shares: Vec<Share>,
 }
 
@@ -63,12 +63,12 @@ impl Group {
 }
 
 impl<M: Measure> Grouping<M> {
-    /// Every pass, for an analysis with no fold of its own. Tallies only count.
+    /// Runs every pass, for an analysis with no fold of its own. The tallies hold only counts.
     pub fn run(&self, selection: &BlockScan) -> Result<Vec<Group>> {
         self.first_pass(selection, false)?.into_search().finish(selection)
     }
 
-    /// The same, with bytes and times in the tallies.
+    /// Like [`Self::run`], with bytes and times in the tallies.
     pub fn run_with_load(&self, selection: &BlockScan) -> Result<Vec<Group>> {
         self.first_pass(selection, true)?.into_search().finish(selection)
     }
@@ -79,7 +79,7 @@ impl<M: Measure> Grouping<M> {
         selection.fold(&columns, || Counts::new(self, tallies_load))
     }
 
-    /// The columns that every pass needs. The tally uses whichever others the first is given.
+    /// The columns that every pass needs. The tally also uses any others that the first pass reads.
     pub fn columns(&self) -> Vec<&'static str> {
         let keys = self.keys.iter().map(|key| key.column());
         let parts = self.parts.iter().flat_map(|part| part.columns()).copied();

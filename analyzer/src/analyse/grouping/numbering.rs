@@ -6,10 +6,11 @@ use super::Group;
 use crate::analyse::{Key, KeyValue};
 use crate::load::Io;
 
-/// Groups are numbered from 0, in the order in which they were assigned. It needs at least one key.
+/// Numbers groups from 0, in the order in which they were assigned. Needs at least one key.
 ///
-/// Each key has a table from the number of the values before it, and its own value's code, to the
-/// next number. Such fixed pairs are several times as fast to look up as a list of values.
+/// Each key has a table that maps a pair (the number for the earlier keys' values, the code of this
+/// key's value) to the next number. Such fixed pairs are several times as fast to look up as a list
+/// of values.
 pub struct Numbering(Vec<(Key, Numbers)>);
 
 type Numbers = FxHashMap<(usize, u64), usize>;
@@ -38,7 +39,7 @@ impl Numbering {
         self.0.iter().try_fold(0, |before, (key, numbers)| step(*key, numbers, before, io))
     }
 
-    /// The same for many rows. Going a key at a time lets their lookups overlap.
+    /// Like [`Self::find`], for many rows. Going a key at a time lets their lookups overlap.
     pub fn find_all(&self, ios: &[Io]) -> Vec<Option<usize>> {
         let mut found = vec![Some(0); ios.len()];
         for (key, numbers) in &self.0 {

@@ -1,4 +1,4 @@
-//! The further passes, for percentiles that the first had no room to settle.
+//! The further passes of a grouping, for percentiles that the first had no memory to settle.
 
 use anyhow::Result;
 

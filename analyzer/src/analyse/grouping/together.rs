@@ -1,4 +1,4 @@
-//! The same passes over several recordings, whose rows then share groups and percentiles.
+//! Runs a grouping's passes over several recordings, whose rows then share groups and percentiles.
 
 use anyhow::{Context, Result};
 
@@ -8,13 +8,14 @@ use crate::load::{BlockScan, Fold};
 
 /// What one recording adds to a group, for rates over that recording's own time.
 pub struct Share {
-    /// Its place among the selections.
+    /// The recording's index among the scans.
     pub tape: usize,
     pub window_ios: u64,
     pub window_bytes: u64,
 }
 
-/// Each selection has its grouping, and those differ only in scope.
+/// Each scan has its own grouping, and the groupings differ only in their
+/// [`LayerFilter`](crate::analyse::scope::LayerFilter).
 pub fn together<M: Measure>(
     selections: &[BlockScan],
     groupings: &[Grouping<M>],

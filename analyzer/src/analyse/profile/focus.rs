@@ -8,10 +8,11 @@ use crate::units;
 
 const MAX_SUGGESTED: usize = 5;
 
-/// By Jaro and Winkler's measure, which is 1 for equal names.
+/// The least Jaro-Winkler similarity for a suggestion. Equal names score 1.
 const NEAR: f64 = 0.8;
 
-/// By its whole name, or by a short one that fits no other. Otherwise `notes` says what is near.
+/// Finds a function by its whole name, or by a short name that fits no other. Otherwise adds the
+/// nearest names to `notes`.
 pub fn find(typed: &str, names: &FxHashSet<Name>, notes: &mut Vec<String>) -> Option<Name> {
     if let Some(exact) = names.get(&Name::new(typed)) {
         return Some(*exact);

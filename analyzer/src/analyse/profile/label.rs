@@ -1,4 +1,4 @@
-//! Which rows a sample counts toward.
+//! Decides which rows of a profile a sample counts toward.
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -55,7 +55,8 @@ pub struct Line {
 }
 
 impl Breakdown {
-    /// Each comes with whether the sample is its own, and may come more than once.
+    /// The labels that a sample counts toward, each with whether it counts as self time there. A
+    /// label may appear more than once.
     pub fn labels(
         self,
         thread: Thread,
@@ -113,7 +114,7 @@ impl Label {
         Self::Function { function: Name::new(name), binary: None, kernel: None }
     }
 
-    /// Without what differs between two builds of one program.
+    /// The label without what differs between two builds of one program.
     pub fn comparable(self) -> Self {
         let file_name = |path: Name| path.as_str().rsplit('/').next().map_or(path, Name::new);
         match self {

@@ -85,7 +85,7 @@ pub struct Focus {
 }
 
 impl Options {
-    /// With the function as typed, for those that are of one.
+    /// The chosen breakdown, with the function as typed if the breakdown is of one function.
     fn breakdown(&self) -> (Breakdown, Option<&str>) {
         let of_one = [
             (Breakdown::Callers, &self.callers),

@@ -17,10 +17,10 @@ use crate::units::counted;
 /// From this many samples on, chance moves a share by about 3 points at most.
 const ENOUGH: u64 = 1_000;
 
-/// What samples that are added up have in common.
+/// The key by which samples are added up.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Site {
-    /// Only as much of it as the rows are grouped by.
+    /// Only the fields that the rows are grouped by are set.
     pub thread: Thread,
     pub kernel: bool,
     stack: Option<i64>,
@@ -119,7 +119,7 @@ impl Samples {
     }
 }
 
-/// The 95% margin of a share of one half, which is the widest.
+/// A note on sampling error: the 95% margin of a share of one half, which is the widest.
 fn chance(samples: u64) -> String {
     format!(
         "With only {}, chance can move a share by {:.0} points. Record for longer, or at a higher \

@@ -1,4 +1,4 @@
-//! From samples to rows.
+//! Turns samples into a profile's rows of self and children shares.
 
 use std::collections::BTreeSet;
 
@@ -20,12 +20,12 @@ pub struct Row {
     pub change: Option<Change>,
 }
 
-/// Of all samples that pass the filters. They are null if there are none.
+/// Shares of all samples that pass the filters. The shares are null if there are no samples.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Shares {
     pub self_samples: u64,
     pub self_share: Option<f64>,
-    /// These include its own.
+    /// The children figures include the row's self samples.
     pub children_samples: u64,
     pub children_share: Option<f64>,
     /// These two add up to `children_share`. They are null if only user code was sampled.
@@ -81,7 +81,7 @@ pub fn of(samples: &Samples, is_own: impl Fn(&[Frame]) -> Option<bool>) -> Share
     tally.shares(samples)
 }
 
-/// In order of their labels.
+/// The profile's rows, in order of their labels.
 pub fn rows(
     samples: &Samples,
     base: Option<&Samples>,
@@ -91,7 +91,7 @@ pub fn rows(
     let tally = |samples: &Samples| {
         let mut tallies = FxHashMap::<Label, Tally>::default();
         for (site, frames, amount) in samples.sites() {
-            // However often a stack recurs through a label, it counts once.
+            // A recursive stack counts once for each label.
             let mut labels = FxHashMap::<Label, bool>::default();
             for (label, is_own) in breakdown.labels(site.thread, frames, focus) {
                 let label = if base.is_some() { label.comparable() } else { label };
@@ -128,7 +128,7 @@ pub(super) fn rank(rows: &mut [Row], rank: Rank) {
         let own = change.self_change.or(row.shares.self_share);
         let children = change.children_change.or(row.shares.children_share);
         let order = if rank == Rank::Own { [own, children] } else { [children, own] };
-        // The bits of positive numbers are ordered as they are.
+        // The bit patterns of positive floats sort in the same order as their values.
         order.map(|share| share.unwrap_or(0.0).abs().to_bits())
     };
     rows.sort_by_key(|row| std::cmp::Reverse(size(row)));

@@ -34,7 +34,8 @@ impl Commands<'_> {
     }
 }
 
-/// A disk's name comes from the recording, so it must not be able to run anything.
+/// Quotes a word for a shell. A disk's name comes from the recording, so it must not be able to run
+/// anything.
 fn quoted(word: &str) -> String {
     let is_plain =
         |character: char| character.is_ascii_alphanumeric() || "-_./:".contains(character);

@@ -45,7 +45,7 @@ pub struct DiskOp {
 
 #[derive(Default, Serialize)]
 pub struct PartTime {
-    /// Of the total time of the requests that had every part observed.
+    /// The part's share of the total time of the requests that had every part observed.
     pub share: Option<f64>,
     #[serde(flatten)]
     pub distribution: Distribution,
@@ -87,7 +87,7 @@ impl DiskOp {
         [(Part::Queue, &self.queue), (Part::Device, &self.device), (Part::Flush, &self.flush)]
     }
 
-    /// Of all its timed requests together.
+    /// The total time of the row's timed requests.
     pub fn time_ns(&self) -> u128 {
         u128::from(self.total.count) * u128::from(self.total.mean_ns.unwrap_or(0))
     }
@@ -97,7 +97,7 @@ impl DiskOp {
     }
 }
 
-/// By disk, and on each with reads and writes first.
+/// The rows sorted by disk, with each disk's reads and writes first.
 pub fn rows(groups: &[Group], tape: &Tape, covered_ns: Option<u64>) -> Vec<DiskOp> {
     let mut rows: Vec<_> = groups.iter().map(|group| row(group, tape, covered_ns)).collect();
     rows.sort_by_key(|row| (row.disk, Op::parse(row.op.as_str()).unwrap_or(Op::Other)));

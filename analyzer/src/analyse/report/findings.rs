@@ -1,4 +1,4 @@
-//! What a reader should know first, in plain words.
+//! The report's findings: what a reader should know first, in plain words.
 
 use iotape_format::errno;
 use iotape_format::manifest::Disk;
@@ -20,10 +20,10 @@ const WAITING_MEAN_NS: u64 = 1_000_000;
 pub struct Finding {
     pub kind: Kind,
     pub disk: Option<Name>,
-    /// Of the stalls that it is about.
+    /// The cause of the stalls that the finding is about.
     pub cause: Option<Cause>,
     pub text: String,
-    /// What the host showed during the stall that it tells of.
+    /// What the host showed during the stall that the finding describes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub system: Vec<HostEvidence>,
     /// What to run to dig further.
@@ -82,7 +82,7 @@ pub fn worst_first(
     findings
 }
 
-/// Stalls of one cause on one disk are one finding, which tells of the worst.
+/// Stalls of one cause on one disk make one finding, which describes the worst.
 fn by_disk_and_cause(stalls: &Stalls, context: &HostTimeline, commands: &Commands) -> Vec<Finding> {
     let mut alike: Vec<(&Stall, u64)> = Vec::new();
     for stall in stalls.worst_first() {
@@ -144,7 +144,7 @@ fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<F
     if hangs.any(|stall| stall.is_on(disk)) {
         return None;
     }
-    // The device's flush command is out on behalf of callers that have rows of their own.
+    // A device flush is in flight on behalf of callers that have rows of their own.
     let callers = rows.iter().filter(|row| !row.is_device_flush());
     let out: u64 = callers.filter_map(|row| row.load.unfinished).sum();
     let oldest_ns = rows.iter().filter_map(|row| row.load.oldest_unfinished_ns).max()?;

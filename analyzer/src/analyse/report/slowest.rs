@@ -30,14 +30,14 @@ pub struct Request {
     pub total_ns: Option<u64>,
     /// The sum of the parts that were observed, by which requests are ranked.
     pub elapsed_ns: u64,
-    /// It took longer than `elapsed_ns`: its start or its end was not seen.
+    /// The request took longer than `elapsed_ns`: its start or its end was not seen.
     pub lower_bound: bool,
 }
 
 pub struct Slowest<'a> {
     scope: &'a LayerFilter,
     kept: Vec<Io>,
-    /// Anything faster than this cannot be among them.
+    /// No request faster than this can be among the slowest.
     floor_ns: u64,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Slowest<'a> {
         self.kept.iter().filter(is_timed).map(request).collect()
     }
 
-    /// Ties are broken by the rows' own values, so that every run keeps the same ones.
+    /// Ties are broken by the rows' own values, so that every run keeps the same rows.
     fn trim(&mut self) {
         self.kept
             .sort_by_key(|io| (Reverse(io.elapsed_ns()), io.time_ns, io.disk, io.sector, io.op));

@@ -13,7 +13,7 @@ use crate::analyse::system::{self, HostEvidence, HostSignal, HostTimeline};
 use crate::load::system::Readings;
 use crate::load::{Completeness, Filters, Tape};
 
-/// Each with its source, and the view and options that show it.
+/// The other views, as (source, view, options, description).
 const VIEWS: [(&str, &str, &str, &str); 9] = [
     (BLOCK.name, "flame", " --of io", "Which code paths did I/O"),
     (CPU.name, "flame", " --of cpu", "Which code paths ran"),
@@ -51,7 +51,7 @@ pub fn other_views(tape: &Tape) -> Vec<OtherView> {
 /// What the host showed in the report's time, beyond what its findings cite.
 pub fn citations(report: &Report, context: &HostTimeline) -> Vec<HostEvidence> {
     let findings = || report.findings.iter();
-    // Any synchronous I/O is pressure, so alone it explains nothing that the disks' tables do not.
+    // Any synchronous I/O causes I/O pressure, so pressure alone adds nothing to the disks' tables.
     let wants_pressure = report.rows.is_empty()
         || findings().any(|finding| matches!(finding.kind, Kind::Queueing | Kind::Flushing));
     let mut citations = context.during(&(report.start_ns..report.end_ns));

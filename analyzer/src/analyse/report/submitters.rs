@@ -1,4 +1,4 @@
-//! How much I/O there was, and whose.
+//! The report's I/O totals, overall and by submitter.
 
 use std::cmp::Reverse;
 
@@ -16,7 +16,7 @@ pub struct Submitter {
     /// This is the recorder's own I/O.
     pub recorder: bool,
     pub ios: u64,
-    /// Of all submitters' I/Os.
+    /// The share of all submitters' I/Os.
     pub share: f64,
     pub bytes: u64,
     pub mean_ns: Option<u64>,
@@ -28,12 +28,12 @@ pub struct Submitters<'a> {
     totals: &'a LayerFilter,
     by_comm: &'a LayerFilter,
     recorder: Option<u64>,
-    /// Stands for the total.
+    /// The part that stands for the whole latency.
     part: Part,
     tallies: FxHashMap<(Option<Name>, u8), Tally>,
 }
 
-/// Flags that go with a comm.
+/// Flags that, with a comm, make the key of a tally.
 const IS_RECORDER: u8 = 1;
 const IN_TOTALS: u8 = 2;
 const IN_COMMS: u8 = 4;
@@ -55,7 +55,7 @@ impl<'a> Submitters<'a> {
         totals
     }
 
-    /// Those with the most I/Os first.
+    /// The submitters, most I/Os first.
     pub fn ranked(&self) -> Vec<Submitter> {
         let mut comms = FxHashMap::<_, Tally>::default();
         for ((comm, flags), tally) in &self.tallies {

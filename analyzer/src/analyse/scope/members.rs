@@ -1,8 +1,8 @@
-//! Which partitions the volumes lie on.
+//! Infers which partitions the volumes lie on.
 //!
-//! The manifest names only the whole disks beneath a volume. But each byte that a volume takes comes
-//! out on one of its members, from the same task or from a kernel thread, so the members are the
-//! partitions whose traffic the volume's accounts for.
+//! The manifest names only the whole disks beneath a volume. But each byte sent to a volume reaches
+//! one of its members, from the same task or from a kernel thread, so the members are the
+//! partitions whose traffic is explained by the volume's.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +17,7 @@ type Traffic = BTreeMap<(Name, Submitter), u128>;
 pub struct KernelThreads(pub BTreeSet<u64>);
 
 impl KernelThreads {
-    /// Whether it could be passing on other tasks' I/O. An import has only names to tell by.
+    /// Whether `submitter` could be passing on other tasks' I/O. In an import, only names can tell.
     pub fn may_relay(&self, submitter: Submitter) -> bool {
         submitter.pid.is_some_and(|pid| self.0.contains(&pid))
             || submitter.comm.is_none_or(|comm| comm.as_str().starts_with("kworker"))
@@ -25,7 +25,7 @@ impl KernelThreads {
     }
 }
 
-/// `dmcrypt_write/2`, `md0_raid1`.
+/// Whether the thread does nothing but pass on I/O, as `dmcrypt_write/2` and `md0_raid1` do.
 fn only_relays(submitter: Submitter) -> bool {
     let comm = submitter.comm.map_or("", Name::as_str);
     comm.starts_with("dmcrypt_write") || (comm.starts_with("md") && comm.contains("_raid"))
@@ -34,7 +34,7 @@ fn only_relays(submitter: Submitter) -> bool {
 /// The partitions, or whole disks, that any volume with I/O lies on.
 pub fn find(streams: &Streams, tape: &Tape, kernel: &KernelThreads) -> BTreeSet<Name> {
     let mut by_disk = BTreeMap::<Name, Traffic>::new();
-    // What no volume has accounted for yet, by disk and by partition.
+    // The traffic that no volume has accounted for yet, by disk and by partition.
     let mut unclaimed = BTreeMap::<(Name, Name), Traffic>::new();
     for (stream, amount) in streams.0.iter().filter(|(_, amount)| amount.bytes > 0) {
         let of_device = unclaimed.entry((stream.disk, stream.device())).or_default();
@@ -53,7 +53,7 @@ pub fn find(streams: &Streams, tape: &Tape, kernel: &KernelThreads) -> BTreeSet<
     let mut members = BTreeSet::new();
     for (at, &(volume, sent)) in volumes.iter().enumerate() {
         let (disks, mut left) = (beneath(*volume), sent.clone());
-        // Each disk has a member, and as a mirror it may get all that was sent.
+        // Each disk beneath the volume has a member, which as a mirror may get all that was sent.
         for disk in &disks {
             let others = volumes[at + 1..].iter().filter(|it| beneath(*it.0).contains(disk));
             let others = Vec::from_iter(others.map(|(_, traffic)| *traffic));
@@ -80,7 +80,8 @@ pub fn find(streams: &Streams, tape: &Tape, kernel: &KernelThreads) -> BTreeSet<
     members
 }
 
-/// Greater for a likelier member. The fields are in order of weight.
+/// Scores a partition as a volume's member: greater is likelier. The fields are in order of
+/// priority.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Fit {
     has_relay: bool,
@@ -109,7 +110,7 @@ fn fit(
     })
 }
 
-/// Takes from both sides the bytes that could be the same I/O, and returns how many those are.
+/// Subtracts from both sides the bytes that could be the same I/O, and returns how many they are.
 fn cancel(sent: &mut Traffic, arrived: &mut Traffic, kernel: &KernelThreads) -> u128 {
     let mut cancelled = 0;
     let mut take = |sent: &mut u128, arrived: &mut u128| {

@@ -31,7 +31,8 @@ enum Layer {
 }
 
 impl LayerFilter {
-    /// For sums over whatever `keys` leaves out. Says in `notes` which disks were passed over.
+    /// The filter for sums over whatever `keys` leaves out. Says in `notes` which disks were
+    /// skipped.
     pub fn choose(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Self> {
         let filter = &selection.filter;
         let by_submitter =

@@ -27,7 +27,7 @@ pub fn among(selected: &Streams, selection: &BlockScan) -> Result<FxHashSet<Stre
     if volumes_above.is_empty() {
         return Ok(FxHashSet::default());
     }
-    // A filter may keep a request on one layer alone, so the layers are compared without any.
+    // A filter may keep a request on one layer alone, so the layers are compared unfiltered.
     let filter = &selection.filter;
     let is_narrowed =
         filter.names_a_submitter() || !filter.disks.is_empty() || !filter.ops.is_empty();
@@ -51,7 +51,7 @@ pub fn among(selected: &Streams, selection: &BlockScan) -> Result<FxHashSet<Stre
 struct Layers<'a> {
     members: &'a BTreeSet<Name>,
     kernel: &'a KernelThreads,
-    /// Those that used a partition of the disk on which no volume lies.
+    /// The submitters that used a partition of the disk on which no volume lies.
     direct_users: BTreeSet<Submitter>,
     /// Each user of the volumes, with the flushes that it asked them for.
     volume_users: BTreeMap<Submitter, u64>,
@@ -90,7 +90,7 @@ impl<'a> Layers<'a> {
         let uses_volume = flushes_above.is_some();
         let may_relay = self.kernel.may_relay(stream.submitter);
         match Op::parse(stream.op.as_str()) {
-            // A flush has no partition, so each submitter's go where most of them went.
+            // A flush has no partition, so all of a submitter's flushes count where most went.
             Some(Op::Flush) if self.direct_users.contains(&stream.submitter) => {
                 2 * flushes_above.unwrap_or(0) > amount.flushes
             }

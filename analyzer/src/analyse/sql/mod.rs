@@ -38,7 +38,7 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     // A query such as `show tables` names none, and is about them all.
     let offered =
         if tables.is_empty() { known.iter().copied().cloned().collect() } else { tables.clone() };
-    // With one recording, `select *` has only what is stored.
+    // With one recording, `select *` has only the stored columns, and no `host`.
     let names_host = rewrite::names(query, HOST)?;
     let plan =
         plan(fleet, &offered, &rewrite::exact_sums(query)?, fleet.is_several() || names_host)

@@ -43,7 +43,8 @@ impl QueryResult {
         let failures = sender.clone();
         let sink = PlanCallback::new(move |frame| Ok(sender.send(Ok(Some(frame))).is_err()));
         let plan = self.plan.clone().sink_batches(sink, true, Some(BATCH_ROWS))?;
-        // It is not joined, so that a closed pipe ends the program without waiting for the query.
+        // The thread is not joined, so that a closed pipe ends the program without waiting for the
+        // query.
         thread::spawn(move || {
             failures.send(plan.collect_with_engine(Engine::Streaming).map(|_| None))
         });

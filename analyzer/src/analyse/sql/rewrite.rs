@@ -1,4 +1,4 @@
-//! Looks into a query before polars runs it, and mends the sums that polars gets wrong.
+//! Inspects a query before polars runs it, and rewrites the sums that polars gets wrong.
 
 use std::ops::ControlFlow;
 
@@ -19,10 +19,11 @@ pub fn names(query: &str, name: &str) -> Result<bool> {
     Ok(tokens.iter().any(|token| matches!(token, Token::Word(word) if word.value == name)))
 }
 
-/// polars adds integers in 64 bits and wraps without a word, which six epoch times are enough for. It
-/// also takes `sum(1)` for 1, and runs a window over an aggregate within each group.
+/// Rewrites `sum` to be exact. polars adds integers in 64 bits and wraps silently, which six epoch
+/// times are enough for. It also takes `sum(1)` for 1. A window over an aggregate is refused, since
+/// polars would run it within each group.
 pub fn exact_sums(query: &str) -> Result<String> {
-    // This is how polars parses it.
+    // These are the options with which polars parses the query.
     let options = ParserOptions::new().with_trailing_commas(true);
     let parser = Parser::new(&GenericDialect).with_options(options);
     let mut statements = parser.try_with_sql(query)?.parse_statements()?;
