@@ -134,7 +134,7 @@ pub fn main() -> ExitCode {
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             let message = render::printable(&format!("{error:#}"));
-            // If standard error is gone too, the status is all that is left to say it with.
+            // If standard error is closed too, only the exit status can report the failure.
             let _ = writeln!(io::stderr(), "iotape: {message}");
             ExitCode::from(FAILURE)
         }
@@ -180,7 +180,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Sql(arguments) => commands::sql::run(arguments),
         Command::Import(options) => commands::import::run(options).map(|()| ExitCode::SUCCESS),
         Command::Redact(arguments) => commands::redact::run(&arguments),
-        // The arguments go as typed, since clap would drop a leading `--`.
+        // The arguments are passed on as typed, since clap would drop a leading `--`.
         Command::Record { .. } => commands::record::run(std::env::args_os().skip(2)),
         Command::Completions { shell } => {
             commands::manuals::print_completions(Cli::command(), shell)

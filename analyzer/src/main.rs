@@ -1,3 +1,5 @@
+//! The `iotape` binary, which only calls the library.
+
 fn main() -> std::process::ExitCode {
     iotape::cli::main()
 }

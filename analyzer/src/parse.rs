@@ -1,4 +1,4 @@
-//! Durations and words as people type them.
+//! Parses durations as people type them, and suggests a word for one that was mistyped.
 
 pub fn duration_ns(text: &str) -> Result<u64, &'static str> {
     let duration =
@@ -8,7 +8,7 @@ pub fn duration_ns(text: &str) -> Result<u64, &'static str> {
 
 /// `; did you mean write?` for a word that is near one of `known`, and otherwise nothing.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    /// By Jaro's measure, and where clap draws the line for options.
+    /// The least Jaro similarity for a suggestion, the same as clap uses for options.
     const NEAR: f64 = 0.7;
     let scored = known.into_iter().map(|word| (strsim::jaro(&typed.to_lowercase(), word), word));
     let nearest =

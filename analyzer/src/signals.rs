@@ -19,7 +19,7 @@ pub fn clean_up_on_termination() -> Result<()> {
     Ok(())
 }
 
-/// As SIGHUP is under nohup. A handler would undo that.
+/// Whether the signal is ignored, as SIGHUP is under nohup. A handler would undo that.
 #[cfg(unix)]
 fn is_ignored(signal: libc::c_int) -> bool {
     // SAFETY: zeroes are a valid `sigaction`, and without a new action the call only fills it in.

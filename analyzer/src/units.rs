@@ -1,4 +1,4 @@
-//! Numbers, times and lists as people read them.
+//! Formats numbers, times and lists for people to read.
 
 use bytesize::ByteSize;
 use iotape_format::FIRST_WALL_CLOCK_NS;
@@ -42,7 +42,7 @@ pub fn bytes(bytes: u64) -> String {
     ByteSize(bytes).to_string().replace(".0 ", " ")
 }
 
-/// Never rounds to none or to all.
+/// Only exactly 0 and 1 are shown as 0% and 100%.
 pub fn percent(share: f64) -> String {
     match (share * 100.0).round() {
         0.0 if share > 0.0 => "<1%".into(),
@@ -82,12 +82,12 @@ pub fn precise_time_of_day(time_ns: i64) -> String {
     clock(time_ns, "%H:%M:%S%.6f", 6)
 }
 
-/// What such a time is given in, for a heading.
+/// What [`time_of_day`] gives this time in, for a heading: `UTC` or `offset`.
 pub fn zone(time_ns: i64) -> &'static str {
     if timestamp(time_ns).is_some() { "UTC" } else { "offset" }
 }
 
-/// Without a wall clock, it is the offset as `--from` takes it: `+12.500s`.
+/// Without a wall clock, gives the offset as `--from` takes it: `+12.500s`.
 fn clock(time_ns: i64, pattern: &str, decimals: usize) -> String {
     match timestamp(time_ns) {
         Some(time) => time.strftime(pattern).to_string(),

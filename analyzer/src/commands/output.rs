@@ -1,4 +1,4 @@
-//! The files that commands write. None takes the place of an input.
+//! Checks and writes the files that commands make. No output may overwrite an input.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf, is_separator};
@@ -13,7 +13,7 @@ pub const FOR_OWNER: u32 = 0o600;
 
 const RECORDINGS_ENDINGS: [&str; 5] = [".tape", ".tar", ".zst", ".parquet", MANIFEST_FILE];
 
-/// To be called before the work, which a bad path would waste.
+/// Validates the output paths. Call it before the work, which a bad path would waste.
 pub fn check<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
@@ -30,13 +30,14 @@ pub fn check<'a>(
             "{name} would change what is being read: write it elsewhere"
         );
         ensure!(!places.contains(&place), "{name} is given for two outputs: choose another name");
-        // Any number may go to /dev/null.
+        // Any number of outputs may go to /dev/null.
         places.extend((place.is_file() || !place.exists()).then_some(place));
     }
     Ok(())
 }
 
-/// The same for a page, which must not take the place of a recording because its name was left out.
+/// Like [`check`], for pages. A page must not overwrite a recording, as it would if the user left
+/// out the page's name.
 pub fn check_pages<'a>(
     pages: impl IntoIterator<Item = &'a PathBuf> + Clone,
     inputs: impl IntoIterator<Item = &'a PathBuf>,
@@ -55,7 +56,7 @@ pub fn write_page(path: &Path, page: impl AsRef<[u8]>) -> Result<()> {
     std::fs::write(path, page).with_context(cannot_write(path))
 }
 
-/// Whatever goes wrong, the file is the old one or the new one.
+/// Replaces a file atomically: whatever goes wrong, it is the old file or the new one.
 pub fn replace(path: &Path, mut content: impl Read, mode: u32) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut builder = tempfile::Builder::new();
@@ -72,7 +73,7 @@ pub fn replace(path: &Path, mut content: impl Read, mode: u32) -> Result<()> {
     uninterrupted(write).with_context(cannot_write(path))
 }
 
-/// With links followed, whether or not it exists yet.
+/// The absolute path with links followed, whether or not the file exists yet.
 pub fn place_of(path: &Path) -> io::Result<PathBuf> {
     match path.canonicalize() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -61,7 +61,7 @@ pub fn run(Arguments { tape, output, map, force }: &Arguments) -> Result<ExitCod
     let mut names = names.transpose().with_context(cannot_read)?.unwrap_or_else(Names::new);
     let unknown_before = names.unknown_words();
 
-    // This file has no name, so however the long part ends, it leaves nothing behind.
+    // The temporary file has no name, so however the copying ends, nothing is left behind.
     let mut archive =
         tempfile::tempfile_in(folder_of(output)).with_context(cannot_write(output))?;
     let dropped = redact::copy(&tape, &mut names, BufWriter::new(&archive))
@@ -72,7 +72,7 @@ pub fn run(Arguments { tape, output, map, force }: &Arguments) -> Result<ExitCod
         "{} changed meanwhile: make one copy at a time with it",
         map.display()
     );
-    // The map comes first, so that no copy is ever without it.
+    // The map is written first, so that no copy ever exists without its map.
     output::replace(map, names.to_json()?.as_bytes(), FOR_OWNER)?;
     output::replace(output, archive, FOR_ALL)?;
 
