@@ -12,7 +12,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-// One store starts or stops every probe at the same moment.
+// Set by the recorder to start or stop every probe at the same moment.
 bool armed;
 
 // Fault injection: the completion probe ignores this many of its next runs, as the kernel would.
@@ -76,8 +76,9 @@ inlined int begin_bio(u64 *ctx, enum placement placement)
 	now = bpf_ktime_get_ns();
 	event = new_state(address_of(bio), placement);
 	if (rarely(!event)) {
-		// A request will still give a partial row. A bio's completion alone cannot be told from
-		// that of a piece split off it.
+		// On a request-based disk the request still gives a partial row. On a bio-based
+		// disk the bio is lost: its completion alone cannot be told from that of a piece
+		// split off it.
 		if (disk.kind == DISK_OF_BIOS && !stop_ns)
 			add_to_tally(TALLY_STATE_FULL, disk.key, bio->bi_opf & REQ_OP_MASK, bio->bi_iter.bi_size);
 		return 0;
@@ -94,7 +95,7 @@ inlined int begin_bio(u64 *ctx, enum placement placement)
 	return 0;
 }
 
-// Q. The recorder loads one of these two.
+// Q: a bio is queued. The recorder loads one of these two versions: see `enum placement`.
 SEC("tp_btf/block_bio_queue")
 int on_queue(u64 *ctx)
 {
@@ -143,7 +144,7 @@ int on_split(u64 *ctx)
 	return 0;
 }
 
-// G
+// G: a request is allocated for a bio.
 SEC("tp_btf/block_getrq")
 int on_getrq(u64 *ctx)
 {
@@ -154,7 +155,7 @@ int on_getrq(u64 *ctx)
 	return 0;
 }
 
-// dm-multipath sends a clone of a whole request down a path. That is where the clone begins.
+// dm-multipath sends a clone of a whole request down a path. The clone's row begins here.
 SEC("tp_btf/block_rq_remap")
 int on_remap(u64 *ctx)
 {
@@ -166,7 +167,8 @@ int on_remap(u64 *ctx)
 	if (!event)
 		return 0;
 	describe_untracked(event, clone, disk);
-	// Its bios are clones without states, so there is nothing to fold and their number is unknown.
+	// The clone's bios are clones without states, so there is nothing to fold and their number
+	// is unknown.
 	event->flags = (event->flags & ~EVENT_START_UNSEEN) | EVENT_COMPLETING;
 	event->bios = 0;
 	event->queued = bpf_ktime_get_ns();
@@ -174,7 +176,7 @@ int on_remap(u64 *ctx)
 	return 0;
 }
 
-// I
+// I: a request is inserted into a queue.
 SEC("tp_btf/block_rq_insert")
 int on_insert(u64 *ctx)
 {
@@ -186,7 +188,7 @@ int on_insert(u64 *ctx)
 	return 0;
 }
 
-// D
+// D: a request is issued to the driver.
 SEC("tp_btf/block_rq_issue")
 int on_issue(u64 *ctx)
 {
@@ -198,7 +200,9 @@ int on_issue(u64 *ctx)
 	if (!key)
 		return 0;
 	event = find_state(key);
-	// A command has no Q to clear what its forerunner left. A requeue would have cleared `issued`.
+	// A command has no Q to clear the state that an earlier command left at the same address. A
+	// state with `issued` set is such a leftover, since a requeue would have cleared that
+	// field.
 	if (rarely(!event || (is_command(request->cmd_flags) && event->issued))) {
 		event = new_state(key, IN_SPILL);
 		if (!event)
@@ -222,13 +226,14 @@ int on_requeue(u64 *ctx)
 	event->issued = 0;
 	if (event->requeues != 0xffff)
 		event->requeues++;
-	// More bios may now be merged after this one, and it would no longer be its request's last.
+	// More bios may now be merged behind this one, so it may no longer be its request's last
+	// bio. Forget the request's address.
 	if (!is_command(event->opf) && !(event->flags & EVENT_COMPLETING))
 		event->done = 0;
 	return 0;
 }
 
-// For a request of which nothing was seen before its C.
+// Describes a request of which nothing was seen before its C.
 inlined void describe_unpaired(struct block_event *event, struct request *request, u32 disk)
 {
 	describe_untracked(event, request, disk);
@@ -240,8 +245,8 @@ inlined void describe_unpaired(struct block_event *event, struct request *reques
 		event->flags |= EVENT_SIZE_UNSEEN;
 }
 
-// C. A request may complete in parts, and a write in a flush sequence completes a second time when
-// the sequence ends.
+// C: a request completes. A request may complete in parts, and a write in a flush sequence
+// completes a second time when the sequence ends.
 SEC("tp_btf/block_rq_complete")
 int on_complete(u64 *ctx)
 {
@@ -272,7 +277,7 @@ int on_complete(u64 *ctx)
 		untracked = (struct block_event){};
 		event = state ?: &untracked;
 		describe_unpaired(event, request, disk);
-		// With no state to fold them into, its bios go uncounted.
+		// With no state to fold them into, the request's bios go uncounted.
 		if (!state)
 			event->bios = 0;
 	}
@@ -282,7 +287,7 @@ int on_complete(u64 *ctx)
 		drop_state(key, state);
 		return 0;
 	}
-	// At its first C a request still describes all of itself.
+	// At its first C a request still has its original sector, size and chain of bios.
 	if (!(event->flags & EVENT_COMPLETING)) {
 		if (!is_own_key)
 			fold_bios(event, address_of(request->bio), key, now);
@@ -315,14 +320,15 @@ int on_bio_complete(u64 *ctx)
 	if (!event || event->flags & EVENT_SETTLED || identify_disk(disk_of_bio(bio)).kind == DISK_IGNORED)
 		return 0;
 	if (bio->bi_status == BLK_STS_AGAIN) {
-		// The submitter will try again, and wait. Only a volume's diskstats may count this try.
+		// A REQ_NOWAIT bio was refused, and its submitter will retry with blocking. Only a
+		// bio-based device's diskstats may count the refused attempt.
 		add_to_tally(TALLY_NOWAIT_REFUSED, event->flags & EVENT_BIO ? event->disk : 0, event->opf & REQ_OP_MASK,
 			     event->bytes);
 	} else if (event->flags & EVENT_BIO) {
 		event->error = bio->bi_status;
 		emit(event, bpf_ktime_get_ns());
 	} else if (bio->bi_status) {
-		// It never got a request, so diskstats knows nothing of it either.
+		// The bio failed before it got a request, so diskstats does not count it either.
 		diagnose(TALLY_BIO_REJECTED);
 	} else {
 		// NVMe multipath reports a request's first bio just before the request itself.

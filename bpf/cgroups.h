@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// A cgroup's note, and whether --cgroup takes it in.
+// Notes a cgroup's path, and tests whether a cgroup matches --cgroup.
 #pragma once
 
 #include "common.h"
@@ -19,8 +19,8 @@ inlined u64 io_css_offset(void)
 	return bpf_core_field_offset(set->subsys) + sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id);
 }
 
-// A note is filled in where it lies, since a chain of calls has only 512 bytes of stack. Until then
-// its parent is no note, so a reader finds no path rather than a wrong one.
+// A note is filled in place in its map, since a BPF call chain has only 512 bytes of stack. Until
+// it is filled, its parent is an invalid key, so a reader finds no path rather than a wrong one.
 const struct name_note unfilled_note = { .parent = ~0ULL };
 
 // Notes one cgroup and returns its parent's address.

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What every source needs.
+// Macros and helpers that every source's programs use.
 //
-// Programs nest and are preempted, so they keep their scratch data on the stack and count atomically.
-// A function marked `global` is verified once, not at each call, which keeps loading fast. Linux
-// 5.10 lets it take and return integers only, so kernel objects reach it as addresses.
+// Programs nest and are preempted, so they keep their scratch data on the stack and count
+// atomically. A function marked `global` is verified once, not at each call, which keeps loading
+// fast. Linux 5.10 lets it take and return integers only, so kernel objects reach it as addresses.
 #pragma once
 
 #include "kernel.h"
@@ -54,5 +54,5 @@ inlined u64 mix(u64 hash, u64 value)
 	return (hash ^ (hash >> 32) ^ value) * 0x9e3779b97f4a7c15ULL;
 }
 
-// Stands in for BPF_CORE_READ where the verifier knows the pointer's type, and needs no helper call.
+// Replaces BPF_CORE_READ where the verifier knows the pointer's type, and needs no helper call.
 #define READ_TYPED(pointer, field) ((pointer)->field)

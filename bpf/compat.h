@@ -21,7 +21,8 @@ inlined u32 state_of_task(struct task_struct *task)
 
 #define SMALLEST_KERNEL_STACK 16384
 
-// A stack from vmalloc is at least a page, which on arm64 may be 64 KiB. KASAN makes stacks larger still.
+// A stack from vmalloc is at least a page, which on arm64 may be 64 KiB. KASAN makes stacks
+// larger still.
 inlined u64 kernel_stack_bytes(void)
 {
 	bool is_whole_pages = bpf_core_field_exists(struct task_struct, stack_vm_area);
@@ -30,7 +31,7 @@ inlined u64 kernel_stack_bytes(void)
 									     SMALLEST_KERNEL_STACK;
 }
 
-// Where a task's user registers were saved. Before Linux 5.15 no helper says.
+// Where a task's user registers were saved. Before Linux 5.15 there is no helper for this.
 inlined struct pt_regs *registers_of(struct task_struct *task)
 {
 	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))

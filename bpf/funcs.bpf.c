@@ -12,7 +12,7 @@ setting bool uses_uretprobes;
 
 inlined bool follow_caller(struct thread_ref *thread)
 {
-	// The recorder's own calls would feed on themselves.
+	// Skip the recorder: recording its own calls would cause more of them.
 	return follow_current(thread) && thread->pid != recorder_pid;
 }
 
@@ -24,7 +24,7 @@ inlined int lose_call(struct nest *nest, u64 sp, enum tally_cause cause)
 	return 0;
 }
 
-// It is not inlined, since a chain of calls has only 512 bytes of stack.
+// Not inlined, since a BPF call chain has only 512 bytes of stack.
 static __noinline int enter(struct thread_ref *thread, struct site *site, u64 sp, u64 return_address)
 {
 	struct nest *nest = own_nest() ?: new_nest();
@@ -93,12 +93,13 @@ inlined void reach_return(struct thread_ref *thread, struct site *site, u64 sp, 
 
 	if (nest && leave(nest, sp, return_address, now))
 		return;
-	// A thread that there is no room for has had its calls counted as lost.
+	// If there is no room for the thread's nest, its calls were counted as lost at their entry.
 	if (!is_removed(site->function) && follow_caller(thread) && (nest || new_nest()))
 		write_partial(thread, site->function, now);
 }
 
-// It may be a switch, or not be taken, so the call stays open in case its return is seen.
+// The jump may belong to a `switch` or may not be taken, so the call stays open in case its return
+// is seen.
 inlined void reach_departure(u64 sp, u64 return_address)
 {
 	struct call *call;
@@ -109,7 +110,7 @@ inlined void reach_departure(u64 sp, u64 return_address)
 		call->left = bpf_ktime_get_ns();
 }
 
-// If a return led here, the word that it popped is still there.
+// If a return led to this landing, the return address that it popped is still on the stack.
 inlined void reach_landing(u64 sp, u64 address)
 {
 	u64 now = bpf_ktime_get_ns();
@@ -157,8 +158,9 @@ inlined int reach_trampoline(struct pt_regs *registers)
 	return 0;
 }
 
-// To take some probes out, the recorder sets the rest a second time and then removes the first set.
-// Each set has its own copies of the programs, and one store passes the work from one to the other.
+// To remove some probes, the recorder attaches the remaining ones a second time and then detaches
+// the first set. Each set has its own copies of the programs, and one store to `live_set` switches
+// between them.
 u32 live_set SEC(".data.live_set");
 
 #define PROGRAM(kind, name, set, work)              \

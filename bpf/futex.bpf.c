@@ -7,7 +7,8 @@
 #include "futex/calls.h"
 #include "futex/owners.h"
 
-// By task. An entry lasts as long as its thread, which saves an update and a delete each time.
+// Keyed by task address. An entry lasts as long as its thread, which saves an update and a delete
+// each time.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -21,8 +22,8 @@ setting u32 sample;
 struct call blank_call;
 u64 calls_32_bit;
 
-// A chain of calls has 512 bytes of stack. So the programs only judge the thread, and leave the rest
-// to functions with frames of their own.
+// A BPF call chain has 512 bytes of stack. So the programs only filter the thread, and leave the
+// rest to functions with their own stack frames.
 #define own_frame static __noinline
 
 inlined struct call *new_state(u64 task)
@@ -31,7 +32,7 @@ inlined struct call *new_state(u64 task)
 	return lookup(&states, &task);
 }
 
-// At random, since every Nth call would keep step with a program's own rhythm.
+// Sampling is random, since taking every Nth call could alias with a program's periodic behaviour.
 inlined bool is_sampled(void)
 {
 	return sample == 1 || bpf_get_prandom_u32() % sample == 0;
@@ -95,7 +96,8 @@ int on_call(u64 *ctx)
 	return 0;
 }
 
-// For a return whose entry was not seen. The registers still hold the arguments.
+// Rebuilds a call at its return, when its entry was not seen. The registers still hold the
+// arguments.
 own_frame struct call *recover_call(u64 *ctx, const struct thread_ref *thread)
 {
 	struct pt_regs *registers = (void *)ctx[0];
@@ -103,7 +105,7 @@ own_frame struct call *recover_call(u64 *ctx, const struct thread_ref *thread)
 	u32 command = command_of(task, registers->REGISTER_NUMBER, arguments);
 	struct call *call;
 
-	// Without room for its state, it was counted as lost on its way in.
+	// If there is no room for a state, the call was already counted as lost at its entry.
 	call = command == NO_COMMAND ? 0 : new_state(task);
 	if (!call || !is_sampled())
 		return 0;
@@ -161,7 +163,8 @@ int on_thread_exit(u64 *ctx)
 	return 0;
 }
 
-// There is no room for it on the stack, and only one thread runs the search.
+// Scratch space for add_waiter(). It is too large for the stack, and only one thread runs the
+// search.
 struct call found_waiter;
 
 own_frame int add_waiter(u64 task, struct pt_regs *registers, const struct thread_ref *thread)
@@ -175,13 +178,14 @@ own_frame int add_waiter(u64 task, struct pt_regs *registers, const struct threa
 	call->thread = *thread;
 	decode(call, task, command, arguments, false);
 	call->phase = is_sampled() ? INSIDE : NOT_SAMPLED;
-	// A thread that has an entry has been seen since the start.
+	// A thread that already has an entry has been seen by the probes since the start.
 	if (bpf_map_update_elem(&states, &task, call, BPF_NOEXIST) && !lookup(&states, &task) && call->phase == INSIDE)
 		count_lost(TALLY_STATE_FULL);
 	return 0;
 }
 
-// Runs once, just after the start. Otherwise a thread that never wakes would go unseen.
+// Finds the threads that are already waiting, once, just after the start. Otherwise a thread that
+// never wakes would go unseen.
 SEC("iter/task")
 int find_waiters(struct bpf_iter__task *ctx)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// An event names its task, cgroup and file by number. What the numbers mean is noted in maps, while
-// the objects still exist, and the recorder looks it up there.
+// The maps of notes. An event refers to its task, cgroup and file by number. A note says what such
+// a number stands for. It is stored while the object still exists, and the recorder looks it up
+// later.
 #pragma once
 
 #include "common.h"
@@ -17,10 +18,10 @@ struct {
 	__type(value, struct name_note);
 } name_notes SEC(".maps");
 
-// What was noted within the last second or so, by its hash. The lowest bit is the caller's to use.
+// A cache of the hashes noted within the last second or so. The caller may use the lowest bit.
 u64 recently_noted[4096];
 
-// Mixing in the second renews each note that is in use before it can be evicted.
+// Mixing in the current second refreshes each note that is in use before the LRU map evicts it.
 inlined u64 note_tag(u64 hash, u64 now)
 {
 	return mix(hash, now >> 30) & ~1ULL;
@@ -37,7 +38,7 @@ inlined void store_note(void *map, const void *key, const void *note)
 		diagnose(TALLY_NOTE_NOT_STORED);
 }
 
-// Steps every 256 ticks, which is between a quarter of a second and three, and costs one load.
+// A cheap clock (one load) that steps every 256 jiffies: between a quarter of a second and three.
 inlined u64 coarse_time(void)
 {
 	return bpf_jiffies64() >> 8;

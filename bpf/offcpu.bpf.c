@@ -5,24 +5,25 @@
 #include "switch.h"
 #include "threads.h"
 
-// A time is on the monotonic clock, and 0 if that was not seen.
+// One sleep of a thread. Times are on the monotonic clock, and 0 if not seen.
 struct sleep {
 	struct thread_ref thread;
 	u64 blocked;
 	u64 woken;
 	u64 running;
 	u64 stack;
-	// All 0 unless a thread woke it.
+	// The waker's fields are all 0 unless a thread did the waking.
 	u64 waker_comm[2];
 	u32 waker_pid;
 	u32 waker_tid;
 	u32 task_state;
 	u16 in_iowait;
-	// It has not been seen on a CPU, so it blocked before the start.
+	// The thread has not been seen on a CPU, so it blocked before the start.
 	u16 is_new;
 };
 
-// By task. An entry lasts as long as its thread, which saves an update and a delete each time.
+// Keyed by task address. An entry lasts as long as its thread, which saves an update and a delete
+// each time.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -70,7 +71,7 @@ inlined void leave_cpu(u64 *ctx, struct task_struct *task, u32 state)
 			count_lost(TALLY_STATE_FULL);
 		return;
 	}
-	// The kernel skipped the probe as this thread came back.
+	// The kernel skipped the probe when this thread was last switched in.
 	if (rarely(sleep->blocked))
 		count_lost(TALLY_MISSED_SWITCH);
 	sleep->is_new = false;
@@ -109,7 +110,8 @@ inlined void reach_cpu(struct task_struct *task)
 		else
 			write_record(sleep);
 	}
-	// A waker may come just before the switch away, so this is the place to forget the last one.
+	// A wake-up can come just before the switch-out, so the last waker is cleared here, not
+	// there.
 	sleep->blocked = sleep->woken = sleep->waker_tid = sleep->is_new = 0;
 }
 
@@ -123,8 +125,8 @@ int on_switch(u64 *ctx)
 	return 0;
 }
 
-// Otherwise an interrupt is at work, and the current task has nothing to do with it. Interrupts run
-// on a stack of their own, except on x86-64 when they come from user code.
+// Whether the probe runs in task context. If not, an interrupt is running, and the current task is
+// not the waker. Interrupts have their own stack, except on x86-64 when they interrupt user code.
 inlined bool is_work_of_current(void *ctx)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -141,7 +143,7 @@ inlined bool is_work_of_current(void *ctx)
 	return true;
 }
 
-// Unlike sched_wakeup, this runs in the waker.
+// Unlike sched_wakeup, sched_waking runs in the waker's context.
 SEC("tp_btf/sched_waking")
 int on_waking(u64 *ctx)
 {

@@ -17,7 +17,8 @@ struct {
 	__array(values, struct ring);
 } rings SEC(".maps");
 
-// Room for the largest record, and one that a nested program adds before the ring is looked at.
+// An allowance for the largest record, plus one that a nested program adds before the ring's fill
+// level is checked.
 #define WAKE_WINDOW_BYTES 256
 
 inlined void *own_ring(void *all)

@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Follows each thread from when it can run until it does.
+// Measures run-queue delay: follows each thread from when it becomes runnable until it runs.
 
 #include "switch.h"
 #include "threads.h"
 
-// A time is on the monotonic clock.
+// One wait for a CPU. Times are on the monotonic clock.
 struct delay {
 	struct thread_ref thread;
-	// 0 unless it is waiting.
+	// When the thread became runnable, or 0 if it is not waiting for a CPU.
 	u64 runnable;
 	u64 running;
-	// The thread whose place it took, or 0 on an idle CPU.
+	// The thread that was switched out for this one, or 0 on an idle CPU.
 	u64 ahead_comm[2];
 	u32 ahead_tid;
 	u16 is_preempted;
-	// It was seen to reach its CPU. Some kernels now and then skip a probe.
+	// Whether the thread's switch-in was seen. Some kernels occasionally skip a probe.
 	u16 is_running;
 };
 
-// By task. An entry lasts as long as its thread, which saves an update and a delete each time.
+// Keyed by task address. An entry lasts as long as its thread, which saves an update and a delete
+// each time.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -48,12 +49,13 @@ inlined void begin_delay(struct task_struct *task, u64 now, bool is_preempted)
 			count_lost(TALLY_STATE_FULL);
 		return;
 	}
-	// A thread that is preempted on its way to sleep can be woken while it already waits.
+	// A thread that is preempted on its way to sleep can be woken while it is already waiting
+	// for a CPU.
 	if (!delay->runnable)
 		*delay = first;
 }
 
-// Returns the time, if it had to read it.
+// Returns the current time if it had to read the clock, and otherwise 0.
 inlined u64 reach_cpu(struct task_struct *task, struct task_struct *ahead)
 {
 	struct delay *delay = delay_of(task);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The current task's stack, as an id that hashes it. The stack itself goes to the recorder through
-// rings of its own, about once a second.
+// Captures the current task's stack, and returns its hash as an id. Each distinct stack goes to the
+// recorder through separate rings, about once a second.
 #pragma once
 
 #include "compat.h"
@@ -8,10 +8,11 @@
 #include "rings.h"
 #include "tasks.h"
 
-// A stack is too large for a program's own, so each CPU has room for this many at once.
+// A stack record is too large for the BPF stack, so each CPU has this many scratch slots.
 #define SCRATCH_SLOTS 4
 
-// A library's code lies within this much of any address in it, as far as libc goes.
+// All of a library's code is assumed to lie within this distance of any address in it, as libc's
+// does.
 #define LIBRARY_REACH (2 << 20)
 
 struct {
@@ -22,7 +23,7 @@ struct {
 } stack_rings SEC(".maps");
 
 struct stack_scratch {
-	// The address of the context of the program run that uses it, or 0.
+	// The context address of the program run that is using this slot, or 0.
 	u64 owner;
 	struct stack_record record;
 };
@@ -36,8 +37,10 @@ struct {
 
 u64 recently_sent[8192];
 
-// libc keeps no frame pointers, so their chain skips whoever called it. The recorder finds that
-// caller among these words. The rest are cleared, since they would make each stack a new one.
+// Copies the words at the top of the user stack, and returns their hash. libc keeps no frame
+// pointers, so the frame-pointer chain skips libc's caller, and the recorder finds that caller
+// among these words. Words that cannot be return addresses are cleared, or every stack would hash
+// differently.
 global u64 read_stack_top(u32 slot, u64 ip)
 {
 #if defined(__TARGET_ARCH_x86)
@@ -82,7 +85,7 @@ global u64 hash_addresses(u32 slot, u32 count)
 	return hash;
 }
 
-// Returns its id, or 0 if it could not be sent.
+// Returns the stack's id, or 0 if it could not be sent.
 global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 {
 	struct stack_scratch *scratch = lookup(&stack_scratch, &slot);
@@ -96,7 +99,7 @@ global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 	record = &scratch->record;
 	record->sp = 0;
 	id = hash_addresses(slot, frames);
-	// A user's addresses mean something only in one program run by one process.
+	// User addresses are valid only within one exec of one process, so the id includes both.
 	if (user_frames) {
 		// Linux 5.10 forgets the bound if clang tested a copy.
 		barrier_var(kernel_frames);
@@ -104,7 +107,7 @@ global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 		id = mix(id, bpf_get_current_pid_tgid() >> 32 | BPF_CORE_READ(task, self_exec_id) << 32);
 		id = mix(id, BPF_CORE_READ(task, group_leader, start_time));
 	}
-	// Positive in a signed column, and never 0.
+	// Make the id positive in a signed column, and never 0.
 	id = mix(id, 0) >> 1 | 1;
 	if (READ_NOW(scratch->owner) != owner)
 		return 0;
@@ -122,16 +125,19 @@ global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 	if (!ring)
 		return 0;
 	wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - common.stack_wake_bytes < 2 * sizeof(*record);
-	// Never true. In C, clang may test one copy and use another, which older verifiers refuse.
+	// Bounds `frames` for the verifier; the bound is never exceeded. In C, clang may test one
+	// copy and use another, which older verifiers refuse.
 	asm volatile("if %0 <= %1 goto +1; %0 = 0" : "+r"(frames) : "i"(2 * MAX_FRAMES));
-	// If there is no room, an earlier or later copy may still arrive. The recorder counts those that never do.
+	// If the ring is full, an earlier or later copy of this stack may still arrive. The
+	// recorder counts the stacks that never do.
 	if (!bpf_ringbuf_output(ring, record, __builtin_offsetof(struct stack_record, addresses) + 8 * frames,
 				wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 		READ_NOW(*recent) = tag;
 	return id;
 }
 
-// Returns SCRATCH_SLOTS if all are taken. Two runs that take the same one find out by its owner.
+// Claims a scratch slot, or returns SCRATCH_SLOTS if all are taken. If two runs claim the same
+// slot, they find out by checking its `owner`.
 global u32 take_scratch(u64 owner)
 {
 	for (u32 slot = 0; slot < SCRATCH_SLOTS; slot++) {
@@ -154,7 +160,7 @@ inlined u64 walk_stack(void *ctx, u64 *addresses, u64 flags)
 	return frames > MAX_FRAMES ? 0 : frames;
 }
 
-// 0 if stacks are not being recorded, or this one is lost.
+// Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost.
 inlined u64 current_stack(void *ctx)
 {
 	u64 owner = address_of(ctx), kernel_frames, user_frames, id = 0;

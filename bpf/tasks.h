@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Who a task is: its note, and whether --pid names it.
+// Notes a task's identity, and tests whether a task matches --pid.
 #pragma once
 
 #include "common.h"
@@ -41,7 +41,8 @@ int identify_recorder(void)
 	return 0;
 }
 
-// The recorder adopts COMMAND's orphans and starts nothing else.
+// The recorder adopts COMMAND's orphans and starts nothing else, so its descendants are COMMAND's
+// processes.
 inlined bool descends_from_recorder(struct task_struct *task)
 {
 	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// For the sources that follow threads: which threads those are, and the way out for their records.
+// Shared by the sources that follow threads: decides which threads to follow, and writes their
+// records.
 #pragma once
 
 #include "cgroups.h"
@@ -9,14 +10,16 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-// One store starts or stops every probe at the same moment.
+// Set by the recorder to start or stop every probe at the same moment.
 u32 armed SEC(".data.armed");
 
-// A verdict is the key of the thread's cgroup, and these bits above it.
+// A verdict caches the filters' decision on a thread: its cgroup's key in the low 32 bits, and
+// these bits above.
 #define VERDICT_FOLLOWED (1ULL << 32)
 #define VERDICT_TAG (~0ULL << 33)
 
-// As for its block I/O: its v1 blkio cgroup unless that is the root, and otherwise its v2 one.
+// The cgroup shown for a thread, as for block I/O: its v1 blkio cgroup unless that is the root, and
+// otherwise its v2 one.
 inlined struct cgroup *shown_cgroup(struct css_set *set)
 {
 	struct cgroup_subsys_state *io = 0;
@@ -47,13 +50,14 @@ global u64 judge_thread(u64 address)
 	return VERDICT_FOLLOWED | cgroup_key(BPF_CORE_READ(shown, self.serial_nr));
 }
 
-// A thread is judged about once a second, and again when its name or its cgroups change.
+// Fills in the cgroup and CPU, and returns whether the thread is followed. The filters run again
+// about once a second, and when the thread's name or cgroups change.
 inlined bool complete_thread(struct thread_ref *thread, u64 task, u64 cgroups)
 {
 	u64 hash = mix(mix(mix(coarse_time() << 32 | thread->tid, thread->comm[0]), cgroups), 0);
 	u64 *recent = recent_note(hash), verdict = READ_NOW(*recent), tag = hash << 12 & VERDICT_TAG;
 
-	// The idle tasks are no threads.
+	// Idle tasks have TID 0, and are never followed.
 	if (!thread->tid)
 		return false;
 	if (rarely((verdict & VERDICT_TAG) != tag)) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Never loaded. A type reaches the generated Rust only through a map or a variable.
+// Lists the types of wire.h for the Rust generator, and is never loaded. A type reaches the
+// generated Rust only through a map or a variable.
 
 #include "wire.h"
 

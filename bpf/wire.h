@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the programs of every source share with the recorder. `cargo build` generates the Rust side.
+// The types that the programs of every source share with the recorder. `cargo build` generates the
+// Rust side.
 #pragma once
 
 #include "kernel.h"
@@ -8,7 +9,7 @@
 #define MAX_FRAMES 127
 #define STACK_TOP_WORDS 64
 
-// Why an event has no row, or what went wrong without costing one. The recorder's `drop_kind` says which.
+// Why an event has no row, or a fault that cost no row. The recorder's `drop_kind` says which.
 enum tally_cause {
 	TALLY_FILTERED,
 	TALLY_RING_FULL,
@@ -28,10 +29,11 @@ enum tally_cause {
 };
 
 struct tally_key {
-	// 0 if it concerns no disk, or there was no room for another.
+	// The disk's key. 0 if the count concerns no disk, or the map had no room for another
+	// entry.
 	u32 disk;
 	u16 cause;
-	// The event's op. diskstats leaves some out.
+	// The event's op, kept because diskstats does not count every op.
 	u16 op;
 };
 
@@ -42,7 +44,7 @@ struct tally {
 
 struct task_filter {
 	u32 pid_count;
-	// As the recorder's PID namespace numbers them.
+	// IDs in the recorder's PID namespace.
 	u32 pids[MAX_PIDS];
 	u32 by_cgroup;
 	// The cgroup's inode number in the v1 blkio hierarchy and in v2, or 0.
@@ -67,26 +69,26 @@ struct thread_ref {
 	u64 comm[2];
 	u32 pid;
 	u32 tid;
-	// A key to a note, or 0.
+	// The key of the cgroup's note, or 0.
 	u32 cgroup;
 	// Where the probe ran.
 	u32 cpu;
 };
 
-// The record ends after the last of its addresses.
+// One captured stack. The record is cut after the last address in use.
 struct stack_record {
 	u64 id;
 	u64 time;
-	// As the recorder's PID namespace numbers it, or 0.
+	// The process's ID in the recorder's PID namespace, or 0.
 	u32 pid;
 	u16 kernel_frames;
 	u16 user_frames;
-	// The user's stack and frame pointers, or 0.
+	// The user-space stack and frame pointers, or 0.
 	u64 sp;
 	u64 bp;
 	// The words from `sp` up that may be return addresses. The others are 0.
 	u64 top[STACK_TOP_WORDS];
-	// The kernel's and then the user's, each from the innermost.
+	// The kernel frames and then the user frames, each innermost first.
 	u64 addresses[2 * MAX_FRAMES];
 };
 
@@ -100,9 +102,9 @@ struct task_note {
 	u8 comm[16];
 };
 
-// One step of a cgroup's or a file's path.
+// One component of a cgroup's or a file's path.
 struct name_note {
-	// The key of the step above, or 0 at the root.
+	// The key of the parent component, or 0 at the root.
 	u64 parent;
 	u64 inode;
 	u64 device;

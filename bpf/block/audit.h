@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// An old state is either I/O that hangs or what a missed completion left behind. The recorder runs
-// this program on it to ask the kernel's own objects which. It is never attached.
+// Checks whether the I/O of an old state is still in flight. Such a state is either hung I/O or the
+// leftover of a missed completion, and only the kernel's request or bio can tell which. The
+// recorder runs this program directly; it is never attached.
 #pragma once
 
 #include "disks.h"
@@ -25,14 +26,14 @@ inlined bool request_is_out(u64 key, const struct block_event *event)
 	       (BPF_CORE_READ(request, bio) || BPF_CORE_READ(request, rq_flags) & kernel.rqf_flush_seq);
 }
 
-// The kernel sets this flag at Q and clears it at completion.
+// The kernel sets BIO_TRACE_COMPLETION at Q and clears it at completion.
 inlined bool bio_is_out(struct bio *bio)
 {
 	return BPF_CORE_READ(bio, bi_flags) & kernel.bio_trace_completion && is_recorded_disk(read_disk_of_bio(bio));
 }
 
-// Takes a key and a time, and returns whether the key's I/O is still out. Only a state older than
-// that time can count as missed, since the kernel marks a bio just after Q.
+// Takes a key and a cut-off time, and returns whether the key's I/O is still in flight. Only a
+// state older than the cut-off can count as missed, since the kernel flags a bio just after Q.
 SEC("raw_tp")
 int audit_state(u64 *ctx)
 {
@@ -49,8 +50,9 @@ int audit_state(u64 *ctx)
 	if ((event->done && request_is_out(key, event)) || (key != event->done && bio_is_out(bio)))
 		return true;
 
-	// Completion drops the state before the kernel marks its objects, so a state that is still
-	// here has been missed. It stays until its address comes round, since only its owner may drop it.
+	// Completion drops the state before the kernel marks the request or bio as done, so a state
+	// that is still here had its completion missed. The state stays until its address is
+	// reused, since only the I/O that owns the address may drop it.
 	event = find_state(key);
 	if (event && began && began < ctx[1] && first_seen(event, 0) == began)
 		count_missed_completion(event);

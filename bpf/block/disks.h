@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Which disks are recorded. They are chosen by name, so one that appears later is found too.
+// Decides which disks are recorded. Disks are chosen by name, so a disk that appears during the
+// recording is found too.
 #pragma once
 
 #include "compat.h"
@@ -30,10 +31,12 @@ struct disk {
 	enum disk_kind kind;
 };
 
-// Each entry holds a disk's key above its kind, in one word, so that it is never seen half written.
+// A cache of identify_disk(). Each entry packs a disk's key (high half) and kind (low half) into
+// one word, so that it is never seen half written.
 u64 known_disks[1024];
 
-// Device numbers are reused, so they cannot be the key. Linux 5.15 added a number that is not.
+// A disk's key. Device numbers are reused, so the key is diskseq (Linux 5.15), which is not. On
+// older kernels it is a hash of the gendisk's address and device number.
 #define DISK_KEY(gendisk, address, read)                                                                   \
 	(bpf_core_field_exists((gendisk)->diskseq) ?                                                       \
 		 (u32)read(gendisk, diskseq) :                                                             \
@@ -100,7 +103,7 @@ inlined struct disk identify_disk(struct gendisk *gendisk)
 	return (struct disk){ key, (u32)entry };
 }
 
-// For an address that may no longer hold a disk at all.
+// Safe to call with a stale pointer, which may no longer point to a gendisk.
 inlined bool is_recorded_disk(struct gendisk *gendisk)
 {
 	u32 key = DISK_KEY(gendisk, (u64)gendisk, BPF_CORE_READ);

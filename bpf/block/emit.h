@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The one way out for a finished event: it is filtered, written or lost, and exactly one of these.
+// The only path by which a finished event leaves the kernel. Each event is either filtered, written
+// or counted as lost.
 #pragma once
 
 #include "../rings.h"
@@ -9,7 +10,7 @@
 
 setting u64 only_slower_ns;
 
-// Once set, I/O that began later is no part of the recording. What is out may still finish.
+// When recording stopped, or 0. I/O that began later is ignored; I/O in flight may still finish.
 u64 stop_ns;
 
 inlined u64 first_seen(const struct block_event *event, u64 now)
@@ -22,7 +23,8 @@ inlined bool is_passthrough(u32 opf)
 	return (opf & REQ_OP_MASK) >= REQ_OP_FIRST_PASSTHROUGH;
 }
 
-// Device flushes and passthrough commands pass no Q, and are tracked by their own address.
+// A "command" is a device flush or a passthrough request. Commands pass no Q, and are keyed by the
+// request's address.
 inlined bool is_command(u32 opf)
 {
 	return (opf & REQ_OP_MASK) == REQ_OP_FLUSH || is_passthrough(opf);
@@ -33,7 +35,7 @@ inlined bool filters_tasks(void)
 	return common.task_filter.pid_count || common.task_filter.by_cgroup;
 }
 
-// Otherwise it may have taken any time at all.
+// Whether both the start and the end were seen. If not, the I/O's latency is unknown.
 inlined bool is_seen_whole(const struct block_event *event)
 {
 	return is_command(event->opf) ? !!event->issued : !(event->flags & (EVENT_START_UNSEEN | EVENT_END_UNSEEN));
@@ -50,7 +52,8 @@ inlined bool is_filtered_out(const struct block_event *event, u64 now)
 
 inlined enum tally_cause why_unwanted(const struct block_event *event)
 {
-	// With no room for its state, its task is unknown, and may be one that was wanted.
+	// If there was no room for the event's state, its task is unknown and might have passed the
+	// filters, so the event counts as lost.
 	bool is_unknown = !event->queued && !is_command(event->opf) && states_overflowed;
 
 	return is_unknown ? TALLY_STATE_FULL : TALLY_FILTERED;
@@ -61,7 +64,7 @@ inlined u64 since_queued(const struct block_event *event, u64 time)
 	return time ? time - event->queued + 1 : 0;
 }
 
-// Returns whether there was room.
+// Returns whether there was room in the ring.
 inlined bool write_event(void *ring, const struct block_event *event, u64 now)
 {
 	u64 allocated = since_queued(event, event->allocated), inserted = since_queued(event, event->inserted);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The file behind a bio's first page.
+// Finds the file behind a bio's first page, for --files.
 #pragma once
 
 #include "compat.h"
@@ -7,8 +7,8 @@
 
 setting bool with_files;
 
-// The address tells a btrfs snapshot's file from its source, whose numbers are all the same. The top
-// bit keeps it apart from the cgroups' keys.
+// The inode's address tells a file in a btrfs snapshot from its original, which has the same
+// device, inode and generation numbers. The top bit keeps file keys apart from cgroup keys.
 inlined u64 file_key(struct inode *inode)
 {
 	u64 key = mix(mix(0, (u64)inode), BPF_CORE_READ(inode, i_ino));
@@ -16,7 +16,7 @@ inlined u64 file_key(struct inode *inode)
 	return mix(key, (u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation)) | 1ULL << 63;
 }
 
-// Notes an inode under the name in `dentry`, if it has one, and returns the dentry above.
+// Notes an inode under the name in `dentry`, if it has one, and returns the parent dentry.
 global u64 note_file_step(u64 inode_address, u64 dentry_address)
 {
 	struct inode *inode = (void *)inode_address;
@@ -47,13 +47,14 @@ inlined void note_file(struct inode *inode)
 		dentry = (void *)note_file_step((u64)BPF_CORE_READ(dentry, d_inode), (u64)dentry);
 }
 
-// Direct I/O carries the caller's buffer, which may be a mapping of some other file. A page of the
-// file itself is being filled or being written back.
+// Direct I/O carries the caller's buffer, which may be a mapping of some other file. A page-cache
+// page is told apart by its flags: locked and not up to date for a read, under writeback for a
+// write.
 inlined bool is_page_cache_io(struct page *page, u32 op)
 {
 	u64 flags = 0;
 
-	// The flags have had several types, but have always come first.
+	// The `flags` field has had several types, but has always been first in struct page.
 	bpf_probe_read_kernel(&flags, sizeof(flags), page);
 	if (op == REQ_OP_WRITE)
 		return flags >> bpf_core_enum_value(enum pageflags, PG_writeback) & 1;

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Merges need no probe: when a request completes, its chain of bios shows what it had become.
-// The bios' states are folded into that of the last one, which stays on the chain to the end.
+// Combines the states of a request's bios into one. Merges need no probe: when a request completes,
+// its chain of bios shows what was merged. The bios' states are folded into that of the last one,
+// which stays on the chain to the end.
 #pragma once
 
 #include "emit.h"
 #include "states.h"
 
-// Two nested loops verify far faster than one of the same reach.
+// Two nested loops of this many steps verify far faster than one loop of as many steps in all.
 #define CHAIN_STEPS 128
 
-// What stands in for a state that was never made. With a task filter, an unknown task is unwanted.
+// Marks an event whose state was never created at Q. Its task is unknown, so a task filter rejects
+// it.
 inlined void mark_start_unseen(struct block_event *event)
 {
 	event->flags = EVENT_START_UNSEEN | (filters_tasks() ? EVENT_UNWANTED : 0);
@@ -24,7 +26,7 @@ global int close_upper_row(u64 key, u64 now)
 
 	if (!event)
 		return 0;
-	// The pieces that were split off the front may still be out.
+	// The pieces that were split off the front may still be in flight.
 	if (BPF_CORE_READ(bio, bi_iter.bi_size) != event->bytes)
 		event->flags |= EVENT_END_UNSEEN;
 	emit(event, now);
@@ -32,7 +34,8 @@ global int close_upper_row(u64 key, u64 now)
 	return 0;
 }
 
-// The request is the earliest bio's, of those that the filters want if there is one.
+// A request is attributed to the submitter of its earliest bio, preferring bios that pass the
+// filters.
 inlined void fold_submitter(struct block_event *whole, const struct block_event *part)
 {
 	u16 part_unwanted = part->flags & EVENT_UNWANTED;
@@ -71,7 +74,7 @@ global int fold_state(u64 key, u64 last_key)
 	return 0;
 }
 
-// Folds one bio's state away, and returns the next bio's address.
+// Folds one bio's state into the last bio's and drops it. Returns the next bio's address.
 global u64 fold_bio(u64 key, u64 last_key, u64 now)
 {
 	struct block_event *part = find_state(key);

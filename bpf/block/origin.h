@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Where a bio came from: its file and its stack, as one number.
+// Encodes a bio's origin, which is its file and its stack, as one number.
 #pragma once
 
 #include "../stacks.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// The state of everything that is out, keyed by address. Sectors and tags are not unique.
+// The state of each bio and request in flight, keyed by address. Sectors and tags are not unique.
 //
 // A key's hash picks a slot in an array, which costs far less than a hash map. When another key
 // holds that slot, or the host cannot take and release one safely, the state goes to the spill map
@@ -29,10 +29,10 @@ struct {
 	__type(value, struct block_event);
 } spill SEC(".maps");
 
-// Both were full at some time.
+// Whether a state ever found no room in either its slot or the spill map.
 bool states_overflowed;
 
-// When the oldest I/O with a missed completion began, until the recorder takes it.
+// When the oldest I/O with a missed completion began. The recorder reads and clears this.
 u64 oldest_missed;
 
 inlined struct slot *slot_of(u64 key)
@@ -71,13 +71,14 @@ global int add_to_spill(u64 key)
 	return false;
 }
 
-// 0 stands for a stage that was not seen. Less 1, it wraps round to the latest time of all.
+// The earlier of two times, where 0 means "not seen": subtracting 1 wraps 0 round to the maximum.
 inlined u64 earliest(u64 a, u64 b)
 {
 	return a - 1 < b - 1 ? a : b;
 }
 
-// A request has one state that stands for it: the one that was issued. An empty flush never is.
+// Whether this state would have become a row. Of a request's states, only the issued one does. A
+// bio on a bio-based device is never issued, and neither is an empty flush.
 inlined bool stands_for_row(const struct block_event *event)
 {
 	return event->issued || (event->flags & EVENT_BIO) || (event->allocated && !event->bytes);
@@ -88,7 +89,7 @@ inlined void count_instead_of_row(enum tally_cause cause, const struct block_eve
 	add_to_tally(cause, event->disk, event->opf & REQ_OP_MASK, event->bytes);
 }
 
-// For a state whose I/O is known to have ended unseen.
+// Counts, once, a state whose I/O is known to have completed without the probe running.
 inlined void count_missed_completion(struct block_event *event)
 {
 	if (event->flags & EVENT_SETTLED)
@@ -131,7 +132,8 @@ inlined void drop_state(u64 key, struct block_event *event)
 	if (!slot)
 		return;
 	if (READ_NOW(slot->key) == key) {
-		// Its next owner clears it only after taking it, and must not seem to be old meanwhile.
+		// The slot's next owner clears it only after claiming it, and must not look like
+		// old I/O in between.
 		event->queued = event->issued = event->data_done = 0;
 		barrier();
 		READ_NOW(slot->key) = 0;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Whose a bio is. This runs at Q, the last point at which the current task is the one that asked.
+// Attributes a bio to a task and a cgroup. This runs at Q, the last point at which the current task
+// is the submitter.
 #pragma once
 
 #include "../cgroups.h"
@@ -14,7 +15,7 @@ struct cgroup_ref {
 struct current_cgroups {
 	// The task's cgroup in the v2 hierarchy. A kernel thread works for others, and gets none.
 	struct cgroup_ref own;
-	// Where its own I/O is charged.
+	// The io controller's css to which the task's own I/O is charged.
 	u64 io_css;
 };
 
@@ -50,12 +51,14 @@ inlined struct current_cgroups read_current_cgroups(bool with_io)
 struct bio_cgroups {
 	// For the `cgroup` column.
 	struct cgroup_ref shown;
-	// The submitter's v2 cgroup, if the bio is its own. --cgroup matches either.
+	// The submitter's v2 cgroup, if the bio is the submitter's own I/O. --cgroup matches either
+	// field.
 	struct cgroup_ref own;
 };
 
 // The kernel charges the nearest cgroup that has the io controller, which is often the root. For a
-// task's own I/O its own cgroup lies beneath that one and says more, so that is shown.
+// task's own I/O, the task's cgroup lies beneath the charged one and is more specific, so it is
+// shown instead.
 inlined struct bio_cgroups cgroups_of_bio(struct bio *bio)
 {
 	bool is_charged = bpf_core_field_exists(bio->bi_blkg) && bio->bi_blkg;
@@ -73,13 +76,13 @@ inlined struct bio_cgroups cgroups_of_bio(struct bio *bio)
 	is_v1 = charged->root->hierarchy_id;
 	if (!is_own)
 		cgroups = (struct bio_cgroups){};
-	// cgroup v1 charges all writeback to its root, which therefore says nothing.
+	// cgroup v1 charges all writeback to its root, so a charge to the v1 root is ignored.
 	if (is_v1 ? charged->self.serial_nr != 0 : !is_own)
 		cgroups.shown = (struct cgroup_ref){ address_of(charged), cgroup_key(charged->self.serial_nr) };
 	return cgroups;
 }
 
-// Returns whether the filters want this submitter.
+// Returns whether the submitter passes the filters, and if so notes its task and cgroup.
 global int note_submitter(u64 shown_cgroup, u64 own_cgroup)
 {
 	if (common.task_filter.pid_count && !pid_is_chosen(bpf_get_current_task()))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// What the block programs share with the recorder.
+// The types that the block programs share with the recorder.
 #pragma once
 
 #include "../wire.h"
@@ -25,25 +25,26 @@ struct kernel_facts {
 };
 
 enum event_flag {
-	// It is a bio on a bio-based device.
+	// The event is a bio on a bio-based device.
 	EVENT_BIO = 1,
-	// The filters do not want its task.
+	// The submitting task does not pass the filters.
 	EVENT_UNWANTED = 2,
 	EVENT_SPLIT = 4,
-	// Some of it began before it could be tracked.
+	// Part of the I/O began before it could be tracked.
 	EVENT_START_UNSEEN = 8,
-	// It ended at some unknown time after `done`.
+	// The I/O ended at some unknown time after `done`.
 	EVENT_END_UNSEEN = 16,
-	// Some of it has completed, so its bios are folded and `sector` and `bytes` are final.
+	// Part of the request has completed, so its bios are folded and `sector` and `bytes` are
+	// final.
 	EVENT_COMPLETING = 32,
-	// Its data completed before it could be tracked.
+	// The request's data completed before it could be tracked, so its size is unknown.
 	EVENT_SIZE_UNSEEN = 64,
-	// It has been written or counted, and only its state is left over.
+	// The event has been written or counted, and its state is only a leftover.
 	EVENT_SETTLED = 128,
 };
 
-// One bio while it is out, and one request once its bios are folded together. A time is on the
-// monotonic clock, and 0 if that stage was not seen.
+// One bio while it is in flight, and one request once its bios are folded together. A time is on
+// the monotonic clock, and 0 if that stage was not seen.
 struct block_event {
 	u64 queued;
 	u64 allocated;
@@ -51,12 +52,14 @@ struct block_event {
 	u64 issued;
 	// In a flush sequence, when its data completed.
 	u64 data_done;
-	// When it ended. Until then, the address of its request once that is known.
+	// When the I/O ended. While it is in flight, the address of its request, once that is
+	// known.
 	u64 done;
 	u64 sector;
-	// Its file's key or its stack's id, whichever is recorded. With both, the key of an origin_note.
+	// The file's key or the stack's id, whichever is recorded. With both, the key of an
+	// origin_note.
 	u64 origin;
-	// These two are keys to notes, and 0 if unknown.
+	// Keys into `disk_notes` and `name_notes`, or 0 if unknown.
 	u32 disk;
 	u32 cgroup;
 	u32 pid;
@@ -72,13 +75,13 @@ struct block_event {
 	u16 requeues;
 };
 
-// The usual event in two thirds of the bytes: one bio, followed from Q, to which nothing out of the
-// ordinary happened. Most of a ring's cost is in bringing its memory into the cache.
+// The common case of block_event in two thirds of the bytes: one bio, followed from Q, with no
+// error, requeue, flag or origin. Most of a ring's cost is in bringing its memory into the cache.
 struct plain_event {
 	u64 queued;
 	u64 sector;
 	u64 comm[2];
-	// Each is 1 more than its time since `queued`, and 0 if that stage was not seen.
+	// Each stage's time since `queued`, plus 1, or 0 if that stage was not seen.
 	u32 allocated;
 	u32 inserted;
 	u32 issued;
@@ -91,11 +94,11 @@ struct plain_event {
 	u32 opf;
 };
 
-// Two cache lines in the table of what is out.
+// One entry in the table of in-flight I/O. It fills two cache lines.
 struct slot {
 	// The address of the bio, or of a request that has none. 0 if the slot is free.
 	u64 key;
-	// How many keys that belong here are in the spill map instead.
+	// How many keys that hash to this slot are in the spill map instead.
 	u64 spilled;
 	struct block_event event;
 };
@@ -111,11 +114,11 @@ struct sector_range {
 };
 
 struct disk_choice {
-	// The partitions to keep, up to the first empty one. None means the whole disk.
+	// The partitions to keep, up to the first empty range. No ranges means the whole disk.
 	struct sector_range partitions[MAX_PARTITIONS];
 };
 
-// An event has room for only one of these.
+// Holds both a file and a stack, since an event's `origin` has room for only one.
 struct origin_note {
 	u64 file;
 	u64 stack;

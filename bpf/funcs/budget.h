@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Counts what the probes cost, and the CPU time of the threads that pay. The recorder judges both.
+// Counts the time that the probes cost and the CPU time of the probed threads. The recorder
+// compares the two for --func-budget.
 #pragma once
 
 #include "calls.h"
@@ -10,7 +11,7 @@ setting bool has_budget;
 
 u64 probe_cost_ns[MAX_FUNCTIONS];
 u64 target_cpu_ns;
-// A bit for each function whose probes the recorder is taking out.
+// A bit for each function whose probes the recorder is removing.
 u64 removed_functions;
 
 inlined bool is_removed(u32 function)

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Each thread's open calls. A call is known by its stack pointer, which is the same at its first
-// instruction and at its return, even after tail calls.
+// Tracks each thread's open calls. A call is identified by its stack pointer, which is the same at
+// its first instruction and at its return, even after tail calls.
 #pragma once
 
 #include "../threads.h"
 #include "sites.h"
 
-// It must be less than the size of a task_struct.
+// Must be less than the size of a task_struct, since `states` is keyed by task address plus depth.
 #define MAX_DEPTH 1024
 
 enum ending {
@@ -17,11 +17,11 @@ enum ending {
 	ENDING_STOP,
 };
 
-// A time is on the monotonic clock, and 0 if that was not seen.
+// One call of a probed function. Times are on the monotonic clock, and 0 if not seen.
 struct call {
 	struct thread_ref thread;
 	u64 entered;
-	// When it returned or, failing that, last reached a departure.
+	// When the call returned or, failing that, last reached a departure.
 	u64 left;
 	u64 sp;
 	u64 return_address;
@@ -31,20 +31,21 @@ struct call {
 };
 
 struct nest {
-	// Of the outermost open call that there was no room for, or 0.
+	// The stack pointer of the outermost open call that there was no room for, or 0.
 	u64 lost_sp;
 	// The thread's CPU time when the budget last counted it, or 0.
 	u64 cpu_ns;
-	// As the recorder's PID namespace numbers the thread, or 0.
+	// The thread's ID in the recorder's PID namespace, or 0.
 	u32 seen_tid;
 	u32 depth;
-	// How many entries it has in `states`.
+	// How many entries the thread has in `states`.
 	u32 stored;
-	// Its stack no longer shows what was open at the stop.
+	// Set if the thread has returned since recording stopped, so that its stack no longer shows
+	// which calls were open at the stop.
 	u32 returned_since_stop;
 };
 
-// By task.
+// Keyed by task address.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -52,7 +53,8 @@ struct {
 	__type(value, struct nest);
 } nests SEC(".maps");
 
-// By task plus depth. An entry lasts as long as its thread, which saves an update and a delete each time.
+// Keyed by task address plus depth. An entry lasts as long as its thread, which saves an update and
+// a delete each time.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -119,8 +121,8 @@ inlined bool returns_to(struct call *call, u64 address)
 	return address == call->return_address || !address || address == trampoline();
 }
 
-// Closes the innermost call if the thread, now at `sp`, has left it unseen. A call at that very `sp`
-// lives on only if its function is among `jumpers`.
+// Closes the innermost call if the thread, now at `sp`, has left it without a return being seen. A
+// call at exactly `sp` stays open only if its function is among `jumpers`.
 global int close_if_abandoned(u64 sp, u64 return_address, u64 jumpers)
 {
 	struct nest *nest = own_nest();
@@ -155,7 +157,7 @@ global int close_if_returning(u64 sp, u64 now)
 	return nest->depth;
 }
 
-// One return ends a call and all that reached it by tail calls.
+// One return ends a call and all the calls that reached it by tail calls.
 global int close_returning(u64 sp, u64 now)
 {
 	for (int i = 0; i < MAX_DEPTH && close_if_returning(sp, now); i++)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Names each process that may need the probes opened for it. The recorder opens them.
+// Reports each process that may need probes opened for it. The recorder opens them.
 #pragma once
 
 #include "../threads.h"
@@ -8,7 +8,7 @@
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 1
 
 enum arrival {
-	// It has inherited the probes from its parent.
+	// The process has inherited the probes from its parent.
 	ARRIVAL_FORKED,
 	ARRIVAL_JOINED_CGROUP,
 	// The kernel drops a task's perf events when an exec changes its privileges.
@@ -19,7 +19,7 @@ enum arrival {
 
 struct newcomer {
 	u64 time;
-	// As the recorder's PID namespace numbers it.
+	// The task's ID in the recorder's PID namespace.
 	u32 id;
 	enum arrival arrival;
 };

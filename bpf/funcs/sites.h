@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Tells which probed instruction a thread has reached, and where its stack stands.
+// Tells which probed instruction (site) a thread has reached, and reads its return address.
 //
-// Linux 5.10 passes a program nothing that names its probe. But an instruction's place in its page is
-// the same wherever its file is mapped. Sites that share a place get different copies of the program,
-// called lanes, so lane and place name a site.
+// Linux 5.10 passes a program nothing that identifies its probe. But an instruction's offset in its
+// page (its place) is the same wherever its file is mapped. Sites that share a place get different
+// copies of the program, called lanes, so lane and place together identify a site.
 #pragma once
 
 #include "../common.h"
@@ -16,7 +16,7 @@ enum role {
 	ROLE_RETURN = 2,
 	// A jump that may leave for code without probes.
 	ROLE_DEPARTURE = 4,
-	// It follows a call of a function that has a departure.
+	// The instruction after a call to a function that has a departure.
 	ROLE_LANDING = 8,
 };
 
@@ -25,7 +25,8 @@ struct site {
 	u64 jumpers;
 	// What one hit costs the thread.
 	u64 cost_ns;
-	// The function that it lies in or, for a landing alone, that was called.
+	// The function that contains the site or, if the site is only a landing, the function
+	// called.
 	u32 function;
 	enum role roles;
 };
@@ -53,7 +54,7 @@ struct mm_struct___with_uprobes {
 
 #pragma clang attribute pop
 
-// What a uretprobe, ours or another tool's, puts in the place of a return address.
+// The address with which a uretprobe, ours or another tool's, replaces a return address.
 inlined u64 trampoline(void)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -68,7 +69,7 @@ inlined u64 trampoline(void)
 #define instruction_of(registers) ((registers)->ip)
 #define return_address_of(registers) return_address_at((registers)->sp)
 
-// 0 if it cannot be read.
+// Returns 0 if the stack cannot be read.
 inlined u64 return_address_at(u64 sp)
 {
 	u64 address = 0;
@@ -81,9 +82,9 @@ inlined u64 return_address_at(u64 sp)
 
 #define POPPED_BY_RETURN 0
 #define instruction_of(registers) ((registers)->pc)
-// The high bits may hold a signature.
+// The high bits may hold a pointer authentication code.
 #define return_address_of(registers) ((registers)->regs[30] << 16 >> 16)
-// Each function saves it where it likes.
+// On arm64 each function saves its return address at an offset of its own, so it cannot be read.
 #define return_address_at(sp) 0
 
 #endif

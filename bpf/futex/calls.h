@@ -57,14 +57,14 @@ enum command {
 
 enum phase { OUTSIDE, INSIDE, NOT_SAMPLED };
 
-// A time is on the monotonic clock.
+// One futex call. Times are on the monotonic clock.
 struct call {
 	struct thread_ref thread;
-	// 0 if that was not seen.
+	// 0 if the call's entry was not seen.
 	u64 began;
 	u64 ended;
 	u64 stack;
-	// 0 if it could not be read.
+	// The futex's address, or 0 if it could not be read.
 	u64 address;
 	// The second futex, or futex_waitv's list.
 	u64 address2;
@@ -72,7 +72,7 @@ struct call {
 	s32 returned;
 	// What a wait expects, or how many threads to wake.
 	u32 value;
-	// For a wait, the futex at the return. For WAKE_OP, how many more to wake.
+	// For a wait, the futex's value at the return. For WAKE_OP, how many more to wake.
 	u32 value2;
 	u32 owner_tid;
 	s16 priority;
@@ -91,7 +91,7 @@ struct listed_futex {
 	u32 reserved;
 };
 
-// All that other system calls pay for.
+// A cheap first test, which is all that other system calls pay for.
 inlined bool may_be_futex(u32 number)
 {
 	if (number < NR_FUTEX_32_TIME64)
@@ -100,7 +100,7 @@ inlined bool may_be_futex(u32 number)
 	       number - NR_FUTEX_WAKE <= NR_FUTEX_REQUEUE - NR_FUTEX_WAKE;
 }
 
-// Its numbers and registers are not those above.
+// A 32-bit system call has different numbers and registers from those defined above.
 inlined bool is_32_bit_call(u64 task, u32 number)
 {
 #if defined(__TARGET_ARCH_x86)
@@ -114,8 +114,9 @@ inlined bool is_32_bit_call(u64 task, u32 number)
 #endif
 }
 
-// The call that restart_syscall resumes. The registers still hold its arguments, and the restart
-// block is a union in which poll and nanosleep never leave this address with such flags.
+// The number of the futex call that restart_syscall resumes, or 0. The registers still hold its
+// arguments. The restart block is a union, but poll and nanosleep never leave this address and such
+// flags in it.
 inlined u32 resumed_call(u64 task, const u64 *arguments)
 {
 	u32 command = arguments[1] & FUTEX_COMMAND_MASK;

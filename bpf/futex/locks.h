@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Which lock an address is, and notes on where it lies, taken while its process still exists.
+// Identifies the lock at a futex address, and notes its mapping and file while its process still
+// exists.
 #pragma once
 
 #include "../tasks.h"
@@ -16,21 +17,22 @@
 struct place {
 	// A key to `files`.
 	u64 file;
-	// For a global that starts as zeroes, this may be past the file's data.
+	// The offset in the file. For a zero-initialised global, it may be past the file's data.
 	u64 offset;
 	// The file's mapping.
 	u64 start;
 	u64 end;
-	// As the recorder's PID namespace numbers it, or 0.
+	// The process's ID in the recorder's PID namespace, or 0.
 	u64 pid;
 };
 
 struct file_note {
 	u64 inode;
 	u64 size;
-	// Of `names`. 0 until they are all there.
+	// The bytes used in `names`, or 0 until the path is complete.
 	u64 length;
-	// Its path from the process's root, last name first. Each ends with a 0.
+	// The file's path from the process's root, last component first. Each component ends with a
+	// NUL.
 	u8 names[PATH_BYTES + NAME_BYTES];
 };
 
@@ -52,7 +54,7 @@ struct file_note blank_file_note;
 u64 recently_placed[4096];
 u64 mappings_not_found;
 
-// Returns where the next name goes.
+// Appends one path component, and returns the offset for the next.
 global u64 add_name(u64 key, u64 at, u64 address)
 {
 	struct file_note *note = lookup(&files, &key);
@@ -128,14 +130,15 @@ global int note_file(u64 key, u64 task, u64 address)
 	return 0;
 }
 
-// Returns LOCK_IS_PLACED if it lies in a shared file, or perhaps in a global.
+// Returns LOCK_IS_PLACED if the lock lies in a shared file mapping, or may be a global variable.
 global u64 note_place(u64 lock, u64 task_address, u64 address)
 {
 	struct task_struct *task = (void *)task_address;
 	struct vm_area_struct *vma = mapping_at(task, address);
 	struct place place;
 
-	// Globals that start as zeroes run on into the anonymous memory after their file's.
+	// Zero-initialised globals (.bss) extend into the anonymous mapping that follows their
+	// file's.
 	if (vma && !BPF_CORE_READ(vma, vm_file))
 		vma = mapping_at(task, BPF_CORE_READ(vma, vm_start) - 1);
 	if (!vma || !BPF_CORE_READ(vma, vm_file))
@@ -160,7 +163,7 @@ inlined u64 lock_id(u64 memory, u64 offset)
 	return (hash ^ hash >> 32) & ~LOCK_BITS;
 }
 
-// As for the kernel, a futex is shared only if both the call and the memory are.
+// As in the kernel, a futex is shared only if both the call and the memory are.
 global u64 identify_lock(u64 task_address, u64 address, u32 is_private)
 {
 	struct task_struct *task = (void *)task_address;

@@ -74,7 +74,7 @@ global u64 look_for_mapping(u64 mm, u64 address)
 {
 	struct vm_area_struct *vma;
 
-	// Linux 6.1 moved them to a maple tree.
+	// Linux 6.1 moved the mappings from a red-black tree to a maple tree.
 	if (bpf_core_field_exists(struct mm_struct___with_rb, mm_rb))
 		vma = (void *)walk_rb((void *)mm, address);
 	else
@@ -84,7 +84,7 @@ global u64 look_for_mapping(u64 mm, u64 address)
 	return BPF_CORE_READ(vma, vm_start) <= address && address < BPF_CORE_READ(vma, vm_end) ? (u64)vma : 0;
 }
 
-// A walk can go astray while the tree is rebalanced.
+// Tries twice, since a lockless walk can fail while the tree is being rebalanced.
 inlined struct vm_area_struct *mapping_at(struct task_struct *task, u64 address)
 {
 	u64 mm = (u64)BPF_CORE_READ(task, mm);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Who holds a PI lock. The futex has its thread ID, as the waiter's PID namespace numbers it.
+// Finds the owner of a PI lock. The futex holds the owner's thread ID in the waiter's PID
+// namespace.
 #pragma once
 
 #include "../tasks.h"
@@ -16,7 +17,7 @@ inlined bool is_tree_node(u64 entry)
 	return (entry & 3) == 2;
 }
 
-// The address of its task, or 0.
+// Returns the address of the owner's task_struct, or 0.
 global u64 find_owner(u64 waiter, u32 futex_value)
 {
 	struct task_struct *task = (void *)waiter;
