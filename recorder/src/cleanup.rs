@@ -16,7 +16,8 @@ use crate::terminal;
 const PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// Runs `undo` when it is dropped. If the recorder dies first, a process that waits for that runs it.
+/// Runs `undo` when it is dropped. If the recorder dies first, a forked janitor process runs it
+/// instead.
 pub struct Cleanup {
     undo: Box<dyn Fn() -> Result<()> + Send>,
     to_janitor: PipeWriter,
@@ -29,7 +30,8 @@ impl Cleanup {
         undo: impl Fn() -> Result<()> + Send + 'static,
     ) -> Result<Self> {
         let (from_recorder, to_janitor) = io::pipe()?;
-        // It forks twice, since the recorder's descendants pass for COMMAND's.
+        // Fork twice, so that the janitor is not a descendant of the recorder: those count as
+        // COMMAND's.
         // SAFETY: glibc keeps its allocator usable in a child, and `undo` takes no other lock.
         match unsafe { fork() }.context("cannot start a process to clean up")? {
             ForkResult::Parent { child } => drop(waitpid(child, None)?),
@@ -55,7 +57,7 @@ impl Drop for Cleanup {
 }
 
 fn janitor(mut from_recorder: PipeReader, kept: Option<RawFd>, undo: &dyn Fn() -> Result<()>) {
-    // A signal to the recorder's process group must not end it too.
+    // A signal to the recorder's process group must not end the janitor too.
     let _ = (setsid(), prctl::set_name(c"iotape-cleanup"));
     close_all_but(Vec::from_iter(kept.into_iter().chain([from_recorder.as_raw_fd()])));
     if from_recorder.read_exact(&mut [0]).is_err() {
@@ -63,12 +65,13 @@ fn janitor(mut from_recorder: PipeReader, kept: Option<RawFd>, undo: &dyn Fn() -
     }
 }
 
-/// The others would keep the recorder's probes attached, and its output open.
+/// Inherited descriptors would keep the recorder's probes attached, and its output open.
 fn close_all_but(mut kept: Vec<RawFd>) {
     kept.sort_unstable();
     let mut first = 0;
     for fd in kept.into_iter().chain([RawFd::MAX]) {
-        // SAFETY: this process never again uses or drops what owns them. An empty range is refused.
+        // SAFETY: this process never again uses or drops the owners of these descriptors. An empty
+        // range is refused.
         unsafe { libc::syscall(libc::SYS_close_range, first, (fd - 1).max(0), 0) };
         first = fd.saturating_add(1);
     }

@@ -7,7 +7,7 @@ use nix::time::{ClockId, clock_gettime};
 
 #[derive(Clone, Copy)]
 pub struct Clock {
-    /// From this process's monotonic clock to the Unix epoch.
+    /// The offset from this process's monotonic clock to the Unix epoch.
     to_epoch: i64,
     /// How far a time namespace sets this process's clock ahead of the one that BPF reads.
     ahead_of_kernel: i64,
@@ -26,7 +26,7 @@ impl Clock {
         read(ClockId::CLOCK_MONOTONIC) + self.to_epoch
     }
 
-    /// The present as a BPF program would read it.
+    /// The current time as a BPF program would read it.
     pub fn kernel_now(self) -> u64 {
         (read(ClockId::CLOCK_MONOTONIC) - self.ahead_of_kernel) as u64
     }

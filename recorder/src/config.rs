@@ -1,4 +1,5 @@
-//! What to record and how, with every default applied. Nothing beneath the command line sees more.
+//! What to record and how, with every default applied. Code outside `cli` sees only this, not the
+//! arguments.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -17,7 +18,7 @@ pub struct Config {
     pub host: Option<String>,
     pub user: Option<String>,
 
-    /// Empty if there is none.
+    /// Empty if there is no COMMAND.
     pub command: Vec<OsString>,
     pub sync: bool,
     pub own_cgroup: bool,
@@ -100,7 +101,8 @@ impl Config {
         !self.pids.is_empty() || self.cgroup.is_some()
     }
 
-    /// The sources that follow threads take COMMAND's, unless --pid or --cgroup names others.
+    /// Whether the sources that follow threads follow COMMAND's. They do unless --pid or --cgroup
+    /// is given.
     pub fn follows_command(&self) -> bool {
         !self.command.is_empty() && !self.filters_tasks()
     }

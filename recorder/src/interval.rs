@@ -1,4 +1,4 @@
-//! An interval between its end and its way to the output.
+//! An interval that has ended, but has not yet been sent to the output.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -13,7 +13,8 @@ pub struct PendingInterval {
     pub interval: IntervalMeta,
     pub segments: Vec<Entry>,
     pub named: LookupRows,
-    /// The interval waits for each of these, while draining goes on.
+    /// Segments that other threads are still making. The interval waits for them while draining
+    /// goes on.
     pub late: Vec<Receiver<Result<DeferredSegments>>>,
     pub losses: Losses,
 }
@@ -39,7 +40,8 @@ impl PendingInterval {
         self.segments.iter().map(|segment| segment.bytes.len() as u64).sum()
     }
 
-    /// Takes in the late parts that come within `longest`, and returns whether that is all.
+    /// Collects the deferred segments, waiting up to `longest` for each. Returns whether all have
+    /// arrived.
     pub fn complete(
         &mut self,
         longest: Duration,
@@ -65,7 +67,8 @@ impl PendingInterval {
     }
 
     pub fn into_segments(self) -> Result<Vec<Entry>> {
-        // Loss goes out first, so that no kill leaves rows without word of what they lack.
+        // The loss segment is written first, so that a kill never leaves rows without the record of
+        // their gaps.
         let mut segments = vec![self.losses.into_segment(self.interval)?];
         segments.extend(self.named.segments(self.interval)?);
         segments.extend(self.segments);

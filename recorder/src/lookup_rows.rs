@@ -1,4 +1,4 @@
-//! What an interval's rows name, and the `tasks` and `cgroups` tables that describe it.
+//! Builds the `tasks` and `cgroups` tables, which describe what an interval's rows refer to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use crate::bpf::{NameMaps, text_of};
 use crate::clock::Clock;
 use crate::host::workload::Workload;
 
-/// What one source's open segments name.
+/// The processes, cgroups and stacks that one source's open segments refer to.
 #[derive(Default)]
 pub struct ReferencedIds {
     pub pids: BTreeSet<u32>,
@@ -20,7 +20,7 @@ pub struct ReferencedIds {
 }
 
 impl ReferencedIds {
-    /// The cell for an id from a BPF program, where 0 is none.
+    /// Records a stack id from a BPF program, and returns its cell. The id 0 means no stack.
     #[inline]
     pub fn stack(&mut self, id: u64) -> Option<i64> {
         let id = (id != 0).then_some(id as i64)?;
@@ -58,7 +58,7 @@ impl LookupRows {
         Ok(())
     }
 
-    /// Where both describe a task, this one counts.
+    /// Where both describe a task, `self` wins.
     pub fn merge(&mut self, mut other: Self) {
         other.tasks.append(&mut self.tasks);
         self.tasks = other.tasks;

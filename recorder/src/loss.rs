@@ -53,12 +53,12 @@ impl Losses {
         }
     }
 
-    /// Adds to the totals alone.
+    /// Adds to the totals only, without a row in the `loss` table.
     pub fn count(&mut self, cause: LossCause, count: u64) {
         *self.by_cause.entry(cause).or_default() += count;
     }
 
-    /// Those noted since the last call. The totals stay.
+    /// Takes the losses added since the last call. The totals stay.
     pub fn take_open(&mut self) -> Self {
         Self { open: mem::take(&mut self.open), ..Self::default() }
     }

@@ -21,7 +21,7 @@ use crate::terminal;
 
 /// How often the rings are drained, unless one fills sooner. Waking costs as much as many rows.
 const TICK: Duration = Duration::from_millis(100);
-/// How long I/O that is out at the stop may take to finish, before it is `unfinished`.
+/// How long I/O that is in flight at the stop may take to finish, before it is `unfinished`.
 const GRACE: Duration = Duration::from_millis(200);
 const SHORT_WAIT: Duration = Duration::from_millis(5);
 
@@ -60,7 +60,8 @@ impl Run {
         let identity =
             user.filter(|_| !config.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
         let shared = Shared::new();
-        // The sources come first, so that a host that cannot record keeps what --force would replace.
+        // Load the sources before opening the output, so that --force deletes nothing on a host
+        // that cannot record.
         let sources = load_chosen(config, &shared)?;
         for waker in sources.iter().flat_map(|source| source.wakers()) {
             // A ring is readable nearly always, so only its wake-ups count.
@@ -83,7 +84,8 @@ impl Run {
         let mut live = is_live.then(LiveLine::new);
         let ending = self.follow(&mut tape, limits, live.as_mut())?;
         self.stop(&mut tape, ending.clone())?;
-        // Only now, since erasing it waits for a terminal that may be blocked.
+        // Dropped only after the stop, since erasing the line waits for a terminal that may be
+        // blocked.
         drop(live);
         progress::summarise(tape.totals(), tape.losses(), &ending.detail, config.folder.as_deref());
         Ok(())
@@ -121,8 +123,8 @@ impl Run {
         self.flush(tape)
     }
 
-    /// Waits for the output to catch up. A stalled reader could hold it for ever, so after a second
-    /// of that a signal gives up.
+    /// Waits for the output to catch up. A stalled reader could block this for ever, so after one
+    /// second a signal aborts the wait.
     fn flush(&mut self, tape: &mut Tape) -> Result<()> {
         let patience = Instant::now() + Duration::from_secs(1);
         while !tape.flush(SHORT_WAIT)? {
@@ -133,7 +135,7 @@ impl Run {
         Ok(())
     }
 
-    /// The command gets the signal too.
+    /// Returns an ending if a stop signal has arrived, and passes the signal on to the command.
     fn signalled(&mut self) -> Result<Option<Ending>> {
         let Some(stop) = self.signals.take()? else { return Ok(None) };
         self.command.iter().for_each(|command| command.pass_on(&stop));

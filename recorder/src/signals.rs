@@ -11,14 +11,15 @@ pub struct Signals(SignalFd);
 
 pub struct StopSignal {
     pub signal: Signal,
-    /// The terminal sent it, and so COMMAND has it too.
+    /// Whether the terminal sent the signal, in which case COMMAND has received it too.
     pub from_terminal: bool,
 }
 
 impl Signals {
-    /// Must come before any thread starts, since threads inherit what is blocked.
+    /// Must be called before any thread starts, since threads inherit the signal mask.
     pub fn catch() -> Result<Self> {
-        // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide children's statuses.
+        // SAFETY: this installs no handler. A caller that ignores SIGCHLD would hide
+        // children's statuses.
         unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         // Blocking SIGXFSZ turns a file size limit into an ordinary write error.
         let mut caught = Signal::SIGINT | Signal::SIGTERM | Signal::SIGCHLD | Signal::SIGXFSZ;

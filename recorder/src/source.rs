@@ -1,4 +1,4 @@
-//! What a source of events must do.
+//! The `Source` trait, which every source of events implements.
 
 use std::os::fd::BorrowedFd;
 
@@ -17,7 +17,7 @@ pub struct ByteBudget {
 }
 
 pub trait Source {
-    /// Descriptors that signal when [`Self::drain`] should not wait for its turn.
+    /// Descriptors that signal when [`Self::drain`] should run before the next tick.
     fn wakers(&self) -> Vec<BorrowedFd<'_>> {
         Vec::new()
     }
@@ -40,24 +40,24 @@ pub trait Source {
         Ok(false)
     }
 
-    /// Closes one segment of each of its tables, and describes itself.
+    /// Closes one segment of each of its tables, and updates the source's entry in the manifest.
     fn close_segments(
         &mut self,
         closing: &mut PendingInterval,
         manifest: &mut Manifest,
     ) -> Result<()>;
 
-    /// Lets no new event begin.
+    /// Stops following new events. Events that have begun may still finish.
     fn stop(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// After [`Self::stop`], whether any event that began in time is worth waiting for.
+    /// After [`Self::stop`], whether any event that began before the stop may still finish.
     fn is_waiting(&mut self) -> Result<bool> {
         Ok(false)
     }
 
-    /// Takes in everything that is left, finished or not.
+    /// Collects every event that is left, finished or not.
     fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         self.drain(room, losses)
     }

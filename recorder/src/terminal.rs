@@ -1,4 +1,4 @@
-//! What the recorder tells its user goes to standard error, since a recording may go to the other.
+//! Prints messages to standard error, since standard output may carry the recording.
 
 use std::io::{Write, stderr};
 

@@ -1,4 +1,4 @@
-//! Asks the running kernel's BTF what CO-RE cannot.
+//! Reads from the running kernel's BTF the facts that CO-RE cannot query.
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ impl KernelTypes {
         ))
     }
 
-    /// The values of these enumerators, whichever enum holds each. Several have no enum to name.
+    /// The values of these enumerators, whichever enum holds each. Several are in anonymous enums.
     pub fn enumerators<const N: usize>(&self, names: [&str; N]) -> [Option<u32>; N] {
         let mut values = [None; N];
         for members in self.0.type_by_kind::<Enum<'_>>() {
@@ -44,7 +44,7 @@ impl KernelTypes {
         Ok(pointer.is_some_and(|it| it.referenced_type().name().is_some_and(|found| found == name)))
     }
 
-    /// As bpf/switch.h asks.
+    /// Whether sched_switch has the prev_state argument, for the setting in bpf/switch.h.
     pub fn switch_has_prev_state(&self) -> Result<bool> {
         Ok(self.arguments("sched_switch")?.len() >= 4)
     }
@@ -56,7 +56,7 @@ impl KernelTypes {
         let function = function.with_context(|| {
             format!("this kernel has no tracepoint {tracepoint}: it needs CONFIG_BPF_EVENTS")
         })?;
-        // Before the tracepoint's own arguments comes one for the kernel's use.
+        // The first argument is the kernel's private data pointer, not one of the tracepoint's own.
         Ok(function.iter().skip(1).map(|argument| argument.ty).collect())
     }
 }

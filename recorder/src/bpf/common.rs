@@ -14,7 +14,7 @@ use crate::host::proc::{exists, no_such_process};
 /// An LRU map evicts early unless it has well over this many entries for each CPU.
 const LRU_PER_CPU: u32 = 256;
 
-/// Where an object is opened. The programs last as long as the process does.
+/// Storage for an opened BPF object. It is leaked, since the programs last as long as the process.
 pub fn storage() -> &'static mut MaybeUninit<OpenObject> {
     Box::leak(Box::new(MaybeUninit::uninit()))
 }
@@ -30,7 +30,7 @@ pub struct Common {
 }
 
 impl Common {
-    /// Comes before the object is loaded, and [`Self::install`] after.
+    /// Call this before the object is loaded, and [`Self::install`] after.
     pub fn prepare(
         open: &mut OpenObject,
         config: &Config,

@@ -1,4 +1,4 @@
-//! What only trying can tell of the kernel's BPF.
+//! Detects BPF features that can be found only by trying to load a program.
 
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::ptr;
@@ -10,7 +10,7 @@ use libbpf_rs::libbpf_sys::{
 
 const STACK: u8 = 10;
 
-/// It came in Linux 5.12, but to arm64 only in 5.18.
+/// BPF compare-and-swap came in Linux 5.12, but to arm64 only in 5.18.
 pub fn has_compare_and_swap() -> bool {
     let instruction = |code: u32, destination, off, imm: u32| {
         let mut instruction =

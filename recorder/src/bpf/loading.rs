@@ -10,7 +10,8 @@ const CAP_SYS_ADMIN: u64 = 1 << 21;
 const CAP_PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
 const LOG_VARIABLE: &str = "IOTAPE_BPF_LOG";
 
-/// Also quietens libbpf, whose warnings run to thousands of lines.
+/// Fails without the capabilities that BPF needs. Also silences libbpf, whose warnings run to
+/// thousands of lines.
 pub fn check_privileges() -> Result<()> {
     let held = Process::myself()?.status()?.capeff;
     ensure!(
@@ -25,7 +26,7 @@ pub fn check_privileges() -> Result<()> {
 
 pub fn explain_failure(error: libbpf_rs::Error) -> Error {
     let said = format!("{error:#}");
-    // libbpf-rs gives the number only in its text.
+    // libbpf-rs gives the errno only in the error's text.
     let errno =
         said.rsplit_once("(os error ").and_then(|(_, rest)| rest.strip_suffix(')')?.parse().ok());
     let remedy = match errno.unwrap_or(0) {

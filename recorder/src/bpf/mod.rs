@@ -1,4 +1,4 @@
-//! What every BPF source needs from the kernel and from libbpf.
+//! The loading, maps and ring buffers that all BPF sources share.
 
 mod btf;
 mod common;

@@ -6,7 +6,7 @@ use libbpf_rs::{MapHandle, Object};
 use super::wire::{NameNote, TaskNote};
 use super::{lookup, map_named, text_of};
 
-/// More than the programs ever note, in case stale notes form a loop.
+/// Deeper than any path that the programs ever note, in case stale notes form a loop.
 const DEEPEST_PATH: usize = 64;
 
 pub struct NameMaps {

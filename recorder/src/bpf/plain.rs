@@ -1,4 +1,4 @@
-//! Moves wire structs in and out of the kernel's bytes.
+//! Converts wire structs to and from the bytes that the kernel reads and writes.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,4 @@
-//! Running a loaded program by hand, and reading what the kernel counts about one.
+//! Runs a loaded program directly, and reads the kernel's statistics on programs.
 
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
@@ -24,7 +24,7 @@ pub fn run_once(program: &ProgramMut<'_>, arguments: &[u64]) -> Result<u32> {
 
 #[derive(Default)]
 pub struct ProgramStats {
-    /// 0 unless someone has turned the kernel's BPF statistics on.
+    /// Total run time. 0 unless the kernel's BPF statistics are turned on.
     run_ns: u64,
     /// Runs that the kernel skipped, because the program was already running on that CPU.
     skipped_runs: u64,

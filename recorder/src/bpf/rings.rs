@@ -1,7 +1,8 @@
 //! The reading side of the ring buffers, one for each CPU.
 //!
 //! libbpf's reader tells the kernel of its progress after every record, which bounces a cache line
-//! between the two, and starves later rings while an early one stays busy. This one does neither.
+//! between the two, and starves later rings while an early one stays busy. This reader does
+//! neither.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -22,14 +23,14 @@ use super::{bytes_of, explain_failure};
 /// Beyond this many CPUs, the rings together get no larger by default.
 const MAX_CPUS: u64 = 32;
 const MAX_TOTAL: ByteSize = ByteSize::gib(2);
-/// How much is read between two reports to the kernel, which free that space.
+/// How many bytes are read between updates of the consumer position, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
 const RINGS_AT_ONCE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct RingPlan {
     pub count: u32,
-    /// Of each: a power of two, and at least a page.
+    /// The size of each ring: a power of two, and at least a page.
     pub bytes: u32,
 }
 
@@ -59,8 +60,8 @@ impl RingPlan {
     }
 }
 
-/// A host may have more CPUs than the recorder may open files, so no ring keeps a descriptor. Its
-/// mappings keep it alive, and in `waker`.
+/// A host may have more CPUs than the recorder may open files, so no ring keeps a descriptor. A
+/// ring's memory mappings keep it alive, and keep it registered in `waker`.
 pub struct Rings {
     rings: Vec<Ring>,
     /// The map of rings, by CPU, that the programs use.
@@ -69,9 +70,10 @@ pub struct Rings {
 }
 
 impl Rings {
-    /// `name` is that of the programs' map, which takes on the name of the one that replaces it.
+    /// `name` must be the name of the programs' own map, since libbpf renames that map after the
+    /// one that replaces it.
     pub fn create(name: &str, plan: RingPlan) -> Result<Self> {
-        // Linux 5.10 wants each ring to be as large as the model.
+        // Linux 5.10 wants each ring to be as large as the inner map's template, `model`.
         let model = Ring::new_map(plan.bytes)?;
         let by_cpu = create_map(MapType::ArrayOfMaps, name, 4, plan.count, Some(&model))?;
         let waker = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
@@ -83,7 +85,8 @@ impl Rings {
             Ring::map(&map, plan.bytes).context("cannot map a ring buffer: lower --buffer")
         };
         let mut rings = Vec::new();
-        // Each update waits milliseconds for an RCU grace period, and threads wait for the same one.
+        // Each update waits milliseconds for an RCU grace period, so the updates run in parallel
+        // threads, which share one wait.
         for cpus in Vec::from_iter(0..plan.count).chunks(RINGS_AT_ONCE) {
             thread::scope(|scope| -> Result<()> {
                 for adding in Vec::from_iter(cpus.iter().map(|cpu| scope.spawn(|| add(cpu)))) {
@@ -104,7 +107,7 @@ impl Rings {
         self.waker.0.as_fd()
     }
 
-    /// Passes on every record that is whole by now.
+    /// Passes every record that has been committed so far to `take`.
     pub fn drain(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.rings.iter_mut().try_for_each(|ring| ring.drain(&mut take))
     }

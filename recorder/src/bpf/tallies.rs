@@ -12,7 +12,7 @@ use super::{bytes_of, from_bytes};
 pub enum DropKind {
     Filtered,
     Lost(LossCause),
-    /// The row is there, without its stack.
+    /// The row was written, but without its stack.
     StackLost,
     Diagnostic(Diagnostic),
 }
@@ -50,7 +50,7 @@ pub(super) fn prepare(map: &impl MapCore) -> Result<()> {
     Ok(())
 }
 
-/// What has been read so far, by key.
+/// The totals at the last read, by key.
 #[derive(Default)]
 pub struct Tallies(HashMap<Vec<u8>, Tally>);
 

@@ -11,10 +11,11 @@ macro_rules! skeleton {
     };
 }
 
-/// For structs that hold only integers, laid out without gaps.
+/// Implements `Plain`. Only for structs that hold only integers, laid out without gaps.
 macro_rules! plain {
     ($($name:ty),+) => {$(
-        // SAFETY: as the macro's user has checked.
+        // SAFETY: the macro's caller has checked that the struct holds only integers and no
+        // padding.
         unsafe impl $crate::bpf::Plain for $name {}
     )+};
 }

@@ -30,7 +30,7 @@ pub fn read_request() -> Result<Request> {
         }
     };
     if let Some(shell) = args.completions {
-        // The generator would panic on a closed pipe.
+        // Buffered, since the generator would panic on a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Args::command(), "iotape-record", &mut script);
         stdout().write_all(&script)?;

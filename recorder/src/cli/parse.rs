@@ -1,4 +1,4 @@
-//! The values of options, as people type them.
+//! Parses the values of options: durations, labels, functions and budgets.
 
 use std::time::Duration;
 
@@ -48,7 +48,7 @@ pub fn function(text: &str) -> Result<FunctionSpec, &'static str> {
     }
 }
 
-/// The sign is required, since a bare number could be a fraction or a percentage.
+/// The % sign is required, since a bare number could be a fraction or a percentage.
 pub fn budget(text: &str) -> Result<Budget, &'static str> {
     match text.strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok()) {
         Some(percent) if percent > 0.0 && percent <= 100.0 => Ok(Budget(Some(percent / 100.0))),

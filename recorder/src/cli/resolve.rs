@@ -59,7 +59,7 @@ pub fn resolve(args: Args) -> Config {
         segment: args.segment,
         skip_completions: args.skip_completions,
     };
-    // COMMAND was started in order to be measured.
+    // A COMMAND is started in order to be measured, so it has no budget by default.
     let default_budget = (!config.follows_command()).then_some(DEFAULT_FUNC_BUDGET);
     config.funcs.budget = args.func_budget.map_or(default_budget, |budget| budget.0);
     config

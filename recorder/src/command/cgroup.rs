@@ -14,18 +14,20 @@ use super::own_cgroup::OwnCgroup;
 use crate::config::Config;
 use crate::terminal;
 
-/// The kernel's PROC_CGROUP_INIT_INO. In any other namespace, paths differ from those in rows.
+/// The kernel's PROC_CGROUP_INIT_INO. In any other cgroup namespace, paths differ from those in
+/// rows.
 const HOST_NAMESPACE: u64 = 0xEFFF_FFFB;
 
 pub enum CommandCgroup {
     Unknown,
-    /// The recorder's.
+    /// The recorder's own cgroup.
     Inherited(PathBuf),
     Own(OwnCgroup),
 }
 
 impl CommandCgroup {
-    /// A host that cannot give the command a cgroup gets a note, so one script serves every runner.
+    /// If the host cannot give the command its own cgroup, this prints a note and carries on, so
+    /// that one script works on every CI runner.
     pub fn prepare(config: &Config) -> Self {
         if config.own_cgroup {
             match current().and_then(|current| OwnCgroup::create(&current)) {
@@ -39,7 +41,7 @@ impl CommandCgroup {
         current().ok().filter(|_| !config.command.is_empty()).map_or(Self::Unknown, Self::Inherited)
     }
 
-    /// As rows name it.
+    /// The cgroup's path, as it appears in rows.
     pub fn path(&self) -> Option<String> {
         match self {
             Self::Unknown => None,
@@ -53,7 +55,7 @@ impl CommandCgroup {
         matches!(self, Self::Own(_))
     }
 
-    /// Has the process join it before it runs anything.
+    /// Makes the command's process join the new cgroup, if there is one, before it execs.
     pub fn admit(&self, command: &mut process::Command) -> Result<()> {
         if let Self::Own(own) = self {
             let mut members = File::options().write(true).open(own.folder.join("cgroup.procs"))?;

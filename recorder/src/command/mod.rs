@@ -1,4 +1,4 @@
-//! The recorded COMMAND.
+//! Starts COMMAND, passes signals on to it, and collects its exit status.
 
 mod cgroup;
 mod own_cgroup;
@@ -21,7 +21,7 @@ use crate::terminal;
 pub use cgroup::CommandCgroup;
 pub use sync::Syncs;
 
-/// The statuses that shells give.
+/// The exit statuses that shells use.
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 const KILLED_BY: i32 = 128;
@@ -38,7 +38,8 @@ impl Command {
         cgroup: &CommandCgroup,
         output_to_stderr: bool,
     ) -> Result<Self> {
-        // Its orphans then stay our descendants, which is how the `tasks` table knows them.
+        // The command's orphans then stay our descendants, which is how the `tasks` table knows
+        // them.
         set_child_subreaper(true)?;
         let mut command = process::Command::new(&words[0]);
         command.args(&words[1..]);
@@ -66,7 +67,7 @@ impl Command {
         })
     }
 
-    /// Its exit status, once it has ended. This also reaps adopted orphans.
+    /// The command's exit status, once it has ended. This also reaps adopted orphans.
     pub fn status(&mut self) -> Option<u8> {
         while let Self::Running(own) = *self {
             let mut status = 0;

@@ -1,7 +1,8 @@
 //! Makes the cgroup of --own-cgroup, and afterwards leaves the hierarchy as it was.
 //!
 //! A cgroup with processes in it cannot pass controllers on, so the new one cannot go beneath the
-//! recorder's. It goes under the nearest ancestor that passes on both, or else under the root.
+//! recorder's. It goes under the nearest ancestor that passes on both `io` and `memory`, or else
+//! under the root.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,12 +14,13 @@ use crate::cleanup::Cleanup;
 use crate::host::cgroups::{children, processes_in};
 use crate::host::disks::Mounts;
 
-/// Writeback is charged to a cgroup only if it has both.
+/// Writeback is charged to a cgroup only if it has both controllers.
 const CONTROLLERS: [&str; 2] = ["io", "memory"];
 const PASSED_ON: &str = "cgroup.subtree_control";
 const PREFIX: &str = "iotape-";
 
-/// A copy of one of these would let the command and the rest of its job use it once each.
+/// These limits cannot be copied to the new cgroup: the command and the rest of its job could then
+/// each use the full amount.
 const SHARED_LIMITS: [&str; 7] = [
     "memory.max",
     "memory.high",
@@ -28,11 +30,11 @@ const SHARED_LIMITS: [&str; 7] = [
     "cpuset.cpus",
     "cpuset.mems",
 ];
-/// systemd gives every unit this limit, so it is copied.
+/// systemd gives every unit this limit, so it is copied to the new cgroup rather than refused.
 const TASK_LIMIT: &str = "pids.max";
 
 pub struct OwnCgroup {
-    /// Within the hierarchy.
+    /// The path from the root of the cgroup hierarchy.
     pub path: PathBuf,
     pub folder: PathBuf,
     _cleanup: Cleanup,
@@ -96,14 +98,16 @@ impl Undo {
     fn run(&self) -> Result<()> {
         let _turn = lock(&self.root)?;
         for pid in processes_in(&self.folder) {
-            // It may have ended. If it could not move, the removal says so.
+            // The process may have ended. If it could not be moved, removing the cgroup reports the
+            // error.
             let _ = fs::write(self.home.join("cgroup.procs"), pid.to_string());
         }
         if self.folder.exists() {
             remove_tree(&self.folder)
                 .with_context(|| format!("cannot remove {}", self.folder.display()))?;
         }
-        // Whatever has come to rely on the controllers keeps them, and a recorder turns them off later.
+        // Leave the controllers on if another cgroup now relies on them. A later recorder turns
+        // them off.
         let needs_them = |folder: PathBuf| {
             let is_limited =
                 |controller| limits(&folder).any(|it| name_of(&it).starts_with(controller));
@@ -143,7 +147,7 @@ fn lock(cgroup: &Path) -> Result<File> {
     Ok(folder)
 }
 
-/// Those that are on at the root only for the sake of recorders, this one included.
+/// The controllers that are on at the root only for the sake of recorders, this one included.
 fn borrowed_controllers(root: &Path) -> Vec<&'static str> {
     let mut borrowed = missing_controllers(&root.join(PASSED_ON));
     borrowed.extend(children(root).flat_map(|folder| borrowed_by(&folder)));
@@ -152,7 +156,8 @@ fn borrowed_controllers(root: &Path) -> Vec<&'static str> {
     borrowed
 }
 
-/// A cgroup's name lists them, as in `iotape-42-io-memory`, so that the last recorder can turn them off.
+/// A recorder's cgroup lists the borrowed controllers in its name, as in `iotape-42-io-memory`, so
+/// that the last recorder can turn them off.
 fn borrowed_by(folder: &Path) -> Vec<&'static str> {
     let name = name_of(folder);
     let words = name.strip_prefix(PREFIX).unwrap_or_default().split('-');
@@ -165,7 +170,7 @@ fn missing_controllers(list: &Path) -> Vec<&'static str> {
     CONTROLLERS.into_iter().filter(is_missing).collect()
 }
 
-/// The command may have made cgroups of its own.
+/// Recursive, since the command may have made cgroups of its own.
 fn remove_tree(folder: &Path) -> io::Result<()> {
     children(folder).try_for_each(|child| remove_tree(&child))?;
     fs::remove_dir(folder)

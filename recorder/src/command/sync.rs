@@ -22,8 +22,8 @@ impl Syncs {
         }
     }
 
-    /// Starts the last sync, and tells whether it is over. It has a thread of its own, since the
-    /// rings must be drained meanwhile.
+    /// Starts the sync that follows COMMAND, and returns whether it is over. The sync has its own
+    /// thread, since the rings must be drained meanwhile.
     pub fn after(&mut self) -> Result<bool> {
         if self.are_wanted && self.last.is_none() {
             self.last = Some(thread::Builder::new().name(SYNC_COMM.into()).spawn(sync)?);

@@ -29,7 +29,7 @@ impl ChosenCgroup {
         Ok(Self { v1, v2 })
     }
 
-    /// Its inode numbers in v1 and v2, by which the BPF programs know it, or 0.
+    /// The cgroup's inode numbers in v1 and v2, by which the BPF programs know it, or 0.
     pub fn ids(&self) -> [u64; 2] {
         let id = |folder: &PathBuf| Some(fs::metadata(folder).ok()?.ino());
         [&self.v1, &self.v2].map(|folder| folder.as_ref().and_then(id).unwrap_or(0))
@@ -40,7 +40,8 @@ impl ChosenCgroup {
     }
 }
 
-/// Those of the cgroups beneath it too, but not those outside the recorder's PID namespace.
+/// The processes in a cgroup and the cgroups beneath it, except those outside the recorder's PID
+/// namespace.
 pub fn processes_in(cgroup: &Path) -> Vec<u32> {
     let own = fs::read_to_string(cgroup.join("cgroup.procs")).unwrap_or_default();
     let own = own.lines().filter_map(|line| line.parse().ok()).filter(|pid| *pid != 0);

@@ -1,4 +1,4 @@
-//! What the host says of its disks, processes, cgroups and users.
+//! Reads the host's disks, processes, cgroups and users.
 
 pub mod cgroups;
 pub mod disks;

@@ -1,4 +1,4 @@
-//! What several sources need to know of processes and their open files.
+//! Helpers for reading /proc, which several sources share.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,20 +14,21 @@ use procfs::FromRead;
 /// The kernel's PROC_PID_INIT_INO.
 pub const HOST_PID_NAMESPACE: u64 = 0xEFFF_FFFC;
 
-/// A comm or a path need not be UTF-8.
+/// Reads a file as lossy UTF-8, since a comm or a path may hold any bytes.
 pub fn text_of(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(8192);
-    // Through `take`, it does not first ask for a size that these files do not have.
+    // `take` keeps `read_to_end` from first asking for the size, which /proc files do not have.
     File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// procfs's own readers refuse a whole file for one name that is not UTF-8.
+/// Parses a /proc file through lossy UTF-8. procfs's own readers refuse a whole file for one name
+/// that is not UTF-8.
 pub fn parsed<T: FromRead>(path: impl AsRef<Path>) -> Option<T> {
     T::from_read(text_of(path.as_ref()).ok()?.as_bytes()).ok()
 }
 
-/// Leads to an open file, even one that has been deleted.
+/// A path to an open file, even one that has been deleted.
 pub fn path_of(file: &impl AsRawFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -45,13 +46,13 @@ pub fn process_of(thread: u32) -> Option<u32> {
     process_at(Path::new(&format!("/proc/{thread}")))
 }
 
-/// The process of the thread with this folder.
+/// The PID of the process that owns the thread with this /proc folder.
 pub fn process_at(folder: &Path) -> Option<u32> {
     let status = text_of(&folder.join("status")).ok()?;
     status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()
 }
 
-/// As of now, with children after their parents.
+/// The current descendants of `ancestor`, with children after their parents.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
     let mut children = HashMap::<u32, Vec<u32>>::new();

@@ -1,4 +1,4 @@
-//! Opens paths that others choose. Merely opening a device or a pipe has effects.
+//! Safely opens paths that other users control. Merely opening a device or a pipe has side effects.
 
 use std::fs::{File, Metadata};
 use std::os::unix::fs::OpenOptionsExt;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::host::proc::path_of;
 
-/// The result only names the file, as `O_PATH` does.
+/// Returns an `O_PATH` descriptor, which refers to the file without opening it.
 pub fn open_handle(path: &Path, flags: i32) -> Option<File> {
     File::options().read(true).custom_flags(libc::O_PATH | flags).open(path).ok()
 }
@@ -15,7 +15,7 @@ pub fn open_regular(path: &Path, flags: i32) -> Option<File> {
     open_regular_if(path, flags, |_| true)
 }
 
-/// The file is judged before it is opened, and cannot be swapped in between.
+/// The file is checked before it is opened, and cannot be swapped in between.
 pub fn open_regular_if(
     path: &Path,
     flags: i32,

@@ -1,4 +1,4 @@
-//! The user that --user names.
+//! Looks up the user that --user names.
 //!
 //! LDAP and SSSD answer through glibc's name service modules, and loading those crashes a static
 //! program. So the host's own `getent` and `id` are asked, and never this program's libc.
@@ -44,7 +44,7 @@ impl User {
         Ok(groups)
     }
 
-    /// A line of passwd(5).
+    /// Parses a line of passwd(5).
     fn parse(entry: &str) -> Option<Self> {
         let [name, _, uid, gid, _, home, ..] = Vec::from_iter(entry.split(':'))[..] else {
             return None;

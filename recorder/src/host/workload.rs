@@ -1,4 +1,4 @@
-//! What container runtimes, Kubernetes and systemd write into a cgroup's path.
+//! Extracts the container, Kubernetes pod and systemd unit from a cgroup's path.
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Workload {

@@ -9,7 +9,8 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use super::trusted::open_folder;
 use crate::host::proc::path_of;
 
-/// It deletes through descriptors, so a table's folder that is swapped for a link leads nowhere.
+/// Deletes through descriptors, so that a symbolic link swapped in for a table's folder is not
+/// followed.
 pub fn clear_existing_recording(folder: &OwnedFd, force: bool) -> Result<()> {
     let Contents { files, tables } = check_folder(&path_of(folder), force)?;
     for (name, segments) in tables {

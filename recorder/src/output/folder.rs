@@ -1,5 +1,5 @@
-//! A recording as a folder. Everything goes through descriptors, so that nothing can be swapped for
-//! a link while the recorder runs.
+//! Writes a recording as a folder. Everything goes through descriptors, so that nothing can be
+//! swapped for a link while the recorder runs.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -79,7 +79,8 @@ impl Folder {
         Ok(folder)
     }
 
-    /// A filesystem that has no owners, such as FAT, refuses. The file is then private to root.
+    /// Gives the file to the recording's owner. A filesystem without owners, such as FAT, refuses.
+    /// The file is then private to root.
     fn hand_over(&self, file: impl AsFd) {
         if let Some(owner) = self.owner {
             let _ = fchown(file, Some(owner.uid), Some(owner.gid));
@@ -136,7 +137,7 @@ impl Sink for Folder {
         for path in &interval.expired {
             let (folder, name) = self.place(path)?;
             match unlinkat(folder, name, UnlinkatFlags::NoRemoveDir) {
-                // The user may have moved it away.
+                // The user may have moved the segment away.
                 Ok(()) | Err(nix::Error::ENOENT) => {}
                 Err(error) => {
                     bail!("cannot delete {}: {}", self.path.join(path).display(), error.desc())
@@ -147,7 +148,8 @@ impl Sink for Folder {
     }
 
     fn amend(&mut self, manifest: &Manifest) {
-        // Without this, the manifest says that the recorder never ended, which is warning enough.
+        // If this write fails, the manifest says that the recorder never ended, which is warning
+        // enough.
         let _ = self.store(&Entry::manifest(manifest));
     }
 

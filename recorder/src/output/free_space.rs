@@ -12,7 +12,7 @@ const MAX_DEFAULT: ByteSize = ByteSize::gib(1);
 pub struct MinFreeSpace(u64);
 
 impl MinFreeSpace {
-    /// Fails if the filesystem that holds `file` is at its floor already.
+    /// Fails if the filesystem that holds `file` already has no more than the minimum free.
     pub fn under(file: impl AsFd, min_free: Option<u64>) -> Result<Self> {
         let space = fstatvfs(&file)?;
         let size = space.blocks() * space.fragment_size();

@@ -25,7 +25,7 @@ const SPACE_CHECK: Duration = Duration::from_millis(500);
 
 pub struct Interval {
     pub segments: Vec<Entry>,
-    /// As it stands once these segments are in and the expired ones out.
+    /// The manifest once these segments are written and the expired ones deleted.
     pub manifest: Manifest,
     pub expired: Vec<String>,
 }
@@ -43,14 +43,14 @@ trait Sink: Send {
     /// Replaces the manifest after a failure, if that can still be done.
     fn amend(&mut self, manifest: &Manifest);
 
-    /// How much may be written before the free-space floor, if there is one.
+    /// How much may be written before free space falls to the minimum, if there is one.
     fn spare_bytes(&self) -> Option<u64>;
 
-    /// The disks that it lies on, with those beneath them.
+    /// The disks that the output lies on, with those beneath them.
     fn disks(&self) -> Vec<String>;
 }
 
-/// From the writing thread.
+/// A progress report from the writing thread.
 struct Report {
     written_bytes: u64,
     spare_bytes: Option<u64>,
@@ -91,7 +91,7 @@ impl Output {
         let _ = self.intervals.send(interval);
     }
 
-    /// Fails if writing has.
+    /// Collects the writing thread's reports, and fails if a write has failed.
     pub fn check(&mut self) -> Result<()> {
         while let Ok(report) = self.reports.try_recv() {
             self.take(report?);

@@ -1,4 +1,4 @@
-//! Whom a recording belongs to.
+//! Chooses the user who owns a recording's files.
 
 use std::env;
 

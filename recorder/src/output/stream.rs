@@ -1,4 +1,4 @@
-//! A recording as a tar on standard output.
+//! Writes a recording as a tar on standard output.
 
 use std::fs::File;
 use std::io::{IsTerminal, Write, stdout};
@@ -13,7 +13,7 @@ use crate::host::disks;
 
 pub struct Stream {
     archive: tar::Builder<File>,
-    /// Only where standard output is a file.
+    /// The free-space limit, which applies only if standard output is a file.
     floor: Option<MinFreeSpace>,
     has_begun: bool,
 }
@@ -57,7 +57,7 @@ impl Sink for Stream {
         Ok(self.archive.get_mut().flush()?)
     }
 
-    /// Nothing can follow a file that was cut short, and the cut itself tells the reader.
+    /// Does nothing: no entry can follow one that was cut short, and the reader detects the cut.
     fn amend(&mut self, _: &Manifest) {}
 
     fn spare_bytes(&self) -> Option<u64> {

@@ -15,7 +15,8 @@ use super::owner::Owner;
 /// The kernel's own limit.
 const MAX_LINKS: u32 = 40;
 
-/// Root, this process's user, and the recording's owner.
+/// The users whose links and folders are trusted: root, this process's user, and the recording's
+/// owner.
 #[derive(Clone, Copy)]
 pub struct Trust(pub Option<Owner>);
 
@@ -25,7 +26,7 @@ impl Trust {
         uid.is_root() || uid == geteuid() || self.0.is_some_and(|owner| owner.uid == uid)
     }
 
-    /// The result only names the file, as `O_PATH` does.
+    /// Resolves `path` to an `O_PATH` descriptor, following only trusted users' links.
     pub fn locate(self, from: Option<&OwnedFd>, path: &Path) -> Result<OwnedFd> {
         let start = openat(
             from.map_or(AT_FDCWD, AsFd::as_fd),

@@ -1,4 +1,4 @@
-//! Why an event could not be opened.
+//! Why a perf event could not be opened.
 
 use std::{error, fmt, fs};
 
@@ -9,7 +9,8 @@ use nix::unistd::geteuid;
 pub enum OpenError {
     /// This machine lacks the event.
     Unsupported(Errno),
-    /// The caller may not open it. Less may be allowed, such as leaving out the kernel.
+    /// The caller may not open the event. A narrower one may be allowed, such as one that excludes
+    /// the kernel.
     Refused,
     Other(anyhow::Error),
 }

@@ -1,4 +1,4 @@
-//! One event, open once for each thread or CPU of its targets.
+//! One perf event, opened once for each thread or CPU of its targets.
 
 use std::fs::File;
 use std::io::Read;
@@ -30,7 +30,7 @@ pub struct Reading {
 }
 
 pub struct Event {
-    /// Each with its CPU, or `ANY`.
+    /// The event's descriptors, each with its CPU or `ANY`.
     pub(super) files: Vec<(i32, File)>,
     starts_at_exec: bool,
 }
@@ -67,7 +67,7 @@ impl Event {
             for &cpu in &cpus {
                 match open_one(attributes, subject, cpu, flags) {
                     Ok(file) => files.push((cpu, file)),
-                    // The thread has just ended.
+                    // The target thread has just ended.
                     Err(Errno::ESRCH) => break,
                     Err(errno) => return Err(errno.into()),
                 }
@@ -96,7 +96,7 @@ impl Event {
         Ok(())
     }
 
-    /// One for each thread or CPU, always in the same order. Each is multiplexed by itself.
+    /// One reading for each thread or CPU, always in the same order. Each is multiplexed by itself.
     pub fn read(&self) -> Result<Vec<Reading>> {
         let read = |mut file: &File| {
             let mut words = [[0; 8]; 3];

@@ -1,4 +1,4 @@
-//! The fields of a record, taken in order. Each is `None` past the end.
+//! Reads the fields of a perf record in order. Each is `None` past the end.
 
 pub struct Fields<'a>(pub &'a [u8]);
 
@@ -20,7 +20,7 @@ impl<'a> Fields<'a> {
         Some(words.iter().map(|word| u64::from_ne_bytes(*word)))
     }
 
-    /// What is left, up to its first NUL.
+    /// The remaining bytes, up to the first NUL.
     pub fn text(self) -> &'a [u8] {
         self.0.split(|byte| *byte == 0).next().unwrap_or_default()
     }

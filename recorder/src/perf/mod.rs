@@ -1,4 +1,4 @@
-//! perf events, opened for all that a recording follows.
+//! Opens and reads perf events for the processes, cgroup or host that a recording follows.
 
 mod error;
 mod event;

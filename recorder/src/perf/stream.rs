@@ -1,4 +1,4 @@
-//! An event that writes records, to one ring for each CPU.
+//! A perf event that writes records, to one ring for each CPU.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -44,7 +44,7 @@ impl Stream {
         attributes.set_use_clockid(1);
         attributes.clockid = libc::CLOCK_MONOTONIC;
         attributes.set_watermark(1);
-        // This needs Linux 6.0.
+        // PERF_FORMAT_LOST needs Linux 6.0.
         let counting =
             perf_event_attr { read_format: bindings::PERF_FORMAT_LOST.into(), ..attributes };
         let (event, counts_loss) = match Event::open(counting, targets, true) {
@@ -65,8 +65,8 @@ impl Stream {
         self.rings.iter_mut().for_each(|ring| ring.drain(&mut take));
     }
 
-    /// All the records lost so far, if the kernel counts them. A ring tells of its loss only
-    /// with the next record that fits.
+    /// All the records lost so far, if the kernel counts them. A ring reports its loss only with
+    /// the next record that fits.
     pub fn lost(&self) -> Result<Option<u64>> {
         let lost = |mut file: &File| {
             let mut words = [[0; 8]; 2];
@@ -119,7 +119,7 @@ struct Ring {
     /// A page of control fields, and then `bytes` of records.
     map: MmapRaw,
     bytes: usize,
-    /// The room that it had when it last held any record.
+    /// The ring's free space at the last drain that found any record.
     last_free: usize,
 }
 

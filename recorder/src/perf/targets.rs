@@ -1,4 +1,4 @@
-//! What an event is opened for.
+//! The processes, cgroup or host that a perf event is opened for.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -15,7 +15,7 @@ use crate::host::proc::process_of;
 pub enum Targets {
     /// These processes or threads, and all that they start from now on.
     Pids(Vec<u32>),
-    /// Its folder.
+    /// The cgroup's open folder.
     Cgroup(File),
     /// Whatever the thread that opens the event goes on to run, from its exec.
     Command,
@@ -33,7 +33,8 @@ impl Targets {
         })
     }
 
-    /// A cgroup without the controller gives the same error as an event that the machine lacks.
+    /// Tries a dummy event first, since a cgroup without the perf_event controller gives the same
+    /// error as an event that the machine lacks.
     fn cgroup(path: &str) -> Result<Self> {
         let targets = Self::Cgroup(open_cgroup(path)?);
         let dummy = attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into());
@@ -47,7 +48,7 @@ impl Targets {
     }
 }
 
-/// Each thread of those that are processes, and the others themselves.
+/// Expands each process ID to all of its threads. A thread ID stands only for that thread.
 pub fn threads_of(pids: &[u32]) -> Result<BTreeSet<i32>> {
     let mut threads = BTreeSet::new();
     for pid in pids.iter().map(|pid| *pid as i32) {

@@ -20,7 +20,8 @@ use crate::source::Source;
 pub use counters::KINDS as COUNTER_EVENTS;
 pub use shared::Shared;
 
-/// Sources are drained and closed in this order, so `stacks` follows all whose rows have stacks.
+/// Sources are drained and closed in this order, so `stacks` comes after every source whose rows
+/// have stacks.
 pub const SOURCES: &[SourceKind] = &[
     SourceKind { name: BLOCK.name, is_default: true, load: block::load },
     SourceKind { name: SYSTEM.name, is_default: true, load: system::load },
@@ -36,7 +37,7 @@ pub const SOURCES: &[SourceKind] = &[
 pub struct SourceKind {
     pub name: &'static str,
     pub is_default: bool,
-    /// Gets everything ready, so that [`Source::start`] is all but instant.
+    /// Gets everything ready, so that [`Source::start`] is almost instant.
     pub load: fn(&Config, &Shared) -> Result<Box<dyn Source>>,
 }
 

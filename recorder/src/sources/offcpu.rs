@@ -52,7 +52,8 @@ impl Tracer for Sleeps {
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Sleep>) -> Result<()> {
         for sleep in threads::values_of::<Record>(&self.skel.maps.states)? {
             if sleep.blocked != 0 && sleep.blocked + self.shortest_ns <= stop {
-                // A wake from before the thread blocked is one that kept it from an earlier sleep.
+                // A wake-up from before the thread blocked belongs to an earlier sleep, which it
+                // prevented.
                 let is_woken = sleep.woken >= sleep.blocked;
                 let sleep =
                     if is_woken { sleep } else { Record { woken: 0, waker_tid: 0, ..sleep } };

@@ -1,4 +1,4 @@
-//! What sources have in common. The costly parts exist only once a source asks for them.
+//! The state that sources share. The costly parts exist only once a source asks for them.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::symbols::Namer;
 
-/// The PIDs that `block` has seen and `system` has yet to take.
+/// The PIDs that `block` has seen submit I/O and `system` has yet to take.
 pub type Submitters = Rc<RefCell<BTreeSet<u32>>>;
 
 pub struct Shared {
@@ -29,7 +29,7 @@ impl Shared {
         Self { clock: Clock::new(), submitters, stack_rings, namer }
     }
 
-    /// Gives a BPF object its filters and rings. It comes before the object is loaded.
+    /// Gives a BPF object its filters and rings. Call this before the object is loaded.
     pub fn prepare_programs(
         &self,
         open: &mut OpenObject,

@@ -1,4 +1,4 @@
-//! The `stacks` source: passes on the stacks that other sources' programs take, to be named.
+//! The `stacks` source: passes the stacks that other sources' programs capture to the namer.
 
 use std::cell::RefCell;
 use std::mem::{self, offset_of};
@@ -24,7 +24,7 @@ struct Stacks {
     namer: Namer,
     rings: Option<Rc<RefCell<Rings>>>,
     waker: Option<OwnedFd>,
-    /// As of the last drain, so that it holds still between two.
+    /// The namer's estimate at the last drain, cached so that it does not change between drains.
     open_bytes: u64,
 }
 
@@ -46,7 +46,7 @@ impl Source for Stacks {
         self.waker.iter().map(AsFd::as_fd).collect()
     }
 
-    /// This comes after the other sources', so no row gets ahead of its stack.
+    /// Runs after the other sources' drains, so that each row's stack reaches the namer in time.
     fn drain(&mut self, _: ByteBudget, _: &mut Losses) -> Result<()> {
         let (mut stacks, start_ns) = (Vec::new(), self.clock.now());
         if let Some(rings) = &self.rings {
@@ -80,7 +80,8 @@ impl Source for Stacks {
     }
 }
 
-/// Only the whole recording shows which warnings hold, and a terminal must not hold up its end.
+/// Prints the warnings last: they depend on the whole recording, and a blocked terminal must not
+/// delay its end.
 impl Drop for Stacks {
     fn drop(&mut self) {
         self.namer.warnings().iter().for_each(|text| terminal::say(&format!("warning: {text}")));

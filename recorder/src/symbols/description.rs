@@ -12,7 +12,7 @@ pub struct Description {
     pub binary: Option<Arc<str>>,
     pub build_id: Option<Arc<str>>,
     pub offset: Option<u64>,
-    /// With the distance from its start.
+    /// The function's name, and the offset from its start.
     pub function: Option<(Box<str>, u64)>,
     /// The file and the line.
     pub source: Option<(Box<str>, u32)>,

@@ -1,4 +1,4 @@
-//! The kernel's functions, from /proc/kallsyms.
+//! Names kernel addresses from /proc/kallsyms.
 
 use std::fs;
 use std::ops::Range;
@@ -54,8 +54,9 @@ impl Kernel {
         self.modules != loaded_modules()
     }
 
-    /// A sample's first address is exact, and may really be in a probe. A BPF program's stack has
-    /// only return addresses, and begins with the frames that took it.
+    /// Names a kernel stack. A sample's first address is exact, and may really be in a probe. A BPF
+    /// program's stack has only return addresses, and begins with the BPF frames that captured it,
+    /// which are dropped.
     pub fn describe(&mut self, addresses: &[u64], is_sample: bool) -> Vec<Arc<Description>> {
         let within = |(depth, address): (usize, &u64)| {
             address.saturating_sub((depth > 0 || !is_sample).into())
@@ -122,7 +123,7 @@ fn is_machinery(frame: &Description) -> bool {
         .is_some_and(|(name, _)| MACHINERY.iter().any(|start| name.starts_with(start)))
 }
 
-/// Each one's name and address.
+/// Each loaded module's name and address.
 fn loaded_modules() -> Vec<String> {
     let listing = fs::read_to_string("/proc/modules").unwrap_or_default();
     listing.lines().map(|line| line.split(' ').step_by(5).collect()).collect()
@@ -132,7 +133,7 @@ fn loaded_modules() -> Vec<String> {
 mod tests {
     use super::*;
 
-    /// Synthetic.
+    /// A synthetic /proc/kallsyms.
     const LISTING: &str = "1000 T schedule\n2000 t bpf_trace_run2\n3000 t __traceiter_x\n4000 T _etext\n\
                            90000 t first\t[ext4]\n90100 t last\t[ext4]\n";
 

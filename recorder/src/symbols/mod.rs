@@ -1,4 +1,4 @@
-//! Names the frames of stacks, away from the thread that drains.
+//! Symbolises stacks, on threads other than the one that drains the rings.
 //!
 //! One thread watches processes map their code, and one walks stacks and writes the tables. Neither
 //! touches a file that could be on a hung disk: workers do that.
@@ -32,18 +32,18 @@ pub use resolve::Sampled;
 /// How long an interval waits for names.
 const PATIENCE: Duration = Duration::from_secs(2);
 const LAST_PATIENCE: Duration = Duration::from_secs(15);
-/// About what a row of `stacks` takes in a file, with its share of the names.
+/// The approximate size of a row of `stacks` in a file, with its share of the names.
 const FRAME_BYTES: u64 = 8;
 
-/// A stack as the kernel took it. Addresses go from the innermost outwards.
+/// A stack as the kernel captured it. Addresses go from the innermost outwards.
 pub struct RawStack {
-    /// A sample's is 0, since it gets one only when it has been walked.
+    /// The stack's id. 0 for a sample, which gets its id only after it has been walked.
     pub id: i64,
     pub time_ns: i64,
-    /// As the recorder's PID namespace numbers it, if that has a number for it.
+    /// The process's ID in the recorder's PID namespace, if it has one there.
     pub pid: Option<u32>,
     pub kernel: Vec<u64>,
-    /// By frame pointers.
+    /// The user addresses, found by frame pointers.
     pub user: Vec<u64>,
     pub top: Option<StackTop>,
 }
@@ -63,7 +63,8 @@ pub struct RawSample {
     pub cpu: u32,
     pub in_kernel: bool,
     pub period: u64,
-    /// Its stack has no chain of frame pointers, but a large `top`.
+    /// Whether the stack is to be unwound by DWARF, and so has a large `top` and no frame-pointer
+    /// chain.
     pub by_dwarf: bool,
 }
 
@@ -75,7 +76,7 @@ impl RawStack {
 }
 
 enum Message {
-    /// All that was taken before `taken_ns` has now been sent, or refused.
+    /// Every stack that was captured before `taken_ns` has now been sent, or refused.
     Stacks {
         stacks: Vec<RawStack>,
         refused: Vec<i64>,
@@ -92,10 +93,10 @@ struct Request {
     reply: Sender<Result<DeferredSegments>>,
 }
 
-/// What the naming thread shows the others.
+/// The values that the naming thread publishes to other threads.
 #[derive(Default)]
 struct Gauges {
-    /// Of stacks that have been sent, and not yet walked.
+    /// The size of the stacks that have been sent, and not yet walked.
     waiting_bytes: AtomicU64,
     open_frames: AtomicU64,
     warnings: Mutex<Vec<String>>,
@@ -117,15 +118,17 @@ impl Namer {
         Ok(Self { messages, gauges, backlog_bytes: config.backlog })
     }
 
-    /// `taken_ns` is when the drain that found them began. One that finds no room is
-    /// counted as lost if a row names it and no other copy comes.
+    /// Queues stacks for naming. `taken_ns` is when the drain that found them began. A stack that
+    /// does not fit in the backlog is counted as lost if a row refers to it and no other copy
+    /// arrives.
     pub fn add(&self, mut stacks: Vec<RawStack>, taken_ns: i64) {
         let refused = stacks.extract_if(.., |stack| !self.admit(stack));
         let refused = refused.map(|stack| stack.id).collect();
         self.send(Message::Stacks { stacks, refused, taken_ns });
     }
 
-    /// They become rows of the `cpu` table. Returns how many found no room.
+    /// Queues samples, to become rows of the `cpu` table. Returns how many did not fit in the
+    /// backlog.
     pub fn add_samples(&self, mut samples: Vec<(RawStack, RawSample)>) -> u64 {
         let refused = samples.extract_if(.., |(stack, _)| !self.admit(stack)).count();
         if !samples.is_empty() {
@@ -152,7 +155,7 @@ impl Namer {
         self.gauges.open_frames.load(Relaxed) * FRAME_BYTES
     }
 
-    /// As of the latest interval.
+    /// The warnings as of the latest interval.
     pub fn warnings(&self) -> Vec<String> {
         lock(&self.gauges.warnings).clone()
     }
@@ -165,13 +168,13 @@ impl Namer {
         has_room
     }
 
-    /// If the thread has failed, the next interval says so.
+    /// If the naming thread has failed, the next interval reports the error.
     fn send(&self, message: Message) {
         let _ = self.messages.send(message);
     }
 }
 
-/// A worker that panics over one file must not stop the naming of others.
+/// Ignores poisoning: a worker that panics over one file must not stop the naming of others.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! From a stack as it was taken to one whose frames are places in code.
+//! Resolves a raw stack's addresses to frames: offsets in binaries, JIT code or kernel functions.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub struct Resolver {
     /// Read when it is first needed, by which time every BPF program has been loaded.
     pub kernel: Option<Kernel>,
     walker: Walker,
-    /// Keyed, so that an id does not give away a kernel address.
+    /// Randomly keyed, so that a stack's id does not reveal a kernel address.
     hasher: RandomState,
     unknown: Arc<Description>,
 }
@@ -39,7 +39,7 @@ impl Resolver {
         }
     }
 
-    /// Pending while something is being read, unless it `is_due`.
+    /// Describes a sample's thread. Pending while /proc is being read, unless `is_due`.
     pub fn thread(&self, thread: Thread, time_ns: i64, is_due: bool) -> Poll<Sampled> {
         let processes = &mut self.watch.state().processes;
         if !self.watch.has_facts(processes, thread.pid, time_ns) && !is_due {
@@ -52,7 +52,7 @@ impl Resolver {
         })
     }
 
-    /// Likewise.
+    /// Resolves a stack. Pending while mappings or unwind tables are being read, unless `is_due`.
     pub fn stack(
         &mut self,
         raw: &RawStack,
@@ -74,7 +74,8 @@ impl Resolver {
                 is_due
             ));
             is_chain_broken = walk.is_chain_broken;
-            // Reading the recorder's own lines would give it more samples to read them for.
+            // Skip the recorder's own source lines: reading them would cause more samples of the
+            // recorder.
             let has_lines = sample.is_some() && raw.kernel.is_empty() && pid != std::process::id();
             let is_innermost = |depth| depth == 0 && has_lines;
             user.extend(walk.frames.into_iter().enumerate().map(|(depth, (address, code))| {
@@ -101,7 +102,7 @@ impl Resolver {
         }
         frames.extend(user);
         if frames.is_empty() && !raw.kernel.is_empty() {
-            // Even a stack of nothing but the frames that took it needs a row.
+            // Even a stack that held only the frames that captured it needs a row.
             frames.push(Frame::Described(
                 Description { kernel: true, ..Description::default() }.into(),
             ));
@@ -109,7 +110,8 @@ impl Resolver {
         Poll::Ready(Stack { frames, interval, is_rough: is_due || is_unknown, is_chain_broken })
     }
 
-    /// For a sample's stack, before it is named. Processes that run the same files share it.
+    /// The id of a sample's stack, computed before it is named. Processes that run the same files
+    /// get the same id.
     pub fn id_of(&self, raw: &RawStack, stack: &Stack) -> i64 {
         let mut hasher = self.hasher.build_hasher();
         raw.kernel.hash(&mut hasher);

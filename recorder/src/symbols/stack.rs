@@ -1,4 +1,4 @@
-//! A stack that has been walked, and whose frames get their names in time.
+//! A stack that has been walked, and whose frames get their names asynchronously.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use super::code::{Binary, JitMap};
 use super::description::Description;
 
 pub enum Frame {
-    /// This no longer keeps any file open.
+    /// A frame that has been looked up, and so keeps no file open.
     Described(Arc<Description>),
     InBinary {
         binary: Arc<Binary>,
@@ -20,7 +20,7 @@ pub enum Frame {
 }
 
 impl Frame {
-    /// What is known of it so far.
+    /// What is known of the frame so far.
     pub fn description(&self) -> Arc<Description> {
         match self {
             Self::Described(description) => description.clone(),
@@ -32,18 +32,19 @@ impl Frame {
 
 pub struct Stack {
     pub frames: Vec<Frame>,
-    /// The number of the interval in which it came.
+    /// The number of the interval in which the stack arrived.
     pub interval: u64,
-    /// A later copy of it may come out better.
+    /// Whether the stack was resolved with information missing, so that a later copy may do better.
     pub is_rough: bool,
-    /// Nothing led from its innermost user frame to a caller, but for the top of the stack.
+    /// Whether the innermost user frame led to no caller, apart from any found in the top of the
+    /// stack.
     pub is_chain_broken: bool,
 }
 
 impl Stack {
-    /// Takes the names that are ready, asks for the rest, and returns whether it has them all.
-    /// Runtimes may write their maps late, so those are read only when its interval is no longer
-    /// the `open` one.
+    /// Takes the names that are ready, asks for the rest, and returns whether it has them all. JIT
+    /// runtimes may write their maps late, so those are read only when the stack's interval is no
+    /// longer the `open` one.
     pub fn name(&mut self, open: u64) -> bool {
         let mut is_named = true;
         for frame in &mut self.frames {

@@ -1,4 +1,4 @@
-//! From a stack's user addresses to its frames, with the callers that frame pointers miss.
+//! Unwinds a user stack into frames, including the callers that frame pointers miss.
 
 use std::task::{Poll, ready};
 
@@ -14,12 +14,13 @@ const MAX_FRAMES: usize = 256;
 
 pub struct Walker {
     cache: CacheNative<MayAllocateDuringUnwind>,
-    /// It knows no code, and so follows frame pointers.
+    /// An unwinder without any tables, which therefore follows frame pointers.
     plain: Unwinder,
 }
 
 pub struct Walk<'a> {
-    /// A caller's address is that of a byte of its call. Empty if not even the first is mapped.
+    /// A caller's address points into its call instruction. Empty if not even the first address is
+    /// mapped.
     pub frames: Vec<(u64, &'a Code)>,
     pub is_chain_broken: bool,
 }
@@ -29,7 +30,7 @@ impl Walker {
         Self { cache: CacheNative::new(), plain: Unwinder::new() }
     }
 
-    /// This is pending while a binary's unwind tables are being read, unless it `is_due`.
+    /// Pending while a binary's unwind tables are being read, unless `is_due`.
     pub fn walk<'a>(
         &mut self,
         stack: &RawStack,
@@ -45,7 +46,8 @@ impl Walker {
         };
 
         let (mut frames, mut registers) = (vec![first], registers(first.0, top));
-        // The chain's callers that the walk has not reached, and the slot that held the first.
+        // `rest` holds the frame-pointer chain's callers that unwinding has not reached yet, and
+        // `joint` is the stack slot that held the first of them.
         let mut rest = &chain[1..];
         let mut joint = (!by_dwarf).then(|| top.bp.wrapping_add(8));
         let mut has_joined = false;
@@ -83,13 +85,14 @@ impl Walker {
                 }
                 joint = Some(frame_pointer(&registers).wrapping_add(8));
             } else if has_joined && joint.is_some_and(|joint| registers.sp() > joint) {
-                // It passed the chain's next caller, as a realigned frame makes it do.
+                // Unwinding has gone past the chain's next caller, as happens with a realigned
+                // frame.
                 break;
             }
             frames.push(caller);
         }
-        // The chain is noise if the register held something else than a frame's address. A saved
-        // copy of it that reads 0 was cleared, and tells nothing.
+        // The chain is meaningless if the frame pointer register held anything but a frame's
+        // address. A saved copy that reads 0 was cleared by the BPF program, and proves nothing.
         let was_frame_pointer =
             [top.bp, 0].contains(&frame_pointer(&registers)) && registers.sp() <= top.bp;
         if has_joined || was_frame_pointer {

@@ -1,4 +1,5 @@
-//! Threads for work that may never end. One does it all, until it is held up.
+//! A thread pool for jobs that may hang. One thread runs every job, and another starts only when
+//! the queue stalls.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -12,7 +13,7 @@ use super::lock;
 
 const MAX_THREADS: usize = 32;
 const IDLE_LIFE: Duration = Duration::from_secs(10);
-/// Demanglers and DWARF readers recurse.
+/// A large stack, since demanglers and DWARF readers recurse.
 const STACK_BYTES: usize = 8 << 20;
 
 thread_local! {
@@ -40,7 +41,7 @@ impl Workers {
     pub fn new(patience: Duration) -> Self {
         static HANDLER: Once = Once::new();
         HANDLER.call_once(|| {
-            // SAFETY: the handler makes only calls that are safe in one.
+            // SAFETY: the handler makes only calls that are async-signal-safe.
             let _ = unsafe { signal(Signal::SIGBUS, SigHandler::Handler(on_bus_error)) };
         });
         let state =
@@ -53,7 +54,8 @@ impl Workers {
         self.tend();
     }
 
-    /// Call this now and then, so that jobs get past one that hangs.
+    /// Starts another thread if the queue has stalled. Call this regularly, so that jobs get past
+    /// one that hangs.
     pub fn tend(&self) {
         let mut state = lock(&self.0.state);
         if state.jobs.is_empty() {
@@ -96,8 +98,9 @@ impl Pool {
     }
 }
 
-/// A mapped binary was cut short, or its disk failed. That must cost its names and not the
-/// recording, so the worker stays here as if the disk had hung.
+/// Handles SIGBUS, which means that a mapped binary was truncated or its disk failed. That must
+/// lose only the binary's names, not the recording, so the worker blocks here as if the disk had
+/// hung.
 extern "C" fn on_bus_error(number: i32) {
     while IS_WORKER.get() {
         nix::unistd::pause();

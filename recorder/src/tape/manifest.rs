@@ -61,7 +61,7 @@ pub fn note_output_disks(manifest: &mut Manifest, output_disks: &[String]) {
     manifest.recorder.output_disks = output_disks.iter().filter(is_recorded).cloned().collect();
 }
 
-/// Gives it the intervals of `latest`, and the recorder's cost so far.
+/// Copies the intervals of `latest` into `manifest`, and adds the recorder's cost so far.
 pub fn update(manifest: &mut Manifest, latest: &Manifest) {
     (manifest.first_segment, manifest.next_segment) = (latest.first_segment, latest.next_segment);
     (manifest.start_ns, manifest.end_ns) = (latest.start_ns, latest.end_ns);

@@ -31,7 +31,7 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-/// What is left under the nearer of --max-size and the free-space floor.
+/// The space left before --max-size or --min-free is reached, whichever comes first.
 pub struct Space {
     bytes: u64,
     pub cause: EndCause,
@@ -43,7 +43,7 @@ pub struct Tape {
     sources: Vec<Box<dyn Source>>,
     losses: Losses,
     output: Output,
-    /// Its intervals are those that have gone to the output.
+    /// The running manifest. It lists only the intervals that have been sent to the output.
     manifest: Manifest,
     /// Intervals that wait for other threads, each with its own manifest.
     closing: VecDeque<(PendingInterval, Manifest)>,
@@ -99,7 +99,8 @@ impl Tape {
         self.send_complete(Duration::ZERO)?;
         let now_ns = self.clock.now();
         self.drain()?;
-        // A third, so that one interval can fill while the one before is being written.
+        // Close at a third of the backlog, so that one interval can fill while the one before is
+        // being written.
         let is_large = self.open_bytes() >= self.backlog_bytes / 3 && !self.is_backed_up();
         if is_large || self.segment_time_left().is_zero() {
             self.close_interval(now_ns)?;
@@ -107,7 +108,8 @@ impl Tape {
         Ok(())
     }
 
-    /// While the output is backed up, the interval stays open.
+    /// The time until the open interval should close. While the output is backed up, the interval
+    /// stays open.
     pub fn segment_time_left(&self) -> Duration {
         if self.is_backed_up() {
             return Duration::MAX;
@@ -138,7 +140,8 @@ impl Tape {
         self.any_source(|source| source.has_taken(latency_ns))
     }
 
-    /// Stopping takes a few more drains, and there must be room for them.
+    /// The space limit that is about to be reached, if any. Stopping takes a few more drains, and
+    /// there must be room for them.
     pub fn space_running_out(&self) -> Option<Space> {
         self.space().filter(|space| space.bytes <= self.open_bytes() + 2 * self.largest_step_bytes)
     }
@@ -239,7 +242,7 @@ impl Tape {
         let span = Span { start_ns: self.opened_ns(), end_ns };
         let interval = IntervalMeta { recording: self.manifest.id, number, span };
         let mut closing = PendingInterval::new(interval, self.losses.take_open());
-        // Each source adds its own.
+        // Reset, since each source adds its programs' total run time.
         self.manifest.recorder.bpf_ns = None;
         for source in &mut self.sources {
             source.close_segments(&mut closing, &mut self.manifest)?;
@@ -249,7 +252,8 @@ impl Tape {
         self.send_complete(Duration::ZERO).map(drop)
     }
 
-    /// Sends the intervals that are whole within `longest`, and returns whether that is all.
+    /// Sends the closed intervals that are complete, waiting up to `longest` for each deferred
+    /// part. Returns whether all were sent.
     fn send_complete(&mut self, longest: Duration) -> Result<bool> {
         while let Some((mut closing, mut manifest)) = self.closing.pop_front() {
             if !closing.complete(longest, &mut self.losses, &mut manifest)? {

@@ -1,4 +1,4 @@
-//! Which intervals the recording holds, how large they are, and which of them --keep lets go.
+//! Which intervals the recording holds, how large they are, and which of them --keep deletes.
 
 use std::collections::VecDeque;
 
@@ -10,7 +10,7 @@ const TAR_BYTES_PER_FILE: u64 = 1024;
 struct Held {
     span: Span,
     paths: Vec<String>,
-    /// By table.
+    /// The number of rows, by table.
     rows: Vec<(String, u64)>,
     bytes: u64,
 }
@@ -76,7 +76,8 @@ impl Retention {
         expired
     }
 
-    /// A folder's manifest replaces the one before. A stream keeps them all.
+    /// Adds a manifest to the recording's size. In a folder it replaces the previous one. A stream
+    /// keeps them all.
     pub fn count_manifest(&mut self, manifest: &Manifest) {
         if !self.is_stream {
             self.bytes -= self.manifest_bytes;

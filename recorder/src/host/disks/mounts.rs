@@ -28,14 +28,15 @@ impl Mounts {
 
     /// The mount that `path`, which has no links in it, lies on.
     pub fn holding(&self, path: &Path) -> Option<&MountInfo> {
-        // Of two mounts on one place this takes the later, which hides the earlier.
+        // Of two mounts on the same mount point this takes the later, which hides the earlier.
         self.0
             .iter()
             .filter(|mount| path.starts_with(&mount.mount_point))
             .max_by_key(|mount| mount.mount_point.as_os_str().len())
     }
 
-    /// Where `path`, counted from the root of the filesystem on `device`, can be reached.
+    /// The full path, through a mount, of `path`, which is relative to the root of the filesystem
+    /// on `device`.
     pub fn reach(&self, device: &str, path: &str) -> Option<PathBuf> {
         let on_device = self.0.iter().filter(|mount| mount.majmin == device);
         let ways = on_device

@@ -1,4 +1,4 @@
-//! The kernel's own counts, from /proc/diskstats.
+//! The kernel's own I/O counts for each disk, from /proc/diskstats.
 
 use std::collections::HashMap;
 use std::iter::Sum;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 pub struct Stats {
     /// Reads, writes, discards and device flushes that have ended.
     pub requests: u64,
-    /// Read and written.
+    /// Sectors read and written.
     pub sectors: u64,
     pub in_flight: u64,
 }
@@ -40,7 +40,7 @@ impl Snapshot {
         Ok(Self(entries.collect()))
     }
 
-    /// The sum over these disks. One that did not exist yet had done nothing.
+    /// The sum over these disks. A disk that is absent from the snapshot counts as 0.
     pub fn of(&self, names: &[String]) -> Stats {
         names.iter().filter_map(|name| self.0.get(name).copied()).sum()
     }

@@ -1,4 +1,5 @@
-//! What sysfs says of a disk. Disks come and go, so whatever cannot be read is simply absent.
+//! Reads a disk's description from sysfs. Disks come and go, so whatever cannot be read is simply
+//! absent.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -92,7 +93,8 @@ pub fn bytes(name: &str) -> Option<u64> {
     number(&folder_of(name).join("size")).map(|sectors| sectors * 512)
 }
 
-/// Differs between two disks that have had the same name.
+/// The inode number of the disk's sysfs folder, which differs between two disks that have had the
+/// same name.
 pub fn incarnation(name: &str) -> Option<u64> {
     Some(fs::metadata(folder_of(name)).ok()?.ino())
 }

@@ -1,4 +1,4 @@
-//! The cells that many rows share: names, and words for the kernel's numbers.
+//! Caches the cells that many block rows share: names, and the words for the kernel's numbers.
 
 use std::cell::OnceCell;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
@@ -20,7 +20,7 @@ use crate::lookup_rows::ReferencedIds;
 
 type Writer = SegmentWriter<Block>;
 
-/// All of an event that its shared cells depend on.
+/// The fields of an event that determine its shared cells.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     comm: [u64; 2],
@@ -45,7 +45,7 @@ pub struct Cells {
 }
 
 pub struct DiskCells {
-    /// Its place in the roster.
+    /// The disk's index in `RecordedDisks::members`.
     pub member: usize,
     pub name: Text,
     pub leaf: bool,
@@ -59,12 +59,14 @@ pub struct FileCells {
     pub inode: Option<i64>,
 }
 
-/// For one segment. Each name is looked up once in it, so a rename shows by the next.
+/// The cache for one segment. Each name is looked up once a segment, so a rename shows by the next
+/// one.
 #[derive(Default)]
 pub struct SharedCells {
     known: Vec<(Key, Cells)>,
     index: FxHashMap<Key, usize>,
-    /// Events come in bursts from one task, so this one is tried before any hashing.
+    /// The index of the last entry used. Events come in bursts from one task, so it is tried before
+    /// any hashing.
     latest: usize,
     disks: FxHashMap<u32, Rc<DiskCells>>,
     cgroups: FxHashMap<u32, Option<Text>>,

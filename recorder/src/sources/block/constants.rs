@@ -31,7 +31,7 @@ const TRACEPOINTS: [(Tracepoint, &str); 7] = [
     (Tracepoint::TP_RQ_REQUEUE, "block_rq_requeue"),
 ];
 
-/// By blk_status_t, from 1.
+/// The errno for each blk_status_t, starting at 1.
 const COMMON_ERRORS: [i32; 13] = [
     libc::EOPNOTSUPP,
     libc::ETIMEDOUT,
@@ -47,7 +47,8 @@ const COMMON_ERRORS: [i32; 13] = [
     libc::EAGAIN,
     libc::EBUSY,
 ];
-/// From 14, before and after zone write plugging (Linux 6.10) took one out.
+/// The errnos from blk_status_t 14 on, before and after zone write plugging (Linux 6.10) removed
+/// one.
 const OLD_LATER_ERRORS: [i32; 5] =
     [libc::EBUSY, libc::ETOOMANYREFS, libc::EOVERFLOW, libc::ENODEV, libc::ETIME];
 const NEW_LATER_ERRORS: [i32; 6] =
@@ -77,8 +78,8 @@ impl KernelConstants {
             queue_comes_first |=
                 u32::from(types.first_argument_is(name, "request_queue")?) << tracepoint.0;
         }
-        // The flag moved from bit 4 to bit 1 in Linux 6.11, along with atomic writes, into an enum
-        // that BTF may lack until 6.14.
+        // RQF_FLUSH_SEQ moved from bit 4 to bit 1 in Linux 6.11, along with atomic writes, into an
+        // enum that BTF may lack until 6.14.
         let flush_seq = flush_seq.unwrap_or(if atomic.is_some() { 1 } else { 4 });
         let trace_completion =
             trace_completion.context("this kernel's BTF lacks BIO_TRACE_COMPLETION")?;

@@ -1,4 +1,4 @@
-//! What it takes to turn an event into a row. It lasts from one interval to the next.
+//! The state needed to turn a block event into a row. It lasts from one interval to the next.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -8,7 +8,7 @@ use super::notes::NameMaps;
 use super::recorded_disks::RecordedDisks;
 use crate::clock::Clock;
 
-/// For the disk of a note that was evicted before it could be read.
+/// The name for a disk whose note was evicted before it could be read.
 const UNKNOWN_DISK: &str = "unknown";
 
 pub struct Context {
@@ -37,7 +37,7 @@ impl Context {
         }
     }
 
-    /// Where in the roster the disk with this key is.
+    /// The index in `RecordedDisks::members` of the disk with this key.
     pub fn member(&mut self, key: u32) -> Result<usize> {
         if let Some(&index) = self.members_by_key.get(&key) {
             return Ok(index);

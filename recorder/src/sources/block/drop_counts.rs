@@ -17,10 +17,10 @@ pub struct DropCounts {
     pub diagnostics: BTreeMap<String, u64>,
 }
 
-/// Events of one kind that met the same fate.
+/// Events of one disk and op that got no row for the same reason.
 pub struct DropBatch {
     pub drop_kind: DropKind,
-    /// 0 if it is not known.
+    /// The disk's key, or 0 if it is not known.
     pub disk: u32,
     pub op: u32,
     pub tally: Tally,

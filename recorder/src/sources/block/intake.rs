@@ -26,10 +26,11 @@ impl<'a> Intake<'a> {
         Self { segment, context, room_bytes, rows: 0, slowest_ns: 0, dropped: HashMap::new() }
     }
 
-    /// A record is a plain event or a whole one, as its length tells.
+    /// A record is a `PlainEvent` or a full `Event`, as its length tells.
     #[inline]
     pub fn take(&mut self, record: &[u8]) -> Result<()> {
-        // Each call is inlined, and in the first most of the row's cases fold away.
+        // Both calls are inlined, so that for a plain event the compiler removes most of the
+        // branches.
         if record.len() == size_of::<PlainEvent>() {
             self.take_event(&from_bytes::<PlainEvent>(record).into())
         } else {

@@ -48,7 +48,7 @@ use untracked::Untracked;
 use wire::{BlockSkel, Event, Flag};
 
 const NAME: &str = "block";
-/// I/O that has been out this long is noted in `inflight`.
+/// I/O that has been in flight this long gets a row in `inflight`.
 const HANGING: Duration = Duration::from_secs(1);
 
 struct BlockSource {
@@ -67,7 +67,7 @@ struct BlockSource {
     started_ns: i64,
     /// When the tallies were last read.
     tallied_ns: i64,
-    /// The kernel's time at the stop, and diskstats around it.
+    /// The time of the stop on the kernel's clock, and diskstats just before and after it.
     stopped: Option<(u64, DiskstatsPair)>,
 }
 
@@ -119,7 +119,8 @@ impl BlockSource {
         self.skel.maps.bss_data.as_deref_mut().expect("the programs have variables")
     }
 
-    /// Atomically, since a program may be storing a time there.
+    /// Reads and clears `oldest_missed` atomically, since a BPF program may be storing a time
+    /// there.
     fn take_oldest_missed(&mut self) -> u64 {
         // SAFETY: the word is aligned, lives as long as the programs, and is accessed only here.
         unsafe { AtomicU64::from_ptr(&raw mut self.variables().oldest_missed) }
@@ -130,14 +131,14 @@ impl BlockSource {
         self.context.clock.kernel_now().saturating_sub(duration_ns as u64)
     }
 
-    /// The requests that began before `time`, are really out, and pass the filters.
+    /// The requests that began before `time`, are confirmed to be in flight, and pass the filters.
     fn out_since(&mut self, time: u64) -> Result<Vec<Event>> {
         let audit = self.states.audit(&self.skel, time)?;
         let requests = self.states.requests(&self.skel, audit, time)?;
         self.keep_wanted(requests)
     }
 
-    /// Returns whether any I/O hangs without a state.
+    /// Counts the I/O that hangs without a state, and returns whether there is any.
     fn count_untracked(&mut self) -> Result<bool> {
         let overflowed = self.has_overflowed();
         let states = || self.states.older_than(&self.skel, u64::MAX);
@@ -238,7 +239,8 @@ impl Source for BlockSource {
             start_ns: mem::replace(&mut self.tallied_ns, before_reading),
             end_ns: self.context.clock.now(),
         };
-        // A missed completion comes to light long after it happened.
+        // A missed completion is detected long after it happened, so its span starts when its I/O
+        // began.
         let since_missed = match self.take_oldest_missed() {
             0 => span,
             began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
@@ -271,7 +273,7 @@ impl Source for BlockSource {
         manifest: &mut Manifest,
     ) -> Result<()> {
         let mut inflight = BlockSegment::new(&INFLIGHT)?;
-        // After the stop they are `unfinished` rows instead.
+        // After the stop, in-flight requests become `unfinished` rows of `block` instead.
         if self.stopped.is_none() {
             for event in self.out_since(self.ago(nanos(HANGING)))? {
                 inflight.push(&event, false, &mut self.context)?;
@@ -311,9 +313,10 @@ impl Source for BlockSource {
 
     fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
         let Some((time, _)) = self.stopped else { return Ok(()) };
-        // Whatever ends between the audit and the disarming has its row, and drops its state.
+        // A request that ends between the audit and the disarming has its row, and drops its state.
         let audit = self.states.audit(&self.skel, time)?;
-        // The second count tells which disks have stood still since this one.
+        // A first reading of diskstats. The second one, below, shows which disks have not changed
+        // since.
         self.count_untracked()?;
         self.variables().armed = false;
         let disarmed = self.context.clock.kernel_now();

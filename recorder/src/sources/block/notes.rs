@@ -39,7 +39,7 @@ impl NameMaps {
         })
     }
 
-    /// As sysfs spells it.
+    /// The disk's name, as sysfs spells it.
     pub fn disk(&self, key: u32) -> Result<Option<String>> {
         Ok(lookup(&self.disks, key)?.map(|name: DiskName| text_of(&name.text).replace('/', "!")))
     }

@@ -1,4 +1,4 @@
-//! What is out in the block layer right now, read from the programs' table of states.
+//! Reads the requests that are in flight from the BPF programs' table of states.
 
 use std::collections::{HashMap, HashSet};
 use std::os::fd::AsFd;
@@ -10,13 +10,13 @@ use memmap2::{MmapOptions, MmapRaw};
 use super::wire::{BlockSkel, Event, Flag, Slot};
 use crate::bpf::{from_bytes, lookup, run_once};
 
-/// A bio, or a request without one, that the kernel confirmed to be out.
+/// A bio, or a request without one, that the kernel confirmed to be in flight.
 struct Out {
     event: Event,
     next_bio: u64,
 }
 
-/// The keys that were confirmed to be out, each with the bio that came after it.
+/// The keys that were confirmed to be in flight, each with the next bio in its chain.
 pub struct Audit(HashMap<u64, Out>);
 
 pub struct StateTable {
@@ -31,7 +31,7 @@ impl StateTable {
         })
     }
 
-    /// Every state, by key. While the programs run, one may be caught half written.
+    /// Every state, by key. While the programs run, a state may be read half written.
     pub fn read(&self, skel: &BlockSkel<'_>) -> Result<Vec<(u64, Event)>> {
         let mut states = Vec::new();
         let mut has_spilled = false;
@@ -48,7 +48,8 @@ impl StateTable {
             }
         }
         if has_spilled {
-            // Deleting the key in hand restarts a walk, so it is bounded and its repeats dropped.
+            // Iteration restarts if the current key is deleted, so it is bounded and duplicates are
+            // dropped.
             let keys = skel.maps.spill.keys().take(2 * skel.maps.spill.max_entries() as usize);
             for key in keys.map(|key| from_bytes::<u64>(&key)).collect::<HashSet<_>>() {
                 states.extend(lookup(&skel.maps.spill, key)?.map(|event| (key, event)));
@@ -68,8 +69,8 @@ impl StateTable {
             .collect())
     }
 
-    /// Asks the kernel which states are really out. Those that are not, and began before `time`,
-    /// it counts as missed completions.
+    /// Asks the kernel which states are really in flight. A state that is not, and that began
+    /// before `time`, is counted as a missed completion.
     pub fn audit(&self, skel: &BlockSkel<'_>, time: u64) -> Result<Audit> {
         let states = self.read(skel)?;
         let mut out = HashMap::new();
@@ -79,7 +80,8 @@ impl StateTable {
                 if run_once(&skel.progs.audit_state, &[key, time])? != 0 {
                     let variables =
                         skel.maps.bss_data.as_deref().expect("the programs have variables");
-                    // SAFETY: it is a live, aligned integer, which the program has just written.
+                    // SAFETY: the variable is a live, aligned integer, which the program has just
+                    // written.
                     let next_bio =
                         unsafe { (&raw const variables.audited_next_bio).read_volatile() };
                     out.insert(key, Out { event, next_bio });
@@ -97,7 +99,7 @@ impl StateTable {
         }
         let still_out = self.read(skel)?.into_iter().filter_map(|(key, event)| {
             let before = audited.remove(&key)?;
-            // A later start means that the address has gone to another bio.
+            // A later start means that the address has been reused by another bio.
             (event.began() <= before.event.began())
                 .then_some((key, Out { event, next_bio: before.next_bio }))
         });
@@ -108,8 +110,8 @@ impl StateTable {
     }
 }
 
-/// Bios are also chained while they wait in line for other things. A chain is a request only if one
-/// of its bios was given a request.
+/// Groups chains of bios into requests. Bios are also chained on other waiting lists, so a chain is
+/// a request only if one of its bios was given a request.
 fn into_requests(mut states: HashMap<u64, Out>) -> Vec<Event> {
     let followers: HashSet<_> = states.values().map(|state| state.next_bio).collect();
     let heads: Vec<_> = states.keys().copied().filter(|key| !followers.contains(key)).collect();
@@ -132,7 +134,7 @@ fn into_requests(mut states: HashMap<u64, Out>) -> Vec<Event> {
     requests
 }
 
-/// What the programs do at completion, for a request that has not got that far.
+/// Merges two bios of an unfinished request, as bpf/block/fold.h does at completion.
 fn merge(front: Event, back: Event) -> Event {
     let earliest = |a: u64, b: u64| if a == 0 || b == 0 { a | b } else { a.min(b) };
     let rank = |bio: &Event| (bio.has(Flag::EVENT_UNWANTED), bio.queued.wrapping_sub(1));

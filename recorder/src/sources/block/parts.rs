@@ -1,11 +1,11 @@
-//! Reads an event as a request's life, which the format divides into its parts.
+//! Converts an event's timestamps to a `Life`, which the format crate splits into latency parts.
 
 use iotape_format::{Life, Op, Parts, State};
 
 use super::constants::{FUA, PREFLUSH};
 use super::wire::{Event, Flag};
 
-/// For an unfinished event, `done` is the present.
+/// For an unfinished event, `done` is the current time.
 #[inline(always)]
 pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
     let seen = |time: u64| (time != 0).then_some(time as i64);

@@ -1,4 +1,5 @@
-//! The recorded disks: what is known of each, and how many of its events went where.
+//! The recorded disks: each one's description, and its counts of recorded, lost and filtered
+//! events, which are checked against diskstats.
 
 use std::collections::HashMap;
 
@@ -8,12 +9,13 @@ use iotape_format::manifest::{Disk, Reconciliation};
 
 use crate::host::disks::{Choice, Snapshot, sysfs};
 
-/// Events in the two units that diskstats can confirm.
+/// A count of events in the two units that can be checked against diskstats.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
     requests: u64,
     sectors: u64,
-    /// Apart from the requests, since only some kernels and settings have diskstats count these.
+    /// Counted apart from `requests`, since only some kernels and settings count passthrough
+    /// commands in diskstats.
     passthrough: u64,
 }
 
@@ -31,8 +33,8 @@ pub struct DiskState {
     pub recorded: Count,
     pub lost: Count,
     pub filtered: Count,
-    /// What diskstats may or may not have counted: states that were open at the stop, and tries
-    /// that a volume refused.
+    /// I/O that diskstats may or may not have counted: I/O in flight at the stop, and REQ_NOWAIT
+    /// bios that a bio-based device refused.
     pub uncertain: Count,
 }
 
@@ -55,7 +57,7 @@ pub struct RecordedDisks {
     pub choice: Choice,
     pub members: Vec<DiskState>,
     index: HashMap<String, usize>,
-    /// Of every disk that was there at the start, with or without a medium.
+    /// The `sysfs::incarnation` of every disk that existed at the start, with or without a medium.
     first_incarnations: HashMap<String, Option<u64>>,
     start: DiskstatsPair,
 }
@@ -74,7 +76,7 @@ impl RecordedDisks {
             start: DiskstatsPair::default(),
         };
         for name in names {
-            // Idle loop devices and empty card readers join if they ever have I/O.
+            // Idle loop devices and empty card readers are added only if they ever have I/O.
             if !recorded_disks.choice.is_every_disk() || sysfs::bytes(&name) != Some(0) {
                 recorded_disks.join(&name);
             }
@@ -103,7 +105,8 @@ impl RecordedDisks {
         self.members.len() - 1
     }
 
-    /// Reads again what can change while a disk is in use. One that has gone keeps what it had.
+    /// Reads again what can change while a disk is in use. A disk that has gone keeps its last
+    /// values.
     pub fn refresh(&mut self, index: usize) {
         let disk = &mut self.members[index].disk;
         if let Some(bytes) = sysfs::bytes(&disk.name).filter(|&bytes| bytes > 0) {
@@ -146,12 +149,14 @@ impl RecordedDisks {
     }
 }
 
-/// A multipath namespace's requests are counted on its paths.
+/// The names under which diskstats counts a disk. A multipath namespace's requests are counted on
+/// its paths.
 pub fn counted_as(disk: &Disk) -> Vec<String> {
     if disk.paths.is_empty() { vec![disk.name.clone()] } else { disk.paths.clone() }
 }
 
-/// `None` where the kernel kept no count, or its count did not last the whole run.
+/// Checks a disk's counts against diskstats. `None` if the kernel kept no count, or its count did
+/// not last the whole run.
 fn reconcile(
     member: &DiskState,
     start: &DiskstatsPair,

@@ -1,6 +1,6 @@
 //! Finds I/O that hangs without a state, because it began before the recording or found the table
-//! full. Only /proc/diskstats knows of it, and its count can be held against the table only while
-//! the disk stands still.
+//! full. Only /proc/diskstats shows such I/O, and its in-flight count can be checked against the
+//! table only while the disk's counters do not change.
 
 use anyhow::Result;
 use iotape_format::{LossCause, Op, Span};
@@ -18,7 +18,8 @@ pub struct Untracked {
 }
 
 impl Untracked {
-    /// Sets each disk's `in_flight_unseen`, which is 0 if the disk has moved since the last call.
+    /// Sets each disk's `in_flight_unseen`, which is 0 if the disk's counters have changed since
+    /// the last call.
     pub fn count(
         &mut self,
         context: &mut Context,
@@ -41,7 +42,8 @@ impl Untracked {
 
         let mut tracked = Vec::new();
         for state in states()? {
-            // A merged bio has no request of its own, and a device flush is never in flight there.
+            // A merged bio has no request of its own, and diskstats never counts a device flush as
+            // in flight.
             let has_request = state.allocated | state.issued != 0 || state.has(Flag::EVENT_BIO);
             if has_request && context.constants.op(state.opf, true) != Op::DeviceFlush {
                 tracked.push(context.member(state.disk)?);
@@ -59,7 +61,8 @@ impl Untracked {
     }
 }
 
-/// At the stop, where each would have been an `unfinished` row.
+/// Counts the untracked I/O as lost. Called at the stop, when each would have been an `unfinished`
+/// row.
 pub fn count_as_lost(table_overflowed: bool, context: &Context, span: Span, losses: &mut Losses) {
     let cause = if table_overflowed { LossCause::StateFull } else { LossCause::OutAtStart };
     let disks = context.recorded_disks.members.iter().map(|member| &member.disk);

@@ -43,7 +43,7 @@ impl Event {
         u32::from(self.flags) & flag.0 != 0
     }
 
-    /// When its first stage was seen, unless that is its end.
+    /// The time of the first stage that was seen, or `None` if only the completion was.
     pub fn began(&self) -> Option<u64> {
         [self.queued, self.issued, self.data_done].into_iter().find(|&time| time != 0)
     }

@@ -56,7 +56,7 @@ impl Kind {
         self.family != PERF_TYPE_SOFTWARE
     }
 
-    /// Leaving out the kernel would always give 0.
+    /// Whether the event would always count 0 if the kernel were excluded.
     pub fn happens_only_in_kernel(self) -> bool {
         matches!(self.name, "context-switches" | "cpu-migrations")
     }

@@ -86,7 +86,7 @@ fn why_unavailable(kinds: &[Kind]) -> String {
     why
 }
 
-/// Also returns those that are unavailable.
+/// Opens a counter of each kind, and also returns the kinds that are unavailable.
 fn open(
     kinds: &[Kind],
     targets: &Targets,
@@ -130,7 +130,7 @@ impl Source for Counters {
         self.counters.iter().try_for_each(|counter| counter.event.enable())
     }
 
-    /// A reading that there is no room for is only put off: the next one covers its time.
+    /// If there is no room, the reading is postponed, not lost: the next reading covers its time.
     fn drain(&mut self, room: ByteBudget, _: &mut Losses) -> Result<()> {
         let is_due = self.clock.now() - self.read_ns >= PERIOD_NS;
         if is_due && !self.is_stopped && self.segment.bytes() < room.bytes {

@@ -1,11 +1,11 @@
-//! From two readings of an event to what it counted between them.
+//! Computes the count between two readings of an event, scaled for multiplexing.
 
 use iotape_format::tables::Count;
 
 use crate::perf::Reading;
 
-/// Each thread or CPU is multiplexed by itself, so each is scaled by itself. Those that never ran
-/// are taken to be like the others.
+/// Each thread or CPU is multiplexed separately, so each is scaled separately. A thread or CPU
+/// whose counter never ran is assumed to count at the rate of the others.
 pub fn between(before: &[Reading], after: &[Reading]) -> Count {
     let mut sum = Count::default();
     let (mut scaled, mut seen_ns) = (0, 0);

@@ -21,7 +21,7 @@ use crate::sources::shared::Shared;
 use crate::symbols::Namer;
 use crate::terminal;
 
-/// About what a row takes in a file.
+/// The approximate size of a row in a file.
 const ROW_BYTES: u64 = 16;
 const UNCOUNTED: &str = "a ring was full at the end, and this kernel does not say how many more \
     samples it lost: record with a larger --buffer";
@@ -31,19 +31,21 @@ struct Sampler {
     namer: Namer,
     clock: Clock,
     unwind: Unwind,
-    /// perf also follows their children, which the other sources do not.
+    /// The IDs given to --pid. perf also follows their children, which the other sources do not, so
+    /// samples are filtered by these.
     pids: Vec<u32>,
     entry: manifest::Source,
     rows: u64,
     open_rows: u64,
     ring_lost: u64,
     started_ns: i64,
-    /// When the last two drains began. A ring tells of its loss only after it has been drained.
+    /// When the last two drains began. A ring reports its loss only after it has been drained.
     drained_ns: [i64; 2],
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    // The namer's small rings come first, since these can shrink to fit a limit.
+    // Create the namer's small rings first, since the sample rings can shrink to fit the limit on
+    // locked memory.
     let namer = shared.namer(config)?.clone();
     let (stream, entry) = open::open(config)?;
     Ok(Box::new(Sampler {
@@ -86,9 +88,9 @@ impl Source for Sampler {
             _ => {}
         });
         samples.retain(|(stack, sample)| match (stack.pid.unwrap_or(0), sample.tid) {
-            // The idle task, or one outside this PID namespace.
+            // The idle task, or a task outside this PID namespace.
             (0, _) => false,
-            // In its last moments, a thread has no number.
+            // A thread that is exiting has no ID once it has been reaped.
             (u32::MAX, _) | (_, u32::MAX) => {
                 reaped += 1;
                 false
@@ -128,7 +130,7 @@ impl Source for Sampler {
         self.open_rows * ROW_BYTES
     }
 
-    /// The segment comes with that of `stacks`.
+    /// The namer writes the `cpu` segment, together with that of `stacks`.
     fn close_segments(&mut self, _: &mut PendingInterval, manifest: &mut Manifest) -> Result<()> {
         self.open_rows = 0;
         manifest.sources.insert(CPU.name.into(), self.entry.clone());

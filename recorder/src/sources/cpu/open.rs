@@ -1,4 +1,4 @@
-//! Opening the best sampling event that this machine and this user can have.
+//! Opens the best sampling event that this machine and this user can have.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -16,7 +16,7 @@ use crate::perf::{self, OpenError, Stream, Targets};
 const OWN_NUMBERS: &str = "this is a child PID namespace, so cpu numbers tasks differently from the \
     BPF sources and leaves out those outside it: run in the host's PID namespace";
 
-/// Returns it with its entry for the manifest.
+/// Returns the stream, and the source's entry for the manifest.
 pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
     let CpuConfig { frequency, unwind } = config.cpu;
     let highest =
@@ -35,7 +35,8 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
         attributes.set_exclude_kernel(only_user.into());
         attributes.set_exclude_callchain_kernel(only_user.into());
         attributes.set_exclude_hv(only_user.into());
-        // Some PMUs refuse this, so the idle task's samples are also dropped as they are read.
+        // Some PMUs refuse `exclude_idle`, so the idle task's samples are also dropped as they are
+        // read.
         attributes.set_exclude_idle((kind == PERF_TYPE_SOFTWARE).into());
         sample::ask(&mut attributes, unwind);
         // With no watermark of its own, a ring wakes its reader when it is half full.

@@ -1,4 +1,4 @@
-//! What a sample is asked to hold, and reading that back.
+//! Chooses the fields that perf puts in a sample, and parses them.
 
 use perf_event_open_sys::bindings::*;
 
@@ -7,18 +7,20 @@ use crate::config::Unwind;
 use crate::perf::{Fields, Record};
 use crate::symbols::{RawSample, RawStack, StackTop};
 
-/// perf's numbers for bp, sp and ip.
+/// The mask of perf's register numbers for bp, sp and ip.
 #[cfg(target_arch = "x86_64")]
 const REGISTERS: u64 = 1 << 6 | 1 << 7 | 1 << 8;
-/// For fp, lr, sp and pc.
+/// The same mask for fp, lr, sp and pc.
 #[cfg(target_arch = "aarch64")]
 const REGISTERS: u64 = 0b1111 << 29;
 
-/// All of a record but its copy of the stack, with the longest chain that the kernel gives by default.
+/// The size of a record without its copy of the stack, given the kernel's default limit on the call
+/// chain.
 const OTHER_BYTES: usize = 1200;
 
 impl Unwind {
-    /// How much of the user stack is copied. With frame pointers, it is for the callers they skip.
+    /// How much of the user stack is copied. With frame pointers, the copy is only for finding the
+    /// callers that they skip.
     fn stack_bytes(self) -> u32 {
         match self {
             Self::Fp => 512,
@@ -67,7 +69,8 @@ pub fn parse(record: &Record, unwind: Unwind, clock: Clock) -> Option<(RawStack,
     ))
 }
 
-/// A kernel thread has none, and a 32-bit program's stack cannot be unwound.
+/// The user IP and the top of the user stack. A kernel thread has neither, and a 32-bit program's
+/// stack cannot be unwound.
 fn user_state(mut fields: Fields) -> Option<(u64, Option<StackTop>)> {
     let abi = fields.u64().filter(|abi| *abi != u64::from(PERF_SAMPLE_REGS_ABI_NONE))?;
     let bp = fields.u64()?;

@@ -1,4 +1,4 @@
-//! What an ELF file says of its functions.
+//! Reads an ELF file's function symbols, code and relocations.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -16,11 +16,11 @@ const OWN_ARCHITECTURE: Architecture =
 
 pub struct Binary<'a> {
     elf: ElfFile64<'a, LittleEndian>,
-    /// Of its functions, by address.
+    /// The function symbols, sorted by address.
     pub symbols: Vec<Symbol<'a>>,
     /// Each section of code: its address, its bytes, and whether it is a table of stubs for imports.
     code: Vec<(u64, &'a [u8], bool)>,
-    /// Each slot's symbol, if it has one, and addend.
+    /// The dynamic relocations by slot address: each one's symbol, if it has one, and its addend.
     slots: OnceCell<HashMap<u64, (Option<SymbolIndex>, i64)>>,
 }
 
@@ -35,7 +35,8 @@ pub struct Symbol<'a> {
     pub name: &'a str,
     pub address: u64,
     pub size: u64,
-    /// The address is of code that picks an implementation, once.
+    /// The symbol is an IFUNC: its address is that of a resolver, which runs once to pick an
+    /// implementation.
     pub is_ifunc: bool,
 }
 
@@ -91,7 +92,7 @@ impl<'a> Binary<'a> {
         self.elf.dynamic_symbols().any(|symbol| symbol.is_undefined() && symbol.name() == Ok(name))
     }
 
-    /// Its address and bytes.
+    /// The section's address and bytes.
     pub fn section(&self, name: &str) -> Option<(u64, &'a [u8])> {
         let section = self.elf.section_by_name(name)?;
         Some((section.address(), section.data().ok()?))
@@ -102,7 +103,7 @@ impl<'a> Binary<'a> {
         self.code.iter().map(|(start, bytes, _)| (*start, *bytes))
     }
 
-    /// From `address` to the end of its section, and whether that holds stubs.
+    /// The code from `address` to the end of its section, and whether that section holds PLT stubs.
     pub fn code_at(&self, address: u64) -> Option<(&'a [u8], bool)> {
         self.code.iter().find_map(|(start, bytes, is_stubs)| {
             let rest = bytes.get(address.checked_sub(*start)? as usize..)?;

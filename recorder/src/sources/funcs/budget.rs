@@ -4,29 +4,30 @@ use super::plan::{FunctionSet, MAX_FUNCTIONS};
 
 /// A burst of calls may overspend by this much.
 const BURST_NS: f64 = 100e6;
-/// A target that is all but idle has CPU time to spare. It counts as using this much of one CPU.
+/// A nearly idle target has CPU time to spare, so it counts as using at least this share of one
+/// CPU.
 const MIN_LOAD: f64 = 0.2;
 
 /// Running totals.
 #[derive(Clone, Copy)]
 pub struct Usage {
     pub time_ns: u64,
-    /// Of the threads that have hit a probe, what the probes cost them included.
+    /// The CPU time of the threads that have hit a probe, including the probes' cost.
     pub cpu_ns: u64,
-    /// By function.
+    /// The probes' cost, by function.
     pub cost_ns: [u64; MAX_FUNCTIONS],
 }
 
 pub struct Overspent {
     /// The costliest functions, without whose probes the others are within the budget.
     pub functions: FunctionSet,
-    /// Of the target's CPU time, that all the probes took.
+    /// The share of the target's CPU time that all the probes took.
     pub share: f64,
 }
 
 pub struct Budget {
     pub share: f64,
-    /// As of the last time that the probes were within the budget.
+    /// The usage as of the last time that the probes were within the budget.
     since: Usage,
 }
 

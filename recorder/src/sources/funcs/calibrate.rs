@@ -1,4 +1,4 @@
-//! Measures what hitting a probe costs here. It differs tenfold between machines.
+//! Measures the cost of a probe hit on this host, since it differs tenfold between machines.
 
 use std::arch::naked_asm;
 use std::hint::black_box;
@@ -25,7 +25,7 @@ impl HitCosts {
     /// `program` must not be armed.
     pub fn measure(program: &ProgramMut) -> Result<Self> {
         let (emulated, stepped) = (time(program, emulated)?, time(program, stepped)?);
-        // Removing a probe waits for the kernel.
+        // Removing a probe blocks in the kernel, so another thread does it.
         thread::spawn(move || drop((emulated.1, stepped.1)));
         Ok(Self { emulated_ns: emulated.0, stepped_ns: stepped.0 })
     }

@@ -1,4 +1,4 @@
-//! The functions of a binary that SYMBOL names.
+//! Finds the functions of a binary that SYMBOL names.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -12,7 +12,7 @@ const SUGGESTIONS: usize = 5;
 const MIN_LIKENESS: f64 = 0.6;
 
 pub struct Chosen<'a> {
-    /// One for each address.
+    /// Each function's symbol and displayed name, with one entry for each address.
     pub functions: Vec<(&'a Symbol<'a>, String)>,
     pub is_glob: bool,
 }
@@ -21,7 +21,8 @@ pub fn choose<'a>(binary: &'a Binary<'a>, typed: &str) -> Result<Chosen<'a>> {
     // Nothing calls a cold part: its function jumps there.
     let callable = || binary.symbols.iter().filter(|symbol| symbol.cold_part_of().is_none());
     let named = || callable().map(|symbol| (symbol, Names::from_symbol(symbol.name)));
-    // C++ names hold stars and brackets, so it is a glob only if nothing has that very name.
+    // C++ names hold stars and brackets, so SYMBOL is a glob only if no function has that exact
+    // name.
     let mut found = Vec::from_iter(named().filter(|(_, names)| names.include(typed)));
     let is_glob = found.is_empty();
     if let Some(glob) =
@@ -32,7 +33,7 @@ pub fn choose<'a>(binary: &'a Binary<'a>, typed: &str) -> Result<Chosen<'a>> {
     if found.is_empty() {
         bail!("it has no function {typed}: {}", advice(binary, named().map(|it| it.1), typed));
     }
-    // Of aliases, the one that people know has the fewest underscores.
+    // Among aliases, prefer the fewest leading underscores, since that is the familiar name.
     found.sort_by_key(|(symbol, names)| {
         (
             names.shown.bytes().take_while(|byte| *byte == b'_').count(),

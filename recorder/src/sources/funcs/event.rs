@@ -1,7 +1,7 @@
 //! One uprobe event, open for the tasks that are to have its breakpoints.
 //!
 //! The kernel puts breakpoints into the address space of each task that has the event open, enabled
-//! or not. It runs the event's BPF program at every hit there.
+//! or not. The kernel runs the event's BPF program at every hit there.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -20,18 +20,19 @@ use crate::perf::{self, ANY, OpenError, THIS_THREAD};
 
 pub struct ProbeEvent {
     attributes: perf_event_attr,
-    /// By thread ID.
+    /// The event's descriptor for each task, by thread ID.
     tasks: HashMap<i32, File>,
     _program_holder: File,
 }
 
 impl ProbeEvent {
-    /// It has no breakpoints yet.
+    /// Attaches `program` to the event with this id. No task has breakpoints yet.
     pub fn new(id: u64, program: BorrowedFd, is_inherited: bool) -> Result<Self> {
         let mut attributes = perf::attributes(PERF_TYPE_TRACEPOINT, id);
         attributes.set_disabled(1);
-        // Any task may end, so the program is held by an event that is open for none: a thread
-        // that ends at once. With enable_on_exec, that thread's own process gets no breakpoints.
+        // Any target task may end, so the program is attached through a descriptor that belongs to
+        // none of them, opened for a thread that ends at once. With enable_on_exec, that thread's
+        // process (the recorder) gets no breakpoints.
         let hold_program = move || -> Result<File> {
             let mut attributes = attributes;
             attributes.set_enable_on_exec(1);
@@ -57,7 +58,7 @@ impl ProbeEvent {
         Ok(())
     }
 
-    /// For whatever this thread goes on to run, from its exec.
+    /// Opens the event for the processes that this thread starts, from their exec on.
     pub fn open_for_command(&mut self) -> Result<(), OpenError> {
         let mut attributes = self.attributes;
         attributes.set_enable_on_exec(1);

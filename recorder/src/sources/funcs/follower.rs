@@ -1,5 +1,5 @@
-//! The thread that owns the probes. It opens them for processes that come into scope, and takes them
-//! out when asked, which is too slow for the thread that drains the rings.
+//! The thread that owns the probes. It opens them for processes that come into scope, and removes
+//! them on request, which is too slow for the thread that drains the rings.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -22,7 +22,7 @@ const BETWEEN_PRUNINGS: Duration = Duration::from_secs(1);
 pub enum Report {
     /// A process got its probes only after it may have made calls.
     Late,
-    /// All the probes have been taken out.
+    /// The thread failed, and all the probes have been removed.
     Failed(anyhow::Error),
 }
 
@@ -44,7 +44,8 @@ impl Follower {
         Ok(Self { removals, reports, thread: Some(thread) })
     }
 
-    /// Takes out the probes that only these functions need. They include all that were removed before.
+    /// Removes the probes that only these functions need. The set must include every function
+    /// removed before.
     pub fn remove(&self, functions: FunctionSet) {
         let _ = self.removals.send(functions);
     }

@@ -1,4 +1,4 @@
-//! Gives each site a lane, as bpf/funcs/sites.h explains, and tells the programs of the sites.
+//! Gives each site a lane, as bpf/funcs/sites.h explains, and fills the programs' `sites` map.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ const LANES: u32 = 8;
 const PLACES: u64 = 4096;
 
 pub struct Probe {
-    /// Its file, as an index into [`Plan::targets`].
+    /// The probed file, as an index into [`Plan::targets`].
     pub target: usize,
     pub offset: u64,
     pub site: Site,

@@ -17,11 +17,11 @@ const PROGRAM_FOLDERS: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin
 const LIBRARY_FOLDERS: [&str; 5] = ["/usr/local/lib", "/usr/lib64", "/lib64", "/usr/lib", "/lib"];
 
 pub struct Located {
-    /// It stays open, so that the probes go into the very file that was decoded.
+    /// Kept open, so that the probes go into the same file that was decoded.
     pub file: File,
-    /// As the process sees it.
+    /// The path as the process sees it.
     pub path: String,
-    /// Its device and inode.
+    /// The file's device and inode.
     pub identity: (u64, u64),
 }
 
@@ -34,7 +34,7 @@ impl Located {
     }
 }
 
-/// What the process has mapped comes first, even if the file has since been replaced.
+/// A file that the process has mapped is preferred, even if it has since been replaced.
 pub fn locate(binary: &str, pid: Option<u32>, command: Option<&Path>) -> Result<Located> {
     let is_wanted = |code: &Code| code.path == Path::new(binary) || is_named(&code.path, binary);
     if let Some(code) = pid.into_iter().flat_map(code_of).find(is_wanted) {
@@ -42,7 +42,8 @@ pub fn locate(binary: &str, pid: Option<u32>, command: Option<&Path>) -> Result<
     }
     let root = pid.map_or("/".into(), |pid| format!("/proc/{pid}/root"));
     if binary.contains('/') {
-        // Such a path is the user's own, not the process's.
+        // A relative path, or one under /proc, is resolved in the recorder's view, not the
+        // process's.
         let is_ours = pid.is_none() || !binary.starts_with('/') || binary.starts_with("/proc/");
         return match is_ours {
             true => open(Path::new(binary)),
@@ -66,17 +67,17 @@ pub fn locate(binary: &str, pid: Option<u32>, command: Option<&Path>) -> Result<
 }
 
 fn open(path: &Path) -> Result<Located> {
-    // A named pipe would block.
+    // Without O_NONBLOCK, opening a named pipe would block.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let path = fs::read_link(path_of(&file))?;
     Located::new(file, &path)
 }
 
-/// A container's links, even absolute ones, resolve inside it.
+/// Opens `path` under `root`, so that a container's links, even absolute ones, resolve inside it.
 fn open_in(root: &str, path: &Path) -> Result<Located> {
     let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
     let place = openat2(File::open(root)?, path, how.resolve(ResolveFlag::RESOLVE_IN_ROOT))?;
-    // Its devices are not to be opened, so the kind of file is checked first.
+    // A container's device files must not be opened, so the kind of file is checked first.
     let place = Located::new(place.into(), path)?;
     Located::new(File::open(path_of(&place.file))?, path)
 }
@@ -88,7 +89,8 @@ pub fn mapped_by(pids: &[u32]) -> Vec<Located> {
     code.filter_map(|code| code.open().ok()).collect()
 }
 
-/// By inode alone: on btrfs and overlayfs, a mapping shows another device than its file does.
+/// Whether the thread may have any of these files mapped. Compares inodes alone: on btrfs and
+/// overlayfs, a mapping shows another device than its file does.
 pub fn maps_any(tid: u32, inodes: &[u64]) -> bool {
     let mapped = Vec::from_iter(code_of(tid).map(|code| code.file.1));
     // A process that has ended shows no mappings, whatever it had.
@@ -98,9 +100,9 @@ pub fn maps_any(tid: u32, inodes: &[u64]) -> bool {
 /// An executable mapping of a file.
 struct Code {
     path: PathBuf,
-    /// Opens the file, even if it has been deleted.
+    /// A link in /proc that opens the file, even if it has been deleted.
     link: String,
-    /// Its device and inode, as the mapping shows them.
+    /// The file's device and inode, as the mapping shows them.
     file: ((i32, i32), u64),
 }
 
@@ -138,7 +140,7 @@ fn candidates(name: &str, root: &str) -> impl Iterator<Item = PathBuf> {
         let files = fs::read_dir(format!("{root}{}", folder.display())).into_iter().flatten();
         let paths = files.flatten().map(|file| folder.join(file.file_name()));
         let mut paths = Vec::from_iter(paths.filter(|path| is_named(path, name)));
-        // Those with a version come first, since libc.so is a script for the linker.
+        // Versioned names come first, since libc.so is a linker script.
         paths.sort_by(|a, b| b.cmp(a));
         paths
     });

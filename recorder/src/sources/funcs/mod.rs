@@ -54,14 +54,14 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     (settings.uses_uretprobes, settings.has_budget) = (plan.uses_uretprobes, budget.is_some());
     lanes::load_only_used_programs(open.open_object_mut(), &probes, budget.is_some());
     let mut skel = open.load().map_err(explain_failure)?;
-    // The programs must know the recorder before they can name a new process to it.
+    // The programs need the recorder's PID namespace before they can report a new process to it.
     Common::install(skel.object_mut())?;
     let costs = budget.is_some().then(|| HitCosts::measure(&skel.progs.on_lane0_0));
     let costs = costs
         .transpose()
         .context("cannot set a uprobe, which needs root and CONFIG_UPROBE_EVENTS")?;
     lanes::describe_sites(&skel.maps.sites, &probes, costs)?;
-    // This comes before the processes in scope are listed, so that none slips in between.
+    // Attach before listing the processes in scope, so that no process is missed in between.
     attach_tracepoints(&mut skel, &scope).map_err(explain_failure)?;
     let files = plan.targets.drain(..).map(|target| target.located).collect();
     let probes = Probes::set(probes, files, scope, skel.object(), shared.clock)?;

@@ -6,9 +6,9 @@ use iotape_format::demangle;
 pub struct Names {
     /// Demangled, with C++'s arguments and without Rust's hash.
     pub shown: String,
-    /// Without arguments, or the suffix of a compiler's specialised copy.
+    /// Without arguments, and without the suffix of a compiler's specialised copy.
     pub plain: String,
-    /// Whatever else names it.
+    /// Other spellings: the raw symbol, and the C++ signature or the Rust name with its hash.
     others: [String; 2],
 }
 
@@ -35,7 +35,8 @@ impl Names {
         [&self.shown, &self.plain].into_iter().chain(&self.others).map(String::as_str)
     }
 
-    /// Demanglers disagree about spaces.
+    /// Whether `typed` is one of the names. Spaces are ignored, since demanglers disagree about
+    /// them.
     pub fn include(&self, typed: &str) -> bool {
         fn letters(name: &str) -> impl Iterator<Item = u8> {
             name.bytes().filter(|byte| *byte != b' ')
@@ -43,7 +44,7 @@ impl Names {
         self.all().any(|name| letters(name).eq(letters(typed)))
     }
 
-    /// From 0 to 1. A name typed without its namespace is nearly right.
+    /// Similarity to `typed`, from 0 to 1. A name typed without its namespace scores nearly 1.
     pub fn likeness(&self, typed: &str) -> f64 {
         let typed = typed.split('(').next().unwrap_or(typed).replace('*', "").to_lowercase();
         let plain = self.plain.to_lowercase();
@@ -58,7 +59,7 @@ impl Names {
 }
 
 fn cpp(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // A C name such as `f` would read as a type.
+    // A C name such as `f` would be demangled as a type.
     let symbol = cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?;
     symbol.demangle_with_options(&options).ok()
 }

@@ -1,4 +1,4 @@
-//! From the command line to the instructions that get a probe.
+//! Turns the --func options into the set of instructions to probe.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -15,7 +15,7 @@ use super::scope::Scope;
 use super::seccomp;
 use crate::config::Config;
 
-/// Each has a bit in a [`FunctionSet`].
+/// Each function has a bit in a [`FunctionSet`].
 pub const MAX_FUNCTIONS: usize = 64;
 
 /// A bit for each of [`Plan::functions`].
@@ -24,7 +24,7 @@ pub type FunctionSet = u64;
 #[derive(Default)]
 pub struct Plan {
     pub targets: Vec<Target>,
-    /// Sites and records number them.
+    /// Sites and records refer to a function by its index here.
     pub functions: Vec<Function>,
     pub uses_uretprobes: bool,
     pub warnings: Vec<String>,
@@ -38,7 +38,7 @@ pub struct Target {
     /// By offset in the file.
     pub sites: BTreeMap<u64, Site>,
     symbols: BTreeSet<String>,
-    /// Its functions that may end in a tail call, by address.
+    /// The file's functions that may end in a tail call, by address.
     tail_callers: HashMap<u64, FunctionSet>,
 }
 
@@ -53,7 +53,7 @@ pub struct Site {
     pub roles: Role,
     pub function: u32,
     pub jumpers: FunctionSet,
-    /// The functions that need it.
+    /// The functions that need this probe.
     pub users: FunctionSet,
     pub is_emulated: bool,
 }
@@ -65,11 +65,12 @@ impl Target {
     }
 
     fn map(&self) -> Result<Mmap> {
-        // SAFETY: it is only read, and is unmapped before the recording starts.
+        // SAFETY: the mapping is only read, and is unmapped before the recording starts.
         Ok(unsafe { Mmap::map(&self.located.file) }?)
     }
 
-    /// An instruction may have several roles. Its `function` is that of the first one marked.
+    /// Adds a role to an instruction, which may have several. The site's `function` is set by its
+    /// first role.
     fn mark(
         &mut self,
         binary: &Binary,
@@ -171,7 +172,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Each function's name and exits, by its address. A glob passes over what cannot be probed.
+    /// Each function's name and exits, by its address. A glob skips functions that cannot be
+    /// probed.
     fn examine(
         &mut self,
         binary: &Binary,
@@ -226,7 +228,8 @@ impl Plan {
     }
 }
 
-/// By device and inode. Each process may have its own file of a name, or none.
+/// The files to probe, by device and inode. In each process, a name may resolve to a different
+/// file, or to none.
 fn targets(config: &Config, pids: &[u32]) -> Result<BTreeMap<(u64, u64), Target>> {
     let views = if pids.is_empty() { vec![None] } else { pids.iter().copied().map(Some).collect() };
     let mut targets = BTreeMap::new();

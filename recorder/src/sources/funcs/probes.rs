@@ -26,15 +26,16 @@ pub struct Probes {
     files: Vec<Located>,
     scope: Scope,
     clock: Clock,
-    /// By name.
+    /// The loaded BPF programs, by name.
     programs: HashMap<String, OwnedFd>,
     live_set: MapHandle,
-    /// How often the events have been replaced.
+    /// How many times the events have been replaced.
     generation: u32,
     events: Vec<ProbeEvent>,
     /// The threads that the events are open for, and since when on the kernel's clock.
     opened: HashMap<i32, u64>,
-    // This comes after `events`, which must be closed first.
+    // Declared after `events`, since the events must be closed before their definitions are
+    // removed.
     definitions: UprobeEvents,
 }
 
@@ -77,8 +78,8 @@ impl Probes {
         self.probes.is_empty()
     }
 
-    /// Takes out the probes that only these functions need. The kernel cannot take a probe out of
-    /// an open event, so new events take over the rest.
+    /// Removes the probes that only these functions need. The kernel cannot remove a probe from an
+    /// open event, so new events are opened for the remaining probes.
     pub fn remove(&mut self, functions: FunctionSet) -> Result<()> {
         self.probes.retain(|probe| probe.site.users & !functions != 0);
         let _old = std::mem::take(&mut self.events);
@@ -91,12 +92,13 @@ impl Probes {
         )?)
     }
 
-    /// Returns whether the process may have run probed code without its breakpoints.
+    /// Opens the events for a process. Returns whether it may have run probed code without its
+    /// breakpoints.
     pub fn admit(&mut self, newcomer: Newcomer) -> Result<bool> {
         let opened = self.open_for_process(newcomer.id)?;
         let first_opened = opened.iter().filter_map(|(_, earlier)| *earlier).min();
         let inodes = Vec::from_iter(self.files.iter().map(|file| file.identity.1));
-        // One that has ended by now cannot be looked at.
+        // A process that has already ended cannot be inspected, so assume that it used the files.
         let may_use_files =
             || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
         Ok(match newcomer.arrival {
@@ -114,7 +116,7 @@ impl Probes {
         self.opened.keys().copied()
     }
 
-    /// That closes the events of the tasks that inherited them from this thread too.
+    /// Closes a thread's events. This also closes the events that other tasks inherited from it.
     pub fn forget(&mut self, tid: i32) {
         self.opened.remove(&tid);
         self.events.iter_mut().for_each(|event| event.close_for_task(tid));
@@ -145,7 +147,8 @@ impl Probes {
         self.scope.processes().into_iter().try_for_each(|pid| self.open_for_process(pid).map(drop))
     }
 
-    /// Returns the live threads that it chose, each with the time since which it had the events already.
+    /// Opens the events for a process. Returns the live threads chosen, each with the time of any
+    /// earlier opening for it.
     fn open_for_process(&mut self, pid: u32) -> Result<Vec<(i32, Option<u64>)>> {
         let mut chosen = Vec::new();
         for tid in threads_of(&[pid]).unwrap_or_default() {
@@ -155,7 +158,8 @@ impl Probes {
             }
             if is_alive {
                 chosen.push((tid, self.opened.insert(tid, self.clock.kernel_now())));
-                // One thread gives its process breakpoints, but a child inherits from the one that forks.
+                // One thread is enough to give a process its breakpoints, but a child inherits
+                // events only from the thread that forks it.
                 if !self.scope.includes_children() {
                     break;
                 }

@@ -1,4 +1,4 @@
-//! Turns the kernel's records, and what is open at the stop, into rows.
+//! Turns the kernel's records, and the calls that are open at the stop, into rows.
 
 use std::thread;
 
@@ -25,7 +25,8 @@ const MAX_NAMED: usize = 4;
 pub struct Calls {
     follower: Follower,
     skel: FuncsSkel<'static>,
-    /// Each function's name and binary. They are never freed, so that a segment finds them by address.
+    /// Each function's name and binary. The strings are leaked, so that a segment can cache them by
+    /// address.
     names: Vec<[&'static str; 2]>,
     uses_uretprobes: bool,
     warnings: Vec<String>,
@@ -33,9 +34,9 @@ pub struct Calls {
     /// The share of their target's CPU time that the probes may take.
     share: Option<f64>,
     budget: Option<Budget>,
-    /// These two are times on the kernel's clock.
+    /// When recording started, on the kernel's clock.
     started: u64,
-    /// When each function's probes were taken out, if they were.
+    /// When each function's probes were removed, if they were, on the kernel's clock.
     removed: [Option<u64>; MAX_FUNCTIONS],
 }
 
@@ -106,7 +107,7 @@ impl Calls {
             "{which} were taken out after {seconds:.1} s, so later calls have no rows: {why}."
         );
         self.warnings.push(warning.clone());
-        // A terminal can block.
+        // Printed from another thread, since a terminal can block.
         thread::spawn(move || terminal::say(&format!("warning: {warning}")));
     }
 
@@ -117,10 +118,10 @@ impl Calls {
             _ if !has_start => (State::Partial, CallEnding::Return, None),
             Ending::ENDING_RETURN => (State::Done, CallEnding::Return, Some(call.left)),
             _ if call.left != 0 => (State::Unfinished, CallEnding::TailCall, Some(call.left)),
-            // It was open when its probes were taken out, and nothing is known of it since.
+            // The call was open when its probes were removed, and nothing is known of it since.
             _ if removed.is_some() => (State::Unfinished, CallEnding::Stop, removed),
             Ending::ENDING_STOP => (State::Unfinished, CallEnding::Stop, Some(stop)),
-            // It may have been unwound long before either, so they give no duration.
+            // The call may have been unwound long before the exit or exec, so it gets no duration.
             Ending::ENDING_EXIT => (State::Unfinished, CallEnding::Exit, None),
             Ending::ENDING_EXEC => (State::Unfinished, CallEnding::Exec, None),
             _ => (State::Unfinished, CallEnding::Unwound, None),
@@ -190,14 +191,14 @@ impl Tracer for Calls {
                             .is_some_and(|it| it.returned_since_stop == 0);
                     let ending =
                         if is_stale { Ending::ENDING_UNWOUND } else { Ending::ENDING_STOP };
-                    // A tail call that is still on the stack has not come back unseen.
+                    // A tail call that is still on the stack has not returned yet.
                     let is_in_tail_call = !is_stale && stale::is_on_the_stack(&call, nest.seen_tid);
                     let left = if is_in_tail_call { 0 } else { call.left };
                     self.push(&Record { ending, left, ..call }, stop, segment)?;
                 }
             }
         }
-        // A COMMAND that runs on is rid of its breakpoints.
+        // Remove all breakpoints, since COMMAND may keep running.
         self.follower.remove(FunctionSet::MAX);
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::host::cgroups::ChosenCgroup;
 use crate::host::proc::{descendants, no_such_process, process_of};
 
 pub enum Scope {
-    /// These, and not their children.
+    /// These processes, and not their children.
     Processes(Vec<u32>),
     Cgroup(ChosenCgroup),
     /// COMMAND and its descendants.
@@ -29,7 +29,7 @@ impl Scope {
         })
     }
 
-    /// Those that it singles out and that exist by now.
+    /// The processes that are in scope now. Empty for the whole host.
     pub fn processes(&self) -> Vec<u32> {
         match self {
             Self::Processes(pids) => pids.clone(),

@@ -1,5 +1,6 @@
-//! On x86-64, a uretprobe returns by a system call since Linux 6.11. Until 6.12.14 and 6.13.3, a
-//! seccomp filter that does not know the call crashes its process.
+//! Refuses --uretprobes where they would crash the target. On x86-64, a uretprobe returns by a
+//! system call since Linux 6.11. Until 6.12.14 and 6.13.3, a seccomp filter that does not know the
+//! call crashes its process.
 
 use anyhow::{Result, ensure};
 use procfs::process::{Process, Status};
@@ -25,7 +26,7 @@ pub fn check(release: &str, pids: &[u32]) -> Result<()> {
     Ok(())
 }
 
-/// Only the version tells, short of crashing a process to see.
+/// Tests the kernel's version, since the only feature test would be to crash a process.
 fn filters_uretprobes(release: &str) -> bool {
     let mut numbers = release.split(|c: char| !c.is_ascii_digit());
     let version = [(); 3].map(|()| numbers.next().and_then(|n| n.parse().ok()).unwrap_or(0_u32));

@@ -1,25 +1,26 @@
-//! No probe fires when a call is unwound, so one that seems open at the stop may be long gone.
+//! Checks whether a call is still on its thread's stack. No probe fires when a call is unwound, so
+//! a call that seems open at the stop may have ended long ago.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use super::Record;
 
-/// False where the thread cannot be looked at.
+/// Whether the call is known to have left the stack. False if the thread cannot be inspected.
 pub fn is_off_the_stack(call: &Record, tid: u32) -> bool {
     stack_pointer(tid).is_some_and(|sp| sp > call.sp)
         || (cfg!(target_arch = "x86_64")
             && word_at(tid, call.sp).is_some_and(|word| word != call.return_address))
 }
 
-/// False where the thread cannot be looked at.
+/// Whether the call is known to be on the stack. False if the thread cannot be inspected.
 pub fn is_on_the_stack(call: &Record, tid: u32) -> bool {
     stack_pointer(tid).is_some_and(|sp| sp <= call.sp)
         && cfg!(target_arch = "x86_64")
         && word_at(tid, call.sp) == Some(call.return_address)
 }
 
-/// The kernel gives it for a thread that is blocked.
+/// The kernel reports the stack pointer only for a thread that is blocked.
 fn stack_pointer(tid: u32) -> Option<u64> {
     let registers = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;
     u64::from_str_radix(registers.split_whitespace().nth_back(1)?.strip_prefix("0x")?, 16).ok()

@@ -24,7 +24,7 @@ const DEFINITIONS: &str = "uprobe_events";
 pub struct UprobeEvents {
     group: String,
     definitions: File,
-    // This comes before `root`, which it needs to be open.
+    // Declared before `root`, since the cleanup needs `root` to be still open.
     _cleanup: Cleanup,
     root: File,
 }
@@ -41,8 +41,8 @@ impl UprobeEvents {
             };
             anyhow::Error::new(error).context(remedy)
         })?;
-        // Each live recorder shares this lock, so with none, what is left is from recorders that were
-        // killed together with their janitors.
+        // Every live recorder holds this lock shared. If none does, any remaining events belong to
+        // recorders that were killed together with their janitors.
         if definitions.try_lock().is_ok() {
             let _ = remove_events(&path_of(&root), GROUP_PREFIX);
         }
@@ -81,7 +81,7 @@ fn open_tracefs() -> io::Result<File> {
     if Path::new(MOUNT_POINT).join(DEFINITIONS).exists() {
         return File::open(MOUNT_POINT);
     }
-    // A mount that is attached nowhere changes nothing for the host, and ends with its descriptor.
+    // A detached mount changes nothing for the host, and ends with its descriptor.
     const CLOSE_ON_EXEC: libc::c_uint = 1;
     const FSCONFIG_CMD_CREATE: libc::c_uint = 6;
     // SAFETY: the name outlives the call, no other pointer is passed, and each descriptor is new.
@@ -95,7 +95,7 @@ fn open_tracefs() -> io::Result<File> {
     }
 }
 
-/// Truncating this file would delete the events of every other tool.
+/// Opens for appending, since truncating this file would delete the events of every other tool.
 fn open_definitions(root: &Path) -> io::Result<File> {
     File::options().append(true).open(root.join(DEFINITIONS))
 }

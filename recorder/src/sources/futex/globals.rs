@@ -19,7 +19,7 @@ use super::{FileNote, Place};
 use crate::host::proc::path_of;
 use crate::host::untrusted::open_regular_if;
 
-/// Each takes a descriptor, and memory for its symbols.
+/// Each open binary takes a descriptor, and memory for its symbols.
 const MAX_OPEN: usize = 64;
 
 /// Linkers put the program headers first.
@@ -40,12 +40,13 @@ struct Binary {
 struct Load {
     offset: u64,
     address: u64,
-    /// In memory, so with the variables that start as zeroes.
+    /// The size in memory, which includes zero-initialised variables (.bss).
     bytes: u64,
 }
 
 impl Globals {
-    /// Its symbol and the offset in that, or else its address as linked. `None` if it is no global.
+    /// The global's symbol and the offset within it, or else its link-time address. `None` if the
+    /// place is not a global.
     pub fn find(
         &mut self,
         place: &Place,
@@ -67,7 +68,8 @@ impl Globals {
         Some(binary.symbol(address).map_or((None, address), |(name, at)| (Some(name), at)))
     }
 
-    /// An open file keeps its filesystem from being unmounted.
+    /// Closes the binaries not used since the last call, since an open file keeps its filesystem
+    /// from being unmounted.
     pub fn close_unused(&mut self) {
         self.by_file.retain(|_, binary| mem::take(&mut binary.was_used));
     }
@@ -85,7 +87,7 @@ impl Binary {
             address: header.p_vaddr(NativeEndian),
             bytes: header.p_memsz(NativeEndian),
         }));
-        // Its demangler would read a C name such as `rw` as a C++ type.
+        // blazesym's demangler would read a C name such as `rw` as a C++ type.
         let symbolizer = Symbolizer::builder().enable_demangling(false).build();
         Some(Self { file, loads, symbolizer, was_used: false })
     }
@@ -93,13 +95,14 @@ impl Binary {
     fn symbol(&self, address: u64) -> Option<(String, u64)> {
         let source = Source::Elf(Elf { debug_syms: false, ..Elf::new(path_of(&self.file)) });
         let found = self.symbolizer.symbolize_single(&source, Input::VirtOffset(address)).ok()?;
-        // A symbol of no size is only the nearest one before.
+        // Reject a symbol without a size: it is only the nearest one before the address.
         let symbol = found.into_sym().filter(|it| it.size.is_some_and(|size| it.offset < size))?;
         Some((demangle(&symbol.name), symbol.offset as u64))
     }
 }
 
-/// Through its process if that lives, which reaches deleted files and those in containers.
+/// Opens the mapped file, through its process if that is alive, which also reaches deleted files
+/// and files in containers.
 fn find_file(place: &Place, note: &FileNote, path: Option<&Path>) -> Option<File> {
     let Place { pid, start, end, .. } = place;
     let mapped = PathBuf::from(format!("/proc/{pid}/map_files/{start:x}-{end:x}"));

@@ -70,7 +70,7 @@ impl Tracer for Futexes {
         self.started = self.clock.kernel_now();
         let link = self.skel.links.find_waiters.as_ref().context("a program is not attached")?;
         let mut threads = Iter::new(link)?;
-        // The kernel pauses after each million threads.
+        // The kernel's iterator returns EAGAIN after each million threads.
         while let Err(error) = io::copy(&mut threads, &mut io::sink()) {
             if error.kind() != io::ErrorKind::WouldBlock {
                 return Err(error).context("cannot list the threads that are waiting already");

@@ -1,4 +1,4 @@
-//! The `locks` table, which is made away from the thread that drains.
+//! Builds the `locks` table, on a thread other than the one that drains the rings.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -38,7 +38,7 @@ enum Request {
 
 pub struct LockNames {
     requests: Sender<Request>,
-    /// In the open interval.
+    /// The locks already sent for naming in the open interval.
     mentioned: FxHashSet<u64>,
 }
 
@@ -50,7 +50,7 @@ impl LockNames {
         Ok(Self { requests, mentioned: FxHashSet::default() })
     }
 
-    /// It is named at once, since its file is surest to be found while its process lives.
+    /// Has a lock named at once, since its file is easiest to find while its process is alive.
     #[inline]
     pub fn mention(&mut self, lock: u64) {
         if lock & IS_PLACED != 0 && self.mentioned.insert(lock) {
@@ -65,7 +65,7 @@ impl LockNames {
         late
     }
 
-    /// If the thread has failed, the interval that waits for its reply says so.
+    /// If the naming thread has failed, the interval that waits for its reply reports the error.
     fn send(&self, request: Request) {
         let _ = self.requests.send(request);
     }

@@ -1,4 +1,4 @@
-//! What a call's registers and return value mean.
+//! Turns a futex call's arguments and return value into a row.
 
 use anyhow::Result;
 use iotape_format::State;
@@ -12,10 +12,10 @@ use crate::sources::threads::Segment;
 /// Stands in for the return value of a call that was open at the stop.
 pub const NOT_RETURNED: i32 = i32::MIN;
 
-/// The kernel's own errors for a call that a signal cut short, which programs never see.
+/// The kernel's ERESTART* errors, for a call that a signal interrupted. Programs never see them.
 const RESTARTS: std::ops::RangeInclusive<i32> = 512..=516;
 
-/// `started` is when recording did, on the kernel's clock.
+/// `started` is when recording started, on the kernel's clock.
 pub fn of(call: &Call, started: u64, segment: &mut Segment<FutexCall>) -> Result<FutexCall> {
     let (thread, op) = (segment.thread(bytes_of(call))?, op(call.command));
     let (state, began) = match (call.returned, call.began) {
@@ -103,7 +103,8 @@ fn asked(op: FutexOp, call: &Call) -> Option<i64> {
     }
 }
 
-/// A requeue returns their sum, and wakes before it moves. The PI calls do not say whom they woke.
+/// How many threads were woken and how many requeued. A requeue returns their sum, and wakes before
+/// it requeues. The PI calls do not report how many they woke.
 fn woken_and_requeued(op: FutexOp, call: &Call) -> (Option<i64>, Option<i64>) {
     let (total, asked) = (i64::from(call.returned), i64::from(call.value));
     match op {

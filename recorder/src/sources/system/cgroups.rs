@@ -1,4 +1,4 @@
-//! Which cgroups are followed, and their limits and usage.
+//! Chooses which cgroups to follow, and reads their limits and usage.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,11 +11,12 @@ use super::parse::Parsed;
 use super::reading::{Group, Reading, Subject};
 use crate::host::proc::text_of;
 
-/// Readings for which a cgroup is followed after its last process was, so that its end is seen.
+/// For how many readings a cgroup is still followed after its last followed process, so that its
+/// final counts are seen.
 const LINGER: u32 = 10;
-/// Readings between looks for a limit that an ancestor has gained.
+/// How many readings pass between checks of whether an ancestor has gained a limit.
 const RECHECK: u64 = 5;
-/// How much of --cgroup's subtree is searched for processes.
+/// How many folders of --cgroup's subtree are searched for processes.
 const MAX_FOLDERS: usize = 64;
 
 /// A path, and the index of its hierarchy.
@@ -25,9 +26,9 @@ pub struct Cgroups {
     root: PathBuf,
     hierarchies: Vec<Hierarchy>,
     most: usize,
-    /// That of --cgroup, in each hierarchy that has it.
+    /// The cgroup that --cgroup names, in each hierarchy that has it.
     chosen: Vec<Cgroup>,
-    /// Each with the readings that it has left.
+    /// The followed cgroups, each with the number of readings that it has left.
     followed: BTreeMap<Cgroup, u32>,
     /// Whether each ancestor has a limit.
     limiting: BTreeMap<Cgroup, bool>,
@@ -53,7 +54,8 @@ impl Cgroups {
         }
     }
 
-    /// Follows those of the process with this folder, and returns the one that its I/O is charged to.
+    /// Follows the cgroups of the process with this /proc folder, and returns the one that its I/O
+    /// is charged to.
     pub fn follow_those_of(&mut self, process: &Path) -> Option<String> {
         let (mut unified, mut blkio) = (None, None);
         for line in text_of(&process.join("cgroup")).ok()?.lines() {
@@ -130,8 +132,8 @@ impl Cgroups {
         }
     }
 
-    /// Those followed, and the ancestors that limit them. The root counts as an ancestor: it is
-    /// the whole host, unless it is a container's.
+    /// The followed cgroups, and their ancestors that have a limit. The root too is read only if it
+    /// has a limit, since it is the whole host unless it is a container's.
     fn wanted(&mut self) -> BTreeSet<Cgroup> {
         if self.readings.is_multiple_of(RECHECK) {
             self.limiting.clear();

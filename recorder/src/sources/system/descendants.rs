@@ -1,4 +1,5 @@
-//! COMMAND and all that it starts. The recorder adopts their orphans, so they stay beneath it.
+//! Finds COMMAND and its descendants in /proc. The recorder adopts their orphans, so they stay
+//! beneath it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,13 +12,13 @@ use super::reading::names_in;
 pub struct Descendants {
     proc: PathBuf,
     recorder: u32,
-    /// Only a process that is not among these needs a look.
+    /// The PIDs in /proc at the last listing. Only a PID that is new since then is examined.
     listed: FxHashSet<u32>,
     found: BTreeSet<u32>,
 }
 
 impl Descendants {
-    /// It must be made before COMMAND starts.
+    /// Must be called before COMMAND starts.
     pub fn new(proc: &Path, recorder: u32) -> Self {
         Self { proc: proc.into(), recorder, listed: list(proc), found: BTreeSet::new() }
     }

@@ -8,7 +8,7 @@ use super::parse::{self, Parser};
 use crate::host::proc::parsed;
 
 pub struct CgroupFile {
-    /// The v1 controller that has it, or [`UNIFIED`].
+    /// The v1 controller that has this file, or [`UNIFIED`].
     controller: &'static str,
     pub name: &'static str,
     pub parse: Parser,
@@ -54,12 +54,12 @@ const FILES: &[CgroupFile] = &[
 pub struct Hierarchy {
     controllers: Vec<&'static str>,
     mount_point: PathBuf,
-    /// The cgroup that is mounted there.
+    /// The cgroup that is mounted at `mount_point`.
     top: PathBuf,
 }
 
 impl Hierarchy {
-    /// Of several mounts of one hierarchy, it takes the one that shows the most.
+    /// If a hierarchy is mounted several times, this takes the mount that is nearest its root.
     pub fn all(root: &Path) -> Vec<Self> {
         let mounts = parsed::<MountInfos>(root.join("proc/self/mountinfo"));
         let mounts = mounts.map(|mounts| mounts.0).unwrap_or_default();
@@ -96,7 +96,7 @@ impl Hierarchy {
         (!below.starts_with("..")).then(|| self.mount_point.join(below))
     }
 
-    /// The cgroup at `path`, counted from the hierarchy's root or else from what is mounted.
+    /// The cgroup at `path`, which is relative to the hierarchy's root or else to the mount point.
     pub fn find(&self, path: &str) -> Option<String> {
         let mounted = self.mount_point.join(path.trim_start_matches('/'));
         self.cgroup_at(&self.folder(path).into_iter().chain([mounted]).find(|it| it.is_dir())?)

@@ -1,4 +1,4 @@
-//! The files that describe the whole host.
+//! Reads the /proc and /sys files that describe the whole host.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,8 @@ const FILES: [(&str, Parser); 11] = [
     ("net/snmp", parse::snmp),
 ];
 
-/// Every segment spells out every name, and these repeat others or say nothing of latency.
+/// Prefixes of counters that are not recorded. Each name takes space in every segment, and these
+/// duplicate others or do not bear on latency.
 #[rustfmt::skip]
 const LEFT_OUT: [&str; 17] = [
     "Icmp", "UdpLite", "IpFrag", "IpReasm", "DirectMap", "direct_map_", "nr_zone_", "nr_foll_",
@@ -68,7 +69,8 @@ impl Host {
         reading
     }
 
-    /// Their I/O is counted on their disk too, and diskstats does not tell them apart.
+    /// Flags the partitions. Their I/O is also counted on their disk, and diskstats does not tell
+    /// them from disks.
     fn mark_partitions(&mut self, disks: &mut Parsed) {
         let mut known = std::mem::take(&mut self.is_partition);
         for (name, values) in disks {

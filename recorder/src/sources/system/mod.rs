@@ -45,11 +45,12 @@ const MISSED: &str = "Some readings were missed, because the recorder was held u
 
 struct SystemSource {
     clock: Clock,
-    /// Each goes to a thread of its own, so that a process that blocks hides nothing of the host.
+    /// `host` and `tasks` each move to their own thread, so that a process's file that blocks does
+    /// not delay the host's readings.
     host: Option<Host>,
     tasks: Option<Tasks>,
     pollers: Vec<Poller>,
-    /// Where `block` leaves them, if its PIDs are those of /proc.
+    /// The set to which `block` adds submitters. `None` if its PIDs are not those of /proc.
     seen: Option<shared::Submitters>,
     submitters: Submitters,
     segments: Segments,
@@ -134,7 +135,8 @@ impl Source for SystemSource {
         closing: &mut PendingInterval,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        // The first interval closes as recording starts, and only its manifest knows this cgroup.
+        // The first interval closes as recording starts, and only its manifest has COMMAND's own
+        // cgroup.
         if let Some(mut tasks) = self.tasks.take() {
             let options = &manifest.options;
             let own = options.command_cgroup.iter().filter(|_| options.own_cgroup);

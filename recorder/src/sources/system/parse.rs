@@ -1,5 +1,5 @@
-//! The shapes that the kernel's files have. Whatever is not a number is passed over, and counters
-//! that a newer kernel names are kept.
+//! Parsers for the formats of /proc and cgroup files. Values that are not numbers are skipped, and
+//! counters that a newer kernel adds are kept.
 
 use super::reading::{Values, intern};
 
@@ -99,7 +99,8 @@ pub fn interfaces(text: &str) -> Parsed {
     text.lines().filter_map(|line| line.rsplit_once(':')).map(interface).collect()
 }
 
-/// A line of names and then one of values, for each protocol. They are joined as nstat joins them.
+/// A line of names and then one of values, for each protocol. A counter's name is prefixed with its
+/// protocol, as in nstat.
 pub fn snmp(text: &str) -> Parsed {
     let (mut lines, mut values) = (lines(text), Values::new());
     while let (Some((protocol, names)), Some((_, words))) = (lines.next(), lines.next()) {

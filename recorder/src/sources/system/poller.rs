@@ -18,7 +18,7 @@ const OVERDUE_NS: i64 = SYSTEM_PERIOD_NS * 3 / 2;
 const MAX_WAITING: usize = 8;
 
 pub struct Poller {
-    /// Dropping it asks for the last reading.
+    /// Dropping this sender makes the thread take a last reading and end.
     running: Option<Sender<()>>,
     readings: Receiver<Reading>,
     received: VecDeque<Reading>,

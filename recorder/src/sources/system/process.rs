@@ -1,4 +1,4 @@
-//! One process's files.
+//! Reads one process's files in /proc.
 
 use std::path::Path;
 
@@ -10,7 +10,8 @@ use super::reading::{ProcessReading, names_in};
 use crate::clock::{Clock, nanos};
 use crate::host::proc::parsed;
 
-/// Where descriptors must be listed to be counted, this many are listed a reading, on average.
+/// Where descriptors can be counted only by listing them, at most this many are listed for each
+/// reading, on average.
 const LISTED_EACH_READING: usize = 64;
 
 pub fn stat(folder: &Path) -> Option<Stat> {
@@ -51,12 +52,12 @@ impl Units {
 
 #[derive(Default)]
 pub struct Descriptors {
-    /// Readings to pass over, to pay for the last listing.
+    /// How many readings to skip, to spread the cost of the last listing.
     resting: usize,
 }
 
 impl Descriptors {
-    /// From Linux 6.2 the folder's size is the count.
+    /// Counts a process's open descriptors. From Linux 6.2 the folder's size is the count.
     pub fn count(&mut self, process: &Path) -> Option<i64> {
         let folder = process.join("fd");
         if let size @ 1.. = folder.metadata().ok()?.len() {
@@ -66,7 +67,7 @@ impl Descriptors {
             self.resting -= 1;
             return None;
         }
-        // Being refused is not the same as there being none.
+        // A folder that cannot be read gives `None`, not 0.
         folder.read_dir().ok()?;
         let count = names_in(&folder).count();
         self.resting = count / LISTED_EACH_READING;

@@ -1,4 +1,4 @@
-//! What one look at the files gives.
+//! One reading: the values from a single pass over the files.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -33,7 +33,7 @@ pub struct Group {
 }
 
 pub struct ProcessReading {
-    /// Without its texts, which only a segment can give.
+    /// The row without its text cells, which only a segment writer can make.
     pub row: Process,
     pub comm: String,
     pub state: String,
@@ -46,7 +46,7 @@ impl Reading {
     }
 }
 
-/// The kernel has a few hundred names for counters, so each is kept for good.
+/// The kernel has a few hundred names for counters, so each is interned and never freed.
 pub fn intern(name: &str) -> &'static str {
     static ALL: LazyLock<Mutex<FxHashSet<&str>>> = LazyLock::new(Mutex::default);
     let mut all = ALL.lock().expect("nothing here panics");

@@ -10,9 +10,11 @@ use iotape_format::tables::{PROCESSES, Process, SYSTEM, SystemCounter};
 use super::reading::{Reading, Subject, Values};
 use crate::interval::PendingInterval;
 
-/// Readings are held and then written a counter at a time, since most counters hardly change.
+/// Up to this many readings are buffered and then written one counter at a time, since most
+/// counters hardly change.
 const MAX_HELD: usize = 16;
-/// The most that a held counter is likely to add, and that the names and footers do.
+/// Size estimates: the most that a buffered counter is likely to add, and the same for the names
+/// and footers.
 const BYTES_EACH: u64 = 3;
 const BYTES_BESIDES: u64 = 6 * 1024;
 

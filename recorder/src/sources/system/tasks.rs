@@ -1,4 +1,5 @@
-//! Which processes are followed: those chosen first, then those that `block` has seen.
+//! Chooses and reads the processes to follow: first those that the options select, then those that
+//! `block` has seen submit I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -15,7 +16,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::host::proc::{exists, no_such_process, process_at};
 
-/// Readings for which a submitter keeps its place after its last I/O.
+/// For how many readings a submitter is still followed after its last I/O.
 const LINGER: u32 = 10;
 /// Most submitters of a busy host have exited, and looking for each costs time.
 const TRIES_FOR_EACH_PLACE: usize = 4;
@@ -26,9 +27,10 @@ const HIDDEN: &str = "/proc does not show a process that --pid names. Mount the 
 pub type Submitters = Arc<Mutex<BTreeSet<u32>>>;
 
 struct Followed {
-    /// In ticks. A process that has its PID and not this is another.
+    /// The start time, in ticks. A process with the same PID and another start time is a different
+    /// one.
     started: u64,
-    /// Readings since there was a reason to follow it.
+    /// How many readings have passed since the process was last selected or seen to submit I/O.
     idle: u32,
     descriptors: Descriptors,
 }
@@ -38,7 +40,7 @@ pub struct Tasks {
     proc: PathBuf,
     units: Units,
     most: usize,
-    /// Those of --pid, until they exit.
+    /// The processes that --pid names, until they exit.
     named: BTreeSet<u32>,
     hides_named: bool,
     descendants: Option<Descendants>,
@@ -84,7 +86,8 @@ impl Tasks {
         let chosen = &in_command | &self.cgroups.members();
         let submitters = mem::take(&mut *self.submitters.lock().expect("nothing here panics"));
         let mut before = mem::take(&mut self.followed);
-        // Those already followed keep their places, and of the others the newest may still run.
+        // Processes that are already followed keep their places. Among new submitters the highest
+        // PIDs go first, as the likeliest to be still running.
         let mut queue = Vec::from_iter(&self.named);
         let lingering = BTreeSet::from_iter(before.keys().copied());
         queue.extend(chosen.intersection(&lingering).chain(&chosen).chain(&lingering));

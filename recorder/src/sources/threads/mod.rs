@@ -26,22 +26,23 @@ const DEFAULT_THREADS: u32 = 32_768;
 
 pub trait Tracer: 'static {
     type Row: Row;
-    /// It has the source's name.
+    /// The source's table, whose name is also the source's.
     const TABLE: Table<Self::Row>;
 
     fn object(&mut self) -> &mut Object;
 
-    /// Comes just after the programs are armed.
+    /// Called just after the programs are armed.
     fn start(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Comes before each drain. Returns the cause and count of any loss that its programs cannot count.
+    /// Called before each drain. Returns the cause and count of any loss that the BPF programs
+    /// cannot count.
     fn tick(&mut self, _is_running: bool) -> Option<(LossCause, u64)> {
         None
     }
 
-    /// Adds its other tables to an interval that is closing.
+    /// Adds the source's other tables to an interval that is closing.
     fn close(&mut self, _closing: &mut PendingInterval) {}
 
     /// Turns one record from the rings into a row.
@@ -50,13 +51,14 @@ pub trait Tracer: 'static {
     /// Adds a row for whatever had not ended at `stop`, a time on the kernel's clock.
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Self::Row>) -> Result<()>;
 
-    /// Adds its own settings, diagnostics and warnings.
+    /// Adds the source's own settings, diagnostics and warnings.
     fn describe(&self, _source: &mut manifest::Source) -> Result<()> {
         Ok(())
     }
 }
 
-/// Comes before the object is loaded. It also sizes the map `states`, which holds what is open.
+/// Call this before the object is loaded. It also sizes the map `states`, which holds the events in
+/// progress.
 pub fn prepare(
     open: &mut OpenObject,
     config: &Config,

@@ -26,9 +26,9 @@ pub struct Segment<R> {
     notes: Rc<NameMaps>,
     referenced: ReferencedIds,
     comms: FxHashMap<[u64; 2], Text>,
-    /// By PID and the cgroup's key.
+    /// The cgroup cells, by PID and the cgroup's key.
     cgroups: FxHashMap<(u32, u32), Option<Text>>,
-    /// By the address and length of each.
+    /// The cells of static strings, by each string's address and length.
     words: FxHashMap<(usize, usize), Text>,
 }
 

@@ -17,16 +17,16 @@ use crate::symbols::description::VDSO;
 use crate::symbols::workers::Workers;
 
 const MAX_OPEN: u64 = 8192;
-/// Each takes up to four descriptors, and half of the limit is left for others.
+/// Each binary takes up to four descriptors, and half of the limit is left for others.
 const LIMIT_SHARE: u64 = 8;
 
 pub struct Binaries {
     by_name: FxHashMap<(PathBuf, Identity), Arc<Binary>>,
-    /// Those that have changed since they were opened, or were not found.
+    /// The binaries that have changed since they were opened, or were not found.
     outdated: Vec<Arc<Binary>>,
     pub vdso: Arc<Binary>,
     most_open: usize,
-    /// How often one was left unopened, because too many were open.
+    /// How many times a binary was left unopened, because too many were open.
     pub turned_away: u64,
     openers: Workers,
     readers: Workers,
@@ -68,7 +68,7 @@ impl Binaries {
         binary
     }
 
-    /// Closes those that nothing needs. Even that can hang, so a worker does it.
+    /// Closes the binaries that nothing uses. Even closing a file can hang, so a worker does it.
     pub fn sweep(&mut self) {
         let is_unused = |binary: &mut Arc<Binary>| Arc::strong_count(binary) == 1;
         let mut unused = Vec::from_iter(self.outdated.extract_if(.., is_unused));
@@ -83,11 +83,11 @@ impl Binaries {
     }
 }
 
-/// All 64-bit processes have the same.
+/// A copy of the recorder's vDSO, which is the same in all 64-bit processes.
 fn own_vdso() -> Option<File> {
     let maps: MemoryMaps = crate::host::proc::parsed("/proc/self/maps")?;
     let (start, end) = maps.iter().find(|map| map.pathname == MMapPath::Vdso)?.address;
-    // SAFETY: the kernel maps it readable, for good, and never changes it.
+    // SAFETY: the kernel maps the vDSO readable for the life of the process, and never changes it.
     let image = unsafe { slice::from_raw_parts(start as *const u8, (end - start) as usize) };
     let mut copy = File::from(memfd_create("vdso", MFdFlags::MFD_CLOEXEC).ok()?);
     copy.write_all(image).ok().map(|()| copy)

@@ -1,4 +1,5 @@
-//! A program or library. Asking it anything returns at once; workers find the answers.
+//! A program or library whose addresses can be symbolised. Queries never block: workers find the
+//! answers in the background.
 
 use std::mem;
 use std::path::PathBuf;
@@ -18,25 +19,25 @@ use crate::symbols::workers::Workers;
 
 const MAX_PLACES: usize = 8;
 const MAX_DESCRIBED: usize = 200_000;
-/// Tables can be large, so they are dropped when no new address has come for this long.
+/// Symbol tables can be large, so they are dropped when no new address has come for this long.
 const TABLES_LIFE: Duration = Duration::from_secs(60);
 
 /// An offset, and whether its source line is wanted.
 type Question = (u64, bool);
 
 pub struct Binary {
-    /// No other has the same.
+    /// Unique among all binaries.
     pub key: u64,
     path: Arc<str>,
-    /// The kernel's word for it, or else the file's.
+    /// The build ID that the kernel reported, or else the one in the file.
     build_id: OnceLock<Arc<str>>,
-    /// Where it may yet be found.
+    /// The mappings through which the file may still be opened.
     places: Mutex<Vec<Place>>,
     opened: OnceLock<Option<Opened>>,
     wants_unwinder: AtomicBool,
     unwinder: OnceLock<Unwinder>,
     answers: Mutex<Answers>,
-    /// With the time of their last use.
+    /// The symbol tables, with the time of their last use.
     tables: Mutex<Option<(Tables, Instant)>>,
     readers: Workers,
 }
@@ -68,7 +69,7 @@ impl Binary {
         })
     }
 
-    /// Returns whether this can stand for a new mapping of the same file.
+    /// Returns whether this binary can be reused for a new mapping of the same file.
     pub(super) fn is_current(&self) -> bool {
         self.opened.get().is_none_or(|opened| opened.as_ref().is_some_and(Opened::is_unchanged))
     }
@@ -81,7 +82,7 @@ impl Binary {
         }
     }
 
-    /// This may hang.
+    /// Finds and opens the file. This may hang, so only a worker calls it.
     pub(super) fn open(&self, path: PathBuf, identity: &Identity) {
         let mut places = std::iter::from_fn(|| lock(&self.places).pop());
         self.settle(places.find_map(|place| Opened::find(&path, identity, &place)));
@@ -99,7 +100,8 @@ impl Binary {
         tables.take_if(|(_, used)| used.elapsed() > TABLES_LIFE).map(|(tables, _)| tables)
     }
 
-    /// With the address that it knows `offset` by. `None` if the file was not found.
+    /// The binary's unwinder, and the virtual address for `offset`. `None` if the file was not
+    /// found.
     pub fn unwinder(self: &Arc<Self>, offset: u64) -> Poll<Option<(&Unwinder, u64)>> {
         let Some(opened) = self.opened.get() else { return Poll::Pending };
         let Some(address) = opened.as_ref().and_then(|opened| opened.layout.address_of(offset))
@@ -117,7 +119,7 @@ impl Binary {
         self.unwinder.get().map_or(Poll::Pending, |unwinder| Poll::Ready(Some((unwinder, address))))
     }
 
-    /// `None` until a worker has looked.
+    /// The frame at `offset`, or `None` until a worker has looked it up.
     pub fn describe(self: &Arc<Self>, offset: u64, wants_source: bool) -> Option<Arc<Description>> {
         self.opened.get()?;
         let mut answers = lock(&self.answers);
@@ -163,7 +165,8 @@ impl Binary {
             *used = Instant::now();
             (&*tables, &opened.layout)
         });
-        // Names are given out first, since the lines of a large program take far longer.
+        // Function names are published first, since the source lines of a large program take far
+        // longer.
         let with_source = wanted.iter().copied().filter(|(_, wants_source)| *wants_source);
         for (offset, wants_source) in
             wanted.iter().map(|(offset, _)| (*offset, false)).chain(with_source)

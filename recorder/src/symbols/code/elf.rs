@@ -1,4 +1,5 @@
-//! The parts of an ELF file that place an address and unwind a frame. They are read, not mapped.
+//! Reads the parts of an ELF file that map offsets to addresses and unwind frames. The file is
+//! read, not mapped.
 
 use std::fs::File;
 use std::ops::Range;
@@ -13,14 +14,14 @@ use object::{Endianness, ReadCache, ReadCacheOps};
 
 const MAX_SECTION: u64 = 256 << 20;
 
-/// It takes the addresses that the file itself gives its code.
+/// An unwinder that works on the file's own virtual addresses.
 pub type Unwinder = UnwinderNative<Vec<u8>, MayAllocateDuringUnwind>;
 
 /// What the program headers say.
 #[derive(Default)]
 pub struct Layout {
     pub build_id: Option<String>,
-    /// Each one's place in the file, and its address.
+    /// Each loadable segment's range in the file, and its virtual address.
     segments: Vec<(Range<u64>, u64)>,
 }
 
@@ -87,7 +88,7 @@ fn sections_as<H: FileHeader<Endian = Endianness>>(file: &File) -> Option<Vec<Se
     Some(table.iter().filter_map(describe).collect())
 }
 
-/// Where the file has no call frame information, this follows frame pointers.
+/// Where the file has no call frame information, the unwinder follows frame pointers.
 pub fn unwinder(file: &File) -> Unwinder {
     let sections = sections(file);
     let find = |name: &str| sections.iter().find(|section| section.name == name.as_bytes());

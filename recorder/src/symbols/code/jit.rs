@@ -1,4 +1,4 @@
-//! The names that a runtime gives its compiled code, in /tmp/perf-PID.map.
+//! Reads the names that a JIT runtime gives its compiled code from /tmp/perf-PID.map.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -17,20 +17,21 @@ use crate::symbols::lock;
 use crate::symbols::workers::Workers;
 
 const MAX_LINE: u64 = 4096;
-/// Of one process's names. Past it, those read so far are forgotten.
+/// The memory limit for one process's names. Beyond it, the names read so far are dropped.
 const MAX_BYTES: usize = 64 << 20;
 const ENTRY_BYTES: usize = 64;
 
 pub struct JitMap {
     pub pid: u32,
-    /// An older file is that of an earlier process with the same number.
+    /// When the process started. An older map file belongs to an earlier process with the same PID.
     pub started_ns: i64,
     home: OnceLock<Option<Home>>,
     state: Mutex<State>,
     readers: Workers,
 }
 
-/// This is kept because a container's /tmp cannot be reached once its processes have ended.
+/// The process's /tmp, held open because a container's /tmp cannot be reached once its processes
+/// have ended.
 struct Home {
     tmp: File,
     ns_pid: i32,
@@ -39,12 +40,12 @@ struct Home {
 
 #[derive(Default)]
 struct State {
-    /// By start, each with its end.
+    /// Each function's end address and name, by its start address.
     functions: BTreeMap<u64, (u64, Box<str>)>,
     bytes: usize,
     /// The file's inode, and how far it has been read.
     position: (u64, u64),
-    /// The last interval after whose end it was read.
+    /// The last interval after whose end the file was read.
     read_for: Option<u64>,
     is_reading: bool,
 }
@@ -101,7 +102,7 @@ impl JitMap {
             open_regular(&path_of(tmp).join(format!("perf-{ns_pid}.map")), libc::O_NOFOLLOW)?;
         let about = file.metadata().ok()?;
         let is_own = about.uid() == 0 || owner.is_none_or(|owner| owner == about.uid());
-        // File times are coarse.
+        // File times are coarse, so allow a second.
         if !is_own || about.mtime().saturating_add(1) < self.started_ns / 1_000_000_000 {
             return None;
         }
@@ -113,7 +114,7 @@ impl JitMap {
             line.clear();
             let mut bytes = (&mut lines).take(MAX_LINE).read_until(b'\n', &mut line).ok()?;
             if line.pop_if(|last| *last == b'\n').is_none() {
-                // Either it is very long, or the rest is still to be written.
+                // Either the line is very long, or the rest is still to be written.
                 bytes += lines.skip_until(b'\n').ok().filter(|rest| *rest > 0)?;
             }
             at += bytes as u64;

@@ -1,4 +1,4 @@
-//! The files that hold code, or its names.
+//! Opens binaries and JIT map files, and reads their symbols.
 
 mod binaries;
 mod binary;

@@ -1,4 +1,4 @@
-//! Opening the very file that a process mapped, whatever has become of its path.
+//! Opens the exact file that a process mapped, even if its path has since been deleted or replaced.
 
 use std::fs::File;
 use std::mem::MaybeUninit;
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::elf::{Layout, hexadecimal};
 use crate::host::untrusted::open_regular;
 
-/// What the kernel said of the file.
+/// How the kernel identified the mapped file.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Identity {
     BuildId(String),
@@ -24,10 +24,10 @@ impl Identity {
     }
 }
 
-/// Where and when it was seen mapped.
+/// Where and when the file was seen mapped.
 pub struct Place {
     pub pid: u32,
-    /// It may outlive the process, in the same container.
+    /// The parent, which may outlive the process and so still lead into the same container.
     pub parent: Option<u32>,
     pub addresses: Range<u64>,
     pub time_ns: i64,
@@ -36,7 +36,7 @@ pub struct Place {
 pub struct Opened {
     pub file: File,
     pub layout: Layout,
-    /// The file of its symbols, where a package has installed one.
+    /// The separate file of debug symbols, where a package has installed one.
     pub debug_file: Option<File>,
     stamp: Option<Stamp>,
 }
@@ -67,7 +67,7 @@ impl Opened {
         Some(Self { layout: Layout::read(&file)?, file, debug_file: None, stamp })
     }
 
-    /// This asks no disk and no server.
+    /// Uses only cached attributes, so it never waits for a disk or a file server.
     pub fn is_unchanged(&self) -> bool {
         stamp(&self.file) == self.stamp
     }
@@ -77,7 +77,7 @@ impl Opened {
             Identity::BuildId(id) => self.layout.build_id.as_ref() == Some(id),
             Identity::Inode { device, number } => self.file.metadata().is_ok_and(|file| {
                 let since = UNIX_EPOCH + Duration::from_nanos(mapped_ns as u64)..SystemTime::now();
-                // btrfs and overlayfs show stat a device of their own making.
+                // On btrfs and overlayfs, stat reports an anonymous device number.
                 let is_on_device = file.dev() == *device || libc::major(file.dev()) == 0;
                 is_on_device
                     && file.ino() == *number

@@ -16,7 +16,7 @@ pub struct Tables {
     binary: PathBuf,
     debug_file: Option<PathBuf>,
     is_stripped: bool,
-    /// These have no symbols, and would get the name of whatever lies before them.
+    /// The PLT sections. They have no symbols, and would get the name of whatever lies before them.
     stubs: Vec<Range<u64>>,
 }
 
@@ -48,7 +48,7 @@ impl Tables {
         let symbol =
             self.find(&self.binary, address, false).or_else(|| match &self.debug_file {
                 Some(debug_file) => self.find(debug_file, address, false),
-                // This follows a .gnu_debuglink.
+                // With `debug_syms`, blazesym follows a .gnu_debuglink.
                 None => self.is_stripped.then(|| self.find(&self.binary, address, true))?,
             })?;
         let name = symbol.name.split_once("@@").map_or(&*symbol.name, |(name, _version)| name);

@@ -1,4 +1,4 @@
-//! Writing an interval, once its frames are named or its time is up.
+//! Writes an interval's segments, once its frames are named or its deadline has passed.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -25,7 +25,7 @@ impl Naming {
             else {
                 return;
             };
-            // Its deadline has every one of these walked.
+            // This wait is bounded: at the interval's deadline, all its waiting stacks are walked.
             if self.waiting.iter().any(|it| it.interval == number) {
                 return;
             }

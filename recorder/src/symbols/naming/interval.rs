@@ -8,15 +8,15 @@ use crate::symbols::stack::Stack;
 
 #[derive(Default)]
 pub struct Interval {
-    /// From its end until it is written.
+    /// The request to close the interval, held from its end until it is written.
     pub request: Option<Request>,
     pub samples: Option<SampleRows>,
-    /// The stacks of those, each with how many have it.
+    /// The stacks of `samples`, each with its number of samples.
     pub sampled: FxHashMap<i64, (Stack, u64)>,
-    /// The stacks that BPF programs sent in it.
+    /// The stacks that BPF programs sent in this interval.
     pub sent: FxHashSet<i64>,
-    /// Those that found no room.
+    /// The stacks that did not fit in the backlog.
     pub refused: FxHashSet<i64>,
-    /// Of the stacks sampled and sent.
+    /// The number of frames in the stacks sampled and sent.
     pub frames: u64,
 }

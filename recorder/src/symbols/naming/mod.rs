@@ -27,10 +27,11 @@ use recent::Recent;
 use samples::SampleRows;
 use warnings::Quality;
 
-/// How often it looks for answers while an interval waits for them, and otherwise.
+/// How often the thread polls the workers: while an interval is waiting for names, and otherwise.
 const EAGER: Duration = Duration::from_millis(10);
 const LEISURELY: Duration = Duration::from_secs(1);
-/// How long what has ended is remembered, for stacks that are still on their way.
+/// How long ended processes and replaced mappings are remembered, for stacks that are still on
+/// their way.
 const MEMORY: Duration = PATIENCE.saturating_add(LEISURELY);
 
 /// A stack that has yet to be walked.
@@ -38,7 +39,7 @@ struct Waiting {
     raw: RawStack,
     sample: Option<RawSample>,
     interval: u64,
-    /// Then it is walked with whatever is known.
+    /// When the stack is walked anyway, with whatever is known by then.
     due: Instant,
 }
 
@@ -46,12 +47,12 @@ pub struct Naming {
     resolver: Resolver,
     waiting: Vec<Waiting>,
     recent: Recent,
-    /// Those of `recent` that wait for names.
+    /// The stacks in `recent` that are waiting for names.
     unnamed: FxHashSet<i64>,
-    /// By number. All but the `open` one have ended.
+    /// The intervals not yet written, by number. All but the `open` one have ended.
     intervals: BTreeMap<u64, Interval>,
     open: u64,
-    /// All stacks from before this time have come.
+    /// All stacks from before this time have arrived.
     drained_ns: i64,
     tidied: Instant,
     quality: Quality,
@@ -173,7 +174,8 @@ impl Naming {
         Poll::Ready(())
     }
 
-    /// Named frames hold no files, so those of ended processes can then be closed.
+    /// Names what it can and forgets old state. A named frame holds no file open, so the files of
+    /// ended processes can then be closed.
     fn tidy(&mut self) {
         self.tidied = Instant::now();
         self.unnamed.retain(|id| self.recent.peek(*id).is_some_and(|stack| !stack.name(self.open)));

@@ -1,4 +1,4 @@
-//! The stacks that BPF programs have sent. A row may name one long afterwards.
+//! A cache of the stacks that BPF programs have sent, since a row may refer to one long afterwards.
 
 use std::mem;
 
@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use crate::symbols::stack::Stack;
 
-/// In frames. Twice as many are kept at most.
+/// The size of a generation, in frames. Two generations are kept at most.
 const GENERATION: usize = 500_000;
-/// What a stack takes besides its frames, in frames.
+/// A stack's fixed overhead, counted in frames.
 const OVERHEAD: usize = 4;
 
-/// Forgets those that have gone unused for longest, a generation at a time.
+/// Evicts the least recently used stacks, a generation at a time.
 #[derive(Default)]
 pub struct Recent {
     young: FxHashMap<i64, Stack>,
@@ -30,7 +30,7 @@ impl Recent {
         self.young_size -= self.young.insert(id, stack).as_ref().map_or(0, size);
     }
 
-    /// This counts as a use.
+    /// Looks up a stack, and marks it as recently used.
     pub fn get(&mut self, id: i64) -> Option<&mut Stack> {
         if let Some(stack) = self.old.remove(&id) {
             self.insert(id, stack);
@@ -38,7 +38,7 @@ impl Recent {
         self.young.get_mut(&id)
     }
 
-    /// This does not.
+    /// Looks up a stack without marking it as used.
     pub fn peek(&mut self, id: i64) -> Option<&mut Stack> {
         self.young.get_mut(&id).or(self.old.get_mut(&id))
     }

@@ -1,4 +1,5 @@
-//! One interval's samples. The naming thread makes them, since a row needs its stack walked.
+//! One interval's rows of the `cpu` table. The naming thread builds them, since a row needs its
+//! stack to be walked first.
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::symbols::{RawSample, RawStack, Sampled};
 const NO_NAME: &str = "[unknown]";
 
 pub struct SampleRows {
-    /// An error waits here for the interval's end.
+    /// Holds any error until the interval's end, when it is reported.
     writer: Result<SegmentWriter<Sample>>,
     named: LookupRows,
 }

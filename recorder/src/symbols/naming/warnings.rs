@@ -1,4 +1,4 @@
-//! What keeps the stacks from being useful, judged over all that have been written.
+//! Warns of unnamed frames and broken stacks, counted over all the stacks written so far.
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! What each process or thread number has stood for lately. Stacks come some time after they were taken.
+//! The recent history of each PID or TID, which is needed because stacks arrive some time after
+//! they were captured.
 
 use rustc_hash::FxHashMap;
 
@@ -7,7 +8,7 @@ use crate::host::proc::exists;
 pub struct History<T>(FxHashMap<u32, Timeline<T>>);
 
 struct Timeline<T> {
-    /// Each with its start. There is at least one.
+    /// Each phase with its start time. There is at least one.
     phases: Vec<(i64, T)>,
     found_gone_ns: Option<i64>,
 }
@@ -32,7 +33,7 @@ impl<T> History<T> {
         phases.iter_mut().rfind(|(start_ns, _)| *start_ns <= time_ns).map(|(_, phase)| phase)
     }
 
-    /// What was there from before the recording is made on first use.
+    /// Like `at`, but if no phase covers the time, makes one that dates from before the recording.
     pub fn at_or(&mut self, id: u32, time_ns: i64, make: impl FnOnce() -> T) -> &mut T {
         if self.at(id, time_ns).is_none() {
             self.begin(id, i64::MIN, make());
@@ -51,8 +52,8 @@ impl<T> History<T> {
         self.0.values_mut().flat_map(|timeline| &mut timeline.phases).map(|(_, phase)| phase)
     }
 
-    /// Forgets what ended before `horizon_ns`. Asking the kernel is surer than its exit records,
-    /// which can be lost, and which a main thread sends though its process lives on.
+    /// Forgets what ended before `horizon_ns`. This asks the kernel whether each task exists, since
+    /// exit records can be lost, and a main thread sends one even if its process lives on.
     pub fn sweep(&mut self, now_ns: i64, horizon_ns: i64) {
         self.0.retain(|id, timeline| {
             let begun = timeline.phases.partition_point(|(start_ns, _)| *start_ns < horizon_ns);

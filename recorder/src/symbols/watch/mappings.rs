@@ -24,9 +24,9 @@ pub struct Mapping<C = Code> {
 }
 
 pub struct Mappings<C = Code> {
-    /// By start. A child shares its parent's until either changes them.
+    /// By start address. A child shares its parent's mappings until either changes them.
     current: Arc<BTreeMap<u64, Mapping<C>>>,
-    /// Each with the time at which it was mapped over.
+    /// Former mappings, each with the time at which it was mapped over.
     replaced: Vec<(Mapping<C>, i64)>,
 }
 
@@ -57,7 +57,8 @@ impl<C: Clone> Mappings<C> {
         current.insert(start, new);
     }
 
-    /// Takes what /proc shows in place of all that was known until `trusted_ns`.
+    /// Replaces the mappings known up to `trusted_ns` with those that /proc shows. Later ones are
+    /// kept.
     pub fn reset(&mut self, shown: Vec<Mapping<C>>, trusted_ns: i64) {
         let later =
             Vec::from_iter(self.current.values().filter(|it| it.since_ns > trusted_ns).cloned());

@@ -1,4 +1,4 @@
-//! Keeps up with the processes: what they have mapped, what they are called, and where they belong.
+//! Tracks each process's mappings, thread names and cgroup over time.
 
 mod history;
 mod mappings;
@@ -28,10 +28,11 @@ pub struct Watch {
     /// Why there are no side-band records.
     pub failure: Option<String>,
     clock: Clock,
-    /// Samples need names and facts. Other rows bring their own.
+    /// Whether `cpu` is recorded. Only its samples need comms and `Facts`: other rows carry their
+    /// own.
     has_samples: bool,
     has_command: bool,
-    /// These are kept from slow work, since they race the end of a process.
+    /// The openers get no slow work, since they must open a process's files before it ends.
     openers: Workers,
     readers: Workers,
 }
@@ -48,7 +49,7 @@ impl Watch {
         lock(&self.state)
     }
 
-    /// Takes in all that has happened until now.
+    /// Applies all the side-band records that have arrived so far.
     pub fn catch_up(self: &Arc<Self>) -> MutexGuard<'_, State> {
         let mut state = self.state();
         for (time_ns, change) in state.side_band.as_mut().map(SideBand::take).unwrap_or_default() {
@@ -62,7 +63,7 @@ impl Watch {
     fn apply(self: &Arc<Self>, state: &mut State, change: Change, time_ns: i64) {
         let processes = &mut state.processes;
         match change {
-            // These are outside the recorder's PID namespace.
+            // Tasks with PID 0 are outside the recorder's PID namespace.
             Change::Forked { child: Thread { pid: 0, .. }, .. }
             | Change::LookupRows { thread: Thread { pid: 0, .. }, .. }
             | Change::Mapped { pid: 0, .. } => {}
@@ -92,7 +93,8 @@ impl Watch {
             }
             Change::Lost { count } => {
                 state.lost_changes += count;
-                // The ring filled while nothing read it, so after the last change taken.
+                // The ring filled while nothing read it, so the loss came after the last change
+                // that was read.
                 for program in processes.programs.all() {
                     program.known_until_ns = program.known_until_ns.min(state.last_change_ns);
                 }
@@ -101,7 +103,8 @@ impl Watch {
         state.last_change_ns = time_ns;
     }
 
-    /// Whether all is known that can be of its mappings at that time. If not, /proc is asked.
+    /// Whether the process's mappings at that time are as well known as they can be. If not, this
+    /// starts a read of /proc.
     pub fn has_mappings(
         self: &Arc<Self>,
         processes: &mut Processes,
@@ -136,12 +139,13 @@ impl Watch {
         program.is_being_read = false;
     }
 
-    /// Whether /proc has been read for its facts. It is read again when they are old.
+    /// Whether /proc has been read for the process's facts. Starts a read if they are missing or
+    /// old.
     pub fn has_facts(self: &Arc<Self>, processes: &mut Processes, pid: u32, time_ns: i64) -> bool {
         let program = processes.program(pid, time_ns);
         let is_due = |asked_ns| program.has_read_facts && time_ns - asked_ns > FACTS_LIFE_NS;
         if program.facts_asked_ns.is_none_or(is_due) {
-            // Until the answer comes, which may be never.
+            // Prevents another request until the answer comes, which may be never.
             program.facts_asked_ns = Some(i64::MAX);
             let this = self.clone();
             self.openers.run(move || this.read_facts(pid, time_ns));
@@ -154,7 +158,8 @@ impl Watch {
         let mut state = self.state();
         let program = state.processes.program(pid, asked_ns);
         if let Some(mut facts) = facts {
-            // A start that was seen is more exact, and it must not differ between intervals.
+            // Keep the known start time: one that was observed is more exact, and it must not
+            // differ between intervals.
             facts.task.time_ns = program.facts.as_ref().unwrap_or(&facts).task.time_ns;
             program.facts = Some(facts);
         }

@@ -1,4 +1,5 @@
-//! What /proc says of a process. Reading it can hang while the process waits for a disk.
+//! Reads a process's facts and mappings from /proc. A read can hang while the process waits for a
+//! disk.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -20,7 +21,7 @@ const MAX_GENERATIONS: usize = 64;
 
 #[derive(Clone)]
 pub struct Facts {
-    /// Without its `comm`.
+    /// The process's row in `tasks`, without its `comm`.
     pub task: Task,
     pub cgroup: Option<Arc<str>>,
 }
@@ -30,12 +31,13 @@ impl Facts {
         let process = Process::new(pid as i32).ok()?;
         let cgroups = parsed::<ProcessCGroups>(format!("/proc/{pid}/cgroup"));
         let cgroups = cgroups.map(|all| all.0).unwrap_or_default();
-        // Parsing all of this costs more than a short process does.
+        // Only one line is parsed, since parsing the whole file costs more than a short process
+        // does.
         let status = text_of(format!("/proc/{pid}/status").as_ref()).ok()?;
         let numbers = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         let ns_pid: Option<i32> = numbers.and_then(|all| all.rsplit('\t').next()?.parse().ok());
         let pid_ns = fs::metadata(format!("/proc/{pid}/ns/pid")).map_or(0, |file| file.ino());
-        // One that is ending shows the root as its v1 cgroup.
+        // Skip a process that is exiting, since it shows the root as its v1 cgroup.
         let stat =
             process.stat().ok().filter(|stat| stat.flags & StatFlags::PF_EXITING.bits() == 0)?;
         let booted_ns = clock.now() - nanos(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?.into());
@@ -57,7 +59,8 @@ impl Facts {
         Some(Self { task, cgroup: shown.map(|it| it.pathname.as_str().into()) })
     }
 
-    /// For a child that may end before /proc can be read. In another namespace, its number is unknown.
+    /// Derives the facts of a child, which may end before /proc can be read. In another PID
+    /// namespace, its `ns_pid` is unknown.
     pub(super) fn of_child(&self, pid: u32, time_ns: i64) -> Self {
         let parent = self.task;
         let task = Task {
@@ -84,7 +87,8 @@ pub fn regions(pid: u32) -> Vec<Region> {
     listing.split(|byte| *byte == b'\n').filter_map(region).collect()
 }
 
-/// procfs would refuse the whole listing over one path that is not UTF-8.
+/// Parses one line of /proc/PID/maps. procfs would refuse the whole listing over one path that is
+/// not UTF-8.
 fn region(line: &[u8]) -> Option<Region> {
     let mut words = line.splitn(6, |byte| *byte == b' ');
     let mut word = || str::from_utf8(words.next()?).ok();

@@ -19,17 +19,17 @@ const ANONYMOUS: [&str; 8] =
 /// A process, from a fork or an exec to the next exec.
 pub struct Program {
     pub mappings: Mappings,
-    /// Its mappings are known up to this time.
+    /// The mappings are known up to this time.
     pub known_until_ns: i64,
-    /// Side-band records tell of its changes.
+    /// Whether side-band records report this process's changes.
     pub is_followed: bool,
     pub is_being_read: bool,
     pub facts: Option<Facts>,
-    /// When /proc was last asked for them, and whether it has ever answered.
+    /// When /proc was last asked for `facts`, and whether it has ever answered.
     pub facts_asked_ns: Option<i64>,
     pub has_read_facts: bool,
     parent: Option<u32>,
-    /// 0 if it was before the recording.
+    /// When the program started, or 0 if that was before the recording.
     started_ns: i64,
     jit: Option<Arc<JitMap>>,
 }
@@ -55,9 +55,9 @@ pub struct Processes {
     pub programs: History<Program>,
     pub comms: History<Arc<str>>,
     pub binaries: Binaries,
-    /// Even a process that no record has named yet is followed.
+    /// Whether every process is followed, even one that no record has mentioned yet.
     follows_all: bool,
-    /// The recorder's, where every process descends from it.
+    /// The recorder's own facts, if every followed process descends from the recorder.
     pub ancestor: Option<Facts>,
     openers: Workers,
     readers: Workers,

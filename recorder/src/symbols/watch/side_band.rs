@@ -1,4 +1,4 @@
-//! perf's word of processes that start, change their names and map code.
+//! Reads perf's side-band records, which report forks, name changes and new executable mappings.
 
 use std::ffi::OsStr;
 use std::ops::Range;
@@ -20,7 +20,7 @@ pub struct Thread {
     pub tid: u32,
 }
 
-/// Executable memory.
+/// A mapping of executable memory.
 pub struct Region {
     pub addresses: Range<u64>,
     pub offset: u64,
@@ -52,9 +52,9 @@ impl SideBand {
         attributes.set_comm(1);
         attributes.set_comm_exec(1);
         attributes.set_task(1);
-        // A binary must be opened while its process lives.
+        // Wake at every record, since a binary must be opened while its process lives.
         attributes.__bindgen_anon_2.wakeup_watermark = 1;
-        // This needs Linux 5.12.
+        // Build IDs in mmap records need Linux 5.12.
         let mut with_ids = attributes;
         with_ids.set_build_id(1);
         let stream = match Stream::open(with_ids, targets, RING_BYTES) {
@@ -65,8 +65,9 @@ impl SideBand {
         Ok(Self { stream, clock, held: Vec::new() })
     }
 
-    /// All the changes until now, in order. One that comes while the rings are being read is held
-    /// back, since its cause may be in a ring that was read before.
+    /// All the changes until now, in order. A change that arrives while the rings are being read is
+    /// held back, since an earlier change that it depends on may be in a ring that has already been
+    /// read.
     pub fn take(&mut self) -> Vec<(i64, Change)> {
         let now_ns = self.clock.now();
         self.stream.drain(|record| {

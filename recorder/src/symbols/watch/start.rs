@@ -1,4 +1,4 @@
-//! Starting the watch, and its thread.
+//! Starts the `Watch` and its thread, and reads the processes that already exist.
 
 use std::sync::{Arc, Weak};
 use std::thread;
@@ -20,7 +20,8 @@ use crate::symbols::workers::Workers;
 
 const OPENERS_PATIENCE: Duration = Duration::from_millis(20);
 const READERS_PATIENCE: Duration = Duration::from_millis(200);
-/// Between two looks at the rings, so that a storm of processes is taken in batches.
+/// The pause between two reads of the rings, so that a burst of new processes is handled in
+/// batches.
 const REST: Duration = Duration::from_millis(2);
 const MAX_WAIT_MS: u16 = 1000;
 
@@ -63,7 +64,8 @@ impl Watch {
         Ok(watch)
     }
 
-    /// By the time that a stack of one of these arrives, it may have ended.
+    /// Reads the processes that already exist, since one may have ended by the time its stack
+    /// arrives.
     fn read_existing(self: &Arc<Self>, targets: &Targets) {
         let pids = match targets {
             Targets::Pids(ids) => ids.iter().copied().filter_map(process_of).collect(),
@@ -71,9 +73,10 @@ impl Watch {
             Targets::Command => Vec::new(),
             Targets::Host => proc::all_processes(),
         };
-        // These are read here, so that no process with a stack waits in line behind them.
+        // Read here rather than on the openers, so that a process with a pending stack does not
+        // queue behind these.
         for pid in pids {
-            // A thread's records do not tell what the others of its process map.
+            // A thread's records do not show what the other threads of its process map.
             let is_whole = !matches!(targets, Targets::Pids(ids) if !ids.contains(&pid));
             let (is_followed, now_ns) = (self.failure.is_none() && is_whole, self.clock.now());
             self.state().processes.program(pid, now_ns).is_followed = is_followed;

@@ -1,4 +1,4 @@
-//! What the unwind tables say. Even a stripped binary has them.
+//! Reads function extents and frame rules from .eh_frame, which even a stripped binary has.
 
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ const AT_ENTRY: CfaRule<usize> = match cfg!(target_arch = "aarch64") {
 pub struct Frames<'a> {
     section: EhFrame<Bytes<'a>>,
     bases: BaseAddresses,
-    /// By address.
+    /// Sorted by address.
     entries: Vec<FrameDescriptionEntry<Bytes<'a>>>,
 }
 
@@ -41,12 +41,13 @@ impl<'a> Frames<'a> {
         self.entry(address).map(|entry| entry.initial_address()..entry.end_address())
     }
 
-    /// It has code that only the unwinder jumps to.
+    /// Whether the function has exception handlers: code that only the unwinder jumps to.
     pub fn has_handlers(&self, address: u64) -> bool {
         self.entry(address).is_some_and(|entry| entry.lsda().is_some())
     }
 
-    /// The function's frame is known to be on the stack, so a jump here is no tail call.
+    /// Whether the function's frame is known to be on the stack here, so that a jump is not a tail
+    /// call.
     pub fn is_inside_frame(&self, address: u64) -> bool {
         self.entry(address).is_some_and(|entry| {
             let mut context = UnwindContext::new();

@@ -22,9 +22,10 @@ pub struct Instruction {
     pub flow: Flow,
     /// A fixed address that it reads, or computes.
     pub data: Option<u64>,
-    /// The kernel can run it correctly from under a breakpoint.
+    /// Whether the kernel can execute the instruction correctly under a breakpoint.
     pub can_be_probed: bool,
-    /// Under a breakpoint, the kernel emulates it and need not single-step it.
+    /// Whether the kernel emulates the instruction under a breakpoint, rather than single-stepping
+    /// it.
     pub is_emulated: bool,
 }
 

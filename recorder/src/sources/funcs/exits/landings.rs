@@ -1,21 +1,22 @@
-//! Where calls come back to. A call that ends in a tail call passes no probed return, but its
-//! caller's next instruction can have a probe, which only such calls reach.
+//! Finds landings: the instructions that calls return to. A call that ends in a tail call passes no
+//! probed return, but the caller's next instruction can have a probe, which only such calls reach.
 
 use std::collections::HashMap;
 
 use super::{Frames, Walk, slot_of_stub};
 use crate::sources::funcs::binary::{Binary, Callee};
 
-/// For each binary. The kernel adds and removes probes one at a time.
+/// The limit for each binary, since the kernel adds and removes probes one at a time.
 const MAX_LANDINGS: usize = 256;
 
-/// The instruction after each call in this binary for whose callee `select` gives something, with
-/// what it gave. Only on x86-64.
+/// The address after each call in this binary whose callee `select` accepts, with the value that
+/// `select` returned. Only on x86-64.
 pub fn landings<T>(binary: &Binary, select: impl Fn(Callee) -> Option<T>) -> Vec<(u64, T)> {
     if !cfg!(target_arch = "x86_64") {
         return Vec::new();
     }
-    // The bytes of a call can occur anywhere, so each is checked against a walk of its function.
+    // The bytes of a call can occur anywhere, so each match is checked against a walk of its
+    // function.
     let select = &select;
     let likely = binary.code().flat_map(|(start, code)| {
         code.windows(6).zip(0..).filter_map(move |(bytes, offset)| {
@@ -32,7 +33,7 @@ pub fn landings<T>(binary: &Binary, select: impl Fn(Callee) -> Option<T>) -> Vec
             let mut walk = Walk::new(binary, &frames);
             walk.follow(caller.start).is_ok().then_some(walk)
         });
-        // One that is also jumped to may be the head of a hot loop.
+        // Skip a landing that is also a jump target, since it may be the head of a hot loop.
         caller.contains(landing)
             && walk.as_ref().is_some_and(|walk| {
                 walk.seen.get(landing).is_some_and(|it| it.can_be_probed)
@@ -42,7 +43,8 @@ pub fn landings<T>(binary: &Binary, select: impl Fn(Callee) -> Option<T>) -> Vec
     likely.filter(is_sure).take(MAX_LANDINGS).collect()
 }
 
-/// Where it ends and what it calls: directly, or through a slot that the loader fills.
+/// Decodes `bytes` as a call. Returns its end address and its callee, which is direct or reached
+/// through a slot that the loader fills.
 fn as_call<'a>(binary: &Binary<'a>, bytes: &[u8], address: u64) -> Option<(u64, Callee<'a>)> {
     let relative = |length, distance| {
         let end = address.wrapping_add(length);

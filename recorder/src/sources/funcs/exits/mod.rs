@@ -5,8 +5,8 @@
 //! targets. A function with either is also read from end to end, which is trusted only if both
 //! readings agree and nothing treats a part of it as data.
 //!
-//! Exits lie only in the function and its cold parts. A probe in a function that it tail-calls would
-//! slow all the other callers of that one.
+//! Exits lie only in the function and its cold parts. A probe in a function that it tail-calls
+//! would slow all the other callers of that function.
 
 mod frames;
 mod instruction;
@@ -31,7 +31,7 @@ pub struct Exits {
     pub returns: BTreeSet<u64>,
     /// Jumps that may be tail calls.
     pub departures: BTreeSet<u64>,
-    /// Everywhere that it jumps to, and that what it tail-calls jumps to.
+    /// Every jump target in the function, and in the functions that it tail-calls.
     pub targets: BTreeSet<u64>,
 }
 
@@ -44,7 +44,7 @@ struct Walk<'a, 'file> {
     own: Vec<Range<u64>>,
     pending: Vec<u64>,
     seen: BTreeMap<u64, Instruction>,
-    /// What was read from end to end.
+    /// The ranges that were decoded linearly, from end to end.
     swept: Vec<Range<u64>>,
     exits: Exits,
 }
@@ -118,7 +118,8 @@ impl<'a, 'file> Walk<'a, 'file> {
             self.sweep(extent.clone())?;
         }
         let next = address.saturating_add(instruction.length);
-        // After a call that never returns comes another function.
+        // Stop at the function's end: the code after a call that never returns is another
+        // function's.
         if matches!(instruction.flow, Flow::Next | Flow::Branch(_)) && next < extent.end {
             self.pending.push(next);
         }
@@ -150,7 +151,8 @@ impl<'a, 'file> Walk<'a, 'file> {
         Ok(())
     }
 
-    /// Where it has no name, the function's frame being on the stack shows that it is no tail call.
+    /// Whether a jump leads to a cold part of this function. If the target has no symbol, a frame
+    /// still on the stack shows that the jump is not a tail call.
     fn is_cold_part(&self, target: u64, jump: u64) -> bool {
         match self.binary.symbol_around(target) {
             Some(symbol) => symbol.cold_part_of().is_some_and(|of| Some(of) == self.name),
@@ -163,7 +165,8 @@ impl<'a, 'file> Walk<'a, 'file> {
         self.pending.push(target);
     }
 
-    /// The pointer in `slot` often leads back into this binary, though nothing promises that.
+    /// Records a possible tail call. The pointer in `slot` often leads back into this binary,
+    /// though nothing promises that.
     fn depart(&mut self, address: u64, instruction: Instruction, slot: Option<u64>) {
         if instruction.can_be_probed && self.is_own(address) {
             self.exits.departures.insert(address);
@@ -194,7 +197,7 @@ impl<'a, 'file> Walk<'a, 'file> {
     fn verify(&self) -> Result<()> {
         let mut reached = 0;
         for (&address, instruction) in self.seen.iter().filter(|it| self.is_own(*it.0)) {
-            // Some code skips a lock prefix while it has one thread.
+            // Some code jumps over a lock prefix while the process has only one thread.
             let skips_lock = self.seen.contains_key(&address.wrapping_sub(1))
                 && self.binary.code_at(address - 1).is_some_and(|(code, _)| code[0] == LOCK_PREFIX);
             ensure!(address >= reached || skips_lock, "its instructions overlap at {address:#x}");
@@ -223,7 +226,8 @@ impl<'a, 'file> Walk<'a, 'file> {
     }
 }
 
-/// A stub in the PLT is one jump through a slot, perhaps after a landing mark.
+/// The slot that a PLT stub jumps through. A stub is one indirect jump, perhaps after a branch
+/// target marker such as `endbr64`.
 fn slot_of_stub(binary: &Binary, stub: u64) -> Option<u64> {
     let (code, _) = binary.code_at(stub).filter(|(_, is_stubs)| *is_stubs)?;
     let first = decode(code, stub)?;
