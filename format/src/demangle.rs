@@ -1,11 +1,11 @@
-//! How a symbol is spelt in a recording, whether the recorder or the analyzer finds it.
+//! Demangles symbols, so that the recorder and the analyzer spell them alike.
 
-/// With C++'s arguments, and without Rust's hash.
+/// The demangled name, with C++'s arguments and without Rust's hash.
 pub fn demangle(symbol: &str) -> String {
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {
         return format!("{rust:#}");
     }
-    // A C name such as `f` would read as a type.
+    // A C name such as `f` would be demangled as a type.
     let cpp = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     cpp.and_then(|cpp| cpp.demangle().ok()).unwrap_or_else(|| symbol.into())
 }

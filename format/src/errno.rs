@@ -1,4 +1,5 @@
-//! The errors that Linux's block layer returns. The analysing machine may number them otherwise.
+//! Names the errors that Linux's block layer returns. The numbers are fixed here, since the
+//! analysing machine's own may differ.
 
 /// `EIO`, or `errno 200`.
 pub fn describe(error: i64) -> String {

@@ -61,7 +61,8 @@ pub struct IntervalMeta {
 }
 
 impl IntervalMeta {
-    /// The number is not among them: it is the file's name.
+    /// The interval as Parquet key-value metadata. The number is left out, since it is the file's
+    /// name.
     pub(crate) fn to_pairs(self) -> impl Iterator<Item = KeyValue> {
         let Span { start_ns, end_ns } = self.span;
         let times = [(START_KEY, start_ns.to_string()), (END_KEY, end_ns.to_string())];

@@ -4,7 +4,7 @@
 /// A file's name ends in this until the file is whole.
 pub const UNFINISHED_SUFFIX: &str = ".part";
 
-/// Table names become folder names, so they hold nothing that could lead elsewhere.
+/// Table names become folder names, so they may hold no path separators or dots.
 pub fn is_table_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))

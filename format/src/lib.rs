@@ -36,5 +36,6 @@ pub const FORMAT_VERSION: u32 = 1;
 /// The manifest's name inside a recording.
 pub const MANIFEST_FILE: &str = "manifest.json";
 
-/// Without a wall clock, times count from 0 at the start, and stay below this: a year.
+/// The earliest wall-clock time: a year after the epoch. Without a wall clock, times count from 0
+/// at the start, and stay below this.
 pub const FIRST_WALL_CLOCK_NS: i64 = 365 * 86_400 * 1_000_000_000;

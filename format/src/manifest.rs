@@ -13,7 +13,7 @@ use crate::RecordingId;
 pub struct Manifest {
     /// 0 where the file has none, which means that it is not an iotape manifest.
     pub format_version: u32,
-    /// Each segment carries it too. The earliest recordings have none.
+    /// The recording's id, which each segment carries too. The earliest recordings have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<RecordingId>,
     /// The program that wrote the recording, and its version.
@@ -31,12 +31,12 @@ pub struct Manifest {
     /// `start_ns` and `end_ns` in RFC 3339. Empty without a wall clock.
     pub start: String,
     pub end: String,
-    /// Null while the recorder runs, and for good if it was killed.
+    /// How the recording ended. Null while the recorder runs, and stays null if it was killed.
     pub ended: Option<Ending>,
     pub options: Options,
     pub disks: Vec<Disk>,
     pub sources: BTreeMap<String, Source>,
-    /// Each of these has one file for every number in `first_segment..next_segment`.
+    /// Each of these tables has one file for every number in `first_segment..next_segment`.
     pub tables: Vec<String>,
     pub first_segment: u64,
     pub next_segment: u64,
@@ -64,9 +64,9 @@ pub struct Redaction {
 pub struct Import {
     /// `blktrace`, `blkparse` or `biosnoop`.
     pub tool: String,
-    /// Without their folders.
+    /// The names of the imported files, without their folders.
     pub files: Vec<String>,
-    /// Each is a [`MissingField`](crate::MissingField).
+    /// What the capture did not hold. Each is a [`MissingField`](crate::MissingField).
     pub lacks: Vec<String>,
     /// The first line's local time, where the capture gave one without a date.
     pub time_of_day: Option<String>,
@@ -81,9 +81,9 @@ pub struct Ending {
     pub cause: String,
     /// Everything that the recorder held was written.
     pub clean: bool,
-    /// The same in words, such as "the command exited with status 3".
+    /// The cause in words, such as "the command exited with status 3".
     pub detail: String,
-    /// With the cause `command`, its exit status as a shell gives it.
+    /// With the cause `command`, the command's exit status as a shell gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u8>,
 }
@@ -92,7 +92,7 @@ pub struct Ending {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
-    /// As typed. Empty means every disk.
+    /// The --disk arguments, as typed. Empty means every disk.
     pub disks: Vec<String>,
     /// Only these partitions of their disks were kept.
     pub partitions: Vec<String>,
@@ -119,14 +119,16 @@ pub struct Options {
 }
 
 impl Options {
-    /// The sources that follow threads followed COMMAND's, and so saw each from its start.
+    /// Whether the sources that follow threads followed COMMAND's, and so saw each thread from its
+    /// start.
     pub fn follows_command(&self) -> bool {
         !self.command.is_empty() && self.pids.is_empty() && self.cgroup.is_none()
     }
 }
 
-/// All that is kept of a command line, whose arguments may hold secrets. So may its first word, if
-/// the whole line was quoted or begins with `KEY=VALUE`.
+/// The program's base name, which is all that is kept of a command line. The arguments may hold
+/// secrets, and so may the rest of the first word, if the whole line was quoted or begins with
+/// `KEY=VALUE`.
 pub fn program_name(first_word: &str) -> &str {
     let path = first_word.split(|c: char| c == '=' || c.is_whitespace()).next().unwrap_or_default();
     path.rsplit('/').next().unwrap_or(path)
@@ -145,21 +147,23 @@ pub struct Disk {
     pub bytes: Option<u64>,
     pub model: Option<String>,
     pub firmware: Option<String>,
-    /// It has no requests, so its rows are bios.
+    /// The disk has no requests, so its rows are bios.
     pub bio_based: bool,
-    /// In an import that has device times, this disk has none.
+    /// The import has device times for other disks, but none for this one.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub untimed: bool,
-    /// The whole disks directly beneath it.
+    /// The whole disks directly beneath this one.
     pub beneath: Vec<String>,
-    /// The hidden disks through which an NVMe namespace is reached. Their rows bear its name.
+    /// The hidden disks through which an NVMe namespace is reached. Their rows carry the
+    /// namespace's name.
     pub paths: Vec<String>,
     pub partitions: Vec<Partition>,
-    /// Settings from its `queue` folder in sysfs. `scheduler` is the one in use.
+    /// Settings from the disk's `queue` folder in sysfs. `scheduler` is the one in use.
     pub queue: BTreeMap<String, String>,
-    /// Requests or bios that were already out when recording began.
+    /// Requests or bios that were already in flight when recording began.
     pub in_flight_at_start: u64,
-    /// Those that hung at `end_ns` with no row: they were out at the start, or could not be followed.
+    /// Requests or bios that hung at `end_ns` and have no row: they were in flight at the start, or
+    /// could not be tracked.
     pub in_flight_unseen: u64,
     /// Set at the stop, where the kernel's statistics could be read at both ends.
     pub reconciliation: Option<Reconciliation>,
@@ -173,18 +177,19 @@ pub struct Partition {
     pub sectors: u64,
 }
 
-/// The recorder's count held against /proc/diskstats, over the whole run.
+/// The recorder's count checked against /proc/diskstats, over the whole run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reconciliation {
     /// `requests`, or on a bio-based device `sectors` read and written.
     pub unit: String,
     pub diskstats: u64,
-    /// In finished rows.
+    /// The count in finished rows.
     pub recorded: u64,
     pub lost: u64,
     pub filtered: u64,
-    /// How far I/O in flight at either end, and passthrough commands, can set the two sides apart.
+    /// The largest difference that I/O in flight at either end, and passthrough commands, can
+    /// explain.
     pub tolerance: u64,
 }
 
@@ -208,15 +213,16 @@ pub struct Source {
     pub note: Option<String>,
     /// Rows that recording filters dropped from recorded disks.
     pub filtered: u64,
-    /// From when it lacks rows that nothing counts, since probes were taken out. A warning says why.
+    /// When probes were first removed. After that, rows are missing and not counted as lost. A
+    /// warning says why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cut_short_ns: Option<i64>,
     /// Counts of events that cost no row, or whose rows are already counted in `loss`.
     pub diagnostics: BTreeMap<String, u64>,
-    /// How it was recorded, such as the `frequency` of samples.
+    /// How the source was recorded, such as the `frequency` of samples.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: BTreeMap<String, String>,
-    /// What limits its rows, each with the remedy. Views of the source repeat them.
+    /// Limitations of the source's rows, each with its remedy. Views of the source repeat them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }

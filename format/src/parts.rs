@@ -11,16 +11,16 @@ pub struct Life {
     pub issued: Option<i64>,
     /// The first of the two completions of a write in a flush sequence.
     pub data_done: Option<i64>,
-    /// For an unfinished request, the present.
+    /// When the request completed or, if it is unfinished, the current time.
     pub done: i64,
     pub asks_preflush: bool,
     pub asks_fua: bool,
     pub failed: bool,
-    /// Its data had completed before anything was seen of it.
+    /// The request's data had completed before any of its events was seen.
     pub data_unseen: bool,
 }
 
-/// `None` is a part that was not observed.
+/// A request's latency, split into parts. `None` is a part that was not observed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Parts {
     pub queue: Option<i64>,
@@ -32,7 +32,8 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// For a bio on a bio-based device, and for a device's flush command.
+    /// Counts all the time as device time: for a bio on a bio-based device, and for a device's
+    /// flush command.
     #[inline(always)]
     pub fn only_device(start: Option<i64>, end: Option<i64>) -> Self {
         let (device, none) = (between(start, end), Some(0));
@@ -47,7 +48,7 @@ impl Parts {
         }
 
         // A request that is still waiting, or was refused, has truly not reached its later stages.
-        // Any other that lacks one went through it unseen.
+        // Any other request that lacks a stage passed through it unseen.
         let cut_short =
             Some(done).filter(|_| queued.is_some() && (state == State::Unfinished || life.failed));
         let stages = Self {

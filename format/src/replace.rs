@@ -75,7 +75,7 @@ pub fn check_folder(folder: &Path, force: bool) -> Result<Contents, Refusal> {
     }
 }
 
-/// Whether a new archive may take the place of this file. An empty one holds nothing to lose.
+/// Whether a new archive may take the place of this file. An empty file holds nothing to lose.
 pub fn check_archive(file: &Path, force: bool) -> Result<(), Refusal> {
     let is_empty = fs::metadata(file)?.len() == 0;
     if !is_empty && !is_archive_of_recording(file) {
@@ -111,7 +111,8 @@ struct Listing {
 
 enum StoredManifest {
     Ours(Listing),
-    /// Absent or cut short, as after a power cut. The segments then decide.
+    /// The manifest is absent or truncated, as after a power cut. The segments then decide whether
+    /// the folder is a recording.
     Lost,
     Other,
 }
@@ -139,7 +140,8 @@ impl StoredManifest {
 
 enum Owner {
     Iotape,
-    /// A kill or a power cut leaves such a file. It goes with a recording, but is no sign of one.
+    /// An empty or unfinished segment, as a kill or a power cut leaves. It is deleted with a
+    /// recording, but does not prove that the folder is one.
     Unknown,
     Other,
 }

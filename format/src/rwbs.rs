@@ -9,7 +9,7 @@ pub enum Direction {
 }
 
 pub struct Rwbs {
-    /// It is a flush, or asks for one first.
+    /// The request is a flush, or asks for a preflush.
     pub flush: bool,
     pub direction: Direction,
     pub fua: bool,
@@ -37,7 +37,7 @@ impl Rwbs {
         all.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter)).collect()
     }
 
-    /// Whether the text has only such letters, in their order.
+    /// Whether the text has only rwbs letters, in their order.
     pub fn is_valid(text: &str) -> bool {
         let mut order = "FDWRNFASM".chars();
         text.chars().all(|letter| order.any(|next| next == letter))

@@ -1,4 +1,4 @@
-//! Sizes as people type them.
+//! Parses sizes as people type them, such as `64k` or `16MiB`.
 
 use bytesize::ByteSize;
 

@@ -24,7 +24,7 @@ impl TempDir {
         Ok(Self(path))
     }
 
-    /// Add to it only within [`uninterrupted`].
+    /// Create files in this folder only within [`uninterrupted`].
     pub fn path(&self) -> &Path {
         &self.0
     }

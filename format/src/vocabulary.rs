@@ -59,9 +59,9 @@ words! {
 words! {
     State {
         Done = "done",
-        /// Still out at the stop, so its times are lower bounds.
+        /// Still in flight at the stop, so its times are lower bounds.
         Unfinished = "unfinished",
-        /// Its start was not seen.
+        /// The event's start was not seen.
         Partial = "partial",
     }
 }

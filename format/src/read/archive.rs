@@ -73,7 +73,7 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
     Ok(Unpacked { manifest, json, folder, cut_off, temp })
 }
 
-/// The paths of its members but the folders, as far as it can be read.
+/// The paths of an archive's members, without folders, as far as the archive can be read.
 pub fn members(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut archive = tar::Archive::new(decompressed(path)?);
     let entries = archive.entries()?.map_while(Result::ok);
@@ -111,7 +111,7 @@ struct Contents<'a> {
     room: u64,
     /// A number for each folder of the archive that may turn out to be the recording's top.
     tops: BTreeMap<String, usize>,
-    /// The last whole manifest, after the folder that it lies in.
+    /// The last complete manifest: the folder that it lies in, and its bytes.
     manifest: Option<(String, Vec<u8>)>,
     has_rival_manifest: bool,
 }

@@ -4,7 +4,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
 
-/// Converting this many, used or not, costs less than asking in each row whether one has been.
+/// A dictionary of up to this many strings is converted whole, which costs less than checking in
+/// each row whether its entry has been converted.
 const FEW_TEXTS: usize = 32;
 
 /// A run of rows from one row group.

@@ -1,3 +1,5 @@
+//! The errors of opening a recording, and of reading its segments.
+
 use std::io;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,8 @@
-//! Finds the segments that are not the recording's own, or not in their own place.
+//! Finds the segments that belong to another recording, or have the wrong number.
 //!
-//! A segment's id shows most of them. Its times show the rest, and work without ids too: the
-//! intervals of a recording follow one another to the nanosecond, within the manifest's start and end.
+//! A segment's recording id reveals most of them. Its time span reveals the rest, and works without
+//! ids too: the intervals of a recording follow one another to the nanosecond, within the
+//! manifest's start and end.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +39,8 @@ pub fn find(tables: &BTreeMap<String, StoredTable>, manifest: &Manifest) -> Vec<
     segments().filter_map(judge).collect()
 }
 
-/// Each interval's span: of those that its segments claim, the one that fits between its neighbours.
+/// Each interval's span: of the spans that its segments claim, the one that fits between its
+/// neighbours.
 fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTreeMap<u64, Span> {
     let mut agreed = BTreeMap::new();
     // The number that follows the last agreed interval, and where that one ended.
@@ -66,15 +68,16 @@ fn agreed_spans(claims: &BTreeMap<u64, Vec<Span>>, manifest: &Manifest) -> BTree
     agreed
 }
 
-/// `None` if the recording can have no interval of this number.
+/// The latest time at which an interval can end. `None` if the recording can have no interval of
+/// this number.
 fn latest_end(number: u64, manifest: &Manifest) -> Option<i64> {
     // An interval's segments are written before the manifest that counts them.
     let may_lag = !manifest.ended.as_ref().is_some_and(|ending| ending.clean);
     if number < manifest.next_segment { Some(manifest.end_ns) } else { may_lag.then_some(i64::MAX) }
 }
 
-/// For a segment without metadata. A row may have begun long before its interval, so only the start
-/// of the whole run bounds it from below, and `--keep` forgets that.
+/// Checks the row times of a segment without metadata. A row may have begun long before its
+/// interval, so only the start of the whole run bounds it from below, and `--keep` forgets that.
 fn has_rows_in_time(segment: &Segment, span: Option<Span>, manifest: &Manifest) -> bool {
     let Some(latest) = span.map(|span| span.end_ns).or(latest_end(segment.number, manifest)) else {
         return false;

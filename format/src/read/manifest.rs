@@ -14,7 +14,7 @@ use crate::{FORMAT_VERSION, MANIFEST_FILE, Manifest};
 /// Enough for a host with tens of thousands of disks.
 pub const MAX_BYTES: u64 = 64 << 20;
 
-/// With the file that it was read from.
+/// Returns the manifest, and the JSON that it was parsed from.
 pub fn load(folder: &Path) -> Result<(Manifest, Vec<u8>), OpenError> {
     let path = folder.join(MANIFEST_FILE);
     let metadata = match fs::metadata(&path) {

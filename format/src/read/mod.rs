@@ -1,4 +1,4 @@
-//! Opens a recording and reads what is whole in it.
+//! Opens a recording and reads its undamaged segments.
 
 mod archive;
 mod batch;
@@ -70,7 +70,7 @@ impl Recording {
 
     fn open_folder(folder: &Path, since: Option<u64>) -> Result<Self, OpenError> {
         let (manifest, json) = manifest::load(folder)?;
-        // A watcher that has begun must learn of intervals that aged out before it saw them.
+        // A watcher that has begun must learn of intervals that --keep deleted before it saw them.
         let first = since.filter(|first| *first > 0).unwrap_or(manifest.first_segment);
         let end = if since.is_some() { manifest.next_segment } else { u64::MAX };
         let tables = table::survey(folder, &manifest, first..end)?;
@@ -105,7 +105,7 @@ impl Recording {
         self.folder.as_deref()
     }
 
-    /// It came from an archive that ends early or breaks part-way.
+    /// Whether the recording came from an archive that ends early or breaks part-way.
     pub fn is_cut_off(&self) -> bool {
         self.cut_off || self.manifest.redacted.as_ref().is_some_and(|original| original.cut_off)
     }

@@ -29,7 +29,7 @@ const BATCH_ROWS: usize = 1024;
 pub struct Segment {
     pub table: String,
     pub number: u64,
-    /// Where it is now, which for an archive is a temporary folder.
+    /// Where the file is now, which for an archive is in a temporary folder.
     pub path: PathBuf,
     pub bytes: u64,
     /// `None` if another program rewrote the file without its metadata.
@@ -73,7 +73,7 @@ impl Segment {
         self.row_groups().fold(0, |rows, group| rows.saturating_add(group.rows()))
     }
 
-    /// Those of its columns, and of its metadata apart from iotape's own.
+    /// The names of the segment's columns, and its metadata keys other than iotape's own.
     pub fn names(&self) -> Result<(Vec<String>, Vec<String>), String> {
         let footer = decode(|| read_footer(&File::open(&self.path)?))?;
         let columns = footer.schema().fields().iter().map(|field| field.name().clone());
@@ -141,7 +141,7 @@ impl RowGroup<'_> {
         let footer = read_footer(&file)?;
         let fields = footer.schema().fields();
         let mut roots: Vec<_> = (0..fields.len()).filter(|&at| wanted(fields[at].name())).collect();
-        // With no column to decode, nothing would hold the footer's count of rows to account.
+        // Decode at least one column, or nothing would check the footer's row count.
         if roots.is_empty() {
             roots.push(0);
         }
@@ -163,7 +163,8 @@ fn read_footer(file: &File) -> ParquetResult<ArrowReaderMetadata> {
     ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))
 }
 
-/// A column of nulls has no dictionary, and the decoder would make one by comparing every row.
+/// Reads a text column as a dictionary only if it is stored as one. A column of nulls has no
+/// dictionary, and the decoder would make one by comparing every row.
 fn as_stored(field: &Field, group: &RowGroupMetaData) -> Field {
     let chunk = group.columns().iter().find(|chunk| chunk.column_descr().name() == field.name());
     let has_dictionary = chunk.is_some_and(|chunk| chunk.dictionary_page_offset().is_some());
@@ -174,7 +175,8 @@ fn as_stored(field: &Field, group: &RowGroupMetaData) -> Field {
     }
 }
 
-/// A table has had its first column from the start. Any other may be newer than the file.
+/// Checks the column types. Only a table's first column must be present, since any other may be
+/// newer than the file.
 fn check_schema(schema: &Schema, declared: &[Column]) -> Result<(), String> {
     for (position, Column { name, kind, .. }) in declared.iter().enumerate() {
         let expected = match kind {

@@ -1,4 +1,4 @@
-//! Finds each table's segments, and checks them against what the manifest promises.
+//! Finds each table's segments, and checks them against what the manifest lists.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -28,7 +28,7 @@ pub struct Miscount {
 }
 
 impl StoredTable {
-    /// It has the rows that were recorded, as far as its footers show.
+    /// Whether the table has all the rows that were recorded, as far as its footers show.
     pub fn is_intact(&self) -> bool {
         self.missing.is_empty() && self.damaged.is_empty() && self.miscount.is_none()
     }
@@ -47,7 +47,8 @@ pub fn declared_columns(table: &str) -> &'static [Column] {
     tables::declared().find(|(name, _)| *name == table).map_or(&[], |(_, columns)| columns)
 }
 
-/// Only segments whose numbers are `wanted` count. Lower ones may be about to be deleted.
+/// Opens each table's segments whose numbers are in `wanted`. Lower ones may be about to be
+/// deleted.
 pub fn survey(
     top: &Path,
     manifest: &Manifest,
@@ -134,8 +135,8 @@ fn open_segments(
     Ok(table)
 }
 
-/// Segments are written before the manifest that counts them, so `present` may reach beyond
-/// `promised`. A gap there is a gap too.
+/// The runs of missing segment numbers. Segments are written before the manifest that counts them,
+/// so `present` may reach beyond `promised`, and gaps there count too.
 fn gaps(present: &BTreeSet<u64>, promised: Range<u64>) -> Vec<Range<u64>> {
     let mut gaps = Vec::new();
     let mut expected = promised.start;

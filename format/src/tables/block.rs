@@ -1,4 +1,4 @@
-//! Block I/O.
+//! The `block` and `inflight` tables: block I/O requests.
 
 use crate::schema::row;
 use crate::{Table, Text};
@@ -6,14 +6,14 @@ use crate::{Table, Text};
 /// One row per request, exactly once; on a bio-based device, one per bio.
 pub const BLOCK: Table<Block> = Table::new("block");
 
-/// The requests that had been out for a second or more when an interval closed, as `unfinished`
-/// rows. They are in `block` too, unless the recorder was killed before they ended.
+/// The requests that had been in flight for a second or more when an interval closed, as
+/// `unfinished` rows. They are in `block` too, unless the recorder was killed before they ended.
 pub const INFLIGHT: Table<Block> = Table::new("inflight");
 
 row! {
     /// A duration that does not apply is 0; one that was not observed is null.
     Block {
-        /// When it entered the block layer (Q), else the first stage seen.
+        /// When the request entered the block layer (Q), else the first stage seen.
         time_ns: i64 = Varying,
         /// The kernel's name for the whole disk.
         disk: Text = Repeating,
@@ -35,7 +35,7 @@ row! {
         pid: Option<i64> = Repeating,
         tid: Option<i64> = Repeating,
         comm: Option<Text> = Repeating,
-        /// The cgroup charged for it.
+        /// The cgroup charged for the I/O.
         cgroup: Option<Text> = Repeating,
         /// 0 or a positive errno.
         error: i64 = Repeating,
@@ -49,16 +49,16 @@ row! {
         g2i_ns: Option<i64> = Varying,
         /// The part of `flush_ns` that came after the data had completed.
         postflush_ns: Option<i64> = Varying,
-        /// It carries a piece of a bio that was too large for one request.
+        /// The request carries a piece of a bio that was too large for one request.
         split: bool = Repeating,
-        /// How often the driver handed it back.
+        /// How often the driver requeued the request.
         requeues: i64 = Repeating,
         /// The file behind buffered I/O, if files were recorded.
         file: Option<Text> = Repeating,
         /// That file's filesystem, as `major:minor`.
         file_device: Option<Text> = Repeating,
         inode: Option<i64> = Repeating,
-        /// The submitter's, in `stacks`, if stacks were recorded.
+        /// The id of the submitter's stack in `stacks`, if stacks were recorded.
         stack: Option<i64> = Repeating,
     }
 }

@@ -1,4 +1,5 @@
-//! What code ran, and what it waited for.
+//! The tables of what code ran and what it waited for: `stacks`, `cpu`, `offcpu`, `sched` and
+//! `counters`.
 
 use crate::schema::row;
 use crate::{Table, Text};
@@ -25,18 +26,18 @@ row! {
         /// 0 is the innermost.
         depth: i64 = Repeating,
         kernel: bool = Repeating,
-        /// Demangled. Null if no symbol covers it.
+        /// The demangled name. Null if no symbol covers the address.
         function: Option<Text> = Repeating,
-        /// Its path as the process saw it, or `[kernel]`, `[MODULE]`, `[vdso]` or `[jit]`.
+        /// The binary's path as the process saw it, or `[kernel]`, `[MODULE]`, `[vdso]` or `[jit]`.
         binary: Option<Text> = Repeating,
         /// In lower-case hexadecimal.
         build_id: Option<Text> = Repeating,
-        /// Of the instruction in `binary`'s file; for a caller, of a byte of its call. Null in the
-        /// kernel, whose addresses are secret.
+        /// The instruction's offset in `binary`'s file; for a caller, the offset of a byte within
+        /// its call instruction. Null in the kernel, whose addresses are secret.
         offset: Option<i64> = Repeating,
-        /// The same, from the start of `function`.
+        /// The instruction's offset from the start of `function`.
         function_offset: Option<i64> = Repeating,
-        /// The source, for the innermost frames of samples in code with line tables.
+        /// The source file, for the innermost frames of samples in code with line tables.
         file: Option<Text> = Repeating,
         line: Option<i64> = Repeating,
     }
@@ -50,7 +51,7 @@ row! {
         comm: Text = Repeating,
         cgroup: Option<Text> = Repeating,
         cpu: i64 = Repeating,
-        /// It was running the kernel's code.
+        /// The thread was running kernel code.
         kernel: bool = Repeating,
         /// The cycles, or nanoseconds of cpu-clock, that the sample stands for.
         period: i64 = Varying,
@@ -60,21 +61,21 @@ row! {
 
 row! {
     Sleep {
-        /// When it left its CPU; for a `partial` row, when it was woken.
+        /// When the thread left its CPU; for a `partial` row, when it was woken.
         time_ns: i64 = Varying,
         pid: i64 = Repeating,
         tid: i64 = Repeating,
         comm: Text = Repeating,
         cgroup: Option<Text> = Repeating,
-        /// Until it ran again. Null for a `partial` row.
+        /// The time until the thread ran again. Null for a `partial` row.
         duration_ns: Option<i64> = Varying,
-        /// The end of that, in which it had been woken and waited for a CPU.
+        /// The last part of `duration_ns`, in which the thread had been woken and waited for a CPU.
         delay_ns: Option<i64> = Varying,
         /// `interruptible`, `uninterruptible`, `idle`, `stopped` or `other`.
         task_state: Text = Repeating,
-        /// The kernel counted it as waiting for I/O.
+        /// The kernel counted the thread as waiting for I/O.
         iowait: bool = Repeating,
-        /// Null where an interrupt woke it, as a timer's or a disk's does.
+        /// Null where an interrupt woke the thread, as a timer's or a disk's does.
         waker_pid: Option<i64> = Repeating,
         waker_tid: Option<i64> = Repeating,
         waker_comm: Option<Text> = Repeating,
@@ -86,19 +87,19 @@ row! {
 
 row! {
     Delay {
-        /// When it was woken or preempted.
+        /// When the thread was woken or preempted.
         time_ns: i64 = Varying,
         pid: i64 = Repeating,
         tid: i64 = Repeating,
         comm: Text = Repeating,
         cgroup: Option<Text> = Repeating,
-        /// Until it ran.
+        /// The time until the thread ran.
         delay_ns: i64 = Varying,
-        /// It lost or yielded its CPU, and had not slept.
+        /// The thread lost or yielded its CPU, and had not slept.
         preempted: bool = Repeating,
-        /// Where it ran. Null for an `unfinished` row.
+        /// The CPU on which the thread then ran. Null for an `unfinished` row.
         cpu: Option<i64> = Repeating,
-        /// The thread whose place it took. Null on an idle CPU.
+        /// The thread that was switched out for this one. Null on an idle CPU.
         ahead_tid: Option<i64> = Repeating,
         ahead_comm: Option<Text> = Repeating,
         /// A [`State`](crate::State).
@@ -107,17 +108,18 @@ row! {
 }
 
 row! {
-    /// Summed over the followed threads and all CPUs, from `time_ns` to `end_ns`.
+    /// One counter, summed over the followed threads and all CPUs, from `time_ns` to `end_ns`.
     Count {
         time_ns: i64 = Varying,
         end_ns: i64 = Varying,
-        /// As perf names it.
+        /// The event's name, as in perf.
         event: Text = Repeating,
-        /// Scaled up for the time in which it was not counting. Null if it never was.
+        /// The count, scaled up for the time in which the counter was not running. Null if it never
+        /// ran.
         value: Option<i64> = Varying,
-        /// As counted.
+        /// The count before scaling.
         raw: i64 = Varying,
-        /// How long it should have counted, and how long it did.
+        /// How long the counter was enabled, and how long it really ran.
         enabled_ns: i64 = Varying,
         running_ns: i64 = Varying,
     }

@@ -1,4 +1,4 @@
-//! The `funcs` source.
+//! The `funcs` table: calls of the functions chosen with --func.
 
 use crate::schema::row;
 use crate::vocabulary::words;
@@ -9,7 +9,7 @@ pub const FUNCS: Table<Call> = Table::new("funcs");
 
 row! {
     Call {
-        /// When it was entered; for a `partial` row, when it returned.
+        /// When the function was entered; for a `partial` row, when it returned.
         time_ns: i64 = Varying,
         pid: i64 = Repeating,
         tid: i64 = Repeating,
@@ -17,11 +17,12 @@ row! {
         cgroup: Option<Text> = Repeating,
         /// Demangled, without Rust's hash.
         function: Text = Repeating,
-        /// Its path as the process sees it.
+        /// The binary's path as the process sees it.
         binary: Text = Repeating,
-        /// How many recorded calls of its thread were open around it. Null for a `partial` row.
+        /// How many recorded calls of the same thread enclose this one. Null for a `partial` row.
         depth: Option<i64> = Repeating,
-        /// The calls that it made included. Null for a `partial` row, and where it was `unwound`.
+        /// The duration, including callees. Null for a `partial` row, and for a call that ended by
+        /// unwinding, an exit or an exec.
         duration_ns: Option<i64> = Varying,
         /// A [`State`](crate::State). Only a call that returned is `done`.
         state: Text = Repeating,
@@ -35,10 +36,10 @@ words! {
         Return = "return",
         /// By an exception, a panic or longjmp.
         Unwound = "unwound",
-        /// Its thread exited.
+        /// The calling thread exited.
         Exit = "exit",
         Exec = "exec",
-        /// It jumped into code without probes.
+        /// The function jumped into code without probes.
         TailCall = "tail-call",
         /// The recording stopped.
         Stop = "stop",

@@ -1,4 +1,4 @@
-//! The `futex` source.
+//! The `futex` and `locks` tables: futex calls, and where their futexes lie.
 
 use crate::schema::row;
 use crate::vocabulary::words;
@@ -18,7 +18,7 @@ row! {
         tid: i64 = Repeating,
         comm: Text = Repeating,
         cgroup: Option<Text> = Repeating,
-        /// Until the call returned. Null for a wake and for a `partial` row.
+        /// The time until the call returned. Null for a wake and for a `partial` row.
         wait_ns: Option<i64> = Varying,
         /// A [`State`](crate::State).
         state: Text = Repeating,
@@ -31,26 +31,28 @@ row! {
         result: Option<Text> = Repeating,
         /// The errno, where `result` is `error`.
         error: Option<i64> = Repeating,
-        /// In the caller's memory. For `futex_waitv`, of the futex that woke it, or else its first.
+        /// The futex's address in the caller's memory. For `futex_waitv`, that of the futex that
+        /// woke the call, or else the first in its list.
         address: Option<i64> = Repeating,
         /// A hash that is the same for all calls on one futex, from any process and at any address.
         lock: Option<i64> = Repeating,
-        /// It is a call for shared futexes, on memory that processes can share.
+        /// The call lacks the private flag, and the futex is in memory that processes can share.
         shared: bool = Repeating,
         /// The value that a wait expected in the futex, and the one there when it returned.
         expected: Option<i64> = Repeating,
         value_after: Option<i64> = Repeating,
-        /// The most threads that a wake was to wake, and how many it did.
+        /// How many threads a wake asked to wake at most, and how many it woke.
         asked: Option<i64> = Repeating,
         woken: Option<i64> = Repeating,
         /// How many waiters a requeue moved. For `cmp-requeue-pi`, woke or moved.
         requeued: Option<i64> = Repeating,
         /// The second futex of a requeue or a `wake-op`.
         address2: Option<i64> = Repeating,
-        /// Of a thread that asks for a PI lock, on the kernel's scale: lower is more urgent, real
-        /// time is below 100, and nice 0 is 120.
+        /// The priority of a thread that asks for a PI lock, on the kernel's scale: lower is more
+        /// urgent, real time is below 100, and nice 0 is 120.
         priority: Option<i64> = Repeating,
-        /// Who held that lock then, and its priority without what it inherited.
+        /// The thread that held the PI lock at the call's start, and its priority without
+        /// inheritance.
         owner_tid: Option<i64> = Repeating,
         owner_priority: Option<i64> = Repeating,
     }
@@ -59,12 +61,12 @@ row! {
 row! {
     Lock {
         lock: i64 = Varying,
-        /// The program, library or shared file that holds it.
+        /// The program, library or shared file that holds the futex.
         file: Option<Text> = Repeating,
-        /// The global that holds it, demangled.
+        /// The global that holds the futex, demangled.
         symbol: Option<Text> = Repeating,
-        /// From the start of `symbol`. Without one: its address as `file` was linked, or, for a
-        /// shared futex, its place in `file`.
+        /// The offset from the start of `symbol`. Without a symbol, the futex's link-time address
+        /// in `file` or, for a shared futex, its offset in `file`.
         offset: i64 = Varying,
     }
 }
@@ -98,14 +100,14 @@ words! {
         Timeout = "timeout",
         /// The futex had changed already, so the call did nothing.
         Again = "again",
-        /// By a signal. If the wait goes on afterwards, that is another row.
+        /// A signal interrupted the call. If the wait goes on afterwards, that is another row.
         Interrupted = "interrupted",
         Error = "error",
     }
 }
 
 impl FutexOp {
-    /// It waits for as long as the futex holds a value.
+    /// Whether the operation waits only if the futex holds an expected value.
     pub fn expects_value(self) -> bool {
         use FutexOp::*;
         matches!(self, Wait | WaitBitset | WaitRequeuePi | FutexWait | FutexWaitv)

@@ -51,15 +51,15 @@ row! {
         time_ns: i64 = Varying,
         pid: i64 = Varying,
         ppid: i64 = Repeating,
-        /// Its PID inside its own PID namespace.
+        /// The process's PID inside its own PID namespace.
         ns_pid: i64 = Varying,
         /// That namespace's inode number, as in /proc/PID/ns/pid.
         pid_ns: i64 = Repeating,
-        /// Its main thread's name.
+        /// The name of the process's main thread.
         comm: Text = Repeating,
-        /// It is the recorded COMMAND or descends from it.
+        /// The process is the recorded COMMAND or descends from it.
         in_command: bool = Repeating,
-        /// It is a kernel thread.
+        /// The process is a kernel thread.
         kernel: bool = Repeating,
     }
 }

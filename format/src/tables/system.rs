@@ -1,4 +1,4 @@
-//! The `system` source.
+//! The `system` and `processes` tables: periodic readings of /proc, sysfs and cgroups.
 
 use crate::schema::row;
 use crate::{Table, Text};
@@ -9,19 +9,20 @@ pub const SYSTEM: Table<SystemCounter> = Table::new("system");
 /// The processes that `system` follows: one row for each, in each reading.
 pub const PROCESSES: Table<Process> = Table::new("processes");
 
-/// How often both are read.
+/// How often both tables are read.
 pub const SYSTEM_PERIOD_NS: i64 = 1_000_000_000;
 
 row! {
     SystemCounter {
-        /// The same in all rows of a reading. The host and its cgroups are read apart.
+        /// The same in all rows of a reading. The host and its cgroups are read separately.
         time_ns: i64 = Repeating,
-        /// Its path in /proc, such as `net/dev`; `numastat`; or a cgroup's file, such as `io.max`.
+        /// The file's path in /proc, such as `net/dev`; `numastat`; or a cgroup's file, such as
+        /// `io.max`.
         file: Text = Repeating,
         cgroup: Option<Text> = Repeating,
         /// The CPU, disk, network interface, NUMA node or memory zone.
         device: Option<Text> = Repeating,
-        /// The kernel's name for it, where the file gives one.
+        /// The kernel's name for the counter, where the file gives one.
         counter: Text = Repeating,
         /// In the file's own unit. Null is a limit that is not set.
         value: Option<i64> = Repeating,
@@ -31,17 +32,17 @@ row! {
 row! {
     Process {
         time_ns: i64 = Repeating,
-        /// As the recorder's /proc numbers it.
+        /// The process's ID in the recorder's /proc.
         pid: i64 = Repeating,
-        /// To a clock tick. With `pid`, it tells a reused PID apart.
+        /// When the process started, to a clock tick. With `pid`, it tells a reused PID apart.
         started_ns: i64 = Repeating,
         comm: Text = Repeating,
         cgroup: Option<Text> = Repeating,
-        /// It is the recorded COMMAND or descends from it.
+        /// The process is the recorded COMMAND or descends from it.
         in_command: bool = Repeating,
-        /// Its main thread's, as ps spells it: `R`, `S`, `D`.
+        /// The main thread's state, as ps spells it: `R`, `S`, `D`.
         state: Text = Repeating,
-        /// CPU time of all its threads since it started.
+        /// CPU time of all the process's threads since it started.
         user_ns: i64 = Repeating,
         system_ns: i64 = Repeating,
         major_faults: i64 = Repeating,

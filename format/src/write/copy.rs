@@ -9,7 +9,7 @@ use super::{Entry, WriteError};
 use crate::schema::NULL;
 use crate::{Column, IntervalMeta, Text};
 
-/// Nothing of the other file reaches this one except through [`Self::push`].
+/// Nothing of the original file reaches this one except through [`Self::push`].
 pub struct CopyWriter {
     columns: Vec<Column>,
     texts: Texts,
@@ -17,7 +17,7 @@ pub struct CopyWriter {
 }
 
 impl CopyWriter {
-    /// Any column may be null, since the other file may be older than it.
+    /// Makes every column nullable, since the original file may be older than the column.
     pub fn new(columns: impl Iterator<Item = Column>) -> Result<Self, WriteError> {
         let columns = Vec::from_iter(columns.map(|column| Column { nullable: true, ..column }));
         Ok(Self { encoder: Encoder::new(&columns)?, texts: Texts::new(), columns })
@@ -38,7 +38,7 @@ impl CopyWriter {
         Ok(self.encoder.write(&cells, &Vec::from_iter(columns.iter().map(varies)), &self.texts)?)
     }
 
-    /// The `damaged` columns are left unreadable, as they were in the other file.
+    /// The `damaged` columns are left unreadable, as they were in the original file.
     pub fn finish(
         self,
         table: &str,

@@ -40,7 +40,7 @@ impl Entry {
         Self { path: format!("{table}/{}", segment_name(number)), bytes, rows }
     }
 
-    /// The table that it is a segment of.
+    /// The segment's table, or `None` for a manifest.
     pub fn table(&self) -> Option<&str> {
         self.path.split_once('/').map(|(table, _)| table)
     }
@@ -50,7 +50,7 @@ impl Entry {
 pub struct SegmentWriter<R> {
     table: &'static str,
     texts: Texts,
-    /// Row after row.
+    /// The cells that are not yet encoded, row after row.
     batch: Vec<i64>,
     batched: usize,
     rows: u64,

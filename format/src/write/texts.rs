@@ -13,7 +13,7 @@ pub struct Texts {
 impl Texts {
     pub fn new() -> Self {
         let mut texts = Self { ids: HashMap::new(), texts: Vec::new(), bytes: 0 };
-        // This is `Text::default()`.
+        // Intern the empty string first, so that it is `Text::default()`.
         texts.intern("");
         texts
     }

@@ -55,12 +55,12 @@ impl Chunk {
         self.gathered = gathered;
     }
 
-    /// About its size before compression.
+    /// The chunk's approximate size before compression.
     pub fn bytes(&self) -> usize {
         self.presence.len() + self.values.bytes()
     }
 
-    /// Returns its pages and what the footer says of them, and starts afresh.
+    /// Returns the chunk's pages and its metadata for the footer, and resets the chunk.
     pub fn close(
         &mut self,
         column: ColumnDescPtr,

@@ -1,4 +1,4 @@
-//! Parquet's DELTA_BINARY_PACKED: the steps between values, in as few bits as their neighbours need.
+//! Parquet's DELTA_BINARY_PACKED: the differences (steps) between values, bit-packed in miniblocks.
 
 use super::bits::{pack, width, write_signed_varint, write_varint};
 
@@ -8,7 +8,8 @@ const MINIBLOCK: usize = 32;
 #[derive(Default)]
 pub struct Deltas {
     blocks: Vec<u8>,
-    /// The last value that is in `blocks`, or the first of all, and then those that are not yet.
+    /// The last value written to `blocks` (or the very first value), followed by the values not yet
+    /// written.
     waiting: Vec<i64>,
     first: Option<i64>,
     /// How many steps are in `blocks`.
@@ -26,7 +27,7 @@ impl Deltas {
     }
 
     pub fn push_run(&mut self, value: i64, count: usize) {
-        // Whole columns are 0, so a block of no steps at all is worth a short cut.
+        // Some columns are 0 throughout, so a block whose steps are all 0 has a fast path.
         if count == BLOCK
             && self.first.is_some()
             && self.waiting.iter().all(|&waiting| waiting == value)
@@ -42,7 +43,7 @@ impl Deltas {
         self.blocks.len()
     }
 
-    /// Writes all that it holds and starts afresh. Returns the least and greatest value, if any.
+    /// Writes all the values and resets the encoder. Returns the least and greatest value, if any.
     pub fn write(&mut self, out: &mut Vec<u8>) -> Option<(i64, i64)> {
         self.write_block(self.waiting.len().checked_sub(1)?);
         write_varint(out, BLOCK as u64);

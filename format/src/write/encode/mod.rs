@@ -1,7 +1,9 @@
-//! Cells into Parquet. The parquet crate writes the file around the pages, which are encoded here.
+//! Encodes cells as Parquet. The parquet crate writes the file around the pages, which are encoded
+//! here.
 //!
-//! Its own column writers spend about as long on a column that never changes as on one that always
-//! does, and most columns of a recording hardly change. docs/performance.md has the figures.
+//! That crate's own column writers spend about as long on a column that never changes as on one
+//! that always does, and most columns of a recording hardly change. docs/performance.md has the
+//! figures.
 
 mod bits;
 mod chunk;
@@ -21,7 +23,8 @@ use super::texts::Texts;
 use crate::{Column, IntervalMeta, Kind};
 use chunk::Chunk;
 
-/// Each column of a row group is one page, so this bounds the memory on both sides.
+/// Each column of a row group is one page, so this bounds the memory of both the writer and the
+/// reader.
 const ROW_GROUP_ROWS: usize = 1 << 17;
 const ZSTD_LEVEL: i32 = 1;
 

@@ -6,7 +6,7 @@ use super::bits::{pack, write_varint};
 
 /// Values are packed in groups of this many.
 const GROUP: usize = 8;
-/// A shorter run is smaller packed.
+/// A run shorter than this takes less space bit-packed.
 const MIN_RUN: usize = 16;
 
 #[derive(Default)]

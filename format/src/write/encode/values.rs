@@ -21,7 +21,7 @@ pub enum Values {
 
 pub struct Encoded {
     pub encoding: Encoding,
-    /// How many entries it has, and its page.
+    /// The dictionary's number of entries, and its page.
     pub dictionary: Option<(usize, Vec<u8>)>,
     pub statistics: Statistics,
 }
@@ -62,7 +62,7 @@ impl Values {
         }
     }
 
-    /// Writes all that it holds and starts afresh.
+    /// Writes all the values and resets the encoder.
     pub fn write(&mut self, out: &mut Vec<u8>, nulls: u64, texts: &Texts) -> Encoded {
         let nulls = Some(nulls);
         let of_integers = |bounds: Option<(i64, i64)>| {
@@ -140,12 +140,12 @@ impl Dictionary {
         width(self.entries.len().saturating_sub(1) as u64).max(1)
     }
 
-    /// Taking a run to be two values long, as in a random mix.
+    /// The estimated size, assuming that a run is two values long, as in a random mix.
     fn bytes(&self) -> usize {
         self.entries.len() * size_of::<i64>() + self.rows.len() * self.index_width() as usize / 4
     }
 
-    /// Writes each row's index, returns the entries, and starts afresh.
+    /// Writes each row's index, returns the entries, and resets the dictionary.
     fn write(&mut self, out: &mut Vec<u8>) -> Vec<i64> {
         if !self.entries.is_empty() {
             out.push(self.index_width() as u8);
