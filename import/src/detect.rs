@@ -20,7 +20,7 @@ pub fn detect_format(stored: Vec<u8>) -> Result<Option<Format>> {
     if blktrace::is_binary(&head) {
         return Ok(Some(Format::Blktrace));
     }
-    // Its first member would pass for text with a few bad lines.
+    // A tar's first member would pass for text with a few bad lines.
     if head.get(257..262) == Some(b"ustar") {
         bail!("it is a tar archive: unpack it first");
     }

@@ -10,7 +10,7 @@ pub const STANDARD_INPUT: &str = "-";
 
 pub struct Found {
     pub files: Vec<PathBuf>,
-    /// Says so if some CPU's file is not among them.
+    /// A message, if some CPU's file is missing from `files`.
     pub left_out: Option<String>,
 }
 

@@ -1,4 +1,4 @@
-//! What kind of I/O something is, in the terms that blktrace and biosnoop share.
+//! An I/O's operation and flags, in the terms that blktrace and biosnoop share.
 
 use iotape_format::{Direction, Op, Rwbs};
 
@@ -23,7 +23,7 @@ const LETTERS: [(Flags, char); 4] =
     [(Flags::FUA, 'F'), (Flags::READ_AHEAD, 'A'), (Flags::SYNC, 'S'), (Flags::META, 'M')];
 
 impl Flags {
-    /// From letters such as `FWFS`. biosnoop spells a flush command `F` or `FF`.
+    /// Parses letters such as `FWFS`. biosnoop spells a flush command `F` or `FF`.
     pub fn parse(rwbs: &str) -> Option<Self> {
         let after_flush = rwbs.strip_prefix('F');
         let mut flags = if after_flush.is_some() { Self::FLUSH } else { Self::empty() };

@@ -12,7 +12,7 @@ use crate::files::{STANDARD_INPUT, short_name};
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
-/// The format must show this early. It is more than one block of zstd.
+/// The format is detected from this many bytes, which is more than one zstd block.
 pub const HEAD_BYTES: u64 = 256 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -26,18 +26,19 @@ pub enum Format {
 }
 
 pub struct Input {
-    /// Without its folder.
+    /// The file's name, without its folder.
     pub name: String,
     pub format: Format,
     store: Store,
-    /// When it was opened, so that each reading is the same even if the file still grows.
+    /// The file's length when it was opened, so that each pass reads the same bytes even if the
+    /// file still grows.
     length: u64,
 }
 
 enum Store {
     /// Opened when needed, since there can be thousands.
     Path(PathBuf),
-    /// What came through a pipe.
+    /// A temporary copy of what came through a pipe.
     Copy(File),
 }
 
@@ -50,7 +51,7 @@ pub fn name(path: &Path) -> String {
 }
 
 impl Input {
-    /// `None` if it is empty, as an idle CPU's file is. A pipe is copied into `scratch`.
+    /// `None` if the file is empty, as an idle CPU's file is. A pipe is copied into `scratch`.
     pub fn open(
         path: &Path,
         scratch: &Path,
@@ -73,7 +74,8 @@ impl Input {
         Ok(Some(Self { name, format, store, length }))
     }
 
-    /// From the start, and decompressed. One that is cut off ends with `UnexpectedEof`.
+    /// Reads the file from the start, decompressed. A compressed file that is cut off ends with
+    /// `UnexpectedEof`.
     pub fn read(&self) -> Result<Bytes> {
         let open = || {
             let mut file = match &self.store {

@@ -33,7 +33,7 @@ pub struct Options {
     pub labels: Vec<(String, String)>,
     /// The wall clock at the capture's first event, in nanoseconds since the Unix epoch.
     pub start_ns: Option<i64>,
-    /// Disks' names as they would be, and as they shall be.
+    /// Disks to rename: each old name and its new one.
     pub renames: Vec<(String, String)>,
 }
 

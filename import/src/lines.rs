@@ -1,10 +1,10 @@
-//! Text, a line at a time, with an account of the lines that made no sense.
+//! Reads text a line at a time, and keeps count of the lines that could not be parsed.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// No tool writes a line this long, so the rest of one is passed over.
+/// No tool writes a line this long, so the rest of such a line is skipped.
 const MAX_LINE: u64 = 16 << 10;
 const MAX_SHOWN: usize = 5;
 
@@ -22,7 +22,7 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(bytes: Box<dyn Read>) -> Self {
-        // A byte-order mark says how Windows saved it.
+        // Text saved on Windows may be UTF-16, as its byte-order mark shows.
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Self {
             source: BufReader::new(Box::new(text)),
@@ -50,7 +50,7 @@ impl Lines {
         self.line.trim_start_matches("^C").trim_end_matches(['\r', '\n'])
     }
 
-    /// If not, the file ends within it.
+    /// Whether the current line ends in a newline. If not, the file ends within it.
     pub fn is_terminated(&self) -> bool {
         self.raw.ends_with(b"\n")
     }

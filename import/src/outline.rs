@@ -1,4 +1,4 @@
-//! A capture's disks and time, and the manifest that tells of them.
+//! A capture's disks and time span, and the manifest that describes them.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 use iotape_format::manifest::{Disk, Ending, Import};
 use iotape_format::{EndCause, FIRST_WALL_CLOCK_NS, FORMAT_VERSION, Manifest, MissingField};
 
-/// A host whose clock was never set gives an earlier time.
+/// The plausible wall-clock times. A host whose clock was never set gives an earlier time.
 const WALL_CLOCKS: Range<i64> = 2 * FIRST_WALL_CLOCK_NS..i64::MAX - FIRST_WALL_CLOCK_NS;
 
-/// What the first reading learnt. Times are on the capture's own clock.
+/// What the first pass learnt. Times are on the capture's own clock.
 pub struct Outline {
     pub import: Import,
     pub lacks: BTreeSet<MissingField>,
@@ -41,7 +41,8 @@ impl Outline {
         Ok(())
     }
 
-    /// Returns what to add to the capture's times. `start_ns` overrules its own wall clock.
+    /// Returns what to add to the capture's times. `start_ns` overrides the capture's own wall
+    /// clock.
     pub fn set_clock(&mut self, start_ns: Option<i64>) -> Result<i64> {
         ensure!(
             self.span.end.abs_diff(self.span.start) < FIRST_WALL_CLOCK_NS.unsigned_abs(),

@@ -1,4 +1,4 @@
-//! The recording's folder, which appears whole or not at all.
+//! Writes the recording's folder, which appears whole or not at all.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -32,7 +32,7 @@ impl Output {
         Ok(Self { path, force, held, entries: Vec::new() })
     }
 
-    /// For temporary files. The system's own folder is often small, or in memory.
+    /// The folder for temporary files. The system's own folder is often small, or in memory.
     pub fn scratch(&self) -> &Path {
         folder_of(&self.path)
     }

@@ -1,4 +1,4 @@
-//! Rows into segments.
+//! Writes imported rows into segments, and builds their manifest.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -18,13 +18,13 @@ use crate::flags::Flags;
 use crate::outline::Outline;
 use crate::output::Output;
 
-/// A segment is encoded in memory.
+/// A segment is encoded in memory, so its rows are limited.
 const SEGMENT_ROWS: u64 = 1 << 18;
 
 /// The cells that many rows share.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Kind {
-    /// Its place in the outline.
+    /// The disk's index in the outline.
     pub disk: usize,
     pub op: Op,
     pub flags: Flags,
@@ -65,7 +65,8 @@ impl<'a> Tape<'a> {
         outline.rename(&options.renames)?;
         let (start, offset_ns) = (outline.span.start, outline.set_clock(options.start_ns)?);
         Ok(Self {
-            // One capture always gives the same files. No two captures span the same nanoseconds.
+            // The id is a hash of the time span, so one capture always gives the same files. No two
+            // captures span the same nanoseconds.
             id: RecordingId(FxBuildHasher.hash_one((&outline.span, offset_ns))),
             outline,
             output,

@@ -1,4 +1,5 @@
-//! biosnoop's lines. Columns drift when a value is wide, so they are read as words, from the right.
+//! Parses biosnoop's lines. Columns drift when a value is wide, so they are read as words, from the
+//! right.
 
 use crate::flags::Flags;
 use crate::lines::{first_word, scaled};
@@ -18,7 +19,7 @@ pub struct Layout {
 
 #[derive(Debug, PartialEq)]
 pub struct Line<'a> {
-    /// When it completed.
+    /// When the request completed.
     pub time_ns: i64,
     /// `None` where biosnoop missed the request's start, or it had no task.
     pub task: Option<(u32, &'a str)>,
@@ -54,7 +55,7 @@ impl Layout {
         let time_ns = if self.has_time_of_day { time_of_day(time) } else { elapsed(time) }?;
         let mut words = Words(rest);
         let device_ns = words.milliseconds().filter(|ns| *ns >= 0)?;
-        // libbpf-tools prints -1 for one that it missed.
+        // libbpf-tools prints -1 for a queue time that it missed.
         let queue_ns = if self.has_queue { Some(words.milliseconds()?) } else { None };
         if self.has_pattern {
             words.0 = words.0.trim_end().strip_suffix(['S', 'R', '?'])?;
@@ -86,7 +87,7 @@ impl Layout {
     }
 }
 
-/// What is left of a line, whose words are taken off its end.
+/// The unparsed part of a line. Words are taken off its end.
 struct Words<'a>(&'a str);
 
 impl<'a> Words<'a> {

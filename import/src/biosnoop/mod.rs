@@ -1,4 +1,4 @@
-//! biosnoop's text, from BCC or libbpf-tools: one line for each request that completed.
+//! Imports biosnoop's text, from BCC or libbpf-tools: one line for each request that completed.
 
 mod line;
 mod reader;
@@ -57,7 +57,7 @@ pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<M
     tape.finish()
 }
 
-/// Also returns how many lines cannot be read.
+/// Reads the file once for its outline, and also returns how many lines cannot be read.
 fn first_pass(input: &Input) -> Result<(Outline, u64)> {
     let mut reader = Reader::new(Lines::new(Box::new(input.read()?)));
     let (mut disks, mut first_ns) = (BTreeSet::<String>::new(), None);
@@ -115,7 +115,8 @@ fn parts_of(line: &Line) -> Parts {
     let parts = Parts::only_device(Some(0), Some(line.device_ns));
     match (op_of(line), line.queue_ns) {
         (Op::DeviceFlush, _) => parts,
-        // With a queue time, any wait for a flush is left in that, so that there is a total.
+        // A write without a queue time has an unknown flush time too. With a queue time, any wait
+        // for a flush counts as part of it, so that the row has a total.
         (Op::Write, None) => Parts { device: parts.device, ..Parts::default() },
         (_, queue) => Parts { queue, ..parts },
     }

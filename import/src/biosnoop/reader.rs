@@ -1,4 +1,4 @@
-//! A whole biosnoop file: its header, rows and messages.
+//! Reads a whole biosnoop file: its header, rows and messages.
 
 use anyhow::{Result, ensure};
 
@@ -21,7 +21,7 @@ pub enum Item<'a> {
 pub struct Reader {
     pub lines: Lines,
     pub layout: Option<Layout>,
-    /// As the first row gave it.
+    /// The first row's time, as it was printed.
     pub first_time: Option<String>,
     previous_ns: Option<i64>,
     follows_header: bool,
@@ -74,14 +74,15 @@ impl Reader {
         Ok(())
     }
 
-    /// A file that ends within a latency would give one that is too small.
+    /// Whether a row is complete. A file that ends in the middle of a latency would give a wrong
+    /// value.
     fn is_whole(&mut self, row: &str) -> bool {
         let decimals = row.trim_end().bytes().rev().take_while(u8::is_ascii_digit).count();
         let before = std::mem::replace(&mut self.decimals, decimals);
         self.lines.is_terminated() || decimals >= before
     }
 
-    /// Carries the time of day past midnight.
+    /// Carries the time of day past midnight, and fails if time goes back too far.
     fn place(&mut self, mut time_ns: i64, layout: Layout) -> Result<i64> {
         let previous_ns = self.previous_ns.unwrap_or(time_ns);
         if layout.has_time_of_day {

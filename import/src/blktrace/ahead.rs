@@ -11,7 +11,7 @@ use super::event::Event;
 const BATCH_EVENTS: usize = 1 << 12;
 const WAITING_BATCHES: usize = 4;
 
-/// Visits the events that `read` hands over, in their order. An error of either stops both.
+/// Visits the events that `read` hands over, in their order. An error in either thread stops both.
 pub fn each(
     read: impl FnOnce(&mut dyn FnMut(&Event) -> Result<()>) -> Result<()> + Send,
     mut visit: impl FnMut(&Event) -> Result<()>,

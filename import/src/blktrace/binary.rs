@@ -1,4 +1,4 @@
-//! blktrace's records, in either version and byte order.
+//! Parses blktrace's binary records, in either version and byte order.
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
@@ -26,10 +26,10 @@ const CATEGORIES: [(u64, Flags); 9] = [
     (1 << 31, Flags::FUA),
     (1 << 38, Flags::ZEROES),
 ];
-/// Resetting, finishing, opening and closing zones.
+/// The action bits for resetting, finishing, opening and closing zones.
 const ZONE_COMMANDS: u64 = 0b11111 << 33;
 
-/// No host has been up for 146 years.
+/// A later time means damage, since no host has been up for 146 years.
 const LATEST_NS: u64 = 1 << 62;
 
 pub fn is_binary(head: &[u8]) -> bool {
@@ -51,7 +51,7 @@ struct Fields<'a> {
 }
 
 impl Fields<'_> {
-    /// 0 beyond the end.
+    /// Reads an integer field, or 0 beyond the end.
     #[inline(always)]
     fn at<const WIDTH: usize>(&self, offset: usize) -> u64 {
         let mut word = [0; 8];
@@ -116,7 +116,8 @@ impl Records {
             if !self.payload.is_empty() {
                 self.source.read_exact(&mut self.payload)?;
             }
-            // Damage seldom begins between two records, so the one before it is not trusted.
+            // Damage seldom begins between two records, so the record before a damaged one is not
+            // trusted either.
             let next = self.source.buffer().first_chunk();
             let precedes_damage = next.is_some_and(|magic| dialect(*magic).is_none());
             if known.is_none() || precedes_damage || fields.at::<8>(8) > LATEST_NS {

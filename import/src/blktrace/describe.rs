@@ -1,4 +1,4 @@
-//! What the manifest says of a surveyed capture.
+//! Builds a capture's outline for the manifest, from what the first pass found.
 
 use std::collections::BTreeSet;
 
@@ -53,7 +53,7 @@ fn lacks(first_pass: &FirstPass, sights: &[ObservedFields]) -> BTreeSet<MissingF
 fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) -> Vec<Disk> {
     let devices = &first_pass.event_counts.devices;
     let wishes = Vec::from_iter(devices.iter().map(|device| name(device, first_pass, inputs)));
-    // A name that would fit two devices fits neither.
+    // A name that matches two devices is given to neither.
     let names = Vec::from_iter(devices.iter().zip(&wishes).map(|(device, wish)| {
         let is_unique = wishes.iter().filter(|other| *other == wish).count() == 1;
         wish.filter(|_| is_unique).map_or_else(|| device_number(device.number), Into::into)
@@ -75,7 +75,8 @@ fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) ->
     devices.iter().zip(&names).zip(sights).map(disk).collect()
 }
 
-/// A trace holds only numbers. Its files and blkparse's trailer bear the name.
+/// A device's name. A trace holds only device numbers, so the name comes from the file names or
+/// from blkparse's trailer.
 fn name<'a>(device: &Device, first_pass: &'a FirstPass, inputs: &'a [Input]) -> Option<&'a str> {
     let name = match (&first_pass.totals[..], &first_pass.event_counts.devices[..]) {
         ([], _) => base_and_cpu(&inputs[device.input].name)?.0,

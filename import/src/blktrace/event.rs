@@ -4,7 +4,8 @@ use crate::flags::Flags;
 
 const MINOR_BITS: u32 = 20;
 
-/// In the order of a request's life, which settles ties in time.
+/// What an event reports. The variants are in the order of a request's life, which breaks ties in
+/// time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     Remap,
@@ -23,7 +24,7 @@ pub enum Action {
 }
 
 impl Action {
-    /// Those that requests are rebuilt from.
+    /// The actions that requests are rebuilt from.
     pub const STAGES: [Self; 10] = [
         Self::Remap,
         Self::Queue,
@@ -46,7 +47,7 @@ impl Action {
 pub struct Event {
     pub time_ns: i64,
     pub sector: u64,
-    /// Of a split, the size of its front piece.
+    /// For a split, the size of its front piece.
     pub bytes: u32,
     pub tid: u32,
     pub device: u32,
@@ -55,7 +56,8 @@ pub struct Event {
     pub sequence: u32,
     /// The device that a remap came from.
     pub origin: u32,
-    /// blkparse prints a remap under its target, which need not be the device that was traced.
+    /// Whether the event is a remap whose traced device is unknown. blkparse prints a remap under
+    /// its target, which need not be the device that was traced.
     pub is_stray: bool,
     /// 0 or a positive errno.
     pub error: u16,
@@ -82,12 +84,13 @@ pub fn errno(stored: u16) -> u16 {
     stored.cast_signed().unsigned_abs()
 }
 
-/// A split gives the sector where the rest begins, cut to 32 bits.
+/// The size of a split's front piece. A split gives the sector where the rest begins, cut to 32
+/// bits.
 pub fn front_bytes(sector: u64, rest: u64) -> u32 {
     (rest.wrapping_sub(sector) as u32).saturating_mul(512)
 }
 
-/// From `8,0`.
+/// Parses a device number such as `8,0`.
 pub fn parse_device(text: &str) -> Option<u32> {
     let (major, minor) = text.split_once(',')?;
     let major: u32 = major.parse().ok().filter(|major| *major < 1 << (32 - MINOR_BITS))?;
@@ -95,7 +98,7 @@ pub fn parse_device(text: &str) -> Option<u32> {
     Some(major << MINOR_BITS | minor)
 }
 
-/// `8:0`, since `--disk` takes a comma to part two names.
+/// Formats a device number as `8:0`, not `8,0`, since `--disk` separates names with commas.
 pub fn device_number(device: u32) -> String {
     format!("{}:{}", device >> MINOR_BITS, device & ((1 << MINOR_BITS) - 1))
 }

@@ -11,7 +11,7 @@ use crate::MAX_DISKS;
 
 const MAX_LANES: usize = 1 << 18;
 
-/// Beyond this many, a device's gaps are taken as one.
+/// Beyond this many, a device's gaps are merged into its latest one.
 const MAX_GAPS: usize = 1 << 16;
 
 /// More remaps than any stack of devices puts in front of one Q.
@@ -22,7 +22,7 @@ pub struct EventCounts {
     pub devices: Vec<Device>,
     pub places: FxHashMap<u32, usize>,
     pub gaps: Vec<Gap>,
-    /// Before any were joined.
+    /// The number of gaps before any were merged.
     pub gap_count: u64,
     lanes: FxHashMap<(u32, u32), Lane>,
     /// For each CPU, the latest remaps whose device is not known yet.
@@ -32,13 +32,13 @@ pub struct EventCounts {
 #[derive(Default)]
 pub struct Device {
     pub number: u32,
-    /// The first file that had it.
+    /// The first file that had events of this device.
     pub input: usize,
     pub events: u64,
     /// How often each stage was seen with data, and without.
     stages: [[u64; 2]; Action::STAGES.len()],
     pub completes_flush_commands: bool,
-    /// The devices that sent it I/O.
+    /// The devices that remapped I/O to this one.
     pub origins: BTreeSet<u32>,
     latest_gap: Option<usize>,
 }
@@ -108,7 +108,7 @@ impl EventCounts {
         let before = std::mem::replace(&mut lane.sequence, event.sequence);
         let since_ns = lane.time_ns.replace(event.time_ns);
         let mut skipped = event.sequence.wrapping_sub(before).wrapping_sub(1);
-        // Some converters number nothing.
+        // Some converters leave every sequence number 0.
         if (before, event.sequence) == (0, 0) {
             skipped = 0;
         }
@@ -138,7 +138,8 @@ impl EventCounts {
         Ok(place)
     }
 
-    /// Takes the remaps that bear the numbers which were skipped just before `event`.
+    /// Assigns to `device` the stray remaps whose sequence numbers were skipped just before
+    /// `event`. Returns how many there were.
     fn adopt_strays(&mut self, event: &Event, device: usize, skipped: u32) -> u32 {
         let Some(strays) = self.strays.get_mut(&event.cpu) else { return 0 };
         let mut adopted = 0;
@@ -154,7 +155,8 @@ impl EventCounts {
         adopted
     }
 
-    /// A file broke off at this time. The record that it broke in is all that is known to be lost.
+    /// Records that a file was cut off or damaged at this time. Only the broken record is known to
+    /// be lost.
     pub fn break_off(&mut self, input: usize, time_ns: i64) {
         let lanes = self.lanes.values().filter(|lane| lane.input == input);
         for device in BTreeSet::from_iter(lanes.map(|lane| lane.device)) {

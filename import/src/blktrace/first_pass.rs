@@ -1,4 +1,4 @@
-//! The first reading: which devices, stages and times a capture holds, and what is wrong with it.
+//! The first pass: which devices, stages and times a capture holds, and what is wrong with it.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ pub struct FirstPass {
     pub wall_clock_ns: Option<i64>,
     pub totals: Vec<(String, u64)>,
     pub is_filtered: bool,
-    /// Some of its events are missing, at times that no gap tells.
+    /// Some of the capture's events are missing, at times that no gap in sequence numbers shows.
     pub is_holed: bool,
     pub unreadable_lines: u64,
     pub flaws: Vec<String>,
@@ -69,7 +69,7 @@ impl FirstPass {
         Ok(first_pass)
     }
 
-    /// Also returns the time of the file's first event.
+    /// Counts one file's events. Returns its notes, and the time of its first event.
     fn read(&mut self, input: &Input, index: usize) -> Result<(Notes, Option<i64>)> {
         let mut reader = Reader::new(input)?;
         let (mut first_ns, mut last_ns) = (None, None);

@@ -1,4 +1,4 @@
-//! blktrace's events, binary or as blkparse prints them, rebuilt into requests.
+//! Imports blktrace's events, binary or as blkparse prints them, by rebuilding them into requests.
 
 mod ahead;
 mod binary;

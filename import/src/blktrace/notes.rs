@@ -1,4 +1,4 @@
-//! What a file tells besides its events.
+//! What a file holds besides its events: thread names, the wall clock and summaries.
 
 use rustc_hash::FxHashMap;
 
@@ -39,7 +39,8 @@ impl Comms {
         gathered
     }
 
-    /// In a dump, names bear later times than any event, so a reused ID has no sure name there.
+    /// A thread's name at a time. In a `blkparse -d` dump, every name is later than every event, so
+    /// a reused thread ID has no known name there.
     pub fn of(&self, tid: u32, time_ns: i64) -> Option<&str> {
         let names = self.0.get(&tid)?;
         let known = names.partition_point(|(since_ns, _)| *since_ns <= time_ns);

@@ -1,4 +1,4 @@
-//! Hands over the events of all files in order of time.
+//! Merges the events of all files in order of time.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -107,7 +107,7 @@ impl Run {
     }
 }
 
-/// Only what requests are rebuilt from.
+/// Serialises only the fields that requests are rebuilt from.
 fn store(event: &Event) -> [[u8; 8]; STORED_BYTES / 8] {
     let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
     [

@@ -1,4 +1,4 @@
-//! The events of one file, in the order in which it holds them.
+//! Reads the events of one file, in the order in which it holds them.
 
 use anyhow::{Context, Result};
 
@@ -29,7 +29,7 @@ impl<'a> Reader<'a> {
         Ok(Self { input, source, notes: Notes::default() })
     }
 
-    /// Faster than asking for one at a time, since no event is moved.
+    /// Visits every event. This is faster than asking for one at a time, since no event is moved.
     pub fn each(&mut self, mut visit: impl FnMut(&Event) -> Result<()>) -> Result<()> {
         let unread = || self.input.cannot_read();
         match &mut self.source {

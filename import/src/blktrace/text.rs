@@ -1,4 +1,4 @@
-//! blkparse's default output.
+//! Parses blkparse's default output.
 
 use std::io;
 
@@ -28,7 +28,8 @@ const SUMMARY: [&str; 16] = [
     "=== ",
 ];
 
-/// blkparse prints a time before the first event's as this much more, by two overflows.
+/// blkparse prints a time before the first event's as this much more, because of two integer
+/// overflows.
 const WRAPPED_NS: i128 = 1_266_874_889_709_551_616;
 const DAY_NS: i128 = 86_400_000_000_000;
 
@@ -38,7 +39,7 @@ pub struct Text {
 }
 
 enum Line<'a> {
-    /// With its thread's name, if the line gives that.
+    /// An event, with its thread's name, if the line gives that.
     Event(Event, Option<&'a str>),
     Message,
 }
@@ -88,7 +89,7 @@ fn parse(line: &str) -> Option<Line<'_>> {
     let mut event = Event {
         device: parse_device(device)?,
         cpu: cpu.parse().ok()?,
-        // It is printed with a sign.
+        // The sequence number is printed with a sign.
         sequence: sequence.parse::<i64>().ok()? as u32,
         time_ns: time_ns(time)?,
         tid: tid.parse().ok()?,
@@ -141,7 +142,8 @@ fn read_extent(text: &str, event: &mut Event) -> Option<()> {
             event.sector = sector.parse().ok()?;
             event.bytes = front_bytes(event.sector, rest.parse().ok()?);
         }
-        // Without data there is a sector at the end alone. A command has a size before that alone.
+        // A lone number is a sector in a completion or requeue without data, and a command's size
+        // in any other event.
         [Some(sector), None, ..] if is_end => event.sector = sector.parse().ok()?,
         [Some(bytes), None, ..] => {
             event.bytes = bytes.parse().ok()?;
@@ -171,7 +173,7 @@ fn is_summary(line: &str) -> bool {
         || in_parentheses.is_some_and(|(_, id)| id.trim_end_matches(", ...").parse::<u32>().is_ok())
 }
 
-/// From `Events (sda): 1,364 entries`. Without a name, blkparse gives the device's number.
+/// Parses `Events (sda): 1,364 entries`. Without a name, blkparse gives the device's number.
 fn total(line: &str) -> Option<(String, u64)> {
     let (path, count) = line.strip_prefix("Events (")?.rsplit_once("):")?;
     let name = path.rsplit('/').next().filter(|name| parse_device(name).is_none())?;
@@ -179,7 +181,7 @@ fn total(line: &str) -> Option<(String, u64)> {
     Some((name.into(), digits.parse().ok()?)).filter(|_| !name.is_empty())
 }
 
-/// From `Total: 2769 events (dropped 917), 130 KiB data`.
+/// Parses the dropped count in `Total: 2769 events (dropped 917), 130 KiB data`.
 fn dropped(line: &str) -> Option<u64> {
     line.split_once("(dropped ")?.1.split_once(')')?.0.parse().ok()
 }

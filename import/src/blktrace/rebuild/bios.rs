@@ -1,4 +1,4 @@
-//! Bios on a device without requests, such as dm or md.
+//! Pairs the Q and C of bios on a device without requests, such as dm or md.
 
 use anyhow::Result;
 use iotape_format::Diagnostic;
@@ -27,7 +27,8 @@ impl Device {
                         self.note_completion(&bio, event.time_ns);
                         self.write_completed(bio, event, rows)?;
                     }
-                    // It is such a piece, or a bio from before the start.
+                    // The completion is for a piece split off a bio, or for a bio queued before the
+                    // capture began.
                     None => {
                         self.startless_ns = event.time_ns;
                         rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);

@@ -1,4 +1,4 @@
-//! Flushes and passthrough commands. They have no sectors, so they are paired in order.
+//! Rebuilds flushes and passthrough commands. They have no sectors, so they are paired in order.
 
 use anyhow::Result;
 use iotape_format::{Diagnostic, Op};
@@ -68,7 +68,8 @@ impl Device {
             self.recent_writes.push_front([request.sector, request.end()]);
             return false;
         }
-        // FUA is taken off a request that the disk cannot do it for, and a flush follows instead.
+        // If the disk lacks FUA, the kernel clears that flag on the request and sends a flush after
+        // it instead.
         let is_fua_emulated =
             request.flags.contains(Flags::FUA) && !event.flags.contains(Flags::FUA);
         let has_failed_early = request.error != 0 && !request.is_issued();
@@ -83,14 +84,16 @@ impl Device {
         continues
     }
 
-    /// A completion of no bytes ends an empty flush, or a write's flush sequence. There it gives
-    /// the write's first sector or, from Linux 6.10, its end.
+    /// A completion of no bytes ends an empty flush, or a write's flush sequence. In the second
+    /// case it gives the write's first sector or, from Linux 6.10, its end.
     fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
-        // dm-multipath ends every request with such a completion, which must not end these early.
+        // dm-multipath ends every request with such a completion, which must not end a pending
+        // flush or flush sequence early.
         let flushed_ns =
             if self.observed.completes_flush_commands { self.flushed_ns } else { i64::MAX };
         let may_end = |it: &Request| it.awaits_flush_since <= Some(flushed_ns);
-        // Where one write ends at the next one's start, the kernel's habit so far decides.
+        // Where one write ends at the next one's start, the sector is ambiguous. Prefer the
+        // convention that the kernel last used.
         let named = self.pending.find(Place::Sequence, self.tie(), |it| {
             let is_end = it.end() == event.sector;
             (may_end(it) && (is_end || it.sector == event.sector))

@@ -1,6 +1,6 @@
-//! Requests that carry data, found by their sectors.
+//! Rebuilds requests that carry data, matching events by sector.
 //!
-//! A bio stays by itself until an event names a whole request. Then the bios that cover those
+//! A bio is tracked alone until an event names a whole request. Then the bios that cover those
 //! sectors are joined, however they came to be merged.
 
 use anyhow::Result;
@@ -85,7 +85,8 @@ impl Device {
         let found = self.request_at(event, |it| Some(it.is_issued()));
         let is_bare = found.is_some_and(|id| self.pending[id].is_bare());
         if let Some(id) = found.filter(|_| is_bare && event.error != 0 && self.observed.allocates) {
-            // It failed without a request, as io_uring's first try does. diskstats omits it too.
+            // The bio failed before it got a request, as io_uring's first attempt can. diskstats
+            // omits it too.
             self.pending.remove(id);
             rows.tape.diagnose(Diagnostic::BiosFailedWithoutRequest, 1);
             return Ok(());
@@ -114,7 +115,8 @@ impl Device {
         self.write(&request, End::At(event.time_ns), rows)
     }
 
-    /// A thread handles one bio at a time, so its event is about the last that it queued there.
+    /// The bio that an event is about. A thread handles one bio at a time, so it is the last one
+    /// that the thread queued at that sector.
     #[inline]
     fn latest_bio(&self, event: &Event, fits: impl Fn(&Request) -> bool) -> Option<Id> {
         self.pending.find(Place::Sector(event.sector), Tie::Newest, |it| {
@@ -123,7 +125,7 @@ impl Device {
         })
     }
 
-    /// The front of the request that an event names.
+    /// The first bio of the request that an event names.
     #[inline]
     fn request_at(&self, event: &Event, fit: impl Fn(&Request) -> Option<bool>) -> Option<Id> {
         self.pending.find(Place::Sector(event.sector), self.tie(), |it| {
@@ -167,7 +169,7 @@ impl Device {
         }
     }
 
-    /// Bios may have merged behind one that was not seen, and would otherwise seem to hang.
+    /// Drops the bios that merged behind an unseen bio, since they would otherwise seem to hang.
     fn drop_merged(&mut self, event: &Event, unseen_offset: u32) {
         if !self.observed.queues || event.flags.contains(Flags::DISCARD) {
             return;

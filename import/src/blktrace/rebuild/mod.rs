@@ -21,28 +21,29 @@ use request::{Place, Request};
 use rows::End;
 pub use rows::Rows;
 
-/// A request seldom waits while others that came this much later complete.
+/// A request seldom stays in flight while requests that began this much later complete.
 const OVERTAKEN_NS: i64 = 1_000_000_000;
 
-/// Nor does it often take this many times as long as the slowest that was seen whole.
+/// A request seldom takes this many times as long as the slowest one seen from start to end.
 const UNLIKELY_LATENCIES: i64 = 3;
 
 pub struct Device {
-    /// Among the capture's devices.
+    /// The device's index among the capture's devices.
     place: usize,
     observed: ObservedFields,
     pending: Pending,
     /// The first and last sector of the latest writes whose Q was not seen, newest first.
     recent_writes: VecDeque<[u64; 2]>,
-    /// The last flush sequence ended under its write's last sector, not its first.
+    /// Whether the last flush sequence's final completion gave its write's end sector, not its
+    /// first.
     names_ends: bool,
-    /// The end of the gap that it is in.
+    /// The end of the current gap in the device's events, if there is one.
     doubt_until_ns: Option<i64>,
     /// The latest start of any request that has completed.
     served_ns: i64,
-    /// The longest time of any request that was seen whole.
+    /// The longest latency of any request that was seen from start to end.
     longest_ns: Option<i64>,
-    /// The last sighting of a request whose earlier events are missing.
+    /// The latest time at which a request appeared without its earlier events.
     startless_ns: i64,
     /// When the device last completed a flush.
     flushed_ns: i64,
@@ -65,8 +66,8 @@ impl Device {
         }
     }
 
-    /// Events are missing from now until then. Whatever is out at that time may have completed
-    /// unseen, and would be paired with a later request's completion, so it is forgotten.
+    /// Marks events as missing from now until `time_ns`. A request in flight at that time may have
+    /// completed unseen, and would be paired with a later request's completion, so it is forgotten.
     pub fn doubt_until(&mut self, time_ns: i64) {
         self.doubt_until_ns = self.doubt_until_ns.max(Some(time_ns));
     }
@@ -121,9 +122,10 @@ impl Device {
         let has_left_unseen = |it: &Request| {
             it.is_stale || is_overtaken(it) && it.is_bare() && self.observed.allocates
         };
-        // Discards far apart merge without a trace.
+        // Discards of distant ranges merge without any event, so one that seems left over was
+        // merged.
         left.retain(|it| it.op != Op::Discard || !has_left_unseen(it));
-        // Where events were dropped, that is a likelier cause than a hang.
+        // If events were dropped, a missing completion is more likely lost than hung.
         let has_drops = rows.unpaired > 0 || left.iter().any(has_left_unseen);
         for request in &left {
             let has_lost_end = has_drops && is_overtaken(request) || self.mirrors_a_loss(request);
@@ -135,8 +137,9 @@ impl Device {
         Ok(())
     }
 
-    /// A late request without a start, or an old one without an end, may just be slow. Both on one
-    /// disk more likely mean that events are missing, such as those of a whole CPU.
+    /// Whether an unfinished request probably lost its completion. A late request without a start,
+    /// or an old one without an end, may just be slow. Both on one disk more likely mean that
+    /// events are missing, such as those of a whole CPU.
     fn mirrors_a_loss(&self, left: &Request) -> bool {
         self.longest_ns.is_some_and(|longest_ns| {
             let unlikely_ns = longest_ns.saturating_mul(UNLIKELY_LATENCIES).min(OVERTAKEN_NS);
@@ -166,18 +169,19 @@ impl Device {
     }
 
     /// Removes the flush or command that has completed. Slow ones do overlap, so the oldest is
-    /// doubted only where there are other signs of dropped events.
+    /// skipped as stale only if there are other signs of dropped events.
     fn take_completed(&mut self, id: Id, now_ns: i64, rows: &Rows) -> Request {
         let id = if rows.unpaired > 0 { self.pending.pass_over_stale(id, now_ns) } else { id };
         self.pending.remove(id)
     }
 
-    /// In a gap, the older of two has likely completed unseen.
+    /// Which of two equal matches to take. In a gap, the older has probably completed unseen.
     fn tie(&self) -> Tie {
         if self.doubt_until_ns.is_some() { Tie::Newest } else { Tie::Oldest }
     }
 
-    /// Where the end is not traced, the first issue is the last that is sure to be seen.
+    /// Records an issue. If completions are not traced, the row is written now, since the first
+    /// issue is the last event that is sure to be seen.
     fn mark_issued(
         &mut self,
         id: Id,
@@ -194,7 +198,8 @@ impl Device {
     }
 
     fn requeue(&mut self, found: Option<Id>, event: &Event, place: Place) {
-        // Without completions, one that was issued is no longer pending.
+        // If completions are not traced, an issued request already has its row and is no longer
+        // pending.
         let has_row = !self.observed.completes;
         let unseen = || Request { has_row, ..Request::new(event, place) };
         let id = found.unwrap_or_else(|| self.pending.insert(unseen()));

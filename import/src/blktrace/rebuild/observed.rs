@@ -33,7 +33,8 @@ impl ObservedFields {
                 && !first_pass.is_filtered
                 && !of_requests.into_iter().any(|stage| device.has(stage))
         };
-        // One mask serves all devices, so a disk that completes nothing beside one that does hangs.
+        // One action mask covers all devices, so if any device shows completions, a disk without
+        // any is hung.
         let any_completes = devices.iter().any(|device| device.has(Action::Complete));
         let observed = |device: &Device| {
             let [issued, requeued, completed] = [Action::Issue, Action::Requeue, Action::Complete]

@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 
 use super::request::{Place, Request};
 
-/// Far more than a real device has out, in all and at one place.
+/// Limits in total and at one place, far above what a real device has in flight.
 const MOST: usize = 1 << 18;
 const MAX_AT_ONE_PLACE: usize = 1 << 12;
 
-/// Like requests to one place are seldom out together, and then not this far apart.
+/// Similar requests to one place are seldom in flight together, and then not this far apart in
+/// time.
 const STALE_NS: i64 = 100_000_000;
 
 pub type Id = usize;
@@ -28,7 +29,7 @@ pub enum Tie {
 #[derive(Default)]
 pub struct Pending {
     requests: Slab<Request>,
-    /// Oldest first.
+    /// The requests at each place, oldest first.
     places: FxHashMap<Place, SmallVec<[Id; 2]>>,
     is_crowded: bool,
 }
@@ -55,7 +56,7 @@ impl Pending {
         request
     }
 
-    /// The one that `fit` ranks highest. `None` from `fit` rules one out.
+    /// The request at `place` that `fit` ranks highest. `None` from `fit` rules a request out.
     #[inline]
     pub fn find<R: Ord>(
         &self,
@@ -69,14 +70,14 @@ impl Pending {
         }
         let ranked = here.iter().filter_map(|id| Some((fit(&self[*id])?, *id)));
         let by_rank = |a: &(R, Id), b: &(R, Id)| a.0.cmp(&b.0);
-        // The last of equals wins.
+        // `max_by` returns the last of equal elements.
         let best =
             if tie == Tie::Newest { ranked.max_by(by_rank) } else { ranked.rev().max_by(by_rank) };
         best.map(|(_, id)| id)
     }
 
-    /// The one that a completion ends, given the oldest that it could. If that one's own end was
-    /// dropped, taking it would shift every later pairing at its place.
+    /// The request that a completion ends, given the oldest candidate. If that candidate's own
+    /// completion was dropped, taking it would shift every later pairing at its place.
     #[inline]
     pub fn pass_over_stale(&mut self, mut id: Id, now_ns: i64) -> Id {
         if now_ns.saturating_sub(self[id].due_since_ns()) <= STALE_NS {
@@ -98,7 +99,7 @@ impl Pending {
         self.is_crowded
     }
 
-    /// In order of place.
+    /// Removes and returns all the requests, in order of place.
     pub fn take_all(&mut self) -> Vec<Request> {
         let mut all = Vec::from_iter(std::mem::take(self).requests.drain());
         all.sort_by_key(|request| (request.place, request.first_ns));

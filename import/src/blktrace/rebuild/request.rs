@@ -1,19 +1,19 @@
-//! A bio, or the request that some have become.
+//! A bio, or a request that bios have merged into, while it is being rebuilt.
 
 use iotape_format::{Life, Op};
 
 use crate::blktrace::event::{Action, Event};
 use crate::flags::Flags;
 
-/// Where the next event will look for it. A trace has no pointers to go by.
+/// The key by which later events find a request, since a trace has no pointers to identify it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
-    /// Its first sector that has not completed. On a bio-based device, its end.
+    /// The request's first sector that has not completed. On a bio-based device, the bio's end.
     Sector(u64),
     EmptyFlush,
     FlushCommand,
     Passthrough,
-    /// Its data has completed, and its flush sequence has not.
+    /// A write whose data has completed, but whose flush sequence has not.
     Sequence,
 }
 
@@ -26,7 +26,7 @@ pub struct Request {
     pub bytes: u32,
     /// Sectors that have not completed.
     pub left: u32,
-    /// The first stage seen.
+    /// The time of the first stage seen.
     pub first_ns: i64,
     pub life: Life,
     /// The thread at Q.
@@ -35,15 +35,16 @@ pub struct Request {
     pub requeues: u32,
     pub error: u16,
     pub is_split: bool,
-    /// The merge by which it has joined a neighbour.
+    /// The merge by which this bio has joined a neighbour.
     pub merge: Option<Action>,
     /// Old kernels insert a write before its preflush, so I does not mark that flush's end.
     pub was_inserted_unflushed: bool,
-    /// It was written at its first issue, and has been requeued since.
+    /// The request's row was written at its first issue, and it has been requeued since.
     pub has_row: bool,
-    /// A much later one like it has completed first, so its own end was probably dropped.
+    /// A similar, much later request has completed first, so this one's completion was probably
+    /// dropped.
     pub is_stale: bool,
-    /// It cannot end until the device completes a flush after this time.
+    /// The request cannot end until the device completes a flush after this time.
     pub awaits_flush_since: Option<i64>,
 }
 
@@ -85,12 +86,12 @@ impl Request {
         self.life.issued.is_some()
     }
 
-    /// Since when it has waited for the event that ends it.
+    /// When the request began to wait for its completion: its issue, or else its first event.
     pub fn due_since_ns(&self) -> i64 {
         self.life.issued.unwrap_or(self.first_ns)
     }
 
-    /// It has no request yet, of its own or another's.
+    /// Whether this is a bio that has neither been given a request nor merged into one.
     pub fn is_bare(&self) -> bool {
         let Life { allocated, inserted, issued, .. } = self.life;
         self.merge.is_none() && allocated.or(inserted).or(issued).is_none()
@@ -106,7 +107,8 @@ impl Request {
         rest
     }
 
-    /// Takes in the one that follows it on the disk. The request is its earliest bio's.
+    /// Merges in `next`, which follows this request on the disk. The thread and flags are those of
+    /// the earliest bio.
     pub fn append(&mut self, next: &Self) {
         if next.first_ns < self.first_ns {
             (self.first_ns, self.tid, self.flags) = (next.first_ns, next.tid, next.flags);
@@ -121,9 +123,9 @@ impl Request {
         self.grow(next.left);
     }
 
-    /// Takes in sectors whose bios were not seen.
+    /// Extends the request by sectors whose bios were not seen.
     pub fn append_unseen(&mut self, sectors: u32) {
-        // Discards far apart merge without a trace, but always into the earliest.
+        // Discards of distant ranges merge without any event, but always into the earliest one.
         if self.op != Op::Discard {
             self.life.queued = None;
         }

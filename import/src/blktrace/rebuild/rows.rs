@@ -1,4 +1,4 @@
-//! A request becomes a row.
+//! Turns a rebuilt request into a row of `block`.
 
 use anyhow::Result;
 use iotape_format::tables::Block;
@@ -13,8 +13,8 @@ use crate::tape::{Kind, Tape};
 pub struct Rows<'a> {
     pub tape: Tape<'a>,
     pub comms: &'a Comms,
-    /// Requests that lack a start or an end which the capture should hold. Most kernels do not
-    /// number the events that they drop, so these are the only sign.
+    /// The number of requests that lack a start or an end which the capture should hold. Most
+    /// kernels do not number the events that they drop, so these are the only sign.
     pub unpaired: u64,
 }
 
@@ -23,7 +23,7 @@ pub enum End {
     At(i64),
     /// The capture does not show completions, or lost this one.
     Unseen,
-    /// It was still out when the capture stopped, at this time.
+    /// The request was still in flight when the capture stopped, at this time.
     Never(i64),
 }
 
@@ -56,7 +56,8 @@ impl Device {
         })
     }
 
-    /// What the capture shows of no request is said once, in the manifest, and not here.
+    /// Whether a request's start is missing. A stage that the capture lacks for every request is
+    /// noted once in the manifest, and does not make rows `partial`.
     pub(super) fn is_partial(&self, Request { op, life, .. }: &Request) -> bool {
         match matches!(op, Op::DeviceFlush | Op::Passthrough) || !self.observed.queues {
             true => self.observed.issues && *op != Op::Flush && life.issued.is_none(),
@@ -75,7 +76,8 @@ impl Device {
         }
         let life = Life {
             inserted: seen.inserted.filter(|_| !request.was_inserted_unflushed),
-            // Any stand-in serves for an unseen end, since what depends on it is taken out below.
+            // Any placeholder will do for an unseen end, since the parts that depend on it are
+            // cleared below.
             done: done.or(seen.data_done).or(seen.issued).unwrap_or(request.first_ns),
             data_done: seen.data_done.or(seen.issued.filter(|_| done.is_none())),
             asks_preflush: flags.contains(Flags::FLUSH),
@@ -85,7 +87,7 @@ impl Device {
         };
         let mut parts = Parts::from_life(&life, op, state);
         parts.g2i = seen.inserted.zip(seen.allocated).map(|(inserted, then)| inserted - then);
-        // Past Q, a write may have lost the flags that would tell of its flushes.
+        // After Q, a write may have lost the flags that show whether it needed flushes.
         let may_flush = matches!(op, Op::Write | Op::Flush)
             && (seen.queued.is_none()
                 || done.is_none() && flags.intersects(Flags::FLUSH | Flags::FUA));
@@ -95,7 +97,8 @@ impl Device {
         if op != Op::Flush && done.or(seen.data_done).is_none() {
             parts.device = None;
         }
-        // Without any D, one that failed or is still out need not have been queued all its life.
+        // If D is not traced, a request that failed or is still in flight may have been issued, so
+        // its time cannot be counted as queue time.
         if !self.observed.issues && !matches!(op, Op::Flush | Op::DeviceFlush | Op::Passthrough) {
             (parts.queue, parts.device) = (None, None);
             parts.flush = parts.flush.filter(|_| !life.asks_preflush);
