@@ -114,7 +114,10 @@ impl JitMap {
             line.clear();
             let mut bytes = (&mut lines).take(MAX_LINE).read_until(b'\n', &mut line).ok()?;
             if line.pop_if(|last| *last == b'\n').is_none() {
-                // Either the line is very long, or the rest is still to be written.
+                // A short line with no end is still being written, and is read again next time.
+                if (bytes as u64) < MAX_LINE {
+                    return None;
+                }
                 bytes += lines.skip_until(b'\n').ok().filter(|rest| *rest > 0)?;
             }
             at += bytes as u64;

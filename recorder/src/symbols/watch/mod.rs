@@ -65,7 +65,7 @@ impl Watch {
         match change {
             // Tasks with PID 0 are outside the recorder's PID namespace.
             Change::Forked { child: Thread { pid: 0, .. }, .. }
-            | Change::LookupRows { thread: Thread { pid: 0, .. }, .. }
+            | Change::Comm { thread: Thread { pid: 0, .. }, .. }
             | Change::Mapped { pid: 0, .. } => {}
             Change::Forked { child, parent } => {
                 if let Some(comm) =
@@ -78,7 +78,7 @@ impl Watch {
                     self.has_mappings(processes, parent.pid, time_ns);
                 }
             }
-            Change::LookupRows { thread, comm, by_exec } => {
+            Change::Comm { thread, comm, by_exec } => {
                 if by_exec {
                     processes.exec(thread.pid, time_ns);
                 }

@@ -30,7 +30,7 @@ pub struct Region {
 
 pub enum Change {
     Forked { child: Thread, parent: Thread },
-    LookupRows { thread: Thread, comm: String, by_exec: bool },
+    Comm { thread: Thread, comm: String, by_exec: bool },
     Mapped { pid: u32, region: Region },
     Lost { count: u64 },
 }
@@ -89,7 +89,7 @@ fn parse(record: &Record) -> Option<(u64, Change)> {
                 [fields.u32()?, fields.u32()?, fields.u32()?, fields.u32()?];
             Change::Forked { child: Thread { pid, tid }, parent: Thread { pid: ppid, tid: ptid } }
         }
-        PERF_RECORD_COMM => Change::LookupRows {
+        PERF_RECORD_COMM => Change::Comm {
             thread: Thread { pid: fields.u32()?, tid: fields.u32()? },
             comm: text_of(fields.text()).into_owned(),
             by_exec: record.misc & PERF_RECORD_MISC_COMM_EXEC != 0,
