@@ -49,6 +49,8 @@ enum cgroup_subsys_id { io_cgrp_id };
 enum pageflags { PG_locked, PG_writeback, PG_uptodate };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 
 struct kernfs_node {
 	const char *name;
@@ -258,4 +260,5 @@ struct request___with_disk {
 	struct gendisk *rq_disk;
 };
 
+#pragma clang diagnostic pop
 #pragma clang attribute pop

@@ -5,8 +5,10 @@ use std::{env, fs};
 
 use libbpf_cargo::SkeletonBuilder;
 
-/// Warnings are errors. Version 3 is the newest instruction set that Linux 5.10 runs.
-const CLANG_ARGS: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-mcpu=v3"];
+/// Warnings are errors. Rust reads the programs' structs as plain bytes, so they may have no
+/// padding; the kernel's own types are exempt. Version 3 is the newest instruction set that Linux
+/// 5.10 runs.
+const CLANG_ARGS: [&str; 5] = ["-Wall", "-Wextra", "-Wpadded", "-Werror", "-mcpu=v3"];
 
 fn main() {
     println!("cargo::rerun-if-changed=../bpf");

@@ -10,6 +10,7 @@
 struct cgroup_ref {
 	u64 address;
 	u32 key;
+	u32 unused;
 };
 
 struct current_cgroups {
@@ -32,7 +33,7 @@ inlined struct current_cgroups read_current_cgroups(bool with_io)
 			return current;
 		set = task->cgroups;
 		own = set->dfl_cgrp;
-		current.own = (struct cgroup_ref){ address_of(own), cgroup_key(own->self.serial_nr) };
+		current.own = (struct cgroup_ref){ address_of(own), cgroup_key(own->self.serial_nr), 0 };
 		if (with_io)
 			current.io_css = address_of(*(void **)((void *)set + io_css_offset()));
 		return current;

@@ -33,6 +33,8 @@ struct {
 const struct newcomer *unused_newcomer;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 
 struct linux_binprm {
 	unsigned int secureexec : 1;
@@ -43,6 +45,7 @@ struct signal_struct {
 	unsigned int flags;
 };
 
+#pragma clang diagnostic pop
 #pragma clang attribute pop
 
 inlined bool is_followed(struct task_struct *task)

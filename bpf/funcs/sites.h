@@ -39,6 +39,8 @@ struct {
 } sites SEC(".maps");
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 
 struct xol_area {
 	unsigned long vaddr;
@@ -52,6 +54,7 @@ struct mm_struct___with_uprobes {
 	struct uprobes_state uprobes_state;
 };
 
+#pragma clang diagnostic pop
 #pragma clang attribute pop
 
 // The address with which a uretprobe, ours or another tool's, replaces a return address.

@@ -9,6 +9,8 @@
 #define VM_MAYSHARE 0x80
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wpadded"
 
 struct vfsmount {
 	struct dentry *mnt_root;
@@ -119,6 +121,7 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
+#pragma clang diagnostic pop
 #pragma clang attribute pop
 
 static inline struct task_struct___futex *more_of(u64 task)

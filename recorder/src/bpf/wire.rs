@@ -14,8 +14,8 @@ macro_rules! skeleton {
 /// Implements `Plain`. Only for structs that hold only integers, laid out without gaps.
 macro_rules! plain {
     ($($name:ty),+) => {$(
-        // SAFETY: the macro's caller has checked that the struct holds only integers and no
-        // padding.
+        // SAFETY: the macro's caller has checked that the struct holds only integers, and
+        // `-Wpadded` that it has no padding.
         unsafe impl $crate::bpf::Plain for $name {}
     )+};
 }
