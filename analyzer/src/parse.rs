@@ -6,6 +6,11 @@ pub fn duration_ns(text: &str) -> Result<u64, &'static str> {
     Ok(duration.as_nanos().try_into().unwrap_or(u64::MAX))
 }
 
+/// The width of an `--interval`.
+pub fn interval_ns(text: &str) -> Result<u64, &'static str> {
+    Some(duration_ns(text)?).filter(|ns| *ns > 0).ok_or("it must be longer than 0")
+}
+
 /// `; did you mean write?` for a word that is near one of `known`, and otherwise nothing.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     /// The least Jaro similarity for a suggestion, the same as clap uses for options.

@@ -13,7 +13,7 @@ use crate::load::{Coverage, Name, Observed};
 use crate::units;
 
 /// The most intervals allowed, since each costs memory for each group.
-const MOST: u64 = 100_000;
+const MAX_INTERVALS: u64 = 100_000;
 
 /// How many intervals a terminal can show side by side.
 pub const PER_LINE: usize = 80;
@@ -51,14 +51,13 @@ impl Intervals {
         }
         let length = window.end.abs_diff(window.start);
         let width_ns = width_ns.unwrap_or_else(|| round_up(length.div_ceil(PER_LINE as u64)));
-        ensure!(width_ns > 0, "--interval must be longer than 0");
         let count = length.div_ceil(width_ns).max(1);
         ensure!(
-            count <= MOST,
+            count <= MAX_INTERVALS,
             "that makes {} intervals: choose an --interval of {} or more, or narrow the time with \
              --from and --to",
             units::count(count),
-            units::duration(round_up(length.div_ceil(MOST)))
+            units::duration(round_up(length.div_ceil(MAX_INTERVALS)))
         );
         Ok(Self { window, coverages, width_ns, count, observed: RefCell::default() })
     }

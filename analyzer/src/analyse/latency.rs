@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long)]
     hist: bool,
     /// Give the figures for each interval of this length, such as 10s
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::interval_ns)]
     interval: Option<u64>,
     /// Draw latency over time as a heat map
     #[arg(long, conflicts_with = "hist")]

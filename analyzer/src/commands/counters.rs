@@ -17,7 +17,7 @@ pub struct Arguments {
     #[command(flatten)]
     view: ViewArgs,
     /// Give the figures for each interval of this length, such as 10s
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::interval_ns)]
     interval: Option<u64>,
     /// Readings that ended after this offset (12.5s) or clock time (14:03:07, UTC by default)
     #[arg(long, value_name = "TIME")]

@@ -37,6 +37,8 @@ fn a_heat_map_fits_the_terminal_at_any_interval() {
 #[test]
 fn an_interval_that_is_too_short_is_an_error() {
     let tape = Synthetic::of([READ]);
-    assert_says(&tape.run(&["latency", "--interval", "0s"]).failure(), "longer than 0");
+    for view in ["latency", "counters", "funcs", "system"] {
+        assert_says(&tape.run(&[view, "--interval", "0s"]).failure(), "longer than 0");
+    }
     assert_says(&tape.run(&["latency", "--interval", "1us"]).failure(), "of 50.0 µs or more");
 }

@@ -31,7 +31,7 @@ pub struct Options {
     #[arg(long, value_name = "TEXT")]
     function: Vec<String>,
     /// Give the figures for each interval of this length, such as 1s
-    #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
+    #[arg(long, value_name = "DURATION", value_parser = parse::interval_ns)]
     pub interval: Option<u64>,
     /// Add histograms to a series or to CSV too
     #[arg(long)]

@@ -20,7 +20,7 @@ pub struct Options {
     #[arg(long, value_name = "SECTION,...", value_delimiter = ',', value_parser = names())]
     show: Vec<String>,
     /// Show a row for each interval of this length, such as 1s
-    #[arg(long = "interval", value_name = "DURATION", value_parser = crate::parse::duration_ns)]
+    #[arg(long = "interval", value_name = "DURATION", value_parser = crate::parse::interval_ns)]
     pub interval_ns: Option<u64>,
 }
 
