@@ -1,39 +1,8 @@
-//! One live pair of each kind. `iotape-bench-compare` records many more.
+//! `iotape compare` on live recordings of buffered jobs, by counts alone. Verdicts on times are
+//! tested on fixtures, and scored by `iotape-bench-compare`.
 
 use iotape_tests::pairs::*;
 use iotape_tests::*;
-
-/// A busy machine can truly slow one run of a pair, or drown a fault in its own delays. It does
-/// neither to so many pairs in a row.
-const ATTEMPTS: usize = 4;
-
-#[track_caller]
-fn assert_outcome(load: Load, change: Option<Change>, right: &str) {
-    let mut wrong = Vec::new();
-    for _ in 0..ATTEMPTS {
-        let [base, new] = [None, change].map(|change| on_fault_disk(load, change));
-        let answer = compare(&[base.path()], &[new.path()], &[]);
-        if outcome(&answer) == right {
-            return;
-        }
-        wrong.push(answer);
-    }
-    panic!("{change:?} never gave {right}: {wrong:#?}");
-}
-
-#[test]
-fn identical_runs_pass() {
-    needs_root!();
-    assert_outcome(Load::Parallel, None, "pass");
-}
-
-#[test]
-fn each_change_is_put_down_to_its_cause() {
-    needs_root!();
-    for change in Change::ALL {
-        assert_outcome(change.load(), Some(change), change.right_outcome());
-    }
-}
 
 #[test]
 fn a_buffered_job_is_judged_by_its_own_writes_beside_a_neighbour() {

@@ -9,9 +9,6 @@ use iotape_tests::pairs::{compare, outcome};
 use iotape_tests::*;
 use serde_json::Value;
 
-/// A busy machine can truly slow one run of a pair, but not so many in a row.
-const ATTEMPTS: usize = 3;
-
 /// `job` is the subject's arguments, and `options` the recorder's. `--func` gets `prepare`.
 fn record(subject: &Subject, options: &str, job: &str) -> Tape {
     let options = options.replace("--func", &format!("--func={}:prepare", subject.path()));
@@ -20,19 +17,9 @@ fn record(subject: &Subject, options: &str, job: &str) -> Tape {
 }
 
 /// Each side is a build of its own, at another path.
-#[track_caller]
-fn judged(options: &str, jobs: [&str; 2], right: &str) -> Value {
-    let subjects = [(); 2].map(|()| Subject::build("gated.c", &[]));
-    let mut wrong = Vec::new();
-    for _ in 0..ATTEMPTS {
-        let [base, new] = [0, 1].map(|side| record(&subjects[side], options, jobs[side]));
-        let answer = compare(&[base.path()], &[new.path()], &[]);
-        if outcome(&answer) == right {
-            return answer;
-        }
-        wrong.push(answer);
-    }
-    panic!("{jobs:?} never gave {right}: {wrong:#?}");
+fn judged(options: &str, jobs: [&str; 2]) -> Value {
+    let [base, new] = jobs.map(|job| record(&Subject::build("gated.c", &[]), options, job));
+    compare(&[base.path()], &[new.path()], &[])
 }
 
 #[track_caller]
@@ -43,10 +30,12 @@ fn row<'a>(answer: &'a Value, name: &str, metric: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("{name} has no {metric}: {answer:#}"))
 }
 
+/// A busy machine can truly slow one of two identical runs, so `how_often_it_is_right` scores the
+/// verdict.
 #[test]
-fn identical_runs_pass_and_the_lock_is_found_in_both() {
+fn a_function_and_a_lock_are_matched_between_two_builds() {
     needs_root!();
-    let answer = judged("--func --with=futex", ["sleep 4 80 1000 1000 shared"; 2], "pass");
+    let answer = judged("--func --with=futex", ["sleep 4 80 1000 1000 shared"; 2]);
     let calls = row(&answer, "prepare", "p50");
     assert!(calls["base_count"] == 320 && calls["new_count"] == 320, "{calls}");
     assert!(row(&answer, "table_lock", "p50")["change"].is_number(), "{answer:#}");
@@ -55,16 +44,18 @@ fn identical_runs_pass_and_the_lock_is_found_in_both() {
 #[test]
 fn a_slower_function_is_caught() {
     needs_root!();
-    let jobs = ["sleep 1 100 1000 0 private", "sleep 1 100 2000 0 private"];
-    let answer = judged("--func", jobs, "regression, function");
-    assert!(row(&answer, "prepare", "p50")["new_ns"].as_u64().unwrap() >= 2 * MS);
+    let jobs = ["sleep 1 100 1000 0 private", "sleep 1 100 10000 0 private"];
+    let answer = judged("--func", jobs);
+    assert_eq!(outcome(&answer), "regression, function", "{answer:#}");
+    assert!(row(&answer, "prepare", "p50")["new_ns"].as_u64().unwrap() >= 10 * MS);
 }
 
 #[test]
 fn new_contention_is_caught_in_a_sample_too_and_parking_is_not_counted() {
     needs_root!();
     let jobs = ["sleep 4 100 1000 1000 private", "sleep 4 100 1000 1000 shared"];
-    let answer = judged("--with=futex --sample=2", jobs, "regression, contention");
+    let answer = judged("--with=futex --sample=2", jobs);
+    assert_eq!(outcome(&answer), "regression, contention", "{answer:#}");
     assert_eq!(row(&answer, "table_lock", "wait_time")["verdict"], "regression");
     // The idle thread and the main one are parked for over 200 ms each.
     assert!(row(&answer, "*", "wait_time")["base_ns"].as_u64().unwrap() < 100 * MS, "{answer:#}");

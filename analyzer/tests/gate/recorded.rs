@@ -3,11 +3,12 @@
 use std::process::Command;
 
 use insta::assert_snapshot;
+use serde_json::{Value, from_str};
 
-fn against_the_base(new: &str, options: &[&str], status: i32) -> String {
+fn compare([base, new]: [&str; 2], options: &[&str], status: i32) -> String {
     let mut iotape = Command::new(env!("CARGO_BIN_EXE_iotape"));
     iotape.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures"));
-    iotape.args(["compare", "compare-base.tape", &format!("compare-{new}.tape")]);
+    iotape.args(["compare", &format!("compare-{base}.tape"), &format!("compare-{new}.tape")]);
     let output = iotape.args(options).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(status), Vec::new()));
     String::from_utf8(output.stdout).unwrap()
@@ -16,13 +17,28 @@ fn against_the_base(new: &str, options: &[&str], status: i32) -> String {
 #[test]
 fn tables() {
     for (new, status) in [("again", 0), ("device", 1), ("queue", 1)] {
-        assert_snapshot!(new, against_the_base(new, &[], status));
+        assert_snapshot!(new, compare(["base", new], &[], status));
     }
 }
 
 #[test]
 fn other_formats() {
     for format in ["json", "markdown", "junit"] {
-        assert_snapshot!(format, against_the_base("device", &["--op=read", "--format", format], 1));
+        let options = ["--op=read", "--format", format];
+        assert_snapshot!(format, compare(["base", "device"], &options, 1));
+    }
+}
+
+#[test]
+fn each_change_is_put_down_to_its_cause() {
+    for (pair, status, cause) in [
+        (["base", "device"], 1, "device"),
+        (["base", "queue"], 1, "queue"),
+        (["flush-base", "flush"], 1, "flush"),
+        (["tail-base", "tail"], 1, "device"),
+        (["mix-base", "mix"], 0, "workload"),
+    ] {
+        let answer: Value = from_str(&compare(pair, &["--format=json"], status)).unwrap();
+        assert_eq!(answer["cause"], cause, "{pair:?}");
     }
 }

@@ -32,6 +32,15 @@ fn each_recording_shows_its_cause_and_no_other() {
 }
 
 #[test]
+fn steady_loads_make_no_stall() {
+    for load in ["saturated", "mixed"] {
+        let tape = PathBuf::from(format!("../fixtures/steady-{load}.tape"));
+        let answer = iotape(&tape, &["stalls", "--format", "json"]).success();
+        assert_eq!(serde_json::from_str::<Value>(&answer).unwrap()["rows"], json!([]), "{load}");
+    }
+}
+
+#[test]
 fn each_recording_reads_as_pinned() {
     for cause in CAUSES {
         for name in ["stalls", "report"] {

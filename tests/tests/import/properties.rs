@@ -65,8 +65,10 @@ proptest! {
         records::renumber(&mut all);
         let first = 1 + at.index(all.len() - 2);
         let dropped = all.drain(first..(first + length).min(all.len() - 1)).count();
-        // Too little may be left to be worth importing.
-        let Ok((rows, lost)) = convert(records::encode(&all, Dialect::default())) else { return Ok(()) };
+        let (rows, lost) = match convert(records::encode(&all, Dialect::default())) {
+            Err(error) if format!("{error:#}").contains("has no Q, D or C event") => return Ok(()),
+            converted => converted.unwrap(),
+        };
         prop_assert_eq!(lost, dropped as u64);
         for row in rows.iter().filter(|row| row.bios.is_some() || row.device_ns.is_some()) {
             prop_assert_ne!(&row.state, "unfinished", "{:?}", row);
