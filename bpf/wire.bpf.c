@@ -13,4 +13,5 @@ struct wire_types {
 	struct task_note task_note;
 	struct thread_ref thread_ref;
 	enum tally_cause tally_cause;
+	u32 unused;
 } wire_types;

@@ -13,6 +13,11 @@ struct cgroup_ref {
 	u32 unused;
 };
 
+inlined struct cgroup_ref cgroup_ref(u64 address, u64 serial_nr)
+{
+	return (struct cgroup_ref){ .address = address, .key = cgroup_key(serial_nr) };
+}
+
 struct current_cgroups {
 	// The task's cgroup in the v2 hierarchy. A kernel thread works for others, and gets none.
 	struct cgroup_ref own;
@@ -33,7 +38,7 @@ inlined struct current_cgroups read_current_cgroups(bool with_io)
 			return current;
 		set = task->cgroups;
 		own = set->dfl_cgrp;
-		current.own = (struct cgroup_ref){ address_of(own), cgroup_key(own->self.serial_nr), 0 };
+		current.own = cgroup_ref(address_of(own), own->self.serial_nr);
 		if (with_io)
 			current.io_css = address_of(*(void **)((void *)set + io_css_offset()));
 		return current;
@@ -43,7 +48,7 @@ inlined struct current_cgroups read_current_cgroups(bool with_io)
 		return current;
 	set = BPF_CORE_READ(task, cgroups);
 	own = BPF_CORE_READ(set, dfl_cgrp);
-	current.own = (struct cgroup_ref){ (u64)own, cgroup_key(BPF_CORE_READ(own, self.serial_nr)) };
+	current.own = cgroup_ref((u64)own, BPF_CORE_READ(own, self.serial_nr));
 	if (with_io)
 		bpf_probe_read_kernel(&current.io_css, sizeof(current.io_css), (void *)set + io_css_offset());
 	return current;
@@ -79,7 +84,7 @@ inlined struct bio_cgroups cgroups_of_bio(struct bio *bio)
 		cgroups = (struct bio_cgroups){};
 	// cgroup v1 charges all writeback to its root, so a charge to the v1 root is ignored.
 	if (is_v1 ? charged->self.serial_nr != 0 : !is_own)
-		cgroups.shown = (struct cgroup_ref){ address_of(charged), cgroup_key(charged->self.serial_nr) };
+		cgroups.shown = cgroup_ref(address_of(charged), charged->self.serial_nr);
 	return cgroups;
 }
 
