@@ -6,38 +6,70 @@ RELEASE := $(TARGET)/release
 LARGEST_RECORDER := 15000000
 # The benchmarks measure the programs as they are shipped.
 RUN_BENCH := IOTAPE_BIN_DIR=$(abspath $(TARGET)/dist) $(CARGO) run --release --package iotape-tests --bin
+# polars takes longer to build than all the rest, and only `iotape sql` needs it.
+WITHOUT_SQL := --no-default-features
+
+UNIT_TESTS := --lib --bins --test analyzer --test read --test write
+# One test at a time: tests that measure time must not share their cores.
+LAB_TESTS := $(addprefix --test ,$(basename $(notdir $(wildcard tests/tests/*)))) \
+	--config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
+TEST := $(CARGO) test --workspace --no-fail-fast
 
 ifeq ($(shell uname -s),Linux)
 PACKAGES := --workspace
+PROGRAMS := --package iotape --package iotape-record
 DEMO := $(BIN)/iotape-demo
 else
 PACKAGES := --package iotape
+PROGRAMS := $(PACKAGES)
 DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.tape instead." >&2; \
 	$(BIN)/iotape report fixtures/demo.tape
 endif
 
-.PHONY: build demo test test-spark dist dist-recorder dist-analyzer bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-compare
+.PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark
+.PHONY: dist dist-recorder dist-analyzer
+.PHONY: bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-compare
 
+# One after another, even under -j: tests and benchmarks need the machine to themselves.
+.NOTPARALLEL:
+
+# The programs can be used after the first step, for everything but `sql`.
 build:
 	@scripts/setup build
-	$(CARGO) build $(PACKAGES)
+	$(CARGO) build --release $(PROGRAMS) $(WITHOUT_SQL)
+	$(CARGO) build --release $(PROGRAMS)
 
 demo:
 	@scripts/setup demo
-	$(CARGO) build $(PACKAGES)
+	$(CARGO) build $(PACKAGES) $(WITHOUT_SQL)
 	@$(DEMO)
 
-# One test at a time: tests that measure time must not share their cores with a guest.
-test:
+test: lint test-unit test-host test-guests
+
+lint:
 	@scripts/setup test
 	$(CARGO) fmt --check
 	shellcheck .ci/run scripts/* tests/guest tests/runner
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	$(CARGO) build --workspace --all-targets
-	$(CARGO) test --workspace --no-fail-fast \
-		--config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
 
-test-spark: build
+test-programs:
+	@scripts/setup test
+	$(CARGO) build --workspace --all-targets
+
+test-quick:
+	@scripts/setup test
+	$(TEST) $(WITHOUT_SQL) $(UNIT_TESTS)
+
+test-unit: test-programs
+	$(TEST) $(UNIT_TESTS)
+
+test-host: test-programs
+	$(TEST) $(LAB_TESTS) --skip in_guests
+
+test-guests: test-programs
+	$(TEST) $(LAB_TESTS) in_guests
+
+test-spark: test-programs
 	@scripts/setup spark
 	$(CARGO) test --workspace --test fleets -- --ignored
 
@@ -56,8 +88,6 @@ dist-analyzer:
 	$(CARGO) build --release --locked --package iotape
 	install -Ds $(RELEASE)/iotape $(TARGET)/dist/iotape
 
-# One after another, even under -j: each needs the machine to itself.
-.NOTPARALLEL:
 bench: bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-compare
 
 bench-recorder bench-sources bench-stalls bench-compare: dist-recorder

@@ -274,7 +274,7 @@ fn duckdb_returns_rows_with_exact_integers() {
 }
 
 #[test]
-fn a_guest_passes_on_output_files_and_status() {
+fn in_guests_output_files_and_status_reach_the_host() {
     let folder = tempfile::tempdir().unwrap();
     let script = r#"uname -r; echo "$1" >&2; echo kept >"$GUEST_DIR/file"; touch /usr/x 2>/dev/null || exit 7"#;
 
@@ -289,12 +289,12 @@ fn a_guest_passes_on_output_files_and_status() {
 }
 
 #[test]
-fn every_guest_has_its_disks_and_drivers() {
+fn in_guests_every_disk_and_driver_is_there() {
     if !in_guest() {
         for series in guest::SERIES {
             let tests = [
                 "--exact",
-                "every_guest_has_its_disks_and_drivers",
+                "in_guests_every_disk_and_driver_is_there",
                 "service_time_applies_once_to_each_request",
             ];
             assert!(guest::run_own_tests(series, &tests).contains("ok. 2 passed"));

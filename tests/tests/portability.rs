@@ -43,7 +43,7 @@ fn the_bpf_programs_compile_for_arm64() {
 }
 
 #[test]
-fn the_static_recorder_runs_on_linux_5_10_from_an_empty_root() {
+fn in_guests_the_static_recorder_runs_on_linux_5_10_from_an_empty_root() {
     let folder = tempfile::tempdir().unwrap();
     let script = format!(
         "mkdir -p /tmp/root/proc /tmp/root/sys; cp {} /tmp/root

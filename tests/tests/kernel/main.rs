@@ -1,5 +1,5 @@
-//! The block recorder on every path through the kernel. These tests run on the host, and the
-//! `matrix` test runs this same program on each stock kernel. An ignored test needs a guest's
+//! The block recorder on every path through the kernel. These tests run on the host, and
+//! `in_guests` runs this same program on each stock kernel. An ignored test needs a guest's
 //! modules or its whole machine.
 
 mod attribution;
@@ -17,10 +17,10 @@ mod support;
 use iotape_tests::guest::run_on_every_kernel;
 
 #[test]
-fn matrix() {
+fn in_guests() {
     const ON_CGROUP_V1: &str = "a_v1_host";
     run_on_every_kernel(&[
-        &["--include-ignored", "--skip", "matrix", "--skip", ON_CGROUP_V1],
+        &["--include-ignored", "--skip", "in_guests", "--skip", ON_CGROUP_V1],
         &["--include-ignored", ON_CGROUP_V1],
     ]);
 }

@@ -1,5 +1,5 @@
 //! The sources besides `block`, against programs whose behaviour is known. These tests run on the
-//! host, and `the_matrix` runs those whose names begin with `on_every_kernel` on each stock kernel too.
+//! host, and `in_guests` runs those whose names begin with `on_every_kernel` on each stock kernel too.
 
 mod counters;
 mod cpu;
@@ -13,8 +13,8 @@ mod system;
 
 use iotape_tests::guest::run_on_every_kernel;
 
-/// By its name it runs last, when the host has compiled the subjects.
+/// It is quickest after the host's tests, which leave the subjects compiled.
 #[test]
-fn the_matrix() {
+fn in_guests() {
     run_on_every_kernel(&[&["--include-ignored", "::on_every_kernel"]]);
 }
