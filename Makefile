@@ -11,8 +11,7 @@ WITHOUT_SQL := --no-default-features
 
 UNIT_TESTS := --lib --bins --test analyzer --test read --test write
 # One test at a time: tests that measure time must not share their cores.
-LAB_TESTS := $(addprefix --test ,$(basename $(notdir $(wildcard tests/tests/*)))) \
-	--config 'target."cfg(unix)".runner="tests/runner"' -- --test-threads=1
+LAB_TESTS := $(addprefix --test ,$(basename $(notdir $(wildcard tests/tests/*)))) -- --test-threads=1
 TEST := $(CARGO) test --workspace --no-fail-fast
 
 ifeq ($(shell uname -s),Linux)
@@ -49,7 +48,7 @@ test: lint test-unit test-host test-guests
 lint:
 	@scripts/setup test
 	$(CARGO) fmt --check
-	shellcheck .ci/run scripts/* tests/guest tests/runner
+	shellcheck .ci/run scripts/* tests/guest
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 
 test-programs:

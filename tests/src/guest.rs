@@ -19,7 +19,7 @@ pub fn in_guest() -> bool {
 pub fn run_own_tests(series: &str, args: &[&str]) -> String {
     let program = env::current_exe().expect("find this program");
     let mut guest = command(series);
-    guest.arg(checkout().join("tests/runner")).arg(program).args(args);
+    guest.arg(program).args(args);
     let output = run(guest.env("RUST_TEST_THREADS", "1"));
     let ran_some =
         output.contains("test result: ok.") && !output.contains("test result: ok. 0 passed");

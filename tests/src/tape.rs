@@ -1,13 +1,14 @@
 //! What a recorder left behind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::ExitStatus;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Finished, Request, read_table};
+use crate::skips::is_skip;
+use crate::{Finished, Request, Skips, read_table};
 
 /// A recording, which is deleted when dropped, and how its recorder ended.
 pub struct Tape {
@@ -21,7 +22,7 @@ pub struct Tape {
 impl Tape {
     pub(crate) fn new(path: String, recorder: Finished, folder: TempDir) -> Self {
         let Finished { status, stdout, stderr, .. } = recorder;
-        // The harness shows this if the test fails, and tests/runner reads it there.
+        // The harness shows this if the test fails.
         stderr
             .lines()
             .filter(|line| line.contains(" lost to "))
@@ -84,6 +85,20 @@ impl Tape {
     #[track_caller]
     pub fn lost(&self) -> u64 {
         self.rows("loss").iter().map(|row| row["count"].as_u64().expect("a count")).sum()
+    }
+
+    #[track_caller]
+    pub fn skips(&self) -> Skips {
+        Skips::of(&self.path)
+    }
+
+    /// The causes in the `loss` table besides skips, joined by commas.
+    #[track_caller]
+    pub fn loss_causes(&self) -> String {
+        let losses = self.rows("loss");
+        let causes = losses.iter().filter(|loss| !is_skip(loss));
+        let causes = BTreeSet::from_iter(causes.map(|it| it["cause"].as_str().expect("a cause")));
+        Vec::from_iter(causes).join(",")
     }
 
     /// How many rows the recording filters dropped.

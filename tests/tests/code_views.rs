@@ -166,20 +166,21 @@ fn io_and_sleeps_add_up_under_the_functions_that_caused_them() {
         "select count(*) as ios, (select sum(duration_ns) // 1000 from {offcpu})::bigint as asleep_us
          from {block} where op != 'device-flush'"
     ))[0];
+    let saves = 20 - tape.skips().0;
     let ios = folded(&tape, &["--weight", "count"]);
     assert_eq!(weight(&ios, "", 0), truth["ios"]);
-    assert!(weight(&ios, ";ext4_sync_file_[k];", 0) >= 20, "{ios}");
-    assert!(weight(&ios, ";save_page;", 0) >= 20, "{ios}");
+    assert!(weight(&ios, ";ext4_sync_file_[k];", 0) >= saves, "{ios}");
+    assert!(weight(&ios, ";save_page;", 0) >= saves, "{ios}");
 
     let sleeps = folded(&tape, &["--of", "offcpu"]);
     let rounding = weight(&sleeps, "", 0).abs_diff(truth["asleep_us"].as_u64().unwrap());
     assert!(rounding <= sleeps.lines().count() as u64, "{truth} {sleeps}");
-    assert!(weight(&sleeps, "nanosleep", 0) >= 20 * 1_500, "{sleeps}");
+    assert!(weight(&sleeps, "nanosleep", 0) >= saves * 1_500, "{sleeps}");
 
     let events =
         iotape_json(&["events", tape.path(), "--stacks", "--comm", "page_saver", "--op", "write"]);
     let is_saved = |event: &&Value| {
         event["stack"].as_array().unwrap().iter().any(|frame| frame["function"] == "save_page")
     };
-    assert!(rows(&events).iter().filter(is_saved).count() >= 20, "{events:#}");
+    assert!(rows(&events).iter().filter(is_saved).count() as u64 >= saves, "{events:#}");
 }

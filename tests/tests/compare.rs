@@ -11,11 +11,10 @@ fn a_buffered_job_is_judged_by_its_own_writes_beside_a_neighbour() {
     let (alone, crowded) = (record(200, Neighbour::None), record(200, Neighbour::Direct));
     let answer = compare_counts(alone.path(), crowded.path());
     assert_eq!(answer["verdict"], "pass", "{answer:#}");
-    // The kernel may skip a probe, and the recorder then counts the row as lost.
     let bytes = answer["rows"].as_array().unwrap().iter().find(|row| row["metric"] == "bytes");
     for (side, tape) in [("base", &alone), ("new", &crowded)] {
         let files = bytes.unwrap()[side].as_u64().unwrap() / BufferedJob::FILE_BYTES;
-        assert!((200 - tape.lost()..=200).contains(&files), "{answer:#}");
+        tape.skips().assert_count(files as usize, 200);
     }
     assert!(crowded.block().iter().any(|row| row.comm.as_deref() == Some("neighbour")));
 

@@ -18,17 +18,21 @@ fn two_hundred_thousand_reads_are_two_hundred_thousand_rows() {
     });
 
     assert_eq!(stats.requests(), 200_000);
+    let Skips(skips) = tape.skips();
     let rows = duckdb(&format!(
         "select disk, op, comm, pid, state, bytes, error, count(*) as n from {} group by all",
         tape.table("block")
     ));
     let expected = json!({"disk": disk.name(), "op": "read", "comm": "fio", "pid": pid,
-        "state": "done", "bytes": 4096, "error": 0, "n": 200_000});
+        "state": "done", "bytes": 4096, "error": 0, "n": 200_000 - skips});
     assert_eq!(rows, [expected]);
-    assert_eq!(tape.lost(), 0);
+    assert_eq!(tape.lost(), skips);
     let report = iotape_json(&["report", tape.path()]);
-    assert_eq!(report["recording"], json!({"complete": true, "reasons": [], "lost": 0}));
-    assert_eq!(report["rows"][0]["count"], 200_000);
+    assert_eq!(report["recording"]["complete"], skips == 0);
+    assert_eq!(
+        [&report["rows"][0]["count"], &report["recording"]["lost"]],
+        [200_000 - skips, skips]
+    );
 }
 
 /// Mean queue, device and total time by the analyzer, and fio's own mean.
@@ -78,14 +82,16 @@ fn a_slow_flush_is_the_callers_flush_time_and_not_queue_time() {
         tape.table("block")
     ));
     let [flushes] = flushes.as_slice() else { panic!("expected one comm: {flushes:?}") };
-    assert_eq!((&flushes["comm"], &flushes["n"]), (&json!("committer"), &json!(fio.syncs)));
+    assert_eq!(flushes["comm"], "committer");
+    tape.skips().assert_count(number(&flushes["n"]) as usize, fio.syncs);
     assert!(number(&flushes["least"]) >= 8e6 && number(&flushes["flush"]) < 12e6, "{flushes}");
     assert!(number(&flushes["queue"]) < 0.5e6 && flushes["device"] == 0, "{flushes}");
     let commands = one_row(&format!(
         "select count(*) as n, count(comm) as named from {} where op = 'device-flush'",
         tape.table("block")
     ));
-    assert_eq!(commands, json!({"n": disk.served().flushes, "named": 0}));
+    assert_eq!(commands["named"], 0);
+    tape.skips().assert_count(number(&commands["n"]) as usize, disk.served().flushes);
 }
 
 #[test]
@@ -101,9 +107,9 @@ fn what_a_paused_recorder_loses_is_counted_exactly_and_reported() {
     let rows = tape.block().len() as u64;
     assert!(rows > 0 && rows < 5000, "a 64 KiB buffer held {rows} rows");
     assert_eq!(rows + tape.lost(), fio.reads);
-    let causes =
-        duckdb(&format!("select distinct source, disk, cause from {}", tape.table("loss")));
-    assert_eq!(causes, [json!({"source": "block", "disk": disk.name(), "cause": "ring-full"})]);
+    let places = duckdb(&format!("select distinct source, disk from {}", tape.table("loss")));
+    assert_eq!(places, [json!({"source": "block", "disk": disk.name()})]);
+    assert_eq!(tape.loss_causes(), "ring-full");
     assert!(tape.stderr.contains(&format!("{} lost", tape.lost())), "{}", tape.stderr);
 
     let recording = &iotape_json(&["report", tape.path()])["recording"];

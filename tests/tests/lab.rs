@@ -327,32 +327,3 @@ fn in_guests_every_disk_and_driver_is_there() {
     schedulers.sort();
     assert_eq!(schedulers, ["bfq", "kyber", "mq-deadline", "none"]);
 }
-
-/// How often tests/runner ran a program that prints `failures` and fails `times` times, and
-/// whether it passed in the end.
-fn tries_under_the_runner(failures: &str, times: u32) -> (usize, bool) {
-    let folder = tempfile::tempdir().unwrap();
-    let (program, log) = (folder.path().join("program"), folder.path().join("program.log"));
-    let script = format!(
-        "#!/bin/bash\necho \"$*\" >>$0.log\n(($(wc -l <$0.log) > {times})) || ! echo '{failures}'"
-    );
-    run(Command::new("bash")
-        .args(["-c", "echo \"$1\" >$0; chmod +x $0"])
-        .arg(&program)
-        .arg(script));
-    let ended = Child::spawn(Command::new(checkout().join("tests/runner")).arg(program)).wait();
-    let log = fs::read_to_string(log).unwrap();
-    // A test that needs a guest is an ignored one, which would pass without being run.
-    assert!(log.lines().skip(1).all(|it| it.ends_with("--include-ignored --exact a")), "{log}");
-    (log.lines().count(), ended.status.success())
-}
-
-#[test]
-fn only_a_skipped_completion_probe_earns_a_test_more_tries() {
-    let spoiled = "---- a stdout ----\nwarning: 1 lost to missed-completion: advice";
-    assert_eq!(tries_under_the_runner(spoiled, 0), (1, true));
-    assert_eq!(tries_under_the_runner(spoiled, 2), (3, true));
-    assert_eq!(tries_under_the_runner(spoiled, 3), (3, false));
-    assert_eq!(tries_under_the_runner(&format!("{spoiled}\n---- b stdout ----"), 1), (1, false));
-    assert_eq!(tries_under_the_runner("a crash", 1), (1, false));
-}

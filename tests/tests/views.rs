@@ -19,6 +19,16 @@ fn assert_agrees(ours: &Value, sql: &str) {
     }
 }
 
+#[track_caller]
+fn assert_stage_agrees(stages: &Value, stage: &str, ns: &str, block: &str) {
+    let sql = format!(
+        "select count(ns) as count, min(ns) as min_ns, max(ns) as max_ns,
+         list_sort(list(ns))[(count(ns) * 99 + 99) // 100] as p99_ns
+         from (select {ns} as ns from {block})"
+    );
+    assert_agrees(row(&stages["rows"], "stage", stage), &sql);
+}
+
 #[test]
 fn stages_agree_with_diskstats_and_duckdb() {
     needs_root!();
@@ -33,23 +43,28 @@ fn stages_agree_with_diskstats_and_duckdb() {
     let (queue, block) = (&stages["queues"][0], tape.table("block"));
 
     assert!(stats.merges() > 0, "{stats:?}");
-    assert_eq!(queue["requests"], stats.requests());
-    assert_eq!(queue["bios"], stats.requests() + stats.merges());
+    assert_eq!(queue["requests"], stats.requests() - tape.skips().0);
+    tape.skips().assert_sum(queue["bios"].as_u64().unwrap(), stats.requests() + stats.merges());
     for (stage, ns) in [
-        ("Q2Q", "time_ns - lag(time_ns) over (order by time_ns)"),
         ("Q2G", "q2g_ns"),
         ("G2I", "g2i_ns"),
         ("I2D", "queue_ns - q2g_ns - g2i_ns"),
         ("D2C", "device_ns"),
         ("Q2C", "queue_ns + device_ns"),
     ] {
-        let sql = format!(
-            "select count(ns) as count, min(ns) as min_ns, max(ns) as max_ns,
-             list_sort(list(ns))[(count(ns) * 99 + 99) // 100] as p99_ns
-             from (select {ns} as ns from {block})"
-        );
-        assert_agrees(row(&stages["rows"], "stage", stage), &sql);
+        assert_stage_agrees(&stages, stage, ns, &block);
     }
+    assert!(queue["kernel_depth_max"].as_u64() <= Some(200), "{queue}");
+}
+
+/// These leave out the time around a lost row, so they need a recording that lacks none.
+#[test]
+fn q2q_and_depths_agree_with_duckdb() {
+    let tape = format!("{}/fixtures/stall-queue.tape", checkout().display());
+    let stages = iotape_json(&["stages", &tape]);
+    let (queue, block) = (&stages["queues"][0], format!("'{tape}/block/*.parquet'"));
+
+    assert_stage_agrees(&stages, "Q2Q", "time_ns - lag(time_ns) over (order by time_ns)", &block);
     let depths = |start: &str| {
         format!(
             "(select sum(step) over later as depth, lead(t) over later - t as ns
@@ -64,7 +79,6 @@ fn stages_agree_with_diskstats_and_duckdb() {
     );
     let on_device = "max(depth) as device_depth_max, sum(ns) filter (depth > 0) as busy_ns";
     assert_agrees(queue, &format!("select {on_device} from {}", depths("time_ns + queue_ns")));
-    assert!(number(&queue["kernel_depth_max"]) <= 200.0, "{queue}");
 }
 
 #[test]
@@ -82,16 +96,19 @@ fn top_sizes_events_and_series_agree_with_fio() {
 
     let (top, sizes) = (rows(&["top"]), rows(&["sizes"]));
     let [seeker, streamer] = ["seeker", "streamer"].map(|comm| row(&top, "comm", comm));
-    assert_eq!([&seeker["ios"], &streamer["ios"]], [5_000, 1_000]);
-    assert_eq!(seeker["read_bytes"], stats.read_sectors * 512);
-    assert_eq!(streamer["written_bytes"], stats.write_sectors * 512);
+    let (skips, ios) = (tape.skips(), [seeker, streamer].map(|it| it["ios"].as_u64().unwrap()));
+    skips.assert_count(ios[0] as usize, 5_000);
+    skips.assert_count(ios[1] as usize, 1_000);
+    skips.assert_sum(seeker["read_bytes"].as_u64().unwrap(), stats.read_sectors * 512);
+    skips.assert_sum(streamer["written_bytes"].as_u64().unwrap(), stats.write_sectors * 512);
     let [seeker, streamer] = ["seeker", "streamer"].map(|comm| row(&sizes, "comm", comm));
     assert_eq!(
         streamer["histogram"],
-        json!([{"low_bytes": 65_536, "high_bytes": 131_072, "count": 1_000}])
+        json!([{"low_bytes": 65_536, "high_bytes": 131_072, "count": ios[1]}])
     );
-    assert_eq!([&streamer["sequential"], &streamer["random"]], [999, 0]);
-    assert!(number(&seeker["sequential_share"]) < 0.01, "{seeker}");
+    skips.assert_sum(streamer["sequential"].as_u64().unwrap(), 999);
+    assert_eq!(streamer["random"], 0);
+    assert!(number(&seeker["sequential"]) < 50.0, "{seeker}");
 
     let listed = Vec::from_iter(rows(&["events"]).as_array().unwrap().iter().map(|event| {
         json!({"time_ns": event["time_ns"], "sector": event["sector"], "ns": event["total_ns"]})
@@ -102,9 +119,9 @@ fn top_sizes_events_and_series_agree_with_fio() {
     assert_eq!(listed, duckdb(&sql));
 
     let series = rows(&["latency", "--interval", "20ms", "--hist"]);
-    let buckets =
-        series.as_array().unwrap().iter().flat_map(|row| row["histogram"].as_array().unwrap());
-    assert_eq!(buckets.map(|bucket| number(&bucket["count"])).sum::<f64>(), 6_000.0);
+    let buckets = series.as_array().unwrap().iter().flat_map(|row| row["histogram"].as_array());
+    let counted = buckets.flatten().map(|bucket| bucket["count"].as_u64().unwrap());
+    assert_eq!(counted.sum::<u64>() + skips.0, 6_000);
 }
 
 #[test]
@@ -118,7 +135,7 @@ fn errors_are_those_that_fio_met() {
 
     let events = iotape_json(&["events", tape.path(), "--errors"]);
     assert!(fio.errors > 0);
-    assert_eq!(events["matches"], fio.errors);
+    tape.skips().assert_count(number(&events["matches"]) as usize, fio.errors);
     assert!(events["rows"].as_array().unwrap().iter().all(|event| event["error"] == 5));
 }
 
@@ -163,11 +180,13 @@ fn following_shows_each_request_once_while_the_recorder_runs() {
 
     for total in [300, 600] {
         Fio::new(disk.path(), "randread").depth(4).ios(300).run();
-        wait_until("both followers have shown every read", || shown() == [total; 2]);
+        wait_until("both followers have shown every read", || {
+            shown() == [total - Skips::of(recorder.path()).0; 2]
+        });
     }
-    let _tape = recorder.stop();
+    let tape = recorder.stop();
     for follower in followers {
         follower.wait().success();
     }
-    assert_eq!(shown(), [600; 2]);
+    assert_eq!(shown(), [600 - tape.skips().0; 2]);
 }

@@ -23,12 +23,9 @@ fn the_task_is_the_submitter_even_when_a_worker_issues_the_request() {
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     for (comm, pid) in ["first", "second"].into_iter().zip(pids) {
-        assert_eq!(
-            rows.iter()
-                .filter(|row| row.is_from(comm) && row.pid == Some(pid) && row.tid != row.pid)
-                .count(),
-            400
-        );
+        let is_own =
+            |row: &&Request| row.is_from(comm) && row.pid == Some(pid) && row.tid != row.pid;
+        tape.skips().assert_count(rows.iter().filter(is_own).count(), 400);
     }
 }
 
@@ -36,7 +33,7 @@ fn the_task_is_the_submitter_even_when_a_worker_issues_the_request() {
 fn a_name_cut_inside_a_character_is_stored_as_valid_text() {
     needs_root!();
     let disk = ScratchDisk::new(8 * MIB);
-    let job = Fio::new(disk.path(), "read").ios(1).comm("éééééééé");
+    let job = Fio::new(disk.path(), "read").ios(8).comm("éééééééé");
     let (tape, _) = Recorder::around(&disk, &[], || drop(job.run()));
     assert_eq!(tape.block()[0].comm.as_deref(), Some("ééééééé\u{fffd}"));
     assert_eq!(tape.rows("tasks")[0]["comm"], "ééééééé\u{fffd}");
@@ -52,22 +49,22 @@ fn tasks_hold_the_parent_the_pid_inside_a_container_and_whether_it_is_the_comman
     let script = format!(
         "until [ -e {} ]; do sleep 0.05; done; unshare --pid --fork sh -c '{}; true'",
         go.display(),
-        read_blocks(&disk, 1)
+        read_blocks(&disk, 8)
     );
     let recorder = Recorder::start(&["--disk", disk.name(), "--", "sh", "-c", &script]);
-    Direct::open(disk.path(), 0).read(MIB).unwrap();
+    (0..8).for_each(|_| Direct::open(disk.path(), 0).read(MIB).unwrap());
     File::create(go).unwrap();
     let tape = recorder.wait();
 
     let tasks = tape.rows("tasks");
-    let task_at = |sector| {
-        let row = tape.block().into_iter().find(|row| row.sector == Some(sector)).unwrap();
+    let task_at = |mib| {
+        let row = tape.block().into_iter().find(|row| row.sector.unwrap() / 2048 == mib).unwrap();
         tasks
             .iter()
             .find(|task| task["pid"] == row.pid.unwrap())
             .unwrap_or_else(|| panic!("{tasks:#?}"))
     };
-    let (inside, outside) = (task_at(0), task_at(2048));
+    let (inside, outside) = (task_at(0), task_at(1));
     assert_eq!(
         [&inside["comm"], &inside["ns_pid"], &inside["in_command"]],
         [&json!("dd"), &json!(2), &json!(true)]
@@ -90,8 +87,8 @@ fn a_pid_filter_keeps_that_process_and_counts_the_rest() {
             Direct::open(disk.path(), 0).read(MIB).unwrap();
             sh(&read_blocks(&disk, 25));
         });
-    assert_eq!(tape.block().iter().map(|row| row.sector).collect::<Vec<_>>(), [Some(2048)]);
-    assert_eq!((tape.filtered(), tape.lost(), stats.requests()), (25, 0, 26));
+    tape.skips().assert_rows(tape.block().iter().map(|row| row.sector), [Some(2048)]);
+    assert_eq!((tape.filtered(), &*tape.loss_causes(), stats.requests()), (25, "", 26));
     assert_eq!(tape.disk(disk.name())["reconciliation"]["filtered"], 25);
     assert!(tape.stderr.contains("hides journal threads"), "{}", tape.stderr);
 }
@@ -109,7 +106,7 @@ fn a_pid_filter_works_from_inside_a_pid_namespace() {
          {other}; echo > {tape}.go; wait $wanted; kill $recorder; wait $recorder; echo $wanted",
         recorder = program("iotape-record").display(),
         disk = disk.name(),
-        wanted = read_blocks(&disk, 3),
+        wanted = read_blocks(&disk, 8),
         other = read_blocks(&disk, 20),
     );
     let inner_pid = run(Command::new("unshare").args([
@@ -126,7 +123,8 @@ fn a_pid_filter_works_from_inside_a_pid_namespace() {
         panic!("expected one task")
     };
     assert_eq!(task["ns_pid"].to_string(), inner_pid.trim());
-    assert!(rows.len() == 3 && rows.iter().all(|row| task["pid"] == row.pid.unwrap()), "{rows:#?}");
+    Skips::of(&tape).assert_count(rows.len(), 8);
+    assert!(rows.iter().all(|row| task["pid"] == row.pid.unwrap()), "{rows:#?}");
 }
 
 #[test]
@@ -158,11 +156,8 @@ fn buffered_io_names_its_file_and_direct_io_names_none() {
             assert!(!row.is_from("dd"), "{row:?}");
         }
         for op in ["read", "write"] {
-            assert_eq!(
-                of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum::<u64>(),
-                MIB,
-                "{op}"
-            );
+            let bytes = of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum();
+            tape.skips().assert_sum(bytes, MIB);
         }
     }
 }

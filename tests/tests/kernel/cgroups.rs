@@ -22,11 +22,11 @@ fn a_cgroup_that_is_gone_still_has_its_path_container_pod_and_unit() {
     recorder.signal(Signal::SIGSTOP);
     let tree = CgroupTree::in_v2();
     let path = tree.make(&format!("kubepods-pod{}.slice/{unit}", uid.replace('-', "_")));
-    tree.run_in(&path, &read_blocks(&disk, 2));
+    tree.run_in(&path, &read_blocks(&disk, 8));
     drop(tree);
     let tape = recorder.stop();
 
-    assert_eq!(cgroups_of(&tape.block()), [Some(path.as_str()); 2]);
+    tape.skips().assert_rows(cgroups_of(&tape.block()), [Some(path.as_str()); 8]);
     assert_eq!(
         tape.rows("cgroups"),
         [json!({"cgroup": path, "container": id, "pod": uid, "unit": unit})]
@@ -41,10 +41,8 @@ fn filter_takes_the_subtree(tree: &CgroupTree) {
             tree.run_in(&inner, &read_blocks(&disk, 3));
             tree.run_in(&other, &read_blocks(&disk, 10));
         });
-        assert_eq!(
-            (cgroups_of(&tape.block()), tape.filtered()),
-            (vec![Some(inner.as_str()); 3], 10)
-        );
+        tape.skips().assert_rows(cgroups_of(&tape.block()), [Some(inner.as_str()); 3]);
+        assert_eq!(tape.filtered(), 10);
     }
 }
 

@@ -25,7 +25,8 @@ fn an_empty_flush_is_all_flush_time() {
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     let (callers, commands) = (of_op(&rows, "flush"), of_op(&rows, "device-flush"));
-    assert_eq!((callers.len(), commands.len(), rows.len()), (5, 5, 10));
+    let ops = rows.iter().map(|row| row.op.as_str());
+    tape.skips().assert_rows(ops, ["flush", "device-flush"].repeat(5));
     for row in &callers {
         assert!(
             row.flush_ns >= Some(FLUSH) && row.device_ns == Some(0) && row.sector.is_none(),
@@ -52,7 +53,7 @@ fn without_hardware_fua_a_write_waits_for_a_flush_after_its_data() {
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     let writes = of_op(&rows, "write");
-    assert_eq!(writes.len(), 5);
+    tape.skips().assert_count(writes.len(), 5);
     for row in &writes {
         assert!(
             row.rwbs == "WFS"
@@ -80,7 +81,7 @@ fn commits(disk: &Disk, slow_down: impl FnOnce()) -> Vec<Request> {
         row.rwbs.starts_with("FWF")
             && row.comm.as_ref().is_some_and(|comm| comm.starts_with("jbd2"))
     });
-    assert!(rows.len() >= 5, "{rows:#?}");
+    assert!(rows.len() as u64 + tape.skips().0 >= 5, "{rows:#?}");
     rows
 }
 

@@ -50,14 +50,15 @@ fn a_hang_that_ends_is_noted_in_inflight_and_is_one_row_in_block() {
     fio.wait();
     let tape = recorder.stop();
 
-    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
-    assert_eq!(row.state, "done");
-    for noted in read_table::<Request>(tape.path(), "inflight") {
-        assert_eq!(
-            (noted.time_ns, noted.sector, noted.state.as_str()),
-            (row.time_ns, row.sector, "unfinished")
-        );
-        assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
+    tape.skips().assert_rows(tape.block().iter().map(|row| row.state.as_str()), ["done"]);
+    for row in tape.block() {
+        for noted in read_table::<Request>(tape.path(), "inflight") {
+            assert_eq!(
+                (noted.time_ns, noted.sector, noted.state.as_str()),
+                (row.time_ns, row.sector, "unfinished")
+            );
+            assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
+        }
     }
 }
 
@@ -117,10 +118,11 @@ fn a_hanging_flush_is_unfinished_for_its_caller_and_for_the_device() {
     writer.join().unwrap();
 
     let rows = tape.block();
-    assert!(rows.len() == 2 && rows.iter().all(|row| row.state == "unfinished"), "{rows:#?}");
-    assert!(of_op(&rows, "write")[0].flush_ns > Some(200 * MS), "{rows:#?}");
+    tape.skips().assert_count(rows.len(), 2);
+    assert!(rows.iter().all(|row| row.state == "unfinished"), "{rows:#?}");
+    assert!(of_op(&rows, "write").iter().all(|row| row.flush_ns > Some(200 * MS)), "{rows:#?}");
     assert!(of_op(&rows, "device-flush")[0].device_ns > Some(200 * MS), "{rows:#?}");
-    assert_eq!(tape.lost(), 0);
+    assert_eq!(tape.loss_causes(), "");
 }
 
 #[test]

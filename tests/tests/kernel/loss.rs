@@ -32,7 +32,7 @@ fn a_full_ring_is_counted() {
     Fio::new(disk.path(), "randread").depth(8).ios(2000).run();
     let tape = recorder.stop();
     assert_accounted_for(&tape, &disk, disk.stats() - before);
-    assert!(tape.lost() > 1000 && tape.rows("loss").iter().all(|row| row["cause"] == "ring-full"));
+    assert!(tape.lost() > 1000 && tape.loss_causes() == "ring-full");
 }
 
 #[test]
@@ -90,8 +90,9 @@ fn a_missed_data_completion_in_a_flush_sequence_is_loss_at_its_own_time() {
     });
     assert_accounted_for(&tape, &disk, stats);
     let (rows, losses) = (tape.block(), tape.rows("loss"));
-    assert!(of_op(&rows, "write").is_empty() && tape.lost() == 1, "{rows:#?}");
-    assert!(losses[0]["time_ns"].as_i64() <= Some(of_op(&rows, "device-flush")[0].time_ns));
+    assert!(of_op(&rows, "write").is_empty() && stats.requests() == 2, "{rows:#?}");
+    let lost_ns = losses[0]["time_ns"].as_i64().unwrap();
+    assert!(rows.iter().all(|flush| lost_ns <= flush.time_ns), "{rows:#?}");
 }
 
 #[test]
@@ -109,7 +110,7 @@ fn with_a_task_filter_a_full_state_table_is_loss() {
         });
     });
     assert_eq!((tape.block().len() as u64 + tape.lost(), tape.filtered()), (32, 0));
-    assert_eq!(tape.rows("loss")[0]["cause"], "state-full");
+    assert_eq!(tape.loss_causes(), "state-full");
 }
 
 #[test]
@@ -145,8 +146,9 @@ fn starting_and_stopping_under_load_stays_within_the_tolerance() {
     let stored = &tape.disk(disk.name())["reconciliation"];
     let [diskstats, recorded, tolerance] =
         ["diskstats", "recorded", "tolerance"].map(|key| stored[key].as_u64().unwrap());
-    assert!(recorded > 0 && diskstats.abs_diff(recorded) <= tolerance, "{stored}");
-    assert_eq!(tape.lost(), 0);
+    let Skips(skips) = tape.skips();
+    assert!(recorded > 0 && diskstats.abs_diff(recorded + skips) <= tolerance, "{stored}");
+    assert_eq!(tape.loss_causes(), "");
 }
 
 /// One disk completes in a softirq and another in a timer interrupt, which nests the completion
@@ -165,9 +167,7 @@ fn runs_that_the_kernel_skips_are_accounted_for() {
     for (disk, before) in disks.into_iter().zip(before) {
         assert_accounted_for(&tape, disk, disk.stats() - before);
     }
-    let skipped =
-        tape.manifest()["sources"]["block"]["diagnostics"]["skipped_probe_runs"].as_u64().unwrap();
-    assert!(tape.lost() <= skipped, "{} lost, but only {skipped} runs were skipped", tape.lost());
+    assert_eq!(tape.lost(), tape.skips().0);
 }
 
 #[test]

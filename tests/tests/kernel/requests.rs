@@ -21,7 +21,7 @@ fn merged_requests_count_their_bios_and_start_with_the_first() {
         let (tape, stats) = Recorder::around(&disk, &[], || bios = job.run().reads);
         let rows = assert_matches_diskstats(&tape, disk.name(), stats);
         assert!(stats.merges() > 0, "{pattern} did not merge");
-        assert_eq!(rows.iter().map(|row| row.bios.unwrap()).sum::<u64>(), bios, "{pattern}");
+        tape.skips().assert_sum(rows.iter().map(|row| row.bios.unwrap()).sum(), bios);
         for row in &rows {
             assert!(row.bytes == row.bios.map(|bios| bios * 4096) && row.is_from("fio"), "{row:?}");
             assert!(row.q2g_ns.unwrap() <= row.queue_ns.unwrap(), "{row:?}");
@@ -40,12 +40,9 @@ fn the_pieces_of_a_split_bio_keep_its_start_and_submitter() {
             disk.path()
         ));
     });
-    let mut rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    rows.sort_by_key(|row| row.sector);
-    assert_eq!(
-        rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(),
-        (0..8).map(|piece| 2048 + piece * 64).collect::<Vec<_>>()
-    );
+    let rows = assert_matches_diskstats(&tape, disk.name(), stats);
+    let pieces = (0..8).map(|piece| Some(2048 + piece * 64));
+    tape.skips().assert_rows(rows.iter().map(|row| row.sector), pieces);
     assert!(
         rows.iter().all(|row| row.split && row.is_from("dd") && row.time_ns == rows[0].time_ns),
         "{rows:#?}"
@@ -78,7 +75,7 @@ fn overlapping_io_to_one_sector_is_paired_by_request() {
         longest = fio.max_latency.as_nanos() as u64;
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    assert_eq!(rows.len(), 200);
+    tape.skips().assert_count(rows.len(), 200);
     assert!(
         rows.iter().all(|row| row.sector == Some(0)
             && (2 * MS..longest + longest / 10).contains(&row.total_ns()))
@@ -99,15 +96,19 @@ fn ops_and_flags_are_named_rightly() {
         ));
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    let at = |op, offset: u64| {
-        let row = of_op(&rows, op).into_iter().find(|row| row.sector == Some(offset / 512));
-        row.map(|row| (row.rwbs.trim_end_matches('S').to_owned(), row.bytes.unwrap()))
-    };
-    assert_eq!(at("read", MIB), Some(("R".into(), 4096)));
-    assert_eq!(at("write", 2 * MIB), Some(("W".into(), 4096)));
-    assert_eq!(at("discard", 3 * MIB), Some(("D".into(), 64 * KIB)));
-    assert_eq!(at("zeroes", 4 * MIB), Some(("W".into(), 128 * KIB)));
-    assert_eq!(of_op(&rows, "write")[0].rwbs, "WS");
+    let expected = [
+        ("read", MIB, "R", 4096),
+        ("write", 2 * MIB, "W", 4096),
+        ("discard", 3 * MIB, "D", 64 * KIB),
+        ("zeroes", 4 * MIB, "W", 128 * KIB),
+    ];
+    let found = rows.iter().filter_map(|row| {
+        Some((row.op.as_str(), row.sector? * 512, row.rwbs.trim_end_matches('S'), row.bytes?))
+    });
+    // blkdiscard also reads, to look for a filesystem.
+    let own = found.filter(|(op, offset, ..)| *op != "read" || *offset == MIB);
+    tape.skips().assert_rows(own, expected);
+    assert!(of_op(&rows, "write").iter().all(|row| row.rwbs == "WS"), "{rows:#?}");
 }
 
 #[test]
@@ -121,9 +122,8 @@ fn a_failed_request_has_its_errno() {
         assert_eq!(device.read(MIB).unwrap_err().raw_os_error(), Some(libc::EIO));
     });
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    let mut outcomes: Vec<_> = rows.iter().map(|row| (row.sector.unwrap(), row.error)).collect();
-    outcomes.sort_unstable();
-    assert_eq!(outcomes, [(0, 0), (2048, libc::EIO)]);
+    let outcomes = rows.iter().map(|row| (row.sector.unwrap(), row.error));
+    tape.skips().assert_rows(outcomes, [(0, 0), (2048, libc::EIO)]);
 }
 
 #[test]
@@ -140,18 +140,13 @@ fn partitions_are_named_and_can_be_chosen() {
     let (whole, chosen) = (whole.stop(), chosen.stop());
 
     let places = |tape: &Tape| {
-        let mut places: Vec<_> = tape
-            .block()
-            .into_iter()
-            .map(|row| (row.disk, row.partition.unwrap(), row.sector.unwrap()))
-            .collect();
-        places.sort();
-        places
+        tape.block().into_iter().map(|row| (row.disk, row.partition.unwrap(), row.sector.unwrap()))
     };
     let [in_first, in_second] = [(first, 2056), (second, 40968)]
         .map(|(name, sector)| (disk.name().to_owned(), name, sector));
-    assert_eq!(places(&whole), [in_first.clone(), in_first, in_second.clone()]);
-    assert_eq!((places(&chosen), chosen.filtered()), (vec![in_second], 2));
+    whole.skips().assert_rows(places(&whole), [in_first.clone(), in_first, in_second.clone()]);
+    chosen.skips().assert_rows(places(&chosen), [in_second]);
+    assert_eq!(chosen.filtered(), 2);
 }
 
 #[test]
@@ -163,7 +158,8 @@ fn io_uring_retries_are_neither_rows_nor_errors() {
     let job = Fio::new(disk.path(), "randread").set("ioengine", "io_uring").depth(512).ios(1500);
     let (tape, stats) = Recorder::around(&disk, &[], || drop(job.run()));
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
-    assert!(rows.len() == 1500 && rows.iter().all(|row| row.error == 0));
+    tape.skips().assert_count(rows.len(), 1500);
+    assert!(rows.iter().all(|row| row.error == 0));
     let diagnostics = &tape.manifest()["sources"]["block"]["diagnostics"];
     assert!(diagnostics["nowait_bios_refused"].as_u64() > Some(0), "{diagnostics}");
 }
@@ -180,8 +176,7 @@ fn io_uring_retries_on_a_volume_are_neither_rows_nor_errors() {
     let rows = on_disk(&tape.block(), volume.disk.name());
     assert!(rows.iter().all(|row| row.error == 0));
     // A completion that interrupts the probe of a refusal is skipped by the kernel, and so is lost.
-    let (lost, block) = (tape.lost(), &tape.manifest()["sources"]["block"]);
-    assert!(lost <= block["diagnostics"]["skipped_probe_runs"].as_u64().unwrap_or(0), "{block}");
+    let Skips(lost) = tape.skips();
     assert_eq!(rows.len() as u64 + lost, 200);
     assert_eq!(iotape_json(&["info", tape.path()])["recording"]["complete"], lost == 0);
 }

@@ -30,25 +30,31 @@ pub fn median(values: impl IntoIterator<Item = u64>) -> u64 {
     values[values.len() / 2]
 }
 
-/// One request-based disk's rows are whole, and match diskstats in every counter. Returns them.
+/// One request-based disk's rows are whole, and with its skips match diskstats in every counter.
+/// Returns them.
 #[track_caller]
 pub fn assert_matches_diskstats(tape: &Tape, disk: &str, stats: DiskStats) -> Vec<Request> {
     let rows = on_disk(&tape.block(), disk);
-    assert_eq!(tape.rows("loss"), [] as [serde_json::Value; 0]);
+    assert_eq!(tape.loss_causes(), "");
     for row in rows.iter().filter(|row| row.op != "passthrough") {
         assert!(row.state == "done" && row.total_ns() < 120_000 * MS, "{row:?}");
         assert_eq!(row.comm.is_none(), row.op == "device-flush", "{row:?}");
     }
-    let sum = |ops: &[&str]| {
+    let skips = tape.skips();
+    for (ops, count, sectors) in [
+        (&["read"][..], stats.reads, stats.read_sectors),
+        (&["write", "flush", "zeroes"], stats.writes, stats.write_sectors),
+        (&["discard"], stats.discards, stats.discard_sectors),
+        (&["device-flush"], stats.flushes, 0),
+    ] {
         let chosen = rows.iter().filter(|row| ops.contains(&row.op.as_str()));
-        chosen.fold((0, 0), |(count, sectors), row| (count + 1, sectors + row.bytes.unwrap() / 512))
-    };
-    assert_eq!(sum(&["read"]), (stats.reads, stats.read_sectors), "reads");
-    assert_eq!(sum(&["write", "flush", "zeroes"]), (stats.writes, stats.write_sectors), "writes");
-    assert_eq!(sum(&["discard"]), (stats.discards, stats.discard_sectors), "discards");
-    assert_eq!(sum(&["device-flush"]).0, stats.flushes, "flushes");
+        skips.assert_count(chosen.clone().count(), count);
+        skips.assert_sum(chosen.map(|row| row.bytes.unwrap() / 512).sum(), sectors);
+    }
     let stored = &tape.disk(disk)["reconciliation"];
-    assert_eq!([&stored["diskstats"], &stored["recorded"]], [stats.requests(); 2], "{stored}");
+    let [diskstats, recorded, lost] =
+        ["diskstats", "recorded", "lost"].map(|key| stored[key].as_u64().unwrap());
+    assert_eq!([diskstats, recorded + lost], [stats.requests(); 2], "{stored}");
     rows
 }
 

@@ -17,10 +17,8 @@ fn its_first_io_is_recorded_and_its_output_and_status_pass_through() {
         disk.path()
     );
     let tape = with_command(&disk, &[], &command);
-    assert_eq!(
-        (tape.status.code(), tape.stdout.as_str(), tape.block().len()),
-        (Some(3), "out\n", 7)
-    );
+    assert_eq!((tape.status.code(), tape.stdout.as_str()), (Some(3), "out\n"));
+    tape.skips().assert_count(tape.block().len(), 7);
     assert_eq!(tape.manifest()["ended"]["cause"], "command");
     assert_eq!(with_command(&disk, &[], "kill -TERM $$").status.code(), Some(128 + 15));
     assert_eq!(with_command(&disk, &[], "kill -40 $$").status.code(), Some(128 + 40));

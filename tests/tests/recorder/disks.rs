@@ -15,7 +15,7 @@ fn a_disk_is_found_by_name_device_link_or_mount_point() {
     let link = folder.path().join("by-id");
     symlink(disk.path(), &link).unwrap();
     let read_both = format!(
-        "for d in {} {}; do dd if=$d of=/dev/null iflag=direct count=1; done",
+        "for d in {} {}; do dd if=$d of=/dev/null iflag=direct count=8; done",
         disk.path(),
         other.path()
     );

@@ -32,12 +32,10 @@ fn keep_holds_only_the_recent_past_and_that_is_complete() {
     let kept =
         manifest["next_segment"].as_u64().unwrap() - manifest["first_segment"].as_u64().unwrap();
     assert_eq!(fs::read_dir(format!("{}/block", tape.path())).unwrap().count() as u64, kept);
-    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
-    assert!(
-        row.sector == Some(16)
-            && tape.rows("tasks").iter().any(|task| task["pid"] == row.pid.unwrap())
-    );
-    assert_eq!(analyzed(tape.path()).1["complete"], true);
+    let (rows, tasks, skips) = (tape.block(), tape.rows("tasks"), tape.skips());
+    skips.assert_rows(rows.iter().map(|row| row.sector), [Some(16)]);
+    assert!(rows.iter().all(|row| tasks.iter().any(|task| task["pid"] == row.pid.unwrap())));
+    assert_eq!(analyzed(tape.path()).1["complete"], skips.0 == 0);
 }
 
 #[test]
@@ -56,7 +54,8 @@ fn a_slow_io_stops_it_a_few_seconds_later_with_the_lead_up_kept() {
     let rows = tape.block();
     let slow = rows.iter().find(|row| row.sector == Some(80)).unwrap();
     let after_ms = (manifest["end_ns"].as_i64().unwrap() - slow.time_ns) / 1_000_000;
-    assert!(rows.len() == 3 && (3500..7000).contains(&after_ms), "{after_ms} ms after {rows:#?}");
+    tape.skips().assert_count(rows.len(), 3);
+    assert!((3500..7000).contains(&after_ms), "{after_ms} ms after {rows:#?}");
 }
 
 #[test]
@@ -96,12 +95,13 @@ fn only_slower_keeps_the_slow_counts_the_rest_and_the_analyzer_says_so() {
     let job = Fio::new(disk.path(), "randread").ios(500);
     let (tape, _) = Recorder::around(&disk, &["--only-slower", "100ms"], || drop(job.run()));
 
-    let rows = tape.block();
+    let (rows, Skips(skips)) = (tape.block(), tape.skips());
     assert!(
-        (5..10).contains(&rows.len()) && rows.iter().all(|row| row.total_ns() >= 100 * MS),
+        (5..10).contains(&(rows.len() as u64 + skips))
+            && rows.iter().all(|row| row.total_ns() >= 100 * MS),
         "{rows:#?}"
     );
-    assert_eq!((rows.len() as u64 + tape.filtered(), tape.lost()), (500, 0));
+    assert_eq!((rows.len() as u64 + tape.filtered() + skips, tape.lost()), (500, skips));
     assert_eq!(analyzed(tape.path()).1["complete"], false);
     let table = iotape(&["latency", tape.path()]).success().stdout;
     assert!(table.replace('\n', " ").contains("kept rows"), "{table}");

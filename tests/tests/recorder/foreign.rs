@@ -15,9 +15,11 @@ fn reasons(tape: &str, change: impl FnOnce(&str)) -> String {
     change(&format!("{copy}/block/000001.parquet"));
     let recording = analyzed(&copy).1;
     let verdict = iotape(&["compare", &copy, &copy]).status.code();
-    assert!(recording["complete"] == true || verdict == Some(3), "{verdict:?} for {recording}");
-    Vec::from_iter(recording["reasons"].as_array().unwrap().iter().map(|it| it.to_string()))
-        .join("")
+    let reasons = recording["reasons"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+    // A probe that the kernel skipped is no fault of the copy.
+    let reasons = String::from_iter(reasons.filter(|it| !it.contains("to missed-completion")));
+    assert!(reasons.is_empty() || (recording["complete"] == false && verdict == Some(3)));
+    reasons
 }
 
 fn check(own: &str, other: &str, foreign: &str) {

@@ -101,7 +101,8 @@ fn every_source_starts_on_384_cpus_with_1024_open_files() {
         disk.path()
     );
     finish(&mut script(&format!("unshare --mount bash -ec '{record}'"))).success();
-    assert_eq!((&manifest_in(&tape)["cpus"], analyzed(&tape).0), (&384.into(), 7));
+    assert_eq!(manifest_in(&tape)["cpus"], 384);
+    Skips::of(&tape).assert_count(read_table::<Request>(&tape, "block").len(), 7);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn each_stop_signal_keeps_every_row() {
         recorder.signal(signal);
         let tape = recorder.wait();
         assert!(tape.status.success(), "{}", tape.stderr);
-        assert_eq!(tape.block().len(), 100);
+        tape.skips().assert_count(tape.block().len(), 100);
         assert_eq!(
             tape.manifest()["ended"],
             json!({"cause": "signal", "clean": true, "detail": format!("stopped by {signal}")})
@@ -52,7 +52,7 @@ fn segments_close_together_every_five_seconds_until_the_time_is_up() {
     wait_until("a segment closes", || manifest_in(recorder.path())["next_segment"] != 1);
     let running = manifest_in(recorder.path());
     assert!((4.9..6.5).contains(&seconds_of(&running)) && running["ended"].is_null(), "{running}");
-    assert_eq!(analyzed(recorder.path()).0, 100);
+    assert_eq!(analyzed(recorder.path()).0 + Skips::of(recorder.path()).0, 100);
 
     let tape = recorder.wait();
     let manifest = tape.manifest();
@@ -77,9 +77,10 @@ fn rows_are_on_the_wall_clock_even_in_a_time_namespace() {
     let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos() as i64;
     let before = now();
     run(&mut script(&format!(
-        "unshare --time --fork --monotonic 100000 $record -o {tape} --disk {0} -- dd if={0} of=/dev/null iflag=direct count=1",
+        "unshare --time --fork --monotonic 100000 $record -o {tape} --disk {0} -- dd if={0} of=/dev/null iflag=direct count=8",
         disk.path()
     )));
-    let [row] = &read_table::<Request>(&tape, "block")[..] else { panic!("expected one row") };
-    assert!((before..now()).contains(&row.time_ns), "{row:?}");
+    let rows = read_table::<Request>(&tape, "block");
+    Skips::of(&tape).assert_count(rows.len(), 8);
+    assert!(rows.iter().all(|row| (before..now()).contains(&row.time_ns)), "{rows:#?}");
 }

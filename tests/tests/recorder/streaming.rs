@@ -27,8 +27,11 @@ fn a_stream_is_a_tar_that_opens_whole_or_cut_off() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1, "it wrote nothing on the host");
 
     let tar = format!("{}/x.tar", folder.path().display());
+    let whole = tempfile::tempdir().unwrap();
+    run(Command::new("tar").args(["-xf", &tar, "-C"]).arg(whole.path()));
+    let Skips(skips) = Skips::of(whole.path().to_str().unwrap());
     let (rows, recording) = analyzed(&tar);
-    assert_eq!((rows, recording["complete"].as_bool()), (10_000, Some(true)));
+    assert_eq!((rows + skips, recording["complete"].as_bool()), (10_000, Some(skips == 0)));
     let listing = run(Command::new("tar").args(["--list", "--block-number", "--file", &tar]));
     assert_eq!(listing.lines().next(), Some("block 0: manifest.json"));
 
@@ -46,7 +49,7 @@ fn a_stream_is_a_tar_that_opens_whole_or_cut_off() {
     ]));
     fs::File::options().write(true).open(&tar).unwrap().set_len(block * 512 + 700).unwrap();
     let (rows, recording) = analyzed(&tar);
-    assert!(rows >= 5000);
+    assert!(rows + skips >= 5000);
     assert_eq!(
         (rows, recording["complete"].as_bool()),
         (read_table::<Request>(unpacked, "block").len() as u64, Some(false))

@@ -16,24 +16,18 @@ fn sleeps_in(tape: &Tape, function: &str) -> Vec<Value> {
     rows
 }
 
-/// A kernel that skips a probe costs a sleep. Nothing else may be lost.
-#[track_caller]
-fn missed(tape: &Tape) -> u64 {
-    assert!(tape.lost() == 0 || tape.rows("loss").iter().all(|it| it["cause"] == "missed-switch"));
-    tape.lost()
-}
-
 #[test]
 fn on_every_kernel_known_sleeps_add_up_with_their_stacks_and_wakers() {
     needs_root!();
     let subject = Subject::build("waits.c", &[]);
     let tape = Recorder::run(&[&OFFCPU[..], &["--", subject.path(), "sleep", "20", "40"]].concat());
     let own: Value = serde_json::from_str(&tape.stdout).expect(&tape.stderr);
-    let missed = missed(&tape);
+    let skips = tape.skips();
+    assert_eq!(tape.loss_causes(), "");
 
     let naps = sleeps_in(&tape, "nap");
     let found = naps.len() as u64;
-    assert!((found..=found + missed).contains(&20), "{:#?}", tape.rows_with_paths("offcpu"));
+    skips.assert_count(naps.len(), 20);
     let ns = |row: &Value, column: &str| row[column].as_f64().unwrap();
     for nap in &naps {
         assert!(nap["state"] == "done" && nap["waker_tid"].is_null(), "{nap}");
@@ -44,12 +38,9 @@ fn on_every_kernel_known_sleeps_add_up_with_their_stacks_and_wakers() {
     let least = if in_guest() || found < 20 { 0.8 * found as f64 / 20.0 } else { 0.95 };
     assert!((least..=1.0).contains(&share), "{share}");
 
-    match &sleeps_in(&tape, "await_bell")[..] {
-        [woken] => {
-            assert!(woken["waker_comm"] == "ringer" && woken["waker_pid"] == own["pid"], "{woken}")
-        }
-        other => assert!(other.is_empty() && missed > 0, "it waits once: {other:?}"),
-    }
+    let woken = sleeps_in(&tape, "await_bell");
+    let wakers = woken.iter().map(|sleep| (&sleep["waker_comm"], &sleep["waker_pid"]));
+    skips.assert_rows(wakers, [(&json!("ringer"), &own["pid"])]);
     let tasks = tape.rows("tasks");
     assert!(!tasks.is_empty());
     assert!(
@@ -66,7 +57,7 @@ fn a_timer_is_no_waker_even_when_it_interrupts_a_busy_thread() {
     let pinned = ["--", "taskset", "-c", "0", "sh", "-c", &script];
     let tape = Recorder::run(&[&OFFCPU[..], &pinned].concat());
     let naps = sleeps_in(&tape, "nap");
-    assert!(naps.len() as u64 + tape.lost() >= 40 && naps.len() > 20);
+    assert!(naps.len() as u64 + tape.skips().0 >= 40);
     assert!(naps.iter().all(|nap| nap["waker_tid"].is_null()), "{naps:#?}");
 }
 
@@ -78,9 +69,10 @@ fn sleeps_under_the_threshold_are_counted_and_the_recording_stays_complete() {
     let tape = Recorder::run(&[&OFFCPU[..], &command].concat());
     assert_eq!(tape.rows("offcpu").len(), 0);
     let short = &tape.manifest()["sources"]["offcpu"]["diagnostics"];
-    let missed = missed(&tape);
+    let Skips(missed) = tape.skips();
     assert!(short["short_sleeps"].as_u64().unwrap() + missed >= 12, "{short}");
-    assert!(short["short_sleeps_ns"].as_u64() >= Some(490 * MS) || missed > 0, "{short}");
+    // The subject's longest sleep is 200 ms.
+    assert!(short["short_sleeps_ns"].as_u64().unwrap() + missed * 200 * MS >= 490 * MS, "{short}");
     assert_eq!(iotape_json(&["info", tape.path()])["recording"]["complete"], missed == 0);
 }
 
@@ -101,8 +93,8 @@ fn a_sleep_from_before_the_start_has_no_length_and_one_past_the_stop_is_unfinish
     let tape = recorder.stop();
 
     let columns = "state, task_state, duration_ns >= 90e6 as long, stack is not null as has_stack";
-    assert_eq!(
-        duckdb(&format!("select {columns} from {} order by time_ns", tape.table("offcpu"))),
+    tape.skips().assert_rows(
+        duckdb(&format!("select {columns} from {}", tape.table("offcpu"))),
         [
             json!({"state": "partial", "task_state": "interruptible", "long": null, "has_stack": false}),
             json!({"state": "unfinished", "task_state": "stopped", "long": true, "has_stack": true}),

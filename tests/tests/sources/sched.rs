@@ -15,9 +15,8 @@ fn on_every_kernel_two_threads_on_one_cpu_wait_as_long_as_the_kernel_says() {
     let tape = Recorder::run(&[&SCHED[..], &["--", subject.path(), "share", "1500"]].concat());
     let accounts: Vec<Value> = serde_json::from_str(&tape.stdout).expect(&tape.stderr);
     let view = iotape_json(&["sched", tape.path()]);
-    // A kernel that skips a probe costs a row.
-    assert!(tape.rows("loss").iter().all(|loss| loss["cause"] == "missed-switch"));
-    let lost = tape.lost() as f64;
+    assert_eq!(tape.loss_causes(), "");
+    let lost = tape.skips().0 as f64;
 
     for account in &accounts {
         let rows = view["rows"].as_array().unwrap();

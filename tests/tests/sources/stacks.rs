@@ -18,7 +18,7 @@ fn record_syncs(options: &[&str]) -> Tape {
 fn writes(tape: &Tape) -> Vec<Value> {
     let mut rows = tape.rows_with_paths("block");
     rows.retain(|row| row["comm"] == "syncs" && row["op"] == "write");
-    assert_eq!(rows.len(), 30);
+    tape.skips().assert_count(rows.len(), 30);
     rows
 }
 
@@ -26,7 +26,7 @@ fn writes(tape: &Tape) -> Vec<Value> {
 fn on_every_kernel_an_fsync_shows_the_filesystems_path_under_its_caller() {
     needs_root!();
     let tape = record_syncs(&["--with", "stacks", "--files"]);
-    assert_eq!(tape.lost(), 0);
+    assert_eq!(tape.loss_causes(), "");
     let writes = writes(&tape);
     for write in &writes {
         let path = write["path"].as_str().unwrap();

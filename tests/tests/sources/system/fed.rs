@@ -171,9 +171,9 @@ fn another_process_with_a_chosen_pid_is_not_followed() {
     let tape = recorder.stop();
 
     assert!(tape.rows("processes").iter().all(|row| row["comm"] != "other"));
-    // Its rate is over the readings that have it, and the first may come before it is found.
-    let ticks = total(&section(tape.path(), "processes", &["--pid", "8"])[0], "usr_percent");
-    assert!((40.0..80.0).contains(&ticks), "{ticks}");
+    let stays = Vec::from_iter(tape.rows("processes").into_iter().filter(|row| row["pid"] == 8));
+    let user_ns = [stays.first(), stays.last()].map(|row| row.unwrap()["user_ns"].as_u64());
+    assert_eq!(user_ns, [Some(500 * MS), Some(900 * MS)]);
 }
 
 #[test]
