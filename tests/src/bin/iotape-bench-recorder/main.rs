@@ -3,6 +3,7 @@
 
 mod blktrace;
 mod cost;
+mod encoder;
 mod footprint;
 mod tracer;
 
@@ -12,8 +13,8 @@ use iotape_tests::bench::conclude;
 use iotape_tests::{Disk, Fio, GIB, ScratchDisk, is_root};
 
 const USAGE: &str =
-    "usage: iotape-bench-recorder [cost] [cheap] [drain] [arming] [memory] [blktrace]";
-const PARTS: [&str; 5] = ["cost", "drain", "arming", "memory", "blktrace"];
+    "usage: iotape-bench-recorder [cost] [cheap] [drain] [encoder] [arming] [memory] [blktrace]";
+const PARTS: [&str; 6] = ["cost", "drain", "encoder", "arming", "memory", "blktrace"];
 
 /// 4 KiB random reads at depth 32: the fastest load that a loop device takes.
 pub fn load(disk: &Disk) -> Fio {
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
             "cost" => verdicts.extend(cost::compare(&disk, tracer::ALL)),
             "cheap" => verdicts.extend(cost::compare(&disk, tracer::CHEAP)),
             "drain" => verdicts.push(footprint::drain_rate(&disk)),
+            "encoder" => verdicts.push(encoder::compare(&disk)),
             "arming" => verdicts.push(footprint::arming_time(&disk)),
             "memory" => verdicts.push(footprint::memory(&disk)),
             _ => blktrace::compare_in_guest(),
