@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use iotape_tests::{
-    Child, Disk, FaultDisk, Fio, GIB, KIB, MIB, Mount, ScratchDisk, Served, Signal, checkout,
-    duckdb, guest, in_guest, millis, needs_root, run, wait_until,
+    Child, Disk, FaultDisk, Fio, GIB, KIB, MIB, Mount, ScratchDisk, Served, Signal, duckdb, guest,
+    in_guest, millis, needs_root, run, wait_until,
 };
 
 /// A delay is never shorter than scripted, and a busy machine makes it longer.
