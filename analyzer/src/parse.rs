@@ -17,6 +17,6 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
     const NEAR: f64 = 0.7;
     let scored = known.into_iter().map(|word| (strsim::jaro(&typed.to_lowercase(), word), word));
     let nearest =
-        scored.filter(|(likeness, _)| *likeness > NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
+        scored.filter(|(similarity, _)| *similarity > NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, word)| format!("; did you mean {word}?")).unwrap_or_default()
 }

@@ -11,7 +11,7 @@
 // The bio after the last one audited, by which the recorder groups bios into requests.
 u64 audited_next_bio;
 
-inlined bool request_is_out(u64 key, const struct block_event *event)
+inlined bool request_is_in_flight(u64 key, const struct block_event *event)
 {
 	struct request *request = (void *)event->done;
 	int references = 0;
@@ -27,7 +27,7 @@ inlined bool request_is_out(u64 key, const struct block_event *event)
 }
 
 // The kernel sets BIO_TRACE_COMPLETION at Q and clears it at completion.
-inlined bool bio_is_out(struct bio *bio)
+inlined bool bio_is_in_flight(struct bio *bio)
 {
 	return BPF_CORE_READ(bio, bi_flags) & kernel.bio_trace_completion && is_recorded_disk(read_disk_of_bio(bio));
 }
@@ -47,7 +47,7 @@ int audit_state(u64 *ctx)
 	began = first_seen(event, 0);
 	audited_next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
 	// NVMe failover takes bios out of their request, to wait for another path.
-	if ((event->done && request_is_out(key, event)) || (key != event->done && bio_is_out(bio)))
+	if ((event->done && request_is_in_flight(key, event)) || (key != event->done && bio_is_in_flight(bio)))
 		return true;
 
 	// Completion drops the state before the kernel marks the request or bio as done, so a state

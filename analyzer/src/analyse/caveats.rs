@@ -10,12 +10,12 @@ use crate::load::BlockScan;
 use crate::units::{self, counted};
 
 /// The notes that apply to any grouped view.
-pub fn of_groups(selection: &BlockScan, keys: &[Key], groups: &[Group]) -> Result<Vec<String>> {
+pub fn of_groups(scan: &BlockScan, keys: &[Key], groups: &[Group]) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     if groups.is_empty() {
-        notes.push(selection.explain_emptiness()?);
+        notes.push(scan.explain_emptiness()?);
     }
-    if keys.contains(&Key::File) && !selection.tape.manifest().options.files {
+    if keys.contains(&Key::File) && !scan.tape.manifest().options.files {
         notes.push("This recording was made without the files behind I/O.".into());
     }
     Ok(notes)

@@ -15,7 +15,7 @@ use crate::load::{BlockScan, Filters, Fleet, Name, Observed, Part, Tape, filter_
 pub struct FleetScan<'a> {
     pub fleet: Fleet<'a>,
     /// One for each recording, so that every filter is read in that recording's terms.
-    pub selections: Vec<BlockScan<'a>>,
+    pub scans: Vec<BlockScan<'a>>,
     pub by: Vec<Key>,
 }
 
@@ -26,10 +26,10 @@ impl<'a> FleetScan<'a> {
         by: &[Key],
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let selections = selections(fleet, filters, notes)?;
+        let scans = scans(fleet, filters, notes)?;
         let needs_host = fleet.is_several() && by.iter().any(|key| key.is_local());
         let host = (needs_host && !by.contains(&Key::Host)).then_some(Key::Host);
-        Ok(Self { fleet, selections, by: key::distinct(&[host.as_slice(), by].concat()) })
+        Ok(Self { fleet, scans, by: key::distinct(&[host.as_slice(), by].concat()) })
     }
 
     /// One grouping for each recording, since each has its own stack of disks.
@@ -39,23 +39,23 @@ impl<'a> FleetScan<'a> {
         part: M,
         notes: &mut Vec<String>,
     ) -> Result<Vec<Grouping<M>>> {
-        let grouping = |selection: &BlockScan| {
+        let grouping = |scan: &BlockScan| {
             let mut own = Vec::new();
-            let scope = LayerFilter::choose(selection, &self.by, &mut own)?;
-            notes.extend(self.fleet.about(selection.tape, own));
+            let scope = LayerFilter::choose(scan, &self.by, &mut own)?;
+            notes.extend(self.fleet.about(scan.tape, own));
             let keys = self.by.iter().copied().chain(also_by).collect();
             Ok(Grouping { keys, parts: vec![part], scope })
         };
-        self.selections.iter().map(grouping).collect()
+        self.scans.iter().map(grouping).collect()
     }
 
     /// Notes on the groups, including why a recording adds no row.
     pub fn caveats(&self, groups: &[Group]) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for (number, selection) in self.selections.iter().enumerate() {
+        for (number, scan) in self.scans.iter().enumerate() {
             let own = groups.iter().find(|group| group.shares.iter().any(|it| it.tape == number));
-            let own = caveats::of_groups(selection, &self.by, own.map_or(&[], slice::from_ref))?;
-            notes.extend(self.fleet.about(selection.tape, own));
+            let own = caveats::of_groups(scan, &self.by, own.map_or(&[], slice::from_ref))?;
+            notes.extend(self.fleet.about(scan.tape, own));
         }
         let mixed = groups.iter().filter(|group| self.mixes_volumes(group));
         let mixed = BTreeSet::from_iter(
@@ -95,7 +95,7 @@ impl<'a> FleetScan<'a> {
 
     /// For how long a host's recordings watched any of `devices`; with none, any that the filters allow.
     pub fn covered_ns(&self, host: Name, devices: &[Name]) -> Option<u64> {
-        let own = Vec::from_iter(self.selections.iter().filter(|one| one.tape.host() == host));
+        let own = Vec::from_iter(self.scans.iter().filter(|one| one.tape.host() == host));
         let watched = |one: &&BlockScan| match devices {
             [] => one.watched_any(),
             _ => devices.iter().any(|device| one.tape.watched(*device)),
@@ -119,13 +119,13 @@ impl<'a> FleetScan<'a> {
 }
 
 /// A scan of each recording. Fails if taking them together would count a request twice.
-pub fn selections<'a>(
+pub fn scans<'a>(
     fleet: Fleet<'a>,
     filters: &Filters,
     notes: &mut Vec<String>,
 ) -> Result<Vec<BlockScan<'a>>> {
     fleet.require_no_overlap()?;
-    let selections = fleet.each(|tape| BlockScan::new(tape, filters))?;
-    notes.extend(selections.iter().flat_map(|one| fleet.about(one.tape, one.notes.clone())));
-    Ok(selections)
+    let scans = fleet.each(|tape| BlockScan::new(tape, filters))?;
+    notes.extend(scans.iter().flat_map(|one| fleet.about(one.tape, one.notes.clone())));
+    Ok(scans)
 }

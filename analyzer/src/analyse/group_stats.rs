@@ -45,31 +45,34 @@ pub fn by<D: ThreadTable, K: Copy + Ord + Hash + Send + Sync, C: Counter<D>>(
     rows: &ThreadScan<D>,
     key: impl Fn(&ThreadRow<D>) -> Option<K> + Sync,
 ) -> Result<Vec<GroupStats<K, C>>> {
-    let (mut spreads, mut accumulators) = (Vec::new(), Vec::new());
+    let (mut all_stats, mut accumulators) = (Vec::new(), Vec::new());
     for (key, Counted { accumulator, total_ns, unfinished, counter }) in count(rows, &key)? {
         let (distribution, histogram) = (Distribution::default(), accumulator.histogram());
-        spreads.push(GroupStats { key, distribution, histogram, total_ns, unfinished, counter });
+        all_stats.push(GroupStats { key, distribution, histogram, total_ns, unfinished, counter });
         accumulators.push(accumulator);
     }
-    let numbers = FxHashMap::from_iter(spreads.iter().map(|spread| spread.key).zip(0..));
+    let numbers = FxHashMap::from_iter(all_stats.iter().map(|stats| stats.key).zip(0..));
     let mut search = Search::new(accumulators);
     while !search.is_settled() {
-        let probes = || search.probes(ROOM / rayon::current_num_threads() as u64);
-        let all = rows.fold(probes, |probes, row| {
+        let buckets = || search.buckets(ROOM / rayon::current_num_threads() as u64);
+        let all = rows.fold(buckets, |buckets, row| {
             if let Some((ns, number)) =
                 row.measured_ns().zip(key(row).and_then(|key| numbers.get(&key)))
             {
-                probes.add(*number, ns);
+                buckets.add(*number, ns);
             }
         })?;
-        let merged = all.into_iter().reduce(|mut merged, probes| {
-            merged.merge(probes);
+        let merged = all.into_iter().reduce(|mut merged, buckets| {
+            merged.merge(buckets);
             merged
         });
         search.narrow(merged.expect("there is at least one thread"))?;
     }
-    spreads.iter_mut().zip(search.distributions()).for_each(|(it, exact)| it.distribution = exact);
-    Ok(spreads)
+    all_stats
+        .iter_mut()
+        .zip(search.distributions())
+        .for_each(|(it, exact)| it.distribution = exact);
+    Ok(all_stats)
 }
 
 fn count<D: ThreadTable, K: Copy + Ord + Hash + Send, C: Counter<D>>(

@@ -83,10 +83,10 @@ impl Bucket {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Latency>> {
     let mut notes = Vec::new();
-    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
-    let (by, part) = (pool.by.clone(), options.part.unwrap_or(pool.fullest_part()));
+    let fleet_scan = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
+    let (by, part) = (fleet_scan.by.clone(), options.part.unwrap_or(fleet_scan.fullest_part()));
     let intervals = (options.interval.is_some() || options.heatmap)
-        .then(|| intervals(&pool, options.interval))
+        .then(|| intervals(&fleet_scan, options.interval))
         .transpose()?;
     // Rows without flush time may hold 0 for it, so that their other parts add up to a total.
     let is_blind = |tape: &Tape| part == Part::Flush && tape.lacks(MissingField::FlushTime);
@@ -95,17 +95,18 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
         ensure!(are_blind || !is_blind(tape), "it has no flush time: leave it out of --part flush");
         Ok(())
     })?;
-    let groupings = pool.groupings(intervals.as_ref().map(Intervals::key), part, &mut notes)?;
-    let mut groups = together(&pool.selections, &groupings, false)?;
+    let groupings =
+        fleet_scan.groupings(intervals.as_ref().map(Intervals::key), part, &mut notes)?;
+    let mut groups = together(&fleet_scan.scans, &groupings, false)?;
     for group in groups.iter_mut().filter(|_| are_blind) {
         (group.distributions[0], group.histograms[0]) = Default::default();
     }
 
-    notes.extend(pool.caveats(&groups)?);
+    notes.extend(fleet_scan.caveats(&groups)?);
     notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));
     let (has_histograms, is_heat_map) = (options.hist || options.heatmap, options.heatmap);
     let mut view = Latency { part, by, intervals, has_histograms, is_heat_map, rows: Vec::new() };
-    view.rows = groups.iter().map(|group| view.row(&pool, group)).collect();
+    view.rows = groups.iter().map(|group| view.row(&fleet_scan, group)).collect();
     view.rows.extend(view.rows_for_gaps());
     view.rows.sort_by_key(|row| row.interval.as_ref().map(|interval| interval.number));
     if view.rows.iter().flat_map(|row| &row.interval).any(|interval| interval.gap) {
@@ -120,16 +121,16 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     Ok(Answer { recording, view, notes })
 }
 
-fn intervals(pool: &FleetScan, width_ns: Option<u64>) -> Result<Intervals> {
-    pool.fleet.require_one_clock()?;
-    let coverage = |one: &BlockScan| Ok((one.tape.host(), Coverage::from_selection(one)?));
-    let watching = filter_or_all(&pool.selections, BlockScan::watched_any);
+fn intervals(fleet_scan: &FleetScan, width_ns: Option<u64>) -> Result<Intervals> {
+    fleet_scan.fleet.require_one_clock()?;
+    let coverage = |one: &BlockScan| Ok((one.tape.host(), Coverage::from_scan(one)?));
+    let watching = filter_or_all(&fleet_scan.scans, BlockScan::watched_any);
     Intervals::new(watching.into_iter().map(coverage).collect::<Result<_>>()?, width_ns)
 }
 
 impl Latency {
-    fn row(&self, pool: &FleetScan, group: &Group) -> Row {
-        let label = pool.label(group);
+    fn row(&self, fleet_scan: &FleetScan, group: &Group) -> Row {
+        let label = fleet_scan.label(group);
         let interval = match (&self.intervals, group.values.last()) {
             (Some(all), Some(KeyValue::Number(number))) => Some(all.nth(*number, &label)),
             _ => None,
@@ -139,8 +140,12 @@ impl Latency {
             label,
             distribution: group.distributions[0],
             unobserved: group.unobserved(),
-            unfinished: pool.observed(group, MissingField::Unfinished, group.tally.unfinished),
-            errors: pool.observed(group, MissingField::Errors, group.tally.errors.total()),
+            unfinished: fleet_scan.observed(
+                group,
+                MissingField::Unfinished,
+                group.tally.unfinished,
+            ),
+            errors: fleet_scan.observed(group, MissingField::Errors, group.tally.errors.total()),
             histogram: self.has_histograms.then(|| Bucket::all_of(&group.histograms[0])),
         }
     }

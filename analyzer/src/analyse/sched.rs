@@ -102,21 +102,21 @@ impl Counter<Delay> for PreemptionCounts {
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Sched>> {
     let delays = ThreadScan::<Delay>::new(tape, filters)?;
-    let spreads =
+    let all_stats =
         group_stats::by::<_, _, PreemptionCounts>(&delays, |row| Some(options.by.group_of(row)))?;
     let mut notes = delays.notes.clone();
-    if spreads.is_empty() {
+    if all_stats.is_empty() {
         notes.push("No thread that was followed and passes the filters waited for a CPU.".into());
     }
-    if let unfinished @ 1.. = spreads.iter().map(|spread| spread.unfinished).sum() {
-        let longest = spreads.iter().map(|spread| spread.counter.longest_unfinished_ns).max();
+    if let unfinished @ 1.. = all_stats.iter().map(|stats| stats.unfinished).sum() {
+        let longest = all_stats.iter().map(|stats| stats.counter.longest_unfinished_ns).max();
         notes.push(format!(
             "The figures leave out {} that had not ended at the stop, the longest after {}.",
             counted(unfinished, "delay"),
             duration(longest.unwrap_or(0)),
         ));
     }
-    let mut rows = Vec::from_iter(spreads.iter().map(|spread| row(spread, options.hist)));
+    let mut rows = Vec::from_iter(all_stats.iter().map(|stats| row(stats, options.hist)));
     rows.sort_by_key(|row| Reverse(row.total_ns));
     let view = Sched { by: options.by, has_histograms: options.hist, rows };
     Ok(Answer { recording: delays.completeness(false)?, view, notes })
@@ -137,15 +137,15 @@ impl By {
     }
 }
 
-fn row(spread: &GroupStats<Group, PreemptionCounts>, with_histogram: bool) -> Row {
-    let behind = spread.counter.behind_ns.iter().max_by_key(|(comm, ns)| (**ns, Reverse(**comm)));
+fn row(stats: &GroupStats<Group, PreemptionCounts>, with_histogram: bool) -> Row {
+    let behind = stats.counter.behind_ns.iter().max_by_key(|(comm, ns)| (**ns, Reverse(**comm)));
     Row {
-        group: spread.key,
-        distribution: spread.distribution,
-        total_ns: spread.total_ns,
-        preempted: spread.counter.preempted,
-        unfinished: spread.unfinished,
+        group: stats.key,
+        distribution: stats.distribution,
+        total_ns: stats.total_ns,
+        preempted: stats.counter.preempted,
+        unfinished: stats.unfinished,
         behind: behind.and_then(|(comm, _)| *comm),
-        histogram: with_histogram.then(|| Bucket::all_of(&spread.histogram)),
+        histogram: with_histogram.then(|| Bucket::all_of(&stats.histogram)),
     }
 }

@@ -78,10 +78,10 @@ impl Measure for Size {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Sizes>> {
     let mut notes = Vec::new();
-    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
-    let groupings = pool.groupings(None, Size, &mut notes)?;
-    let groups = together(&pool.selections, &groupings, false)?;
-    notes.extend(pool.caveats(&groups)?);
+    let fleet_scan = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
+    let groupings = fleet_scan.groupings(None, Size, &mut notes)?;
+    let groups = together(&fleet_scan.scans, &groupings, false)?;
+    notes.extend(fleet_scan.caveats(&groups)?);
     let sizeless =
         |group: &Group| group.tally.ios + group.tally.unfinished - group.distributions[0].count;
     if let sizeless @ 1.. = groups.iter().map(sizeless).sum() {
@@ -89,27 +89,27 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
         notes.push(format!("Sizes leave out {requests} without data, such as flushes."));
     }
 
-    let numbering = Numbering::from_groups(&pool.by, &groups);
+    let numbering = Numbering::from_groups(&fleet_scan.by, &groups);
     let mut patterns = vec![Pattern::default(); groups.len()];
-    for (selection, grouping) in pool.selections.iter().zip(&groupings) {
-        let note = if selection.tape.was_filtered() {
+    for (scan, grouping) in fleet_scan.scans.iter().zip(&groupings) {
+        let note = if scan.tape.was_filtered() {
             Some("Recording filters dropped rows, so there is no sequential share.".into())
         } else {
-            let coverage = Coverage::from_selection(selection)?;
-            add_patterns(selection, grouping, &numbering, &coverage, &mut patterns)?;
+            let coverage = Coverage::from_scan(scan)?;
+            add_patterns(scan, grouping, &numbering, &coverage, &mut patterns)?;
             caveats::gaps("Sequential shares", &coverage.observed(None).gaps(&coverage.window))
         };
-        notes.extend(fleet.about(selection.tape, note));
+        notes.extend(fleet.about(scan.tape, note));
     }
-    let rows = groups.iter().zip(patterns).map(|(group, pattern)| row(&pool, group, pattern));
+    let rows = groups.iter().zip(patterns).map(|(group, pattern)| row(&fleet_scan, group, pattern));
     let mut rows = Vec::from_iter(rows.filter(|row| row.count > 0));
     rows.sort_by_key(|row| std::cmp::Reverse(row.count));
     let recording = fleet.completeness(|source| source == BLOCK.name)?;
-    Ok(Answer { recording, view: Sizes { by: pool.by, rows }, notes })
+    Ok(Answer { recording, view: Sizes { by: fleet_scan.by, rows }, notes })
 }
 
-fn row(pool: &FleetScan, group: &Group, pattern: Pattern) -> Row {
-    let is_filtered = pool.tapes_of(group).any(Tape::was_filtered);
+fn row(fleet_scan: &FleetScan, group: &Group, pattern: Pattern) -> Row {
+    let is_filtered = fleet_scan.tapes_of(group).any(Tape::was_filtered);
     let pattern = if is_filtered { Pattern::default() } else { pattern };
     let sizes = group.distributions[0];
     let judged = pattern.sequential + pattern.random;
@@ -119,7 +119,7 @@ fn row(pool: &FleetScan, group: &Group, pattern: Pattern) -> Row {
         count,
     };
     Row {
-        label: pool.label(group),
+        label: fleet_scan.label(group),
         count: sizes.count,
         min_bytes: sizes.min_ns,
         mean_bytes: sizes.mean_ns,
@@ -147,13 +147,13 @@ impl Timed for Access {
 }
 
 fn add_patterns(
-    selection: &BlockScan,
+    scan: &BlockScan,
     grouping: &Grouping<Size>,
     numbering: &Numbering,
     coverage: &Coverage,
     patterns: &mut [Pattern],
 ) -> Result<()> {
-    let has_tids = !selection.tape.lacks(MissingField::ThreadIds);
+    let has_tids = !scan.tape.lacks(MissingField::ThreadIds);
     let access = |io: &Io| {
         let group = numbering.find(io).filter(|_| grouping.scope.admits(io))?;
         let stream = (io.disk, io.op, if has_tids { io.tid } else { io.pid });
@@ -176,5 +176,5 @@ fn add_patterns(
         }
         Ok(())
     };
-    Ordered::new(selection, &columns).visit(|io, all| all.extend(access(io)), count)
+    Ordered::new(scan, &columns).visit(|io, all| all.extend(access(io)), count)
 }

@@ -92,10 +92,11 @@ pub struct Row {
 
 pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Answer<Top>> {
     let mut notes = Vec::new();
-    let pool = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
-    let part = pool.fullest_part();
-    let mut groups = together(&pool.selections, &pool.groupings(None, part, &mut notes)?, true)?;
-    notes.extend(pool.caveats(&groups)?);
+    let fleet_scan = FleetScan::new(fleet, filters, &options.by, &mut notes)?;
+    let part = fleet_scan.fullest_part();
+    let mut groups =
+        together(&fleet_scan.scans, &fleet_scan.groupings(None, part, &mut notes)?, true)?;
+    notes.extend(fleet_scan.caveats(&groups)?);
     notes.extend(caveats::left_out(&groups, &format!("{} time", part.as_str())));
 
     let all_ns: u128 = groups.iter().map(time_ns).sum();
@@ -104,29 +105,29 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
         notes.push(format!("These are the first {limit} of {} rows.", groups.len()));
         groups.truncate(limit);
     }
-    let host_time = |host| HostTime { host, covered_ns: pool.covered_ns(host, &[]) };
+    let host_time = |host| HostTime { host, covered_ns: fleet_scan.covered_ns(host, &[]) };
     let (hosts, mut times) =
         (Vec::from_iter(fleet.hosts().into_iter().map(host_time)), Times::new());
-    if hosts.len() > 1 && !pool.by.contains(&Key::Host) {
+    if hosts.len() > 1 && !fleet_scan.by.contains(&Key::Host) {
         notes.push("Each rate is the sum of the hosts' rates, each over its own time.".into());
     }
     let rows = Vec::from_iter(groups.iter().map(|group| Row {
-        label: pool.label(group),
-        load: load(&pool, group, &mut times),
+        label: fleet_scan.label(group),
+        load: load(&fleet_scan, group, &mut times),
         read_bytes: group.tally.read_bytes,
         written_bytes: group.tally.written_bytes,
         time_share: (all_ns > 0).then(|| time_ns(group) as f64 / all_ns as f64),
         distribution: group.distributions[0],
         unobserved: group.unobserved(),
     }));
-    let dated = filter_or_all(&pool.selections, |one| !one.tape.lacks(MissingField::WallClock));
-    let coverages = dated.into_iter().map(Coverage::from_selection).collect::<Result<Vec<_>>>()?;
+    let dated = filter_or_all(&fleet_scan.scans, |one| !one.tape.lacks(MissingField::WallClock));
+    let coverages = dated.into_iter().map(Coverage::from_scan).collect::<Result<Vec<_>>>()?;
     let window = Coverage::span(coverages.iter());
     let resumed_ns = fleet.tapes.iter().map(|tape| tape.resumed_ns()).min().unwrap_or(i64::MIN);
     let (start_ns, end_ns) = (window.start.max(resumed_ns).min(window.end), window.end);
     let [start, end] = [start_ns, end_ns].map(units::rfc3339);
     let view = Top {
-        by: pool.by,
+        by: fleet_scan.by,
         limit: options.limit,
         start_ns,
         start,
@@ -139,14 +140,15 @@ pub fn analyse(fleet: Fleet, filters: &Filters, options: &Options) -> Result<Ans
     Ok(Answer { recording: fleet.completeness(|source| source == BLOCK.name)?, view, notes })
 }
 
-fn load(pool: &FleetScan, group: &Group, times: &mut Times) -> Load {
-    let device = pool.label(group).device();
+fn load(fleet_scan: &FleetScan, group: &Group, times: &mut Times) -> Load {
+    let device = fleet_scan.label(group).device();
     let mut rate = |amount: fn(&Share) -> u64| {
         let rates = group.shares.iter().map(|share| {
-            let own = &pool.selections[share.tape];
+            let own = &fleet_scan.scans[share.tape];
             let key = (own.tape.host(), device.map_or_else(|| own.devices(), |it| vec![it]));
-            let ns =
-                *times.entry(key).or_insert_with_key(|(host, all)| pool.covered_ns(*host, all));
+            let ns = *times
+                .entry(key)
+                .or_insert_with_key(|(host, all)| fleet_scan.covered_ns(*host, all));
             Some(amount(share) as f64 * 1e9 / ns.filter(|ns| *ns > 0)? as f64)
         });
         rates.sum()
@@ -154,9 +156,9 @@ fn load(pool: &FleetScan, group: &Group, times: &mut Times) -> Load {
     Load {
         iops: rate(|share| share.window_ios),
         bytes_per_s: rate(|share| share.window_bytes),
-        errors: pool.observed(group, MissingField::Errors, group.tally.errors.total()),
-        unfinished: pool.observed(group, MissingField::Unfinished, group.tally.unfinished),
-        ..Load::new(&group.tally, None, &pool.fleet.tapes[0])
+        errors: fleet_scan.observed(group, MissingField::Errors, group.tally.errors.total()),
+        unfinished: fleet_scan.observed(group, MissingField::Unfinished, group.tally.unfinished),
+        ..Load::new(&group.tally, None, &fleet_scan.fleet.tapes[0])
     }
 }
 

@@ -34,8 +34,8 @@ pub fn run(Arguments { view, html, filters }: &Arguments) -> Result<ExitCode> {
     super::show(view, |tape| {
         let answer = report::analyse(tape, filters)?;
         if let Some(path) = html {
-            let illustrations = HtmlData::read(tape, filters, &answer.view)?;
-            output::write_page(path, html::report(&answer, &illustrations, filters))?;
+            let html_data = HtmlData::read(tape, filters, &answer.view)?;
+            output::write_page(path, html::report(&answer, &html_data, filters))?;
         }
         Ok(answer)
     })

@@ -71,9 +71,9 @@ impl CommandIo {
             tape.path.display()
         );
         let tasks = Tasks::read(tape)?;
-        let survey = || OriginCounts { tasks: &tasks, origins: Frequencies::default() };
+        let start = || OriginCounts { tasks: &tasks, origins: Frequencies::default() };
         let everything = BlockScan::new(tape, &Filters::default())?;
-        let origins = everything.fold(Self::COLUMNS, survey)?.origins.ranked();
+        let origins = everything.fold(Self::COLUMNS, start)?.origins.ranked();
 
         let first = options.command_cgroup.as_deref().map(Name::new);
         let seen = origins.iter().filter(|(origin, _)| origin.in_command);

@@ -30,8 +30,8 @@ struct LostSpan {
 pub struct Observed(Vec<Range<i64>>);
 
 impl Coverage {
-    pub fn from_selection(selection: &BlockScan) -> Result<Self> {
-        Self::of_table(selection.tape, BLOCK.name, &selection.filter.window)
+    pub fn from_scan(scan: &BlockScan) -> Result<Self> {
+        Self::of_table(scan.tape, BLOCK.name, &scan.filter.window)
     }
 
     pub fn of_table(tape: &Tape, table: &str, chosen: &Range<i64>) -> Result<Self> {

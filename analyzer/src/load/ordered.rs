@@ -47,7 +47,7 @@ struct Run<T> {
 }
 
 pub struct Ordered<'a> {
-    selections: &'a [BlockScan<'a>],
+    scans: &'a [BlockScan<'a>],
     columns: Vec<&'a str>,
     groups: Vec<RowGroup<'a>>,
     /// For each group, the selection that it is of.
@@ -56,20 +56,20 @@ pub struct Ordered<'a> {
 }
 
 impl<'a> Ordered<'a> {
-    pub fn new(selection: &'a BlockScan, columns: &[&'a str]) -> Self {
-        Self::together(std::slice::from_ref(selection), columns)
+    pub fn new(scan: &'a BlockScan, columns: &[&'a str]) -> Self {
+        Self::together(std::slice::from_ref(scan), columns)
     }
 
     /// Recordings that were made at the same time each have a row group held.
-    pub fn together(selections: &'a [BlockScan], columns: &[&'a str]) -> Self {
+    pub fn together(scans: &'a [BlockScan], columns: &[&'a str]) -> Self {
         let mut columns = [columns, &["time_ns"]].concat();
         let (mut groups, mut owners) = (Vec::new(), Vec::new());
-        for selection in selections {
-            columns = selection.with_filter_columns(&columns);
-            groups.extend(selection.row_groups());
-            owners.resize(groups.len(), selection);
+        for scan in scans {
+            columns = scan.with_filter_columns(&columns);
+            groups.extend(scan.row_groups());
+            owners.resize(groups.len(), scan);
         }
-        Self { selections, columns, progress: scan::progress(&groups), groups, owners }
+        Self { scans, columns, progress: scan::progress(&groups), groups, owners }
     }
 
     /// For a pass that prints as it goes.
@@ -89,8 +89,8 @@ impl<'a> Ordered<'a> {
                 Unread { earliest_ns, group, resume_ns: i64::MIN }
             }));
         let mut hanging = Vec::new();
-        for selection in self.selections {
-            selection.hanging(&self.columns)?.iter().for_each(|io| make(io, &mut hanging));
+        for scan in self.scans {
+            scan.hanging(&self.columns)?.iter().for_each(|io| make(io, &mut hanging));
         }
         hanging.sort_by_key(T::place);
         let mut held = vec![Run { group: None, items: hanging }];

@@ -73,7 +73,7 @@ impl Recording {
         // A watcher that has begun must learn of intervals that --keep deleted before it saw them.
         let first = since.filter(|first| *first > 0).unwrap_or(manifest.first_segment);
         let end = if since.is_some() { manifest.next_segment } else { u64::MAX };
-        let tables = table::survey(folder, &manifest, first..end)?;
+        let tables = table::open_all(folder, &manifest, first..end)?;
         Ok(Self {
             manifest,
             json,
@@ -87,7 +87,7 @@ impl Recording {
     fn open_archive(path: &Path, bytes: u64) -> Result<Self, OpenError> {
         let archive::Unpacked { manifest, json, folder, cut_off, temp } =
             archive::unpack(path, bytes)?;
-        let tables = table::survey(&folder, &manifest, manifest.first_segment..u64::MAX)?;
+        let tables = table::open_all(&folder, &manifest, manifest.first_segment..u64::MAX)?;
         Ok(Self { manifest, json, tables, cut_off, folder: None, _unpacked: Some(temp) })
     }
 

@@ -49,7 +49,7 @@ pub fn declared_columns(table: &str) -> &'static [Column] {
 
 /// Opens each table's segments whose numbers are in `wanted`. Lower ones may be about to be
 /// deleted.
-pub fn survey(
+pub fn open_all(
     top: &Path,
     manifest: &Manifest,
     wanted: Range<u64>,

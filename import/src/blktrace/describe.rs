@@ -13,7 +13,11 @@ use crate::files::base_and_cpu;
 use crate::input::{Format, Input};
 use crate::outline::Outline;
 
-pub fn outline(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) -> Outline {
+pub fn outline(
+    first_pass: &FirstPass,
+    observed_fields: &[ObservedFields],
+    inputs: &[Input],
+) -> Outline {
     let tool = if inputs[0].format == Format::Blktrace { "blktrace" } else { "blkparse" };
     Outline {
         import: Import {
@@ -22,16 +26,16 @@ pub fn outline(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Inpu
             flaws: first_pass.flaws.clone(),
             ..Import::default()
         },
-        lacks: lacks(first_pass, sights),
-        disks: disks(first_pass, sights, inputs),
+        lacks: lacks(first_pass, observed_fields),
+        disks: disks(first_pass, observed_fields, inputs),
         span: first_pass.span.clone(),
         first_ns: first_pass.span.start,
         wall_clock_ns: first_pass.wall_clock_ns,
     }
 }
 
-fn lacks(first_pass: &FirstPass, sights: &[ObservedFields]) -> BTreeSet<MissingField> {
-    let none = |has: fn(&ObservedFields) -> bool| !sights.iter().any(has);
+fn lacks(first_pass: &FirstPass, observed_fields: &[ObservedFields]) -> BTreeSet<MissingField> {
+    let none = |has: fn(&ObservedFields) -> bool| !observed_fields.iter().any(has);
     let [no_queues, no_ends] = [none(|it| it.queues), none(|it| it.completes)];
     let lacks = [
         (MissingField::QueueTime, none(|it| it.queues && (it.issues || it.is_bio_based))),
@@ -50,7 +54,11 @@ fn lacks(first_pass: &FirstPass, sights: &[ObservedFields]) -> BTreeSet<MissingF
     lacks.into_iter().filter_map(|(lack, applies)| applies.then_some(lack)).collect()
 }
 
-fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) -> Vec<Disk> {
+fn disks(
+    first_pass: &FirstPass,
+    observed_fields: &[ObservedFields],
+    inputs: &[Input],
+) -> Vec<Disk> {
     let devices = &first_pass.event_counts.devices;
     let wishes = Vec::from_iter(devices.iter().map(|device| name(device, first_pass, inputs)));
     // A name that matches two devices is given to neither.
@@ -58,7 +66,7 @@ fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) ->
         let is_unique = wishes.iter().filter(|other| *other == wish).count() == 1;
         wish.filter(|_| is_unique).map_or_else(|| device_number(device.number), Into::into)
     }));
-    let any_is_timed = sights.iter().any(ObservedFields::has_device_time);
+    let any_is_timed = observed_fields.iter().any(ObservedFields::has_device_time);
     let disk = |((device, name), observed): ((&Device, &String), &ObservedFields)| {
         let beneath = devices.iter().zip(&names).filter(|(lower, _)| {
             lower.number != device.number && lower.origins.contains(&device.number)
@@ -72,7 +80,7 @@ fn disks(first_pass: &FirstPass, sights: &[ObservedFields], inputs: &[Input]) ->
             ..Disk::default()
         }
     };
-    devices.iter().zip(&names).zip(sights).map(disk).collect()
+    devices.iter().zip(&names).zip(observed_fields).map(disk).collect()
 }
 
 /// A device's name. A trace holds only device numbers, so the name comes from the file names or

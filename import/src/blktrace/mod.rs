@@ -33,17 +33,20 @@ pub fn import(
     output: &mut Output,
 ) -> Result<Manifest> {
     let first_pass = FirstPass::run(inputs, left_out)?;
-    let sights = ObservedFields::of_each(&first_pass);
+    let observed_fields = ObservedFields::of_each(&first_pass);
     ensure!(
-        sights.iter().any(|observed| observed.queues || observed.issues || observed.completes),
+        observed_fields
+            .iter()
+            .any(|observed| observed.queues || observed.issues || observed.completes),
         "there is nothing to import: the capture has no Q, D or C event{}",
         first_pass.flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"))
     );
     let scratch = output.scratch().to_owned();
-    let tape = Tape::new(describe::outline(&first_pass, &sights, inputs), options, output)?;
+    let tape =
+        Tape::new(describe::outline(&first_pass, &observed_fields, inputs), options, output)?;
     let mut rows = Rows { tape, comms: &first_pass.comms, unpaired: 0 };
     rows.tape.diagnose(Diagnostic::UnreadableLines, first_pass.unreadable_lines);
-    let mut devices = Vec::from_iter(sights.into_iter().enumerate().map(Device::new));
+    let mut devices = Vec::from_iter(observed_fields.into_iter().enumerate().map(Device::new));
 
     let end_ns = first_pass.span.end;
     let enter = |gap: &Gap, devices: &mut [Device], rows: &mut Rows| {

@@ -1,4 +1,4 @@
-//! I/O that is out at the start, at the stop, or when the recorder is killed.
+//! I/O that is in flight at the start, at the stop, or when the recorder is killed.
 
 use iotape_tests::*;
 

@@ -79,8 +79,8 @@ pub struct Panel {
 impl Charts {
     /// `stalls` come worst first.
     pub fn by_disk(tape: &Tape, filters: &Filters, stalls: &[Stall]) -> Result<Self> {
-        let (selection, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
-        let disks = Usage::ranked(&selection, stalls)?;
+        let (scan, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
+        let disks = Usage::ranked(&scan, stalls)?;
         if disks.len() > MAX_DISKS {
             notes.push(format!(
                 "These disks have no charts of their own, so choose them with --disk: {}.",
@@ -89,31 +89,30 @@ impl Charts {
         }
         let all = (disks.len() != 1).then_some(None);
         let subjects = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
-        let subjects = subjects.map(|disk| PanelFilter::new(&selection, disk, &mut notes));
+        let subjects = subjects.map(|disk| PanelFilter::new(&scan, disk, &mut notes));
         let subjects = subjects.collect::<Result<Vec<_>>>()?;
-        Self::read(&selection, &subjects, tape.fullest_part(), stalls, notes)
+        Self::read(&scan, &subjects, tape.fullest_part(), stalls, notes)
     }
 
     /// One panel, of all disks.
     fn overall(tape: &Tape, filters: &Filters, part: Part) -> Result<Self> {
-        let (selection, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
-        let subject = PanelFilter::new(&selection, None, &mut notes)?;
-        Self::read(&selection, &[subject], part, &[], notes)
+        let (scan, mut notes) = (BlockScan::new(tape, filters)?, Vec::new());
+        let subject = PanelFilter::new(&scan, None, &mut notes)?;
+        Self::read(&scan, &[subject], part, &[], notes)
     }
 
     fn read(
-        selection: &BlockScan,
+        scan: &BlockScan,
         subjects: &[PanelFilter],
         part: Part,
         stalls: &[Stall],
         mut notes: Vec<String>,
     ) -> Result<Self> {
-        let (tape, coverage) = (selection.tape, Coverage::from_selection(selection)?);
+        let (tape, coverage) = (scan.tape, Coverage::from_scan(scan)?);
         let grid = Grid::new(coverage.window.clone(), COLUMNS);
-        let together = if selection.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
+        let together = if scan.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
         let start = |subject| (Plotting::new(subject, &grid), Tails::new(subject));
-        let all =
-            selection.fold(&columns(subjects), || Each::new(part, subjects.iter().map(start)))?;
+        let all = scan.fold(&columns(subjects), || Each::new(part, subjects.iter().map(start)))?;
 
         let panel = |(subject, (plotting, tails)): (&PanelFilter, (Plotting, Tails))| {
             let disk = subject.disk;
@@ -133,7 +132,7 @@ impl Charts {
             }
         };
         let mut panels = Vec::from_iter(subjects.iter().zip(all.folds).map(panel));
-        for (index, close_up) in close_ups(selection, &coverage, subjects, stalls)? {
+        for (index, close_up) in close_ups(scan, &coverage, subjects, stalls)? {
             panels[index].close_ups.push(close_up);
         }
         if let earlier @ 1.. = panels[0].timeline.earlier.ios {
@@ -158,7 +157,7 @@ fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
 
 /// Finer timelines around the worst stalls, each with the index of its panel.
 fn close_ups(
-    selection: &BlockScan,
+    scan: &BlockScan,
     coverage: &Coverage,
     subjects: &[PanelFilter],
     stalls: &[Stall],
@@ -170,9 +169,9 @@ fn close_ups(
         wanted.extend((0..subjects.len()).filter(shows).map(|index| (index, grid.clone())));
     }
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span.clone()));
-    let all = selection.fold_during(&spans, &columns(subjects), || {
+    let all = scan.fold_during(&spans, &columns(subjects), || {
         let folds = wanted.iter().map(|(index, grid)| Plotting::close_up(&subjects[*index], grid));
-        Each::new(selection.tape.fullest_part(), folds)
+        Each::new(scan.tape.fullest_part(), folds)
     })?;
     let finished = wanted.iter().zip(all.folds).map(|((index, _), plotting)| {
         (*index, plotting.finish(&coverage.observed(subjects[*index].disk)))

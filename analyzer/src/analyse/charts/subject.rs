@@ -25,21 +25,13 @@ pub struct Bands {
 }
 
 impl PanelFilter {
-    pub fn new(
-        selection: &BlockScan,
-        disk: Option<&Usage>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
+    pub fn new(scan: &BlockScan, disk: Option<&Usage>, notes: &mut Vec<String>) -> Result<Self> {
         let keys = Vec::from_iter(disk.map(|_| Key::Disk));
         Ok(Self {
             disk: disk.map(|usage| usage.disk),
             bands: disk.and_then(Usage::bands),
-            callers: LayerFilter::choose(selection, &keys, notes)?,
-            commands: LayerFilter::choose(
-                selection,
-                &[keys, vec![Key::Op]].concat(),
-                &mut Vec::new(),
-            )?,
+            callers: LayerFilter::choose(scan, &keys, notes)?,
+            commands: LayerFilter::choose(scan, &[keys, vec![Key::Op]].concat(), &mut Vec::new())?,
         })
     }
 

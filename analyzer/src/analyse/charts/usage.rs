@@ -22,9 +22,9 @@ pub struct Usage {
 
 impl Usage {
     /// Each disk's usage: the disks with the worst of `stalls` first, then by their requests' time.
-    pub fn ranked(selection: &BlockScan, stalls: &[Stall]) -> Result<Vec<Self>> {
+    pub fn ranked(scan: &BlockScan, stalls: &[Stall]) -> Result<Vec<Self>> {
         let columns = [Part::Total.columns(), &["disk", "sector", "bytes"]].concat();
-        let mut disks = Vec::from_iter(selection.fold(&columns, Usages::default)?.0.into_values());
+        let mut disks = Vec::from_iter(scan.fold(&columns, Usages::default)?.0.into_values());
         disks.sort_by_cached_key(|usage| {
             let worst = stalls.iter().position(|stall| stall.disk == usage.disk);
             (worst.unwrap_or(usize::MAX), Reverse((usage.time_ns, usage.ios)), usage.disk)

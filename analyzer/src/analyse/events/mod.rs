@@ -68,7 +68,7 @@ pub struct Events<'a> {
     #[serde(skip)]
     pub fleet: Fleet<'a>,
     #[serde(skip)]
-    selections: Vec<BlockScan<'a>>,
+    scans: Vec<BlockScan<'a>>,
     #[serde(skip)]
     options: &'a Options,
     /// With a limit, the rows themselves.
@@ -86,7 +86,7 @@ pub fn analyse<'a>(
     options: &'a Options,
 ) -> Result<Answer<Events<'a>>> {
     let mut notes = Vec::new();
-    let selections = fleet_scan::selections(fleet, filters, &mut notes)?;
+    let scans = fleet_scan::scans(fleet, filters, &mut notes)?;
     if options.sort == Order::Time {
         fleet.require_one_clock()?;
     }
@@ -96,10 +96,10 @@ pub fn analyse<'a>(
     let limit = options.limit.or((options.sort != Order::Time).then_some(RANKED_BY_DEFAULT));
     let start = || First::new(options, limit.unwrap_or(0));
     let (mut found, mut stack_ids) = (start(), Vec::new());
-    for selection in &selections {
-        let mut own = selection.fold(&options.columns(), start)?;
+    for scan in &scans {
+        let mut own = scan.fold(&options.columns(), start)?;
         if own.matches == 0 {
-            notes.extend(fleet.about(selection.tape, [why_none(selection, options)?]));
+            notes.extend(fleet.about(scan.tape, [why_none(scan, options)?]));
         }
         stack_ids.push(std::mem::take(&mut own.stacks));
         found.merge(own);
@@ -121,18 +121,18 @@ pub fn analyse<'a>(
     }
     let recording = fleet
         .completeness(|source| source == BLOCK.name || (options.stacks && source == STACKS.name))?;
-    let view = Events { matches, fleet, selections, options, first, stacks };
+    let view = Events { matches, fleet, scans, options, first, stacks };
     Ok(Answer { recording, view, notes })
 }
 
-fn why_none(selection: &BlockScan, options: &Options) -> Result<String> {
+fn why_none(scan: &BlockScan, options: &Options) -> Result<String> {
     let everything = Options { slower: None, larger: None, errors: false, ..options.clone() };
-    match selection.fold(&[], || First::new(&everything, 0))?.matches {
-        all @ 1.. if !selection.tape.is_resumed => Ok(format!(
+    match scan.fold(&[], || First::new(&everything, 0))?.matches {
+        all @ 1.. if !scan.tape.is_resumed => Ok(format!(
             "Of {}, none meets --slower, --larger or --errors as given.",
             counted(all, "I/O")
         )),
-        _ => selection.explain_emptiness(),
+        _ => scan.explain_emptiness(),
     }
 }
 
@@ -162,7 +162,7 @@ impl Events<'_> {
             return visit(first);
         }
         let keep = |io: &Io, kept: &mut Vec<Io>| kept.extend(self.options.admits(io).then_some(io));
-        let outcome = Ordered::together(&self.selections, &self.options.columns())
+        let outcome = Ordered::together(&self.scans, &self.options.columns())
             .without_progress()
             .visit(keep, visit);
         // Starting afresh without the damaged segment would print rows twice.

@@ -20,17 +20,17 @@ struct StackWeights<'a> {
 }
 
 pub(super) fn weigh(tape: &Tape, filters: &Filters, weight: Weight) -> Result<Answer<Sums>> {
-    let selection = BlockScan::new(tape, filters)?;
-    let mut notes = selection.notes.clone();
-    let scope = &LayerFilter::choose(&selection, &[Key::Comm], &mut notes)?;
+    let scan = BlockScan::new(tape, filters)?;
+    let mut notes = scan.notes.clone();
+    let scope = &LayerFilter::choose(&scan, &[Key::Comm], &mut notes)?;
     let mut columns = [&["comm", "stack", "bytes"], Part::Total.columns()].concat();
     columns.extend(scope.columns());
     let no_task = Name::new("[no task]");
     let start =
         || StackWeights { scope, weight, no_task, sums: Sums::default(), ios: 0, inexact: 0 };
-    let StackWeights { sums, ios, inexact, .. } = selection.fold(&columns, start)?;
+    let StackWeights { sums, ios, inexact, .. } = scan.fold(&columns, start)?;
     if ios == 0 {
-        notes.push(selection.explain_emptiness()?);
+        notes.push(scan.explain_emptiness()?);
     } else if sums.0.is_empty() {
         notes.push(format!("The {} had no weight: try --weight count.", counted(ios, "I/O")));
     }

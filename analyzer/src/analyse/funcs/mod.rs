@@ -98,19 +98,19 @@ pub fn analyse(
         let name = call.detail.function.as_str();
         options.function.is_empty() || options.function.iter().any(|text| name.contains(text))
     };
-    let spreads: Vec<GroupStats<Group, Endings>> = group_stats::by(&calls, |call| {
+    let all_stats: Vec<GroupStats<Group, Endings>> = group_stats::by(&calls, |call| {
         is_chosen(call)
             .then(|| (interval_of(call.time_ns), call.detail.function, call.detail.binary))
     })?;
 
     let mut notes = calls.notes.clone();
-    if spreads.is_empty() {
+    if all_stats.is_empty() {
         notes.push(explain_emptiness(tape));
     }
-    notes.extend(Endings::notes(spreads.iter().map(|spread| &spread.counter)));
+    notes.extend(Endings::notes(all_stats.iter().map(|stats| &stats.counter)));
     let slowest = slowest::find(&calls, is_chosen, options.slowest.into(), &mut notes)?;
     let mut view = Functions { intervals, has_histograms, rows: Vec::new(), slowest };
-    view.rows = spreads.iter().map(|spread| view.row(spread)).collect();
+    view.rows = all_stats.iter().map(|stats| view.row(stats)).collect();
     view.rows.extend(view.rows_for_gaps());
     view.rows.sort_by_key(|row| row.interval.as_ref().map(|interval| interval.number));
     if view.rows.iter().flat_map(|row| &row.interval).any(|interval| interval.gap) {
@@ -136,16 +136,16 @@ fn explain_emptiness(tape: &Tape) -> String {
 }
 
 impl Functions {
-    fn row(&self, spread: &GroupStats<Group, Endings>) -> Row {
-        let (number, function, binary) = spread.key;
+    fn row(&self, stats: &GroupStats<Group, Endings>) -> Row {
+        let (number, function, binary) = stats.key;
         Row {
             interval: self.intervals.as_ref().map(|all| all.nth(number, &Label::default())),
             function: Some(function),
             binary: Some(binary),
-            distribution: spread.distribution,
-            unfinished: spread.unfinished,
-            partial: spread.counter.partial(),
-            histogram: self.has_histograms.then(|| Bucket::all_of(&spread.histogram)),
+            distribution: stats.distribution,
+            unfinished: stats.unfinished,
+            partial: stats.counter.partial(),
+            histogram: self.has_histograms.then(|| Bucket::all_of(&stats.histogram)),
         }
     }
 

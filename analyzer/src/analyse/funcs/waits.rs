@@ -67,7 +67,7 @@ fn caveats(tape: &Tape, is_sampled: bool, lacks_requests: bool) -> Vec<String> {
         notes.push("Filtered block I/O cannot split a call: record without --only-slower.".into());
     } else if lacks(&OFFCPU.name) && !lacks(&BLOCK.name) {
         notes.push(
-            "Without offcpu, block I/O is the time in which the thread had a request out, whether \
+            "Without offcpu, block I/O is the time in which the thread had a request in flight, whether \
              or not it waited."
                 .into(),
         );

@@ -73,7 +73,7 @@ impl Seen {
 }
 
 /// What was seen of each futex, by lock ID. `None` has the calls whose futex could not be read.
-pub fn survey(calls: &ThreadScan<Futex>) -> Result<FxHashMap<Option<i64>, Seen>> {
+pub fn summarize(calls: &ThreadScan<Futex>) -> Result<FxHashMap<Option<i64>, Seen>> {
     let all = calls.fold(FxHashMap::<_, Seen>::default, |locks, call| {
         locks.entry(call.detail.lock).or_default().add(call);
     })?;

@@ -50,7 +50,7 @@ struct Group {
 pub fn analyse(tape: &Tape, filters: &Filters, by: &[Key]) -> Result<Answer<Futexes>> {
     let (by_lock, by_thread) = (by.contains(&Key::Lock), by.contains(&Key::Thread));
     let calls = ThreadScan::<Futex>::new(tape, filters)?;
-    let (locks, places) = (locks::survey(&calls)?, places(tape)?);
+    let (locks, places) = (locks::summarize(&calls)?, places(tape)?);
     let group = |call: &ThreadRow<Futex>| {
         Some(Group {
             kind: locks.get(&call.detail.lock)?.kind(),
@@ -62,20 +62,20 @@ pub fn analyse(tape: &Tape, filters: &Filters, by: &[Key]) -> Result<Answer<Fute
     let delays = has_sched.then(|| delays::after_wakes(&calls, group)).transpose()?;
 
     let mut rows = Vec::new();
-    for spread in group_stats::by::<_, _, Counts>(&calls, group)? {
-        let Group { thread, lock, .. } = spread.key;
+    for stats in group_stats::by::<_, _, Counts>(&calls, group)? {
+        let Group { thread, lock, .. } = stats.key;
         let seen = locks.get(&lock).filter(|_| by_lock);
         let place = lock.and_then(|lock| places.get(&lock));
         let label = seen.map(|seen| LockLabel::new(seen, place.copied().unwrap_or_default()));
         let user = thread.or(seen.and_then(|seen| Some(seen.first?.0))).unwrap_or_default();
-        let delay_ns = delays.as_ref().map(|all| all.get(&spread.key).copied().unwrap_or(0));
+        let delay_ns = delays.as_ref().map(|all| all.get(&stats.key).copied().unwrap_or(0));
         rows.push(Row {
             lock: label,
             pid: user.pid,
             tid: thread.map(|thread| thread.tid),
             comm: user.comm,
-            run_queue_ns: delay_ns.filter(|_| spread.distribution.count > 0),
-            ..Row::new(spread.key.kind, spread.distribution, &spread.counter)
+            run_queue_ns: delay_ns.filter(|_| stats.distribution.count > 0),
+            ..Row::new(stats.key.kind, stats.distribution, &stats.counter)
         });
     }
     rows.sort_by_key(|row| {

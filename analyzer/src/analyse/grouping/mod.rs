@@ -64,19 +64,19 @@ impl Group {
 
 impl<M: Measure> Grouping<M> {
     /// Runs every pass, for an analysis with no fold of its own. The tallies hold only counts.
-    pub fn run(&self, selection: &BlockScan) -> Result<Vec<Group>> {
-        self.first_pass(selection, false)?.into_search().finish(selection)
+    pub fn run(&self, scan: &BlockScan) -> Result<Vec<Group>> {
+        self.first_pass(scan, false)?.into_search().finish(scan)
     }
 
     /// Like [`Self::run`], with bytes and times in the tallies.
-    pub fn run_with_load(&self, selection: &BlockScan) -> Result<Vec<Group>> {
-        self.first_pass(selection, true)?.into_search().finish(selection)
+    pub fn run_with_load(&self, scan: &BlockScan) -> Result<Vec<Group>> {
+        self.first_pass(scan, true)?.into_search().finish(scan)
     }
 
-    fn first_pass(&self, selection: &BlockScan, tallies_load: bool) -> Result<Counts<'_, M>> {
+    fn first_pass(&self, scan: &BlockScan, tallies_load: bool) -> Result<Counts<'_, M>> {
         let mut columns = [self.columns(), vec!["error"]].concat();
         columns.extend(tallies_load.then_some("bytes"));
-        selection.fold(&columns, || Counts::new(self, tallies_load))
+        scan.fold(&columns, || Counts::new(self, tallies_load))
     }
 
     /// The columns that every pass needs. The tally also uses any others that the first pass reads.

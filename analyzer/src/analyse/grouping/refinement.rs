@@ -22,19 +22,19 @@ impl<M: Measure> GroupSearch<'_, M> {
     }
 
     pub(super) fn refinement_within<'s>(&'s self, scope: &'s LayerFilter) -> Refinement<'s, M> {
-        let probes = self.search.probes(ROOM / rayon::current_num_threads() as u64);
-        Refinement { search: self, scope, probes }
+        let buckets = self.search.buckets(ROOM / rayon::current_num_threads() as u64);
+        Refinement { search: self, scope, buckets }
     }
 
-    pub fn narrow(&mut self, probes: RefinementBuckets) -> Result<()> {
-        self.search.narrow(probes)
+    pub fn narrow(&mut self, buckets: RefinementBuckets) -> Result<()> {
+        self.search.narrow(buckets)
     }
 
     /// Runs whatever passes are still needed. The groups come in the order of their values.
-    pub fn finish(mut self, selection: &BlockScan) -> Result<Vec<Group>> {
+    pub fn finish(mut self, scan: &BlockScan) -> Result<Vec<Group>> {
         while !self.search.is_settled() {
-            let probes = selection.fold(&self.grouping.columns(), || self.refinement())?.probes;
-            self.narrow(probes)?;
+            let buckets = scan.fold(&self.grouping.columns(), || self.refinement())?.buckets;
+            self.narrow(buckets)?;
         }
         Ok(self.into_groups())
     }
@@ -52,12 +52,12 @@ impl<M: Measure> GroupSearch<'_, M> {
 pub struct Refinement<'a, M> {
     search: &'a GroupSearch<'a, M>,
     scope: &'a LayerFilter,
-    pub probes: RefinementBuckets,
+    pub buckets: RefinementBuckets,
 }
 
 impl<M: Measure> Fold for Refinement<'_, M> {
     fn add(&mut self, ios: &[Io]) {
-        if self.probes.is_empty() {
+        if self.buckets.is_empty() {
             return;
         }
         let GroupSearch { grouping, numbering, .. } = self.search;
@@ -65,13 +65,13 @@ impl<M: Measure> Fold for Refinement<'_, M> {
             let Some(number) = found.filter(|_| self.scope.admits(io)) else { continue };
             for (series, part) in (number * grouping.parts.len()..).zip(&grouping.parts) {
                 if let Some(value) = part.of(io) {
-                    self.probes.add(series, value);
+                    self.buckets.add(series, value);
                 }
             }
         }
     }
 
     fn merge(&mut self, other: Self) {
-        self.probes.merge(other.probes);
+        self.buckets.merge(other.buckets);
     }
 }

@@ -17,14 +17,14 @@ pub struct Share {
 /// Each scan has its own grouping, and the groupings differ only in their
 /// [`LayerFilter`](crate::analyse::scope::LayerFilter).
 pub fn together<M: Measure>(
-    selections: &[BlockScan],
+    scans: &[BlockScan],
     groupings: &[Grouping<M>],
     tallies_load: bool,
 ) -> Result<Vec<Group>> {
-    let members = || selections.iter().zip(groupings);
+    let members = || scans.iter().zip(groupings);
     let mut all: Option<Counts<M>> = None;
-    for (tape, (selection, grouping)) in members().enumerate() {
-        let mut counts = grouping.first_pass(selection, tallies_load)?;
+    for (tape, (scan, grouping)) in members().enumerate() {
+        let mut counts = grouping.first_pass(scan, tallies_load)?;
         counts.credit(tape);
         match &mut all {
             Some(all) => all.absorb(counts),
@@ -33,13 +33,13 @@ pub fn together<M: Measure>(
     }
     let mut search = all.context("there is no recording")?.into_search();
     while !search.search.is_settled() {
-        let mut passes = members().map(|(selection, grouping)| {
-            selection.fold(&grouping.columns(), || search.refinement_within(&grouping.scope))
+        let mut passes = members().map(|(scan, grouping)| {
+            scan.fold(&grouping.columns(), || search.refinement_within(&grouping.scope))
         });
         let mut all = passes.next().context("there is no recording")??;
         passes.try_for_each(|pass| pass.map(|pass| all.merge(pass)))?;
-        let probes = all.probes;
-        search.narrow(probes)?;
+        let buckets = all.buckets;
+        search.narrow(buckets)?;
     }
     Ok(search.into_groups())
 }

@@ -12,16 +12,16 @@ impl RefinementBuckets {
     }
 
     pub fn add(&mut self, series: usize, value: u64) {
-        for probe in &mut self.0[series] {
-            if (probe.low..=probe.high).contains(&value) {
-                return probe.add(value);
+        for bucket in &mut self.0[series] {
+            if (bucket.low..=bucket.high).contains(&value) {
+                return bucket.add(value);
             }
         }
     }
 
     pub fn merge(&mut self, other: Self) {
         let others = other.0.into_iter().flatten();
-        self.0.iter_mut().flatten().zip(others).for_each(|(probe, other)| probe.merge(other));
+        self.0.iter_mut().flatten().zip(others).for_each(|(bucket, other)| bucket.merge(other));
     }
 }
 

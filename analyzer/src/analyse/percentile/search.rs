@@ -41,7 +41,7 @@ impl Search {
 
     /// Buckets for the next pass, of about `room` cells in all. The brackets that need the fewest
     /// cells are served first, and the others share the rest.
-    pub fn probes(&self, mut room: u64) -> RefinementBuckets {
+    pub fn buckets(&self, mut room: u64) -> RefinementBuckets {
         let mut open = Vec::new();
         for (index, series) in self.0.iter().enumerate() {
             let brackets = series.brackets.iter().filter(|bracket| !bracket.is_settled());
@@ -50,20 +50,20 @@ impl Search {
         open.dedup_by_key(|(index, bracket)| (*index, bracket.low));
         open.sort_by_key(|(_, bracket)| RefinementBucket::need(bracket));
 
-        let mut probes = vec![Vec::new(); self.0.len()];
+        let mut buckets = vec![Vec::new(); self.0.len()];
         for (served, (index, bracket)) in open.iter().enumerate() {
             let share = (room / (open.len() - served) as u64).max(MIN_ROOM);
             room = room.saturating_sub(share.min(RefinementBucket::need(bracket)));
-            probes[*index].push(RefinementBucket::new(bracket, share));
+            buckets[*index].push(RefinementBucket::new(bracket, share));
         }
-        RefinementBuckets(probes)
+        RefinementBuckets(buckets)
     }
 
-    pub fn narrow(&mut self, probes: RefinementBuckets) -> Result<()> {
-        for (series, mut probes) in self.0.iter_mut().zip(probes.0) {
+    pub fn narrow(&mut self, buckets: RefinementBuckets) -> Result<()> {
+        for (series, mut buckets) in self.0.iter_mut().zip(buckets.0) {
             for bracket in series.brackets.iter_mut().filter(|bracket| !bracket.is_settled()) {
-                let probe = probes.iter_mut().find(|probe| probe.low == bracket.low);
-                *bracket = (probe.and_then(|probe| probe.narrow(bracket)))
+                let bucket = buckets.iter_mut().find(|bucket| bucket.low == bracket.low);
+                *bracket = (bucket.and_then(|bucket| bucket.narrow(bracket)))
                     .context("the recording's files changed while they were being read")?;
             }
         }

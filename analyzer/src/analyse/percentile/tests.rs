@@ -17,15 +17,15 @@ fn select(series: &[Vec<u64>], room: u64) -> (Vec<Distribution>, usize) {
     }));
     let mut passes = 0;
     while !search.is_settled() {
-        let mut halves = [search.probes(room), search.probes(room)];
+        let mut halves = [search.buckets(room), search.buckets(room)];
         for (index, values) in series.iter().enumerate() {
             values.iter().enumerate().for_each(|(at, value)| halves[at % 2].add(index, *value));
         }
-        let [mut probes, other] = halves;
-        probes.merge(other);
-        let cells: usize = probes.0.iter().flatten().map(|probe| probe.cells.len()).sum();
+        let [mut buckets, other] = halves;
+        buckets.merge(other);
+        let cells: usize = buckets.0.iter().flatten().map(|bucket| bucket.cells.len()).sum();
         assert!(cells as u64 <= room + 16 * 5 * series.len() as u64);
-        search.narrow(probes).unwrap();
+        search.narrow(buckets).unwrap();
         passes += 1;
     }
     (search.distributions().collect(), passes)
@@ -94,9 +94,9 @@ proptest! {
         let mut search = Search::new([accumulator]);
         prop_assert!(search.is_settled() || economise_at.iter().any(|at| *at < values.len()));
         while !search.is_settled() {
-            let mut probes = search.probes(1 << 20);
-            values.iter().for_each(|value| probes.add(0, *value));
-            search.narrow(probes).unwrap();
+            let mut buckets = search.buckets(1 << 20);
+            values.iter().for_each(|value| buckets.add(0, *value));
+            search.narrow(buckets).unwrap();
         }
         prop_assert_eq!(search.distributions().next(), Some(by_sorting(&values)));
     }
@@ -123,7 +123,7 @@ fn values_that_change_between_passes_are_an_error() {
     let mut accumulator = QuantileAccumulator::default();
     (0..1_000).for_each(|value| accumulator.add(value * 1_000));
     let mut search = Search::new([accumulator]);
-    let saw_nothing = search.probes(1 << 20);
+    let saw_nothing = search.buckets(1 << 20);
     assert!(search.narrow(saw_nothing).is_err());
 }
 

@@ -48,14 +48,14 @@ fn is_short_for(typed: &str, name: &str) -> bool {
 
 fn near(typed: &str, names: &[Name]) -> Vec<Name> {
     let typed = typed.to_lowercase();
-    let likeness = |name: &Name| {
+    let similarity = |name: &Name| {
         let name = name.as_str().to_lowercase();
         let words = name.split([':', '(', '<']).chain([name.as_str()]);
         let floor = if name.contains(&typed) { NEAR } else { 0.0 };
         words.map(|word| strsim::jaro_winkler(&typed, word)).fold(floor, f64::max)
     };
-    let mut scored = Vec::from_iter(names.iter().map(|name| (likeness(name), *name)));
-    scored.retain(|(likeness, _)| *likeness >= NEAR);
+    let mut scored = Vec::from_iter(names.iter().map(|name| (similarity(name), *name)));
+    scored.retain(|(similarity, _)| *similarity >= NEAR);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     scored.into_iter().take(MAX_SUGGESTED).map(|(_, name)| name).collect()
 }

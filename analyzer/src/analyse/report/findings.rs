@@ -128,7 +128,7 @@ fn tell(worst: &Stall, times: u64) -> String {
 fn unseen(disk: &Disk, commands: &Commands) -> Option<Finding> {
     (disk.in_flight_unseen > 0).then(|| {
         let text = format!(
-            "{}: I/O hung. At the end the disk stood still, and the kernel counted {} out whose \
+            "{}: I/O hung. At the end the disk stood still, and the kernel counted {} in flight whose \
              start was not recorded, so nothing more is known.",
             units::disk(&disk.name, disk.alias.as_deref()),
             counted(disk.in_flight_unseen, "request"),

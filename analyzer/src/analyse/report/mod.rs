@@ -84,9 +84,9 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
     if !tape.tables().contains_key(BLOCK.name) {
         return sources::without_block(tape, filters);
     }
-    let selection = BlockScan::new(tape, filters)?;
-    let mut notes = selection.notes.clone();
-    let mut scope = |keys: &[Key]| LayerFilter::choose(&selection, keys, &mut notes);
+    let scan = BlockScan::new(tape, filters)?;
+    let mut notes = scan.notes.clone();
+    let mut scope = |keys: &[Key]| LayerFilter::choose(&scan, keys, &mut notes);
     let (once, by_comm, by_disk) = (scope(&[])?, scope(&[Key::Comm])?, scope(&[Key::Disk])?);
     let keys = vec![Key::Disk, Key::Op];
     let grouping = Grouping { scope: scope(&keys)?, keys, parts: disk_ops::PARTS.into() };
@@ -94,19 +94,20 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
 
     let mut columns = grouping.columns();
     columns.extend(FIRST_PASS_COLUMNS.into_iter().chain(once.columns()).chain(by_comm.columns()));
-    let survey = StallDetector::new(&selection, None)?;
-    let (((counts, slowest), submitters), norms) = survey.learn_norms(&columns, || {
+    let detector = StallDetector::new(&scan, None)?;
+    let (((counts, slowest), submitters), baseline) = detector.learn_baseline(&columns, || {
         let sums = Submitters::new(&once, &by_comm, recorder, tape.fullest_part());
         ((grouping.counts(), Slowest::new(&by_disk)), sums)
     })?;
 
     let mut search = counts.into_search();
-    let (refinement, stalls) = survey.find(&norms, &grouping.columns(), || search.refinement())?;
-    let probes = refinement.probes;
-    search.narrow(probes)?;
-    let groups = search.finish(&selection)?;
+    let (refinement, stalls) =
+        detector.find(&baseline, &grouping.columns(), || search.refinement())?;
+    let buckets = refinement.buckets;
+    search.narrow(buckets)?;
+    let groups = search.finish(&scan)?;
 
-    let covered_ns = selection.covered_ns();
+    let covered_ns = scan.covered_ns();
     let mut report = Report {
         covered_ns,
         totals: Some(Load::new(&submitters.totals(), covered_ns, tape)),
@@ -114,16 +115,16 @@ pub fn analyse(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         errors: disk_ops::failures(&groups),
         comms: submitters.ranked(),
         slowest: slowest.requests(recorder),
-        ..Report::new(tape, &selection.filter.window)
+        ..Report::new(tape, &scan.filter.window)
     };
     let recording = Completeness::from_tape(tape, |source| source == BLOCK.name)?;
     let context = HostTimeline::read(tape)?;
     report.findings = findings::worst_first(&report, &stalls, &context, &recording, tape);
-    report.system = sources::citations(&report, &context);
+    report.system = sources::host_evidence(&report, &context);
     report.stalls = stalls.worst_first().into_iter().cloned().collect();
     notes.extend(caveats(&report, tape));
     if report.rows.is_empty() {
-        notes.push(selection.explain_emptiness()?);
+        notes.push(scan.explain_emptiness()?);
     }
     Ok(Answer { recording, view: report, notes })
 }

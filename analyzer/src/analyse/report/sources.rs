@@ -49,17 +49,17 @@ pub fn other_views(tape: &Tape) -> Vec<OtherView> {
 }
 
 /// What the host showed in the report's time, beyond what its findings cite.
-pub fn citations(report: &Report, context: &HostTimeline) -> Vec<HostEvidence> {
+pub fn host_evidence(report: &Report, context: &HostTimeline) -> Vec<HostEvidence> {
     let findings = || report.findings.iter();
     // Any synchronous I/O causes I/O pressure, so pressure alone adds nothing to the disks' tables.
     let wants_pressure = report.rows.is_empty()
         || findings().any(|finding| matches!(finding.kind, Kind::Queueing | Kind::Flushing));
-    let mut citations = context.during(&(report.start_ns..report.end_ns));
-    citations.retain(|citation| {
-        (wants_pressure || citation.kind != HostSignal::IoPressure)
-            && !findings().flat_map(|finding| &finding.system).any(|it| it.is_like(citation))
+    let mut host_evidence = context.during(&(report.start_ns..report.end_ns));
+    host_evidence.retain(|evidence| {
+        (wants_pressure || evidence.kind != HostSignal::IoPressure)
+            && !findings().flat_map(|finding| &finding.system).any(|it| it.is_like(evidence))
     });
-    citations
+    host_evidence
 }
 
 /// The report on a recording without `block`.
@@ -75,7 +75,7 @@ pub fn without_block(tape: &Tape, filters: &Filters) -> Result<Answer<Report>> {
         notes.extend(rates.notes);
         report.rates = Some(rates.view);
     }
-    report.system = citations(&report, &HostTimeline::read(tape)?);
+    report.system = host_evidence(&report, &HostTimeline::read(tape)?);
     let recording = Completeness::from_tape(tape, |_| true)?;
     report.findings.extend(findings::incomplete(&recording, &Commands(tape)));
     Ok(Answer { recording, view: report, notes })

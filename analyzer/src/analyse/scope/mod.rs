@@ -33,23 +33,22 @@ enum Layer {
 impl LayerFilter {
     /// The filter for sums over whatever `keys` leaves out. Says in `notes` which disks were
     /// skipped.
-    pub fn choose(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Self> {
-        let filter = &selection.filter;
+    pub fn choose(scan: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Self> {
+        let filter = &scan.filter;
         let by_submitter =
             filter.names_a_submitter() || keys.iter().any(|key| key.names_a_submitter());
-        let is_stacked =
-            selection.tape.manifest().disks.iter().any(|disk| !disk.beneath.is_empty());
+        let is_stacked = scan.tape.manifest().disks.iter().any(|disk| !disk.beneath.is_empty());
         let layer = if keys.contains(&Key::Disk) {
             Layer::Every
         } else if is_stacked && by_submitter {
-            as_submitted(selection, notes)?
+            as_submitted(scan, notes)?
         } else if filter.disks.is_empty() {
             if is_stacked {
                 notes.push("Disks are stacked, so figures over all disks count the lowest.".into());
             }
             Layer::Leaves
         } else if is_stacked {
-            lowest_chosen(selection)?
+            lowest_chosen(scan)?
         } else {
             Layer::Every
         };
@@ -91,8 +90,8 @@ pub fn disks_beneath(tape: &Tape, top: Name) -> BTreeSet<Name> {
 }
 
 /// The top layer names the real submitter: beneath dm-crypt or RAID, kernel threads submit.
-fn as_submitted(selection: &BlockScan, notes: &mut Vec<String>) -> Result<Layer> {
-    let relayed = relayed::among(&Streams::read(selection)?, selection)?;
+fn as_submitted(scan: &BlockScan, notes: &mut Vec<String>) -> Result<Layer> {
+    let relayed = relayed::among(&Streams::read(scan)?, scan)?;
     let devices = BTreeSet::from_iter(relayed.iter().map(|stream| stream.disk));
     let note = format!(
         "Disks are stacked, so figures by submitter count a volume's I/O on the volume, and not \
@@ -106,11 +105,11 @@ fn as_submitted(selection: &BlockScan, notes: &mut Vec<String>) -> Result<Layer>
 }
 
 /// Leaves out each volume whose I/O is among the selected rows of the disks beneath it.
-fn lowest_chosen(selection: &BlockScan) -> Result<Layer> {
-    let selected = Streams::read(selection)?;
-    let relayed = relayed::among(&selected, selection)?;
+fn lowest_chosen(scan: &BlockScan) -> Result<Layer> {
+    let selected = Streams::read(scan)?;
+    let relayed = relayed::among(&selected, scan)?;
     let is_repeated = |volume: &Name| {
-        let beneath = disks_beneath(selection.tape, *volume);
+        let beneath = disks_beneath(scan.tape, *volume);
         relayed.iter().any(|stream| beneath.contains(&stream.disk))
     };
     Ok(Layer::AllButDisks(selected.disks().into_iter().filter(is_repeated).collect()))

@@ -16,8 +16,8 @@ use crate::load::{BlockScan, Filters, Name, kernel_threads};
 const MAX_AMPLIFICATION: u128 = 4;
 
 /// The `selected` streams that came down from a volume with selected rows.
-pub fn among(selected: &Streams, selection: &BlockScan) -> Result<FxHashSet<Stream>> {
-    let (tape, disks) = (selection.tape, selected.disks());
+pub fn among(selected: &Streams, scan: &BlockScan) -> Result<FxHashSet<Stream>> {
+    let (tape, disks) = (scan.tape, selected.disks());
     let mut volumes_above = BTreeMap::<Name, Vec<Name>>::new();
     for &volume in &disks {
         for &disk in disks_beneath(tape, volume).intersection(&disks) {
@@ -28,7 +28,7 @@ pub fn among(selected: &Streams, selection: &BlockScan) -> Result<FxHashSet<Stre
         return Ok(FxHashSet::default());
     }
     // A filter may keep a request on one layer alone, so the layers are compared unfiltered.
-    let filter = &selection.filter;
+    let filter = &scan.filter;
     let is_narrowed =
         filter.names_a_submitter() || !filter.disks.is_empty() || !filter.ops.is_empty();
     let mut unfiltered = BlockScan::new(tape, &Filters::default())?;

@@ -47,8 +47,8 @@ pub struct Amount {
 pub struct Streams(pub FxHashMap<Stream, Amount>);
 
 impl Streams {
-    pub fn read(selection: &BlockScan) -> Result<Self> {
-        selection.fold(&[Stream::COLUMNS, &["bytes", "rwbs"]].concat(), Self::default)
+    pub fn read(scan: &BlockScan) -> Result<Self> {
+        scan.fold(&[Stream::COLUMNS, &["bytes", "rwbs"]].concat(), Self::default)
     }
 
     pub fn disks(&self) -> BTreeSet<Name> {

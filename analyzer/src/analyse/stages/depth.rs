@@ -1,4 +1,4 @@
-//! How many requests were out at once.
+//! How many requests were in flight at once.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -8,12 +8,12 @@ use crate::load::Observed;
 
 /// Counts observed time only.
 pub struct Depth {
-    /// When each request that is now out will end.
+    /// When each request that is now in flight will end.
     ends: BinaryHeap<Reverse<i64>>,
     last_end_ns: i64,
     /// The time of all requests together.
     pub request_ns: u128,
-    /// The time in which any was out.
+    /// The time in which any was in flight.
     pub busy_ns: u64,
     pub max: u64,
 }

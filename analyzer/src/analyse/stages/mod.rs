@@ -80,16 +80,16 @@ pub struct Traffic {
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<Stages>> {
     let by = key::distinct(&[&[Key::Disk], &options.by[..]].concat());
-    let selection = BlockScan::new(tape, filters)?;
-    let mut notes = selection.notes.clone();
-    let scope = LayerFilter::choose(&selection, &by, &mut notes)?;
+    let scan = BlockScan::new(tape, filters)?;
+    let mut notes = scan.notes.clone();
+    let scope = LayerFilter::choose(&scan, &by, &mut notes)?;
     let grouping = Grouping { keys: by.clone(), parts: Stage::OF_A_REQUEST.into(), scope };
-    let groups = grouping.run(&selection)?;
-    notes.extend(caveats::of_groups(&selection, &by, &groups)?);
+    let groups = grouping.run(&scan)?;
+    notes.extend(caveats::of_groups(&scan, &by, &groups)?);
     notes.extend(caveats::left_out(&groups, "total time"));
 
     let numbering = &Numbering::from_groups(&by, &groups);
-    let sums = selection.fold(&[grouping.columns(), vec!["bios"]].concat(), || Sums {
+    let sums = scan.fold(&[grouping.columns(), vec!["bios"]].concat(), || Sums {
         scope: &grouping.scope,
         numbering,
         groups: vec![Sum::default(); groups.len()],
@@ -99,8 +99,8 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         notes.push("Recording filters dropped rows, so there is no Q2Q, depth or seek.".into());
         labels.iter().map(|_| (Flow::default(), 0)).collect()
     } else {
-        notes.extend(lower_bounds(&selection, &groups));
-        flows(&selection, &grouping, numbering, &labels, &mut notes)?
+        notes.extend(lower_bounds(&scan, &groups));
+        flows(&scan, &grouping, numbering, &labels, &mut notes)?
     };
 
     let mut view = Stages { by, rows: Vec::new(), queues: Vec::new() };
@@ -123,13 +123,13 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
 
 /// Each group's flow, and for how long its disk was observed.
 fn flows(
-    selection: &BlockScan,
+    scan: &BlockScan,
     grouping: &Grouping<Stage>,
     numbering: &Numbering,
     labels: &[Label],
     notes: &mut Vec<String>,
 ) -> Result<Vec<(Flow, u64)>> {
-    let coverage = Coverage::from_selection(selection)?;
+    let coverage = Coverage::from_scan(scan)?;
     let mut disks = BTreeMap::new();
     for disk in labels.iter().map(Label::disk) {
         disks.entry(disk).or_insert_with(|| coverage.observed(disk));
@@ -139,13 +139,13 @@ fn flows(
         notes.extend(caveats::gaps(&figures, &observed.gaps(&coverage.window)));
     }
     let observed = &Vec::from_iter(labels.iter().map(|label| &disks[&label.disk()]));
-    let flows = Sweep { selection, grouping, numbering, observed }.run()?;
+    let flows = Sweep { scan, grouping, numbering, observed }.run()?;
     Ok(flows.into_iter().zip(observed.iter().map(|it| it.ns_within(&coverage.window))).collect())
 }
 
-fn lower_bounds(selection: &BlockScan, groups: &[Group]) -> impl Iterator<Item = String> {
-    let filter = &selection.filter;
-    let is_partition = |name: &Name| selection.tape.disk(name.as_str()).is_none();
+fn lower_bounds(scan: &BlockScan, groups: &[Group]) -> impl Iterator<Item = String> {
+    let filter = &scan.filter;
+    let is_partition = |name: &Name| scan.tape.disk(name.as_str()).is_none();
     let is_narrowed = filter.names_a_submitter()
         || !filter.ops.is_empty()
         || filter.disks.iter().any(is_partition);

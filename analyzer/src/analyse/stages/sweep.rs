@@ -28,7 +28,7 @@ pub struct Flow {
 }
 
 pub struct Sweep<'a> {
-    pub selection: &'a BlockScan<'a>,
+    pub scan: &'a BlockScan<'a>,
     pub grouping: &'a Grouping<Stage>,
     pub numbering: &'a Numbering,
     /// For each group.
@@ -63,9 +63,9 @@ impl Sweep<'_> {
         let mut flows = self.pass(true, |series, value| accumulators[series].add(value))?;
         let mut search = Search::new(accumulators);
         while !search.is_settled() {
-            let mut probes = search.probes(ROOM);
-            self.pass(false, |series, value| probes.add(series, value))?;
-            search.narrow(probes)?;
+            let mut buckets = search.buckets(ROOM);
+            self.pass(false, |series, value| buckets.add(series, value))?;
+            search.narrow(buckets)?;
         }
         let distributions = Vec::from_iter(search.distributions());
         for (flow, [q2q, seeks]) in flows.iter_mut().zip(distributions.as_chunks().0) {
@@ -90,7 +90,7 @@ impl Sweep<'_> {
             }
             Ok(())
         };
-        Ordered::new(self.selection, &columns).visit(|io, stays| self.stays(io, stays), follow)?;
+        Ordered::new(self.scan, &columns).visit(|io, stays| self.stays(io, stays), follow)?;
         Ok(flows)
     }
 

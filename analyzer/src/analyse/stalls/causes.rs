@@ -139,7 +139,9 @@ impl Diagnosis<'_> {
         let rest = if self.is_blind {
             "rows are missing here, so what the disk was doing is unknown".into()
         } else if let Some((low, high)) = self.sequential_run() {
-            format!("they lay in sectors {low} to {high}, so the place or the time may be at fault")
+            format!(
+                "they lay in sectors {low} to {high}, so either that region or the whole disk was slow"
+            )
         } else {
             format!(
                 "during the worst wait the device held up to {} and completed {}",

@@ -45,7 +45,7 @@ impl<'a> StallDetector<'a> {
     }
 
     /// The first pass. The caller's fold sees the chosen rows.
-    pub fn learn_norms<F: Fold>(
+    pub fn learn_baseline<F: Fold>(
         &self,
         columns: &[&str],
         start: impl Fn() -> F + Sync,
@@ -59,11 +59,11 @@ impl<'a> StallDetector<'a> {
     /// The second pass, and the reading of evidence.
     pub fn find<F: Fold>(
         &self,
-        norms: &LatencyBaseline,
+        baseline: &LatencyBaseline,
         columns: &[&str],
         start: impl Fn() -> F + Sync,
     ) -> Result<(F, Stalls)> {
-        let timeline = || Timeline::new(norms, self.chosen, self.extent.clone());
+        let timeline = || Timeline::new(baseline, self.chosen, self.extent.clone());
         let (theirs, timeline) =
             self.scan(&[columns, &TIMELINE_COLUMNS].concat(), start, timeline)?;
         let (mut slow, mut episodes) = (0, Vec::new());
@@ -71,7 +71,7 @@ impl<'a> StallDetector<'a> {
             slow += chosen_slow(&track);
             episodes.extend(episodes::find(disk, track));
         }
-        let mut rows = layers::join(self.explain(episodes, norms)?, self.chosen.tape);
+        let mut rows = layers::join(self.explain(episodes, baseline)?, self.chosen.tape);
         rows.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
         let has_times = !self.chosen.tape.lacks(MissingField::DeviceTime);
         Ok((theirs, Stalls { rows, slow, slower_ns: self.slower_ns, has_ios: true, has_times }))
@@ -80,11 +80,11 @@ impl<'a> StallDetector<'a> {
     fn explain(
         &self,
         mut episodes: Vec<Episode>,
-        norms: &LatencyBaseline,
+        baseline: &LatencyBaseline,
     ) -> Result<Vec<layers::Sighting>> {
         episodes.sort_by_key(|episode| episode.wait.start);
         let everything = BlockScan::new(self.chosen.tape, &Filters::default())?;
-        let coverage = Coverage::from_selection(&everything)?;
+        let coverage = Coverage::from_scan(&everything)?;
         let disks: BTreeSet<_> = episodes.iter().map(|episode| episode.disk).collect();
         let observed: FxHashMap<_, _> =
             disks.into_iter().map(|disk| (disk, coverage.observed(Some(disk)))).collect();
@@ -94,7 +94,7 @@ impl<'a> StallDetector<'a> {
             let outlasts_context = matches!(episode.shape, Shape::Hung { .. })
                 && episode.wait.end > self.context.filter.window.end;
             let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty() || outlasts_context;
-            Diagnosis::new(episode, overlapping, norms, is_blind).verdict()
+            Diagnosis::new(episode, overlapping, baseline, is_blind).verdict()
         })?;
         let judged = episodes.into_iter().zip(verdicts);
         Ok(judged.filter_map(|(episode, verdict)| Some((episode, verdict?))).collect())

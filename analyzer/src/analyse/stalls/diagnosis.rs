@@ -20,7 +20,7 @@ const ABNORMAL: u64 = 3;
 pub struct Diagnosis<'a> {
     pub episode: &'a Episode,
     pub overlapping: &'a OverlappingIos,
-    pub norms: &'a LatencyBaseline,
+    pub baseline: &'a LatencyBaseline,
     /// Rows are missing, so nothing shows what was at the head of the line or how deep it was.
     pub is_blind: bool,
     pub turns: Vec<HeadOfLineInterval<'a>>,
@@ -30,11 +30,11 @@ impl<'a> Diagnosis<'a> {
     pub fn new(
         episode: &'a Episode,
         overlapping: &'a OverlappingIos,
-        norms: &'a LatencyBaseline,
+        baseline: &'a LatencyBaseline,
         is_blind: bool,
     ) -> Self {
         let turns = if is_blind { Vec::new() } else { head_of_line::turns(overlapping) };
-        Self { episode, overlapping, norms, is_blind, turns }
+        Self { episode, overlapping, baseline, is_blind, turns }
     }
 
     /// The longest abnormal turn of those that `counts`, if it is enough of the wait.
@@ -48,7 +48,7 @@ impl<'a> Diagnosis<'a> {
 
     pub fn is_abnormal(&self, turn: &HeadOfLineInterval) -> bool {
         turn.whole_ns >= LONG_TURN_NS
-            && match self.norms.normal_ns(turn.head) {
+            && match self.baseline.normal_ns(turn.head) {
                 Some(normal_ns) => turn.whole_ns / ABNORMAL >= normal_ns,
                 None => !is_large(turn.head) && !is_heavy(turn.head),
             }

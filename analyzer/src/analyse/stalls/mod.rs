@@ -91,11 +91,11 @@ pub struct Victim {
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, slower_ns: Option<u64>) -> Result<Answer<Stalls>> {
-    let selection = BlockScan::new(tape, filters)?;
-    let mut notes = selection.notes.clone();
-    let survey = StallDetector::new(&selection, slower_ns)?;
-    let (Any(has_ios), norms) = survey.learn_norms(&[], Any::default)?;
-    let (_, mut found) = survey.find(&norms, &[], Any::default)?;
+    let scan = BlockScan::new(tape, filters)?;
+    let mut notes = scan.notes.clone();
+    let detector = StallDetector::new(&scan, slower_ns)?;
+    let (Any(has_ios), baseline) = detector.learn_baseline(&[], Any::default)?;
+    let (_, mut found) = detector.find(&baseline, &[], Any::default)?;
     if ThreadScan::<Sleep>::is_recorded(tape) {
         notes.extend(blocked::find(tape, &mut found.rows, found.slower_ns)?);
     }
@@ -106,7 +106,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, slower_ns: Option<u64>) -> Result
         }
     }
     if !has_ios {
-        notes.push(selection.explain_emptiness()?);
+        notes.push(scan.explain_emptiness()?);
     }
     let recording = Completeness::from_tape(tape, |source| source == BLOCK.name)?;
     Ok(Answer { recording, view: Stalls { has_ios, ..found }, notes })

@@ -33,7 +33,7 @@ const ROWS_PER_SCAN: u64 = 1 << 18;
 /// Allows for the requests that were already out when a wait began.
 const USUAL_DEPTH: u64 = 32;
 
-/// Every request on the disk that was out at some time in `window`.
+/// Every request on the disk that was in flight at some time in `window`.
 #[derive(Clone)]
 pub struct OverlappingIos {
     pub window: Range<i64>,

@@ -17,7 +17,7 @@ const MAX_BINS: u64 = 1 << 19;
 const MIN_BINS: u64 = 1 << 10;
 
 pub struct Timeline<'a> {
-    norms: &'a LatencyBaseline,
+    baseline: &'a LatencyBaseline,
     /// Its filters choose the victims.
     chosen: &'a BlockScan<'a>,
     grid: Grid,
@@ -74,10 +74,16 @@ impl Bin {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(norms: &'a LatencyBaseline, chosen: &'a BlockScan, extent: Range<i64>) -> Self {
+    pub fn new(baseline: &'a LatencyBaseline, chosen: &'a BlockScan, extent: Range<i64>) -> Self {
         let disks = chosen.tape.manifest().disks.len().max(1) as u64;
         let grid = Grid::new(extent, (MAX_BINS / disks).max(MIN_BINS));
-        Self { norms, chosen, grid, bins: FxHashMap::default(), unfinished: FxHashMap::default() }
+        Self {
+            baseline,
+            chosen,
+            grid,
+            bins: FxHashMap::default(),
+            unfinished: FxHashMap::default(),
+        }
     }
 
     pub fn into_tracks(self) -> BTreeMap<Name, Track> {
@@ -107,17 +113,17 @@ impl<'a> Timeline<'a> {
 
 impl Fold for Timeline<'_> {
     fn add(&mut self, ios: &[Io]) {
-        let (norms, grid) = (self.norms, self.grid.clone());
+        let (baseline, grid) = (self.baseline, self.grid.clone());
         let place = |io: &Io| (io.disk, grid.cell(io.time_ns));
         let mut slow = Vec::new();
         for run in ios.chunk_by(|a, b| place(a) == place(b)) {
             let mut bin = Bin::default();
             // The device's flush command is out on behalf of callers that have rows of their own.
             for io in run.iter().filter(|io| !io.is_device_flush()) {
-                let is_slow = io.progress != RowState::Unknown && norms.is_slow(io);
+                let is_slow = io.progress != RowState::Unknown && baseline.is_slow(io);
                 if is_slow {
                     slow.push(*io);
-                    let summary = Slow::from_io(io, norms.normal_ns(io));
+                    let summary = Slow::from_io(io, baseline.normal_ns(io));
                     match io.is_unfinished() {
                         true => self.note_unfinished(io.disk, summary),
                         false => bin.note_slow(summary),
@@ -139,7 +145,7 @@ impl Fold for Timeline<'_> {
         self.chosen.filter.apply(&mut slow);
         for io in &slow {
             if let Some(summary) = self.summary_with(io) {
-                summary.choose(io, norms.normal_ns(io));
+                summary.choose(io, baseline.normal_ns(io));
             }
         }
     }

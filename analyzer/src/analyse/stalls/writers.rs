@@ -18,7 +18,7 @@ impl Diagnosis<'_> {
         let first = theirs.iter().min_by_key(|io| (io.time_ns, io.op, io.pid, io.cgroup))?;
         let is_victim = |io: &Io| {
             let is_another_task = io.comm != culprit || (io.pid != first.pid && !is_heavy(io));
-            is_another_task && !io.is_device_flush() && self.norms.is_slow(io)
+            is_another_task && !io.is_device_flush() && self.baseline.is_slow(io)
         };
         if !self.overlapping.ios.iter().any(is_victim) {
             return None;

@@ -19,7 +19,7 @@ const BURST_BYTES: f64 = (64 << 20) as f64;
 const VM: &str = "vmstat";
 
 pub struct Seen {
-    pub sign: HostSignal,
+    pub signal: HostSignal,
     /// Larger is worse.
     pub size: f64,
     /// A sentence without its time and its full stop.
@@ -35,12 +35,12 @@ pub fn wants(file: &str, counter: &str) -> bool {
 }
 
 fn seen(
-    sign: HostSignal,
+    signal: HostSignal,
     size: Option<f64>,
     least: f64,
     clause: impl Fn(f64) -> String,
 ) -> Option<Seen> {
-    size.filter(|size| *size >= least).map(|size| Seen { sign, size, clause: clause(size) })
+    size.filter(|size| *size >= least).map(|size| Seen { signal, size, clause: clause(size) })
 }
 
 fn bytes(bytes: f64) -> String {
@@ -52,15 +52,15 @@ fn percent(percent: f64) -> String {
 }
 
 /// How fast pages were dirtied or written back, for the two signals that count only in a burst.
-pub fn page_rate(host: &Sums, sign: HostSignal) -> Option<f64> {
+pub fn page_rate(host: &Sums, signal: HostSignal) -> Option<f64> {
     host.in_bytes(
-        host.rate(VM, if sign == HostSignal::DirtyBurst { "nr_dirtied" } else { "nr_written" }),
+        host.rate(VM, if signal == HostSignal::DirtyBurst { "nr_dirtied" } else { "nr_written" }),
     )
 }
 
 pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
-    let waiting = |sign, file, least, what| {
-        seen(sign, pressure(host, file, "some"), least, |some| {
+    let waiting = |signal, file, least, what| {
+        seen(signal, pressure(host, file, "some"), least, |some| {
             let full = pressure(host, file, "full").map(percent);
             let full = full.map(|full| format!(", and no other task ran for {full}"));
             format!(
@@ -70,9 +70,11 @@ pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
             )
         })
     };
-    let burst = |sign, counter, what| {
+    let burst = |signal, counter, what| {
         let moved = host.in_bytes(host.growth(VM, counter)).filter(|it| *it >= BURST_BYTES)?;
-        seen(sign, page_rate(host, sign), 0.0, |_| format!("A burst of {} {what}", bytes(moved)))
+        seen(signal, page_rate(host, signal), 0.0, |_| {
+            format!("A burst of {} {what}", bytes(moved))
+        })
     };
     let signs = [
         waiting(HostSignal::IoPressure, "pressure/io", IO_PRESSURE_PERCENT, "I/O"),

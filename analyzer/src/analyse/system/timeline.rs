@@ -31,8 +31,8 @@ struct SignalSample {
 
 impl HostTimeline {
     pub fn read(tape: &Tape) -> Result<Self> {
-        let (mut sightings, scale) = (Vec::new(), super::scale(tape));
-        let mut page_rates = BURSTS.map(|sign| (sign, Vec::new()));
+        let (mut samples, scale) = (Vec::new(), super::scale(tape));
+        let mut page_rates = BURSTS.map(|signal| (signal, Vec::new()));
         let readings = Readings::new(tape, &Filters::default(), &mut Vec::new())?;
         readings.counters(signals::wants, |step| {
             if step.length_ns() < MIN_STEP_NS {
@@ -48,31 +48,31 @@ impl HostTimeline {
                     .add(step, subject, values);
             }
             for (object, sums) in objects {
-                let sighting = |seen| SignalSample { span: step.span.clone(), object, seen };
+                let sample = |seen| SignalSample { span: step.span.clone(), object, seen };
                 match object.cgroup {
-                    Some(cgroup) => sightings.extend(
-                        signals::of_cgroup(&sums, cgroup, object.device).into_iter().map(sighting),
+                    Some(cgroup) => samples.extend(
+                        signals::of_cgroup(&sums, cgroup, object.device).into_iter().map(sample),
                     ),
-                    None => sightings.extend(signals::of_host(&sums).map(sighting)),
+                    None => samples.extend(signals::of_host(&sums).map(sample)),
                 }
-                for (sign, rates) in &mut page_rates {
-                    rates.extend(signals::page_rate(&sums, *sign));
+                for (signal, rates) in &mut page_rates {
+                    rates.extend(signals::page_rate(&sums, *signal));
                 }
             }
             Ok(())
         })?;
-        for (sign, rates) in page_rates {
+        for (signal, rates) in page_rates {
             let least = BURST_FACTOR * quiet(rates);
-            sightings.retain(|it| it.seen.sign != sign || it.seen.size >= least);
+            samples.retain(|it| it.seen.signal != signal || it.seen.size >= least);
         }
-        Ok(Self(sightings))
+        Ok(Self(samples))
     }
 
     /// The evidence for each signal, cgroup and disk, from its worst step that overlaps `span`.
     pub fn during(&self, span: &Range<i64>) -> Vec<HostEvidence> {
         let mut alike = BTreeMap::<_, (&SignalSample, u64)>::new();
         for one in self.0.iter().filter(|it| it.span.start < span.end && it.span.end > span.start) {
-            let (worst, seen_ns) = alike.entry((one.seen.sign, one.object)).or_insert((one, 0));
+            let (worst, seen_ns) = alike.entry((one.seen.signal, one.object)).or_insert((one, 0));
             *seen_ns = seen_ns.saturating_add(one.span.end.abs_diff(one.span.start));
             if one.seen.size > worst.seen.size {
                 *worst = one;
@@ -98,7 +98,7 @@ impl SignalSample {
         };
         let length = units::duration(length_ns);
         HostEvidence {
-            kind: self.seen.sign,
+            kind: self.seen.signal,
             cgroup: self.object.cgroup,
             disk: self.object.device,
             start_ns: start,

@@ -28,8 +28,8 @@ pub fn findings(report: &Report) -> Markup {
                 (remainder(all.len(), MAX_FINDINGS))
             }
         }
-        @for citation in report.system.iter().take(OPEN_FINDINGS) {
-            article.finding { span.badge.plain { "Host" } p { (sentence(&citation.text)) } }
+        @for evidence in report.system.iter().take(OPEN_FINDINGS) {
+            article.finding { span.badge.plain { "Host" } p { (sentence(&evidence.text)) } }
         }
         (remainder(report.system.len(), OPEN_FINDINGS))
     }
@@ -52,7 +52,7 @@ fn finding(finding: &Finding, report: &Report) -> Markup {
         article.finding {
             span.badge.(gravity) { (word) }
             div {
-                @let cited = finding.system.iter().map(|citation| citation.text.as_str());
+                @let cited = finding.system.iter().map(|evidence| evidence.text.as_str());
                 p { (sentence(&finding.text)) }
                 @if !finding.system.is_empty() { p.note { (sentence(&Vec::from_iter(cited).join(" "))) } }
                 pre { (sentence(&finding.command)) }

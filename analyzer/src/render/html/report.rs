@@ -21,17 +21,17 @@ use crate::units::{self, count};
 const MAX_BARS: usize = 16;
 const DAY_NS: i64 = 86_400_000_000_000;
 
-pub fn report(answer: &Answer<Report>, illustrations: &HtmlData, filters: &Filters) -> String {
-    let (report, charts) = (&answer.view, illustrations.charts.as_ref());
+pub fn report(answer: &Answer<Report>, html_data: &HtmlData, filters: &Filters) -> String {
+    let (report, charts) = (&answer.view, html_data.charts.as_ref());
     let panels = Vec::from_iter(charts.iter().flat_map(|charts| &charts.panels));
     let has_clock = report.start.is_some();
-    let (flames, graphs) = sources::flames(&illustrations.flames);
-    let pressure = illustrations.pressure.as_ref();
+    let (flames, graphs) = sources::flames(&html_data.flames);
+    let pressure = html_data.pressure.as_ref();
     let data = json!({
         "length": report.end_ns.abs_diff(report.start_ns),
         "hasClock": has_clock,
         "origin": if has_clock { report.start_ns.rem_euclid(DAY_NS) } else { report.start_ns },
-        "offset": report.start_ns.abs_diff(illustrations.recording_start_ns),
+        "offset": report.start_ns.abs_diff(html_data.recording_start_ns),
         "part": charts.map(|charts| charts.part),
         "panels": tracks::panels(&panels),
         "stalls": findings::marks(&report.stalls, report.start_ns, &panels),
@@ -41,14 +41,14 @@ pub fn report(answer: &Answer<Report>, illustrations: &HtmlData, filters: &Filte
     Document {
         title: format!("iotape report: {}", host_name(report)),
         header: header(answer, filters),
-        chapters: chapters(answer, illustrations, flames),
+        chapters: chapters(answer, html_data, flames),
         data,
         script: include_str!("script/report.js"),
     }
     .draw()
 }
 
-fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -> Vec<Chapter> {
+fn chapters(answer: &Answer<Report>, html_data: &HtmlData, flames: Markup) -> Vec<Chapter> {
     let (report, mut chapters) = (&answer.view, Vec::new());
     let mut add = |id, title, body| chapters.push(Chapter { id, title, body });
     // The notes at the end of the page are not repeated under each table.
@@ -57,14 +57,14 @@ fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -
     if !report.findings.is_empty() || !report.system.is_empty() {
         add("findings", "Findings", findings::findings(report));
     }
-    if illustrations.charts.is_some() || illustrations.pressure.is_some() {
-        let pressure = illustrations.pressure.as_ref();
+    if html_data.charts.is_some() || html_data.pressure.is_some() {
+        let pressure = html_data.pressure.as_ref();
         let has_axis =
-            illustrations.charts.is_some() || pressure.is_some_and(|it| !it.steps.is_empty());
+            html_data.charts.is_some() || pressure.is_some_and(|it| !it.steps.is_empty());
         let timeline = html! {
             @if has_axis { (axis_help()) }
             #heat {} (findings::evidence(report)) #load {} #pressure {}
-            @if let Some(charts) = &illustrations.charts { (blocks::notes(&charts.notes)) }
+            @if let Some(charts) = &html_data.charts { (blocks::notes(&charts.notes)) }
             @if let Some(pressure) = pressure { (notes(&pressure.notes)) }
         };
         add("timeline", "Timeline", timeline);
@@ -72,7 +72,7 @@ fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -
     if let Some(rates) = &report.rates {
         add("host", "Host", blocks::sections(&Vec::from_iter(pages::system::sections(rates))));
     }
-    if let Some(charts) = &illustrations.charts {
+    if let Some(charts) = &html_data.charts {
         if !report.stalls.is_empty() {
             add("stalls", "Stalls", findings::stall_table(report));
         }
@@ -81,9 +81,9 @@ fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -
             add("sectors", "Sectors", html! { #sector-map {} });
         }
     }
-    if !illustrations.submitters.is_empty() {
+    if !html_data.submitters.is_empty() {
         let tables = html! {
-            @for top in &illustrations.submitters {
+            @for top in &html_data.submitters {
                 h3 { "By " (top.view.by[0].as_str()) }
                 (blocks::untitled(top.view.page())) (notes(&top.notes))
             }
@@ -94,17 +94,16 @@ fn chapters(answer: &Answer<Report>, illustrations: &HtmlData, flames: Markup) -
         let table = blocks::untitled(vec![pages::report::slowest(&report.slowest)]);
         add("slowest", "Slowest I/Os", table);
     }
-    if !illustrations.flames.is_empty() {
+    if !html_data.flames.is_empty() {
         add("flames", "Flames", flames);
     }
-    if let Some(locks) = &illustrations.locks {
+    if let Some(locks) = &html_data.locks {
         add("locks", "Locks", sources::view(locks));
     }
-    if let Some(functions) = &illustrations.functions {
+    if let Some(functions) = &html_data.functions {
         add("functions", "Functions", sources::view(functions));
     }
-    let mut closing =
-        vec![illustrations.notes.iter().fold(printer::caveats(answer), Section::text)];
+    let mut closing = vec![html_data.notes.iter().fold(printer::caveats(answer), Section::text)];
     closing.extend(
         (!report.other_views.is_empty()).then(|| pages::report::other_views(&report.other_views)),
     );

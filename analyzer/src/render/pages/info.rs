@@ -148,7 +148,7 @@ fn reconciliations(rows: &[DiskCounts]) -> Option<Section> {
         .numbers("lost", rows, |row| count(row.counts.lost))
         .numbers("filtered", rows, |row| count(row.counts.filtered))
         .words("difference", rows, verdict);
-    (!rows.is_empty()).then(|| Section::titled("Held against /proc/diskstats").table(table))
+    (!rows.is_empty()).then(|| Section::titled("Checked against /proc/diskstats").table(table))
 }
 
 fn tables(rows: &[TableSummary]) -> Section {

@@ -139,7 +139,7 @@ pub fn disk(rows: &[DiskOp]) -> Section {
 
 fn findings(all: &[Finding]) -> Section {
     let tell = |section: Section, finding: &Finding| {
-        let cited = first_few(&finding.system).iter().map(|citation| citation.text.as_str());
+        let cited = first_few(&finding.system).iter().map(|evidence| evidence.text.as_str());
         let sentences = Vec::from_iter([finding.text.as_str()].into_iter().chain(cited));
         section.list([sentences.join(" ")]).command(&finding.command)
     };
@@ -147,7 +147,7 @@ fn findings(all: &[Finding]) -> Section {
 }
 
 fn host(all: &[HostEvidence]) -> Section {
-    let texts = all.iter().take(FINDINGS).map(|citation| &citation.text);
+    let texts = all.iter().take(FINDINGS).map(|evidence| &evidence.text);
     Section::titled("On the host").list(texts).remainder(all, FINDINGS)
 }
 

@@ -61,7 +61,7 @@ fn account(stall: &Stall) -> Section {
     let (when, cause) = (time_of_day(stall.start_ns), <&str>::from(stall.cause));
     let title = format!("{when} on {}: {cause}", stall.label());
     let section = Section::titled(title).text(&stall.evidence).text(stall.harm());
-    let cited = stall.system.iter().flatten().take(CITED).map(|citation| &citation.text);
+    let cited = stall.system.iter().flatten().take(CITED).map(|evidence| &evidence.text);
     let section = cited.fold(section, Section::text);
     match stall.blocked.as_deref() {
         None => section,

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::request::{Place, Request};
 
 /// Limits in total and at one place, far above what a real device has in flight.
-const MOST: usize = 1 << 18;
+const MAX_PENDING: usize = 1 << 18;
 const MAX_AT_ONE_PLACE: usize = 1 << 12;
 
 /// Similar requests to one place are seldom in flight together, and then not this far apart in
@@ -40,7 +40,7 @@ impl Pending {
         let here = self.places.entry(request.place).or_default();
         let id = self.requests.insert(request);
         here.push(id);
-        self.is_crowded |= here.len() > MAX_AT_ONE_PLACE || self.requests.len() > MOST;
+        self.is_crowded |= here.len() > MAX_AT_ONE_PLACE || self.requests.len() > MAX_PENDING;
         id
     }
 

@@ -132,7 +132,7 @@ impl BlockSource {
     }
 
     /// The requests that began before `time`, are confirmed to be in flight, and pass the filters.
-    fn out_since(&mut self, time: u64) -> Result<Vec<Event>> {
+    fn in_flight_since(&mut self, time: u64) -> Result<Vec<Event>> {
         let audit = self.states.audit(&self.skel, time)?;
         let requests = self.states.requests(&self.skel, audit, time)?;
         self.keep_wanted(requests)
@@ -263,7 +263,7 @@ impl Source for BlockSource {
     fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
         let start_is_that_old = self.context.clock.now() - self.started_ns >= latency_ns;
         Ok(self.slowest_ns >= latency_ns as u64
-            || !self.out_since(self.ago(latency_ns))?.is_empty()
+            || !self.in_flight_since(self.ago(latency_ns))?.is_empty()
             || (start_is_that_old && !self.has_overflowed() && self.count_untracked()?))
     }
 
@@ -275,7 +275,7 @@ impl Source for BlockSource {
         let mut inflight = BlockSegment::new(&INFLIGHT)?;
         // After the stop, in-flight requests become `unfinished` rows of `block` instead.
         if self.stopped.is_none() {
-            for event in self.out_since(self.ago(nanos(HANGING)))? {
+            for event in self.in_flight_since(self.ago(nanos(HANGING)))? {
                 inflight.push(&event, false, &mut self.context)?;
             }
             self.count_untracked()?;

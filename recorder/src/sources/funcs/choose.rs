@@ -9,7 +9,7 @@ use super::binary::{Binary, Symbol};
 use super::names::Names;
 
 const SUGGESTIONS: usize = 5;
-const MIN_LIKENESS: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 
 pub struct Chosen<'a> {
     /// Each function's symbol and displayed name, with one entry for each address.
@@ -52,8 +52,8 @@ fn advice(binary: &Binary, all: impl Iterator<Item = Names>, typed: &str) -> Str
     if binary.imports(typed) {
         return "it calls one in a library, so name that library instead".into();
     }
-    let scored = all.map(|names| (names.likeness(typed), names.plain));
-    let mut near = Vec::from_iter(scored.filter(|(likeness, _)| *likeness >= MIN_LIKENESS));
+    let scored = all.map(|names| (names.similarity(typed), names.plain));
+    let mut near = Vec::from_iter(scored.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY));
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.len().cmp(&b.1.len())));
     let mut seen = HashSet::new();
     let near = near.iter().map(|(_, name)| name.as_str()).filter(|name| seen.insert(*name));

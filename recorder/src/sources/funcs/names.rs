@@ -45,7 +45,7 @@ impl Names {
     }
 
     /// Similarity to `typed`, from 0 to 1. A name typed without its namespace scores nearly 1.
-    pub fn likeness(&self, typed: &str) -> f64 {
+    pub fn similarity(&self, typed: &str) -> f64 {
         let typed = typed.split('(').next().unwrap_or(typed).replace('*', "").to_lowercase();
         let plain = self.plain.to_lowercase();
         let last = plain.rsplit("::").next().unwrap_or(&plain);

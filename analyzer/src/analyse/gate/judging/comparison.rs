@@ -20,13 +20,13 @@ pub struct Comparison {
 
 pub struct Comparer<'a> {
     pub runs: Sides<Vec<&'a Series>>,
-    pub likeness: Option<MixAdjustment>,
+    pub adjustment: Option<MixAdjustment>,
     pub confidence: Confidence,
 }
 
 impl Comparer<'_> {
     pub fn mix_differs(&self) -> bool {
-        self.likeness.as_ref().is_some_and(|likeness| likeness.mix_differs)
+        self.adjustment.as_ref().is_some_and(|adjustment| adjustment.mix_differs)
     }
 
     pub fn compare(&self, part: usize, metric: Metric, exact: &Sides<Vec<f64>>) -> Comparison {
@@ -35,12 +35,13 @@ impl Comparer<'_> {
         // kinds are scaled to a common median. Tails are not scaled: they should be the slowest
         // events, of whatever kind.
         let lines_up = metric == Metric::P50;
-        let likeness = self.likeness.as_ref().filter(|likeness| lines_up || likeness.mix_differs);
-        let alike = likeness.map(|likeness| {
-            self.runs.zip(&likeness.blends).map(|(side, blends)| {
+        let adjustment =
+            self.adjustment.as_ref().filter(|adjustment| lines_up || adjustment.mix_differs);
+        let alike = adjustment.map(|adjustment| {
+            self.runs.zip(&adjustment.reweights).map(|(side, reweights)| {
                 curves(side, part, |kind| match lines_up {
-                    true => blends[kind],
-                    false => Reweight { stretch: 1.0, ..blends[kind] },
+                    true => reweights[kind],
+                    false => Reweight { scale: 1.0, ..reweights[kind] },
                 })
             })
         });
@@ -72,10 +73,10 @@ impl Comparer<'_> {
     }
 }
 
-fn curves(runs: &[&Series], part: usize, blend: impl Fn(&Kind) -> Reweight) -> Vec<Curve> {
+fn curves(runs: &[&Series], part: usize, reweight: impl Fn(&Kind) -> Reweight) -> Vec<Curve> {
     let curve = |series: &&Series| {
         Curve::from_sketches(
-            series.kinds.iter().map(|(kind, sketches)| (&sketches[part], blend(kind))),
+            series.kinds.iter().map(|(kind, sketches)| (&sketches[part], reweight(kind))),
         )
     };
     runs.iter().map(curve).collect()

@@ -80,7 +80,7 @@ pub struct MixAdjustment {
     pub mix_differs: bool,
     /// The weights thin each side to the mix that both contain. The scale factors (`stretch`) bring
     /// every kind's median in the base to that of all kinds together.
-    pub blends: Sides<BTreeMap<Kind, Reweight>>,
+    pub reweights: Sides<BTreeMap<Kind, Reweight>>,
 }
 
 impl MixAdjustment {
@@ -99,17 +99,20 @@ impl MixAdjustment {
         let overall = median(classes.values().flatten());
         let stretches = classes.iter().map(|(class, own)| (*class, overall / median(own.iter())));
         let stretches = BTreeMap::from_iter(stretches);
-        let blends = |own: fn(Sides<f64>) -> f64| {
-            let blend = |class: Kind| {
+        let reweights = |own: fn(Sides<f64>) -> f64| {
+            let reweight = |class: Kind| {
                 let shares = mix.shares(&class);
                 let weight = shares.base.min(shares.new) / own(shares).max(f64::MIN_POSITIVE);
-                Reweight { weight, stretch: stretches.get(&class).copied().unwrap_or(1.0) }
+                Reweight { weight, scale: stretches.get(&class).copied().unwrap_or(1.0) }
             };
-            exact.counts.keys().map(|kind| (*kind, blend(class(kind)))).collect()
+            exact.counts.keys().map(|kind| (*kind, reweight(class(kind)))).collect()
         };
         Some(Self {
             mix_differs: mix.counts.keys().any(|class| mix.has_moved(class, WORTH_WEIGHTING)),
-            blends: Sides { base: blends(|shares| shares.base), new: blends(|shares| shares.new) },
+            reweights: Sides {
+                base: reweights(|shares| shares.base),
+                new: reweights(|shares| shares.new),
+            },
         })
     }
 }

@@ -29,7 +29,7 @@ pub fn judge(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Ve
     let (parts, runs) = (&any_series(pair).parts, pair.present());
     let fullest = parts.iter().position(|part| part.distribution.count > 0).unwrap_or(0);
     let comparer =
-        Comparer { likeness: MixAdjustment::from_runs(&runs, fullest), runs, confidence };
+        Comparer { adjustment: MixAdjustment::from_runs(&runs, fullest), runs, confidence };
     let by_metric = COMPARED.map(|metric| judge_metric(pair, metric, fullest, &comparer, policy));
     (0..parts.len()).flat_map(|part| by_metric.iter().map(move |rows| rows[part].clone())).collect()
 }

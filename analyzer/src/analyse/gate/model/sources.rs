@@ -23,6 +23,6 @@ pub fn how_to_record(source: &str) -> &'static str {
     match source {
         FUNCS => "record with --func",
         FUTEX => "record with --with futex",
-        _ => "record without --without block",
+        _ => "record with the block source on",
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 pub const BATCHES: usize = 10;
 
 /// Fewer time batches than this say too little about the noise.
-const MIN_BLOCKS: usize = 5;
+const MIN_BATCHES: usize = 5;
 
 /// A bucket is a float's exponent and the first 6 bits of its fraction: at most 1.6% wide.
 const DROPPED_BITS: u32 = 17;
@@ -48,11 +48,11 @@ pub struct Reweight {
     /// The weight of each event, at most 1.
     pub weight: f64,
     /// Multiplies each duration.
-    pub stretch: f64,
+    pub scale: f64,
 }
 
 impl Reweight {
-    pub const AS_IT_IS: Self = Self { weight: 1.0, stretch: 1.0 };
+    pub const AS_IT_IS: Self = Self { weight: 1.0, scale: 1.0 };
 }
 
 /// The cumulative distribution of some sketches.
@@ -64,12 +64,12 @@ pub struct Curve {
 impl Curve {
     pub fn from_sketches<'a>(sketches: impl Iterator<Item = (&'a Sketch, Reweight)>) -> Self {
         let mut buckets = BTreeMap::<_, [f64; BATCHES]>::new();
-        for (sketch, Reweight { weight, stretch }) in
-            sketches.filter(|(_, blend)| blend.weight > 0.0)
+        for (sketch, Reweight { weight, scale }) in
+            sketches.filter(|(_, reweight)| reweight.weight > 0.0)
         {
             // Sorted, since a sum of floats depends on the order of its terms.
             for (&(bucket, block), &count) in BTreeMap::from_iter(&sketch.0) {
-                let bucket = bucket_of((value_in(bucket, 0.5) * stretch) as f32);
+                let bucket = bucket_of((value_in(bucket, 0.5) * scale) as f32);
                 buckets.entry(bucket).or_default()[usize::from(block)] += weight * count as f64;
             }
         }
@@ -97,7 +97,7 @@ impl Curve {
     pub fn rank_variance(&self, share: f64) -> Option<(f64, f64)> {
         let sizes = self.before(self.buckets.len());
         let used = Vec::from_iter((0..BATCHES).filter(|block| sizes[*block] > 0.0));
-        if used.len() < MIN_BLOCKS {
+        if used.len() < MIN_BATCHES {
             return None;
         }
         let ((index, fraction), weight) = (self.locate(share), self.weight());

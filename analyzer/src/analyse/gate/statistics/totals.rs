@@ -12,10 +12,10 @@ pub struct TotalWithVariance {
 }
 
 impl TotalWithVariance {
-    pub fn from_bursts(lumps: impl Iterator<Item = u64>, exposure: u64) -> Self {
-        let (amount, variance) = lumps
-            .map(|lump| lump as f64)
-            .fold((0.0, 0.0), |(sum, squares), lump| (sum + lump, squares + lump * lump));
+    pub fn from_bursts(bursts: impl Iterator<Item = u64>, exposure: u64) -> Self {
+        let (amount, variance) = bursts
+            .map(|burst| burst as f64)
+            .fold((0.0, 0.0), |(sum, squares), burst| (sum + burst, squares + burst * burst));
         Self { amount, variance, exposure: exposure as f64 }
     }
 
@@ -25,7 +25,7 @@ impl TotalWithVariance {
     }
 
     /// From a count for each time batch. The variance is at least that of independent events.
-    pub fn of_blocks(counts: [u64; BATCHES], exposure: u64) -> Self {
+    pub fn from_batches(counts: [u64; BATCHES], exposure: u64) -> Self {
         let all = Self::from_bursts(counts.into_iter(), exposure);
         let blocks = BATCHES as f64;
         let variance = (all.variance - all.amount.powi(2) / blocks) * blocks / (blocks - 1.0);

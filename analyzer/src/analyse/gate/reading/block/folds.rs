@@ -20,20 +20,19 @@ pub struct Sketched {
 
 /// Returns one [`Sketched`] for each of the numbered groups.
 pub fn sketch(
-    selection: &BlockScan,
+    scan: &BlockScan,
     key_columns: &[&str],
     numbering: &Numbering,
     groups: usize,
 ) -> Result<Vec<Sketched>> {
-    let places =
-        &Places { numbering, slicing: Slicing::new(&Coverage::from_selection(selection)?.window) };
+    let places = &Places { numbering, slicing: Slicing::new(&Coverage::from_scan(scan)?.window) };
     let columns = [key_columns, &["time_ns", "state"]].concat();
-    let sliced = selection.fold(&columns, || Slices { places, counts: FxHashMap::default() })?;
+    let sliced = scan.fold(&columns, || Slices { places, counts: FxHashMap::default() })?;
     let blocks = &sliced.into_blocks(groups);
 
     let columns = [&columns, Part::Total.columns(), &["bytes", "comm", "error"]].concat();
     let empty = || (0..groups).map(|_| Sketched::default()).collect();
-    Ok(selection.fold(&columns, || Sketches { places, blocks, groups: empty() })?.groups)
+    Ok(scan.fold(&columns, || Sketches { places, blocks, groups: empty() })?.groups)
 }
 
 struct Places<'a> {

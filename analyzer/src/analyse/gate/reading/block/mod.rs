@@ -31,7 +31,7 @@ const PARTS: [(Part, Option<Cause>); 4] = [
 const ASIDE: [Op; 2] = [Op::DeviceFlush, Op::Passthrough];
 
 pub struct Reader<'a, N> {
-    selection: BlockScan<'a>,
+    scan: BlockScan<'a>,
     filters: Filters,
     /// Maps a disk's name as typed to this recording's name for it.
     local_name: N,
@@ -47,11 +47,11 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
             let ops = Op::ALL.iter().filter(|op| !ASIDE.contains(op) || stands_in(op));
             filters.op = ops.map(|op| op.as_str().into()).collect();
         }
-        Ok(Self { selection: BlockScan::new(tape, &filters)?, filters, local_name })
+        Ok(Self { scan: BlockScan::new(tape, &filters)?, filters, local_name })
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.selection.notes.clone()
+        self.scan.notes.clone()
     }
 
     pub fn series(
@@ -59,19 +59,19 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         keys: &[Key],
         notes: &mut Vec<String>,
     ) -> Result<BTreeMap<SeriesKey, Series>> {
-        let tape = self.selection.tape;
+        let tape = self.scan.tape;
         for (key, lack) in [(Key::Role, MissingField::Tasks), (Key::Cgroup, MissingField::Cgroups)]
         {
             let (path, lacking) = (tape.path.display(), lack.as_str());
             let is_needed = keys.contains(&key);
             ensure!(!is_needed || !tape.lacks(lack), "--by needs {lacking}, and {path} has none");
         }
-        let groups = group(&self.selection, keys, notes)?;
-        notes.extend(caveats::of_groups(&self.selection, keys, &groups)?);
+        let groups = group(&self.scan, keys, notes)?;
+        notes.extend(caveats::of_groups(&self.scan, keys, &groups)?);
         notes.extend(caveats::left_out(&groups, "total time"));
         let columns = Vec::from_iter(keys.iter().map(|key| key.column()));
         let sketched = folds::sketch(
-            &self.selection,
+            &self.scan,
             &columns,
             &Numbering::from_groups(keys, &groups),
             groups.len(),
@@ -88,7 +88,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
                 events: group.tally.ios,
                 parts: parts.collect(),
                 kinds: sketched.kinds.into_iter().collect(),
-                errors: Some(TotalWithVariance::of_blocks(sketched.errors, group.tally.ios)),
+                errors: Some(TotalWithVariance::from_batches(sketched.errors, group.tally.ios)),
                 untimed: Untimed::default(),
             };
             (subject, series)
@@ -98,9 +98,7 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
 
     fn subject(&self, keys: &[Key], values: &[KeyValue]) -> SeriesKey {
         let name = |(key, value): (&Key, &KeyValue)| match value {
-            KeyValue::Text(name) if *key == Key::Cgroup => {
-                Some(cgroup_name(self.selection.tape, *name))
-            }
+            KeyValue::Text(name) if *key == Key::Cgroup => Some(cgroup_name(self.scan.tape, *name)),
             KeyValue::Text(name) => Some(*name),
             _ => None,
         };
@@ -113,8 +111,8 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
         &self,
         series: &BTreeMap<SeriesKey, Series>,
     ) -> Result<BTreeMap<SeriesKey, Stalled>> {
-        let stalls = stalls::analyse(self.selection.tape, &self.filters, None)?.view.rows;
-        let window = Coverage::from_selection(&self.selection)?.window;
+        let stalls = stalls::analyse(self.scan.tape, &self.filters, None)?.view.rows;
+        let window = Coverage::from_scan(&self.scan)?.window;
         let of_disk = |disk: Name| {
             let own = stalls.iter().filter(|stall| stall.is_on(disk));
             let subject = SeriesKey { table: BLOCK, keys: vec![("disk", Some(disk))] };
@@ -125,10 +123,10 @@ impl<'a, N: Fn(&str) -> String> Reader<'a, N> {
     }
 }
 
-fn group(selection: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
-    let scope = LayerFilter::choose(selection, keys, notes)?;
+fn group(scan: &BlockScan, keys: &[Key], notes: &mut Vec<String>) -> Result<Vec<Group>> {
+    let scope = LayerFilter::choose(scan, keys, notes)?;
     let parts = PARTS.map(|(part, _)| part).into();
-    Grouping { keys: keys.into(), parts, scope }.run_with_load(selection)
+    Grouping { keys: keys.into(), parts, scope }.run_with_load(scan)
 }
 
 /// Sums `stalls`, which must be in order of start. Time in which two overlap counts once.

@@ -19,19 +19,18 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
     pub fn readings(&self, budgets: &[Budget], notes: &mut Vec<String>) -> Result<Vec<Reading>> {
         let selector = &budgets[0].selector;
         let disk = selector.disk.as_deref().map(&self.local_name);
-        let filters =
-            Selector { disk, ..selector.clone() }.narrow(&self.filters, self.selection.tape);
-        let selection = BlockScan::new(self.selection.tape, &filters)?;
-        let groups = group(&selection, &[ALL_TOGETHER], notes)?;
+        let filters = Selector { disk, ..selector.clone() }.narrow(&self.filters, self.scan.tape);
+        let scan = BlockScan::new(self.scan.tape, &filters)?;
+        let groups = group(&scan, &[ALL_TOGETHER], notes)?;
         if budgets.iter().any(|budget| budget.metric.is_latency()) {
             notes.extend(caveats::left_out(&groups, "total time"));
         }
         let read = |budget: &Budget| match (
-            ObservedFields::from_tape(selection.tape).lack_for(budget.metric, budget.part),
+            ObservedFields::from_tape(scan.tape).lack_for(budget.metric, budget.part),
             groups.first(),
         ) {
             (Some(lack), _) => Ok(Err(format!("{lack} were not observed"))),
-            (None, Some(group)) => measure(budget, group, &selection, &filters),
+            (None, Some(group)) => measure(budget, group, &scan, &filters),
             (None, None) => self.absence(budget, &filters),
         };
         budgets.iter().map(read).collect()
@@ -42,9 +41,9 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
     /// COMMAND with a sync after it.
     fn absence(&self, budget: &Budget, filters: &Filters) -> Result<Reading> {
         let any_op = Filters { op: Vec::new(), ..filters.clone() };
-        let any_op = BlockScan::new(self.selection.tape, &any_op)?;
+        let any_op = BlockScan::new(self.scan.tape, &any_op)?;
         let is_idle = group(&any_op, &[ALL_TOGETHER], &mut Vec::new())?.is_empty();
-        let is_certain = self.selection.tape.manifest().options.sync && !filters.op.is_empty();
+        let is_certain = self.scan.tape.manifest().options.sync && !filters.op.is_empty();
         Ok(match (is_idle && !is_certain) || budget.metric.is_latency() {
             true => Err("no I/O matches it".into()),
             false => Ok(Measured { value: 0.0, unsure: 0.0, count: 0, cause: None }),
@@ -52,12 +51,7 @@ impl<N: Fn(&str) -> String> Reader<'_, N> {
     }
 }
 
-fn measure(
-    budget: &Budget,
-    group: &Group,
-    selection: &BlockScan,
-    filters: &Filters,
-) -> Result<Reading> {
+fn measure(budget: &Budget, group: &Group, scan: &BlockScan, filters: &Filters) -> Result<Reading> {
     let tally = &group.tally;
     let of_workload = |value: u64| Measured {
         value: value as f64,
@@ -67,14 +61,13 @@ fn measure(
     };
     Ok(Ok(match budget.metric {
         Metric::Max => {
-            let (scope, part) =
-                (&LayerFilter::choose(selection, &[], &mut Vec::new())?, budget.part);
+            let (scope, part) = (&LayerFilter::choose(scan, &[], &mut Vec::new())?, budget.part);
             let columns = Vec::from_iter(scope.columns().chain(Part::Total.columns().to_vec()));
-            let longest = selection.fold(&columns, || Longest { scope, part, ns: None })?;
+            let longest = scan.fold(&columns, || Longest { scope, part, ns: None })?;
             return Ok(latency(budget, group, longest.ns));
         }
         metric if metric.is_latency() => return Ok(latency(budget, group, None)),
-        _ if selection.tape.manifest().first_segment > 0 => {
+        _ if scan.tape.manifest().first_segment > 0 => {
             return Ok(Err(START_DELETED.into()));
         }
         Metric::Ios => of_workload(tally.ios + tally.unfinished),
@@ -83,15 +76,14 @@ fn measure(
             Measured { cause: Some(Cause::Device), ..of_workload(tally.errors.total()) }
         }
         Metric::Flushes => {
-            let scope = &LayerFilter::choose(selection, &[], &mut Vec::new())?;
+            let scope = &LayerFilter::choose(scan, &[], &mut Vec::new())?;
             let columns = Vec::from_iter(scope.columns().chain(["rwbs"]));
-            let Flushes(_, flushes) = selection.fold(&columns, || Flushes(scope, 0))?;
-            let unsure = selection.filter.command.as_ref().map_or(0, |own| own.journal_flushes);
+            let Flushes(_, flushes) = scan.fold(&columns, || Flushes(scope, 0))?;
+            let unsure = scan.filter.command.as_ref().map_or(0, |own| own.journal_flushes);
             Measured { unsure: unsure as f64, ..of_workload(flushes) }
         }
         _ => {
-            let stalled =
-                stalled(stalls::analyse(selection.tape, filters, None)?.view.rows.iter(), 0);
+            let stalled = stalled(stalls::analyse(scan.tape, filters, None)?.view.rows.iter(), 0);
             Measured {
                 value: stalled.time.unwrap_or_default().amount,
                 cause: stalled.cause,

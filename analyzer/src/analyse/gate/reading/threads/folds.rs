@@ -58,7 +58,7 @@ impl Tally {
                 *sum = sum.saturating_add(slice.weighed_ns);
             }
         }
-        TotalWithVariance::of_blocks(sums, recorded_ns)
+        TotalWithVariance::from_batches(sums, recorded_ns)
     }
 
     pub fn sampling_note(&self) -> Option<String> {

@@ -151,20 +151,20 @@ impl<'a, D: Gated> Reader<'a, D> {
         let mut tallies = self.tally(group)?;
         let mut sketches = self.sketch(group, &tallies)?;
         let mut by_subject = BTreeMap::new();
-        for spread in group_stats::by::<_, _, ()>(&self.rows, group)? {
-            let (Group { name, comm, cgroup }, distribution) = (spread.key, spread.distribution);
+        for stats in group_stats::by::<_, _, ()>(&self.rows, group)? {
+            let (Group { name, comm, cgroup }, distribution) = (stats.key, stats.distribution);
             let mut keys = vec![(D::KEY, Some(name))];
             keys.extend(comm.map(|comm| ("comm", Some(comm))));
             let cgroup = cgroup.map(|path| cgroup_name(self.rows.tape, path));
             keys.extend(by_cgroup.then_some(("cgroup", cgroup)));
             let subject = SeriesKey { table: D::TABLE, keys };
-            let tally = tallies.remove(&spread.key).unwrap_or_default();
+            let tally = tallies.remove(&stats.key).unwrap_or_default();
             let total =
                 SeriesPart { name: Part::Total.as_str(), cause: Some(D::CAUSE), distribution };
             let series = Series {
                 events: distribution.count,
                 parts: vec![total],
-                kinds: sketches.remove(&spread.key).unwrap_or_default(),
+                kinds: sketches.remove(&stats.key).unwrap_or_default(),
                 errors: None,
                 untimed: tally.untimed,
             };

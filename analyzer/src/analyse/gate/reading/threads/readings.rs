@@ -48,8 +48,8 @@ fn read<D: Gated>(
         tally.merge(own);
     }
     let together = |row: &ThreadRow<D>| names.contains(&name(row)?).then_some(());
-    let spread = group_stats::by::<_, _, ()>(&reader.rows, together)?.pop();
-    let distribution = spread.map(|spread| spread.distribution).unwrap_or_default();
+    let stats = group_stats::by::<_, _, ()>(&reader.rows, together)?.pop();
+    let distribution = stats.map(|stats| stats.distribution).unwrap_or_default();
     notes.extend(tally.sampling_note());
     if names.is_empty() && selector.lock.as_ref().is_some_and(|lock| lock != ALL_LOCKS) {
         let subject = selector.subject();
