@@ -12,10 +12,10 @@ use crate::{in_guest, read_table};
 
 const CAUSES: [&str; 2] = ["missed-completion", "missed-switch"];
 
-/// A recording may lack this many rows, and one in [`ROWS_PER_SKIP`] besides. A test that needs some
-/// row to be there makes more than this.
+/// On the host a source may have this many skips, and one in [`ROWS_PER_SKIP`] besides. A busy
+/// virtual machine has skipped up to 0.6%.
 const FEW: u64 = 4;
-const ROWS_PER_SKIP: u64 = 20;
+const ROWS_PER_SKIP: u64 = 100;
 
 /// How many rows a recording lacks because the kernel skipped a probe.
 #[derive(Clone, Copy, Debug)]
@@ -38,11 +38,13 @@ impl Skips {
         let count = |loss: &Value| loss["count"].as_u64().expect("a count");
         for (name, source) in manifest["sources"].as_object().expect("a map of sources") {
             let skips: u64 = losses.iter().filter(|it| it["source"] == *name).map(count).sum();
-            let rows = manifest["rows"][name].as_u64().unwrap_or(0);
-            let max = match in_guest() && name == "block" {
+            let rows = [&manifest["rows"][name], &source["filtered"]].map(Value::as_u64);
+            let rows: u64 = rows.into_iter().flatten().sum();
+            let max = match in_guest() {
                 // A stock kernel counts every probe that it skips.
                 true => source["diagnostics"]["skipped_probe_runs"].as_u64().unwrap_or(0),
-                false => FEW + (rows + source["filtered"].as_u64().unwrap_or(0)) / ROWS_PER_SKIP,
+                // Never most of them, or a test of a few rows could pass with none.
+                false => rows.min(FEW + rows / ROWS_PER_SKIP),
             };
             assert!(skips <= max, "{name} has {rows} rows and {skips} skips: {source}");
         }

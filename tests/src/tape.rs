@@ -92,9 +92,10 @@ impl Tape {
         Skips::of(&self.path)
     }
 
-    /// The causes in the `loss` table besides skips, joined by commas.
+    /// The causes in the `loss` table besides skips, joined by commas. The skips must be few.
     #[track_caller]
     pub fn loss_causes(&self) -> String {
+        self.skips();
         let losses = self.rows("loss");
         let causes = losses.iter().filter(|loss| !is_skip(loss));
         let causes = BTreeSet::from_iter(causes.map(|it| it["cause"].as_str().expect("a cause")));

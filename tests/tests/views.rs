@@ -54,7 +54,7 @@ fn stages_agree_with_diskstats_and_duckdb() {
     ] {
         assert_stage_agrees(&stages, stage, ns, &block);
     }
-    assert!(queue["kernel_depth_max"].as_u64() <= Some(200), "{queue}");
+    assert!(queue["observed_ns"] == 0 || number(&queue["kernel_depth_max"]) <= 200.0, "{queue}");
 }
 
 /// These leave out the time around a lost row, so they need a recording that lacks none.

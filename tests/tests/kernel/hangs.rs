@@ -50,15 +50,14 @@ fn a_hang_that_ends_is_noted_in_inflight_and_is_one_row_in_block() {
     fio.wait();
     let tape = recorder.stop();
 
-    tape.skips().assert_rows(tape.block().iter().map(|row| row.state.as_str()), ["done"]);
-    for row in tape.block() {
-        for noted in read_table::<Request>(tape.path(), "inflight") {
-            assert_eq!(
-                (noted.time_ns, noted.sector, noted.state.as_str()),
-                (row.time_ns, row.sector, "unfinished")
-            );
-            assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
-        }
+    let [row] = &tape.block()[..] else { panic!("{:#?}", tape.block()) };
+    assert_eq!(row.state, "done");
+    for noted in read_table::<Request>(tape.path(), "inflight") {
+        assert_eq!(
+            (noted.time_ns, noted.sector, noted.state.as_str()),
+            (row.time_ns, row.sector, "unfinished")
+        );
+        assert!((1000 * MS..row.total_ns()).contains(&noted.total_ns()), "{noted:?}");
     }
 }
 

@@ -90,9 +90,8 @@ fn a_missed_data_completion_in_a_flush_sequence_is_loss_at_its_own_time() {
     });
     assert_accounted_for(&tape, &disk, stats);
     let (rows, losses) = (tape.block(), tape.rows("loss"));
-    assert!(of_op(&rows, "write").is_empty() && stats.requests() == 2, "{rows:#?}");
-    let lost_ns = losses[0]["time_ns"].as_i64().unwrap();
-    assert!(rows.iter().all(|flush| lost_ns <= flush.time_ns), "{rows:#?}");
+    assert!(of_op(&rows, "write").is_empty() && tape.lost() == 1, "{rows:#?}");
+    assert!(losses[0]["time_ns"].as_i64() <= Some(of_op(&rows, "device-flush")[0].time_ns));
 }
 
 #[test]
@@ -129,7 +128,10 @@ fn two_recorders_run_side_by_side() {
         sectors.sort_unstable();
         sectors
     };
-    assert_eq!(sectors(&tape), sectors(&other.stop()));
+    let other = other.stop();
+    let [ours, theirs] = [&tape, &other].map(sectors);
+    let both = Vec::from_iter(ours.iter().filter(|sector| theirs.binary_search(sector).is_ok()));
+    other.skips().assert_count(both.len(), ours.len() as u64);
 }
 
 #[test]

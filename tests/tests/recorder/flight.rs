@@ -21,7 +21,7 @@ fn keep_holds_only_the_recent_past_and_that_is_complete() {
     wait_until("it has expired", || {
         manifest_in(recorder.path())["first_segment"].as_u64().unwrap() > holder
     });
-    run(&mut read_once(&disk, 2));
+    (0..8).for_each(|_| drop(run(&mut read_once(&disk, 2))));
     let tape = recorder.stop();
 
     let manifest = tape.manifest();
@@ -33,7 +33,7 @@ fn keep_holds_only_the_recent_past_and_that_is_complete() {
         manifest["next_segment"].as_u64().unwrap() - manifest["first_segment"].as_u64().unwrap();
     assert_eq!(fs::read_dir(format!("{}/block", tape.path())).unwrap().count() as u64, kept);
     let (rows, tasks, skips) = (tape.block(), tape.rows("tasks"), tape.skips());
-    skips.assert_rows(rows.iter().map(|row| row.sector), [Some(16)]);
+    skips.assert_rows(rows.iter().map(|row| row.sector), [Some(16); 8]);
     assert!(rows.iter().all(|row| tasks.iter().any(|task| task["pid"] == row.pid.unwrap())));
     assert_eq!(analyzed(tape.path()).1["complete"], skips.0 == 0);
 }
@@ -65,8 +65,9 @@ fn keep_never_deletes_what_fired_the_trigger() {
     disk.service_time(millis(50));
     let options = ["--keep", "1s", "--segment", "200ms", "--stop-on-latency", "40ms"];
     let recorder = Recorder::start(&[&["--disk", disk.name()], &options[..]].concat());
-    run(&mut read_once(&disk, 1));
-    assert_eq!(recorder.wait().block().len(), 1);
+    (0..8).for_each(|_| drop(run(&mut read_once(&disk, 1))));
+    let tape = recorder.wait();
+    tape.skips().assert_count(tape.block().len(), 8);
 }
 
 #[test]

@@ -93,12 +93,14 @@ fn a_sleep_from_before_the_start_has_no_length_and_one_past_the_stop_is_unfinish
     let tape = recorder.stop();
 
     let columns = "state, task_state, duration_ns >= 90e6 as long, stack is not null as has_stack";
-    tape.skips().assert_rows(
-        duckdb(&format!("select {columns} from {}", tape.table("offcpu"))),
-        [
-            json!({"state": "partial", "task_state": "interruptible", "long": null, "has_stack": false}),
-            json!({"state": "unfinished", "task_state": "stopped", "long": true, "has_stack": true}),
-        ]
+    let expected = [
+        json!({"state": "partial", "task_state": "interruptible", "long": null, "has_stack": false}),
+        json!({"state": "unfinished", "task_state": "stopped", "long": true, "has_stack": true}),
+    ];
+    // Only the switch that ends a sleep can be skipped.
+    assert_eq!(
+        duckdb(&format!("select {columns} from {} order by time_ns", tape.table("offcpu"))),
+        expected[tape.skips().0 as usize..]
     );
 }
 

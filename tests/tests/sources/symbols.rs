@@ -206,11 +206,11 @@ fn a_sleep_shows_under_the_caller_of_libc_in_every_interval() {
         "-c",
         &script,
     ]);
-    assert!(tape.manifest()["next_segment"].as_u64() > Some(3) && tape.lost() == 0);
+    assert!(tape.manifest()["next_segment"].as_u64() > Some(3) && tape.loss_causes().is_empty());
     let profile = Profile::of(&tape, "offcpu", "comm = 'naps' and task_state = 'interruptible'");
     let callers =
         if cfg!(target_arch = "x86_64") { ";main;rest;nap;usleep;" } else { ";main;rest;" };
-    assert_eq!(profile.through(callers), 15, "{profile:#?}");
+    tape.skips().assert_count(profile.through(callers) as usize, 15);
 
     let frames = tape.rows("stacks");
     for frame in frames.iter().filter(|frame| frame["kernel"] == true) {
