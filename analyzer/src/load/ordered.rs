@@ -50,7 +50,7 @@ pub struct Ordered<'a> {
     scans: &'a [BlockScan<'a>],
     columns: Vec<&'a str>,
     groups: Vec<RowGroup<'a>>,
-    /// For each group, the selection that it is of.
+    /// For each group, the scan that it is of.
     owners: Vec<&'a BlockScan<'a>>,
     progress: ProgressBar,
 }

@@ -147,7 +147,10 @@ pub fn flood(slots: i64) -> Vec<Io> {
 fn a_queue_needs_more_requests_than_the_device_takes() {
     let tape = Synthetic::of(flood(32));
     assert_eq!(stalls(&tape, &[], &["cause"]), json!([["queue"]]));
-    assert_says(&tape.text(&["stalls"]), "400 requests were out and the device took at most 32");
+    assert_says(
+        &tape.text(&["stalls"]),
+        "400 requests were in flight and the device took at most 32",
+    );
     assert_eq!(causes(flood(400)), json!([["unexplained", null]]));
 }
 

@@ -120,7 +120,7 @@ impl Diagnosis<'_> {
         let taken = peak_depth(self.overlapping, on_device);
         (depth > taken).then(|| {
             let evidence = format!(
-                "Up to {} were out and the device took at most {} at once, so the slow ones spent \
+                "Up to {} were in flight and the device took at most {} at once, so the slow ones spent \
                  {} of their time before issue.",
                 counted(depth, "request"),
                 count(taken),

@@ -1,5 +1,5 @@
 //! One slow request holds up all that wait behind it. So the events that may or may not come by
-//! chance are not slow requests but bunches: those that were out together.
+//! chance are not slow requests but bunches: those that were in flight together.
 
 use std::ops::{Range, RangeInclusive};
 

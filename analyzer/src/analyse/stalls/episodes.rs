@@ -27,7 +27,7 @@ const RHYTHM: (usize, f64) = (4, 0.5);
 /// Fewer slow requests than this are too few to compare their share with the rest of the time.
 const MIN_IN_BACKGROUND: u64 = 32;
 
-/// An episode ends when no slow request has been out for this long.
+/// An episode ends when no slow request has been in flight for this long.
 const GAP_NS: i64 = 50_000_000;
 
 pub struct Episode {

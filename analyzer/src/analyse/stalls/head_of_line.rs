@@ -2,7 +2,7 @@
 //!
 //! The time between two completions is charged to the request at the head of the line. On a disk
 //! that serves one request at a time that is its true service time. On any disk, a long turn means
-//! that requests were out and none completed.
+//! that requests were in flight and none completed.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Gathers the requests that were out during each episode's wait, from only the row groups that
+//! Gathers the requests that were in flight during each episode's wait, from only the row groups that
 //! may hold them.
 
 use std::ops::Range;
@@ -30,7 +30,7 @@ const MAX_IN_SCENE: usize = 1 << 15;
 /// Episodes share a scan until they have about this many rows.
 const ROWS_PER_SCAN: u64 = 1 << 18;
 
-/// Allows for the requests that were already out when a wait began.
+/// Allows for the requests that were already in flight when a wait began.
 const USUAL_DEPTH: u64 = 32;
 
 /// Every request on the disk that was in flight at some time in `window`.

@@ -78,7 +78,7 @@ fn tally<K>(runs: &Sides<Vec<&Series>>, key: impl Fn(&Kind) -> K) -> Sides<Vec<(
 /// How to compare a series of several kinds of event, like for like.
 pub struct MixAdjustment {
     pub mix_differs: bool,
-    /// The weights thin each side to the mix that both contain. The scale factors (`stretch`) bring
+    /// The weights thin each side to the mix that both contain. The scale factors bring
     /// every kind's median in the base to that of all kinds together.
     pub reweights: Sides<BTreeMap<Kind, Reweight>>,
 }
@@ -97,13 +97,13 @@ impl MixAdjustment {
             classes.entry(class(kind)).or_default().push(&sketches[part]);
         }
         let overall = median(classes.values().flatten());
-        let stretches = classes.iter().map(|(class, own)| (*class, overall / median(own.iter())));
-        let stretches = BTreeMap::from_iter(stretches);
+        let scales = classes.iter().map(|(class, own)| (*class, overall / median(own.iter())));
+        let scales = BTreeMap::from_iter(scales);
         let reweights = |own: fn(Sides<f64>) -> f64| {
             let reweight = |class: Kind| {
                 let shares = mix.shares(&class);
                 let weight = shares.base.min(shares.new) / own(shares).max(f64::MIN_POSITIVE);
-                Reweight { weight, scale: stretches.get(&class).copied().unwrap_or(1.0) }
+                Reweight { weight, scale: scales.get(&class).copied().unwrap_or(1.0) }
             };
             exact.counts.keys().map(|kind| (*kind, reweight(class(kind)))).collect()
         };
