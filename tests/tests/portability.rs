@@ -81,7 +81,7 @@ fn the_static_recorder_finds_users_of_a_directory_without_loading_its_module() {
         .unwrap();
     let script = "mount --bind conf /etc/nsswitch.conf
         for user in remote 54321 daemon; do
-            $0 --force -o x.tape --without block --user $user -- sh -c 'echo $USER $(id -u) $(id -G)'
+            $0 -o $user.tape --without block --user $user -- sh -c 'echo $USER $(id -u) $(id -G)'
         done";
     let mut command = Command::new("unshare");
     command.args(["--mount", "sh", "-euc", script, &recorder]).current_dir(&folder);

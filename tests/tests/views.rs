@@ -60,7 +60,7 @@ fn stages_agree_with_diskstats_and_duckdb() {
 /// These leave out the time around a lost row, so they need a recording that lacks none.
 #[test]
 fn q2q_and_depths_agree_with_duckdb() {
-    let tape = format!("{}/fixtures/stall-queue.tape", checkout().display());
+    let tape = format!("{}/fixtures/compare-queue.tape", checkout().display());
     let stages = iotape_json(&["stages", &tape]);
     let (queue, block) = (&stages["queues"][0], format!("'{tape}/block/*.parquet'"));
 
