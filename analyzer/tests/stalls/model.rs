@@ -12,8 +12,8 @@ pub const QUICK_NS: i64 = MS / 4;
 pub const BACKUP: Io = Io { op: "write", bytes: 1 << 20, pid: 200, comm: Some("backup"), ..READ };
 pub const DEVICE_FLUSH: Io = Io { op: "device-flush", bytes: 0, comm: None, ..READ };
 
-/// Keeps `depth` requests in flight on a disk that serves one at a time. `service` is given the time and
-/// a random number below 1,000, which also sets the sector of a request that has none.
+/// Keeps `depth` requests in flight on a disk that serves one at a time. `service` is given the
+/// time and a random number below 1,000, which also sets the sector of a request that has none.
 pub fn closed_loop(depth: usize, service: impl Fn(i64, i64) -> (i64, Io)) -> Vec<Io> {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let (mut ends, mut ios) = (vec![0; depth], Vec::new());

@@ -120,8 +120,8 @@ impl Diagnosis<'_> {
         let taken = peak_depth(self.overlapping, on_device);
         (depth > taken).then(|| {
             let evidence = format!(
-                "Up to {} were in flight and the device took at most {} at once, so the slow ones spent \
-                 {} of their time before issue.",
+                "Up to {} were in flight and the device took at most {} at once, so the slow ones \
+                 spent {} of their time before issue.",
                 counted(depth, "request"),
                 count(taken),
                 percent(share),

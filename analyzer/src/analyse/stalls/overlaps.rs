@@ -1,5 +1,5 @@
-//! Gathers the requests that were in flight during each episode's wait, from only the row groups that
-//! may hold them.
+//! Gathers the requests that were in flight during each episode's wait, from only the row groups
+//! that may hold them.
 
 use std::ops::Range;
 

@@ -118,7 +118,8 @@ impl Fold for Timeline<'_> {
         let mut slow = Vec::new();
         for run in ios.chunk_by(|a, b| place(a) == place(b)) {
             let mut bin = Bin::default();
-            // The device's flush command is in flight on behalf of callers that have rows of their own.
+            // The device's flush command is in flight on behalf of callers that have rows of their
+            // own.
             for io in run.iter().filter(|io| !io.is_device_flush()) {
                 let is_slow = io.progress != RowState::Unknown && baseline.is_slow(io);
                 if is_slow {
