@@ -1,7 +1,8 @@
 //! Hands rows over in order of time, though they are stored roughly in order of completion.
 //!
 //! Row groups are read in order of their earliest row. Whatever lies before the earliest row of
-//! every unread group is then final, so only a few groups are held at once.
+//! every unread group is then final, so only a few groups are held at once. The next groups are read
+//! while the final rows are handed over.
 
 use std::collections::BTreeSet;
 
@@ -96,10 +97,19 @@ impl<'a> Ordered<'a> {
         let mut held = vec![Run { group: None, items: hanging }];
         let at_once = rayon::current_num_threads().min(MAX_READ_AT_ONCE);
         let mut ready = Vec::new();
+        let mut hand_over = |ready: &mut Vec<T>| {
+            // This sort merges runs that are already in order.
+            ready.sort_by_key(T::place);
+            visit(ready).map(|()| ready.clear())
+        };
 
         while !(unread.is_empty() && held.is_empty()) {
             let next = Vec::from_iter((0..at_once).map_while(|_| unread.pop_first()));
-            let runs: Result<Vec<_>, _> = next.par_iter().map(|at| self.read(at, &make)).collect();
+            let mut runs = Ok(Vec::new());
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| runs = next.par_iter().map(|at| self.read(at, &make)).collect());
+                hand_over(&mut ready)
+            })?;
             held.extend(runs.map_err(|damage| Damaged(vec![damage]))?);
 
             let is_final =
@@ -108,10 +118,6 @@ impl<'a> Ordered<'a> {
                 let count = items.partition_point(is_final);
                 ready.extend(items.drain(..count));
             }
-            // This sort merges runs that are already in order.
-            ready.sort_by_key(T::place);
-            visit(&ready)?;
-            ready.clear();
 
             let far_ns = unread.iter().nth(LOOKAHEAD).map_or(i64::MAX, |at| at.earliest_ns);
             held.retain(|run| match (run.group, run.items.first().map(|item| item.place().0)) {
@@ -123,7 +129,7 @@ impl<'a> Ordered<'a> {
             });
             self.progress.set_position((self.groups.len() - unread.len()) as u64);
         }
-        Ok(())
+        hand_over(&mut ready)
     }
 
     fn read<T: Timed>(

@@ -4,25 +4,16 @@ use super::numbering::Numbering;
 use super::refinement::GroupSearch;
 use super::{Group, Grouping, Measure, Share};
 use crate::analyse::KeyValue;
-use crate::analyse::percentile::{QuantileAccumulator, Search};
+use crate::analyse::percentile::{ExactBudget, QuantileAccumulator, Search};
 use crate::analyse::tally::Tally;
 use crate::load::{Fold, Io};
-
-/// The memory that the first pass may use, over all threads, to keep exact values and so avoid
-/// further passes.
-const EXACT_BYTES: usize = 384 << 20;
-
-/// Adding up that memory visits every group, so it is done only once in this many rows.
-const ROWS_PER_MEMORY_CHECK: usize = 1 << 17;
 
 pub struct Counts<'a, M> {
     grouping: &'a Grouping<M>,
     tallies_load: bool,
     numbering: Numbering,
     groups: Vec<Counted>,
-    /// The rows added since the last memory check.
-    rows: usize,
-    uses_buckets: bool,
+    budget: ExactBudget,
 }
 
 struct Counted {
@@ -64,10 +55,7 @@ impl<M: Measure> Fold for Counts<'_, M> {
             }
             members.clear();
         }
-        self.rows += ios.len();
-        if self.rows >= ROWS_PER_MEMORY_CHECK && !self.uses_buckets {
-            self.check_memory();
-        }
+        self.charge(ios.len());
     }
 
     fn merge(&mut self, other: Self) {
@@ -84,7 +72,8 @@ impl<M: Measure> Fold for Counts<'_, M> {
 impl<'a, M: Measure> Counts<'a, M> {
     pub(super) fn new(grouping: &'a Grouping<M>, tallies_load: bool) -> Self {
         let (numbering, groups) = (Numbering::new(&grouping.keys), Vec::new());
-        Self { grouping, tallies_load, numbering, groups, rows: 0, uses_buckets: false }
+        let budget = ExactBudget::shared_by(rayon::current_num_threads());
+        Self { grouping, tallies_load, numbering, groups, budget }
     }
 
     /// Attributes all rows so far to the recording `tape`.
@@ -98,9 +87,7 @@ impl<'a, M: Measure> Counts<'a, M> {
     /// Merges another recording's counts, without memory growing with the number of recordings.
     pub(super) fn absorb(&mut self, other: Self) {
         self.merge(other);
-        if !self.uses_buckets {
-            self.check_memory();
-        }
+        self.charge(usize::MAX);
     }
 
     /// The number of the group with these values, which is created if it is new.
@@ -108,12 +95,8 @@ impl<'a, M: Measure> Counts<'a, M> {
     fn number(&mut self, values: Vec<KeyValue>) -> usize {
         let number = self.numbering.assign(&values);
         if number == self.groups.len() {
-            let accumulator = if self.uses_buckets {
-                QuantileAccumulator::default
-            } else {
-                QuantileAccumulator::exact
-            };
-            let accumulators = self.grouping.parts.iter().map(|_| accumulator()).collect();
+            let accumulators =
+                self.grouping.parts.iter().map(|_| self.budget.accumulator()).collect();
             self.groups.push(Counted {
                 values,
                 tally: Tally::default(),
@@ -125,16 +108,8 @@ impl<'a, M: Measure> Counts<'a, M> {
         number
     }
 
-    fn check_memory(&mut self) {
-        let accumulators = self.groups.iter().flat_map(|group| &group.accumulators);
-        let bytes: usize = accumulators.map(QuantileAccumulator::exact_bytes).sum();
-        (self.rows, self.uses_buckets) = (0, bytes > EXACT_BYTES / rayon::current_num_threads());
-        if self.uses_buckets {
-            self.groups
-                .iter_mut()
-                .flat_map(|group| &mut group.accumulators)
-                .for_each(QuantileAccumulator::switch_to_buckets);
-        }
+    fn charge(&mut self, rows: usize) {
+        self.budget.charge(rows, self.groups.iter_mut().flat_map(|group| &mut group.accumulators));
     }
 
     pub fn into_search(self) -> GroupSearch<'a, M> {

@@ -7,6 +7,7 @@
 //! nearly always enough.
 
 mod accumulator;
+mod budget;
 mod exact;
 mod histogram;
 mod refinement;
@@ -17,6 +18,7 @@ mod tests;
 use serde::Serialize;
 
 pub use accumulator::QuantileAccumulator;
+pub use budget::ExactBudget;
 pub use histogram::Histogram;
 pub use refinement::RefinementBuckets;
 pub use search::Search;

@@ -9,7 +9,7 @@ use super::depth::Depth;
 use crate::analyse::Distribution;
 use crate::analyse::grouping::numbering::Numbering;
 use crate::analyse::grouping::{Grouping, ROOM};
-use crate::analyse::percentile::{QuantileAccumulator, Search};
+use crate::analyse::percentile::{ExactBudget, Search};
 use crate::load::{BlockScan, Io, Observed, Ordered, RowState, Timed};
 
 /// One group's figures.
@@ -58,9 +58,13 @@ impl Timed for Stay {
 
 impl Sweep<'_> {
     pub fn run(&self) -> Result<Vec<Flow>> {
+        let mut budget = ExactBudget::shared_by(1);
         let mut accumulators =
-            Vec::from_iter((0..2 * self.observed.len()).map(|_| QuantileAccumulator::default()));
-        let mut flows = self.pass(true, |series, value| accumulators[series].add(value))?;
+            Vec::from_iter((0..2 * self.observed.len()).map(|_| budget.accumulator()));
+        let mut flows = self.pass(true, |series, value| {
+            accumulators[series].add(value);
+            budget.charge(1, &mut accumulators);
+        })?;
         let mut search = Search::new(accumulators);
         while !search.is_settled() {
             let mut buckets = search.buckets(ROOM);
