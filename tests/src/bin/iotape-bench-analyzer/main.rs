@@ -27,7 +27,7 @@ const LARGE: u64 = 100_000_000;
 const ROUNDS: usize = 5;
 
 /// Ten times the requests may take this many times as long, and still count as linear.
-const MOST_GROWTH: f64 = 12.5;
+const MAX_GROWTH: f64 = 12.5;
 
 const REPORT: &str = "report";
 const LATENCY: &str = "latency --by comm,op";
@@ -128,7 +128,13 @@ fn speed_up(ours: f64, theirs: f64, least: f64) -> (String, bool) {
     (format!("{ratio:.1} times as fast, {ours:.2} s against {theirs:.2} s"), ratio >= least)
 }
 
-fn at_scale(small: &Path, large: &Path) -> Result<[Verdict; 4]> {
+fn select_all(tape: &Path) -> Result<(String, bool)> {
+    let script = r#"exec "$0" sql "$1" "select * from block" --format csv > /dev/null"#;
+    let run = measure(Command::new("sh").args(["-c", script]).arg(program("iotape")).arg(tape))?;
+    Ok((format!("{} MiB, {:.0} s", run.peak_bytes / MIB, run.seconds), run.peak_bytes <= GIB))
+}
+
+fn at_scale(small: &Path, large: &Path) -> Result<[Verdict; 5]> {
     generate(large, LARGE)?;
     println!(
         "\n{:28} {:>10} {:>11} {:>6} {:>11}",
@@ -145,10 +151,11 @@ fn at_scale(small: &Path, large: &Path) -> Result<[Verdict; 4]> {
         }
     }
     let memory = (format!("{} MiB at most", peak_bytes / MIB), peak_bytes <= GIB);
-    let growth = (format!("{most_growth:.1} times as long at most"), most_growth <= MOST_GROWTH);
+    let growth = (format!("{most_growth:.1} times as long at most"), most_growth <= MAX_GROWTH);
     let exactness = duck::confirms(large, &serde_json::from_str(&latency)?, LARGE);
     Ok([
         verdict("100 million requests in 1 GiB", Ok(memory)),
+        verdict("sql writes them all in 1 GiB", select_all(large)),
         verdict("time linear from 10 to 100 million", Ok(growth)),
         verdict(
             "percentiles exact at 100 million",
