@@ -28,6 +28,8 @@ pub enum Report {
 
 pub struct Follower {
     removals: Sender<FunctionSet>,
+    /// The thread drops each sender once it has admitted the processes that arrived before it.
+    barriers: Sender<Sender<()>>,
     pub reports: Receiver<Report>,
     thread: Option<JoinHandle<()>>,
 }
@@ -36,18 +38,27 @@ impl Follower {
     /// `newcomers` is the ring of bpf/funcs/newcomers.h.
     pub fn start(probes: Probes, newcomers: MapHandle) -> Result<Self> {
         let ((removals, requests), (report, reports)) = (channel(), channel());
+        let (barriers, waiting) = channel();
         let thread = thread::Builder::new().name("iotape-uprobes".into()).spawn(move || {
-            if let Err(error) = follow(probes, &newcomers, &requests, &report) {
+            if let Err(error) = follow(probes, &newcomers, &requests, &waiting, &report) {
                 let _ = report.send(Report::Failed(error));
             }
         })?;
-        Ok(Self { removals, reports, thread: Some(thread) })
+        Ok(Self { removals, barriers, reports, thread: Some(thread) })
     }
 
     /// Removes the probes that only these functions need. The set must include every function
     /// removed before.
     pub fn remove(&self, functions: FunctionSet) {
         let _ = self.removals.send(functions);
+    }
+
+    /// Waits for the reports of all the processes that have arrived so far. Opening a process's
+    /// events can take longer than the process lives.
+    pub fn catch_up(&self) {
+        let (barrier, passed) = channel();
+        drop(self.barriers.send(barrier));
+        let _ = passed.recv();
     }
 }
 
@@ -62,6 +73,7 @@ fn follow(
     mut probes: Probes,
     ring: &MapHandle,
     removals: &Receiver<FunctionSet>,
+    barriers: &Receiver<Sender<()>>,
     report: &Sender<Report>,
 ) -> Result<()> {
     let newcomers = RefCell::new(Vec::new());
@@ -78,14 +90,16 @@ fn follow(
             ended.extend(probes.threads().filter(|tid| !exists(*tid as u32)));
             pruned = Instant::now();
         }
+        let reached = Vec::from_iter(barriers.try_iter());
         // A signal ends the wait early, with an error.
-        let _ = ring.poll(MAX_WAIT);
+        let _ = if reached.is_empty() { ring.poll(MAX_WAIT) } else { ring.consume() };
         for newcomer in newcomers.take() {
             ended.remove(&(newcomer.id as i32));
             if probes.admit(newcomer)? {
                 let _ = report.send(Report::Late);
             }
         }
+        drop(reached);
         ended.into_iter().for_each(|tid| probes.forget(tid));
         match removals.try_iter().last() {
             Some(FunctionSet::MAX) => break,

@@ -161,6 +161,9 @@ impl Tracer for Calls {
     }
 
     fn tick(&mut self, is_running: bool) -> Option<(LossCause, u64)> {
+        if !is_running {
+            self.follower.catch_up();
+        }
         let mut late = 0;
         while let Ok(report) = self.follower.reports.try_recv() {
             match report {

@@ -88,8 +88,8 @@ fn a_setgid_program_and_its_children_keep_their_probes_or_the_loss_is_counted() 
     run(Command::new("chgrp").args(["daemon", program]));
     run(Command::new("chmod").args(["g+s", program]));
     let tape = attempt(program, &["tick"], &[], &["threads"]);
-    let rows = tape.rows("funcs").len();
-    assert!(rows == 10_000 || tape.rows("loss")[0]["cause"] == "late-probe", "{rows}");
+    let (rows, loss) = (tape.rows("funcs").len(), tape.rows("loss"));
+    assert!(rows == 10_000 || loss.iter().any(|row| row["cause"] == "late-probe"), "{rows} rows");
 }
 
 #[test]
