@@ -5,16 +5,14 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::merge::Merge;
+
 #[derive(Clone, Default)]
 pub struct Frequencies<T>(FxHashMap<T, u64>);
 
 impl<T: Copy + Hash + Ord> Frequencies<T> {
-    pub fn count(&mut self, values: impl IntoIterator<Item = T>) {
-        values.into_iter().for_each(|value| *self.0.entry(value).or_default() += 1);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(value, count)| *self.0.entry(*value).or_default() += count);
+    pub fn add(&mut self, value: T, times: u64) {
+        *self.0.entry(value).or_default() += times;
     }
 
     pub fn total(&self) -> u64 {
@@ -27,8 +25,10 @@ impl<T: Copy + Hash + Ord> Frequencies<T> {
         ranked.sort_by_key(|&(value, count)| (Reverse(count), value));
         ranked
     }
+}
 
-    pub fn commonest(&self) -> impl Iterator<Item = T> {
-        self.ranked().into_iter().map(|(value, _)| value)
+impl<T: Eq + Hash> Merge for Frequencies<T> {
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
     }
 }

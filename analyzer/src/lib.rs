@@ -1,13 +1,20 @@
-//! `iotape` explains recordings: `load` reads them, `analyse` turns rows into typed results, and
-//! `render` draws those. `cli` and `commands` are the command line.
+//! `iotape` explains recordings. Each module uses only those before it: `tape` opens recordings,
+//! `query` scans them, `tables` describes what they hold, `diagnosis` and `gate` judge them,
+//! `output` draws results, and `views` are the commands.
 
-mod analyse;
+mod caveat;
 pub mod cli;
-mod commands;
+mod diagnosis;
 mod frequencies;
-mod load;
+mod gate;
+mod merge;
+mod output;
 mod parse;
+mod query;
 mod redact;
-mod render;
 mod signals;
+mod spans;
+mod tables;
+mod tape;
 mod units;
+mod views;

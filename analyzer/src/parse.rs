@@ -1,5 +1,7 @@
 //! Parses durations as people type them, and suggests a word for one that was mistyped.
 
+use anyhow::Result;
+
 pub fn duration_ns(text: &str) -> Result<u64, &'static str> {
     let duration =
         humantime::parse_duration(text).map_err(|_| "write it like 500us, 10ms or 1.5s")?;

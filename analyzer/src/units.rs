@@ -38,6 +38,17 @@ pub fn rate(per_second: f64) -> String {
     if per_second < 99.95 { three_digits(per_second) } else { count(per_second.round() as u64) }
 }
 
+/// `None` if the whole is 0.
+pub fn ratio(part: impl Into<u128>, whole: impl Into<u128>) -> Option<f64> {
+    let whole = whole.into();
+    (whole > 0).then(|| part.into() as f64 / whole as f64)
+}
+
+/// `None` if the time is unknown or 0.
+pub fn per_second(amount: u64, ns: Option<u64>) -> Option<f64> {
+    Some(amount as f64 * 1e9 / ns.filter(|ns| *ns > 0)? as f64)
+}
+
 pub fn bytes(bytes: u64) -> String {
     ByteSize(bytes).to_string().replace(".0 ", " ")
 }

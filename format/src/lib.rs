@@ -25,7 +25,7 @@ pub use layout::UNFINISHED_SUFFIX;
 pub use manifest::Manifest;
 pub use parts::{Life, Parts};
 pub use rwbs::{Direction, Rwbs};
-pub use schema::{Column, Kind, Row, Table, Text};
+pub use schema::{Column, Kind, NULL, Row, Table, Text};
 pub use size::parse_size;
 pub use vocabulary::{Diagnostic, EndCause, LossCause, MissingField, Op, SYNC_COMM, State};
 pub use write::{CopyWriter, Entry, SegmentWriter, WriteError};

@@ -50,7 +50,7 @@ pub(crate) enum Pattern {
 pub struct Text(pub(crate) u32);
 
 /// The cell that stands for null. No count, time or [`Text`] comes near it.
-pub(crate) const NULL: i64 = i64::MIN;
+pub const NULL: i64 = i64::MIN;
 
 /// A value on its way into a column. Every kind travels as an `i64`, so one encoder serves all.
 pub(crate) trait Cell: Copy {

@@ -92,10 +92,9 @@ fn rows(segment: &Segment) -> Result<Vec<TimeAndDisk>, Damage> {
     let mut all = Vec::new();
     for group in segment.row_groups() {
         group.read(&["time_ns", "disk"], |batch| {
-            let mut rows = vec![(None, None); batch.rows()];
-            batch.integers("time_ns", &mut rows, |row, time_ns| row.0 = time_ns);
-            batch.texts("disk", &mut rows, str::to_owned, |row, disk| row.1 = disk);
-            all.extend(rows);
+            all.extend(
+                batch.numbers("time_ns").into_iter().zip(batch.texts("disk", str::to_owned)),
+            );
         })?;
     }
     Ok(all)

@@ -9,7 +9,7 @@ use super::rule::Condition::{IsTrue, Passes};
 use super::rule::Rule::{self, *};
 use super::rule::{CGROUP, FILE, FUNCTION};
 use super::words;
-use crate::load::futex::{class_of_expected, class_of_value_after};
+use crate::tables::futex::{class_of_expected, class_of_value_after};
 
 /// Each rule, with the columns that it is for.
 type Decisions = &'static [(Rule, &'static str)];

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::keys::{MANIFEST, Shape};
 use super::rule::Rule;
 use super::{Dropped, Names, columns, lists, words};
-use crate::load::Tape;
+use crate::tape::Tape;
 
 pub fn copy(
     tape: &Tape,

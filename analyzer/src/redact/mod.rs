@@ -18,9 +18,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use iotape_format::{Entry, RecordingId};
-
-use crate::load::Tape;
 pub use names::Names;
+
+use crate::tape::Tape;
 
 const ZSTD_LEVEL: i32 = 3;
 const FOLDER: &str = "redacted.tape";

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::load::Name;
+use crate::tape::Name;
 
 /// The kind of stand-in for a value that is not among its column's fixed words.
 pub const WORD: &str = "word";

@@ -2,7 +2,7 @@
 
 use super::kernel;
 use super::names::{Names, WORD};
-use crate::load::stacks::LIBC;
+use crate::tables::stacks::LIBC;
 
 #[derive(Clone, Copy)]
 pub enum Rule {

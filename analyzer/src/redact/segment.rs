@@ -74,14 +74,12 @@ fn rewrite(
 }
 
 fn figures(batch: &Batch, column: &Column, rule: Rule, names: &Names) -> Vec<Option<i64>> {
-    let (name, mut cells) = (column.name, vec![None; batch.rows()]);
-    match (column.kind, rule) {
-        (Kind::Boolean, _) => batch.booleans(name, &mut cells, |to, is| *to = is.map(i64::from)),
-        (_, Rule::Figure) => batch.integers(name, &mut cells, |to, value| *to = value),
-        (_, Rule::Class(class)) => batch.integers(name, &mut cells, |to, it| *to = it.map(class)),
-        _ => batch.integers(name, &mut cells, |to, id| *to = id.map(|id| names.scramble(id))),
-    }
-    cells
+    let redacted = |number| match (column.kind, rule) {
+        (Kind::Boolean, _) | (_, Rule::Figure) => number,
+        (_, Rule::Class(class)) => class(number),
+        _ => names.scramble(number),
+    };
+    batch.numbers(column.name).into_iter().map(|cell| cell.map(redacted)).collect()
 }
 
 fn texts(
@@ -96,9 +94,9 @@ fn texts(
         _ => ([rule; 2], vec![false; batch.rows()]),
     };
     // Each distinct text goes through each rule at most once, and only if a row needs that.
-    let mut texts = vec![None; batch.rows()];
+
     let shared = |text: &str| Rc::new((text.to_owned(), <[OnceCell<i64>; 2]>::default()));
-    batch.texts(column, &mut texts, shared, |to, text| *to = text);
+    let texts = batch.texts(column, shared);
     let cells = texts.iter().zip(meets).map(|(text, meets)| {
         let ((text, cells), which) = (text.as_deref()?, usize::from(meets));
         Some(*cells[which].get_or_init(|| writer.text(&rules[which].apply(text, names))))
@@ -107,11 +105,12 @@ fn texts(
 }
 
 fn meets(batch: &Batch, condition: Condition) -> Vec<bool> {
-    let mut meets = vec![false; batch.rows()];
-    let set = |to: &mut bool, is: Option<bool>| *to = is == Some(true);
     match condition {
-        Condition::IsTrue(column) => batch.booleans(column, &mut meets, set),
-        Condition::Passes(column, test) => batch.texts(column, &mut meets, test, set),
+        Condition::IsTrue(column) => {
+            batch.numbers(column).iter().map(|is| *is == Some(1)).collect()
+        }
+        Condition::Passes(column, test) => {
+            batch.texts(column, test).iter().map(|passes| *passes == Some(true)).collect()
+        }
     }
-    meets
 }

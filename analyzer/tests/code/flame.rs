@@ -66,7 +66,7 @@ fn sleeps_are_clipped_to_the_window_and_what_is_left_out_is_said() {
     });
     let folded = tape.folded(&["--from", "1s", "--to", "2s"]);
     assert_eq!(folded.lines(), ["app;a 500000", "app;b 100000"]);
-    assert_says(&folded.stderr, "leaves out 1 sleep whose start");
+    assert_says(&folded.stderr, "leave out 1 sleep whose start");
     assert_says(&folded.stderr, "1 sleep unfinished");
     assert_says(&folded.stderr, "slept through the whole recording is not seen");
     assert_says(
@@ -86,7 +86,7 @@ fn sampled_futex_waits_are_scaled_and_labelled() {
     });
     let folded = tape.folded(&[]);
     assert_eq!(folded.lines(), ["app;a 8000", "app;b 1000"]);
-    assert_says(&folded.stderr, "scaled up from a sample of 1 in 8");
+    assert_says(&folded.stderr, "One call in 8 was recorded, so the figures are estimates");
     assert_says(&folded.stderr, "This is --of futex. The recording also has --of io.");
 }
 
@@ -179,7 +179,7 @@ fn what_cannot_be_drawn_says_why() {
     assert_says(&failure(&["--of", "offcpu"]), "record with --with offcpu");
     assert_says(&failure(&["--of", "io"]), "record with --with stacks");
     assert_says(&failure(&["--of", "cpu", "--weight", "bytes"]), "only for --of io");
-    assert_says(&failure(&["--comm", "db"]), "has 2 samples in 5.00 s, of app");
+    assert_says(&failure(&["--comm", "db"]), "The recording holds the comms app");
     assert_says(&failure(&["--symbols", "no-such-folder"]), "--symbols no-such-folder");
     assert_eq!(tape.folded(&["--comm", "db"]).stdout, "");
     assert_says(&Synthetic::with_stacks_of("").run(&["flame"]).failure(), "has no stacks");

@@ -62,7 +62,7 @@ fn a_series_marks_where_calls_were_lost() {
 fn an_empty_result_says_why() {
     assert_says(&Synthetic::of([]).run(&["funcs"]).failure(), "record with --func");
     assert_says(&of(&[]).text(&["funcs"]), "inlined");
-    assert_says(&of(&[call(0, 1)]).text(&["funcs", "--comm", "x"]), "No call passes these filters");
+    assert_says(&of(&[call(0, 1)]).text(&["funcs", "--comm", "x"]), "Nothing matches the filters");
 }
 
 #[test]

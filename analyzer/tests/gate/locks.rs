@@ -90,7 +90,7 @@ fn a_lock_without_a_symbol_goes_by_its_threads_and_a_renamed_one_is_not_new() {
 #[test]
 fn a_sampled_row_stands_for_many() {
     let (whole, sample) = (all(2_000, WAIT), all(200, Wait { weight: 10, ..WAIT }));
-    let answer = compare(&sample, &whole, &[]).is("pass").says("One futex call in 10");
+    let answer = compare(&sample, &whole, &[]).is("pass").says("One call in 10");
     let row = answer.row(&["table_lock", "wait_time"]);
     assert!(row["base_count"] == 2_000 && row["change"].as_f64().unwrap().abs() < 0.01, "{row}");
     assert_eq!(answer.row(&["table_lock", "p99"])["verdict"], "too-few-samples");

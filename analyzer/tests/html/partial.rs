@@ -32,7 +32,7 @@ fn what_was_not_observed_is_not_drawn() {
     assert_says(&browser.text("#tails"), "1 unfinished, out for up to 1.43 s");
 
     browser.open(&fixture("demo.tape"), &["report", "--comm", "log-writer", "--op", "write"]);
-    assert_eq!(browser.text("#filters"), "Only what matches --op write --comm log-writer");
+    assert_eq!(browser.text("#filters"), "Only what matches --comm log-writer --op write");
 
     browser.open(&fixture("demo.tape"), &["report", "--comm", "nobody"]);
     assert_eq!(browser.texts("h2"), ["Notes"]);

@@ -61,7 +61,7 @@ fn a_reader_can_zoom_choose_stalls_sort_and_change_the_theme() {
         browser.texts("#submitters td:first-child").remove(0)
     };
     // By name, then written (3.1 MiB, 0 B) both ways, then rate (2.9 MiB/s, 730.4 KiB/s).
-    assert_eq!([1, 5, 5, 6].map(&mut sorted_by), ["log-writer", "log-writer", "reader", "reader"]);
+    assert_eq!([1, 6, 6, 4].map(&mut sorted_by), ["log-writer", "log-writer", "reader", "reader"]);
 
     let mut look = |scheme| {
         let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });

@@ -112,7 +112,7 @@ fn csv_has_one_header_for_all_sections() {
 fn options_that_mean_nothing_are_refused() {
     let tape = alone(steady);
     let cases: [(&[&str], &str); 4] = [
-        (&["--op", "read"], "--op chooses block I/O"),
+        (&["--op", "read"], "system rows have no op"),
         (&["--show", "cpu", "--disk", "sda"], "--show disks,cgroup-io"),
         (&["--interval", "100ms"], "1s or more"),
         (&["--in-command"], "a recording of a COMMAND"),

@@ -1,75 +1,91 @@
-//! Decoded rows, handed over a column at a time.
+//! Decoded rows, handed over as a slice for each column.
+
+use std::borrow::Cow;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, Int64Type};
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray, RecordBatch, StringArray};
 
-/// A dictionary of up to this many strings is converted whole, which costs less than checking in
-/// each row whether its entry has been converted.
-const FEW_TEXTS: usize = 32;
+use crate::schema::NULL;
 
 /// A run of rows from one row group.
-///
-/// Each method calls `set` for each of `rows` with that row's value. A column that the file lacks,
-/// or that was not asked for, is null throughout.
 pub struct Batch(pub(super) RecordBatch);
+
+/// One column of a [`Batch`], with a cell for each row.
+pub enum Cells<'a> {
+    /// Integers, or booleans as 0 and 1. A null is [`NULL`].
+    Numbers(Cow<'a, [i64]>),
+    /// Indices into the dictionary. A null is negative.
+    Texts(Cow<'a, [i32]>, Dictionary),
+}
+
+/// The strings of a column, which the batches of one row group usually share.
+#[derive(Clone)]
+pub struct Dictionary(StringArray);
 
 impl Batch {
     pub fn rows(&self) -> usize {
         self.0.num_rows()
     }
 
-    pub fn integers<R>(&self, column: &str, rows: &mut [R], set: impl Fn(&mut R, Option<i64>)) {
-        match self.0.column_by_name(column).and_then(|array| array.as_primitive_opt::<Int64Type>())
-        {
-            Some(array) if array.null_count() == 0 => {
-                fill(rows, array.values().iter().copied().map(Some), set);
-            }
-            Some(array) => fill(rows, array.iter(), set),
-            None => fill(rows, std::iter::repeat(None), set),
+    /// `None` if the column is null throughout, as is one that the file lacks or that was not read.
+    pub fn cells(&self, column: &str) -> Option<Cells<'_>> {
+        let array = self.0.column_by_name(column).filter(|it| it.null_count() < it.len())?;
+        if let Some(integers) = array.as_primitive_opt::<Int64Type>() {
+            return Some(Cells::Numbers(values(integers, NULL)));
         }
+        if let Some(booleans) = array.as_boolean_opt() {
+            return Some(Cells::Numbers(match booleans.true_count() == booleans.len() {
+                true => vec![1; booleans.len()].into(),
+                false => booleans.iter().map(|is| is.map_or(NULL, i64::from)).collect(),
+            }));
+        }
+        if let Some(plain) = array.as_string_opt() {
+            let codes = (0..).zip(plain).map(|(row, text)| text.map_or(-1, |_| row));
+            return Some(Cells::Texts(codes.collect(), Dictionary(plain.clone())));
+        }
+        let encoded = array.as_dictionary_opt::<Int32Type>()?;
+        let dictionary = Dictionary(encoded.values().as_string_opt()?.clone());
+        Some(Cells::Texts(values(encoded.keys(), -1), dictionary))
     }
 
-    pub fn booleans<R>(&self, column: &str, rows: &mut [R], set: impl Fn(&mut R, Option<bool>)) {
-        match self.0.column_by_name(column).and_then(|array| array.as_boolean_opt()) {
-            Some(array) if array.true_count() == array.len() => {
-                fill(rows, std::iter::repeat(Some(true)), set);
-            }
-            Some(array) => fill(rows, array.iter(), set),
-            None => fill(rows, std::iter::repeat(None), set),
-        }
+    /// A column of integers or booleans, row by row.
+    pub fn numbers(&self, column: &str) -> Vec<Option<i64>> {
+        let Some(Cells::Numbers(cells)) = self.cells(column) else {
+            return vec![None; self.rows()];
+        };
+        cells.iter().map(|cell| Some(*cell).filter(|cell| *cell != NULL)).collect()
     }
 
-    /// Calls `convert` at most once for each dictionary entry, rather than once for each row.
-    pub fn texts<R, T: Clone>(
-        &self,
-        column: &str,
-        rows: &mut [R],
-        convert: impl Fn(&str) -> T,
-        set: impl Fn(&mut R, Option<T>),
-    ) {
-        let array = self.0.column_by_name(column);
-        if let Some(plain) = array.and_then(|array| array.as_string_opt::<i32>()) {
-            return fill(rows, plain.iter().map(|text| text.map(&convert)), set);
-        }
-        let Some(array) = array.and_then(|array| array.as_dictionary_opt::<Int32Type>()) else {
-            return fill(rows, std::iter::repeat(None), set);
+    /// A column of text, row by row. Calls `convert` once for each distinct string.
+    pub fn texts<T: Clone>(&self, column: &str, convert: impl Fn(&str) -> T) -> Vec<Option<T>> {
+        let Some(Cells::Texts(codes, dictionary)) = self.cells(column) else {
+            return vec![None; self.rows()];
         };
-        let texts = array.values().as_string::<i32>();
-        if texts.len() <= FEW_TEXTS && array.keys().null_count() == 0 {
-            let converted = Vec::from_iter((0..texts.len()).map(|key| convert(texts.value(key))));
-            let keys = array.keys().values().iter();
-            return fill(rows, keys.map(|key| converted.get(*key as usize).cloned()), set);
-        }
-        let mut converted = vec![None; texts.len()];
-        let mut look_up = |key: i32| {
-            let slot = converted.get_mut(key as usize)?;
-            Some(slot.get_or_insert_with(|| convert(texts.value(key as usize))).clone())
-        };
-        fill(rows, array.keys().iter().map(|key| look_up(key?)), set);
+        let converted = Vec::from_iter(dictionary.texts().map(convert));
+        codes.iter().map(|code| converted.get(*code as usize).cloned()).collect()
     }
 }
 
-fn fill<R, T>(rows: &mut [R], values: impl Iterator<Item = T>, set: impl Fn(&mut R, T)) {
-    rows.iter_mut().zip(values).for_each(|(row, value)| set(row, value));
+impl Dictionary {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(Option::unwrap_or_default)
+    }
+
+    /// Whether both are the same memory, so that what was derived from one holds for the other.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.offsets().ptr_eq(other.0.offsets()) && self.0.values().ptr_eq(other.0.values())
+    }
+}
+
+fn values<T: ArrowPrimitiveType>(
+    array: &PrimitiveArray<T>,
+    null: T::Native,
+) -> Cow<'_, [T::Native]> {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return array.values()[..].into();
+    };
+    let mut cells = vec![null; array.len()];
+    nulls.valid_indices().for_each(|row| cells[row] = array.values()[row]);
+    cells.into()
 }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use crate::temporary::TempDir;
 use crate::{MANIFEST_FILE, Manifest};
 pub(crate) use archive::members as archive_members;
-pub use batch::Batch;
+pub use batch::{Batch, Cells, Dictionary};
 pub use error::{Damage, OpenError};
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
 pub use segment::{RowGroup, Segment};

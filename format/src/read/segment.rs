@@ -1,6 +1,7 @@
 //! One Parquet file, and the row groups through which it is read.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use super::{Batch, Damage, declared_columns};
 use crate::{Column, IntervalMeta, Kind, Span, interval};
 
 /// Small enough that a batch's rows stay in the processor's caches while they are analysed.
-const BATCH_ROWS: usize = 1024;
+const BATCH_ROWS: usize = 4096;
 
 /// A segment whose footer is sound. The footer itself is not kept, since a day has 17,000 of them
 /// for each table.
@@ -96,7 +97,25 @@ pub struct RowGroup<'a> {
     index: usize,
 }
 
+impl PartialEq for RowGroup<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.segment, other.segment) && self.index == other.index
+    }
+}
+
+impl Eq for RowGroup<'_> {}
+
+impl Hash for RowGroup<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.segment.number, self.index).hash(hasher);
+    }
+}
+
 impl RowGroup<'_> {
+    pub fn table(&self) -> &str {
+        &self.segment.table
+    }
+
     pub fn rows(&self) -> u64 {
         self.segment.groups[self.index].rows
     }

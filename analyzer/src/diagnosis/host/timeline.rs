@@ -1,0 +1,113 @@
+//! The host's signals over time, from which views cite evidence for any span of a recording.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use iotape_format::tables::SYSTEM_PERIOD_NS;
+
+use super::evidence::{HostEvidence, HostSignal};
+use super::signals::{self, Seen};
+use crate::caveat::Caveats;
+use crate::query::Filters;
+use crate::tables::system::{Object, Readings, Scale, Sums};
+use crate::tape::Tape;
+use crate::units;
+
+/// Shorter steps are skipped, since one clock tick would be a large share of them.
+const MIN_STEP_NS: u64 = SYSTEM_PERIOD_NS as u64 / 5;
+/// A burst is this many times the rate of a quiet second of the recording.
+const BURST_FACTOR: f64 = 3.0;
+const BURSTS: [HostSignal; 2] = [HostSignal::DirtyBurst, HostSignal::Writeback];
+
+/// The steps in which a signal was seen. Empty if `system` was not recorded.
+#[derive(Default)]
+pub struct HostTimeline(Vec<SignalSample>);
+
+struct SignalSample {
+    span: Range<i64>,
+    object: Object,
+    seen: Seen,
+}
+
+impl HostTimeline {
+    pub fn read(tape: &Tape) -> Result<Self> {
+        let (mut samples, scale) = (Vec::new(), Scale::from_tape(tape));
+        let mut page_rates = BURSTS.map(|signal| (signal, Vec::new()));
+        let readings = Readings::new(tape, &Filters::default(), &mut Caveats::default())?;
+        readings.counters(signals::wants, |step| {
+            if step.length_ns() < MIN_STEP_NS {
+                return Ok(());
+            }
+            let mut objects = BTreeMap::new();
+            for (subject, values) in &step.after.values {
+                // The host's CPUs are added up.
+                let object = subject.object.cgroup.map_or(Object::default(), |_| subject.object);
+                objects
+                    .entry(object)
+                    .or_insert_with(|| Sums::new(step, scale))
+                    .add(step, subject, values);
+            }
+            for (object, sums) in objects {
+                let sample = |seen| SignalSample { span: step.span.clone(), object, seen };
+                match object.cgroup {
+                    Some(cgroup) => samples.extend(
+                        signals::of_cgroup(&sums, cgroup, object.device).into_iter().map(sample),
+                    ),
+                    None => samples.extend(signals::of_host(&sums).map(sample)),
+                }
+                for (signal, rates) in &mut page_rates {
+                    rates.extend(signals::page_rate(&sums, *signal));
+                }
+            }
+            Ok(())
+        })?;
+        for (signal, rates) in page_rates {
+            let least = BURST_FACTOR * quiet(rates);
+            samples.retain(|it| it.seen.signal != signal || it.seen.size >= least);
+        }
+        Ok(Self(samples))
+    }
+
+    /// The evidence for each signal, cgroup and disk, from its worst step that overlaps `span`.
+    pub fn during(&self, span: &Range<i64>) -> Vec<HostEvidence> {
+        let mut alike = BTreeMap::<_, (&SignalSample, u64)>::new();
+        for one in self.0.iter().filter(|it| it.span.start < span.end && it.span.end > span.start) {
+            let (worst, seen_ns) = alike.entry((one.seen.signal, one.object)).or_insert((one, 0));
+            *seen_ns = seen_ns.saturating_add(one.span.end.abs_diff(one.span.start));
+            if one.seen.size > worst.seen.size {
+                *worst = one;
+            }
+        }
+        alike.into_values().map(|(worst, seen_ns)| worst.cite(seen_ns)).collect()
+    }
+}
+
+/// The lower quartile of the rates, or 0 if there are too few steps to show what is usual.
+fn quiet(mut rates: Vec<f64>) -> f64 {
+    rates.sort_by(f64::total_cmp);
+    (rates.len() / 4).checked_sub(1).map_or(0.0, |place| rates[place])
+}
+
+impl SignalSample {
+    fn cite(&self, seen_ns: u64) -> HostEvidence {
+        let Range { start, end } = self.span;
+        let (length_ns, from) = (end.abs_diff(start), units::time_of_day(start));
+        let in_all = match seen_ns > length_ns {
+            true => format!(", the worst of {}", units::duration(seen_ns)),
+            false => String::new(),
+        };
+        let length = units::duration(length_ns);
+        HostEvidence {
+            kind: self.seen.signal,
+            cgroup: self.object.cgroup,
+            disk: self.object.device,
+            start_ns: start,
+            start: units::rfc3339(start),
+            end_ns: end,
+            end: units::rfc3339(end),
+            seen_ns,
+            text: format!("{} (in the {length} from {from}{in_all}).", self.seen.clause),
+        }
+    }
+}

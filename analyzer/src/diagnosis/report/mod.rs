@@ -1,0 +1,148 @@
+//! What happened in a recording, from one pass over its requests.
+
+mod commands;
+mod disk_ops;
+mod findings;
+mod submitters;
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use anyhow::Result;
+pub use commands::Commands;
+pub use disk_ops::{DiskOp, Failure};
+pub use findings::{Finding, Kind};
+use iotape_format::MissingField;
+pub use submitters::Submitter;
+
+use super::host::{HostEvidence, HostSignal, HostTimeline};
+use super::stalls::{Stall, StallDetector};
+use crate::caveat::{Caveat, Caveats};
+use crate::query::{Aggregate, Fold, GroupBy, Key, Scan, TopN, run_round};
+use crate::tables::BLOCK;
+use crate::tables::block::{Io, Part, Totals};
+use crate::tape::{Answer, Completeness, Name, RowState, Tape};
+use crate::units::counted;
+
+const SLOWEST: usize = 10;
+
+#[derive(Default)]
+pub struct Report {
+    /// The recording's extent, narrowed to the time window.
+    pub span: Range<i64>,
+    /// The time that rates are taken over.
+    pub covered_ns: Option<u64>,
+    pub findings: Vec<Finding>,
+    /// `None` if block I/O was not recorded.
+    pub totals: Option<Totals>,
+    pub rows: Vec<DiskOp>,
+    pub errors: Vec<Failure>,
+    pub comms: Vec<Submitter>,
+    /// Finished or not.
+    pub slowest: Vec<Io>,
+    /// Worst first.
+    pub stalls: Vec<Stall>,
+    /// What the host showed, beyond what the findings cite.
+    pub system: Vec<HostEvidence>,
+}
+
+/// `also` are aggregates of the caller's, which get a round in the same pass.
+pub fn analyse(scan: &Scan, also: Vec<&mut dyn Aggregate>) -> Result<Answer<Report>> {
+    let (tape, mut notes) = (scan.tape, scan.notes.clone());
+    let (mut submitters, keys) = (submitters::fold(scan, &mut notes)?, [Key::DISK, Key::OP]);
+    let mut slowest = slowest(&scan.countable(&[Key::DISK], &mut notes)?);
+    let measures = Part::ALL.map(Part::measure);
+    let mut groups = GroupBy::new(vec![scan.countable(&keys, &mut notes)?], &keys, &measures);
+    let detector = StallDetector::new(scan, None)?;
+    let mut survey = detector.survey();
+    let own: [&mut dyn Aggregate; _] = [&mut groups, &mut submitters, &mut slowest, &mut survey];
+    run_round(own.into_iter().chain(also.into_iter().map(|it| it as &mut dyn Aggregate)))?;
+
+    let (stalls, (totals, comms)) = (detector.find(survey)?, submitters::finish(submitters)?);
+    let groups = groups.finish()?;
+    let mut report = Report {
+        span: tape.clamp(&scan.filter.window),
+        covered_ns: tape.covered(BLOCK.name, &scan.filter.window).map(|it| it.ns()),
+        totals: Some(totals),
+        errors: disk_ops::failures(&groups),
+        rows: disk_ops::rows(groups, tape),
+        comms,
+        slowest: slowest.finish()?.into_sorted(),
+        stalls: stalls.worst_first().into_iter().cloned().collect(),
+        ..Report::default()
+    };
+    report.slowest.retain(|io| io.elapsed_ns() > 0 || io.total_ns().is_some());
+    let (recording, context) = (scan.completeness(&[])?, HostTimeline::read(tape)?);
+    report.findings = findings::worst_first(&report, &stalls, &context, &recording, tape);
+    report.cite(&context);
+    add_caveats(&report, scan, &mut notes)?;
+    Ok(Answer { recording, view: report, notes })
+}
+
+/// The report on a recording without `block`.
+pub fn without_block(tape: &Tape, window: &Range<i64>) -> Result<Answer<Report>> {
+    let recording = Completeness::from_tape(tape, |_| true)?;
+    let findings = Vec::from_iter(findings::incomplete(&recording, &Commands(tape)));
+    let mut report = Report { span: tape.clamp(window), findings, ..Report::default() };
+    report.cite(&HostTimeline::read(tape)?);
+    Ok(Answer {
+        recording,
+        view: report,
+        notes: Caveats::from_iter(["Block I/O was not recorded."]),
+    })
+}
+
+type Rank = (Reverse<u64>, i64, Name, Option<u64>, Name);
+
+fn slowest<'a>(scan: &Scan<'a>) -> Fold<'a, TopN<Rank, Io>> {
+    let columns = ["time_ns", "disk", "op", "rwbs", "sector", "bytes", "pid", "comm", "error"];
+    scan.fold([&columns, Part::Total.columns()].concat(), |slowest: &mut TopN<Rank, Io>, rows| {
+        let read = rows.reader::<Io>();
+        let least_ns = slowest.cutoff().map_or(0, |(Reverse(ns), ..)| ns);
+        for row in rows.passing(|row| read(row).elapsed_ns() >= least_ns) {
+            let io = read(row);
+            if io.state != RowState::Unknown {
+                let rank = (Reverse(io.elapsed_ns()), io.time_ns, io.disk, io.sector, io.op);
+                slowest.offer(SLOWEST, rank, || io);
+            }
+        }
+    })
+}
+
+impl Report {
+    /// Adds what the host showed in the report's time, beyond what its findings cite.
+    fn cite(&mut self, context: &HostTimeline) {
+        let findings = || self.findings.iter();
+        // Any synchronous I/O causes I/O pressure, so pressure alone adds nothing to the disks' tables.
+        let wants_pressure = self.rows.is_empty()
+            || findings().any(|finding| matches!(finding.kind, Kind::Queueing | Kind::Flushing));
+        let is_news = |evidence: &HostEvidence| {
+            (wants_pressure || evidence.kind != HostSignal::IoPressure)
+                && !findings().flat_map(|finding| &finding.system).any(|it| it.is_like(evidence))
+        };
+        self.system = context.during(&self.span).into_iter().filter(is_news).collect();
+    }
+}
+
+fn add_caveats(report: &Report, scan: &Scan, notes: &mut Caveats) -> Result<()> {
+    let timed = report.rows.iter().filter(|row| scan.tape.has_times(row.disk));
+    let rows = timed.map(|row| row.unobserved(Part::Total)).sum();
+    let why =
+        "with a part that was not observed, as when I/O began before the recording did".into();
+    notes.push_if(
+        rows > 0 && !scan.tape.lacks(MissingField::QueueTime),
+        Caveat::LeftOut { figures: "Total percentiles", rows, noun: BLOCK.noun, why },
+    );
+    if let Some(own) = report.comms.iter().find(|submitter| submitter.recorder) {
+        notes.push(format!(
+            "The figures include {} by the recorder itself.",
+            counted(own.ios, "I/O")
+        ));
+    }
+    notes.push_if(
+        report.covered_ns.is_none(),
+        "Some segments do not say what time they cover, so there are no rates.",
+    );
+    notes.extend(report.rows.is_empty().then(|| scan.explain_emptiness()).transpose()?);
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! Tries each cause in turn against an episode's evidence.
+
+use super::clusters::Heads;
+use super::diagnosis::{Diagnosis, ENOUGH};
+use super::episodes::{LONG_NS, Shape};
+use super::head_of_line::{LONG_TURN_NS, peak_depth};
+use super::requests::{is_flush, on_device};
+use super::verdict::{Cause, Verdict};
+use crate::spans::{length_ns, within};
+use crate::tables::block::Io;
+use crate::units::{self, count, counted, duration, percent};
+
+/// The share of time before issue that shows a queue. At twice the device's depth it is only half.
+const QUEUED: f64 = 0.25;
+
+/// Heads that lie within this many sectors of each other, on average, are one sequential run.
+const ADJACENT_SECTORS: u64 = 4096;
+
+impl Diagnosis<'_> {
+    /// `None` if it is only the rhythm of a steady load.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let may_be_rhythm =
+            matches!(self.episode.shape, Shape::Cluster { may_be_rhythm: true, .. });
+        if may_be_rhythm && self.long_silence(|_| true).is_none() {
+            return None;
+        }
+        let causes = [
+            Self::hung,
+            Self::flush,
+            Self::heavy_writer,
+            Self::slow_region,
+            Self::device_pause,
+            Self::queue,
+        ];
+        Some(causes.iter().find_map(|cause| cause(self)).unwrap_or_else(|| self.unexplained()))
+    }
+
+    fn hung(&self) -> Option<Verdict> {
+        let Shape::Hung { last_completion_ns } = self.episode.shape else { return None };
+        let slow = &self.episode.slow;
+        let (requests, age) = (counted(slow.count, "request"), duration(slow.worst.ns));
+        let mut evidence = match slow.last_seen {
+            true => format!(
+                "{requests} last seen hanging, the oldest for {age}, where the recording breaks off"
+            ),
+            false => {
+                format!("{requests} never completed, the oldest hanging for {age} at the stop")
+            }
+        };
+        let silence = last_completion_ns.unwrap_or(i64::MIN).max(slow.span.start)..slow.span.end;
+        let is_silent = !self.is_blind && length_ns(&silence) >= slow.worst.ns / 2;
+        if is_silent {
+            evidence +=
+                &format!("; nothing completed in the last {}", duration(length_ns(&silence)));
+        }
+        let verdict = self.found(Cause::Hung, evidence + ".");
+        Some(if is_silent { self.since(&silence, verdict) } else { verdict })
+    }
+
+    fn flush(&self) -> Option<Verdict> {
+        let flushes: Vec<_> = self.turns.iter().filter(|turn| is_flush(turn.head)).collect();
+        let flushing_ns = flushes.iter().map(|turn| turn.ns()).sum();
+        if self.share(flushing_ns) >= ENOUGH {
+            let evidence =
+                format!("The disk was flushing its cache {}.", self.of_wait(flushing_ns));
+            return Some(self.since(&flushes[0].span, self.found(Cause::Flush, evidence)));
+        }
+        // A disk that goes on serving others holds up only those who asked for the flush.
+        let [_, _, share] = self.episode.slow.shares();
+        let waited_in_line = self.share(self.busy_ns(|turn| turn.ns() >= LONG_TURN_NS)) >= ENOUGH;
+        (share >= 0.5 && !waited_in_line).then(|| {
+            let evidence = format!(
+                "The slow requests spent {} of their time waiting for cache flushes.",
+                percent(share)
+            );
+            self.found(Cause::Flush, evidence)
+        })
+    }
+
+    fn slow_region(&self) -> Option<Verdict> {
+        let Shape::Region { sectors, times } = &self.episode.shape else { return None };
+        let evidence = format!(
+            "At {} separate times a request to sectors {} to {} was slow, with waits of about {}, \
+             while other sectors were quick in between.",
+            count(*times),
+            sectors.start(),
+            sectors.end(),
+            duration(length_ns(&self.episode.wait)),
+        );
+        Some(self.found(Cause::SlowRegion, evidence))
+    }
+
+    fn device_pause(&self) -> Option<Verdict> {
+        let silence = self.long_silence(|turn| !is_flush(turn.head))?;
+        // One short silence among many is a disk that crawls rather than one that stops.
+        let is_the_episode = silence.ns() >= LONG_NS.min(self.episode.slow.length_ns() / 4);
+        if !is_the_episode || self.sequential_run().is_some() {
+            return None;
+        }
+        let is_held = |io: &&Io| !within(&on_device(io), &silence.span).is_empty();
+        let held = self.overlapping.ios.iter().filter(is_held).count();
+        let evidence = format!(
+            "Nothing completed for {}, with {} on the device and no flush or large write to \
+             account for it.",
+            duration(silence.ns()),
+            counted(held as u64, "request"),
+        );
+        Some(self.since(&silence.span, self.found(Cause::DevicePause, evidence)))
+    }
+
+    fn queue(&self) -> Option<Verdict> {
+        let slow = &self.episode.slow;
+        let [share, ..] = slow.shares();
+        let worst_share = slow.worst.queue_ns as f64 / slow.worst.ns.max(1) as f64;
+        let working_ns = self.busy_ns(|turn| !self.is_abnormal(turn));
+        if share.max(worst_share) < QUEUED || self.share(working_ns) < 1.0 - ENOUGH {
+            return None;
+        }
+        let depth = peak_depth(self.overlapping, |io| io.time_ns..io.end_ns());
+        let taken = peak_depth(self.overlapping, on_device);
+        (depth > taken).then(|| {
+            let evidence = format!(
+                "Up to {} were in flight and the device took at most {} at once, so the slow ones \
+                 spent {} of their time before issue.",
+                counted(depth, "request"),
+                count(taken),
+                percent(share),
+            );
+            self.found(Cause::Queue, evidence)
+        })
+    }
+
+    fn unexplained(&self) -> Verdict {
+        let shares = self.episode.slow.shares().into_iter();
+        let parts = shares.zip(["before issue", "on the device", "waiting for flushes"]);
+        let parts = parts.filter(|(share, _)| *share >= 0.05);
+        let time =
+            units::list(parts.map(|(share, place)| format!("{} {place}", percent(share))), 3);
+        let rest = if self.is_blind {
+            "rows are missing here, so what the disk was doing is unknown".into()
+        } else if let Some((low, high)) = self.sequential_run() {
+            format!(
+                "they lay in sectors {low} to {high}, so either that region or the whole disk was slow"
+            )
+        } else {
+            format!(
+                "during the worst wait the device held up to {} and completed {}",
+                counted(peak_depth(self.overlapping, on_device), "request"),
+                count(self.turns.iter().filter(|turn| turn.ns() == turn.whole_ns).count() as u64),
+            )
+        };
+        self.found(Cause::Unexplained, format!("The slow requests' time was {time}; {rest}."))
+    }
+
+    /// One pass over some sectors cannot tell a slow place from a slow time.
+    fn sequential_run(&self) -> Option<(u64, u64)> {
+        let Shape::Cluster { heads: Heads { count: count @ 3.., sectors }, .. } =
+            &self.episode.shape
+        else {
+            return None;
+        };
+        let (low, high) = sectors.clone()?.into_inner();
+        ((high - low) / count <= ADJACENT_SECTORS).then_some((low, high))
+    }
+}

@@ -1,0 +1,187 @@
+//! Finds stalls in one pass, which other aggregates can share.
+//!
+//! What is slow is known only at the end of that pass. So the few requests that may be slow are set
+//! aside until then, and are read again only if there are too many to hold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use anyhow::Result;
+use iotape_format::MissingField;
+use rustc_hash::FxHashMap;
+
+use super::baseline::{BaselineBuilder, LatencyBaseline, MAX_SLICES, SLOW_FLOOR_NS};
+use super::diagnosis::Diagnosis;
+use super::episodes::{self, Episode, Shape};
+use super::timeline::{Track, grid};
+use super::{Stalls, layers, overlaps};
+use crate::merge::{Merge, merge_fields};
+use crate::query::{Filter, Fold, Grid, Key, Scan};
+use crate::spans::within;
+use crate::tables::BLOCK;
+use crate::tables::block::{Io, Part};
+use crate::tape::{Name, Rows};
+
+/// How far beyond a time window to look, so that a window around a stall still shows it as one.
+const MARGIN_NS: i64 = 10_000_000_000;
+
+/// Shared among the disks, though each may have the fewest.
+const MAX_BINS: u64 = 1 << 19;
+const MIN_BINS: u64 = 1 << 10;
+
+const MAX_SET_ASIDE: usize = 1 << 16;
+
+const COLUMNS: [&str; 11] = [
+    "time_ns",
+    "disk",
+    "op",
+    "bytes",
+    "sector",
+    "comm",
+    "state",
+    "queue_ns",
+    "device_ns",
+    "flush_ns",
+    "postflush_ns",
+];
+
+pub struct StallDetector<'a> {
+    /// Its filters choose the victims.
+    chosen: &'a Scan<'a>,
+    /// Every row in and around the time window.
+    context: Scan<'a>,
+    slices: Grid,
+    bins: Grid,
+    slower_ns: Option<u64>,
+    /// With the quick requests dropped when recording, nothing shows what is normal.
+    knows_normal: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    baseline: BaselineBuilder,
+    tracks: BTreeMap<Name, Track>,
+    set_aside: SetAside,
+}
+merge_fields!(Survey: baseline, tracks, set_aside);
+
+/// The requests that may be slow, each with whether it is chosen. `None` if there were too many.
+struct SetAside(Option<Vec<(Io, bool)>>);
+
+impl Default for SetAside {
+    fn default() -> Self {
+        Self(Some(Vec::new()))
+    }
+}
+
+impl Merge for SetAside {
+    fn merge(&mut self, other: Self) {
+        self.0 = self.0.take().zip(other.0).and_then(|(mut ours, theirs)| {
+            ours.extend(theirs);
+            (ours.len() <= MAX_SET_ASIDE).then_some(ours)
+        });
+    }
+}
+
+impl<'a> StallDetector<'a> {
+    pub fn new(chosen: &'a Scan, slower_ns: Option<u64>) -> Result<Self> {
+        let (tape, Range { start, end }) = (chosen.tape, chosen.filter.window.clone());
+        let window = match chosen.filter.has_window() {
+            true => start.saturating_sub(MARGIN_NS)..end.saturating_add(MARGIN_NS),
+            false => start..end,
+        };
+        let extent = tape.clamp(&window);
+        let disks = tape.manifest().disks.len().max(1) as u64;
+        let kept_ns = tape.manifest().options.only_slower_ns.map(i64::unsigned_abs);
+        Ok(Self {
+            chosen,
+            context: Scan::with_filter(&BLOCK, tape, Filter::during(window))?,
+            slices: grid(&extent, MAX_SLICES),
+            bins: grid(&extent, (MAX_BINS / disks).max(MIN_BINS)),
+            slower_ns: kept_ns.map(|ns| ns.max(slower_ns.unwrap_or(SLOW_FLOOR_NS))).or(slower_ns),
+            knows_normal: kept_ns.is_none(),
+        })
+    }
+
+    pub fn survey(&self) -> Fold<'_, Survey> {
+        let part = Part::fullest([self.chosen.tape]);
+        self.context.fold(self.columns(), move |survey: &mut Survey, rows| {
+            survey.baseline.add(rows, &self.slices, part);
+            let read = rows.reader::<Io>();
+            let quick = rows.passing(|row| self.is_quick(&read(row)) == Some(true));
+            for (_, members) in rows.only(&quick).split(&[Key::DISK]).parts() {
+                let track = survey.tracks.entry(read(members[0]).disk).or_default();
+                members.iter().for_each(|row| track.add_quick(&read(*row), &self.bins));
+            }
+            if quick.len() < rows.selected.len() && survey.set_aside.0.is_some() {
+                survey.set_aside.merge(SetAside(Some(self.candidates(rows))));
+            }
+        })
+    }
+
+    pub fn find(&self, survey: Fold<Survey>) -> Result<Stalls> {
+        let Survey { baseline, mut tracks, set_aside } = survey.finish()?;
+        let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(LatencyBaseline::unknown);
+        let baseline = &unknown.unwrap_or_else(|| baseline.finish(self.slower_ns));
+        let add = |tracks: &mut BTreeMap<Name, Track>, candidates: Vec<(Io, bool)>| {
+            for (io, is_chosen) in candidates {
+                tracks.entry(io.disk).or_default().add(&io, is_chosen, &self.bins, baseline);
+            }
+        };
+        match set_aside.0 {
+            Some(candidates) => add(&mut tracks, candidates),
+            None => {
+                let again =
+                    self.context.fold(self.columns(), |it, rows| add(it, self.candidates(rows)));
+                Merge::merge(&mut tracks, again.finish()?);
+            }
+        }
+        let slow = tracks.values().map(Track::victims).sum();
+        let episodes = tracks.into_iter().flat_map(|(disk, track)| episodes::find(disk, track));
+        let mut rows = layers::join(self.explain(episodes.collect(), baseline)?, self.chosen.tape);
+        rows.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
+        let has_times = !self.chosen.tape.lacks(MissingField::DeviceTime);
+        Ok(Stalls { rows, slow, slower_ns: self.slower_ns, has_times })
+    }
+
+    fn columns(&self) -> Vec<&'static str> {
+        self.chosen.with_filter_columns(COLUMNS.into())
+    }
+
+    /// `None` for a device's flush, which is in flight on behalf of callers that have rows of their
+    /// own.
+    #[inline(always)]
+    fn is_quick(&self, io: &Io) -> Option<bool> {
+        (!io.is_device_flush()).then(|| io.elapsed_ns() < self.slower_ns.unwrap_or(SLOW_FLOOR_NS))
+    }
+
+    fn candidates(&self, rows: Rows) -> Vec<(Io, bool)> {
+        let read = rows.reader::<Io>();
+        let candidates = rows.passing(|row| self.is_quick(&read(row)) == Some(false));
+        let chosen = self.chosen.select(rows.only(&candidates));
+        candidates.iter().map(|row| (read(*row), chosen.binary_search(row).is_ok())).collect()
+    }
+
+    fn explain(
+        &self,
+        mut episodes: Vec<Episode>,
+        baseline: &LatencyBaseline,
+    ) -> Result<Vec<layers::Sighting>> {
+        episodes.sort_by_key(|episode| episode.wait.start);
+        let everything = Scan::everything(&BLOCK, self.chosen.tape)?;
+        let coverage = everything.coverage()?;
+        let disks: BTreeSet<_> = episodes.iter().map(|episode| episode.disk).collect();
+        let observed: FxHashMap<_, _> =
+            disks.into_iter().map(|disk| (disk, coverage.observed(Some(disk)))).collect();
+        let verdicts = overlaps::judge_each(&everything, &episodes, |episode, overlapping| {
+            let gaps = observed[&episode.disk].gaps(&within(&episode.wait, &coverage.window));
+            // Completions beyond the context were never looked at.
+            let outlasts_context = matches!(episode.shape, Shape::Hung { .. })
+                && episode.wait.end > self.context.filter.window.end;
+            let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty() || outlasts_context;
+            Diagnosis::new(episode, overlapping, baseline, is_blind).verdict()
+        })?;
+        let judged = episodes.into_iter().zip(verdicts);
+        Ok(judged.filter_map(|(episode, verdict)| Some((episode, verdict?))).collect())
+    }
+}

@@ -1,0 +1,100 @@
+//! A stall on a volume and on its disks is one stall.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+
+use super::episodes::Episode;
+use super::verdict::{Cause, Verdict};
+use super::{Stall, Victim};
+use crate::merge::Merge;
+use crate::tables::block::disks_beneath;
+use crate::tape::{Name, Tape};
+
+/// A stall as one disk saw it.
+pub type Sighting = (Episode, Verdict);
+
+/// What lies beneath each disk.
+struct Layers(BTreeMap<Name, BTreeSet<Name>>);
+
+/// Stalls with no victim that passes the filters are left out.
+pub fn join(mut sightings: Vec<Sighting>, tape: &Tape) -> Vec<Stall> {
+    let disks: BTreeSet<_> = sightings.iter().map(|(episode, _)| episode.disk).collect();
+    let layers = Layers(disks.into_iter().map(|disk| (disk, disks_beneath(tape, disk))).collect());
+    sightings.sort_by_key(|(episode, _)| (episode.slow.span.start, episode.disk));
+
+    let (mut open, mut closed) = (Vec::<Vec<Sighting>>::new(), Vec::new());
+    for sighting in sightings {
+        let new = &sighting.0;
+        let is_out = |old: &Episode| old.slow.span.end >= new.slow.span.start;
+        let is_same = |(old, _): &Sighting| {
+            is_out(old)
+                && discriminant(&old.shape) == discriminant(&new.shape)
+                && (layers.covers(old.disk, new.disk) || layers.covers(new.disk, old.disk))
+        };
+        closed.extend(open.extract_if(.., |group| !group.iter().rev().any(|(old, _)| is_out(old))));
+        let related = open.extract_if(.., |group| group.iter().rev().any(is_same));
+        let joined = related.reduce(|mut joined, group| {
+            joined.extend(group);
+            joined
+        });
+        let mut group = joined.unwrap_or_default();
+        group.push(sighting);
+        open.push(group);
+    }
+    closed.iter().chain(&open).filter_map(|group| layers.stall(group, tape)).collect()
+}
+
+impl Layers {
+    fn covers(&self, upper: Name, lower: Name) -> bool {
+        self.0[&upper].contains(&lower)
+    }
+
+    /// The top layer names the real victims, and the bottom one shows the cause.
+    fn stall(&self, group: &[Sighting], tape: &Tape) -> Option<Stall> {
+        let chosen = || group.iter().filter(|(episode, _)| episode.slow.worst_victim.is_some());
+        let with_victims: BTreeSet<_> = chosen().map(|(episode, _)| episode.disk).collect();
+        let is_top = |disk| !with_victims.iter().any(|upper| self.covers(*upper, disk));
+        let tops: Vec<_> = chosen().filter(|(episode, _)| is_top(episode.disk)).collect();
+        let (main, seen_on_top) =
+            tops.iter().max_by_key(|(episode, _)| episode.slow.worst_victim)?;
+        let mut slow = main.slow.clone();
+        let others = tops.iter().filter(|(episode, _)| !std::ptr::eq(episode, main));
+        others.for_each(|(episode, _)| slow.merge(episode.slow.clone()));
+
+        let (source, verdict) = group.iter().min_by_key(|(episode, _)| {
+            (self.0[&episode.disk].len(), Reverse(episode.slow.worst))
+        })?;
+        // Beneath dm-crypt or RAID, kernel threads submit on the writer's behalf.
+        let (disk, verdict) = match [seen_on_top.cause, verdict.cause] {
+            [Cause::HeavyWriter, Cause::HeavyWriter] => (main.disk, seen_on_top),
+            _ => (source.disk, verdict),
+        };
+        let start_ns = tops.iter().map(|(_, verdict)| verdict.start_ns).min()?;
+        let worst = slow.worst_victim?;
+        let victims = slow.victims.ranked().into_iter().map(|(comm, count)| Victim { comm, count });
+        let disks = group.iter().map(|(episode, _)| episode.disk);
+        Some(Stall {
+            blocked: None,
+            system: None,
+            disk: main.disk,
+            alias: tape.alias(main.disk).map(Into::into),
+            start_ns,
+
+            end_ns: slow.span.end,
+
+            length_ns: slow.span.end.abs_diff(start_ns),
+            count: slow.victims.total(),
+            worst_ns: worst.ns,
+            normal_ns: worst.normal_ns,
+            cause: verdict.cause,
+            culprit: verdict.culprit,
+            evidence: match disk == main.disk {
+                true => verdict.evidence.clone(),
+                false => format!("On {disk}: {}", verdict.evidence),
+            },
+            victims: victims.collect(),
+            also_on: disks.filter(|disk| *disk != main.disk).collect(),
+        })
+    }
+}

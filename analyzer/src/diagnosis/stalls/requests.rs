@@ -1,0 +1,34 @@
+//! What the rules ask of one request.
+
+use std::ops::Range;
+
+use iotape_format::Op;
+
+use crate::tables::block::Io;
+
+/// Smaller requests cost a disk about the same whatever their size.
+const LARGE_BYTES: u64 = 128 << 10;
+
+/// From its issue to the completion of its data.
+pub fn on_device(io: &Io) -> Range<i64> {
+    let done = io.end_ns().saturating_sub_unsigned(io.postflush_ns.unwrap_or(0));
+    done.saturating_sub_unsigned(io.device_ns.unwrap_or(0))..done
+}
+
+pub fn is_flush(io: &Io) -> bool {
+    matches!(io.known_op, Some(Op::Flush | Op::DeviceFlush))
+}
+
+#[inline(always)]
+pub fn is_large(io: &Io) -> bool {
+    io.bytes >= Some(LARGE_BYTES)
+}
+
+/// A large write, or a discard, which can be costly at any size.
+#[inline(always)]
+pub fn is_heavy(io: &Io) -> bool {
+    match io.known_op {
+        Some(Op::Write | Op::Zeroes) => is_large(io),
+        op => op == Some(Op::Discard),
+    }
+}

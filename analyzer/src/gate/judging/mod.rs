@@ -1,0 +1,38 @@
+//! The gate's judging layer: turns both sides' runs and a policy into the rows of a verdict.
+
+pub mod budgets;
+pub mod cause;
+pub mod common;
+mod comparison;
+mod contention;
+pub mod coverage;
+pub mod differences;
+pub mod disks;
+mod incidents;
+pub mod inconclusive;
+pub mod mix;
+pub mod pairs;
+mod times;
+pub mod untimed;
+
+use pairs::Pairs;
+
+use crate::gate::model::{BLOCK, FUTEX, Row};
+use crate::gate::policy::Policy;
+use crate::gate::statistics::Confidence;
+
+pub fn judge_pairs(pairs: &Pairs, policy: &Policy) -> Vec<Row> {
+    let tests = pairs.series.iter().map(|pair| times::tests(pair, policy)).sum::<usize>();
+    let confidence =
+        Confidence { tests: tests + incidents::tests(pairs) + contention::tests(pairs) };
+    let mut rows = Vec::new();
+    for pair in pairs.in_table(BLOCK) {
+        rows.extend(times::judge(pair, policy, confidence));
+        rows.push(incidents::errors(pair, policy, confidence));
+    }
+    rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
+    let others = pairs.series.iter().filter(|pair| ![BLOCK, FUTEX].contains(&pair.subject.table));
+    rows.extend(others.flat_map(|pair| times::judge(pair, policy, confidence)));
+    rows.extend(contention::judge(pairs, policy, confidence));
+    rows
+}

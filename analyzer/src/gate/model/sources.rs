@@ -1,0 +1,28 @@
+//! The sources that are gated.
+
+use iotape_format::tables;
+
+use crate::query::{Gate, Table};
+use crate::tables::TABLES;
+
+/// The tables that have rules of their own, besides those for every latency.
+pub const BLOCK: &str = tables::BLOCK.name;
+pub const FUNCS: &str = tables::FUNCS.name;
+pub const FUTEX: &str = tables::FUTEX.name;
+
+/// As a pattern it matches every lock, and as a name it is their sum.
+pub const ALL_LOCKS: &str = "*";
+
+/// Each table whose descriptor says how to gate it.
+pub fn gated() -> impl Iterator<Item = (&'static Table, Gate)> {
+    TABLES.iter().filter_map(|table| Some((*table, table.gate?)))
+}
+
+pub fn descriptor(source: &str) -> (&'static Table, Gate) {
+    gated().find(|(table, _)| table.name == source).expect("only gated sources have series")
+}
+
+/// The word for one event of `source`.
+pub fn noun(source: &str) -> &'static str {
+    descriptor(source).0.noun
+}

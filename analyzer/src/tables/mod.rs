@@ -1,0 +1,25 @@
+//! One descriptor for each table that views and the gate query, with the rows that they read.
+
+pub mod block;
+pub mod counters;
+pub mod cpu;
+pub mod funcs;
+pub mod futex;
+pub mod offcpu;
+pub mod sched;
+pub mod stacks;
+pub mod system;
+mod threads;
+
+pub use block::BLOCK;
+pub use counters::COUNTERS;
+pub use cpu::CPU;
+pub use funcs::FUNCS;
+pub use futex::FUTEX;
+pub use offcpu::OFFCPU;
+pub use sched::SCHED;
+pub use threads::{Thread, ThreadRow, ThreadTable};
+
+use crate::query::Table;
+
+pub static TABLES: [&Table; 7] = [&BLOCK, &CPU, &OFFCPU, &SCHED, &COUNTERS, &FUNCS, &FUTEX];

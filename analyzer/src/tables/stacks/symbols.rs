@@ -1,0 +1,116 @@
+//! `--symbols`: names frames from files that the recorded host lacked.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use blazesym::helper::read_elf_build_id;
+use blazesym::symbolize::source::{Elf, Source};
+use blazesym::symbolize::{Input, Sym, Symbolizer};
+use iotape_format::demangle;
+use walkdir::WalkDir;
+
+use super::Frame;
+use super::layout::Layout;
+use crate::tape::Name;
+use crate::units;
+
+/// The folders in which to look for binaries and debug files.
+#[derive(Clone, Default)]
+pub struct Symbols {
+    pub folders: Vec<PathBuf>,
+}
+
+impl Symbols {
+    pub(super) fn is_given(&self) -> bool {
+        !self.folders.is_empty()
+    }
+
+    /// Fills in the functions and source lines that `frames` lack, and returns notes.
+    pub(super) fn name<'a>(
+        &self,
+        frames: impl Iterator<Item = &'a mut Frame>,
+    ) -> Result<Vec<String>> {
+        let mut lacking = BTreeMap::<Name, Vec<&mut Frame>>::new();
+        for frame in frames.filter(|frame| frame.function.is_none() || frame.line.is_none()) {
+            if let (Some(build_id), Some(_)) = (frame.build_id, frame.offset) {
+                lacking.entry(build_id).or_default().push(frame);
+            }
+        }
+        let files = self.files_by_build_id()?;
+        let (mut notes, mut unmatched) = (Vec::new(), Vec::new());
+        for (build_id, mut frames) in lacking {
+            let files = files.get(build_id.as_str()).map_or(&[][..], Vec::as_slice);
+            if let Some(layout) = Layout::from_files(files) {
+                let failures = files.iter().filter_map(|file| {
+                    let error = name_from(file, &layout, &mut frames).err()?;
+                    Some(format!("The symbols of {} cannot be read: {error:#}.", file.display()))
+                });
+                notes.extend(failures);
+            }
+            if frames.iter().all(|frame| frame.function.is_none()) {
+                let binary = frames.iter().filter_map(|frame| frame.binary_name()).min();
+                unmatched.push(format!("{} (build ID {build_id})", binary.unwrap_or("a binary")));
+            }
+        }
+        if !unmatched.is_empty() {
+            notes.push(format!(
+                "No file under --symbols names the frames of {}. Add that build's unstripped \
+                 binary, or both its stripped one and its debug file.",
+                units::list(unmatched, 3)
+            ));
+        }
+        Ok(notes)
+    }
+
+    /// Goes by each file's build ID note, never by its name or its place in a .build-id tree.
+    fn files_by_build_id(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
+        let mut files = BTreeMap::<_, Vec<_>>::new();
+        for folder in &self.folders {
+            fs::metadata(folder).with_context(|| format!("--symbols {}", folder.display()))?;
+            let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+            for entry in entries.into_iter().flatten().filter(|it| it.file_type().is_file()) {
+                if let Ok(Some(id)) = read_elf_build_id(entry.path()) {
+                    let id = String::from_iter(id.iter().map(|byte| format!("{byte:02x}")));
+                    files.entry(id).or_default().push(entry.into_path());
+                }
+            }
+        }
+        Ok(files)
+    }
+}
+
+fn name_from(file: &Path, layout: &Layout, frames: &mut [&mut Frame]) -> Result<()> {
+    let address = |frame: &Frame| layout.address(frame.offset?);
+    let mut addresses = Vec::from_iter(frames.iter().filter_map(|frame| address(frame)));
+    addresses.sort_unstable();
+    addresses.dedup();
+    // Debug files are found by the walk, so blazesym need not look among this machine's own.
+    let builder = Symbolizer::builder().set_debug_dirs(Some([""; 0])).enable_inlined_fns(false);
+    let symbolizer = builder.enable_demangling(false).build();
+    let source = Source::Elf(Elf::new(file));
+    let found = symbolizer.symbolize(&source, Input::VirtOffset(&addresses))?;
+    // The symbol table's names are preferred, as in the recorder: DWARF has only the last part of
+    // some names, such as `operator()`.
+    let table = Source::Elf(Elf { debug_syms: false, ..Elf::new(file) });
+    let in_table = symbolizer.symbolize(&table, Input::VirtOffset(&addresses))?;
+    for frame in frames {
+        let index = address(frame).and_then(|address| addresses.binary_search(&address).ok());
+        if let Some((index, symbol)) = index.and_then(|at| Some((at, found[at].as_sym()?))) {
+            fill(frame, in_table[index].as_sym().unwrap_or(symbol), symbol);
+        }
+    }
+    Ok(())
+}
+
+fn fill(frame: &mut Frame, symbol: &Sym, source: &Sym) {
+    if frame.function.is_none() {
+        frame.function = symbol.name.split("@@").next().map(|name| Name::new(&demangle(name)));
+        frame.function_offset = Some(symbol.offset as u64);
+    }
+    if let (None, Some(code)) = (frame.line, &source.code_info) {
+        frame.file = Some(Name::new(&code.to_path().to_string_lossy()));
+        frame.line = code.line.map(u64::from);
+    }
+}

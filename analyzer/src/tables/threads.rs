@@ -1,0 +1,128 @@
+//! What the tables that follow threads have in common.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use crate::caveat::Caveats;
+use crate::query::{Filter, Filters, Key, Length, Measure, Table, Unit};
+use crate::spans;
+use crate::tape::{Field, Name, RowState, Rows, Tape, row};
+
+/// The columns that only one such table has.
+pub trait ThreadTable: Field + Copy {
+    /// The column that says how long a row lasted. Without one, rows are instants, and all done.
+    const DURATION: Option<&str>;
+
+    /// False if the row's duration is no time that its thread waited or worked.
+    fn has_duration(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ThreadRow<D> {
+    pub time_ns: i64,
+    /// A lower bound unless the row is done. `None` for an instant, or if it was not observed.
+    pub duration_ns: Option<u64>,
+    pub thread: Thread,
+    pub stack: Option<i64>,
+    pub state: RowState,
+    pub detail: D,
+}
+
+row! {
+    #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+    pub struct Thread {
+        pid: u64,
+        tid: u64,
+        comm: Name,
+    }
+}
+
+row! {
+    struct Common {
+        time_ns: i64,
+        thread: Thread,
+        stack: Option<i64>,
+        state: RowState,
+    }
+}
+
+impl<D: ThreadTable> Field for ThreadRow<D> {
+    fn columns_of(_: &'static str, columns: &mut Vec<&'static str>) {
+        columns.extend(Common::columns().into_iter().chain(D::DURATION).chain(D::columns()));
+    }
+
+    #[inline(always)]
+    fn reader(rows: Rows, _: &'static str) -> impl Fn(u32) -> Self {
+        let (common, detail) = (rows.reader::<Common>(), rows.reader::<D>());
+        let duration_ns = Option::<u64>::reader(rows, D::DURATION.unwrap_or_default());
+        #[inline(always)]
+        move |row| {
+            let (Common { time_ns, thread, stack, state }, detail) = (common(row), detail(row));
+            let duration_ns = duration_ns(row).filter(|_| detail.has_duration());
+            let state = if D::DURATION.is_some() { state } else { RowState::Done };
+            Self { time_ns, duration_ns, thread, stack, state, detail }
+        }
+    }
+}
+
+impl<D> ThreadRow<D> {
+    pub fn end_ns(&self) -> i64 {
+        self.time_ns.saturating_add_unsigned(self.duration_ns.unwrap_or(0))
+    }
+
+    /// The time that belongs in a distribution: one that was observed from start to finish.
+    pub fn measured_ns(&self) -> Option<u64> {
+        self.duration_ns.filter(|_| self.state == RowState::Done)
+    }
+
+    /// How much of the row's duration lies in `window`.
+    pub fn within_ns(&self, window: &Range<i64>) -> u64 {
+        spans::length_ns(&spans::within(&(self.time_ns..self.end_ns()), window))
+    }
+}
+
+/// The measure of a row's duration. `columns` are those that decide it.
+pub const fn duration<D: ThreadTable>(columns: &'static [&'static str]) -> Measure {
+    let values = |rows: Rows| rows.map(ThreadRow::<D>::measured_ns);
+    Measure { name: "total", unit: Unit::Nanoseconds, columns, values }
+}
+
+/// `worker-*` for every thread of a pool.
+pub const COMM_FAMILY: Key = Key::COMM.mapped("comm", |comm| comm.map_name(Name::without_digits));
+
+/// What a descriptor of such a table starts from.
+pub const THREADS: Table = Table {
+    name: "",
+    noun: "",
+    title: "",
+    length: Length::Sum(&[]),
+    keys: &[Key::HOST, Key::COMM, Key::PID, Key::TID, Key::CGROUP],
+    default_keys: &[Key::COMM],
+    measures: &[],
+    prepare,
+    countable: None,
+    last_seen: |_| Ok(&[]),
+    gate: None,
+};
+
+/// A source that followed a COMMAND has no other rows, so `--in-command` filters nothing.
+fn prepare(
+    table: &Table,
+    tape: &Tape,
+    filters: &Filters,
+    _: &mut Filter,
+    notes: &mut Caveats,
+) -> Result<()> {
+    ensure!(
+        !filters.in_command || tape.manifest().options.follows_command(),
+        "--in-command needs {} rows that followed a COMMAND, and these did not",
+        table.name
+    );
+    notes.extend(tape.warnings(table.name));
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! One column of the time charts: all their figures for one short span of time.
+
+use std::sync::LazyLock;
+
+use crate::merge::{Bins, Max, merge_fields};
+use crate::tables::block::Totals;
+
+/// Row n of the heat map starts at 2^(n / this) ns.
+pub const ROWS_PER_OCTAVE: usize = 6;
+
+/// The heat map's lowest row, which also holds whatever took less than about 1 µs.
+pub const LOWEST_ROW: usize = 10 * ROWS_PER_OCTAVE;
+
+#[derive(Clone, Default)]
+pub struct Column {
+    /// The requests that began in the column. The two sets of bins count these requests.
+    pub began: Totals,
+    /// Request counts by [`latency_row`].
+    pub latencies: Bins<u64>,
+    /// By band of sectors: how many requests, and the latency row of the slowest.
+    pub sectors: Bins<(u64, Max<u64>)>,
+    /// The reads, writes and other requests that finished in the column, with their bytes.
+    pub ended: [(u64, u64); 3],
+    /// The time of all requests together: in the block layer, and on the device.
+    pub request_ns: [u128; 2],
+    /// Rows are missing from the column's time.
+    pub is_gap: bool,
+}
+merge_fields!(Column: began, latencies, sectors, ended, request_ns, is_gap);
+
+/// Compares the leading bits with each row's, which is several times as fast as a logarithm.
+#[inline(always)]
+pub fn latency_row(ns: u64) -> usize {
+    static STARTS: LazyLock<[u64; ROWS_PER_OCTAVE - 1]> = LazyLock::new(|| {
+        std::array::from_fn(|row| (63.0 + (row + 1) as f64 / ROWS_PER_OCTAVE as f64).exp2() as u64)
+    });
+    let octave = (ns | 1).ilog2();
+    let within = STARTS.iter().filter(|start| ns << (63 - octave) >= **start).count();
+    (octave as usize * ROWS_PER_OCTAVE + within).max(LOWEST_ROW)
+}

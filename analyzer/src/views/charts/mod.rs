@@ -1,0 +1,221 @@
+//! The data behind the HTML pages' charts. Rows are counted into a fixed number of bins, so neither
+//! memory nor the result grows with the recording.
+
+mod column;
+mod subject;
+mod tails;
+mod timeline;
+mod tracks;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use column::Column;
+use iotape_format::{MissingField, Op};
+use subject::{Bands, PanelFilter};
+use tails::Tail;
+use timeline::{Plot, Timeline};
+pub use tracks::script_data;
+pub use usage::Usage;
+
+use crate::caveat::{Caveat, Caveats};
+use crate::diagnosis::stalls::Stall;
+use crate::merge::Bins;
+use crate::query::{Accumulator, Grid, Key, Scan};
+use crate::tables::BLOCK;
+use crate::tables::block::{Io, Part};
+use crate::tape::{Coverage, Name, Rows};
+use crate::units;
+
+const COLUMNS: u64 = 5_000;
+const MAX_DISKS: usize = 8;
+
+/// The worst stalls are binned again, more finely, with twice their length on either side.
+const CLOSE_UPS: usize = 8;
+const CLOSE_UP_COLUMNS: u64 = 500;
+
+const TABLE_COLUMNS: [&str; 10] = [
+    "time_ns",
+    "op",
+    "sector",
+    "bytes",
+    "error",
+    "state",
+    "queue_ns",
+    "device_ns",
+    "flush_ns",
+    "postflush_ns",
+];
+
+pub struct Charts {
+    /// If there are several disks, the panel of all disks together comes first.
+    pub panels: Vec<Panel>,
+    /// The part that the latencies measure.
+    pub part: Part,
+    pub notes: Caveats,
+}
+
+pub struct Panel {
+    pub disk: Option<Name>,
+    pub label: String,
+    pub timeline: Timeline,
+    close_ups: Vec<Timeline>,
+    tails: Vec<Tail>,
+    bands: Option<Bands>,
+    /// Whether depth is known in the block layer, and on the device.
+    pub has_depths: [bool; 2],
+    /// Recording filters dropped rows, so every rate is a lower bound.
+    pub is_thinned: bool,
+}
+
+impl Charts {
+    /// `stalls` come worst first, and `disks` are from [`Usage::fold`].
+    pub fn by_disk(scan: &Scan, disks: BTreeMap<Name, Usage>, stalls: &[Stall]) -> Result<Self> {
+        let (disks, mut notes) = (Usage::ranked(disks, stalls), Caveats::default());
+        if disks.len() > MAX_DISKS {
+            notes.push(format!(
+                "These disks have no charts of their own, so choose them with --disk: {}.",
+                units::list(disks[MAX_DISKS..].iter().map(|(disk, _)| disk), 10)
+            ));
+        }
+        let all = (disks.len() != 1).then_some(None);
+        let subjects = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
+        let subjects = subjects.map(|disk| PanelFilter::new(scan, disk, &mut notes));
+        let subjects = subjects.collect::<Result<Vec<_>>>()?;
+        Self::read(scan, &subjects, Part::fullest([scan.tape]), stalls, notes)
+    }
+
+    /// One panel, of all disks.
+    pub fn overall(scan: &Scan, part: Part) -> Result<Self> {
+        let mut notes = Caveats::default();
+        let subject = PanelFilter::new(scan, None, &mut notes)?;
+        Self::read(scan, &[subject], part, &[], notes)
+    }
+
+    fn read(
+        scan: &Scan,
+        subjects: &[PanelFilter],
+        part: Part,
+        stalls: &[Stall],
+        mut notes: Caveats,
+    ) -> Result<Self> {
+        let (tape, coverage) = (scan.tape, scan.coverage()?);
+        let grid = Grid::round(&coverage.window, COLUMNS);
+        let together = if scan.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
+        let add = |all: &mut Bins<(Plot, Tails)>, rows: Rows| {
+            for (number, subject) in subjects.iter().enumerate() {
+                let ((plot, tails), selected) = (all.at(number), subject.select(rows));
+                each_io(
+                    rows.only(&selected),
+                    part,
+                    #[inline(always)]
+                    |io| plot.add(io, subject, &grid, false),
+                );
+                add_tails(tails, rows.only(&selected), subject, part);
+            }
+        };
+        let all = scan.fold(columns(subjects), add).finish()?.into_first(subjects.len());
+        let panel = |(subject, (plot, tails)): (&PanelFilter, (Plot, Tails))| {
+            let disk = subject.disk;
+            let has_depth = !tape.was_filtered() && tape.has_times(disk.unwrap_or_default());
+            Panel {
+                disk,
+                label: disk.map_or_else(|| together.into(), |disk| tape.disk_label(disk)),
+                timeline: plot.finish(grid, &coverage.observed(disk)),
+                close_ups: Vec::new(),
+                tails: tails.iter().map(|(op, latencies)| tails::tail(*op, latencies)).collect(),
+                bands: subject.bands,
+                has_depths: [
+                    has_depth && part == Part::Total && !tape.lacks(MissingField::QueueTime),
+                    has_depth,
+                ],
+                is_thinned: tape.was_filtered(),
+            }
+        };
+        let mut panels = Vec::from_iter(subjects.iter().zip(all).map(panel));
+        for (index, close_up) in close_ups(scan, &coverage, subjects, stalls)? {
+            panels[index].close_ups.push(close_up);
+        }
+        let (rows, why) = (panels[0].timeline.earlier.ios, "that began before their start".into());
+        notes.push_if(
+            rows > 0,
+            Caveat::LeftOut { figures: "The heat maps", rows, noun: BLOCK.noun, why },
+        );
+        notes.push_if(
+            tape.was_filtered(),
+            Caveat::Filtered("depth is unknown, and an empty stretch need not have been idle"),
+        );
+        Ok(Self { panels, part, notes })
+    }
+}
+
+impl Panel {
+    pub fn has_sectors(&self) -> bool {
+        self.bands.is_some()
+    }
+}
+
+type Tails = BTreeMap<Op, Accumulator>;
+
+fn add_tails(tails: &mut Tails, rows: Rows, subject: &PanelFilter, part: Part) {
+    let read = rows.reader::<Io>();
+    for (_, members) in rows.only(&subject.requests(rows)).split(&[Key::OP]).parts() {
+        let latencies =
+            Vec::from_iter((part.measure().values)(rows.only(members)).into_iter().flatten());
+        if !latencies.is_empty() {
+            tails
+                .entry(read(members[0]).known_op.unwrap_or(Op::Other))
+                .or_default()
+                .add(&latencies);
+        }
+    }
+}
+
+/// Visits each request as if `part` were its whole latency.
+#[inline(always)]
+fn each_io(rows: Rows, part: Part, mut visit: impl FnMut(&Io)) {
+    match part {
+        Part::Device => rows.for_each(|io: &Io| visit(&io.on_device_alone())),
+        _ => rows.for_each(visit),
+    }
+}
+
+fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
+    subjects.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
+}
+
+/// Finer timelines around the worst stalls, each with the index of its panel.
+fn close_ups(
+    scan: &Scan,
+    coverage: &Coverage,
+    subjects: &[PanelFilter],
+    stalls: &[Stall],
+) -> Result<Vec<(usize, Timeline)>> {
+    let mut wanted = Vec::new();
+    for stall in stalls.iter().take(CLOSE_UPS) {
+        let grid = Grid::round(&surroundings(stall, &coverage.window), CLOSE_UP_COLUMNS);
+        let shows = |index: &usize| subjects[*index].disk.is_none_or(|disk| disk == stall.disk);
+        wanted.extend((0..subjects.len()).filter(shows).map(|index| (index, grid)));
+    }
+    let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span()));
+    let add = |all: &mut Bins<Plot>, rows: Rows| {
+        for (number, (index, grid)) in wanted.iter().enumerate() {
+            let (plot, subject, part) =
+                (all.at(number), &subjects[*index], Part::fullest([scan.tape]));
+            each_io(rows.only(&subject.select(rows)), part, |io| plot.add(io, subject, grid, true));
+        }
+    };
+    let all = scan.around(&spans).fold(columns(subjects), add).finish()?.into_first(wanted.len());
+    let finished = wanted.iter().zip(all).map(|(&(index, grid), plot)| {
+        (index, plot.finish(grid, &coverage.observed(subjects[index].disk)))
+    });
+    Ok(finished.collect())
+}
+
+fn surroundings(stall: &Stall, window: &Range<i64>) -> Range<i64> {
+    let margin_ns = stall.length_ns.saturating_mul(2);
+    let start = stall.start_ns.saturating_sub_unsigned(margin_ns).clamp(window.start, window.end);
+    start..stall.end_ns.saturating_add_unsigned(margin_ns).clamp(start, window.end)
+}

@@ -1,0 +1,101 @@
+//! Chooses what a flame graph shows: CPU samples, off-CPU time, futex waits or block I/O.
+
+use anyhow::{Result, bail, ensure};
+use clap::{Args, ValueEnum};
+
+use crate::query::Filters;
+use crate::tables::stacks::Stacks;
+use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU};
+use crate::tape::Tape;
+
+/// Block I/O comes last, since it is recorded without being asked for.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Of {
+    /// Samples of running threads
+    Cpu,
+    /// The time that threads were blocked
+    Offcpu,
+    /// The time that threads waited on futexes
+    Futex,
+    /// The submitters of block I/O
+    Io,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Weight {
+    Latency,
+    Count,
+    Bytes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FlameKind {
+    Cpu,
+    Offcpu,
+    Futex,
+    Io(Weight),
+}
+
+impl FlameKind {
+    pub fn source(self) -> &'static str {
+        match self {
+            Self::Cpu => CPU.name,
+            Self::Offcpu => OFFCPU.name,
+            Self::Futex => FUTEX.name,
+            Self::Io(_) => BLOCK.name,
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Cpu => "On-CPU time",
+            Self::Offcpu => "Off-CPU time",
+            Self::Futex => "Futex waits",
+            Self::Io(Weight::Latency) => "Block I/O latency",
+            Self::Io(Weight::Count) => "Block I/O requests",
+            Self::Io(Weight::Bytes) => "Block I/O bytes",
+        }
+    }
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// Whose stacks to draw [default: the first of these that has stacks]
+    #[arg(long)]
+    of: Option<Of>,
+    /// What each I/O weighs [default: latency]
+    #[arg(long)]
+    weight: Option<Weight>,
+}
+
+impl Options {
+    /// The kind of flame graph to draw, with a note if it was chosen by default among several.
+    pub fn subject(
+        &self,
+        tapes: &[Tape],
+        filters: &Filters,
+    ) -> Result<(FlameKind, Option<String>)> {
+        let subject = |of| match of {
+            Of::Cpu => FlameKind::Cpu,
+            Of::Offcpu => FlameKind::Offcpu,
+            Of::Futex => FlameKind::Futex,
+            Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
+        };
+        let means_io = self.weight.is_some() || filters.for_table(&CPU).values != filters.values;
+        if let Some(of) = self.of.or(means_io.then_some(Of::Io)) {
+            ensure!(of == Of::Io || self.weight.is_none(), "--weight is only for --of io");
+            return Ok((subject(of), None));
+        }
+        let mut recorded = Of::value_variants().to_vec();
+        recorded.retain(|of| tapes.iter().all(|it| Stacks::were_taken(it, subject(*of).source())));
+        let Some((first, others)) = recorded.split_first() else {
+            let [tape] = tapes else { bail!("the recordings have no source of stacks in common") };
+            bail!("{} has no stacks: record with --with stacks, cpu or offcpu", tape.path.display())
+        };
+        let word = |of: &Of| Some(format!("--of {}", of.to_possible_value()?.get_name()));
+        let others = Vec::from_iter(others.iter().filter_map(word)).join(", ");
+        let note = word(first).map(|it| format!("This is {it}. The recording also has {others}."));
+        Ok((subject(*first), note.filter(|_| !others.is_empty())))
+    }
+}

@@ -1,0 +1,181 @@
+//! `iotape futex`: the waits and wakes of each lock or thread, with contention apart from parking.
+
+mod columns;
+mod counts;
+mod delays;
+mod locks;
+mod page;
+
+use std::cmp::Reverse;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use counts::{Counts, Sum};
+use locks::{Seen, Use};
+use rustc_hash::FxHashMap;
+
+use crate::caveat::{Caveat, Caveats};
+use crate::output::html::blocks;
+use crate::query::{Filters, GroupBy, Key, KeyValue};
+use crate::tables::futex::{LOCK, Place, places, sample};
+use crate::tables::{FUTEX, SCHED};
+use crate::tape::{Answer, Tape};
+use crate::views::args;
+use crate::views::args::{Hist, Series, ViewArgs};
+use crate::views::grouped::{Grouping, Row};
+use crate::views::section::Source;
+
+pub static SOURCE: Source = Source {
+    chapter: Some(("locks", "Locks", |tape, filters| {
+        let options = Options { by: vec![LOCK.name.into()], ..Options::default() };
+        Ok(blocks::answer(&analyse(tape, &filters.for_table(&FUTEX), &options)?))
+    })),
+    ..Source::new(FUTEX.name, &[("futex", "", "Which locks threads waited for")])
+};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Args, Default)]
+#[group(skip)]
+struct Options {
+    /// What to group by
+    #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "lock")]
+    #[arg(value_parser = args::by([&FUTEX]))]
+    by: Vec<String>,
+    #[command(flatten)]
+    hist: Hist,
+    #[command(flatten)]
+    series: Series,
+}
+
+struct Futexes<'a> {
+    grouping: Grouping<'a>,
+    has_histograms: bool,
+    locks: FxHashMap<Option<i64>, Seen>,
+    places: FxHashMap<i64, Place>,
+    /// By group, the part of its wait between being woken and running. `None` without `sched`.
+    run_queue_ns: Option<FxHashMap<Arc<[KeyValue]>, u64>>,
+    /// Contended locks first, and within each use the longest total wait first. A group's last value
+    /// is its [`Use`].
+    rows: Vec<Row<Counts>>,
+}
+
+pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
+    view.each(options.series.follow, |tape, printer| {
+        printer.draw(&analyse(tape, filters, options)?)
+    })
+}
+
+fn analyse<'a>(
+    tape: &'a Tape,
+    filters: &Filters,
+    options: &Options,
+) -> Result<Answer<Futexes<'a>>> {
+    let mut notes = Caveats::default();
+    let grouping =
+        Grouping::new(&FUTEX, tape.into(), filters, FUTEX.keys_named(&options.by)?, &mut notes)?;
+    let grouping = grouping.over_time(options.series.interval, false)?;
+    let (calls, keys) = (&grouping.scans[0], [grouping.all_keys(), vec![LOCK]].concat());
+    let locks = locks::summarize(calls)?;
+    let with_use = |values: &[KeyValue]| {
+        let (lock, values) = values.split_last()?;
+        Some([values, &[KeyValue::Number(locks.get(&lock.number())?.kind() as i64)]].concat())
+    };
+    let run_queue_ns =
+        SCHED.is_in(tape).then(|| delays::after_wakes(calls, &keys, with_use)).transpose()?;
+    let groups = GroupBy::new(vec![calls.clone()], &keys, FUTEX.measures).regrouped(with_use);
+    let mut rows = grouping.rows(groups, &mut notes)?;
+    let (recording, has_histograms) = (grouping.completeness(&[SCHED.name])?, options.hist.hist);
+    let mut view = Futexes {
+        grouping,
+        has_histograms,
+        locks,
+        places: places(tape)?,
+        run_queue_ns,
+        rows: Vec::new(),
+    };
+    rows.sort_by_cached_key(|row: &Row<Counts>| {
+        let counts = &row.group.tally;
+        let waited_ns = counts[Sum::WaitNs].saturating_add(counts[Sum::UnfinishedNs]);
+        let who = ([Key::PID, Key::TID].map(|key| view.user(row, key)), view.address(row));
+        (
+            row.interval.map(|it| it.number),
+            kind(row).max(Some(Use::Pi)),
+            Reverse((waited_ns, counts[Sum::Wakes])),
+            who,
+        )
+    });
+    view.rows = rows;
+    view.add_caveats(tape, &mut notes);
+    Ok(Answer { recording, view, notes })
+}
+
+/// `None` in a row that only marks a gap.
+fn kind(row: &Row<Counts>) -> Option<Use> {
+    row.group.values.last()?.number().map(|number| Use::ALL[number as usize])
+}
+
+impl Futexes<'_> {
+    fn is_by(&self, key: Key) -> bool {
+        self.grouping.keys.contains(&key)
+    }
+
+    /// `None` unless the rows are by lock.
+    fn lock(&self, row: &Row<Counts>) -> Option<(&Seen, Place)> {
+        let lock = self.grouping.value(&row.group, LOCK).number();
+        let seen = self.locks.get(&lock).filter(|_| self.is_by(LOCK) && kind(row).is_some())?;
+        Some((seen, lock.and_then(|lock| self.places.get(&lock)).copied().unwrap_or_default()))
+    }
+
+    /// For a shared futex, the address in the first of its processes.
+    fn address(&self, row: &Row<Counts>) -> Option<u64> {
+        self.lock(row)?.0.first.0?.1
+    }
+
+    /// The row's value of `key`. A lock that is not split by its users shows its first one.
+    fn user(&self, row: &Row<Counts>, key: Key) -> KeyValue {
+        let is_split = self.grouping.keys.iter().any(|key| key.names_a_submitter);
+        match self.lock(row).and_then(|(seen, _)| seen.first.0).filter(|_| !is_split) {
+            Some((first, _)) if key == Key::PID => KeyValue::Number(first.pid as i64),
+            Some((first, _)) if key == Key::COMM => KeyValue::Text(first.comm),
+            _ => self.grouping.value(&row.group, key),
+        }
+    }
+
+    fn run_queue_ns(&self, row: &Row<Counts>) -> Option<u64> {
+        let all = self.run_queue_ns.as_ref().filter(|_| row.distribution().count > 0)?;
+        Some(all.get(&*row.group.values).copied().unwrap_or(0))
+    }
+
+    fn add_caveats(&self, tape: &Tape, notes: &mut Caveats) {
+        let any = |sum| self.rows.iter().any(|row| row.group.tally[sum] > 0);
+        notes.push_if(sample(tape) > 1, Caveat::Sampled(sample(tape)));
+        notes.push("Uncontended locking never reaches the kernel, and nor does spinning: neither is counted here.");
+        notes.push_if(
+            !self.rows.is_empty(),
+            "A futex counts as a lock if it is a PI one, or if most waits on it expected a value that \
+             means \"held, with waiters\" in glibc, musl or Rust. The rest count as idle parking, as \
+             does a lock that is built on a condition variable.",
+        );
+        notes.push_if(
+            any(Sum::Unfinished) || any(Sum::Partial),
+            "Waits that were open at the stop (unfinished) or began before the start (partial) are in \
+             no other figure.",
+        );
+        notes.push_if(
+            self.run_queue_ns.is_none() && any(Sum::Waits),
+            "To see how much of each wait was for a CPU, record with --with futex,sched.",
+        );
+    }
+}

@@ -1,0 +1,49 @@
+//! `iotape sql`: any query over all tables. This is the only module that uses polars.
+
+#[cfg(feature = "sql")]
+mod plan;
+#[cfg(feature = "sql")]
+mod result;
+#[cfg(feature = "sql")]
+mod rewrite;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use crate::views::args::ViewArgs;
+
+// clap loses track of a list before a last argument once an option comes between them, so the
+// query is parsed as the end of the list.
+#[derive(Args)]
+#[group(skip)]
+#[command(
+    override_usage = "iotape sql [OPTIONS] <TAPE>... <QUERY>",
+    mut_arg("tapes", |tapes| tapes.help(
+        "One recording or more, and then a query such as \"select comm, max(total_ns) from block \
+         group by comm\""
+    ))
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+pub fn run(Arguments { mut view }: Arguments) -> Result<ExitCode> {
+    let query = view.tapes.pop().map(PathBuf::into_os_string).unwrap_or_default();
+    ensure!(!view.tapes.is_empty(), "give a recording and then a query: iotape sql TAPE QUERY");
+    let query = query.to_str().context("the query is not valid UTF-8")?;
+    print_result(&view, query)
+}
+
+#[cfg(feature = "sql")]
+fn print_result(view: &ViewArgs, query: &str) -> Result<ExitCode> {
+    view.together(Default::default(), |fleet, printer| printer.draw(&plan::analyse(fleet, query)?))
+}
+
+#[cfg(not(feature = "sql"))]
+fn print_result(_: &ViewArgs, _: &str) -> Result<ExitCode> {
+    anyhow::bail!("this build leaves out sql: `make build` and `cargo install` include it")
+}

@@ -1,0 +1,125 @@
+//! Turns a query and its recordings into a plan for polars.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use iotape_format::Kind;
+use iotape_format::read::declared_columns;
+use iotape_format::tables::{BLOCK, INFLIGHT, LOSS};
+use polars::io::HiveOptions;
+use polars::prelude::{
+    DataFrame, DataType, IntoLazy, LazyFrame, PlRefPath, PolarsResult, ScanArgsParquet, Schema,
+    UnionArgs, col, concat, lit,
+};
+use polars::sql::{SQLContext, extract_table_identifiers};
+
+use super::result::{self, QueryResult};
+use super::rewrite;
+use crate::caveat::Caveats;
+use crate::tape::{Answer, Fleet, verify};
+use crate::units;
+
+const HOST: &str = "host";
+
+pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
+    let known = BTreeSet::from_iter(fleet.tapes.iter().flat_map(|tape| tape.tables().keys()));
+    let table_list = units::list(&known, 20);
+    let explain = |error| result::explain(&error, &table_list);
+    let mut tables = extract_table_identifiers(query, false, true).map_err(explain)?;
+    tables.retain(|table| known.contains(table));
+    if tables.iter().any(|table| [BLOCK.name, INFLIGHT.name].contains(&table.as_str())) {
+        fleet.require_no_overlap()?;
+    }
+    // polars would give up on the whole query at the first corrupt page.
+    fleet.each(|tape| Ok(verify(tables.iter().flat_map(|table| tape.segments(table)))?))?;
+    // A query such as `show tables` names none, and is about them all.
+    let offered =
+        if tables.is_empty() { known.iter().copied().cloned().collect() } else { tables.clone() };
+    // With one recording, `select *` has only the stored columns, and no `host`.
+    let names_host = rewrite::names(query, HOST)?;
+    let plan =
+        plan(fleet, &offered, &rewrite::exact_sums(query)?, fleet.is_several() || names_host)
+            .map_err(explain)?;
+
+    let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
+    let mut notes = Caveats::default();
+    for tape in fleet.tapes {
+        let note = tape.only_slower_note().or_else(|| tape.import_note());
+        let absent = tables.iter().filter(|table| !tape.tables().contains_key(*table));
+        let absent = absent.map(|table| format!("It has no {table} table."));
+        notes.extend(
+            fleet.about(tape, note.filter(|_| reads(BLOCK.name)).into_iter().chain(absent)),
+        );
+    }
+    notes.extend(fleet.overlap().map(|overlap| format!("{overlap}, so rows may be there twice.")));
+    if fleet.hosts().len() > 1 && !names_host {
+        notes.push("Disks, PIDs and stacks are each host's own: group and join on host too.");
+    }
+    Ok(Answer {
+        recording: fleet.completeness(reads)?,
+        view: QueryResult::new(plan, table_list)?,
+        notes,
+    })
+}
+
+fn plan(fleet: Fleet, tables: &[String], query: &str, with_host: bool) -> PolarsResult<LazyFrame> {
+    let mut context = SQLContext::new();
+    for table in tables {
+        let mut frame = scan(fleet, table, with_host)?;
+        if [BLOCK.name, INFLIGHT.name].contains(&table.as_str()) {
+            let total = col("queue_ns") + col("device_ns") + col("flush_ns");
+            frame = frame.with_column(total.alias("total_ns"));
+        }
+        context.register(table, frame);
+    }
+    context.execute(query)
+}
+
+/// The table has every column that this release declares or that any segment holds.
+fn scan(fleet: Fleet, table: &str, with_host: bool) -> PolarsResult<LazyFrame> {
+    let mut schema = Schema::from_iter(declared_columns(table).iter().map(|column| {
+        let data_type = match column.kind {
+            Kind::Integer => DataType::Int64,
+            Kind::Boolean => DataType::Boolean,
+            Kind::Text => DataType::String,
+        };
+        (column.name.into(), data_type)
+    }));
+    let literal_paths = ScanArgsParquet {
+        glob: false,
+        hive_options: HiveOptions::new_disabled(),
+        ..ScanArgsParquet::default()
+    };
+    let mut recordings = Vec::new();
+    for tape in fleet.tapes {
+        let mut paths = Vec::new();
+        for segment in tape.segments(table) {
+            // An absolute path cannot pass for a URL.
+            let path = PlRefPath::try_from_pathbuf(std::path::absolute(&segment.path)?)?;
+            let stored =
+                LazyFrame::scan_parquet(path.clone(), literal_paths.clone())?.collect_schema()?;
+            schema.merge_from_ref(&stored);
+            paths.push(path);
+        }
+        recordings.push((tape.host(), paths));
+    }
+    let arguments = ScanArgsParquet {
+        schema: Some(Arc::new(schema.clone())),
+        allow_missing_columns: true,
+        ..literal_paths
+    };
+    let mut frames = Vec::new();
+    for (host, paths) in recordings {
+        let frame = match paths.is_empty() {
+            true => DataFrame::empty_with_schema(&schema).lazy(),
+            false => LazyFrame::scan_parquet_files(paths.into(), arguments.clone())?,
+        };
+        frames.push(if with_host {
+            frame.with_column(lit(host.as_str()).alias(HOST))
+        } else {
+            frame
+        });
+    }
+    if frames.len() == 1 { Ok(frames.remove(0)) } else { concat(frames, UnionArgs::default()) }
+}

@@ -1,0 +1,148 @@
+//! A query's rows, a batch at a time, since there can be more than memory holds.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
+use anyhow::{Error, Result, anyhow};
+use polars::prelude::{AnyValue, DataFrame, Engine, LazyFrame, PlanCallback, PolarsError};
+use serde_json::{Value, json};
+
+use crate::output::text::Layout;
+use crate::output::{Columns, Section, TextTable, View};
+
+const BATCH_ROWS: NonZeroUsize = NonZeroUsize::new(10_000).expect("it is not 0");
+
+pub struct QueryResult {
+    columns: Vec<String>,
+    plan: LazyFrame,
+    /// For error messages.
+    table_list: String,
+}
+
+impl QueryResult {
+    pub(super) fn new(mut plan: LazyFrame, table_list: String) -> Result<Self> {
+        let schema = plan.collect_schema().map_err(|error| explain(&error, &table_list))?;
+        Ok(Self {
+            columns: schema.iter_names().map(ToString::to_string).collect(),
+            plan,
+            table_list,
+        })
+    }
+
+    /// Runs the query, and passes `print` its batches of rows, which are made as they are taken.
+    ///
+    /// `print` is called only once the first batch is there, so a query that fails prints nothing
+    /// unless it fails later than that.
+    fn stream(
+        &self,
+        print: impl FnOnce(&mut dyn Iterator<Item = Result<Vec<Vec<Value>>>>) -> Result<()>,
+    ) -> Result<()> {
+        let (sender, frames) = sync_channel(1);
+        let failures = sender.clone();
+        let sink = PlanCallback::new(move |frame| Ok(sender.send(Ok(Some(frame))).is_err()));
+        let plan = self.plan.clone().sink_batches(sink, true, Some(BATCH_ROWS))?;
+        // The thread is not joined, so that a closed pipe ends the program without waiting for the
+        // query.
+        thread::spawn(move || {
+            failures.send(plan.collect_with_engine(Engine::Streaming).map(|_| None))
+        });
+
+        let next = || match frames.recv().map_err(|_| anyhow!("polars could not run the query"))? {
+            Ok(frame) => Ok(frame.as_ref().map(rows)),
+            Err(error) => Err(explain(&error, &self.table_list)),
+        };
+        let first = next()?;
+        let rest = std::iter::from_fn(|| next().transpose()).take(if first.is_some() {
+            usize::MAX
+        } else {
+            0
+        });
+        print(&mut first.map(Ok).into_iter().chain(rest))
+    }
+}
+
+impl View for QueryResult {
+    type Row = Vec<Value>;
+    const IS_LONG: bool = true;
+
+    fn columns(&self) -> Columns<'_, Vec<Value>> {
+        let columns = self.columns.iter().enumerate();
+        columns.fold(Columns::<Vec<Value>>::new(), |all, (index, name)| {
+            all.with(name, move |row| row[index].clone())
+        })
+    }
+
+    fn each_row(&self, mut visit: impl FnMut(&Vec<Value>) -> Result<()>) -> Result<()> {
+        self.stream(|mut batches| {
+            (&mut batches).try_for_each(|batch| batch?.iter().try_for_each(&mut visit))
+        })
+    }
+
+    fn facts(&self) -> Value {
+        json!({ "columns": self.columns })
+    }
+
+    fn page(&self) -> impl IntoIterator<Item = Section> {
+        []
+    }
+
+    /// Columns are as wide as the first batch needs.
+    fn write_text(&self, _: bool, out: &mut dyn Write) -> Result<bool> {
+        let cell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        self.stream(|batches| {
+            let first = batches.next().transpose()?.unwrap_or_default();
+            let table = self.columns.iter().enumerate().fold(
+                TextTable::unbounded(),
+                |table, (index, name)| {
+                    let values = first.iter().map(|row| &row[index]);
+                    table.column(name, values.clone().any(Value::is_number), values.map(cell))
+                },
+            );
+            let layout = Layout::new(&table, 0);
+            layout.write(&self.columns, out)?;
+            for batch in [Ok(first)].into_iter().chain(batches) {
+                batch?.iter().try_for_each(|row| layout.write(row.iter().map(cell), out))?;
+            }
+            Ok(())
+        })?;
+        Ok(true)
+    }
+
+    fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
+        self.write_markdown_rows(out)
+    }
+}
+
+pub(super) fn explain(error: &PolarsError, table_list: &str) -> Error {
+    // What follows a blank line is a dump of the query plan.
+    let message = error.to_string();
+    let cause = message.split("\n\n").next().unwrap_or_default().replace('\n', " ");
+    anyhow!("the query failed: {cause} (tables: {table_list})")
+}
+
+fn rows(frame: &DataFrame) -> Vec<Vec<Value>> {
+    let mut rows = Vec::from_iter((0..frame.height()).map(|_| Vec::with_capacity(frame.width())));
+    for column in frame.columns() {
+        let values = column.as_materialized_series().rechunk();
+        rows.iter_mut().zip(values.iter()).for_each(|(row, value)| row.push(to_value(value)));
+    }
+    rows
+}
+
+fn to_value(value: AnyValue) -> Value {
+    let as_text = || value.str_value().into();
+    match &value {
+        AnyValue::Null => Value::Null,
+        AnyValue::Boolean(value) => (*value).into(),
+        AnyValue::Int64(value) => (*value).into(),
+        AnyValue::List(values) => values.rechunk().iter().map(to_value).collect(),
+        _ if value.is_float() => value.extract::<f64>().into(),
+        _ if value.is_integer() => {
+            let number = value.extract().and_then(serde_json::Number::from_i128);
+            number.map_or_else(as_text, Value::Number)
+        }
+        _ => as_text(),
+    }
+}
