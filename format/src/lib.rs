@@ -10,6 +10,7 @@ mod layout;
 pub mod manifest;
 mod parts;
 pub mod read;
+pub mod redaction;
 pub mod replace;
 mod rwbs;
 mod schema;

@@ -1,6 +1,9 @@
-//! How a table is declared. One declaration gives the row type, the schema and the encodings.
+//! How a table is declared. One declaration gives the row type, the schema, the encodings
+//! and the redaction rules.
 
 use std::marker::PhantomData;
+
+use crate::redaction::Rule;
 
 /// A table of a recording: a folder of segments whose rows are `R`.
 pub struct Table<R> {
@@ -24,6 +27,7 @@ impl<R: Row> Table<R> {
 pub struct Column {
     pub name: &'static str,
     pub kind: Kind,
+    pub rule: Rule,
     pub(crate) nullable: bool,
     pub(crate) pattern: Pattern,
 }
@@ -97,9 +101,9 @@ pub trait Row {
     fn fill(&self, cells: &mut [i64]);
 }
 
-/// Declares a row type. Each field is a column, written as `name: Type = Pattern`.
+/// Declares a row type. Each field is a column, written as `name: Type = Pattern => Rule`.
 macro_rules! row {
-    ($(#[$doc:meta])* $row:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty = $pattern:ident,)+ }) => {
+    ($(#[$doc:meta])* $row:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty = $pattern:ident => $rule:expr,)+ }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default)]
         pub struct $row {
@@ -110,6 +114,7 @@ macro_rules! row {
             const COLUMNS: &'static [$crate::Column] = &[$($crate::Column {
                 name: stringify!($field),
                 kind: <$type as $crate::schema::Cell>::KIND,
+                rule: $rule,
                 nullable: <$type as $crate::schema::Cell>::NULLABLE,
                 pattern: $crate::schema::Pattern::$pattern,
             },)+];

@@ -24,6 +24,10 @@ macro_rules! words {
             pub fn parse(word: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|known| known.as_str() == word)
             }
+
+            pub fn is_word(text: &str) -> bool {
+                Self::parse(text).is_some()
+            }
         }
 
         impl std::fmt::Display for $name {

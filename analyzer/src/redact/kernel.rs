@@ -5,7 +5,8 @@
 
 use iotape_format::SYNC_COMM;
 
-use super::lists::is_among;
+use iotape_format::redaction::words::is_among;
+
 use super::names::Names;
 
 /// Disk name prefixes that numbers follow: `nvme0n1p2`, `dm-3`.

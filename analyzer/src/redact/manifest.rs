@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use iotape_format::manifest::Redaction;
+use iotape_format::read::declared_columns;
+use iotape_format::redaction::manifest::{MANIFEST, Shape};
+use iotape_format::redaction::{Rule, words};
 use iotape_format::{Diagnostic, Entry, Manifest, RecordingId};
 use serde_json::Value;
 
-use super::keys::{MANIFEST, Shape};
-use super::rule::Rule;
-use super::{Dropped, Names, columns, lists, words};
+use super::{Dropped, Names, rule};
 use crate::tape::Tape;
 
 pub fn copy(
@@ -42,8 +43,10 @@ impl Walk<'_> {
                 all.iter().filter_map(|it| self.copy(it, shape, path)).collect()
             }
             (Value::Bool(_) | Value::Number(_), Shape::Value(Rule::Figure)) => value.clone(),
-            (Value::String(text), Shape::Value(rule)) => rule.apply(text, self.names).into(),
-            (Value::String(name), Shape::Table) if columns::rules_for(name).is_empty() => {
+            (Value::String(text), Shape::Value(rule)) => {
+                rule::apply(rule, false, text, self.names).into()
+            }
+            (Value::String(name), Shape::Table) if declared_columns(name).is_empty() => {
                 return None;
             }
             (Value::String(_), Shape::Table) => value.clone(),
@@ -68,7 +71,7 @@ impl Walk<'_> {
                 (key.into(), Shape::Value(Rule::Figure))
             }
             Shape::Sources(shape) if words::is_source(key) => (key.into(), *shape),
-            Shape::Object(listed) => match listed.iter().find(|it| lists::is_among(it.1, key)) {
+            Shape::Object(listed) => match listed.iter().find(|it| words::is_among(it.1, key)) {
                 Some((shape, _)) => (key.into(), *shape),
                 None => return self.drop(&path),
             },
@@ -80,35 +83,5 @@ impl Walk<'_> {
     fn drop<T>(&mut self, path: &str) -> Option<T> {
         self.dropped.insert(format!("the manifest's {}", path.trim_start_matches('.')));
         None
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Asserts that each key of `struct NAME` in the format's source, and of the structs that it
-    /// holds, has a rule. Returns how many keys were checked.
-    fn assert_decided(name: &str, shape: Shape) -> usize {
-        let source = include_str!("../../../format/src/manifest.rs");
-        let Some((_, body)) = source.split_once(&format!("pub struct {name} {{")) else { return 0 };
-        let listed = match shape {
-            Shape::Object(listed) | Shape::Sources(&Shape::Object(listed)) => listed,
-            _ => panic!("decide on the keys of {name}"),
-        };
-        let lines = body.lines().take_while(|line| *line != "}");
-        let fields = lines.filter_map(|line| line.trim().strip_prefix("pub ")?.split_once(": "));
-        let check = |(key, kind): (&str, &str)| {
-            let decision = listed.iter().find(|(_, keys)| lists::is_among(keys, key));
-            let (shape, _) = decision.unwrap_or_else(|| panic!("decide on {name}.{key}"));
-            let types = kind.split(|c: char| !c.is_alphanumeric());
-            1 + types.map(|inner| assert_decided(inner, *shape)).sum::<usize>()
-        };
-        fields.map(check).sum()
-    }
-
-    #[test]
-    fn every_declared_key_has_a_decision() {
-        assert!(assert_decided("Manifest", MANIFEST) >= 77);
     }
 }

@@ -1,22 +1,19 @@
 //! Copies a recording with its names replaced.
 //!
-//! Redaction works by allowlist. `columns` and `keys` list what may stay and under which `rule`,
-//! and every file of the copy is written afresh from those lists.
+//! Redaction works by allowlist. `iotape_format::redaction` says what may stay, and every
+//! file of the copy is written afresh from that.
 
-mod columns;
 mod kernel;
-mod keys;
-mod lists;
 mod manifest;
 mod names;
 mod rule;
 mod segment;
-mod words;
 
 use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
+use iotape_format::read::declared_columns;
 use iotape_format::{Entry, RecordingId};
 pub use names::Names;
 
@@ -46,13 +43,13 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
     let id = RecordingId::random();
     add(manifest::copy(tape, id, names, &mut dropped)?)?;
     for (name, table) in tape.tables() {
-        let columns = columns::rules_for(name);
+        let columns = declared_columns(name);
         if columns.is_empty() {
             dropped.insert(format!("the table {name}"));
             continue;
         }
         for whole in &table.whole {
-            add(segment::copy(whole, id, &columns, names, &mut dropped)?)?;
+            add(segment::copy(whole, id, columns, names, &mut dropped)?)?;
         }
         table
             .damaged

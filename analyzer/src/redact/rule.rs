@@ -1,89 +1,60 @@
-//! The redaction rules: how a value is kept, scrambled or replaced.
+//! Applies the format's redaction rules to text.
+
+use iotape_format::read::Batch;
+use iotape_format::redaction::words::{is_among, is_stock_phrase};
+use iotape_format::redaction::{FILE, FUNCTION, Rule};
 
 use super::kernel;
 use super::names::{Names, WORD};
 use crate::tables::stacks::LIBC;
 
-#[derive(Clone, Copy)]
-pub enum Rule {
-    /// A number or a boolean, which is kept. Any text in its place is replaced.
-    Figure,
-    /// An integer that only tells rows apart or joins them. It is scrambled.
-    Hash,
-    /// An integer of which only the class is kept. The function gives the one value that stands for
-    /// the class.
-    Class(fn(i64) -> i64),
-    /// Text that the hardware chose, which stays.
-    AsIs,
-    /// Text that is kept if it passes this test, and is otherwise replaced.
-    Only(fn(&str) -> bool),
-    /// Replaced by a stand-in of this kind.
-    Name(&'static str),
-    /// A path that is replaced a component at a time, so that the tree keeps its shape.
-    Path(&'static str),
-    /// Free text, which may quote any name. It is kept only if it is one of iotape's fixed
-    /// messages.
-    Prose,
-    Comm,
-    Disk,
-    KernelRelease,
-    KernelModule,
-    KernelFunction,
-    Binary,
-    /// What `system` counts by: a CPU, a node, a zone or a disk.
-    Device,
-    Interface,
-    /// A list with this separator, whose items each follow the rule.
-    List(&'static str, &'static Rule),
-    /// In a table, the first rule where the row meets the condition, and otherwise the second.
-    Either(Condition, &'static Rule, &'static Rule),
-}
-
-/// A condition on another column of the row. If that column cannot be read, the condition is not
-/// met, so the second rule of [`Rule::Either`] must be the stricter.
-#[derive(Clone, Copy)]
-pub enum Condition {
-    IsTrue(&'static str),
-    Passes(&'static str, fn(&str) -> bool),
-}
-
-pub const FILE: Rule = Rule::Path("path");
-pub const CGROUP: Rule = Rule::Path("cgroup");
-pub const FUNCTION: Rule = Rule::Name("function");
-
-impl Rule {
-    pub fn apply(self, text: &str, names: &mut Names) -> String {
-        match self {
-            Self::AsIs => text.into(),
-            Self::Only(may_stay) if may_stay(text) => text.into(),
-            Self::Only(_) | Self::Figure | Self::Hash | Self::Class(_) => names.replace(WORD, text),
-            Self::Name(kind) => names.replace(kind, text),
-            Self::Path(kind) => Self::Name(kind).apply_to_each(text, "/", names),
-            Self::Prose if super::lists::is_stock_phrase(text) => text.into(),
-            Self::Prose => names.replace("text", text),
-            Self::Comm => kernel::comm(text, names),
-            Self::Disk if kernel::is_disk(text) => text.into(),
-            Self::Disk => names.replace("volume", text),
-            Self::KernelRelease => kernel::release(text, names),
-            Self::KernelModule if kernel::is_public_module(text) => text.into(),
-            Self::KernelModule => format!("[{}]", names.replace("module", text)),
-            // A BPF program's name is chosen by whoever loads it.
-            Self::KernelFunction if text.starts_with("bpf_prog_") => {
-                format!("bpf_prog_{}", FUNCTION.apply(text, names))
-            }
-            Self::KernelFunction => text.into(),
-            Self::Binary => binary(text, names),
-            Self::Device if kernel::is_device(text) => text.into(),
-            Self::Device => Self::Disk.apply(text, names),
-            Self::Interface if text == "lo" => text.into(),
-            Self::Interface => names.replace("interface", text),
-            Self::List(separator, rule) => rule.apply_to_each(text, separator, names),
-            Self::Either(_, _, stricter) => stricter.apply(text, names),
-        }
+/// For each row, whether its other columns let `rule` keep more. If those cannot be read, they do not.
+pub fn leniency(rule: Rule, batch: &Batch) -> Vec<bool> {
+    let passes = |column, test: fn(&str) -> bool| {
+        batch.texts(column, test).iter().map(|passes| *passes == Some(true)).collect()
+    };
+    match rule {
+        Rule::FrameBinary => batch.numbers("kernel").iter().map(|is| *is == Some(1)).collect(),
+        Rule::FrameFunction => passes("binary", kernel::is_public_module),
+        Rule::CounterDevice => passes("file", |file| file != "net/dev"),
+        _ => vec![false; batch.rows()],
     }
+}
 
-    fn apply_to_each(self, text: &str, separator: &str, names: &mut Names) -> String {
-        Vec::from_iter(text.split(separator).map(|part| self.apply(part, names))).join(separator)
+/// `is_lenient` is from [`leniency`].
+pub fn apply(rule: Rule, is_lenient: bool, text: &str, names: &mut Names) -> String {
+    let mut each = |rule, separator| {
+        Vec::from_iter(text.split(separator).map(|it| apply(rule, false, it, names)))
+            .join(separator)
+    };
+    match rule {
+        Rule::Path(kind) => each(Rule::Name(kind), "/"),
+        Rule::List(separator, rule) => each(*rule, separator),
+        Rule::AsIs => text.into(),
+        Rule::Only(may_stay) if may_stay(text) => text.into(),
+        Rule::OneOf(words) if is_among(words, text) => text.into(),
+        Rule::Only(_) | Rule::OneOf(_) | Rule::Figure | Rule::Hash | Rule::Class(_) => {
+            names.replace(WORD, text)
+        }
+        Rule::Name(kind) => names.replace(kind, text),
+        Rule::Prose if is_stock_phrase(text) => text.into(),
+        Rule::Prose => names.replace("text", text),
+        Rule::Comm => kernel::comm(text, names),
+        Rule::KernelRelease => kernel::release(text, names),
+        Rule::CounterDevice if !is_lenient && text == "lo" => text.into(),
+        Rule::CounterDevice if !is_lenient => names.replace("interface", text),
+        Rule::CounterDevice if kernel::is_device(text) => text.into(),
+        Rule::CounterDevice | Rule::Disk if kernel::is_disk(text) => text.into(),
+        Rule::CounterDevice | Rule::Disk => names.replace("volume", text),
+        Rule::FrameBinary if is_lenient && kernel::is_public_module(text) => text.into(),
+        Rule::FrameBinary if is_lenient => format!("[{}]", names.replace("module", text)),
+        Rule::FrameBinary | Rule::Binary => binary(text, names),
+        Rule::FrameFunction if !is_lenient => apply(FUNCTION, false, text, names),
+        // A BPF program's name is chosen by whoever loads it.
+        Rule::FrameFunction if text.starts_with("bpf_prog_") => {
+            format!("bpf_prog_{}", apply(FUNCTION, false, text, names))
+        }
+        Rule::FrameFunction => text.into(),
     }
 }
 
@@ -94,5 +65,6 @@ fn binary(path: &str, names: &mut Names) -> String {
     let (folder, file) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
     // Views skip the frames of the C library, so its prefix is kept.
     let library = LIBC.iter().find(|start| file.starts_with(**start)).unwrap_or(&"");
-    format!("{}{library}{}", FILE.apply(folder, names), FILE.apply(file, names))
+    let [folder, file] = [folder, file].map(|path| apply(FILE, false, path, names));
+    format!("{folder}{library}{file}")
 }

@@ -6,20 +6,20 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use iotape_format::read::{Batch, Segment};
+use iotape_format::redaction::Rule;
 use iotape_format::{Column, CopyWriter, Entry, IntervalMeta, Kind, RecordingId};
 
-use super::rule::{Condition, Rule};
-use super::{Dropped, Names};
+use super::{Dropped, Names, rule};
 
 pub fn copy(
     segment: &Segment,
     id: RecordingId,
-    columns: &[(Column, Rule)],
+    columns: &[Column],
     names: &mut Names,
     dropped: &mut Dropped,
 ) -> Result<Entry> {
     let Segment { table, number, .. } = segment;
-    let all = Vec::from_iter(columns.iter().map(|(column, _)| column.name));
+    let all = Vec::from_iter(columns.iter().map(|column| column.name));
     let Ok((stored, keys)) = segment.names() else { return Ok(unreadable(table, *number)) };
     let unlisted = stored.iter().filter(|name| !all.contains(&name.as_str()));
     dropped.extend(unlisted.map(|name| format!("the column {table}.{name}")));
@@ -44,19 +44,19 @@ pub fn unreadable(table: &str, number: u64) -> Entry {
 fn rewrite(
     segment: &Segment,
     id: RecordingId,
-    columns: &[(Column, Rule)],
+    columns: &[Column],
     damaged: &[&str],
     names: &mut Names,
 ) -> Result<Option<Entry>> {
-    let mut writer = CopyWriter::new(columns.iter().map(|(column, _)| *column))?;
-    let all = columns.iter().map(|(column, _)| column.name);
+    let mut writer = CopyWriter::new(columns.iter().copied())?;
+    let all = columns.iter().map(|column| column.name);
     let sound = Vec::from_iter(all.filter(|name| !damaged.contains(name)));
     for group in segment.row_groups() {
         let mut written = Ok(());
         let read = group.read(&sound, |batch| {
-            let cells = |(column, rule): &(Column, Rule)| match column.kind {
-                Kind::Text => texts(batch, column.name, *rule, names, &mut writer),
-                _ => figures(batch, column, *rule, names),
+            let cells = |column: &Column| match column.kind {
+                Kind::Text => texts(batch, column, names, &mut writer),
+                _ => figures(batch, column, names),
             };
             let cells = Vec::from_iter(columns.iter().map(cells));
             if written.is_ok() {
@@ -73,8 +73,8 @@ fn rewrite(
     Ok(Some(writer.finish(&segment.table, segment.number, interval, damaged)?))
 }
 
-fn figures(batch: &Batch, column: &Column, rule: Rule, names: &Names) -> Vec<Option<i64>> {
-    let redacted = |number| match (column.kind, rule) {
+fn figures(batch: &Batch, column: &Column, names: &Names) -> Vec<Option<i64>> {
+    let redacted = |number| match (column.kind, column.rule) {
         (Kind::Boolean, _) | (_, Rule::Figure) => number,
         (_, Rule::Class(class)) => class(number),
         _ => names.scramble(number),
@@ -84,33 +84,17 @@ fn figures(batch: &Batch, column: &Column, rule: Rule, names: &Names) -> Vec<Opt
 
 fn texts(
     batch: &Batch,
-    column: &str,
-    rule: Rule,
+    column: &Column,
     names: &mut Names,
     writer: &mut CopyWriter,
 ) -> Vec<Option<i64>> {
-    let (rules, meets) = match rule {
-        Rule::Either(condition, met, unmet) => ([*unmet, *met], meets(batch, condition)),
-        _ => ([rule; 2], vec![false; batch.rows()]),
-    };
-    // Each distinct text goes through each rule at most once, and only if a row needs that.
-
+    // Each distinct text is redacted at most once in each way, and only if a row needs that.
     let shared = |text: &str| Rc::new((text.to_owned(), <[OnceCell<i64>; 2]>::default()));
-    let texts = batch.texts(column, shared);
-    let cells = texts.iter().zip(meets).map(|(text, meets)| {
-        let ((text, cells), which) = (text.as_deref()?, usize::from(meets));
-        Some(*cells[which].get_or_init(|| writer.text(&rules[which].apply(text, names))))
+    let texts = batch.texts(column.name, shared);
+    let cells = texts.iter().zip(rule::leniency(column.rule, batch)).map(|(text, is_lenient)| {
+        let (text, cells) = text.as_deref()?;
+        let redact = || writer.text(&rule::apply(column.rule, is_lenient, text, names));
+        Some(*cells[usize::from(is_lenient)].get_or_init(redact))
     });
     cells.collect()
-}
-
-fn meets(batch: &Batch, condition: Condition) -> Vec<bool> {
-    match condition {
-        Condition::IsTrue(column) => {
-            batch.numbers(column).iter().map(|is| *is == Some(1)).collect()
-        }
-        Condition::Passes(column, test) => {
-            batch.texts(column, test).iter().map(|passes| *passes == Some(true)).collect()
-        }
-    }
 }

@@ -1,10 +1,9 @@
 //! Rows of the `futex` and `locks` tables.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use anyhow::Result;
-use iotape_format::tables::{FutexOp, FutexResult, LOCKS};
+use iotape_format::tables::{FutexOp, FutexResult, LOCKS, OWNED_WITH_WAITERS};
 use rustc_hash::FxHashMap;
 
 use super::threads::{COMM_FAMILY, THREADS, ThreadTable, duration};
@@ -37,9 +36,6 @@ pub static FUTEX: Table = Table {
     }),
     ..THREADS
 };
-
-/// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
-const OWNED_WITH_WAITERS: Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
 
 row! {
     /// A futex call. Its row has a duration only if the call is a wait that slept.
@@ -109,20 +105,6 @@ impl Futex {
         self.slept()
             && self.priority.zip(self.owner_priority).is_some_and(|(own, owner)| own < owner)
     }
-}
-
-/// Maps the values of `expected` that [`Futex::looks_like_lock`] treats alike to one value.
-pub fn class_of_expected(value: i64) -> i64 {
-    match value {
-        2 | 3 => value,
-        _ if OWNED_WITH_WAITERS.contains(&(value as u64)) => OWNED_WITH_WAITERS.start as i64,
-        _ => 0,
-    }
-}
-
-/// Like [`class_of_expected`], for `value_after`, which is only compared with 2 and 3.
-pub fn class_of_value_after(value: i64) -> i64 {
-    if value <= 2 { 0 } else { value.min(4) }
 }
 
 /// One call in this many was recorded.

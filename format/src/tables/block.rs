@@ -1,5 +1,7 @@
 //! The `block` and `inflight` tables: block I/O requests.
 
+use crate::redaction::Rule::*;
+use crate::redaction::{CGROUP, FILE, words};
 use crate::schema::row;
 use crate::{Table, Text};
 
@@ -14,51 +16,51 @@ row! {
     /// A duration that does not apply is 0; one that was not observed is null.
     Block {
         /// When the request entered the block layer (Q), else the first stage seen.
-        time_ns: i64 = Varying,
+        time_ns: i64 = Varying => Figure,
         /// The kernel's name for the whole disk.
-        disk: Text = Repeating,
+        disk: Text = Repeating => Disk,
         /// No recorded disk lies beneath this one.
-        leaf: bool = Repeating,
+        leaf: bool = Repeating => Figure,
         /// An [`Op`](crate::Op).
-        op: Text = Repeating,
+        op: Text = Repeating => words::OP,
         /// Flags as blkparse spells them.
-        rwbs: Text = Repeating,
+        rwbs: Text = Repeating => words::RWBS,
         /// The start, in 512-byte sectors from the start of the disk.
-        sector: Option<i64> = Varying,
+        sector: Option<i64> = Varying => Figure,
         /// Null only for a `partial` write whose data had completed before the start.
-        bytes: Option<i64> = Repeating,
-        queue_ns: Option<i64> = Varying,
-        device_ns: Option<i64> = Varying,
-        flush_ns: Option<i64> = Varying,
-        bios: Option<i64> = Repeating,
+        bytes: Option<i64> = Repeating => Figure,
+        queue_ns: Option<i64> = Varying => Figure,
+        device_ns: Option<i64> = Varying => Figure,
+        flush_ns: Option<i64> = Varying => Figure,
+        bios: Option<i64> = Repeating => Figure,
         /// The submitter at Q, as the host's root PID namespace numbers it.
-        pid: Option<i64> = Repeating,
-        tid: Option<i64> = Repeating,
-        comm: Option<Text> = Repeating,
+        pid: Option<i64> = Repeating => Figure,
+        tid: Option<i64> = Repeating => Figure,
+        comm: Option<Text> = Repeating => Comm,
         /// The cgroup charged for the I/O.
-        cgroup: Option<Text> = Repeating,
+        cgroup: Option<Text> = Repeating => CGROUP,
         /// 0 or a positive errno.
-        error: i64 = Repeating,
+        error: i64 = Repeating => Figure,
         /// A [`State`](crate::State).
-        state: Text = Repeating,
+        state: Text = Repeating => words::STATE,
         /// The partition that holds `sector`.
-        partition: Option<Text> = Repeating,
+        partition: Option<Text> = Repeating => Disk,
         /// Q to G, where a request was allocated.
-        q2g_ns: Option<i64> = Varying,
+        q2g_ns: Option<i64> = Varying => Figure,
         /// G to the first I, where the request was inserted into a queue.
-        g2i_ns: Option<i64> = Varying,
+        g2i_ns: Option<i64> = Varying => Figure,
         /// The part of `flush_ns` that came after the data had completed.
-        postflush_ns: Option<i64> = Varying,
+        postflush_ns: Option<i64> = Varying => Figure,
         /// The request carries a piece of a bio that was too large for one request.
-        split: bool = Repeating,
+        split: bool = Repeating => Figure,
         /// How often the driver requeued the request.
-        requeues: i64 = Repeating,
+        requeues: i64 = Repeating => Figure,
         /// The file behind buffered I/O, if files were recorded.
-        file: Option<Text> = Repeating,
+        file: Option<Text> = Repeating => FILE,
         /// That file's filesystem, as `major:minor`.
-        file_device: Option<Text> = Repeating,
-        inode: Option<i64> = Repeating,
+        file_device: Option<Text> = Repeating => words::DIGITS,
+        inode: Option<i64> = Repeating => Hash,
         /// The id of the submitter's stack in `stacks`, if stacks were recorded.
-        stack: Option<i64> = Repeating,
+        stack: Option<i64> = Repeating => Hash,
     }
 }

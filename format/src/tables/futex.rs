@@ -1,5 +1,7 @@
 //! The `futex` and `locks` tables: futex calls, and where their futexes lie.
 
+use crate::redaction::Rule::*;
+use crate::redaction::{CGROUP, words};
 use crate::schema::row;
 use crate::vocabulary::words;
 use crate::{Table, Text};
@@ -13,61 +15,61 @@ pub const LOCKS: Table<Lock> = Table::new("locks");
 row! {
     FutexCall {
         /// When the call began; for a `partial` row, when it returned.
-        time_ns: i64 = Varying,
-        pid: i64 = Repeating,
-        tid: i64 = Repeating,
-        comm: Text = Repeating,
-        cgroup: Option<Text> = Repeating,
+        time_ns: i64 = Varying => Figure,
+        pid: i64 = Repeating => Figure,
+        tid: i64 = Repeating => Figure,
+        comm: Text = Repeating => Comm,
+        cgroup: Option<Text> = Repeating => CGROUP,
         /// The time until the call returned. Null for a wake and for a `partial` row.
-        wait_ns: Option<i64> = Varying,
+        wait_ns: Option<i64> = Varying => Figure,
         /// A [`State`](crate::State).
-        state: Text = Repeating,
-        stack: Option<i64> = Repeating,
+        state: Text = Repeating => words::STATE,
+        stack: Option<i64> = Repeating => Hash,
         /// How many calls the row stands for: N under `--sample N`.
-        weight: i64 = Repeating,
+        weight: i64 = Repeating => Figure,
         /// A [`FutexOp`].
-        op: Text = Repeating,
+        op: Text = Repeating => Only(FutexOp::is_word),
         /// A [`FutexResult`]. Null for an `unfinished` row.
-        result: Option<Text> = Repeating,
+        result: Option<Text> = Repeating => Only(FutexResult::is_word),
         /// The errno, where `result` is `error`.
-        error: Option<i64> = Repeating,
+        error: Option<i64> = Repeating => Figure,
         /// The futex's address in the caller's memory. For `futex_waitv`, that of the futex that
         /// woke the call, or else the first in its list.
-        address: Option<i64> = Repeating,
+        address: Option<i64> = Repeating => Hash,
         /// A hash that is the same for all calls on one futex, from any process and at any address.
-        lock: Option<i64> = Repeating,
+        lock: Option<i64> = Repeating => Hash,
         /// The call lacks the private flag, and the futex is in memory that processes can share.
-        shared: bool = Repeating,
+        shared: bool = Repeating => Figure,
         /// The value that a wait expected in the futex, and the one there when it returned.
-        expected: Option<i64> = Repeating,
-        value_after: Option<i64> = Repeating,
+        expected: Option<i64> = Repeating => Class(class_of_expected),
+        value_after: Option<i64> = Repeating => Class(class_of_value_after),
         /// How many threads a wake asked to wake at most, and how many it woke.
-        asked: Option<i64> = Repeating,
-        woken: Option<i64> = Repeating,
+        asked: Option<i64> = Repeating => Figure,
+        woken: Option<i64> = Repeating => Figure,
         /// How many waiters a requeue moved. For `cmp-requeue-pi`, woke or moved.
-        requeued: Option<i64> = Repeating,
+        requeued: Option<i64> = Repeating => Figure,
         /// The second futex of a requeue or a `wake-op`.
-        address2: Option<i64> = Repeating,
+        address2: Option<i64> = Repeating => Hash,
         /// The priority of a thread that asks for a PI lock, on the kernel's scale: lower is more
         /// urgent, real time is below 100, and nice 0 is 120.
-        priority: Option<i64> = Repeating,
+        priority: Option<i64> = Repeating => Figure,
         /// The thread that held the PI lock at the call's start, and its priority without
         /// inheritance.
-        owner_tid: Option<i64> = Repeating,
-        owner_priority: Option<i64> = Repeating,
+        owner_tid: Option<i64> = Repeating => Figure,
+        owner_priority: Option<i64> = Repeating => Figure,
     }
 }
 
 row! {
     Lock {
-        lock: i64 = Varying,
+        lock: i64 = Varying => Hash,
         /// The program, library or shared file that holds the futex.
-        file: Option<Text> = Repeating,
+        file: Option<Text> = Repeating => Binary,
         /// The global that holds the futex, demangled.
-        symbol: Option<Text> = Repeating,
+        symbol: Option<Text> = Repeating => Name("symbol"),
         /// The offset from the start of `symbol`. Without a symbol, the futex's link-time address
         /// in `file` or, for a shared futex, its offset in `file`.
-        offset: i64 = Varying,
+        offset: i64 = Varying => Figure,
     }
 }
 
@@ -121,4 +123,21 @@ impl FutexOp {
     pub fn is_wait(self) -> bool {
         self.expects_value() || self.takes_pi_lock()
     }
+}
+
+/// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
+pub const OWNED_WITH_WAITERS: std::ops::Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
+
+/// Of `expected`, analyses ask only whether it is a value that a held lock has.
+fn class_of_expected(value: i64) -> i64 {
+    match value {
+        2 | 3 => value,
+        _ if OWNED_WITH_WAITERS.contains(&(value as u64)) => OWNED_WITH_WAITERS.start as i64,
+        _ => 0,
+    }
+}
+
+/// `value_after` is only compared with 2 and 3.
+fn class_of_value_after(value: i64) -> i64 {
+    if value <= 2 { 0 } else { value.min(4) }
 }

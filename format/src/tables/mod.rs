@@ -6,6 +6,8 @@ mod funcs;
 mod futex;
 mod system;
 
+use crate::redaction::Rule::*;
+use crate::redaction::{CGROUP, words};
 use crate::schema::row;
 use crate::{Column, Table, Text};
 pub use block::*;
@@ -48,44 +50,44 @@ pub const LOSS: Table<Loss> = Table::new("loss");
 row! {
     Task {
         /// When the process started. With `pid`, it tells a reused PID apart.
-        time_ns: i64 = Varying,
-        pid: i64 = Varying,
-        ppid: i64 = Repeating,
+        time_ns: i64 = Varying => Figure,
+        pid: i64 = Varying => Figure,
+        ppid: i64 = Repeating => Figure,
         /// The process's PID inside its own PID namespace.
-        ns_pid: i64 = Varying,
+        ns_pid: i64 = Varying => Figure,
         /// That namespace's inode number, as in /proc/PID/ns/pid.
-        pid_ns: i64 = Repeating,
+        pid_ns: i64 = Repeating => Figure,
         /// The name of the process's main thread.
-        comm: Text = Repeating,
+        comm: Text = Repeating => Comm,
         /// The process is the recorded COMMAND or descends from it.
-        in_command: bool = Repeating,
+        in_command: bool = Repeating => Figure,
         /// The process is a kernel thread.
-        kernel: bool = Repeating,
+        kernel: bool = Repeating => Figure,
     }
 }
 
 row! {
     Cgroup {
-        cgroup: Text = Repeating,
+        cgroup: Text = Repeating => CGROUP,
         /// The container's ID.
-        container: Option<Text> = Repeating,
+        container: Option<Text> = Repeating => Name("container"),
         /// The Kubernetes pod's UID.
-        pod: Option<Text> = Repeating,
-        /// The innermost systemd service or scope.
-        unit: Option<Text> = Repeating,
+        pod: Option<Text> = Repeating => Name("pod"),
+        /// The innermost systemd service or scope, which is a component of the cgroup's path.
+        unit: Option<Text> = Repeating => CGROUP,
     }
 }
 
 row! {
     Loss {
         /// The rows went missing between this and `end_ns`.
-        time_ns: i64 = Varying,
-        source: Text = Repeating,
-        disk: Option<Text> = Repeating,
+        time_ns: i64 = Varying => Figure,
+        source: Text = Repeating => words::SOURCE,
+        disk: Option<Text> = Repeating => Disk,
         /// Such as `ring-full`: docs/recording.md lists the recorder's. For `dropped-events`,
         /// `count` is of an imported capture's events.
-        cause: Text = Repeating,
-        count: i64 = Varying,
-        end_ns: i64 = Varying,
+        cause: Text = Repeating => words::LOSS_CAUSE,
+        count: i64 = Varying => Figure,
+        end_ns: i64 = Varying => Figure,
     }
 }

@@ -1,5 +1,7 @@
 //! The `system` and `processes` tables: periodic readings of /proc, sysfs and cgroups.
 
+use crate::redaction::Rule::*;
+use crate::redaction::{CGROUP, words};
 use crate::schema::row;
 use crate::{Table, Text};
 
@@ -15,40 +17,40 @@ pub const SYSTEM_PERIOD_NS: i64 = 1_000_000_000;
 row! {
     SystemCounter {
         /// The same in all rows of a reading. The host and its cgroups are read separately.
-        time_ns: i64 = Repeating,
+        time_ns: i64 = Repeating => Figure,
         /// The file's path in /proc, such as `net/dev`; `numastat`; or a cgroup's file, such as
         /// `io.max`.
-        file: Text = Repeating,
-        cgroup: Option<Text> = Repeating,
+        file: Text = Repeating => words::SYSTEM_FILE,
+        cgroup: Option<Text> = Repeating => CGROUP,
         /// The CPU, disk, network interface, NUMA node or memory zone.
-        device: Option<Text> = Repeating,
+        device: Option<Text> = Repeating => CounterDevice,
         /// The kernel's name for the counter, where the file gives one.
-        counter: Text = Repeating,
+        counter: Text = Repeating => words::SYSTEM_COUNTER,
         /// In the file's own unit. Null is a limit that is not set.
-        value: Option<i64> = Repeating,
+        value: Option<i64> = Repeating => Figure,
     }
 }
 
 row! {
     Process {
-        time_ns: i64 = Repeating,
+        time_ns: i64 = Repeating => Figure,
         /// The process's ID in the recorder's /proc.
-        pid: i64 = Repeating,
+        pid: i64 = Repeating => Figure,
         /// When the process started, to a clock tick. With `pid`, it tells a reused PID apart.
-        started_ns: i64 = Repeating,
-        comm: Text = Repeating,
-        cgroup: Option<Text> = Repeating,
+        started_ns: i64 = Repeating => Figure,
+        comm: Text = Repeating => Comm,
+        cgroup: Option<Text> = Repeating => CGROUP,
         /// The process is the recorded COMMAND or descends from it.
-        in_command: bool = Repeating,
+        in_command: bool = Repeating => Figure,
         /// The main thread's state, as ps spells it: `R`, `S`, `D`.
-        state: Text = Repeating,
+        state: Text = Repeating => OneOf("R S D T t Z X x I P W K"),
         /// CPU time of all the process's threads since it started.
-        user_ns: i64 = Repeating,
-        system_ns: i64 = Repeating,
-        major_faults: i64 = Repeating,
-        threads: i64 = Repeating,
-        resident_bytes: i64 = Repeating,
+        user_ns: i64 = Repeating => Figure,
+        system_ns: i64 = Repeating => Figure,
+        major_faults: i64 = Repeating => Figure,
+        threads: i64 = Repeating => Figure,
+        resident_bytes: i64 = Repeating => Figure,
         /// Open descriptors, if they were counted in this reading.
-        descriptors: Option<i64> = Repeating,
+        descriptors: Option<i64> = Repeating => Figure,
     }
 }

@@ -1,23 +1,12 @@
 //! The fixed vocabularies of columns and keys. A value outside its vocabulary is replaced.
 
-use iotape_format::read::declared_columns;
-use iotape_format::tables::{CallEnding, FutexOp, FutexResult};
-use iotape_format::{EndCause, LossCause, MissingField, Op, Rwbs, State};
+use super::Rule::{self, OneOf, Only};
+use crate::read::declared_columns;
+use crate::{EndCause, LossCause, MissingField, Op, Rwbs, State};
 
-use super::lists::is_among;
-use super::rule::Rule::{self, Only};
-
-macro_rules! one_of {
-    ($words:expr) => {
-        Only(|text| is_among($words, text))
-    };
-}
-
-pub const OP: Rule = Only(|text| Op::parse(text).is_some());
-pub const STATE: Rule = Only(|text| State::parse(text).is_some());
-pub const LACK: Rule = Only(|text| MissingField::parse(text).is_some());
-pub const FUTEX_OP: Rule = Only(|text| FutexOp::parse(text).is_some());
-pub const FUTEX_RESULT: Rule = Only(|text| FutexResult::parse(text).is_some());
+pub const OP: Rule = Only(Op::is_word);
+pub const STATE: Rule = Only(State::is_word);
+pub const LACK: Rule = Only(MissingField::is_word);
 pub const SOURCE: Rule = Only(is_source);
 
 pub const RWBS: Rule = Only(Rwbs::is_valid);
@@ -36,32 +25,29 @@ pub const QUEUE_VALUE: Rule = Only(|text| {
         || is_among("none mq-deadline kyber bfq noop deadline cfq", text)
 });
 
-pub const LOSS_CAUSE: Rule = Only(|text| LossCause::parse(text).is_some());
-pub const END_CAUSE: Rule = Only(|text| EndCause::parse(text).is_some());
-pub const SOURCE_STATE: Rule = one_of!("recorded unavailable");
-pub const TOOL: Rule = one_of!("blktrace blkparse biosnoop");
-pub const UNIT: Rule = one_of!("requests sectors");
-pub const TASK_STATE: Rule = one_of!("interruptible uninterruptible idle stopped other");
-pub const PROCESS_STATE: Rule = one_of!("R S D T t Z X x I P W K");
-pub const CALL_ENDING: Rule = Only(|text| CallEnding::parse(text).is_some());
-pub const METHOD: Rule = one_of!("true fp dwarf uretprobes instructions");
+pub const LOSS_CAUSE: Rule = Only(LossCause::is_word);
+pub const END_CAUSE: Rule = Only(EndCause::is_word);
+pub const SOURCE_STATE: Rule = OneOf("recorded unavailable");
+pub const TOOL: Rule = OneOf("blktrace blkparse biosnoop");
+pub const UNIT: Rule = OneOf("requests sectors");
+pub const METHOD: Rule = OneOf("true fp dwarf uretprobes instructions");
 
-pub const EVENT: Rule = one_of!(
+pub const EVENT: Rule = OneOf(
     "task-clock cpu-clock context-switches cpu-migrations page-faults minor-faults major-faults \
      cycles ref-cycles instructions cache-references cache-misses branches branch-misses \
      stalled-cycles-frontend stalled-cycles-backend L1-dcache-loads L1-dcache-load-misses \
-     LLC-loads LLC-load-misses dTLB-loads dTLB-load-misses"
+     LLC-loads LLC-load-misses dTLB-loads dTLB-load-misses",
 );
 
-pub const SYSTEM_FILE: Rule = one_of!(
+pub const SYSTEM_FILE: Rule = OneOf(
     "stat diskstats pressure/cpu pressure/io pressure/memory loadavg meminfo vmstat buddyinfo \
      net/dev net/snmp numastat cpu.max memory.max memory.high io.max cpu.stat memory.current \
      memory.events io.stat io.pressure cpu.cfs_quota_us cpu.cfs_period_us cpuacct.usage \
      memory.limit_in_bytes memory.usage_in_bytes memory.failcnt blkio.throttle.read_bps_device \
      blkio.throttle.write_bps_device blkio.throttle.read_iops_device \
-     blkio.throttle.write_iops_device blkio.throttle.io_service_bytes blkio.throttle.io_serviced"
+     blkio.throttle.write_iops_device blkio.throttle.io_service_bytes blkio.throttle.io_serviced",
 );
-pub const SYSTEM_COUNTER: Rule = one_of!(include_str!("counters.txt"));
+pub const SYSTEM_COUNTER: Rule = OneOf(include_str!("counters.txt"));
 
 pub const QUEUE_SETTINGS: &str = "scheduler nr_requests max_sectors_kb read_ahead_kb nomerges \
     rotational write_cache fua wbt_lat_usec rq_affinity io_poll iostats logical_block_size \
@@ -74,4 +60,28 @@ pub fn is_source(text: &str) -> bool {
 
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit() || b".:-TZ".contains(&byte))
+}
+
+/// The recorder's and the importer's fixed messages, without their numbers.
+const STOCK_PHRASES: [&str; 12] = [
+    "the command exited with status ",
+    "the time was up",
+    "stopped by SIGINT",
+    "stopped by SIGTERM",
+    "stopped by SIGHUP",
+    "an I/O took s or more",
+    "an I/O took ms or more",
+    "an I/O took µs or more",
+    "it reached --max-size",
+    "free space fell to --min-free",
+    "blktrace says that it dropped  events",
+    " futex calls of -bit programs are left out: record a -bit build",
+];
+
+pub fn is_stock_phrase(text: &str) -> bool {
+    STOCK_PHRASES.contains(&text.replace(|c: char| c.is_ascii_digit() || c == '.', "").as_str())
+}
+
+pub fn is_among(words: &str, text: &str) -> bool {
+    words.split_ascii_whitespace().any(|word| word == text)
 }

@@ -1,8 +1,7 @@
 //! The redaction rule for each key of the manifest. A key that is not listed here is dropped.
 
-use super::rule::Rule::{self, *};
-use super::rule::{CGROUP, FILE, FUNCTION};
-use super::words;
+use super::Rule::{self, *};
+use super::{CGROUP, FILE, FUNCTION, words};
 
 /// What a key holds. An array holds any number of values of the same shape.
 #[derive(Clone, Copy)]
@@ -39,8 +38,10 @@ pub const MANIFEST: Shape = Object(&[
     (Shape::Sources(&Value(Figure)), "rows"),
     (RECORDER, "recorder"),
     (IMPORT, "import"),
-    (Object(&[(Value(Figure), "cut_off")]), "redacted"),
+    (REDACTION, "redacted"),
 ]);
+
+const REDACTION: Shape = Object(&[(Value(Figure), "cut_off")]);
 
 const ENDING: Shape = Object(&[
     (Value(words::END_CAUSE), "cause"),
@@ -61,10 +62,12 @@ const DISK: Shape = Object(&[
     (Value(words::DIGITS), "device"),
     (Value(AsIs), "model firmware"),
     (Value(Figure), "bytes bio_based untimed in_flight_at_start in_flight_unseen"),
-    (Object(&[(Value(Disk), "name"), (Value(Figure), "start_sector sectors")]), "partitions"),
+    (PARTITION, "partitions"),
     (Object(&[(Value(words::QUEUE_VALUE), words::QUEUE_SETTINGS)]), "queue"),
     (RECONCILIATION, "reconciliation"),
 ]);
+
+const PARTITION: Shape = Object(&[(Value(Disk), "name"), (Value(Figure), "start_sector sectors")]);
 
 const RECONCILIATION: Shape = Object(&[
     (Value(words::UNIT), "unit"),
@@ -98,3 +101,34 @@ const IMPORT: Shape = Object(&[
     (Value(words::DIGITS), "time_of_day"),
     (Value(Prose), "flaws"),
 ]);
+
+#[cfg(test)]
+mod tests {
+    use serde_aux::serde_introspection::serde_introspect as keys;
+
+    use super::*;
+    use crate::manifest;
+
+    #[test]
+    fn every_declared_key_has_a_rule() {
+        for (declared, shape) in [
+            (keys::<manifest::Manifest>(), MANIFEST),
+            (keys::<manifest::Redaction>(), REDACTION),
+            (keys::<manifest::Import>(), IMPORT),
+            (keys::<manifest::Ending>(), ENDING),
+            (keys::<manifest::Options>(), OPTIONS),
+            (keys::<manifest::Disk>(), DISK),
+            (keys::<manifest::Partition>(), PARTITION),
+            (keys::<manifest::Reconciliation>(), RECONCILIATION),
+            (keys::<manifest::Source>(), SOURCE),
+            (keys::<manifest::Recorder>(), RECORDER),
+        ] {
+            let Object(rules) = shape else { panic!("{declared:?} are no object's keys") };
+            let mut listed = Vec::from_iter(rules.iter().flat_map(|(_, keys)| keys.split(' ')));
+            let mut declared = declared.to_vec();
+            listed.sort_unstable();
+            declared.sort_unstable();
+            assert_eq!(listed, declared);
+        }
+    }
+}
