@@ -36,15 +36,13 @@ impl Scan<'_> {
             }
         };
         let (any, held) = everything.fold(columns, count).finish()?;
-        if !any {
+        if !any && !self.tape.is_partly_open() {
             return Ok(Caveat::NoRows(self.table.title));
         }
-        let mut facts = Vec::from_iter(asked.iter().map(|key| {
-            let values = held[key.name].ranked().into_iter();
-            Held::Values(
-                key.name,
-                values.filter_map(|(value, _)| self.spell(*key, value?)).collect(),
-            )
+        let mut facts = Vec::from_iter(asked.iter().filter_map(|key| {
+            let values = held.get(key.name)?.ranked().into_iter();
+            let values = values.filter_map(|(value, _)| self.spell(*key, value?));
+            Some(Held::Values(key.name, values.collect()))
         }));
         let Range { start, end } = self.tape.extent();
         let time = Held::Time { start_ns: start, length_ns: end.abs_diff(start) };

@@ -3,17 +3,21 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use iotape_format::MissingField;
+use iotape_format::read::Intervals;
+use iotape_format::{Manifest, MissingField};
 
 use super::{Key, Moment, pids};
 use crate::caveat::Caveats;
-use crate::tape::{Field, Memo, Name, Rows, Tape};
+use crate::tape::{Field, Fleet, Memo, Name, Rows, Tape};
 
 const ALL_TIME: Range<i64> = i64::MIN..i64::MAX;
+
+/// This much of a recording is opened on either side of a time window, for baselines and rates.
+const CONTEXT_NS: i64 = 60_000_000_000;
 
 #[derive(Clone, Default)]
 pub struct Filters {
@@ -36,6 +40,23 @@ impl Filters {
         self.values.insert(key, values.into_iter().map(|value| value.to_string()).collect());
         self.values.retain(|_, values| !values.is_empty());
         self
+    }
+
+    /// Opens as much of each recording as these filters need.
+    pub fn open(&self, paths: &[PathBuf]) -> Result<Vec<Tape>> {
+        let times = |manifest: &Manifest| {
+            let extent = manifest.start_ns..manifest.end_ns;
+            let [from, to] = [self.from, self.to].map(|moment| Some(moment?.resolve(&extent)));
+            from.map_or(i64::MIN, |ns| ns.saturating_sub(CONTEXT_NS))
+                ..to.map_or(i64::MAX, |ns| ns.saturating_add(CONTEXT_NS))
+        };
+        // Writeback is the command's if the command dirtied the file at any earlier time.
+        let needs_all = self.in_command || self.from.or(self.to).is_none();
+        Fleet::open(paths, if needs_all { Intervals::All } else { Intervals::During(&times) })
+    }
+
+    pub fn open_one(&self, path: &Path) -> Result<Tape> {
+        Ok(self.open(&[path.into()])?.remove(0))
     }
 
     pub fn only_window(&self) -> Self {

@@ -82,11 +82,7 @@ impl<'a> Scan<'a> {
     pub fn with_filter_columns(&self, mut columns: Vec<&'static str>) -> Vec<&'static str> {
         columns.extend(self.filter.predicates.iter().flat_map(|it| &it.columns));
         if self.filter.has_window() {
-            columns.push("time_ns");
-            match self.table.length {
-                Length::Sum(parts) => columns.extend(parts),
-                Length::Until(end) => columns.push(end),
-            }
+            columns.extend(self.table.length.columns().iter().chain(&["time_ns"]));
         }
         columns.sort_unstable();
         columns.dedup();

@@ -58,6 +58,13 @@ pub enum Unit {
 }
 
 impl Length {
+    pub fn columns(&self) -> &[&'static str] {
+        match self {
+            Self::Sum(parts) => parts,
+            Self::Until(end) => std::slice::from_ref(end),
+        }
+    }
+
     /// The function from a row's number to its length, if any of that was observed.
     pub fn reader(self, rows: Rows) -> impl Fn(u32) -> Option<u64> {
         let parts = if let Self::Sum(parts) = self { parts } else { &[] };

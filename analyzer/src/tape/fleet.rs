@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use iotape_format::read::{Damage, Segment};
+use iotape_format::read::{Damage, Intervals, Segment};
 use iotape_format::{Manifest, MissingField};
 
 use super::{Completeness, Damaged, Name, Tape, verify};
@@ -23,9 +23,10 @@ impl<'a> From<&'a Tape> for Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn open(paths: &[PathBuf]) -> Result<Vec<Tape>> {
+    pub fn open(paths: &[PathBuf], intervals: Intervals) -> Result<Vec<Tape>> {
         ensure!(paths.len() <= u16::MAX.into(), "that is too many recordings: use DuckDB or Spark");
-        let mut tapes = paths.iter().map(|path| Tape::open(path)).collect::<Result<Vec<_>>>()?;
+        let mut tapes =
+            paths.iter().map(|path| Tape::open(path, intervals)).collect::<Result<Vec<_>>>()?;
         if let Some((a, b)) = pairs(&tapes).find(|(a, b)| is_same(a, b)) {
             let [a, b] = [a, b].map(|tape| tape.path.display());
             bail!("{a} and {b} are the same recording: give it once");

@@ -21,7 +21,7 @@ const MIN_PATIENCE: Duration = Duration::from_secs(15);
 pub fn follow(path: &Path, mut view: impl FnMut(&Tape) -> Result<()>) -> Result<()> {
     let mut seen = 0;
     loop {
-        let mut tape = Tape::open_since(path, seen)?;
+        let mut tape = Tape::open(path, iotape_format::read::Intervals::Since(seen))?;
         let is_over = tape.manifest().ended.is_some() || tape.folder().is_none();
         if is_over || tape.manifest().next_segment > seen {
             tape.retry_without_damaged(&mut view)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use iotape_format::manifest::Disk;
-use iotape_format::read::{Damage, Recording};
+use iotape_format::read::{Damage, Intervals, Recording};
 use iotape_format::tables::{BLOCK, FUNCS, LOSS};
 
 use super::{Damaged, Memo, Name, Origin};
@@ -30,22 +30,16 @@ impl Deref for Tape {
 }
 
 impl Tape {
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self::new(path, Recording::open(path)?, false))
-    }
-
-    pub fn open_since(path: &Path, first: u64) -> Result<Self> {
-        Ok(Self::new(path, Recording::open_since(path, first)?, first > 0))
-    }
-
-    fn new(path: &Path, recording: Recording, is_resumed: bool) -> Self {
+    pub fn open(path: &Path, intervals: Intervals) -> Result<Self> {
+        let recording = Recording::open_part(path, intervals)?;
+        let is_resumed = matches!(intervals, Intervals::Since(1..));
         // An import may have no host, and then its path keeps it apart from others.
         let host = match recording.manifest().host.as_str() {
             "" => Name::new(&path.to_string_lossy()),
             host => Name::new(host),
         };
         let origin = Origin { host, tape: 0 };
-        Self { path: path.into(), recording, is_resumed, origin, memo: Memo::default() }
+        Ok(Self { path: path.into(), recording, is_resumed, origin, memo: Memo::default() })
     }
 
     pub fn host(&self) -> Name {

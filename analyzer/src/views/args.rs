@@ -156,14 +156,16 @@ impl ViewArgs {
     /// must have read all it needs before it prints.
     pub fn each(
         &self,
+        filters: &Filters,
         follow: Follow,
         answer: impl Fn(&Tape, &mut Printer) -> Result<()>,
     ) -> Result<ExitCode> {
         if self.tapes.len() == 1 || follow.follow {
-            return self.together(follow, |fleet, printer| answer(&fleet.tapes[0], printer));
+            return self
+                .together(filters, follow, |fleet, printer| answer(&fleet.tapes[0], printer));
         }
         let (mut printer, mut failures) = (Printer::new(self.format, false), Vec::new());
-        for mut tape in Fleet::open(&self.tapes)? {
+        for mut tape in filters.open(&self.tapes)? {
             printer.begin_tape(&tape);
             match tape.retry_without_damaged(|tape| answer(tape, &mut printer)) {
                 Err(error) if !error.is::<io::Error>() => {
@@ -181,6 +183,7 @@ impl ViewArgs {
     /// Like [`Self::each`], with one answer over the rows of all recordings.
     pub fn together(
         &self,
+        filters: &Filters,
         Follow { follow: is_following }: Follow,
         answer: impl Fn(Fleet, &mut Printer) -> Result<()>,
     ) -> Result<ExitCode> {
@@ -189,7 +192,7 @@ impl ViewArgs {
         match (is_following, &self.tapes[..]) {
             (true, [path]) => follow(path, |tape| answer(tape.into()))?,
             (true, _) => bail!("--follow watches one recording at a time"),
-            (false, paths) => Fleet::retry_without_damaged(&mut Fleet::open(paths)?, answer)?,
+            (false, paths) => Fleet::retry_without_damaged(&mut filters.open(paths)?, answer)?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -52,7 +52,7 @@ pub fn run(options: Options) -> Result<()> {
     iotape_import::import(&files, &output, &options)?;
     drop(spinner);
 
-    let tape = Tape::open(&output)?;
+    let tape = Tape::open(&output, iotape_format::read::Intervals::All)?;
     let rows = counted(tape.segments(BLOCK.name).iter().map(Segment::rows).sum(), "row");
     let disks = units::list(tape.manifest().disks.iter().map(|disk| &disk.name), 8);
     let reasons = Completeness::from_tape(&tape, |_| true)?.reasons;

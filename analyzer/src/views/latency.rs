@@ -56,7 +56,7 @@ struct Latency<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments.view.together(arguments.series.follow, |fleet, printer| {
+    arguments.view.together(&arguments.filters, arguments.series.follow, |fleet, printer| {
         printer.draw(&analyse(fleet, arguments)?)
     })
 }

@@ -38,7 +38,7 @@ pub fn run(Arguments { tape, output, map, force }: &Arguments) -> Result<ExitCod
     let stem = output.to_str().and_then(|path| path.strip_suffix(ENDING));
     let stem = stem.with_context(|| format!("the copy is an archive: end its name in {ENDING}"))?;
     let map = &map.clone().unwrap_or_else(|| format!("{stem}.map.json").into());
-    let tape = Tape::open(tape)?;
+    let tape = Tape::open(tape, iotape_format::read::Intervals::All)?;
     files::check([output, map], [&tape.path])?;
     let recording = tape.folder().unwrap_or(&tape.path).canonicalize()?;
     for path in [output, map] {

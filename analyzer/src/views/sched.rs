@@ -21,8 +21,10 @@ use crate::tables::{SCHED, ThreadRow};
 use crate::tape::{Answer, Name, Tape};
 use crate::units;
 
-pub static SOURCE: Source =
-    Source::new(SCHED.name, &[("sched", "", "How long threads waited for a CPU")]);
+pub static SOURCE: Source = Source {
+    track: Some((&SCHED, "Threads waiting for a CPU, on average")),
+    ..Source::new(SCHED.name, &[("sched", "", "How long threads waited for a CPU")])
+};
 
 const SHOWN: usize = 30;
 
@@ -75,9 +77,9 @@ struct Sched<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments
-        .view
-        .each(arguments.series.follow, |tape, printer| printer.draw(&analyse(tape, arguments)?))
+    arguments.view.each(&arguments.filters, arguments.series.follow, |tape, printer| {
+        printer.draw(&analyse(tape, arguments)?)
+    })
 }
 
 fn analyse<'a>(

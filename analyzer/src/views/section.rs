@@ -5,7 +5,7 @@ use maud::Markup;
 
 use crate::caveat::Caveats;
 use crate::diagnosis::report::Finding;
-use crate::query::Filters;
+use crate::query::{Filters, Table};
 use crate::tape::{Damaged, Tape};
 
 pub struct Source {
@@ -13,6 +13,8 @@ pub struct Source {
     /// Where to read on: a view, its options, and what it shows.
     pub views: &'static [(&'static str, &'static str, &'static str)],
     pub findings: fn(&Tape, &Filters) -> Result<Vec<Finding>>,
+    /// A chart on the page's timeline of how many rows were in progress: the table, and a title.
+    pub track: Option<(&'static Table, &'static str)>,
     /// Its chapter of the HTML page: an id, a title and the body.
     pub chapter: Option<(&'static str, &'static str, Body)>,
 }
@@ -22,7 +24,7 @@ type Body = fn(&Tape, &Filters) -> Result<Markup>;
 impl Source {
     /// A source that adds only pointers to its views.
     pub const fn new(table: &'static str, views: &'static [(&str, &str, &str)]) -> Self {
-        Self { table, views, findings: |_, _| Ok(Vec::new()), chapter: None }
+        Self { table, views, findings: |_, _| Ok(Vec::new()), track: None, chapter: None }
     }
 }
 

@@ -69,7 +69,7 @@ struct Sizes<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    arguments.view.together(arguments.series.follow, |fleet, printer| {
+    arguments.view.together(&arguments.filters, arguments.series.follow, |fleet, printer| {
         printer.draw(&analyse(fleet, arguments)?)
     })
 }

@@ -39,7 +39,7 @@ struct Found {
 }
 
 pub fn run(Arguments { view, slower, filters }: &Arguments) -> Result<ExitCode> {
-    view.each(Follow::default(), |tape, printer| {
+    view.each(filters, Follow::default(), |tape, printer| {
         let scan = Scan::new(&BLOCK, tape, filters)?;
         let (detector, mut notes) = (StallDetector::new(&scan, *slower)?, scan.notes.clone());
         let (mut survey, mut any) =

@@ -114,7 +114,7 @@ pub struct Query<'a> {
 }
 
 pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
-    view.together(options.series.follow, |fleet, printer| {
+    view.together(filters, options.series.follow, |fleet, printer| {
         printer.draw(&Query::new(fleet, filters, options.clone())?.answer()?)
     })
 }

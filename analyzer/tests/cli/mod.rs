@@ -19,6 +19,7 @@ mod program;
 mod recipes;
 mod report;
 mod series;
+mod shared_options;
 #[cfg(unix)]
 mod signals;
 mod sizes;
@@ -27,3 +28,4 @@ mod sql;
 mod stacked;
 mod stages;
 mod top;
+mod windows;

@@ -1,8 +1,8 @@
-//! The sources besides `block`, in a synthetic recording that has no `block`.
+//! The sources besides `block`, in synthetic recordings.
 
-use iotape_format::tables::{Call, FUNCS, FUTEX, FutexCall, SYSTEM, SystemCounter};
+use iotape_format::tables::{Call, Delay, FUNCS, FUTEX, FutexCall, SCHED, SYSTEM, SystemCounter};
 
-use crate::support::{MS, START_NS, Synthetic, assert_says};
+use crate::support::{MS, READ, SECOND, START_NS, Synthetic, assert_says};
 
 const NAME: &str = "</script><b>Vec<T>";
 
@@ -66,4 +66,21 @@ fn pressure_flames_locks_and_functions_show_where_recorded() {
     assert_says(&browser.text("#functions"), &format!("{NAME} 4 1.00 ms 2.50 ms"));
     assert_says(&browser.text("#functions"), "Incomplete: the recorder lost 9 rows");
     browser.keep_as("sources.html");
+}
+
+#[test]
+fn run_queue_delays_are_charted_as_threads_waiting_at_once() {
+    let mut browser = browser!();
+    // Two threads wait through the first two of five seconds, and a third through the first.
+    let tape = Synthetic::of([READ]).table(&SCHED, [2, 2, 1], |w, seconds| Delay {
+        time_ns: START_NS,
+        delay_ns: seconds * SECOND,
+        state: w.text("done"),
+        ..Delay::default()
+    });
+    assert_eq!(browser.open(tape.path(), &["report"]), 0);
+    for (share, threads) in [(0.1, 3), (0.3, 2), (0.7, 0)] {
+        let tooltip = browser.hover("sched", share);
+        assert!(tooltip.ends_with(&format!("run-queue delays {threads}")), "{tooltip}");
+    }
 }

@@ -8,9 +8,11 @@ mod guard;
 mod manifest;
 mod segment;
 mod table;
+mod window;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::temporary::TempDir;
@@ -29,9 +31,33 @@ pub struct Recording {
     json: Vec<u8>,
     tables: BTreeMap<String, StoredTable>,
     cut_off: bool,
+    /// The numbers of the intervals that were opened.
+    opened: Range<u64>,
     folder: Option<PathBuf>,
     /// Holds an archive's segments, and deletes them when dropped.
     _unpacked: Option<TempDir>,
+}
+
+/// Which of a recording's intervals to open.
+#[derive(Clone, Copy)]
+pub enum Intervals<'a> {
+    All,
+    /// For watching a folder grow: those from this number on that every table has closed.
+    Since(u64),
+    /// Those that may hold a row which overlaps the times that the function gives.
+    During(&'a dyn Fn(&Manifest) -> Range<i64>),
+}
+
+impl Intervals<'_> {
+    fn numbers(self, folder: &Path, manifest: &Manifest) -> Range<u64> {
+        match self {
+            Self::All => manifest.first_segment..u64::MAX,
+            Self::Since(0) => manifest.first_segment..manifest.next_segment,
+            // A watcher that has begun must learn of intervals that --keep deleted before it saw them.
+            Self::Since(first) => first..manifest.next_segment,
+            Self::During(times) => window::intervals(folder, manifest, &times(manifest)),
+        }
+    }
 }
 
 impl Recording {
@@ -39,56 +65,54 @@ impl Recording {
     ///
     /// Only the segments' footers are read, so [`RowGroup::read`] can still find damage.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        Self::open_part(path, None)
-    }
-
-    /// For watching a folder grow: opens the intervals from number `first` on, and of those only
-    /// the ones that every table has closed. An archive is opened whole.
-    pub fn open_since(path: &Path, first: u64) -> Result<Self, OpenError> {
-        Self::open_part(path, Some(first))
+        Self::open_part(path, Intervals::All)
     }
 
     pub fn read_manifest(folder: &Path) -> Result<Manifest, OpenError> {
         Ok(manifest::load(folder)?.0)
     }
 
-    fn open_part(path: &Path, since: Option<u64>) -> Result<Self, OpenError> {
+    /// Like [`Self::open`]. No segment of another interval is read, or checked.
+    pub fn open_part(path: &Path, intervals: Intervals) -> Result<Self, OpenError> {
         let metadata = fs::metadata(path).map_err(|cause| OpenError::from_io(path, cause))?;
         if metadata.is_dir() {
-            Self::open_folder(path, since)
+            Self::open_folder(path, intervals)
         } else if !metadata.is_file() {
             Err(OpenError::not_a_recording(path, "it is neither a file nor a folder"))
         } else if path.ends_with(MANIFEST_FILE) {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-            Self::open_folder(folder.unwrap_or(Path::new(".")), since)
+            Self::open_folder(folder.unwrap_or(Path::new(".")), intervals)
         } else if metadata.len() == 0 {
             Err(OpenError::Empty { path: path.into() })
         } else {
-            Self::open_archive(path, metadata.len())
+            Self::open_archive(path, metadata.len(), intervals)
         }
     }
 
-    fn open_folder(folder: &Path, since: Option<u64>) -> Result<Self, OpenError> {
+    fn open_folder(folder: &Path, intervals: Intervals) -> Result<Self, OpenError> {
         let (manifest, json) = manifest::load(folder)?;
-        // A watcher that has begun must learn of intervals that --keep deleted before it saw them.
-        let first = since.filter(|first| *first > 0).unwrap_or(manifest.first_segment);
-        let end = if since.is_some() { manifest.next_segment } else { u64::MAX };
-        let tables = table::open_all(folder, &manifest, first..end)?;
+        let opened = intervals.numbers(folder, &manifest);
+        let tables = table::open_all(folder, &manifest, opened.clone())?;
         Ok(Self {
             manifest,
             json,
             tables,
             cut_off: false,
+            opened,
             folder: Some(folder.into()),
             _unpacked: None,
         })
     }
 
-    fn open_archive(path: &Path, bytes: u64) -> Result<Self, OpenError> {
+    fn open_archive(path: &Path, bytes: u64, intervals: Intervals) -> Result<Self, OpenError> {
         let archive::Unpacked { manifest, json, folder, cut_off, temp } =
             archive::unpack(path, bytes)?;
-        let tables = table::open_all(&folder, &manifest, manifest.first_segment..u64::MAX)?;
-        Ok(Self { manifest, json, tables, cut_off, folder: None, _unpacked: Some(temp) })
+        // An archive cannot grow, so there is nothing to wait for.
+        let intervals =
+            if let Intervals::Since(_) = intervals { Intervals::All } else { intervals };
+        let opened = intervals.numbers(&folder, &manifest);
+        let tables = table::open_all(&folder, &manifest, opened.clone())?;
+        Ok(Self { manifest, json, tables, cut_off, opened, folder: None, _unpacked: Some(temp) })
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -108,6 +132,12 @@ impl Recording {
     /// Whether the recording came from an archive that ends early or breaks part-way.
     pub fn is_cut_off(&self) -> bool {
         self.cut_off || self.manifest.redacted.as_ref().is_some_and(|original| original.cut_off)
+    }
+
+    /// Whether some of its intervals were not opened.
+    pub fn is_partly_open(&self) -> bool {
+        self.opened.start > self.manifest.first_segment
+            || self.opened.end < self.manifest.next_segment
     }
 
     /// Every table that the manifest names or that has segments, known to this release or not.

@@ -69,14 +69,14 @@ pub fn open_all(
         }
         let mut table = open_segments(&folder, &name, &numbers)?;
         if is_promised {
-            table.missing = gaps(&numbers, wanted.start..manifest.next_segment);
+            table.missing = gaps(&numbers, wanted.start..wanted.end.min(manifest.next_segment));
         }
         tables.insert(name, table);
     }
     for damage in foreign::find(&tables, manifest) {
         tables.entry(damage.table.clone()).and_modify(|table| table.set_aside(damage));
     }
-    if wanted.start == manifest.first_segment {
+    if wanted.start == manifest.first_segment && wanted.end >= manifest.next_segment {
         for (name, table) in tables.iter_mut().filter(|(_, table)| table.is_intact()) {
             table.miscount = miscount(name, table, manifest);
         }

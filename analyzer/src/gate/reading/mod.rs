@@ -34,7 +34,7 @@ pub fn read_run(
     matches: &[Match],
     by: Option<By>,
 ) -> Result<Run> {
-    Tape::open(path)?.retry_without_damaged(|tape| {
+    Tape::open(path, iotape_format::read::Intervals::All)?.retry_without_damaged(|tape| {
         let mut sources = Vec::from_iter(gated().map(|(table, _)| table.name));
         sources.retain(|source| tape.tables().contains_key(*source));
         if sources.is_empty() {

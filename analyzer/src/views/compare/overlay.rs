@@ -52,7 +52,7 @@ impl Overlay {
             let disks = question.filters.get("disk").iter().map(|disk| renamed(disk, matches));
             let filters = question.filters.clone().with("disk", disks);
             for (number, path) in (1..).zip(paths).take(MAX_RUNS) {
-                let mut tape = Tape::open(path)?;
+                let mut tape = Tape::open(path, iotape_format::read::Intervals::All)?;
                 if !tape.tables().contains_key(BLOCK.name) {
                     return Ok(Self::default());
                 }

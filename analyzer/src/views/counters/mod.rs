@@ -45,7 +45,9 @@ struct Counters {
 
 pub fn run(Arguments { view, interval, from, to }: &Arguments) -> Result<ExitCode> {
     let filters = Filters { from: *from, to: *to, ..Filters::default() };
-    view.each(Follow::default(), |tape, printer| printer.draw(&analyse(tape, &filters, *interval)?))
+    view.each(&filters, Follow::default(), |tape, printer| {
+        printer.draw(&analyse(tape, &filters, *interval)?)
+    })
 }
 
 fn analyse(tape: &Tape, filters: &Filters, interval_ns: Option<u64>) -> Result<Answer<Counters>> {

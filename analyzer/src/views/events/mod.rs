@@ -147,9 +147,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         arguments.stacks || arguments.symbols.get().folders.is_empty(),
         "--symbols needs --stacks"
     );
-    arguments
-        .view
-        .together(arguments.follow, |fleet, printer| printer.draw(&analyse(fleet, arguments)?))
+    arguments.view.together(&arguments.filters, arguments.follow, |fleet, printer| {
+        printer.draw(&analyse(fleet, arguments)?)
+    })
 }
 
 /// Reads every row that will be listed, so that damage is found before anything is printed.

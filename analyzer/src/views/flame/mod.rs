@@ -69,7 +69,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         "--diff compares one recording with BASE"
     );
     files::check_pages(output, arguments.tapes.iter().chain(&arguments.diff))?;
-    let mut tapes = Fleet::open(&arguments.tapes)?;
+    let mut tapes = arguments.filters.open(&arguments.tapes)?;
     let (subject, choice) = options.subject(&tapes, filters)?;
     let symbols = &arguments.symbols.get();
     let analyse = |tape: &Tape| paths::analyse(tape, filters, subject, symbols);
@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         fleet::together(fleet, filters, subject, symbols)
     })?;
     if let Some(base) = &arguments.diff {
-        let base = Tape::open(base)?.retry_without_damaged(analyse)?;
+        let base = arguments.filters.open_one(base)?.retry_without_damaged(analyse)?;
         paths::compare(&mut answer, base, arguments.normalize)?;
     }
     answer.notes.extend(choice);

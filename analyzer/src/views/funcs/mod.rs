@@ -29,6 +29,7 @@ use crate::views::grouped::{Grouping, Row};
 use crate::views::section::Source;
 
 pub static SOURCE: Source = Source {
+    track: Some((&FUNCS, "Calls in progress, on average")),
     chapter: Some(("functions", "Functions", |tape, filters| {
         let options = Options { slowest: SLOWEST, ..Options::default() };
         Ok(blocks::answer(&analyse(tape, &filters.for_table(&FUNCS), &options, false)?))
@@ -78,7 +79,7 @@ struct Functions<'a> {
 pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
     // A histogram multiplies the lines of a series or of CSV.
     let is_brief = options.series.interval.is_some() || view.format == Format::Csv;
-    view.each(options.series.follow, |tape, printer| {
+    view.each(filters, options.series.follow, |tape, printer| {
         printer.draw(&analyse(tape, filters, options, options.hist || !is_brief)?)
     })
 }

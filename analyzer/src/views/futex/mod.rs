@@ -72,7 +72,7 @@ struct Futexes<'a> {
 }
 
 pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
-    view.each(options.series.follow, |tape, printer| {
+    view.each(filters, options.series.follow, |tape, printer| {
         printer.draw(&analyse(tape, filters, options)?)
     })
 }

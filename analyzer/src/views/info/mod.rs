@@ -43,7 +43,9 @@ struct DiskCounts {
 }
 
 pub fn run(view: &ViewArgs) -> Result<ExitCode> {
-    view.each(Follow::default(), |tape, printer| printer.draw(&analyse(tape)?))
+    view.each(&crate::query::Filters::default(), Follow::default(), |tape, printer| {
+        printer.draw(&analyse(tape)?)
+    })
 }
 
 fn analyse(tape: &Tape) -> Result<Answer<Info>> {

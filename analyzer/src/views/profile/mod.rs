@@ -136,9 +136,11 @@ pub fn run(Arguments { view, options, diff, follow, filters }: &Arguments) -> Re
         "threads' numbers differ between recordings: use --diff with --by comm"
     );
     let read = |tape: &Tape| Samples::read(tape, filters, keys.as_deref(), &options.symbols.get());
-    let base =
-        diff.as_ref().map(|base| Tape::open(base)?.retry_without_damaged(read)).transpose()?;
-    view.each(*follow, |tape, printer| {
+    let base = diff
+        .as_ref()
+        .map(|base| filters.open_one(base)?.retry_without_damaged(read))
+        .transpose()?;
+    view.each(filters, *follow, |tape, printer| {
         printer.draw(&analyse(
             read(tape)?,
             base.as_ref(),

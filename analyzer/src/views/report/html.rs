@@ -7,10 +7,10 @@ use anyhow::Result;
 use iotape_format::MissingField;
 use iotape_format::tables::SYSTEM;
 use maud::{Markup, html};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::page::{self, busiest_first, host_name};
-use super::pressure::{self, Pressure};
+use super::tracks::Track;
 use super::{Overview, findings};
 use crate::caveat::Caveats;
 use crate::output::html::split::{self, Bar};
@@ -79,14 +79,19 @@ pub(super) fn draw(
             });
         }
     }
-    let pressure = tape
-        .tables()
-        .contains_key(SYSTEM.name)
-        .then(|| Pressure::read(tape, filters, report.span.clone()));
-    let pressure = unless_refused("Host pressure", pressure.transpose(), &mut notes)?.flatten();
+    let mut tracks = Vec::new();
+    if tape.tables().contains_key(SYSTEM.name) {
+        let pressure = Track::pressure(tape, filters, report.span.clone());
+        tracks.extend(unless_refused("Host pressure", pressure, &mut notes)?);
+    }
+    for track in sources.iter().filter_map(|source| source.track) {
+        let what = format!("The chart of {}", track.0.title);
+        tracks.extend(unless_refused(&what, Track::in_progress(track, tape, filters), &mut notes)?);
+    }
+    let drawn = tracks.iter().filter(|track| !track.steps.is_empty());
     let (flames, graphs) = Flames::read(tape, filters, &mut notes)?.draw();
 
-    let mut chapters = chapters(answer, charts.as_ref(), pressure.as_ref());
+    let mut chapters = chapters(answer, charts.as_ref(), &tracks);
     let mut add = |id, title, body: Option<Markup>| {
         chapters.extend(body.map(|body| Chapter { id, title, body }))
     };
@@ -120,7 +125,7 @@ pub(super) fn draw(
         "offset": start_ns.abs_diff(tape.extent().start),
         "part": charts.as_ref().map(|charts| charts.part),
         "stalls": findings::marks(&report.stalls, start_ns, &panels),
-        "pressure": pressure.and_then(|it| pressure::script_data(&it, start_ns)),
+        "tracks": Value::from_iter(drawn.map(|track| track.script_data(start_ns))),
         "flames": graphs,
     });
     let (title, data) =
@@ -135,25 +140,21 @@ fn new_notes(notes: &Caveats, answer: &Answer<Overview>) -> Markup {
 }
 
 /// The chapters on findings, disks and time.
-fn chapters(
-    answer: &Answer<Overview>,
-    charts: Option<&Charts>,
-    pressure: Option<&Pressure>,
-) -> Vec<Chapter> {
+fn chapters(answer: &Answer<Overview>, charts: Option<&Charts>, tracks: &[Track]) -> Vec<Chapter> {
     let (report, mut chapters) = (&answer.view.report, Vec::new());
     let mut add = |id, title, body| chapters.push(Chapter { id, title, body });
     if !report.findings.is_empty() || !report.system.is_empty() {
         add("findings", "Findings", findings::findings(report));
     }
-    if charts.is_some() || pressure.is_some() {
+    if charts.is_some() || !tracks.is_empty() {
         let timeline = html! {
-            @if charts.is_some() || pressure.is_some_and(|it| !it.steps.is_empty()) { (axis_help()) }
+            @if charts.is_some() || tracks.iter().any(|it| !it.steps.is_empty()) { (axis_help()) }
             #heat {}
             (findings::evidence(report))
             #load {}
-            #pressure {}
+            #tracks {}
             @if let Some(charts) = charts { (blocks::notes(&*charts.notes)) }
-            @if let Some(pressure) = pressure { (new_notes(&pressure.notes, answer)) }
+            @for track in tracks { (new_notes(&track.notes, answer)) }
         };
         add("timeline", "Timeline", timeline);
     }

@@ -3,7 +3,7 @@
 mod findings;
 mod html;
 mod page;
-mod pressure;
+mod tracks;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -62,7 +62,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
         "--html draws one recording: run it for each, or overlay two with compare --html"
     );
     files::check_pages(html, &view.tapes)?;
-    view.each(Follow::default(), |tape, printer| {
+    view.each(filters, Follow::default(), |tape, printer| {
         let sources = Vec::from_iter(
             sources.iter().copied().filter(|it| tape.tables().contains_key(it.table)),
         );

@@ -40,7 +40,9 @@ pub fn run(Arguments { mut view }: Arguments) -> Result<ExitCode> {
 
 #[cfg(feature = "sql")]
 fn print_result(view: &ViewArgs, query: &str) -> Result<ExitCode> {
-    view.together(Default::default(), |fleet, printer| printer.draw(&plan::analyse(fleet, query)?))
+    view.together(&crate::query::Filters::default(), Default::default(), |fleet, printer| {
+        printer.draw(&plan::analyse(fleet, query)?)
+    })
 }
 
 #[cfg(not(feature = "sql"))]

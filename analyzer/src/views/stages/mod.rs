@@ -104,7 +104,7 @@ struct Stages<'a> {
 
 pub fn run(Arguments { view, by, hist, follow, filters }: &Arguments) -> Result<ExitCode> {
     let keys = BLOCK.keys_named(&[&["disk".into()], &by[..]].concat())?;
-    view.each(*follow, |tape, printer| {
+    view.each(filters, *follow, |tape, printer| {
         let mut notes = Caveats::default();
         let grouping = &Grouping::new(&BLOCK, tape.into(), filters, keys.clone(), &mut notes)?;
         let queues = &queues(grouping, &mut notes)?;

@@ -42,7 +42,9 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
-    view.each(Follow::default(), |tape, printer| printer.draw(&analyse(tape, filters, options)?))
+    view.each(filters, Follow::default(), |tape, printer| {
+        printer.draw(&analyse(tape, filters, options)?)
+    })
 }
 
 pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answer<System>> {

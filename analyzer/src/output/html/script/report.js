@@ -80,14 +80,12 @@ if (data.panels.length > 1) {
   byId("controls").append(chooser("disk", "Disk", labels, (index) => (showPanel(index), marks.choose(null))));
 }
 if (data.panels.length) showPanel(0);
-if (data.pressure) {
+for (const { id, title, names, isPercent, steps } of data.tracks) {
   const styles = [{ colour: "blue" }, { colour: "blue", dash: true }, { colour: "orange" }, { colour: "purple", dash: true }];
-  const { names, steps } = data.pressure;
   const all = steps.map(([start, end, ...values]) => ({ start, end, values, isGap: !values.length }));
   const bins = () => all.filter(({ start, end }) => end > view.start && start < view.end);
   const series = names.map((name, at) => ({ ...styles[at], name, bins, value: (bin) => bin.values[at] ?? null }));
-  const title = "Host pressure: share of time in which tasks waited";
-  new Lines(byId("pressure"), "pressure", title, series, { format: percent, least: 1 });
+  new Lines(byId("tracks"), id, title, series, { format: isPercent ? percent : count, least: 1 });
 }
 if (byId("range")) byId("controls").append(resetButton);
 zoom(WHOLE.start, WHOLE.end);

@@ -1,0 +1,78 @@
+//! A window of a long recording opens only the intervals that it needs.
+
+use std::fs;
+
+use iotape_format::tables::{Call, FUNCS};
+
+use crate::support::{INTERVAL_NS, Interval, Io, READ, SECOND, START_NS, Synthetic, assert_says};
+
+const INTERVALS: i64 = 120;
+const MINUTE: [&str; 4] = ["--from", "2m", "--to", "3m"];
+
+/// Ten minutes, with a read in each interval. `change` is given each interval and its number.
+fn long(change: impl Fn(&mut Interval, i64)) -> Synthetic {
+    Synthetic::new((0..INTERVALS).map(|number| {
+        let mut interval = Interval::from([Io { at_ns: number * INTERVAL_NS, ..READ }]);
+        change(&mut interval, number);
+        interval
+    }))
+}
+
+/// The rows in the minute, and whether the answer is complete.
+fn count(tape: &Synthetic, view: &[&str]) -> (u64, bool) {
+    let answer = tape.json(&[view, &["--by", "all"], &MINUTE].concat());
+    (answer["rows"][0]["count"].as_u64().unwrap(), answer["recording"]["complete"] == true)
+}
+
+fn ruin(tape: &Synthetic, table: &str, number: u64) {
+    fs::write(tape.file(&format!("{table}/{number:06}.parquet")), "no Parquet").unwrap();
+}
+
+#[test]
+fn segments_far_from_the_window_are_not_read() {
+    let tape = long(|_, _| {});
+    (0..10).chain(50..120).for_each(|number| ruin(&tape, "block", number));
+    assert_eq!(count(&tape, &["latency"]), (12, true));
+    assert_eq!(tape.json(&["latency"])["recording"]["complete"], false);
+    ruin(&tape, "block", 30);
+    assert_eq!(count(&tape, &["latency"]), (11, false));
+}
+
+#[test]
+fn a_request_that_began_in_the_window_is_found_however_late_it_ended() {
+    let hung = Io { at_ns: 150 * SECOND, device_ns: Some(352 * SECOND), ..READ };
+    let tape = long(|interval, number| match number {
+        30..100 => interval.inflight.push(Io { state: "unfinished", ..hung }),
+        100 => interval.block.push(hung),
+        _ => {}
+    });
+    ruin(&tape, "block", 101);
+    assert_eq!(count(&tape, &["latency"]), (13, true));
+}
+
+#[test]
+fn so_is_a_call_which_nothing_announces() {
+    let tape = long(|_, _| {}).table(&FUNCS, [()], |writer, ()| Call {
+        time_ns: START_NS + 150 * SECOND,
+        duration_ns: Some(448 * SECOND),
+        state: writer.text("done"),
+        ..Call::default()
+    });
+    assert_eq!(count(&tape, &["latency", "--of", "funcs"]).0, 1);
+}
+
+#[test]
+fn footers_that_cannot_be_read_hide_no_row() {
+    for table in ["loss", "inflight"] {
+        let tape = long(|_, _| {});
+        (0..120).step_by(3).for_each(|number| ruin(&tape, table, number));
+        assert_eq!(count(&tape, &["latency"]), (12, false), "{table}");
+    }
+}
+
+#[test]
+fn an_idle_window_does_not_pass_for_an_idle_recording() {
+    let tape = long(|interval, number| interval.block.retain(|_| number == 0));
+    let text = tape.text(&[&["latency", "--comm", "app"][..], &MINUTE].concat());
+    assert_says(&text, "Nothing matches the filters. The recording holds 600 s from");
+}
