@@ -74,7 +74,7 @@ pub fn write(folder: &Path, count: u64) -> Result<()> {
         traces.push(trace);
     }
     let mut pending = BinaryHeap::<Reverse<Event>>::new();
-    for request in load::requests(count).map(Some).chain([None]) {
+    for request in load::requests(count, load::IOPS).map(Some).chain([None]) {
         let now_ns = request.map_or(u64::MAX, |request| request.queued);
         while pending.peek().is_some_and(|Reverse(event)| event.time_ns < now_ns)
             && let Some(Reverse(event)) = pending.pop()

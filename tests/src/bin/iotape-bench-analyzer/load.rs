@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 pub const DISKS: [&str; 2] = ["nvme0n1", "nvme1n1"];
 
-const IOPS: f64 = 150_000.0;
+pub const IOPS: f64 = 150_000.0;
 const DISK_SECTORS: u64 = 1 << 31;
 
 /// One disk completes nothing for the last part of each period.
@@ -64,7 +64,7 @@ pub fn pid(job: usize) -> u32 {
 }
 
 /// In the order in which they were queued.
-pub fn requests(count: u64) -> impl Iterator<Item = Request> {
+pub fn requests(count: u64, iops: f64) -> impl Iterator<Item = Request> {
     let jobs = JOBS.iter().enumerate().flat_map(|(at, job)| (0..job.percent).map(move |_| at));
     let jobs = Vec::from_iter(jobs);
     let (mut rng, mut queued, mut heads) = (Rng::with_seed(1), 0, [0; JOBS.len()]);
@@ -77,7 +77,7 @@ pub fn requests(count: u64) -> impl Iterator<Item = Request> {
             false => (rng.usize(..DISKS.len()), rng.u64(..DISK_SECTORS / 8) * 8),
         };
         heads[index] = (heads[index] + u64::from(bytes / 512)) % (DISK_SECTORS / 8);
-        queued += 1 + (-(1.0 - rng.f64()).ln() * 1e9 / IOPS) as u64;
+        queued += 1 + (-(1.0 - rng.f64()).ln() * 1e9 / iops) as u64;
         let allocated = queued + around(600.0, &mut rng);
         let inserted = job.is_write.then(|| allocated + around(900.0, &mut rng));
         let issued = inserted.unwrap_or(allocated) + around(2_000.0, &mut rng);

@@ -1,9 +1,10 @@
-//! Measures the analyzer beside its peers on synthetic requests, and holds it against its targets.
+//! Measures the analyzer beside its peers, and checks it against its targets.
 //! docs/performance-analyzer.md explains the method.
 
 mod blktrace;
 mod duck;
 mod import;
+mod live;
 mod load;
 mod meter;
 mod page;
@@ -12,14 +13,15 @@ mod tape;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use iotape_tests::bench::{Verdict, conclude, median};
 use iotape_tests::{GIB, MIB, program};
 use meter::{Measured, measure};
+use tape::Shape;
 
 const USAGE: &str = "usage: iotape-bench-analyzer [--without-btt] [--without-large]
        iotape-bench-analyzer --import [REQUESTS]
-       iotape-bench-analyzer --write TAPE REQUESTS";
+       iotape-bench-analyzer --write TAPE REQUESTS busy|many-comms|day";
 
 const CORES: usize = 2;
 const SMALL: u64 = 10_000_000;
@@ -43,6 +45,16 @@ const VIEWS: [&str; 9] = [
     "stages",
 ];
 
+const BY_COMM: [&str; 7] = [
+    LATENCY,
+    "latency --by comm --heatmap",
+    "stages --by comm",
+    "top",
+    "sizes",
+    "stalls",
+    "report --html /dev/null",
+];
+
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(std::env::args().skip(1));
     run(&Vec::from_iter(arguments.iter().map(String::as_str))).unwrap_or_else(|error| {
@@ -52,8 +64,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &[&str]) -> Result<ExitCode> {
-    if let ["--write", path, count] = arguments {
-        return tape::write(Path::new(path), count.parse()?).map(|()| ExitCode::SUCCESS);
+    if let ["--write", path, count, shape] = arguments {
+        let shape = Shape::ALL.into_iter().find(|it| it.as_str() == *shape).context(USAGE)?;
+        return tape::write(Path::new(path), count.parse()?, shape).map(|()| ExitCode::SUCCESS);
     }
     if let ["--import", count @ ..] = arguments {
         meter::keep_to_cores(CORES)?;
@@ -66,21 +79,23 @@ fn run(arguments: &[&str]) -> Result<ExitCode> {
         bail!(USAGE);
     }
     let cores = meter::keep_to_cores(CORES)?;
-    println!("Synthetic requests, on {cores} cores, with {}", program("iotape").display());
+    println!("On {cores} cores, with {}", program("iotape").display());
     let scratch = tempfile::tempdir()?;
     let [small, large] = ["small.tape", "large.tape"].map(|name| scratch.path().join(name));
     let skipped = || anyhow!("skipped on request");
 
-    generate(&small, SMALL)?;
-    let mut verdicts = vec![
-        verdict("latency at least as fast as DuckDB", against_duckdb(&small)),
-        verdict(
-            "report at least 50 times as fast as blkparse + btt",
-            if with_btt { against_btt(&small) } else { Err(skipped()) },
-        ),
-    ];
+    let mut verdicts = live::verdicts();
+    generate(&small, SMALL, Shape::Busy)?;
+    verdicts.push(verdict(
+        "report at least 50 times as fast as blkparse + btt",
+        if with_btt { against_btt(&small) } else { Err(skipped()) },
+    ));
+    verdicts.push(verdict("a minute of 24 hours in 1 s", minute_of_a_day()));
     match with_large {
-        true => verdicts.extend(at_scale(&small, &large)?),
+        true => {
+            verdicts.extend(at_scale(&small, &large)?);
+            verdicts.push(verdict("100 million requests of 10,000 comms in 1 GiB", many_groups()));
+        }
         false => verdicts.push(verdict("100 million requests", Err(skipped()))),
     }
     Ok(conclude(&verdicts))
@@ -95,10 +110,10 @@ fn verdict(target: &'static str, outcome: Result<(String, bool)>) -> Verdict {
 }
 
 /// In a process of its own, since a child's peak memory starts at its parent's.
-fn generate(tape: &Path, count: u64) -> Result<()> {
-    eprintln!("Writing {count} requests");
+fn generate(tape: &Path, count: u64, shape: Shape) -> Result<()> {
+    eprintln!("Writing {count} synthetic requests");
     let mut writer = Command::new(std::env::current_exe()?);
-    measure(writer.arg("--write").arg(tape).arg(count.to_string())).map(drop)
+    measure(writer.arg("--write").arg(tape).arg(count.to_string()).arg(shape.as_str())).map(drop)
 }
 
 fn view(tape: &Path, command: &str) -> Result<Measured> {
@@ -108,13 +123,6 @@ fn view(tape: &Path, command: &str) -> Result<Measured> {
 fn median_seconds(tape: &Path, command: &str, rounds: usize) -> Result<f64> {
     let runs: Result<Vec<_>> = (0..rounds).map(|_| view(tape, command)).collect();
     Ok(median(runs?.iter().map(|run| run.seconds)))
-}
-
-fn against_duckdb(tape: &Path) -> Result<(String, bool)> {
-    let round = |_| Ok([view(tape, LATENCY)?.seconds, duck::seconds(tape)?]);
-    let rounds = (0..ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
-    let [ours, theirs] = [0, 1].map(|who| median(rounds.iter().map(|round| round[who])));
-    Ok(speed_up(ours, theirs, 1.0))
 }
 
 fn against_btt(tape: &Path) -> Result<(String, bool)> {
@@ -128,14 +136,40 @@ fn speed_up(ours: f64, theirs: f64, least: f64) -> (String, bool) {
     (format!("{ratio:.1} times as fast, {ours:.2} s against {theirs:.2} s"), ratio >= least)
 }
 
+fn minute_of_a_day() -> Result<(String, bool)> {
+    let tape = tempfile::tempdir()?;
+    generate(tape.path(), SMALL, Shape::Day)?;
+    let minute = median_seconds(tape.path(), "report --from 12h --to 12h1m", ROUNDS)?;
+    let day = view(tape.path(), REPORT)?.seconds;
+    Ok((format!("{minute:.2} s, against {day:.1} s for the whole day"), minute < 1.0))
+}
+
+fn many_groups() -> Result<(String, bool)> {
+    let (tape, mut peak_bytes) = (tempfile::tempdir()?, 0);
+    generate(tape.path(), LARGE, Shape::ManyComms)?;
+    println!("\n{:28} {:>10} {:>11}", "10,000 comms", "time", "peak memory");
+    for command in BY_COMM {
+        let run = silently(tape.path(), &Vec::from_iter(command.split(' ')))?;
+        println!("{command:28} {:8.1} s {:7} MiB", run.seconds, run.peak_bytes / MIB);
+        peak_bytes = peak_bytes.max(run.peak_bytes);
+    }
+    Ok((format!("{} MiB at most", peak_bytes / MIB), peak_bytes <= GIB))
+}
+
+/// Discards the output, which would otherwise swell this process and so the next child's peak memory.
+fn silently(tape: &Path, arguments: &[&str]) -> Result<Measured> {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"exec "$0" "$@" > /dev/null"#]).arg(program("iotape"));
+    measure(shell.arg(arguments[0]).arg(tape).args(&arguments[1..]))
+}
+
 fn select_all(tape: &Path) -> Result<(String, bool)> {
-    let script = r#"exec "$0" sql "$1" "select * from block" --format csv > /dev/null"#;
-    let run = measure(Command::new("sh").args(["-c", script]).arg(program("iotape")).arg(tape))?;
+    let run = silently(tape, &["sql", "select * from block", "--format=csv"])?;
     Ok((format!("{} MiB, {:.0} s", run.peak_bytes / MIB, run.seconds), run.peak_bytes <= GIB))
 }
 
 fn at_scale(small: &Path, large: &Path) -> Result<[Verdict; 5]> {
-    generate(large, LARGE)?;
+    generate(large, LARGE, Shape::Busy)?;
     println!(
         "\n{:28} {:>10} {:>11} {:>6} {:>11}",
         "", "10 million", "100 million", "growth", "peak memory"

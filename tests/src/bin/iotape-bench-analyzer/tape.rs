@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use iotape_format::manifest::{Disk, Ending};
-use iotape_format::tables::{BLOCK, Block, LOSS};
+use iotape_format::tables::{BLOCK, Block, CGROUPS, INFLIGHT, LOSS, PROCESSES, SYSTEM, TASKS};
 use iotape_format::{Entry, FORMAT_VERSION, IntervalMeta, Manifest, SegmentWriter, Span, Text};
 
 use crate::load::{self, DISKS, JOBS, Request};
@@ -16,13 +16,34 @@ const SEGMENT_NS: u64 = 5_000_000_000;
 /// The recorder takes each CPU's finished requests in turn, this often.
 const BURST_NS: u64 = 100_000_000;
 
-pub fn write(folder: &Path, count: u64) -> Result<()> {
-    let mut requests = load::requests(count).peekable();
+pub const MANY_COMMS: u64 = 10_000;
+const DAY_SECONDS: f64 = 86_400.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Busy,
+    /// As busy, with the requests shared among [`MANY_COMMS`].
+    ManyComms,
+    /// The requests are spread over 24 hours.
+    Day,
+}
+
+impl Shape {
+    pub const ALL: [Self; 3] = [Self::Busy, Self::ManyComms, Self::Day];
+
+    pub fn as_str(self) -> &'static str {
+        ["busy", "many-comms", "day"][self as usize]
+    }
+}
+
+pub fn write(folder: &Path, count: u64, shape: Shape) -> Result<()> {
+    let iops = if shape == Shape::Day { count as f64 / DAY_SECONDS } else { load::IOPS };
+    let mut requests = load::requests(count, iops).peekable();
     let (mut out, mut now_ns) = (Vec::new(), 0);
     let mut manifest = manifest();
     while requests.peek().is_some() || !out.is_empty() {
         let mut segment = SegmentWriter::new(&BLOCK)?;
-        let texts = Texts::new(&mut segment);
+        let texts = Texts::new(&mut segment, shape);
         for _ in 0..SEGMENT_NS / BURST_NS {
             now_ns += BURST_NS;
             out.extend(std::iter::from_fn(|| requests.next_if(|next| next.queued < now_ns)));
@@ -33,7 +54,17 @@ pub fn write(folder: &Path, count: u64) -> Result<()> {
         let span = Span { start_ns: manifest.end_ns, end_ns: START_NS + now_ns as i64 };
         let interval = IntervalMeta { recording: manifest.id, number: manifest.next_segment, span };
         store(folder, segment.finish(interval)?)?;
-        store(folder, SegmentWriter::new(&LOSS)?.finish(interval)?)?;
+        // The other default tables are empty, but each segment has a footer to be read.
+        for empty in [
+            SegmentWriter::new(&LOSS)?.finish(interval)?,
+            SegmentWriter::new(&INFLIGHT)?.finish(interval)?,
+            SegmentWriter::new(&TASKS)?.finish(interval)?,
+            SegmentWriter::new(&CGROUPS)?.finish(interval)?,
+            SegmentWriter::new(&SYSTEM)?.finish(interval)?,
+            SegmentWriter::new(&PROCESSES)?.finish(interval)?,
+        ] {
+            store(folder, empty)?;
+        }
         (manifest.end_ns, manifest.next_segment) = (span.end_ns, manifest.next_segment + 1);
     }
     store(folder, Entry::manifest(&manifest))
@@ -49,7 +80,17 @@ fn manifest() -> Manifest {
         end_ns: START_NS,
         ended: Some(Ending { cause: "duration".into(), clean: true, ..Ending::default() }),
         disks: DISKS.map(|name| Disk { name: name.into(), ..Disk::default() }).into(),
-        tables: [BLOCK.name, LOSS.name].map(Into::into).into(),
+        tables: [
+            BLOCK.name,
+            LOSS.name,
+            INFLIGHT.name,
+            TASKS.name,
+            CGROUPS.name,
+            SYSTEM.name,
+            PROCESSES.name,
+        ]
+        .map(Into::into)
+        .into(),
         ..Manifest::default()
     }
 }
@@ -64,11 +105,15 @@ struct Texts {
     disks: [Text; DISKS.len()],
     /// Each job's comm, cgroup, op and flags.
     jobs: [[Text; 4]; JOBS.len()],
+    /// If there are any, they replace the jobs' own.
+    comms: Vec<Text>,
 }
 
 impl Texts {
-    fn new(segment: &mut SegmentWriter<Block>) -> Self {
+    fn new(segment: &mut SegmentWriter<Block>, shape: Shape) -> Self {
+        let comms = 0..if shape == Shape::ManyComms { MANY_COMMS } else { 0 };
         Self {
+            comms: comms.map(|number| segment.text(&format!("worker-{number}"))).collect(),
             done: segment.text("done"),
             disks: DISKS.map(|disk| segment.text(disk)),
             jobs: JOBS.map(|job| {
@@ -80,6 +125,8 @@ impl Texts {
 
     fn row(&self, request: &Request) -> Block {
         let [comm, cgroup, op, rwbs] = self.jobs[request.job];
+        let worker = (request.queued as usize).checked_rem(self.comms.len());
+        let comm = worker.map_or(comm, |worker| self.comms[worker]);
         let between = |start: u64, end: u64| Some((end - start) as i64);
         Block {
             time_ns: START_NS + request.queued as i64,
