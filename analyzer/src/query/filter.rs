@@ -115,10 +115,9 @@ impl Predicate {
                 (codes, Vec::from_iter(names.iter().map(|name| test(*name))))
             }));
             rows.passing(|row| {
-                columns.iter().any(|(codes, passes)| {
-                    codes.get(row as usize).and_then(|code| passes.get(*code as usize))
-                        == Some(&true)
-                })
+                columns
+                    .iter()
+                    .any(|(codes, passes)| passes.get(codes[row as usize] as usize) == Some(&true))
             })
         });
         Self { columns: columns.into(), passing }

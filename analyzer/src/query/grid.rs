@@ -32,7 +32,11 @@ impl Grid {
     /// The column that holds `time_ns`. The first and the last column are open-ended.
     #[inline]
     pub fn column_at(&self, time_ns: i64) -> usize {
-        let number = time_ns.max(self.start_ns).abs_diff(self.start_ns) / self.width_ns;
+        let offset_ns = time_ns.max(self.start_ns).abs_diff(self.start_ns);
+        let number = match self.width_ns.is_power_of_two() {
+            true => offset_ns >> self.width_ns.trailing_zeros(),
+            false => offset_ns / self.width_ns,
+        };
         number.min(self.columns as u64 - 1) as usize
     }
 

@@ -153,13 +153,15 @@ impl<T: Tally> Part for GroupsPart<'_, T> {
             group.values.resize(measures.len(), Vec::new());
             for (values, measured) in group.values.iter_mut().zip(&measured) {
                 // Free of branches and of checks for room.
-                let mut count = values.len();
-                values.resize(count + members.len(), 0);
+                let (start, mut count, measured) = (values.len(), 0, &measured[..]);
+                values.resize(start + members.len(), 0);
+                let added = &mut values[start..];
                 for &row in members {
-                    values[count] = measured[row as usize].unwrap_or(0);
-                    count += usize::from(measured[row as usize].is_some());
+                    let value = measured[row as usize];
+                    added[count] = value.unwrap_or(0);
+                    count += usize::from(value.is_some());
                 }
-                values.truncate(count);
+                values.truncate(start + count);
             }
         }
     }

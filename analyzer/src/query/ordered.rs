@@ -160,24 +160,35 @@ fn hand_over<T: Timed>(
     Ok(())
 }
 
-/// Sorts plain integers, each a time above an index, which is several times as fast as sorting the
-/// items. The second sort finds nothing to do, unless times tie or lost their lowest bits.
+/// Deals the items into buckets of time, about two for each item, and sorts only the few buckets that
+/// are then out of order. That is several times as fast as comparing them all.
 fn sorted<T: Timed>(items: Vec<T>) -> Vec<T> {
-    let times = || items.iter().map(|item| item.place().0);
-    let Some((first_ns, last_ns)) = times().min().zip(times().max()) else { return items };
-    let index_bits = items.len().ilog2() + 1;
-    let shift = index_bits.saturating_sub(last_ns.abs_diff(first_ns).leading_zeros());
-    let key = |(index, ns): (u64, i64)| ns.abs_diff(first_ns) >> shift << index_bits | index;
-    let mut keys = Vec::from_iter((0..).zip(times()).map(key));
-    keys.sort_unstable();
-    let mut sorted =
-        Vec::from_iter(keys.iter().map(|key| items[(key & ((1 << index_bits) - 1)) as usize]));
-    let mut start = 0;
-    for tied in keys.chunk_by(|a, b| a >> index_bits == b >> index_bits) {
-        if tied.len() > 1 {
-            sorted[start..start + tied.len()].sort_by_key(T::place);
+    let times = items.iter().map(|item| item.place().0);
+    let (first_ns, last_ns) = times.fold((i64::MAX, i64::MIN), |(a, b), ns| (a.min(ns), b.max(ns)));
+    let Some(bucket_bits) = items.len().checked_ilog2().map(|bits| bits + 2) else { return items };
+    let shift =
+        (u64::BITS - last_ns.abs_diff(first_ns).leading_zeros()).saturating_sub(bucket_bits);
+    let bucket = |item: &T| (item.place().0.abs_diff(first_ns) >> shift) as usize;
+    // For each bucket: first its size, then its start, and at last its end.
+    let mut ends = vec![0u32; (last_ns.abs_diff(first_ns) >> shift) as usize + 1];
+    items.iter().for_each(|item| ends[bucket(item)] += 1);
+    ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+    let mut order = vec![0u32; items.len()];
+    for (index, item) in (0..).zip(&items) {
+        let end = &mut ends[bucket(item)];
+        order[*end as usize] = index;
+        *end += 1;
+    }
+    let mut sorted = Vec::from_iter(order.iter().map(|index| items[*index as usize]));
+    let mut next = 1;
+    while let Some(item) = sorted.get(next) {
+        if item.place() < sorted[next - 1].place() {
+            let number = bucket(item);
+            let start = number.checked_sub(1).map_or(0, |before| ends[before] as usize);
+            next = ends[number] as usize;
+            sorted[start..next].sort_by_key(T::place);
         }
-        start += tied.len();
+        next += 1;
     }
     sorted
 }
@@ -199,5 +210,21 @@ mod tests {
         let mut expected = items.clone();
         expected.sort();
         assert_eq!(sorted(items), expected);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn synthetic_bursts_are_sorted(bursts in proptest::collection::vec((0..4i64, 0..50i64, 0..3u64), 0..200)) {
+            let items = Vec::from_iter(bursts.iter().map(|(burst, ns, tie)| (burst * 2_000 + ns, *tie)));
+            let mut expected = items.clone();
+            expected.sort();
+            assert_eq!(sorted(items), expected);
+        }
     }
 }

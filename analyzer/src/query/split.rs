@@ -3,6 +3,8 @@
 //! Rows are numbered by dictionary code, so a name is compared once a batch and never once a row.
 //! Consumers then go a group at a time, which makes rows alike enough for branches to be predicted.
 
+use std::borrow::Cow;
+
 use iotape_format::NULL;
 use rustc_hash::FxHashMap;
 
@@ -10,15 +12,18 @@ use super::key::Binning;
 use super::{Key, KeyValue};
 use crate::tape::{Column, Field, Rows};
 
+/// Up to this many combinations of codes each get a part, whether rows have them or not.
+const FEW: usize = 32;
+
 /// The most combinations of codes that are looked up in an array rather than a hash map.
 const MAX_DENSE: usize = 1 << 14;
 
 /// Some rows, in parts. Several parts may have the same values.
-pub struct Split {
+pub struct Split<'a> {
     /// For each part, a value for each key.
     values: Vec<Vec<KeyValue>>,
     /// The rows' numbers, part after part.
-    members: Vec<u32>,
+    members: Cow<'a, [u32]>,
     /// Where each part ends in `members`.
     ends: Vec<usize>,
 }
@@ -29,20 +34,27 @@ struct Encoded {
     codes: Vec<u32>,
 }
 
-impl Rows<'_> {
-    pub fn split(self, keys: &[Key]) -> Split {
+impl<'a> Rows<'a> {
+    pub fn split(self, keys: &[Key]) -> Split<'a> {
         let mut values = Vec::from_iter((!self.selected.is_empty()).then(Vec::new));
-        let mut parts = vec![0; self.selected.len()];
+        let mut parts = Vec::new();
         for key in keys {
             match encode(self, key) {
                 Encoded { values: only, codes } if codes.is_empty() => {
                     values.iter_mut().for_each(|values| values.push(only[0]));
                 }
-                encoded => values = subdivide(&mut parts, &values, &encoded),
+                encoded => {
+                    parts.resize(self.selected.len(), 0);
+                    values = subdivide(&mut parts, &values, &encoded);
+                }
             }
         }
         if values.len() == 1 {
-            return Split { values, members: self.selected.into(), ends: vec![parts.len()] };
+            return Split {
+                values,
+                members: self.selected.into(),
+                ends: vec![self.selected.len()],
+            };
         }
         let mut ends = vec![0; values.len()];
         parts.iter().for_each(|part| ends[*part as usize] += 1);
@@ -52,16 +64,16 @@ impl Rows<'_> {
             members[ends[part as usize]] = row;
             ends[part as usize] += 1;
         }
-        Split { values, members, ends }
+        Split { values, members: members.into(), ends }
     }
 }
 
-impl Split {
+impl Split<'_> {
     /// Each part's values and rows.
     pub fn parts(&self) -> impl Iterator<Item = (&[KeyValue], &[u32])> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         let members = starts.zip(&self.ends).map(|(start, end)| &self.members[start..*end]);
-        self.values.iter().map(Vec::as_slice).zip(members)
+        self.values.iter().map(Vec::as_slice).zip(members).filter(|(_, rows)| !rows.is_empty())
     }
 }
 
@@ -74,7 +86,10 @@ fn subdivide(parts: &mut [u32], values: &[Vec<KeyValue>], key: &Encoded) -> Vec<
     };
     let pairs = parts.iter_mut().zip(&key.codes);
     let pairs = pairs.map(|(part, code)| (*part as usize * width + *code as usize, part));
-    if values.len() * width <= MAX_DENSE {
+    if values.len() * width <= FEW {
+        pairs.for_each(|(pair, part)| *part = pair as u32);
+        (0..values.len() * width).for_each(|pair| _ = add(pair));
+    } else if values.len() * width <= MAX_DENSE {
         let mut numbers = vec![None; values.len() * width];
         pairs.for_each(|(pair, part)| *part = *numbers[pair].get_or_insert_with(|| add(pair)));
     } else {

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::Result;
-use iotape_format::read::{Cells, Damage, Dictionary, RowGroup};
+use iotape_format::NULL;
+use iotape_format::read::{BATCH_ROWS, Cells, Damage, Dictionary, RowGroup};
 
 use super::Name;
 
@@ -26,8 +27,11 @@ pub struct Batch<'a> {
     all: &'a [u32],
 }
 
+/// A cell for each row, and then copies of the last. With one length for all, a read needs no check.
+pub type Padded<T> = [T; BATCH_ROWS];
+
 pub enum Column<'a> {
-    /// A null is [`iotape_format::NULL`].
+    /// A null is [`NULL`].
     Numbers(Cow<'a, [i64]>),
     /// Indices into the names. Any other index is a null.
     Names(Cow<'a, [i32]>, Arc<[Name]>),
@@ -80,19 +84,22 @@ impl<'a> Batch<'a> {
         self.columns.iter().find(|(own, _)| *own == name).map(|(_, column)| column)
     }
 
-    /// Empty if the column is null throughout.
-    pub fn numbers(&self, name: &str) -> &[i64] {
+    pub fn numbers(&self, name: &str) -> &Padded<i64> {
+        static NULLS: Padded<i64> = [NULL; _];
         match self.column(name) {
-            Some(Column::Numbers(numbers)) => numbers,
-            _ => &[],
+            Some(Column::Numbers(numbers)) => numbers.first_chunk().expect("it was padded"),
+            _ => &NULLS,
         }
     }
 
-    /// Each row's index into the names, and the names. Empty if the column is null throughout.
-    pub fn names(&self, name: &str) -> (&[i32], &[Name]) {
+    /// Each row's index into the names, and the names.
+    pub fn names(&self, name: &str) -> (&Padded<i32>, &[Name]) {
+        static NULLS: Padded<i32> = [-1; _];
         match self.column(name) {
-            Some(Column::Names(codes, names)) => (codes, names),
-            _ => (&[], &[]),
+            Some(Column::Names(codes, names)) => {
+                (codes.first_chunk().expect("it was padded"), names)
+            }
+            _ => (&NULLS, &[]),
         }
     }
 
@@ -105,17 +112,29 @@ impl<'a> Column<'a> {
     /// `interned` keeps the last dictionary's names, since the next batch usually has the same.
     fn new(cells: Cells<'a>, interned: &mut Option<(Dictionary, Arc<[Name]>)>) -> Self {
         match cells {
-            Cells::Numbers(numbers) => Self::Numbers(numbers),
+            Cells::Numbers(numbers) => Self::Numbers(padded(numbers)),
             Cells::Texts(codes, dictionary) => {
                 interned.take_if(|(known, _)| !known.is(&dictionary));
                 let (_, names) = interned.get_or_insert_with(|| {
                     let names = dictionary.texts().map(Name::new).collect();
                     (dictionary, names)
                 });
-                Self::Names(codes, names.clone())
+                Self::Names(padded(codes), names.clone())
             }
         }
     }
+}
+
+fn padded<T: Copy>(mut cells: Cow<[T]>) -> Cow<[T]> {
+    if let Some(&last) = cells.last().filter(|_| cells.len() < BATCH_ROWS) {
+        cells.to_mut().resize(BATCH_ROWS, last);
+    }
+    cells
+}
+
+#[inline(always)]
+pub fn cell<T: Copy>(cells: &Padded<T>, row: u32) -> T {
+    cells[row as usize % BATCH_ROWS]
 }
 
 impl<'a> Rows<'a> {

@@ -2,6 +2,7 @@
 //! time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::Span;
@@ -27,7 +28,7 @@ struct LostSpan {
 
 /// Stretches of time in rising order, with a gap between each and the next.
 #[derive(Clone)]
-pub struct Observed(Vec<Range<i64>>);
+pub struct Observed(Arc<[Range<i64>]>);
 
 impl Coverage {
     pub fn new(tape: &Tape, table: &str, chosen: &Range<i64>) -> Result<Self> {
@@ -63,7 +64,7 @@ impl Coverage {
             .filter(|lost| lost.disk.zip(disk).is_none_or(|(theirs, ours)| theirs == ours));
         let unrecorded = self.recorded.gaps(&self.window);
         let gaps = losses.map(|lost| lost.span.clone()).chain(unrecorded);
-        Observed(Observed::union(gaps).gaps(&self.window))
+        Observed(Observed::union(gaps).gaps(&self.window).into())
     }
 
     /// Like [`Self::observed`], over one host's recordings. A recording that did not watch `disk`
@@ -73,7 +74,7 @@ impl Coverage {
         let window = Self::span(all.iter());
         let between = Observed::union(watching.iter().map(|one| one.window.clone())).gaps(&window);
         let within = watching.iter().flat_map(|one| one.observed(disk).gaps(&one.window));
-        Observed(Observed::union(within.chain(between)).gaps(&window))
+        Observed(Observed::union(within.chain(between)).gaps(&window).into())
     }
 }
 
@@ -114,7 +115,7 @@ impl Tape {
 impl Observed {
     /// The time that any of `all` observed.
     pub fn any(all: impl Iterator<Item = Self>) -> Self {
-        Self::union(all.flat_map(|one| one.0))
+        Self::union(all.flat_map(|one| one.0.to_vec()))
     }
 
     pub fn union(spans: impl Iterator<Item = Range<i64>>) -> Self {
@@ -127,7 +128,7 @@ impl Observed {
             }
             touches
         });
-        Self(spans)
+        Self(spans.into())
     }
 
     /// The parts of `span` that were not observed.
@@ -142,22 +143,12 @@ impl Observed {
     }
 
     /// How much of `span` was observed.
-    #[inline]
     pub fn ns_within(&self, span: &Range<i64>) -> u64 {
-        match self.is_unbroken(span.start, span.end) {
-            true => spans::length_ns(span),
-            false => self.within(span).map(|part| part.end.abs_diff(part.start)).sum(),
-        }
+        self.within(span).map(|part| part.end.abs_diff(part.start)).sum()
     }
 
-    /// Whether all the time from `from_ns` to `to_ns` was observed, so that no row is missing.
-    #[inline]
-    pub fn is_unbroken(&self, from_ns: i64, to_ns: i64) -> bool {
-        let stretch = match &self.0[..] {
-            [only] => Some(only).filter(|only| from_ns < only.end),
-            all => all.get(all.partition_point(|stretch| stretch.end <= from_ns)),
-        };
-        stretch.is_some_and(|stretch| stretch.start <= from_ns && to_ns <= stretch.end)
+    pub fn cursor(&self) -> ObservedCursor {
+        ObservedCursor { all: self.clone(), stretch: 0..0 }
     }
 
     fn within(&self, span: &Range<i64>) -> impl Iterator<Item = Range<i64>> {
@@ -165,5 +156,37 @@ impl Observed {
         (self.0[first..].iter())
             .map(|stretch| stretch.start.max(span.start)..stretch.end.min(span.end))
             .take_while(|part| !part.is_empty())
+    }
+}
+
+/// For a pass in order of time. It remembers the last stretch, and so seldom has to search.
+pub struct ObservedCursor {
+    all: Observed,
+    stretch: Range<i64>,
+}
+
+impl ObservedCursor {
+    /// Whether all the time from `from_ns` to `to_ns` was observed, so that no row is missing.
+    #[inline(always)]
+    pub fn is_unbroken(&mut self, from_ns: i64, to_ns: i64) -> bool {
+        (self.stretch.contains(&from_ns) || self.seek(from_ns)) && to_ns <= self.stretch.end
+    }
+
+    /// How much of `span` was observed.
+    #[inline(always)]
+    pub fn ns_within(&mut self, span: &Range<i64>) -> u64 {
+        match self.is_unbroken(span.start, span.end) {
+            true => spans::length_ns(span),
+            false => self.all.ns_within(span),
+        }
+    }
+
+    /// Returns whether `time_ns` was observed.
+    #[cold]
+    fn seek(&mut self, time_ns: i64) -> bool {
+        let stretches = &self.all.0;
+        let next = stretches.get(stretches.partition_point(|stretch| stretch.end <= time_ns));
+        self.stretch = next.cloned().unwrap_or_default();
+        self.stretch.contains(&time_ns)
     }
 }

@@ -6,6 +6,7 @@
 use iotape_format::{NULL, Op, State};
 use serde::Serialize;
 
+use super::batch::cell;
 use super::{Name, Origin, Rows};
 
 /// A value that each row has: one column's, or a struct of them from [`row!`].
@@ -89,7 +90,7 @@ macro_rules! number_fields {
                 let numbers = rows.batch.numbers(column);
                 #[inline(always)]
                 move |row| {
-                    let $number = numbers.get(row as usize).copied().unwrap_or(NULL);
+                    let $number = cell(numbers, row);
                     $value
                 }
             }
@@ -112,7 +113,7 @@ impl Field for Option<Name> {
     fn reader(rows: Rows, column: &'static str) -> impl Fn(u32) -> Self {
         let (codes, names) = rows.batch.names(column);
         #[inline(always)]
-        move |row| names.get(*codes.get(row as usize)? as usize).copied()
+        move |row| names.get(cell(codes, row) as usize).copied()
     }
 }
 
@@ -135,7 +136,7 @@ pub fn word_reader<W: Copy>(
     let (codes, names) = rows.batch.names(column);
     let words = Vec::from_iter(names.iter().map(|name| parse(name.as_str())));
     #[inline(always)]
-    move |row| *words.get(*codes.get(row as usize)? as usize)?
+    move |row| *words.get(cell(codes, row) as usize)?
 }
 
 /// Makes `Option<Word>` a field. It is `None` for a word that is newer than this release.

@@ -16,7 +16,7 @@ mod parallel;
 pub use answer::Answer;
 pub use batch::{Batch, Column, Origin, Rows};
 pub use completeness::{Completeness, Lost, NOT_ENDED, lost_rows};
-pub use coverage::{Coverage, Observed, filter_or_all};
+pub use coverage::{Coverage, Observed, ObservedCursor, filter_or_all};
 pub use field::{Field, IsObserved, RowState, WindowEnd, word_reader};
 pub(crate) use field::{row, word_fields};
 pub use fleet::Fleet;

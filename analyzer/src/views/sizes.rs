@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use clap::Args;
@@ -20,7 +20,7 @@ use crate::output::{Columns, Kind, Section, View};
 use crate::query::{Filters, Key, KeyValue, Measure, Ordered, Scan, Statistic, Tally, Timed, Unit};
 use crate::tables::BLOCK;
 use crate::tables::block::Io;
-use crate::tape::{Answer, Coverage, Fleet, Observed, Rows, Tape};
+use crate::tape::{Answer, Coverage, Fleet, ObservedCursor, Rows, Tape};
 use crate::units;
 
 #[derive(Args)]
@@ -152,7 +152,7 @@ fn add_patterns(
         }
     };
     let (mut latest, mut observed) =
-        (Bins::<Option<(Arc<Observed>, Access)>>::default(), FxHashMap::default());
+        (Bins::<Option<(ObservedCursor, Access)>>::default(), FxHashMap::default());
     let count = |accesses: &[Access]| {
         for access in accesses {
             match latest.at(access.stream as usize) {
@@ -171,9 +171,8 @@ fn add_patterns(
                 first => {
                     let disk =
                         streams.lock().expect("nothing here panics").1[access.stream as usize];
-                    let observed =
-                        observed.entry(disk).or_insert_with(|| Arc::new(coverage.observed(disk)));
-                    *first = Some((observed.clone(), *access));
+                    let observed = observed.entry(disk).or_insert_with(|| coverage.observed(disk));
+                    *first = Some((observed.cursor(), *access));
                 }
             }
         }

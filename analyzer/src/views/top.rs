@@ -185,8 +185,8 @@ impl Top<'_> {
     fn rate(&self, row: &Row<Load>, amount: fn((u64, u64)) -> u64) -> Option<f64> {
         let name = |key| self.grouping.name(&row.group, key);
         let Load { totals, shares } = &row.group.tally;
-        let of_first = amount((totals.window_ios, totals.window_bytes))
-            .saturating_sub(amount(merged(shares.values().copied())));
+        let of_first =
+            amount(totals.in_window()).saturating_sub(amount(merged(shares.values().copied())));
         let rates = row.group.tapes.iter().map(|&tape| {
             let Scan { tape: own, filter, .. } = &self.grouping.scans[usize::from(tape)];
             let devices = match (name(Key::PARTITION).or(name(Key::DISK)), &filter.disks[..]) {

@@ -21,7 +21,7 @@ pub(crate) use archive::members as archive_members;
 pub use batch::{Batch, Cells, Dictionary};
 pub use error::{Damage, OpenError};
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
-pub use segment::{RowGroup, Segment};
+pub use segment::{BATCH_ROWS, RowGroup, Segment};
 pub use table::{Miscount, StoredTable, declared_columns};
 
 /// A recording as it stood when it was opened. Segments that appear later are not seen.

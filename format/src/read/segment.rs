@@ -21,8 +21,8 @@ use super::guard::decode;
 use super::{Batch, Damage, declared_columns};
 use crate::{Column, IntervalMeta, Kind, Span, interval};
 
-/// Small enough that a batch's rows stay in the processor's caches while they are analysed.
-const BATCH_ROWS: usize = 4096;
+/// The most rows in a batch: few enough to stay in the processor's caches while they are analysed.
+pub const BATCH_ROWS: usize = 4096;
 
 /// A segment whose footer is sound. The footer itself is not kept, since a day has 17,000 of them
 /// for each table.

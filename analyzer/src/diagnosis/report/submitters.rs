@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::caveat::Caveats;
 use crate::merge::Merge;
 use crate::query::{Fold, Key, Scan, Tally, mean};
-use crate::tables::block::{Io, LayerFilter, Totals};
+use crate::tables::block::{Io, LayerFilter, Part, Totals};
 use crate::tape::Name;
 
 #[derive(Serialize)]
@@ -45,7 +45,7 @@ pub fn fold<'a>(scan: &Scan<'a>, notes: &mut Caveats) -> Result<Sums<'a>> {
     let keys = ["comm", "pid"].into_iter().chain(of_totals.columns()).chain(of_comms.columns());
     let keys = Vec::from_iter(BTreeSet::from_iter(keys).into_iter().map(Key::new));
     let columns = Vec::from_iter(keys.iter().map(|key| key.column).chain(Totals::columns()));
-    let (tape, is_device_alone) = (scan.tape, scan.tape.has_only_device_time());
+    let (tape, part) = (scan.tape, Part::fullest([scan.tape]));
     Ok(scan.fold(columns, move |sums: &mut FxHashMap<Source, Totals>, rows| {
         let read = rows.reader::<Io>();
         for (_, members) in rows.split(&keys).parts() {
@@ -57,9 +57,8 @@ pub fn fold<'a>(scan: &Scan<'a>, notes: &mut Caveats) -> Result<Sums<'a>> {
                 in_comms: of_comms.admits(&first),
             };
             let totals = sums.entry(source).or_default();
-            match is_device_alone {
-                true => members.iter().for_each(|row| totals.add(&read(*row).on_device_alone())),
-                false => members.iter().for_each(|row| totals.add(&read(*row))),
+            for &row in members {
+                totals.add(&read(row).taking_as_whole(part));
             }
         }
     }))

@@ -108,12 +108,19 @@ impl<'a> StallDetector<'a> {
         self.context.fold(self.columns(), move |survey: &mut Survey, rows| {
             survey.baseline.add(rows, &self.slices, part);
             let read = rows.reader::<Io>();
-            let quick = rows.passing(|row| self.is_quick(&read(row)) == Some(true));
-            for (_, members) in rows.only(&quick).split(&[Key::DISK]).parts() {
+            let mut has_candidates = false;
+            for (_, members) in rows.split(&[Key::DISK]).parts() {
                 let track = survey.tracks.entry(read(members[0]).disk).or_default();
-                members.iter().for_each(|row| track.add_quick(&read(*row), &self.bins));
+                for &row in members {
+                    let io = read(row);
+                    match self.is_quick(&io) {
+                        Some(true) => track.add_quick(&io, &self.bins),
+                        Some(false) => has_candidates = true,
+                        None => {}
+                    }
+                }
             }
-            if quick.len() < rows.selected.len() && survey.set_aside.0.is_some() {
+            if has_candidates && survey.set_aside.0.is_some() {
                 survey.set_aside.merge(SetAside(Some(self.candidates(rows))));
             }
         })

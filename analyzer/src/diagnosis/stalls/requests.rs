@@ -27,8 +27,5 @@ pub fn is_large(io: &Io) -> bool {
 /// A large write, or a discard, which can be costly at any size.
 #[inline(always)]
 pub fn is_heavy(io: &Io) -> bool {
-    match io.known_op {
-        Some(Op::Write | Op::Zeroes) => is_large(io),
-        op => op == Some(Op::Discard),
-    }
+    (io.is_any([Op::Write, Op::Zeroes]) & is_large(io)) | io.is_any([Op::Discard])
 }

@@ -1,5 +1,6 @@
 //! A row of the `block` table, as analyses see it.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use iotape_format::Op;
@@ -7,6 +8,9 @@ use serde::Serialize;
 
 use crate::query::{Measure, Unit};
 use crate::tape::{IsObserved, Name, Origin, RowState, Rows, Tape, WindowEnd, row};
+
+/// The ops that move data to or from the disk.
+const MOVING: [Op; 3] = [Op::Read, Op::Write, Op::Passthrough];
 
 row! {
     pub struct Io {
@@ -97,11 +101,21 @@ impl Io {
         self.state.is_unfinished()
     }
 
-    /// A copy that starts after its queue time and has only device time.
+    /// With [`Part::Device`], the request starts after its queue time and has only device time.
     #[inline(always)]
-    pub fn on_device_alone(&self) -> Self {
+    pub fn taking_as_whole(self, part: Part) -> Self {
         let time_ns = self.time_ns.saturating_add_unsigned(self.queue_ns.unwrap_or(0));
-        Self { time_ns, queue_ns: Some(0), flush_ns: Some(0), ..*self }
+        match part {
+            Part::Device => Self { time_ns, queue_ns: Some(0), flush_ns: Some(0), ..self },
+            _ => self,
+        }
+    }
+
+    /// Free of branches, since reads and writes come in no predictable order.
+    #[inline(always)]
+    pub fn is_any<const N: usize>(&self, ops: [Op; N]) -> bool {
+        let wanted = ops.into_iter().fold(0u32, |bits, op| bits | 1 << op as u32);
+        wanted >> self.known_op.map_or(Op::ALL.len(), |op| op as usize) & 1 == 1
     }
 
     #[inline(always)]
@@ -206,12 +220,18 @@ impl Io {
     /// Data that crossed to or from the disk. The size of a discard is only a range.
     #[inline(always)]
     pub fn moved_bytes(&self) -> Option<u64> {
-        matches!(self.known_op, Some(Op::Read | Op::Write | Op::Passthrough)).then_some(self.bytes?)
+        self.is_any(MOVING).then_some(self.bytes?)
     }
 
     /// Like [`Self::moved_bytes`], but 0 for a request that failed, which may have moved nothing.
     #[inline(always)]
     pub fn delivered_bytes(&self) -> u64 {
-        self.moved_bytes().filter(|_| self.error == 0).unwrap_or(0)
+        self.delivered_by(MOVING)
+    }
+
+    /// The delivered bytes if the op is among `ops`, and otherwise 0.
+    #[inline(always)]
+    pub fn delivered_by<const N: usize>(&self, ops: [Op; N]) -> u64 {
+        select_unpredictable(self.is_any(ops) & (self.error == 0), self.bytes.unwrap_or(0), 0)
     }
 }

@@ -17,9 +17,8 @@ pub struct Totals {
     pub written_bytes: u64,
     /// The size of discards and zeroes.
     pub cleared_bytes: u64,
-    /// The part of `ios` and `moved_bytes` that finished inside the time window, for rates.
-    pub window_ios: u64,
-    pub window_bytes: u64,
+    /// The part of `ios` and `moved_bytes` that finished after the time window.
+    late: (u64, u64),
     pub errors: Frequencies<i64>,
     /// Requests with every part observed, and their queue, device and flush time.
     pub timed_ios: u64,
@@ -30,8 +29,8 @@ pub struct Totals {
     /// The unfinished requests come from `inflight`, so their fate is unknown.
     pub last_seen: bool,
 }
-merge_fields!(Totals: ios, moved_bytes, read_bytes, written_bytes, cleared_bytes, window_ios,
-    window_bytes, errors, timed_ios, time_ns, max_ns, unfinished, oldest_unfinished_ns, last_seen);
+merge_fields!(Totals: ios, moved_bytes, read_bytes, written_bytes, cleared_bytes, late,
+    errors, timed_ios, time_ns, max_ns, unfinished, oldest_unfinished_ns, last_seen);
 
 impl Tally for Totals {
     type Row = Io;
@@ -51,18 +50,15 @@ impl Tally for Totals {
         self.ios += 1;
         if io.error != 0 {
             self.errors.add(io.error, 1);
-        } else if matches!(io.known_op, Some(Op::Discard | Op::Zeroes)) {
+        } else if io.is_any([Op::Discard, Op::Zeroes]) {
             self.cleared_bytes.merge(io.bytes.unwrap_or(0));
         }
         let moved = io.delivered_bytes();
         self.moved_bytes.merge(moved);
-        // Free of branches, since reads and writes come in no predictable order.
-        let moved_by = |op| moved * u64::from(io.known_op == Some(op));
-        self.read_bytes.merge(moved_by(Op::Read));
-        self.written_bytes.merge(moved_by(Op::Write));
-        if !io.outlasts_window() {
-            self.window_ios += 1;
-            self.window_bytes.merge(moved);
+        self.read_bytes.merge(io.delivered_by([Op::Read]));
+        self.written_bytes.merge(io.delivered_by([Op::Write]));
+        if io.outlasts_window() {
+            self.late.merge((1, moved));
         }
         if let Some(total) = io.measured(Part::Total) {
             self.timed_ios += 1;
@@ -75,6 +71,11 @@ impl Tally for Totals {
 }
 
 impl Totals {
+    /// The requests that finished inside the time window, and their bytes. Rates are of these.
+    pub fn in_window(&self) -> (u64, u64) {
+        (self.ios - self.late.0, self.moved_bytes - self.late.1)
+    }
+
     pub fn outcomes(&self) -> Outcomes {
         let Self { ios: finished, unfinished, last_seen, .. } = *self;
         Outcomes { finished, unfinished, errors: self.errors.total(), last_seen }

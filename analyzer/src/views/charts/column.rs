@@ -2,8 +2,12 @@
 
 use std::sync::LazyLock;
 
-use crate::merge::{Bins, Max, merge_fields};
-use crate::tables::block::Totals;
+use iotape_format::Op;
+
+use super::Bands;
+use crate::merge::{Bins, Max, Merge, merge_fields};
+use crate::query::Tally;
+use crate::tables::block::{Io, Part, Totals};
 
 /// Row n of the heat map starts at 2^(n / this) ns.
 pub const ROWS_PER_OCTAVE: usize = 6;
@@ -18,7 +22,7 @@ pub struct Column {
     /// Request counts by [`latency_row`].
     pub latencies: Bins<u64>,
     /// By band of sectors: how many requests, and the latency row of the slowest.
-    pub sectors: Bins<(u64, Max<u64>)>,
+    pub sectors: Bins<(u64, Max<u16>)>,
     /// The reads, writes and other requests that finished in the column, with their bytes.
     pub ended: [(u64, u64); 3],
     /// The time of all requests together: in the block layer, and on the device.
@@ -28,9 +32,40 @@ pub struct Column {
 }
 merge_fields!(Column: began, latencies, sectors, ended, request_ns, is_gap);
 
+impl Column {
+    #[inline(always)]
+    pub fn add_start(&mut self, io: &Io, bands: Option<Bands>) {
+        let row = io.measured(Part::Total).map(latency_row);
+        self.began.add(io);
+        if let Some(row) = row {
+            *self.latencies.at(row) += 1;
+        }
+        if let Some(bands) = bands
+            && let Some(band) = bands.of(io)
+        {
+            // Bands come in no order, so all are made at once.
+            if self.sectors.values.is_empty() {
+                self.sectors.values = vec![Default::default(); bands.count as usize];
+            }
+            let (requests, slowest) = self.sectors.at(band);
+            *requests += 1;
+            *slowest = Max(Some(slowest.0.unwrap_or(0).max(row.unwrap_or(0) as u16)));
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_end(&mut self, io: &Io) {
+        if !io.outlasts_window() && !io.is_unfinished() {
+            let kind = usize::from(io.is_any([Op::Write]))
+                + 2 * usize::from(!io.is_any([Op::Read, Op::Write]));
+            self.ended[kind].merge((1, io.delivered_bytes()));
+        }
+    }
+}
+
 /// Compares the leading bits with each row's, which is several times as fast as a logarithm.
 #[inline(always)]
-pub fn latency_row(ns: u64) -> usize {
+fn latency_row(ns: u64) -> usize {
     static STARTS: LazyLock<[u64; ROWS_PER_OCTAVE - 1]> = LazyLock::new(|| {
         std::array::from_fn(|row| (63.0 + (row + 1) as f64 / ROWS_PER_OCTAVE as f64).exp2() as u64)
     });

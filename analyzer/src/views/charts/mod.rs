@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use column::Column;
-use iotape_format::{MissingField, Op};
+use iotape_format::MissingField;
 use subject::{Bands, PanelFilter};
 use tails::Tail;
 use timeline::{Plot, Timeline};
@@ -23,9 +23,9 @@ pub use usage::Usage;
 use crate::caveat::{Caveat, Caveats};
 use crate::diagnosis::stalls::Stall;
 use crate::merge::Bins;
-use crate::query::{Accumulator, Grid, Key, Scan};
+use crate::query::{Grid, Scan};
 use crate::tables::BLOCK;
-use crate::tables::block::{Io, Part};
+use crate::tables::block::Part;
 use crate::tape::{Coverage, Name, Rows};
 use crate::units;
 
@@ -104,28 +104,22 @@ impl Charts {
         let (tape, coverage) = (scan.tape, scan.coverage()?);
         let grid = Grid::round(&coverage.window, COLUMNS);
         let together = if scan.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
-        let add = |all: &mut Bins<(Plot, Tails)>, rows: Rows| {
+        let add = |all: &mut Bins<Plot>, rows: Rows| {
             for (number, subject) in subjects.iter().enumerate() {
-                let ((plot, tails), selected) = (all.at(number), subject.select(rows));
-                each_io(
-                    rows.only(&selected),
-                    part,
-                    #[inline(always)]
-                    |io| plot.add(io, subject, &grid, false),
-                );
-                add_tails(tails, rows.only(&selected), subject, part);
+                all.at(number).add(rows, subject, part, &grid, false);
             }
         };
         let all = scan.fold(columns(subjects), add).finish()?.into_first(subjects.len());
-        let panel = |(subject, (plot, tails)): (&PanelFilter, (Plot, Tails))| {
+        let panel = |(subject, plot): (&PanelFilter, Plot)| {
             let disk = subject.disk;
             let has_depth = !tape.was_filtered() && tape.has_times(disk.unwrap_or_default());
             Panel {
                 disk,
                 label: disk.map_or_else(|| together.into(), |disk| tape.disk_label(disk)),
+                tails: plot.tails.iter().map(|(op, times)| tails::tail(*op, times)).collect(),
                 timeline: plot.finish(grid, &coverage.observed(disk)),
                 close_ups: Vec::new(),
-                tails: tails.iter().map(|(op, latencies)| tails::tail(*op, latencies)).collect(),
+
                 bands: subject.bands,
                 has_depths: [
                     has_depth && part == Part::Total && !tape.lacks(MissingField::QueueTime),
@@ -157,31 +151,6 @@ impl Panel {
     }
 }
 
-type Tails = BTreeMap<Op, Accumulator>;
-
-fn add_tails(tails: &mut Tails, rows: Rows, subject: &PanelFilter, part: Part) {
-    let read = rows.reader::<Io>();
-    for (_, members) in rows.only(&subject.requests(rows)).split(&[Key::OP]).parts() {
-        let latencies =
-            Vec::from_iter((part.measure().values)(rows.only(members)).into_iter().flatten());
-        if !latencies.is_empty() {
-            tails
-                .entry(read(members[0]).known_op.unwrap_or(Op::Other))
-                .or_default()
-                .add(&latencies);
-        }
-    }
-}
-
-/// Visits each request as if `part` were its whole latency.
-#[inline(always)]
-fn each_io(rows: Rows, part: Part, mut visit: impl FnMut(&Io)) {
-    match part {
-        Part::Device => rows.for_each(|io: &Io| visit(&io.on_device_alone())),
-        _ => rows.for_each(visit),
-    }
-}
-
 fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
     subjects.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
 }
@@ -202,9 +171,7 @@ fn close_ups(
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span()));
     let add = |all: &mut Bins<Plot>, rows: Rows| {
         for (number, (index, grid)) in wanted.iter().enumerate() {
-            let (plot, subject, part) =
-                (all.at(number), &subjects[*index], Part::fullest([scan.tape]));
-            each_io(rows.only(&subject.select(rows)), part, |io| plot.add(io, subject, grid, true));
+            all.at(number).add(rows, &subjects[*index], Part::fullest([scan.tape]), grid, true);
         }
     };
     let all = scan.around(&spans).fold(columns(subjects), add).finish()?.into_first(wanted.len());

@@ -52,11 +52,6 @@ impl PanelFilter {
         self.commands.select(rows.only(&rows.passing(|row| read(row) == disk)))
     }
 
-    /// Those of the selected rows that are somebody's requests.
-    pub fn requests(&self, rows: Rows) -> Vec<u32> {
-        self.callers.select(rows)
-    }
-
     #[inline(always)]
     pub fn has_request(&self, io: &Io) -> bool {
         self.callers.admits(io)

@@ -1,16 +1,16 @@
 //! Bins one panel's requests over time.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use iotape_format::Op;
 
 use super::PanelFilter;
-use super::column::{Column, latency_row};
-use crate::merge::{Bins, Merge, merge_fields, merged};
-use crate::query::{Grid, Occupancy, Tally};
+use super::column::Column;
+use crate::merge::{Bins, merge_fields, merged};
+use crate::query::{Accumulator, Grid, Occupancy, Tally};
 use crate::spans;
 use crate::tables::block::{Io, Part, Totals};
-use crate::tape::Observed;
+use crate::tape::{Observed, Rows};
 
 pub struct Timeline {
     pub grid: Grid,
@@ -36,59 +36,75 @@ pub struct Plot {
     earlier: Totals,
     /// Of the stays that cross a column's edge: in the block layer, and on the device.
     occupancy: [Occupancy; 2],
+    /// The latencies of each op.
+    pub tails: BTreeMap<Op, Accumulator>,
 }
-merge_fields!(Plot: columns, earlier, occupancy);
+merge_fields!(Plot: columns, earlier, occupancy, tails);
 
 impl Plot {
-    /// A grid that `is_close_up` covers only part of the scan's window, so some rows lie outside it.
-    #[inline(always)]
-    pub fn add(&mut self, io: &Io, panel: &PanelFilter, grid: &Grid, is_close_up: bool) {
+    /// Takes `part` as each request's whole latency. A grid that `is_close_up` covers only part of the
+    /// scan's window, so some rows lie outside it.
+    pub fn add(
+        &mut self,
+        rows: Rows,
+        panel: &PanelFilter,
+        part: Part,
+        grid: &Grid,
+        is_close_up: bool,
+    ) {
+        let read = rows.reader::<Io>();
+
+        let mut latencies = vec![Vec::new(); Op::ALL.len()];
+        let (mut number, mut span) = (0, 0..0);
+        for &row in &panel.select(rows) {
+            let io = read(row).taking_as_whole(part);
+            let is_request = panel.has_request(&io);
+            if let Some(ns) = io.measured(Part::Total).filter(|_| is_request) {
+                latencies[io.known_op.unwrap_or(Op::Other) as usize].push(ns);
+            }
+            if !span.contains(&io.time_ns) {
+                number = grid.column_at(io.time_ns);
+                span = grid.span_of(number);
+            }
+            // Most requests lie within one column, and the same one as the request before.
+            if io.time_ns < span.start || io.end_ns() >= span.end {
+                self.add_across_columns(&read(row).taking_as_whole(part), panel, grid, is_close_up);
+                continue;
+            }
+            let column = self.columns.at(number);
+            column.request_ns[1] +=
+                u128::from(io.on_device().map_or(0, |it| spans::length_ns(&it)));
+            if is_request {
+                column.request_ns[0] += u128::from(io.elapsed_ns());
+                column.add_start(&io, panel.bands);
+                column.add_end(&io);
+            }
+        }
+        for (op, latencies) in Op::ALL.iter().zip(latencies).filter(|(_, it)| !it.is_empty()) {
+            self.tails.entry(*op).or_default().add(&latencies);
+        }
+    }
+
+    #[inline(never)]
+    fn add_across_columns(&mut self, io: &Io, panel: &PanelFilter, grid: &Grid, is_close_up: bool) {
         let (span, is_shown) =
             (io.time_ns..io.end_ns(), |ns| !is_close_up || grid.span().contains(&ns));
         if is_close_up && (span.start >= grid.end_ns || span.end < grid.start_ns) {
             return;
         }
-        // Most requests lie within one column, which saves dividing.
-        let first = grid.column_at(span.start);
-        let first_span = grid.span_of(first);
-        let is_within = first_span.start <= span.start && span.end < first_span.end;
-        let mut occupy = |place: usize, stay: &Range<i64>| match is_within {
-            true => self.columns.at(first).request_ns[place] += u128::from(spans::length_ns(stay)),
-            false => self.occupancy[place].add(grid, stay.clone()),
-        };
-        if let Some(stay) = io.on_device() {
-            occupy(1, &stay);
-        }
+        io.on_device().into_iter().for_each(|stay| self.occupancy[1].add(grid, stay));
         if !panel.has_request(io) {
             return;
         }
-        occupy(0, &span);
+        self.occupancy[0].add(grid, span.clone());
         // A hung request is shown at the edge, since it may be why the page was made.
         if is_shown(span.start) && span.start < grid.start_ns && !io.is_unfinished() {
             self.earlier.add(io);
         } else if is_shown(span.start) {
-            let (column, row) = (self.columns.at(first), io.measured(Part::Total).map(latency_row));
-            column.began.add(io);
-            if let Some(row) = row {
-                *column.latencies.at(row) += 1;
-            }
-            if let Some(bands) = panel.bands
-                && let Some(band) = bands.of(io)
-            {
-                // Bands come in no order, so all are made at once.
-                if column.sectors.values.is_empty() {
-                    column.sectors.values = vec![Default::default(); bands.count as usize];
-                }
-                let (requests, slowest) = column.sectors.at(band);
-                *requests += 1;
-                slowest.add(row.unwrap_or(0) as u64);
-            }
+            self.columns.at(grid.column_at(span.start)).add_start(io, panel.bands);
         }
-        if is_shown(span.end) && !io.outlasts_window() && !io.is_unfinished() {
-            let kind = usize::from(io.known_op != Some(Op::Read))
-                << usize::from(io.known_op != Some(Op::Write));
-            let last = if is_within { first } else { grid.column_at(span.end) };
-            self.columns.at(last).ended[kind].merge((1, io.delivered_bytes()));
+        if is_shown(span.end) {
+            self.columns.at(grid.column_at(span.end)).add_end(io);
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::column::{LOWEST_ROW, ROWS_PER_OCTAVE};
@@ -51,12 +52,15 @@ fn panels(panels: &[&Panel]) -> Vec<Value> {
             "isThinned": panel.is_thinned,
             "tails": Vec::from_iter(tails),
         });
-        data["tracks"] = tracks(room, close_up_room * 3 / 4, load).into();
-        data["sectors"] = Value::from(panel.bands.map(|bands| {
-    let mut data = json!({ "first": bands.first_sector, "each": bands.sectors_each, "count": bands.count });
-    data["tracks"] = tracks(SECTORS_ROOM / with_sectors, close_up_room / 4, sectors).into();
-    data
-}));
+        let sectors = || {
+            let bands = panel.bands?;
+            let mut data = json!({ "first": bands.first_sector, "each": bands.sectors_each, "count": bands.count });
+            data["tracks"] = tracks(SECTORS_ROOM / with_sectors, close_up_room / 4, sectors).into();
+            Some(data)
+        };
+        let (tracks, sectors) = rayon::join(|| tracks(room, close_up_room * 3 / 4, load), sectors);
+        data["tracks"] = tracks.into();
+        data["sectors"] = sectors.into();
         data
     };
     panels.iter().enumerate().map(draw).collect()
@@ -68,20 +72,22 @@ fn fitted(
     room: usize,
     figures: Figures,
 ) -> Value {
-    let strides = (0..).flat_map(|power| [1, 2, 5].map(|step| step * 10usize.pow(power)));
-    let mut tracks = strides.map(|stride| {
-        let joined = || columns.chunks(stride).map(|run| merged(run.iter().cloned())).collect();
-        let columns = if stride == 1 { Cow::from(columns) } else { joined() };
+    let mut strides = (0..).flat_map(|power| [1, 2, 5].map(|step| step * 10usize.pow(power)));
+    let mut least_stride = 1;
+    let (stride, arrays) = loop {
+        let stride = strides.find(|stride| *stride >= least_stride).expect("the strides never end");
+        let joined = || columns.par_chunks(stride).map(|run| merged(run.iter().cloned())).collect();
+        let columns = if stride == 1 { Cow::from(columns) } else { Vec::into(joined()) };
         let mut arrays = figures(&columns);
         arrays.push(("gaps", each(&columns, |column| column.is_gap.into())));
         arrays.push(("began", each(&columns, |column| column.began.ios.into())));
-        (stride, arrays)
-    });
-    let fits =
-        |arrays: &Arrays| arrays.iter().map(|(_, array)| array.bytes()).sum::<usize>() <= room;
-    let (stride, arrays) = tracks
-        .find(|(stride, arrays)| *stride >= columns.len() || fits(arrays))
-        .expect("the strides never end");
+        let bytes: usize = arrays.par_iter().map(|(_, array)| array.bytes()).sum();
+        if bytes <= room || columns.len() <= 1 {
+            break (stride, arrays);
+        }
+        // Merging two columns at best halves their size.
+        least_stride = stride * bytes / room.max(1);
+    };
     let mut track =
         Value::from_iter(arrays.into_iter().map(|(key, array)| (key, array.into_json())));
     track["start"] = grid.start_ns.abs_diff(origin_ns).into();
@@ -152,7 +158,7 @@ fn sectors(columns: &[Column]) -> Arrays {
         ("requests", cells(columns, |column| &column.sectors, |(requests, _)| *requests)),
         (
             "slowest",
-            cells(columns, |column| &column.sectors, |(_, slowest)| slowest.0.unwrap_or(0)),
+            cells(columns, |column| &column.sectors, |(_, slowest)| slowest.0.unwrap_or(0).into()),
         ),
     ]
 }

@@ -137,7 +137,7 @@ impl Overview<'_> {
     /// Requests a second, or bytes.
     fn rate(&self, totals: &Totals, of_bytes: bool) -> Option<f64> {
         units::per_second(
-            if of_bytes { totals.window_bytes } else { totals.window_ios },
+            if of_bytes { totals.in_window().1 } else { totals.in_window().0 },
             self.report.covered_ns,
         )
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::tape::Observed;
+use crate::tape::ObservedCursor;
 
 /// Counts observed time only.
 pub struct Depth {
@@ -26,7 +26,7 @@ impl Default for Depth {
 impl Depth {
     /// Stays must come in order of their start.
     #[inline(always)]
-    pub fn add(&mut self, stay: &Range<i64>, observed: &Observed) {
+    pub fn add(&mut self, stay: &Range<i64>, observed: &mut ObservedCursor) {
         let seen_ns = observed.ns_within(stay);
         if seen_ns == 0 {
             return;

@@ -10,7 +10,7 @@ use super::depth::Depth;
 use crate::caveat::Caveats;
 use crate::query::{Distribution, Key, KeyValue, Ordered, Quantiles, Scan, Timed};
 use crate::tables::block::{Io, LayerFilter};
-use crate::tape::{Observed, RowState, Rows};
+use crate::tape::{Observed, ObservedCursor, RowState, Rows};
 
 /// Values are handed to the percentiles after this many stays.
 const STAYS_PER_FLUSH: usize = 1 << 16;
@@ -76,6 +76,7 @@ pub fn run(scan: &Scan, keys: &[Key], groups: &[(&[KeyValue], &Observed)]) -> Re
     let columns = Vec::from_iter(columns.chain(callers.columns()).chain(["sector", "bytes"]));
     // Each group has two series of values: its Q2Q times, then its seeks.
     let mut quantiles = Quantiles::default();
+    let mut cursors = Vec::from_iter(groups.iter().map(|(_, observed)| observed.cursor()));
     loop {
         let (mut flows, mut unflushed) =
             (Vec::from_iter(groups.iter().map(|_| Flow::default())), 0);
@@ -87,7 +88,7 @@ pub fn run(scan: &Scan, keys: &[Key], groups: &[(&[KeyValue], &Observed)]) -> Re
         Ordered::new(std::slice::from_ref(scan), columns.clone()).visit(make, |stays| {
             stays
                 .iter()
-                .for_each(|it| flows[it.group as usize].add(it, groups[it.group as usize].1));
+                .for_each(|it| flows[it.group as usize].add(it, &mut cursors[it.group as usize]));
             unflushed += stays.len();
             if unflushed >= STAYS_PER_FLUSH.max(8 * flows.len()) {
                 flush(&mut flows);
@@ -133,7 +134,7 @@ fn add_stays(io: &Io, group: u32, callers: &LayerFilter, stays: &mut Vec<Stay>) 
 
 impl Flow {
     #[inline(always)]
-    fn add(&mut self, stay: &Stay, observed: &Observed) {
+    fn add(&mut self, stay: &Stay, observed: &mut ObservedCursor) {
         let (now_ns, [q2q, seeks]) = (stay.start_ns, &mut self.steps);
         let is_in_kernel = matches!(stay.place, Place::Queued | Place::Kernel);
         let depth = if is_in_kernel { &mut self.kernel } else { &mut self.device };
