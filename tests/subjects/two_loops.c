@@ -30,11 +30,13 @@ int main(int argc, char **argv)
 	double total = atof(argv[1]), a = atof(argv[2]), b = atof(argv[3]), spent[2] = {0, 0};
 	while (spent[0] + spent[1] < total) {
 		int is_second = spent[0] * b > spent[1] * a;
+		// Turns of one length could fall in step with the samples.
+		long steps = STEPS / 2 + rand() % STEPS;
 		double start = cpu_ms();
 		if (is_second)
-			second(STEPS);
+			second(steps);
 		else
-			first(STEPS);
+			first(steps);
 		spent[is_second] += cpu_ms() - start;
 	}
 	printf("%f\n", spent[0] / (spent[0] + spent[1]));
