@@ -8,6 +8,8 @@ pub enum Caveat {
     NoRows(&'static str),
     /// Holds what the recording does have, for each filter that was given.
     NoMatch(Vec<Held>),
+    /// The same, of the intervals near the time window.
+    NoMatchInWindow(Vec<Held>),
     NoMatchInInterval,
     /// Every row repeats another, as a device's flush does its caller's.
     NoneCounted,

@@ -19,6 +19,7 @@ struct Cli {
 
 pub fn main() -> ExitCode {
     keep_freed_memory();
+    iotape_format::read::silence_decoder_panics();
     let command = Cli::parse().command;
     match signals::clean_up_on_termination().and_then(|()| command.run(Cli::command)) {
         Ok(status) => status,

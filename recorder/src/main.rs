@@ -33,6 +33,7 @@ const FAILED_BESIDE_COMMAND: u8 = 125;
 
 fn main() -> ExitCode {
     host::open_files::raise_limit();
+    iotape_format::read::silence_decoder_panics();
     let has_command = std::env::args_os().any(|arg| arg == "--");
     let failed = if has_command { FAILED_BESIDE_COMMAND } else { FAILED };
     let status = cli::read_request().and_then(|request| match request {

@@ -89,7 +89,7 @@ pub fn compare(
     notes.extend((whole == Part::Device).then_some(BY_DEVICE_TIME));
     notes.extend(inconclusive::blind_spot(&rows));
     gaps.extend(coverage::gaps(&pairs, &rows, &sources, policy, &mut notes));
-    gaps.extend(untimed::doubts(&pairs, policy));
+    gaps.extend(untimed::reasons(&pairs, policy));
     gaps.extend(inconclusive::of_rules(&mut rows, policy, by, &mut notes));
     rows.extend(budgets::judge(&runs, policy));
     let findings = Findings { sources, rows, mix: mix::shifts(&pairs), gaps, notes, whole };

@@ -21,6 +21,13 @@ impl fmt::Display for Caveat {
                 let held = Vec::from_iter(held.iter().map(describe)).join("; ");
                 write!(to, "Nothing matches the filters. The recording holds {held}.")
             }
+            Self::NoMatchInWindow(held) => {
+                let held = Vec::from_iter(held.iter().map(describe)).join("; ");
+                write!(
+                    to,
+                    "Nothing matches the filters. Near that time, the recording holds {held}."
+                )
+            }
             Self::NoMatchInInterval => write!(to, "Nothing matched in an interval."),
             Self::NoneCounted => {
                 write!(to, "No row counts towards totals: add disk and op to --by to see them all.")
@@ -87,6 +94,7 @@ pub fn closing<V>(Answer { recording, notes, .. }: &Answer<V>) -> Section {
         "" if recording.is_import => {
             "The capture shows no loss, though its tool can lose events without a sign.".into()
         }
+        "" if recording.is_of_window => "Nothing was lost in or near this time.".into(),
         "" => "The recording is complete: nothing was lost.".into(),
         sources => {
             format!("Only rows of other sources are missing ({sources}): iotape info counts them.")

@@ -77,6 +77,11 @@ impl Printer {
                 self.out.flush()?;
                 self.warn(answer)?;
             }
+            Format::Markdown if self.is_following => {
+                answer.view.write_markdown(&mut self.out)?;
+                self.out.flush()?;
+                self.warn(answer)?;
+            }
             format => render(answer, format, &mut self.out)?,
         }
         Ok(self.out.flush()?)

@@ -3,9 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
+use indent_write::io::IndentWriter;
 use serde_json::{Value, json};
 
-use super::{Columns, Kind, Section, TextTable, markdown, text};
+use super::{Columns, Section, markdown, text};
 use crate::units;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,17 +49,10 @@ pub trait View {
         Ok(markdown::draw(self.page(), out)?)
     }
 
-    /// Markdown for a view that has no page: a table of all its columns, written as the rows come.
-    fn write_markdown_rows(&self, out: &mut dyn Write) -> Result<()> {
-        let columns = self.columns();
-        let headers = columns.all.iter().flat_map(|column| column.headers());
-        let table = headers
-            .fold(TextTable::default(), |table, it| table.column(&it, false, [].into_iter()));
-        write!(out, "{}", markdown::head(&table))?;
-        self.each_row(|row| {
-            let cells = columns.all.iter().map(|column| Kind::Text.spell(&column.value(row)));
-            Ok(write!(out, "{}", markdown::row(cells))?)
-        })?;
+    /// Markdown for a view that depends on its spacing. The block is indented rather than fenced, so
+    /// that no recorded name can end it.
+    fn write_text_as_code(&self, out: &mut dyn Write) -> Result<()> {
+        self.write_text(true, &mut IndentWriter::new("    ", &mut *out))?;
         Ok(writeln!(out)?)
     }
 }

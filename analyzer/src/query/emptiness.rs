@@ -44,6 +44,9 @@ impl Scan<'_> {
             let values = values.filter_map(|(value, _)| self.spell(*key, value?));
             Some(Held::Values(key.name, values.collect()))
         }));
+        if self.tape.is_partly_open() && !facts.is_empty() {
+            return Ok(Caveat::NoMatchInWindow(facts));
+        }
         let Range { start, end } = self.tape.extent();
         let time = Held::Time { start_ns: start, length_ns: end.abs_diff(start) };
         facts.extend(self.filter.has_window().then_some(time));

@@ -1,5 +1,4 @@
-//! The query engine, which knows no table but through its descriptor. docs/architecture.md explains
-//! it.
+//! The query engine, which reads each table through its descriptor. docs/architecture.md explains it.
 
 mod emptiness;
 mod filter;

@@ -25,8 +25,15 @@ pub fn on_host(typed: &[u64], tape: &Tape, table: &str, notes: &mut Caveats) -> 
             collect(tape.segments(TASKS.name), |all: &mut BTreeSet<u64>, task: &Task| {
                 all.extend(task.pid.filter(|host| task.ns_pid == Some(pid) && *host != pid));
             })?;
-        let has_rows = |has: &mut bool, row: &Task| *has |= row.pid == Some(pid);
-        if !namesakes.is_empty() && !collect(tape.segments(table), has_rows)? {
+        let has_rows = |tape: &Tape| {
+            collect(tape.segments(table), |has: &mut bool, row: &Task| *has |= row.pid == Some(pid))
+        };
+        // What a PID means must not depend on which intervals were opened.
+        let has_others = || -> Result<bool> {
+            let whole = || Tape::open(&tape.path, iotape_format::read::Intervals::All);
+            Ok(tape.is_partly_open() && whole()?.retry_without_damaged(|it| Ok(has_rows(it)?))?)
+        };
+        if !namesakes.is_empty() && !has_rows(tape)? && !has_others()? {
             let row = if table == BLOCK.name { "I/O" } else { "row" };
             notes.push(format!(
                 "No {row} has host PID {pid}, so it was taken as a PID inside a container: host PID {}.",

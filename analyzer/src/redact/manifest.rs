@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use iotape_format::manifest::Redaction;
-use iotape_format::read::declared_columns;
 use iotape_format::redaction::manifest::{MANIFEST, Shape};
 use iotape_format::redaction::{Rule, words};
+use iotape_format::tables::declared_columns;
 use iotape_format::{Diagnostic, Entry, Manifest, RecordingId};
 use serde_json::Value;
 
@@ -70,7 +70,7 @@ impl Walk<'_> {
             Shape::Diagnostics if Diagnostic::parse(key).is_some() => {
                 (key.into(), Shape::Value(Rule::Figure))
             }
-            Shape::Sources(shape) if words::is_source(key) => (key.into(), *shape),
+            Shape::Sources(shape) if !declared_columns(key).is_empty() => (key.into(), *shape),
             Shape::Object(listed) => match listed.iter().find(|it| words::is_among(it.1, key)) {
                 Some((shape, _)) => (key.into(), *shape),
                 None => return self.drop(&path),

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
-use iotape_format::read::declared_columns;
+use iotape_format::tables::declared_columns;
 use iotape_format::{Entry, RecordingId};
 pub use names::Names;
 

@@ -3,6 +3,7 @@
 use iotape_format::read::Batch;
 use iotape_format::redaction::words::{is_among, is_stock_phrase};
 use iotape_format::redaction::{FILE, FUNCTION, Rule};
+use iotape_format::tables::declared_columns;
 
 use super::kernel;
 use super::names::{Names, WORD};
@@ -33,9 +34,13 @@ pub fn apply(rule: Rule, is_lenient: bool, text: &str, names: &mut Names) -> Str
         Rule::AsIs => text.into(),
         Rule::Only(may_stay) if may_stay(text) => text.into(),
         Rule::OneOf(words) if is_among(words, text) => text.into(),
-        Rule::Only(_) | Rule::OneOf(_) | Rule::Figure | Rule::Hash | Rule::Class(_) => {
-            names.replace(WORD, text)
-        }
+        Rule::Source if !declared_columns(text).is_empty() => text.into(),
+        Rule::Only(_)
+        | Rule::OneOf(_)
+        | Rule::Source
+        | Rule::Figure
+        | Rule::Hash
+        | Rule::Class(_) => names.replace(WORD, text),
         Rule::Name(kind) => names.replace(kind, text),
         Rule::Prose if is_stock_phrase(text) => text.into(),
         Rule::Prose => names.replace("text", text),

@@ -27,6 +27,9 @@ pub struct Completeness {
     /// The recording is an import. Other tools can lose events without reporting it.
     #[serde(skip)]
     pub is_import: bool,
+    /// Only the intervals near a time window were opened, and so judged.
+    #[serde(skip)]
+    pub is_of_window: bool,
     /// Sources that lack rows, but that the view did not read.
     #[serde(skip)]
     pub lacking_elsewhere: BTreeSet<String>,
@@ -60,6 +63,7 @@ impl Completeness {
             reasons: Vec::new(),
             lost: 0,
             is_import: false,
+            is_of_window: false,
             lacking_elsewhere: BTreeSet::new(),
         }
     }
@@ -76,6 +80,7 @@ impl Completeness {
         self.complete &= other.complete;
         self.lost = self.lost.saturating_add(other.lost);
         self.is_import |= other.is_import;
+        self.is_of_window |= other.is_of_window;
         self.lacking_elsewhere.extend(other.lacking_elsewhere.iter().cloned());
     }
 
@@ -109,6 +114,7 @@ impl Completeness {
             reasons,
             lost,
             is_import: manifest.import.is_some(),
+            is_of_window: tape.is_partly_open(),
             lacking_elsewhere,
         })
     }

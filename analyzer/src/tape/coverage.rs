@@ -13,7 +13,7 @@ use crate::spans;
 
 /// What the segments cover of the time window, and where rows went missing within it.
 pub struct Coverage {
-    /// The recording's extent, narrowed to the time window.
+    /// The recording's extent, narrowed to the time window and, while following, to what is new.
     pub window: Range<i64>,
     recorded: Observed,
     losses: Vec<LostSpan>,
@@ -33,6 +33,7 @@ pub struct Observed(Arc<[Range<i64>]>);
 impl Coverage {
     pub fn new(tape: &Tape, table: &str, chosen: &Range<i64>) -> Result<Self> {
         let Range { start, end } = tape.clamp(chosen);
+        let start = start.max(tape.resumed_ns()).min(end);
         let losses = tape.segments(LOSS.name);
         // Without its `loss` segment, an interval is not known to be complete.
         let vouched = tape.segments(table).iter().filter(|segment| {

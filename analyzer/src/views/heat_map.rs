@@ -46,7 +46,10 @@ pub fn sections(
             intervals.all(grouping.name(group, Key::HOST), grouping.name(group, Key::DISK)),
         );
         let maps = columns.chunks(PER_LINE).map(|columns| cells.map(columns));
-        Some(maps.fold(Section::titled(title), Section::table).text(cells.legend(&columns)))
+        Some(
+            maps.fold(Section::titled(title), Section::table)
+                .text(cells.legend(grouping.table().noun, &columns)),
+        )
     })
 }
 
@@ -95,11 +98,16 @@ impl Cells {
         }
     }
 
-    fn legend(&self, columns: &[Interval]) -> String {
+    fn legend(&self, noun: &str, columns: &[Interval]) -> String {
         let shades = (0..)
             .zip(SHADES)
             .map(|(power, shade)| format!("{shade} {}+", units::count(self.step.pow(power))));
         let gap = columns.iter().any(|column| column.gap).then(|| format!("{GAP} rows missing"));
-        format!("Requests: {}", Vec::from_iter(shades.chain(gap)).join("  "))
+        let (initial, rest) = noun.split_at(1);
+        format!(
+            "{}{rest}s: {}",
+            initial.to_uppercase(),
+            Vec::from_iter(shades.chain(gap)).join("  ")
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! `iotape latency`: the distribution of any table's durations, for each group and interval.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ use super::args::{Hist, Series, ViewArgs};
 use super::grouped::{Grouping, Row};
 use super::{args, heat_map};
 use crate::caveat::Caveats;
-use crate::output::{Columns, Kind, Section, View};
+use crate::output::{Columns, Kind, Section, View, markdown};
 use crate::query::{Filters, Measure, Outcomes, Table};
 use crate::tables::block::Part;
 use crate::tables::{BLOCK, TABLES};
@@ -114,12 +115,24 @@ impl View for Latency<'_> {
         self.grouping.facts(json!({ "part": self.measure.name }))
     }
 
+    fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
+        match self.arguments.heatmap {
+            true => self.write_text_as_code(out),
+            false => Ok(markdown::draw(self.page(), out)?),
+        }
+    }
+
     fn page(&self) -> impl IntoIterator<Item = Section> {
         let Self { arguments, measure, grouping, rows } = self;
         let rows_if = |is_wanted| if is_wanted { &rows[..] } else { &[] };
         let summary = (!arguments.heatmap && !rows.is_empty()).then(|| {
-            Section::titled(format!("Latency: {} time", measure.name))
-                .table(self.columns().table(rows))
+            let table = grouping.table();
+            let what = if table.name == BLOCK.name {
+                format!("{} time", measure.name)
+            } else {
+                table.title.into()
+            };
+            Section::titled(format!("Latency: {what}")).table(self.columns().table(rows))
         });
         summary
             .into_iter()

@@ -42,10 +42,10 @@ pub fn run(Arguments { view, slower, filters }: &Arguments) -> Result<ExitCode> 
     view.each(filters, Follow::default(), |tape, printer| {
         let scan = Scan::new(&BLOCK, tape, filters)?;
         let (detector, mut notes) = (StallDetector::new(&scan, *slower)?, scan.notes.clone());
-        let (mut survey, mut any) =
-            (detector.survey(), scan.fold([], |any: &mut bool, _| *any = true));
-        run_round([&mut survey as &mut dyn Aggregate, &mut any])?;
-        let (mut stalls, has_ios) = (detector.find(survey)?, any.finish()?);
+        let (mut first_pass, mut any) =
+            (detector.first_pass(), scan.fold([], |any: &mut bool, _| *any = true));
+        run_round([&mut first_pass as &mut dyn Aggregate, &mut any])?;
+        let (mut stalls, has_ios) = (detector.find(first_pass)?, any.finish()?);
         stalls.add_context(tape, &mut notes)?;
         notes.extend((!has_ios).then(|| scan.explain_emptiness()).transpose()?);
         printer.draw(&Answer {

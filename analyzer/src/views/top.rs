@@ -20,7 +20,7 @@ use crate::output::{Columns, Kind, Section, View, span};
 use crate::query::{Filters, GroupBy, Interval, Key, Outcomes, Scan, Statistic, Tally, Unit};
 use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part, Totals};
-use crate::tape::{Answer, Coverage, Fleet, Name, Observed, Tape, filter_or_all};
+use crate::tape::{Answer, Coverage, Fleet, Name, Observed, filter_or_all};
 use crate::units;
 
 const SHOWN_BY_DEFAULT: usize = 20;
@@ -70,9 +70,8 @@ pub enum Rank {
 #[derive(Default)]
 pub struct Load {
     totals: Totals,
-    /// The requests and bytes of each recording but the first, for rates over that recording's own
-    /// time.
-    shares: BTreeMap<u16, (u64, u64)>,
+    /// The part of each recording but the first, for rates over that recording's own time.
+    shares: BTreeMap<u16, Totals>,
 }
 merge_fields!(Load: totals, shares);
 
@@ -86,8 +85,8 @@ impl Tally for Load {
     #[inline(always)]
     fn add(&mut self, io: &Io) {
         self.totals.add(io);
-        if io.origin.tape > 0 && !io.is_unfinished() && !io.outlasts_window() {
-            self.shares.entry(io.origin.tape).or_default().merge((1, io.delivered_bytes()));
+        if io.origin.tape > 0 {
+            self.shares.entry(io.origin.tape).or_default().add(io);
         }
     }
 }
@@ -151,11 +150,10 @@ impl<'a> Query<'a> {
         );
         let dated =
             filter_or_all(&grouping.scans, |scan| !scan.tape.lacks(MissingField::WallClock));
-        let window = Coverage::span(
+        let span = Coverage::span(
             dated.into_iter().map(Scan::coverage).collect::<Result<Vec<_>>>()?.iter(),
         );
-        let resumed_ns = fleet.tapes.iter().map(Tape::resumed_ns).min().unwrap_or(i64::MIN);
-        let span = window.start.max(resumed_ns).min(window.end)..window.end;
+
         let recording = grouping.completeness(&[])?;
         let view = Top { options, grouping, span, rows, time_ns, covered_ns: RefCell::default() };
         Ok(Answer { recording, view, notes })
@@ -185,8 +183,15 @@ impl Top<'_> {
     fn rate(&self, row: &Row<Load>, amount: fn((u64, u64)) -> u64) -> Option<f64> {
         let name = |key| self.grouping.name(&row.group, key);
         let Load { totals, shares } = &row.group.tally;
-        let of_first =
-            amount(totals.in_window()).saturating_sub(amount(merged(shares.values().copied())));
+        // In a series, a request counts where it began, however late it finished.
+        let amount = |totals: &Totals| {
+            amount(if row.interval.is_some() {
+                (totals.ios, totals.moved_bytes)
+            } else {
+                totals.in_window()
+            })
+        };
+        let of_first = amount(totals).saturating_sub(merged(shares.values().map(amount)));
         let rates = row.group.tapes.iter().map(|&tape| {
             let Scan { tape: own, filter, .. } = &self.grouping.scans[usize::from(tape)];
             let devices = match (name(Key::PARTITION).or(name(Key::DISK)), &filter.disks[..]) {
@@ -203,8 +208,7 @@ impl Top<'_> {
             let ns = known.or_insert_with_key(|(host, devices, _)| {
                 self.covered_ns(*host, devices, row.interval)
             });
-            let own =
-                if tape == 0 { of_first } else { shares.get(&tape).copied().map_or(0, amount) };
+            let own = if tape == 0 { of_first } else { shares.get(&tape).map_or(0, amount) };
             units::per_second(own, *ns)
         });
         rates.sum::<Option<f64>>().filter(|_| !row.group.tapes.is_empty())

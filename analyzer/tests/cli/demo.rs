@@ -29,3 +29,12 @@ fn report() {
 fn report_as_json() {
     assert_snapshot!(view(&["report", "--format", "json"]));
 }
+
+#[test]
+fn the_readme_shows_what_report_prints() {
+    let readme = include_str!("../../../README.md");
+    let shown = readme.split_once("$ iotape report fixtures/demo.tape\n").unwrap().1;
+    let shown = shown.split_once("```").unwrap().0;
+    let printed = view(&["report"]).replace("../fixtures", "fixtures");
+    shown.split("...\n").for_each(|part| assert!(printed.contains(part), "{part}\n{printed}"));
+}

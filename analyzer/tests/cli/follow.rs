@@ -97,3 +97,14 @@ fn intervals_that_age_out_unseen_are_named() {
     assert_says(&answer["recording"].to_string(), "missing: block/000001.parquet");
     assert_eq!(pick(&answer["rows"], &["comm", "iops"]), json!([["c", 0.2]]));
 }
+
+#[test]
+fn time_that_was_shown_already_is_no_gap() {
+    for view in ["stages", "sizes"] {
+        let tape = after_one_interval();
+        let mut follower = Follower::start(&tape, view, "json");
+        follower.line();
+        let _tape = end(tape, 0);
+        assert_eq!(follower.json()["notes"], json!([]), "{view}");
+    }
+}

@@ -59,11 +59,18 @@ fn a_histogram_holds_each_row_of_its_distribution() {
 
 #[test]
 fn every_view_has_markdown_and_a_finished_recording_can_be_followed() {
-    let followed =
-        ["latency", "stages", "events", "top", "sizes", "sched", "funcs", "futex", "profile"];
+    let followed = ["latency", "stages", "top", "sizes", "sched", "funcs", "futex", "profile"];
     for view in followed.iter().chain(&["report", "info", "counters", "system"]) {
         let page = run(&format!("{view} --format markdown")).succeeded().stdout;
         assert!(page.lines().any(|line| line.starts_with('|') && line.contains("--")), "{page}");
+    }
+    for view in ["events -n 3", "latency --heatmap"] {
+        let [text, page] =
+            ["table", "markdown"].map(|it| run(&format!("{view} --format {it}")).stdout);
+        assert!(
+            text.lines().zip(page.lines()).take(4).all(|(a, b)| format!("    {a}") == b),
+            "{page}"
+        );
     }
     for view in followed {
         assert_eq!(rows(&format!("{view} --follow")), rows(view), "{view}");
@@ -79,6 +86,7 @@ fn an_option_that_would_do_nothing_is_an_error() {
         ("latency --of sched --part queue", "leave out --part"),
         ("latency --file log", "--file needs a recording made with --files"),
         ("events --symbols .", "--stacks"),
+        ("profile --by comm --sort children", "leave them out"),
         ("top --follow --interval 1s", "cannot be used with"),
     ] {
         assert_says(&run(command).failure(), words);

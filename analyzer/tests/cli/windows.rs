@@ -76,3 +76,46 @@ fn an_idle_window_does_not_pass_for_an_idle_recording() {
     let text = tape.text(&[&["latency", "--comm", "app"][..], &MINUTE].concat());
     assert_says(&text, "Nothing matches the filters. The recording holds 600 s from");
 }
+
+#[test]
+fn what_is_said_of_loss_and_names_is_said_of_the_window() {
+    let tape = long(|interval, number| {
+        if number == 0 {
+            (interval.lost, interval.block[0].comm) = (5, Some("backup"));
+        }
+    });
+    let text = tape.text(&[&["top", "--comm", "backup"][..], &MINUTE].concat());
+    assert_says(&text, "Near that time, the recording holds the comms app.");
+    assert_says(&text, "Nothing was lost in or near this time.");
+}
+
+#[test]
+fn a_host_pid_that_is_idle_in_the_window_is_not_taken_for_a_containers() {
+    let tape = long(|interval, number| {
+        interval.tasks = vec![(READ.pid, 7)];
+        interval.block[0].pid = if number == 0 { 7 } else { READ.pid };
+    });
+    let answer = tape.json(&[&["top", "--pid", "7"][..], &MINUTE].concat());
+    assert_eq!(answer["rows"], serde_json::json!([]));
+}
+
+#[test]
+fn the_start_of_a_request_that_hung_into_the_window_is_opened_too() {
+    let hung = Io { at_ns: 12 * SECOND, device_ns: Some(140 * SECOND), ..READ };
+    let tape = long(|interval, number| match number {
+        2..30 => interval.inflight.push(Io { state: "unfinished", ..hung }),
+        30 => interval.block.push(hung),
+        _ => {}
+    });
+    ruin(&tape, "block", 1);
+    assert_eq!(count(&tape, &["latency"]), (13, true));
+    ruin(&tape, "block", 2);
+    assert_eq!(count(&tape, &["latency"]), (13, false));
+}
+
+#[test]
+fn the_last_rate_of_a_series_has_the_requests_that_outlast_the_window() {
+    let slow = Io { at_ns: SECOND, device_ns: Some(3 * SECOND), ..READ };
+    let answer = Synthetic::of([slow; 4]).json(&["top", "--to", "2s", "--interval", "1s"]);
+    assert_eq!((&answer["rows"][0]["ios"], &answer["rows"][0]["iops"]), (&4.into(), &4.0.into()));
+}

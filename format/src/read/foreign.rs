@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Damage, Segment, StoredTable};
+use super::{Damage, Segment};
 use crate::tables::TASKS;
 use crate::{Manifest, Span};
 
@@ -17,8 +17,8 @@ const OTHER_ID: &str = "it is from another recording";
 const OTHER_TIME: &str = "it covers another time, so it is from another recording or was renamed";
 const OTHER_ROWS: &str = "its rows are of another time, so they are from another recording";
 
-pub fn find(tables: &BTreeMap<String, StoredTable>, manifest: &Manifest) -> Vec<Damage> {
-    let segments = || tables.values().flat_map(|table| &table.whole);
+pub fn find(segments: &[&Segment], manifest: &Manifest) -> Vec<Damage> {
+    let segments = || segments.iter().copied();
     let mut claims = BTreeMap::<u64, Vec<Span>>::new();
     for interval in segments().filter_map(|segment| segment.interval) {
         if interval.recording == manifest.id {

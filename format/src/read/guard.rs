@@ -3,24 +3,24 @@
 use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 thread_local! {
     static DECODING: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Stops the decoder's panics from being printed. It changes the whole process's hook, so it is for
+/// a program's `main` to call.
+pub fn silence_decoder_panics() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !DECODING.get() {
+            report(panic);
+        }
+    }));
+}
+
 /// Runs one step of the decoder. After an error, whatever the step borrowed must not be used again.
 pub fn decode<T, E: Display>(step: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !DECODING.get() {
-                report(panic);
-            }
-        }));
-    });
-
     DECODING.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(step));
     DECODING.set(false);

@@ -20,9 +20,10 @@ use crate::{MANIFEST_FILE, Manifest};
 pub(crate) use archive::members as archive_members;
 pub use batch::{Batch, Cells, Dictionary};
 pub use error::{Damage, OpenError};
+pub use guard::silence_decoder_panics;
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
 pub use segment::{BATCH_ROWS, RowGroup, Segment};
-pub use table::{Miscount, StoredTable, declared_columns};
+pub use table::{Miscount, StoredTable};
 
 /// A recording as it stood when it was opened. Segments that appear later are not seen.
 #[derive(Debug)]

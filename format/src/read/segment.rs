@@ -18,7 +18,8 @@ use parquet::file::reader::Length;
 use parquet::file::statistics::Statistics;
 
 use super::guard::decode;
-use super::{Batch, Damage, declared_columns};
+use super::{Batch, Damage};
+use crate::tables::declared_columns;
 use crate::{Column, IntervalMeta, Kind, Span, interval};
 
 /// The most rows in a batch: few enough to stay in the processor's caches while they are analysed.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::{Damage, OpenError, Segment, foreign};
 use crate::layout::{is_table_name, segment_name, segment_number};
-use crate::{Column, Manifest, tables};
+use crate::{Manifest, tables};
 
 /// One table's segments, each list in order of number.
 #[derive(Debug, Default)]
@@ -42,11 +42,6 @@ impl StoredTable {
     }
 }
 
-/// The columns that this release declares for a table; none if it does not know the table.
-pub fn declared_columns(table: &str) -> &'static [Column] {
-    tables::declared().find(|(name, _)| *name == table).map_or(&[], |(_, columns)| columns)
-}
-
 /// Opens each table's segments whose numbers are in `wanted`. Lower ones may be about to be
 /// deleted.
 pub fn open_all(
@@ -73,7 +68,8 @@ pub fn open_all(
         }
         tables.insert(name, table);
     }
-    for damage in foreign::find(&tables, manifest) {
+    let whole = Vec::from_iter(tables.values().flat_map(|table| &table.whole));
+    for damage in foreign::find(&whole, manifest) {
         tables.entry(damage.table.clone()).and_modify(|table| table.set_aside(damage));
     }
     if wanted.start == manifest.first_segment && wanted.end >= manifest.next_segment {

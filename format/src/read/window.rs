@@ -5,10 +5,30 @@ use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Segment, declared_columns};
+use super::Segment;
 use crate::Manifest;
 use crate::layout::segment_name;
-use crate::tables::{BLOCK, INFLIGHT, LOSS};
+use crate::tables::{
+    BLOCK, CGROUPS, COUNTERS, CPU, INFLIGHT, LOSS, PROCESSES, STACKS, SYSTEM, TASKS,
+};
+
+/// The tables whose rows lie within their interval, or are announced by `inflight`. A row of any other
+/// may last for hours with no sign of it before its end, so every interval could hold one.
+const LOCAL: [&str; 10] = [
+    BLOCK.name,
+    INFLIGHT.name,
+    LOSS.name,
+    TASKS.name,
+    CGROUPS.name,
+    STACKS.name,
+    CPU.name,
+    COUNTERS.name,
+    SYSTEM.name,
+    PROCESSES.name,
+];
+
+/// An interval's `inflight` names every request that has been in flight this long at its end.
+const ANNOUNCED_NS: i64 = 1_000_000_000;
 
 /// The numbers of the intervals that may hold a row which overlaps `times`. Wherever a footer cannot
 /// be read, the answer errs towards more.
@@ -19,30 +39,30 @@ pub fn intervals(top: &Path, manifest: &Manifest, times: &Range<i64>) -> Range<u
         let segment = Segment::open(&file, path, table, number).ok()?;
         (segment.interval?.recording == manifest.id).then_some(segment)
     };
-    let span = |number| open(LOSS.name, number)?.span();
     let all = manifest.first_segment..manifest.next_segment;
-    // A row is in the interval in which it ended, so no earlier one can overlap.
-    let first = first_where(all.clone(), |n| span(n).is_none_or(|it| it.end_ns >= times.start));
-    if manifest.tables.iter().any(|table| may_end_unannounced(table)) {
-        return first..u64::MAX;
+    if manifest.tables.iter().any(|table| !LOCAL.contains(&table.as_str())) {
+        return all.start..u64::MAX;
     }
-    // An interval's `inflight` names every request that has been in flight for a second at its end.
-    let settled_ns = times.end.saturating_add(1_000_000_000);
-    let settled = first_where(first..all.end, |n| span(n).is_some_and(|it| it.end_ns > settled_ns));
-    let has_earlier_request = |segment: Segment| {
-        let mut groups = segment.row_groups().filter(|group| group.rows() > 0);
-        groups.any(|group| group.range("time_ns").is_none_or(|it| *it.start() < times.end))
+    let end_ns = |number| Some(open(LOSS.name, number)?.span()?.end_ns);
+    // When the oldest request that was in flight at an interval's end began.
+    let oldest_ns = |number| match open(INFLIGHT.name, number) {
+        Some(segment) => {
+            let groups = segment.row_groups().filter(|group| group.rows() > 0);
+            groups.map(|group| group.range("time_ns").map_or(i64::MIN, |it| *it.start())).min()
+        }
+        None => manifest.tables.iter().any(|table| table == BLOCK.name).then_some(i64::MIN),
     };
-    let has_block = manifest.tables.iter().any(|table| table == BLOCK.name);
-    let is_last =
-        |n: &u64| !has_block || open(INFLIGHT.name, *n).map(has_earlier_request) == Some(false);
-    first..(settled..all.end).find(is_last).map_or(u64::MAX, |last| last + 1)
-}
-
-/// Whether a row of `table` can last for hours, with no sign of it before it ends.
-fn may_end_unannounced(table: &str) -> bool {
-    let has = |name| declared_columns(table).iter().any(|column| column.name == name);
-    has("tid") && has("state") && ![BLOCK.name, INFLIGHT.name].contains(&table)
+    let ending_after =
+        |ns: i64| first_where(all.clone(), |n| end_ns(n).is_none_or(|end| end >= ns));
+    // A row is in the interval in which it ended, so no earlier one can overlap. But a request that
+    // was already hanging is explained by what happened when it began.
+    let first = ending_after(times.start);
+    let first =
+        (first > all.start).then(|| oldest_ns(first - 1)).flatten().map_or(first, ending_after);
+    let settled_ns = times.end.saturating_add(ANNOUNCED_NS);
+    let settled = first_where(first..all.end, |n| end_ns(n).is_some_and(|end| end > settled_ns));
+    let last = (settled..all.end).find(|n| oldest_ns(*n).is_none_or(|ns| ns >= times.end));
+    first..last.map_or(u64::MAX, |last| last + 1)
 }
 
 /// A binary search. `numbers.end` if `holds` is true of none.

@@ -85,7 +85,7 @@ const SOURCE: Shape = Object(&[
 const SETTINGS: Shape = Object(&[
     (Value(words::DIGITS), "frequency page_bytes sample shortest_ns ticks_per_s"),
     (Value(List(",", &words::EVENT)), "event events unavailable"),
-    (Value(List(",", &words::SOURCE)), "of"),
+    (Value(List(",", &Source)), "of"),
     (Value(List(", ", &words::SYSTEM_FILE)), "missing"),
     (Value(List("; ", &FUNCTION)), "functions"),
     (Value(words::METHOD), "only_user returns unwind"),

@@ -25,6 +25,8 @@ pub enum Rule {
     Path(&'static str),
     /// Free text, which may quote any name. It is kept only if it is one of iotape's fixed messages.
     Prose,
+    /// The name of a source, which is kept if this release declares a table of that name.
+    Source,
     Comm,
     Disk,
     KernelRelease,

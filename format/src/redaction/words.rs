@@ -1,13 +1,11 @@
 //! The fixed vocabularies of columns and keys. A value outside its vocabulary is replaced.
 
 use super::Rule::{self, OneOf, Only};
-use crate::read::declared_columns;
 use crate::{EndCause, LossCause, MissingField, Op, Rwbs, State};
 
 pub const OP: Rule = Only(Op::is_word);
 pub const STATE: Rule = Only(State::is_word);
 pub const LACK: Rule = Only(MissingField::is_word);
-pub const SOURCE: Rule = Only(is_source);
 
 pub const RWBS: Rule = Only(Rwbs::is_valid);
 
@@ -52,11 +50,6 @@ pub const SYSTEM_COUNTER: Rule = OneOf(include_str!("counters.txt"));
 pub const QUEUE_SETTINGS: &str = "scheduler nr_requests max_sectors_kb read_ahead_kb nomerges \
     rotational write_cache fua wbt_lat_usec rq_affinity io_poll iostats logical_block_size \
     physical_block_size";
-
-/// Each source has a table of its name.
-pub fn is_source(text: &str) -> bool {
-    !declared_columns(text).is_empty()
-}
 
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit() || b".:-TZ".contains(&byte))

@@ -38,6 +38,11 @@ pub fn declared() -> impl Iterator<Item = (&'static str, &'static [Column])> {
     .into_iter()
 }
 
+/// The columns that this release declares for a table; none if it does not know the table.
+pub fn declared_columns(table: &str) -> &'static [Column] {
+    declared().find(|(name, _)| *name == table).map_or(&[], |(_, columns)| columns)
+}
+
 /// The processes that an interval's rows name.
 pub const TASKS: Table<Task> = Table::new("tasks");
 
@@ -82,7 +87,7 @@ row! {
     Loss {
         /// The rows went missing between this and `end_ns`.
         time_ns: i64 = Varying => Figure,
-        source: Text = Repeating => words::SOURCE,
+        source: Text = Repeating => Source,
         disk: Option<Text> = Repeating => Disk,
         /// Such as `ring-full`: docs/recording.md lists the recorder's. For `dropped-events`,
         /// `count` is of an imported capture's events.

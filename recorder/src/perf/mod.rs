@@ -1,5 +1,6 @@
 //! Opens and reads perf events for the processes, cgroup or host that a recording follows.
 
+mod choose;
 mod error;
 mod event;
 mod fields;

@@ -53,9 +53,9 @@ fn percentiles_and_groups_agree_with_duckdb() {
         }
     }
     let text = iotape(&["sched", tape.path(), "--by", "all", "--hist"]).success().stdout;
-    assert!(text.contains("Run-queue delay") && text.contains("All threads"), "{text}");
+    assert!(text.contains("Run-queue delay") && text.contains("All run-queue delays"), "{text}");
     let refused = iotape(&["sched", tape.path(), "--disk", "sda"]);
-    assert!(refused.stderr.contains("--disk and --op choose block I/O"), "{}", refused.stderr);
+    assert!(refused.stderr.contains("sched rows have no disk"), "{}", refused.stderr);
     let absent = iotape(&["counters", tape.path()]);
     assert!(absent.stderr.contains("record with --with counters"), "{}", absent.stderr);
 }

@@ -45,6 +45,22 @@ pub enum Kind {
     Unfinished,
 }
 
+impl Kind {
+    /// How grave it is, which is a class of the page's style, and its name for people.
+    pub fn badge(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Hung => ("bad", "Hung"),
+            Self::Errors => ("bad", "Errors"),
+            Self::Stalls => ("bad", "Stall"),
+            Self::Incomplete => ("doubt", "Incomplete"),
+            Self::Queueing => ("doubt", "Queueing"),
+            Self::Flushing => ("doubt", "Flushing"),
+            Self::NoStalls => ("plain", "No stall"),
+            Self::Unfinished => ("plain", "Unfinished"),
+        }
+    }
+}
+
 impl Finding {
     fn new(kind: Kind, text: String, command: String) -> Self {
         Self { kind, disk: None, cause: None, text, system: Vec::new(), command }

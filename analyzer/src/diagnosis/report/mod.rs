@@ -54,11 +54,12 @@ pub fn analyse(scan: &Scan, also: Vec<&mut dyn Aggregate>) -> Result<Answer<Repo
     let measures = Part::ALL.map(Part::measure);
     let mut groups = GroupBy::new(vec![scan.countable(&keys, &mut notes)?], &keys, &measures);
     let detector = StallDetector::new(scan, None)?;
-    let mut survey = detector.survey();
-    let own: [&mut dyn Aggregate; _] = [&mut groups, &mut submitters, &mut slowest, &mut survey];
+    let mut first_pass = detector.first_pass();
+    let own: [&mut dyn Aggregate; _] =
+        [&mut groups, &mut submitters, &mut slowest, &mut first_pass];
     run_round(own.into_iter().chain(also.into_iter().map(|it| it as &mut dyn Aggregate)))?;
 
-    let (stalls, (totals, comms)) = (detector.find(survey)?, submitters::finish(submitters)?);
+    let (stalls, (totals, comms)) = (detector.find(first_pass)?, submitters::finish(submitters)?);
     let groups = groups.finish()?;
     let mut report = Report {
         span: tape.clamp(&scan.filter.window),

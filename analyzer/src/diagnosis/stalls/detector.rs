@@ -58,12 +58,12 @@ pub struct StallDetector<'a> {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct FirstPass {
     baseline: BaselineBuilder,
     tracks: BTreeMap<Name, Track>,
     set_aside: SetAside,
 }
-merge_fields!(Survey: baseline, tracks, set_aside);
+merge_fields!(FirstPass: baseline, tracks, set_aside);
 
 /// The requests that may be slow, each with whether it is chosen. `None` if there were too many.
 struct SetAside(Option<Vec<(Io, bool)>>);
@@ -103,14 +103,14 @@ impl<'a> StallDetector<'a> {
         })
     }
 
-    pub fn survey(&self) -> Fold<'_, Survey> {
+    pub fn first_pass(&self) -> Fold<'_, FirstPass> {
         let part = Part::fullest([self.chosen.tape]);
-        self.context.fold(self.columns(), move |survey: &mut Survey, rows| {
-            survey.baseline.add(rows, &self.slices, part);
+        self.context.fold(self.columns(), move |first_pass: &mut FirstPass, rows| {
+            first_pass.baseline.add(rows, &self.slices, part);
             let read = rows.reader::<Io>();
             let mut has_candidates = false;
             for (_, members) in rows.split(&[Key::DISK]).parts() {
-                let track = survey.tracks.entry(read(members[0]).disk).or_default();
+                let track = first_pass.tracks.entry(read(members[0]).disk).or_default();
                 for &row in members {
                     let io = read(row);
                     match self.is_quick(&io) {
@@ -120,14 +120,14 @@ impl<'a> StallDetector<'a> {
                     }
                 }
             }
-            if has_candidates && survey.set_aside.0.is_some() {
-                survey.set_aside.merge(SetAside(Some(self.candidates(rows))));
+            if has_candidates && first_pass.set_aside.0.is_some() {
+                first_pass.set_aside.merge(SetAside(Some(self.candidates(rows))));
             }
         })
     }
 
-    pub fn find(&self, survey: Fold<Survey>) -> Result<Stalls> {
-        let Survey { baseline, mut tracks, set_aside } = survey.finish()?;
+    pub fn find(&self, first_pass: Fold<FirstPass>) -> Result<Stalls> {
+        let FirstPass { baseline, mut tracks, set_aside } = first_pass.finish()?;
         let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(LatencyBaseline::unknown);
         let baseline = &unknown.unwrap_or_else(|| baseline.finish(self.slower_ns));
         let add = |tracks: &mut BTreeMap<Name, Track>, candidates: Vec<(Io, bool)>| {
@@ -173,7 +173,7 @@ impl<'a> StallDetector<'a> {
         &self,
         mut episodes: Vec<Episode>,
         baseline: &LatencyBaseline,
-    ) -> Result<Vec<layers::Sighting>> {
+    ) -> Result<Vec<layers::DiskStall>> {
         episodes.sort_by_key(|episode| episode.wait.start);
         let everything = Scan::everything(&BLOCK, self.chosen.tape)?;
         let coverage = everything.coverage()?;

@@ -12,22 +12,22 @@ use crate::tables::block::disks_beneath;
 use crate::tape::{Name, Tape};
 
 /// A stall as one disk saw it.
-pub type Sighting = (Episode, Verdict);
+pub type DiskStall = (Episode, Verdict);
 
 /// What lies beneath each disk.
 struct Layers(BTreeMap<Name, BTreeSet<Name>>);
 
 /// Stalls with no victim that passes the filters are left out.
-pub fn join(mut sightings: Vec<Sighting>, tape: &Tape) -> Vec<Stall> {
-    let disks: BTreeSet<_> = sightings.iter().map(|(episode, _)| episode.disk).collect();
+pub fn join(mut episodes: Vec<DiskStall>, tape: &Tape) -> Vec<Stall> {
+    let disks: BTreeSet<_> = episodes.iter().map(|(episode, _)| episode.disk).collect();
     let layers = Layers(disks.into_iter().map(|disk| (disk, disks_beneath(tape, disk))).collect());
-    sightings.sort_by_key(|(episode, _)| (episode.slow.span.start, episode.disk));
+    episodes.sort_by_key(|(episode, _)| (episode.slow.span.start, episode.disk));
 
-    let (mut open, mut closed) = (Vec::<Vec<Sighting>>::new(), Vec::new());
-    for sighting in sightings {
-        let new = &sighting.0;
+    let (mut open, mut closed) = (Vec::<Vec<DiskStall>>::new(), Vec::new());
+    for judged in episodes {
+        let new = &judged.0;
         let is_out = |old: &Episode| old.slow.span.end >= new.slow.span.start;
-        let is_same = |(old, _): &Sighting| {
+        let is_same = |(old, _): &DiskStall| {
             is_out(old)
                 && discriminant(&old.shape) == discriminant(&new.shape)
                 && (layers.covers(old.disk, new.disk) || layers.covers(new.disk, old.disk))
@@ -39,7 +39,7 @@ pub fn join(mut sightings: Vec<Sighting>, tape: &Tape) -> Vec<Stall> {
             joined
         });
         let mut group = joined.unwrap_or_default();
-        group.push(sighting);
+        group.push(judged);
         open.push(group);
     }
     closed.iter().chain(&open).filter_map(|group| layers.stall(group, tape)).collect()
@@ -51,7 +51,7 @@ impl Layers {
     }
 
     /// The top layer names the real victims, and the bottom one shows the cause.
-    fn stall(&self, group: &[Sighting], tape: &Tape) -> Option<Stall> {
+    fn stall(&self, group: &[DiskStall], tape: &Tape) -> Option<Stall> {
         let chosen = || group.iter().filter(|(episode, _)| episode.slow.worst_victim.is_some());
         let with_victims: BTreeSet<_> = chosen().map(|(episode, _)| episode.disk).collect();
         let is_top = |disk| !with_victims.iter().any(|upper| self.covers(*upper, disk));

@@ -89,7 +89,7 @@ impl Stalls {
     /// `scan` chooses the victims.
     pub fn find(scan: &Scan, slower_ns: Option<u64>) -> Result<Self> {
         let detector = StallDetector::new(scan, slower_ns)?;
-        detector.find(detector.survey())
+        detector.find(detector.first_pass())
     }
 
     /// Adds what the sources besides `block` show of each stall.

@@ -14,15 +14,15 @@ const MIN_STALL_SHARE: f64 = 0.02;
 
 /// The number of error and stall-time tests. A figure that is 0 in every run does not count.
 pub fn tests(pairs: &Pairs) -> usize {
-    let errors = pairs.in_table(BLOCK).map(|pair| bursts(pair, |series| series.errors));
-    let stalls = pairs.stalls.iter().map(|pair| bursts(pair, |stalled| stalled.time));
+    let errors = pairs.in_table(BLOCK).map(|pair| totals(pair, |series| series.errors));
+    let stalls = pairs.stalls.iter().map(|pair| totals(pair, |stalled| stalled.time));
     let observed = errors.chain(stalls).filter_map(Sides::transpose);
     observed.filter(|runs| !runs.both(|side| mean_amount(side) == 0.0)).count()
 }
 
 pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Row {
     let tolerance = policy.tolerance(pair.subject, Metric::Errors, None);
-    let (runs, events) = (bursts(pair, |series| series.errors), pair.events());
+    let (runs, events) = (totals(pair, |series| series.errors), pair.events());
     let row = Row {
         base: runs.base.as_deref().map(mean_amount),
         new: runs.new.as_deref().map(mean_amount),
@@ -69,7 +69,7 @@ pub fn least_rise_ns(runs: &[TotalWithVariance]) -> f64 {
 
 /// Each run's total, which is 0 if the run lacks the series. A side is `None` if one of its runs
 /// could not observe the total.
-fn bursts<T>(
+fn totals<T>(
     pair: &Pair<T>,
     of: impl Fn(&T) -> Option<TotalWithVariance>,
 ) -> Sides<Option<Vec<TotalWithVariance>>> {

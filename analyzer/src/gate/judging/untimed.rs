@@ -12,7 +12,7 @@ use crate::units;
 /// Standard errors by which the untimed share must rise. Any recording ends amid a few calls.
 const WORTH_DOUBTING: f64 = 3.0;
 
-pub fn doubts(pairs: &Pairs, policy: &Policy) -> Vec<String> {
+pub fn reasons(pairs: &Pairs, policy: &Policy) -> Vec<String> {
     let is_gated = |pair: &&Pair<Series>| {
         policy.tolerance(pair.subject, Metric::P50, Some(Part::Total.as_str())).gates
             // The base may not have probed the function, but it saw every lock.

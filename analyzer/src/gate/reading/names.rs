@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use iotape_format::read::declared_columns;
 use iotape_format::tables::STACKS;
+use iotape_format::tables::declared_columns;
 
 use crate::gate::model::{Match, Mentions, OWN_CGROUP, own_cgroup, renamed};
 use crate::gate::policy::Policy;

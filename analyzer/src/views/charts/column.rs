@@ -41,7 +41,7 @@ impl Column {
             *self.latencies.at(row) += 1;
         }
         if let Some(bands) = bands
-            && let Some(band) = bands.of(io)
+            && let Some(band) = bands.holding(io)
         {
             // Bands come in no order, so all are made at once.
             if self.sectors.values.is_empty() {

@@ -2,7 +2,7 @@
 //! memory nor the result grows with the recording.
 
 mod column;
-mod subject;
+mod panel_filter;
 mod tails;
 mod timeline;
 mod tracks;
@@ -14,10 +14,11 @@ use std::ops::Range;
 use anyhow::Result;
 use column::Column;
 use iotape_format::MissingField;
-use subject::{Bands, PanelFilter};
+use panel_filter::PanelFilter;
 use tails::Tail;
 use timeline::{Plot, Timeline};
 pub use tracks::script_data;
+use usage::Bands;
 pub use usage::Usage;
 
 use crate::caveat::{Caveat, Caveats};
@@ -81,22 +82,22 @@ impl Charts {
             ));
         }
         let all = (disks.len() != 1).then_some(None);
-        let subjects = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
-        let subjects = subjects.map(|disk| PanelFilter::new(scan, disk, &mut notes));
-        let subjects = subjects.collect::<Result<Vec<_>>>()?;
-        Self::read(scan, &subjects, Part::fullest([scan.tape]), stalls, notes)
+        let filters = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
+        let filters = filters.map(|disk| PanelFilter::new(scan, disk, &mut notes));
+        let filters = filters.collect::<Result<Vec<_>>>()?;
+        Self::read(scan, &filters, Part::fullest([scan.tape]), stalls, notes)
     }
 
     /// One panel, of all disks.
     pub fn overall(scan: &Scan, part: Part) -> Result<Self> {
         let mut notes = Caveats::default();
-        let subject = PanelFilter::new(scan, None, &mut notes)?;
-        Self::read(scan, &[subject], part, &[], notes)
+        let filter = PanelFilter::new(scan, None, &mut notes)?;
+        Self::read(scan, &[filter], part, &[], notes)
     }
 
     fn read(
         scan: &Scan,
-        subjects: &[PanelFilter],
+        filters: &[PanelFilter],
         part: Part,
         stalls: &[Stall],
         mut notes: Caveats,
@@ -105,13 +106,13 @@ impl Charts {
         let grid = Grid::round(&coverage.window, COLUMNS);
         let together = if scan.filter.disks.is_empty() { "All disks" } else { "Chosen disks" };
         let add = |all: &mut Bins<Plot>, rows: Rows| {
-            for (number, subject) in subjects.iter().enumerate() {
-                all.at(number).add(rows, subject, part, &grid, false);
+            for (number, filter) in filters.iter().enumerate() {
+                all.at(number).add(rows, filter, part, &grid, false);
             }
         };
-        let all = scan.fold(columns(subjects), add).finish()?.into_first(subjects.len());
-        let panel = |(subject, plot): (&PanelFilter, Plot)| {
-            let disk = subject.disk;
+        let all = scan.fold(columns(filters), add).finish()?.into_first(filters.len());
+        let panel = |(filter, plot): (&PanelFilter, Plot)| {
+            let disk = filter.disk;
             let has_depth = !tape.was_filtered() && tape.has_times(disk.unwrap_or_default());
             Panel {
                 disk,
@@ -120,7 +121,7 @@ impl Charts {
                 timeline: plot.finish(grid, &coverage.observed(disk)),
                 close_ups: Vec::new(),
 
-                bands: subject.bands,
+                bands: filter.bands,
                 has_depths: [
                     has_depth && part == Part::Total && !tape.lacks(MissingField::QueueTime),
                     has_depth,
@@ -128,8 +129,8 @@ impl Charts {
                 is_thinned: tape.was_filtered(),
             }
         };
-        let mut panels = Vec::from_iter(subjects.iter().zip(all).map(panel));
-        for (index, close_up) in close_ups(scan, &coverage, subjects, stalls)? {
+        let mut panels = Vec::from_iter(filters.iter().zip(all).map(panel));
+        for (index, close_up) in close_ups(scan, &coverage, filters, stalls)? {
             panels[index].close_ups.push(close_up);
         }
         let (rows, why) = (panels[0].timeline.earlier.ios, "that began before their start".into());
@@ -151,32 +152,32 @@ impl Panel {
     }
 }
 
-fn columns(subjects: &[PanelFilter]) -> Vec<&'static str> {
-    subjects.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
+fn columns(filters: &[PanelFilter]) -> Vec<&'static str> {
+    filters.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
 }
 
 /// Finer timelines around the worst stalls, each with the index of its panel.
 fn close_ups(
     scan: &Scan,
     coverage: &Coverage,
-    subjects: &[PanelFilter],
+    filters: &[PanelFilter],
     stalls: &[Stall],
 ) -> Result<Vec<(usize, Timeline)>> {
     let mut wanted = Vec::new();
     for stall in stalls.iter().take(CLOSE_UPS) {
         let grid = Grid::round(&surroundings(stall, &coverage.window), CLOSE_UP_COLUMNS);
-        let shows = |index: &usize| subjects[*index].disk.is_none_or(|disk| disk == stall.disk);
-        wanted.extend((0..subjects.len()).filter(shows).map(|index| (index, grid)));
+        let shows = |index: &usize| filters[*index].disk.is_none_or(|disk| disk == stall.disk);
+        wanted.extend((0..filters.len()).filter(shows).map(|index| (index, grid)));
     }
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span()));
     let add = |all: &mut Bins<Plot>, rows: Rows| {
         for (number, (index, grid)) in wanted.iter().enumerate() {
-            all.at(number).add(rows, &subjects[*index], Part::fullest([scan.tape]), grid, true);
+            all.at(number).add(rows, &filters[*index], Part::fullest([scan.tape]), grid, true);
         }
     };
-    let all = scan.around(&spans).fold(columns(subjects), add).finish()?.into_first(wanted.len());
+    let all = scan.around(&spans).fold(columns(filters), add).finish()?.into_first(wanted.len());
     let finished = wanted.iter().zip(all).map(|(&(index, grid), plot)| {
-        (index, plot.finish(grid, &coverage.observed(subjects[index].disk)))
+        (index, plot.finish(grid, &coverage.observed(filters[index].disk)))
     });
     Ok(finished.collect())
 }

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::Bands;
 use crate::diagnosis::stalls::Stall;
 use crate::merge::{Max, Merge, Min, merge_fields};
 use crate::query::{Fold, Key, Scan};
@@ -53,5 +52,21 @@ impl Usage {
         let (first_sector, last) = self.lowest.0.zip(self.highest.0)?;
         let sectors_each = (last - first_sector + 1).div_ceil(BANDS).next_multiple_of(8);
         Some(Bands { first_sector, sectors_each, count: (last - first_sector) / sectors_each + 1 })
+    }
+}
+
+/// The part of a disk that was used, cut into equal bands.
+#[derive(Clone, Copy)]
+pub struct Bands {
+    pub first_sector: u64,
+    pub sectors_each: u64,
+    pub count: u64,
+}
+
+impl Bands {
+    #[inline(always)]
+    pub fn holding(&self, io: &Io) -> Option<usize> {
+        let band = io.sectors()?.start.checked_sub(self.first_sector)? / self.sectors_each;
+        Some(band.min(self.count - 1) as usize)
     }
 }

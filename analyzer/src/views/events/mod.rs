@@ -304,6 +304,6 @@ impl View for Events<'_> {
     }
 
     fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
-        self.write_markdown_rows(out)
+        self.write_text_as_code(out)
     }
 }

@@ -135,6 +135,10 @@ pub fn run(Arguments { view, options, diff, follow, filters }: &Arguments) -> Re
         diff.is_none() || !keys.iter().flatten().any(|key| [Key::PID, Key::TID].contains(key)),
         "threads' numbers differ between recordings: use --diff with --by comm"
     );
+    ensure!(
+        keys.is_none() || (options.sort.is_none() && options.symbols.get().folders.is_empty()),
+        "--sort and --symbols are for functions and binaries: leave them out with this --by"
+    );
     let read = |tape: &Tape| Samples::read(tape, filters, keys.as_deref(), &options.symbols.get());
     let base = diff
         .as_ref()

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use crate::diagnosis::report::{Finding, Kind, Report};
+use crate::diagnosis::report::{Finding, Report};
 use crate::diagnosis::stalls::Stall;
 use crate::output::html::blocks::{self, remainder};
 use crate::output::html::text::{name, sentence};
@@ -36,16 +36,7 @@ pub fn findings(report: &Report) -> Markup {
 }
 
 fn finding(finding: &Finding, report: &Report) -> Markup {
-    let (gravity, word) = match finding.kind {
-        Kind::Hung => ("bad", "Hung"),
-        Kind::Errors => ("bad", "Errors"),
-        Kind::Stalls => ("bad", "Stall"),
-        Kind::Incomplete => ("doubt", "Incomplete"),
-        Kind::Queueing => ("doubt", "Queueing"),
-        Kind::Flushing => ("doubt", "Flushing"),
-        Kind::NoStalls => ("plain", "No stall"),
-        Kind::Unfinished => ("plain", "Unfinished"),
-    };
+    let (gravity, word) = finding.kind.badge();
     let is_told =
         |stall: &Stall| (Some(stall.disk), Some(stall.cause)) == (finding.disk, finding.cause);
     html! {

@@ -192,6 +192,7 @@ fn header(Answer { view, recording, .. }: &Answer<Overview>, filters: &Filters) 
     }));
     let state = match recording.complete && recording.lacking_elsewhere.is_empty() {
         true if recording.is_import => "imported",
+        true if recording.is_of_window => "no loss here",
         true => "complete",
         false => "incomplete",
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::Kind;
-use iotape_format::read::declared_columns;
+use iotape_format::tables::declared_columns;
 use iotape_format::tables::{BLOCK, INFLIGHT, LOSS};
 use polars::io::HiveOptions;
 use polars::prelude::{

@@ -10,7 +10,7 @@ use polars::prelude::{AnyValue, DataFrame, Engine, LazyFrame, PlanCallback, Pola
 use serde_json::{Value, json};
 
 use crate::output::text::Layout;
-use crate::output::{Columns, Section, TextTable, View};
+use crate::output::{Columns, Kind, Section, TextTable, View, markdown};
 
 const BATCH_ROWS: NonZeroUsize = NonZeroUsize::new(10_000).expect("it is not 0");
 
@@ -111,7 +111,12 @@ impl View for QueryResult {
     }
 
     fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
-        self.write_markdown_rows(out)
+        let empty = |table: TextTable, name: &String| table.column(name, false, [].into_iter());
+        write!(out, "{}", markdown::head(&self.columns.iter().fold(TextTable::default(), empty)))?;
+        self.each_row(|row| {
+            Ok(write!(out, "{}", markdown::row(row.iter().map(|value| Kind::Text.spell(value))))?)
+        })?;
+        Ok(writeln!(out)?)
     }
 }
 

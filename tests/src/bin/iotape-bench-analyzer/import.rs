@@ -14,7 +14,7 @@ use crate::meter::{Measured, measure};
 use crate::{REPORT, ROUNDS, blktrace, speed_up, verdict, view};
 
 /// Ten times the requests may take this many times the memory, and still count as flat.
-const MOST_GROWTH: f64 = 1.25;
+const MAX_GROWTH: f64 = 1.25;
 
 /// Files that are each in order are merged, and one that is not is sorted first.
 const FORMS: [&str; 2] = ["a file for each disk", "both joined in one"];
@@ -37,7 +37,7 @@ pub fn verdicts(count: u64) -> Result<Vec<Verdict>> {
         println!("{form:22} {} {}", cell(&small), cell(&large));
         most_growth = most_growth.max(large.peak_bytes as f64 / small.peak_bytes as f64);
     }
-    let memory = (format!("{most_growth:.2} times as much at most"), most_growth <= MOST_GROWTH);
+    let memory = (format!("{most_growth:.2} times as much at most"), most_growth <= MAX_GROWTH);
     Ok(vec![
         verdict(
             "import + report at least 10 times as fast as blkparse + btt",

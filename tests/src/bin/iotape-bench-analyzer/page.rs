@@ -11,8 +11,8 @@ use iotape_tests::{MIB, is_root, program};
 use crate::ROUNDS;
 use crate::meter::measure;
 
-const MOST_BYTES: u64 = 5_000_000;
-const MOST_SECONDS: f64 = 2.0;
+const MAX_BYTES: u64 = 5_000_000;
+const MAX_SECONDS: f64 = 2.0;
 
 const FLAGS: [&str; 7] = [
     "--headless",
@@ -37,7 +37,7 @@ pub fn size_and_speed(tape: &Path) -> Result<(String, bool)> {
     let (megabytes, mib) = (bytes as f64 / 1e6, made.peak_bytes / MIB);
     let figures =
         format!("{megabytes:.2} MB, {seconds:.2} s; made in {:.1} s and {mib} MiB", made.seconds);
-    Ok((figures, bytes < MOST_BYTES && seconds < MOST_SECONDS))
+    Ok((figures, bytes < MAX_BYTES && seconds < MAX_SECONDS))
 }
 
 fn seconds_to_picture(page: &Path) -> Result<f64> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Usage;
+use super::usage::{Bands, Usage};
 use crate::caveat::Caveats;
 use crate::query::{Key, Scan};
 use crate::tables::block::{Io, LayerFilter};
@@ -15,14 +15,6 @@ pub struct PanelFilter {
     callers: LayerFilter,
     /// Like `callers`, plus device flushes, which are nobody's requests but keep the device busy.
     commands: LayerFilter,
-}
-
-/// The part of a disk that was used, cut into equal bands.
-#[derive(Clone, Copy)]
-pub struct Bands {
-    pub first_sector: u64,
-    pub sectors_each: u64,
-    pub count: u64,
 }
 
 impl PanelFilter {
@@ -55,13 +47,5 @@ impl PanelFilter {
     #[inline(always)]
     pub fn has_request(&self, io: &Io) -> bool {
         self.callers.admits(io)
-    }
-}
-
-impl Bands {
-    #[inline(always)]
-    pub fn of(&self, io: &Io) -> Option<usize> {
-        let band = io.sectors()?.start.checked_sub(self.first_sector)? / self.sectors_each;
-        Some(band.min(self.count - 1) as usize)
     }
 }
