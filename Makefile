@@ -89,7 +89,7 @@ dist-analyzer:
 
 bench: bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-compare
 
-bench-recorder bench-sources bench-stalls bench-compare: dist-recorder
+bench-recorder bench-sources bench-analyzer bench-stalls bench-compare: dist-recorder
 bench-analyzer bench-stalls bench-compare: dist-analyzer
 bench-recorder bench-sources bench-analyzer bench-stalls bench-compare:
 	@scripts/setup bench

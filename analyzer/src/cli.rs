@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::output::printable;
 use crate::signals;
-use crate::views::{Command, FAILURE};
+use crate::views::{Command, FAILURE, bound_polars_queues};
 
 /// Explains the recordings that iotape-record made. Needs no privileges.
 #[derive(Parser)]
@@ -21,6 +21,10 @@ pub fn main() -> ExitCode {
     keep_freed_memory();
     iotape_format::read::silence_decoder_panics();
     let command = Cli::parse().command;
+    if let Command::Sql(_) = command {
+        // SAFETY: the first thread is the one that waits for signals, below.
+        unsafe { bound_polars_queues() };
+    }
     match signals::clean_up_on_termination().and_then(|()| command.run(Cli::command)) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

@@ -36,6 +36,7 @@ use anyhow::Result;
 pub use args::FAILURE;
 use clap::Subcommand;
 use section::Source;
+pub use sql::bound_polars_queues;
 
 /// What each source besides `block` adds to `report`.
 static SOURCES: [&Source; 7] = [

@@ -31,6 +31,26 @@ pub struct Arguments {
     view: ViewArgs,
 }
 
+/// polars' queues hold a number of batches for each thread, and by default a batch of `block` takes
+/// 40 MB. Only the environment can change that.
+///
+/// # Safety
+///
+/// No other thread may have started.
+pub unsafe fn bound_polars_queues() {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+    for (name, value) in [
+        ("POLARS_STREAMING_CHUNK_SIZE", 4_000),
+        ("POLARS_ROW_GROUP_PREFETCH_SIZE", 4),
+        ("POLARS_MAX_THREADS", threads),
+    ] {
+        if std::env::var_os(name).is_none() {
+            // SAFETY: no other thread can be reading the environment.
+            unsafe { std::env::set_var(name, value.to_string()) };
+        }
+    }
+}
+
 pub fn run(Arguments { mut view }: Arguments) -> Result<ExitCode> {
     let query = view.tapes.pop().map(PathBuf::into_os_string).unwrap_or_default();
     ensure!(!view.tapes.is_empty(), "give a recording and then a query: iotape sql TAPE QUERY");
