@@ -141,9 +141,15 @@ impl<T: Tally> Part for GroupsPart<'_, T> {
         let measured = Measure::of_batch(measures, rows);
         let (read, tape) = (rows.reader(), rows.batch.origin.tape);
         for (values, members) in rows.split(keys).parts() {
-            let values = regroup.as_ref().map_or_else(|| Some(values.into()), |it| it(values));
-            let Some(values) = values else { continue };
-            let group = self.groups.entry(values.into()).or_default();
+            let regrouped = regroup.as_ref().map(|regroup| regroup(values));
+            let Some(values) = regrouped.as_ref().map_or(Some(values), Option::as_deref) else {
+                continue;
+            };
+            // With thousands of groups, most of the time would go to making their keys.
+            let group = match self.groups.get_mut(values) {
+                Some(group) => group,
+                None => self.groups.entry(values.into()).or_default(),
+            };
             if *rounds == 0 {
                 add_tape(&mut group.tapes, tape);
                 for &row in members {

@@ -20,8 +20,8 @@ const MAX_DENSE: usize = 1 << 14;
 
 /// Some rows, in parts. Several parts may have the same values.
 pub struct Split<'a> {
-    /// For each part, a value for each key.
-    values: Vec<Vec<KeyValue>>,
+    /// A value for each key, part after part.
+    values: Vec<KeyValue>,
     /// The rows' numbers, part after part.
     members: Cow<'a, [u32]>,
     /// Where each part ends in `members`.
@@ -36,27 +36,32 @@ struct Encoded {
 
 impl<'a> Rows<'a> {
     pub fn split(self, keys: &[Key]) -> Split<'a> {
-        let mut values = Vec::from_iter((!self.selected.is_empty()).then(Vec::new));
+        // For each key, each part's value.
+        let (mut columns, mut count) = (Vec::<Vec<KeyValue>>::new(), self.selected.len().min(1));
         let mut parts = Vec::new();
         for key in keys {
-            match encode(self, key) {
-                Encoded { values: only, codes } if codes.is_empty() => {
-                    values.iter_mut().for_each(|values| values.push(only[0]));
-                }
-                encoded => {
-                    parts.resize(self.selected.len(), 0);
-                    values = subdivide(&mut parts, &values, &encoded);
-                }
+            let Encoded { values, codes } = encode(self, key);
+            if codes.is_empty() {
+                columns.push(values.repeat(count));
+                continue;
             }
+            parts.resize(self.selected.len(), 0);
+            let pairs = subdivide(&mut parts, count, &codes, values.len());
+            for column in &mut columns {
+                *column = pairs.iter().map(|pair| column[pair / values.len()]).collect();
+            }
+            columns.push(pairs.iter().map(|pair| values[pair % values.len()]).collect());
+            count = pairs.len();
         }
-        if values.len() == 1 {
+        let values = (0..count).flat_map(|part| columns.iter().map(move |it| it[part])).collect();
+        if count == 1 {
             return Split {
                 values,
                 members: self.selected.into(),
                 ends: vec![self.selected.len()],
             };
         }
-        let mut ends = vec![0; values.len()];
+        let mut ends = vec![0; count];
         parts.iter().for_each(|part| ends[*part as usize] += 1);
         ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
         let mut members = vec![0; parts.len()];
@@ -73,30 +78,36 @@ impl Split<'_> {
     pub fn parts(&self) -> impl Iterator<Item = (&[KeyValue], &[u32])> {
         let starts = [0].into_iter().chain(self.ends.iter().copied());
         let members = starts.zip(&self.ends).map(|(start, end)| &self.members[start..*end]);
-        self.values.iter().map(Vec::as_slice).zip(members).filter(|(_, rows)| !rows.is_empty())
+        let keys = self.values.len().checked_div(self.ends.len()).unwrap_or(0);
+        (0..self.ends.len())
+            .map(move |part| &self.values[part * keys..][..keys])
+            .zip(members)
+            .filter(|(_, rows)| !rows.is_empty())
     }
 }
 
-/// Renumbers each row's part by one more key, and returns the values of the new parts.
-fn subdivide(parts: &mut [u32], values: &[Vec<KeyValue>], key: &Encoded) -> Vec<Vec<KeyValue>> {
-    let (width, mut subdivided) = (key.values.len(), Vec::new());
-    let mut add = |pair: usize| {
-        subdivided.push([&values[pair / width][..], &[key.values[pair % width]]].concat());
-        subdivided.len() as u32 - 1
-    };
-    let pairs = parts.iter_mut().zip(&key.codes);
+/// Renumbers each row's part, of `count`, by its code, of `width`. Returns for each new part its old
+/// number times `width`, plus its code.
+fn subdivide(parts: &mut [u32], count: usize, codes: &[u32], width: usize) -> Vec<usize> {
+    let pairs = parts.iter_mut().zip(codes);
     let pairs = pairs.map(|(part, code)| (*part as usize * width + *code as usize, part));
-    if values.len() * width <= FEW {
+    if count * width <= FEW {
         pairs.for_each(|(pair, part)| *part = pair as u32);
-        (0..values.len() * width).for_each(|pair| _ = add(pair));
-    } else if values.len() * width <= MAX_DENSE {
-        let mut numbers = vec![None; values.len() * width];
+        return (0..count * width).collect();
+    }
+    let mut used = Vec::new();
+    let mut add = |pair: usize| {
+        used.push(pair);
+        used.len() as u32 - 1
+    };
+    if count * width <= MAX_DENSE {
+        let mut numbers = vec![None; count * width];
         pairs.for_each(|(pair, part)| *part = *numbers[pair].get_or_insert_with(|| add(pair)));
     } else {
-        let mut numbers = FxHashMap::default();
+        let mut numbers = FxHashMap::with_capacity_and_hasher(codes.len(), Default::default());
         pairs.for_each(|(pair, part)| *part = *numbers.entry(pair).or_insert_with(|| add(pair)));
     }
-    subdivided
+    used
 }
 
 fn encode(rows: Rows, key: &Key) -> Encoded {
@@ -118,8 +129,8 @@ fn encode(rows: Rows, key: &Key) -> Encoded {
             if is_constant(codes) {
                 return constant(value(codes[0].into()));
             }
-            // Going through a dictionary that is longer than the batch would cost more than hashing.
-            if names.len() > rows.selected.len() {
+            // Going through a dictionary that is much longer than the batch would cost more than hashing.
+            if names.len() > 4 * rows.selected.len() {
                 return by_number(rows, |row| codes[row as usize].into(), value);
             }
             let null = names.len() as u32;

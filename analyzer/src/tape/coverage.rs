@@ -139,6 +139,10 @@ impl Observed {
         starts.zip(ends).map(|(start, end)| start..end).filter(|gap| !gap.is_empty()).collect()
     }
 
+    pub fn stretches(&self) -> &[Range<i64>] {
+        &self.0
+    }
+
     pub fn ns(&self) -> u64 {
         self.ns_within(&(i64::MIN..i64::MAX))
     }

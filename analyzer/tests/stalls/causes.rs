@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::model::*;
-use crate::support::{Io, MS, READ, SECOND, START_NS, Synthetic, assert_says};
+use crate::support::{INTERVAL_NS, Io, MS, READ, SECOND, START_NS, Synthetic, assert_says};
 
 #[test]
 fn the_head_of_the_line_decides_the_cause() {
@@ -175,4 +175,17 @@ fn a_long_queue_that_still_moves_at_the_stop_is_not_hung() {
     };
     let ios = flood(32).into_iter().filter(|io| io.at_ns < stop_ns).map(cut);
     assert_eq!(causes(ios.collect()), json!([["queue", null]]));
+}
+
+#[test]
+fn more_slow_requests_than_the_first_pass_keeps_are_all_found() {
+    const PAUSED: i64 = 40_000;
+    // Every second interval ends with a pause.
+    let tape = Synthetic::new((0..4).map(|number| {
+        let at = |ns: i64| Io { at_ns: number * INTERVAL_NS + ns, ..READ };
+        let paused = (0..PAUSED * (number % 2))
+            .map(|ns| Io { device_ns: Some(300 * MS), ..at(4 * SECOND + ns) });
+        Vec::from_iter((0..4_000).map(|ms| at(ms * MS)).chain(paused))
+    }));
+    assert_eq!(stalls(&tape, &[], &["count"]), json!([[PAUSED], [PAUSED]]));
 }

@@ -42,13 +42,20 @@ pub fn fold<'a>(scan: &Scan<'a>, notes: &mut Caveats) -> Result<Sums<'a>> {
     let [of_totals, of_comms] =
         [LayerFilter::choose(scan, &[], notes)?, LayerFilter::choose(scan, &[Key::COMM], notes)?];
     // Rows that agree on these keys are alike to both filters.
-    let keys = ["comm", "pid"].into_iter().chain(of_totals.columns()).chain(of_comms.columns());
+    let keys = ["comm"].into_iter().chain(of_totals.columns()).chain(of_comms.columns());
     let keys = Vec::from_iter(BTreeSet::from_iter(keys).into_iter().map(Key::new));
+    let keys = [keys, vec![Key::PID]].concat();
     let columns = Vec::from_iter(keys.iter().map(|key| key.column).chain(Totals::columns()));
     let (tape, part) = (scan.tape, Part::fullest([scan.tape]));
     Ok(scan.fold(columns, move |sums: &mut FxHashMap<Source, Totals>, rows| {
         let read = rows.reader::<Io>();
-        for (_, members) in rows.split(&keys).parts() {
+        // The last key only tells the recorder's own I/O apart, which most batches lack.
+        let has_recorder = tape
+            .manifest()
+            .recorder
+            .pid
+            .is_some_and(|own| rows.batch.numbers("pid").contains(&own));
+        for (_, members) in rows.split(&keys[..keys.len() - usize::from(!has_recorder)]).parts() {
             let first = read(members[0]);
             let source = Source {
                 comm: first.comm,

@@ -20,7 +20,7 @@ use crate::query::{Filter, Fold, Grid, Key, Scan};
 use crate::spans::within;
 use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part};
-use crate::tape::{Name, Rows};
+use crate::tape::{Name, Observed, Rows};
 
 /// How far beyond a time window to look, so that a window around a stall still shows it as one.
 const MARGIN_NS: i64 = 10_000_000_000;
@@ -62,8 +62,10 @@ pub struct FirstPass {
     baseline: BaselineBuilder,
     tracks: BTreeMap<Name, Track>,
     set_aside: SetAside,
+    /// When the requests that may be slow began, so that a second pass need not read the rest.
+    slow_times: Vec<Range<i64>>,
 }
-merge_fields!(FirstPass: baseline, tracks, set_aside);
+merge_fields!(FirstPass: baseline, tracks, set_aside, slow_times);
 
 /// The requests that may be slow, each with whether it is chosen. `None` if there were too many.
 struct SetAside(Option<Vec<(Io, bool)>>);
@@ -108,26 +110,31 @@ impl<'a> StallDetector<'a> {
         self.context.fold(self.columns(), move |first_pass: &mut FirstPass, rows| {
             first_pass.baseline.add(rows, &self.slices, part);
             let read = rows.reader::<Io>();
-            let mut has_candidates = false;
+            let (mut first_ns, mut last_ns) = (i64::MAX, i64::MIN);
             for (_, members) in rows.split(&[Key::DISK]).parts() {
                 let track = first_pass.tracks.entry(read(members[0]).disk).or_default();
                 for &row in members {
                     let io = read(row);
                     match self.is_quick(&io) {
                         Some(true) => track.add_quick(&io, &self.bins),
-                        Some(false) => has_candidates = true,
+                        Some(false) => {
+                            (first_ns, last_ns) =
+                                (first_ns.min(io.time_ns), last_ns.max(io.time_ns))
+                        }
                         None => {}
                     }
                 }
             }
-            if has_candidates && first_pass.set_aside.0.is_some() {
-                first_pass.set_aside.merge(SetAside(Some(self.candidates(rows))));
+            if first_ns <= last_ns {
+                first_pass.slow_times.push(first_ns..last_ns);
+                let candidates = first_pass.set_aside.0.as_ref().map(|_| self.candidates(rows));
+                first_pass.set_aside.merge(SetAside(candidates));
             }
         })
     }
 
     pub fn find(&self, first_pass: Fold<FirstPass>) -> Result<Stalls> {
-        let FirstPass { baseline, mut tracks, set_aside } = first_pass.finish()?;
+        let FirstPass { baseline, mut tracks, set_aside, slow_times } = first_pass.finish()?;
         let unknown = self.slower_ns.filter(|_| !self.knows_normal).map(LatencyBaseline::unknown);
         let baseline = &unknown.unwrap_or_else(|| baseline.finish(self.slower_ns));
         let add = |tracks: &mut BTreeMap<Name, Track>, candidates: Vec<(Io, bool)>| {
@@ -138,8 +145,11 @@ impl<'a> StallDetector<'a> {
         match set_aside.0 {
             Some(candidates) => add(&mut tracks, candidates),
             None => {
-                let again =
-                    self.context.fold(self.columns(), |it, rows| add(it, self.candidates(rows)));
+                let spans = slow_times.into_iter().map(|it| it.start..it.end.saturating_add(1));
+                let again = self
+                    .context
+                    .around(Observed::union(spans).stretches())
+                    .fold(self.columns(), |it, rows| add(it, self.candidates(rows)));
                 Merge::merge(&mut tracks, again.finish()?);
             }
         }

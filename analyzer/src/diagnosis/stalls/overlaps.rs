@@ -29,7 +29,7 @@ const COLUMNS: [&str; 12] = [
 ];
 
 /// A busier wait is judged by its beginning.
-const MAX_IN_SCENE: usize = 1 << 15;
+const MAX_OVERLAPPING: usize = 1 << 15;
 
 /// Episodes share a scan until they have about this many rows.
 const ROWS_PER_SCAN: u64 = 1 << 18;
@@ -52,15 +52,16 @@ impl OverlappingIos {
     fn add(&mut self, io: &Io) {
         if io.time_ns < self.window.end && io.end_ns() >= self.window.start {
             self.ios.push(*io);
-            if self.ios.len() >= 2 * MAX_IN_SCENE {
+            if self.ios.len() >= 2 * MAX_OVERLAPPING {
                 self.shorten();
             }
         }
     }
 
     fn shorten(&mut self) {
-        if self.ios.len() > MAX_IN_SCENE {
-            let first_left_out = self.ios.select_nth_unstable_by_key(MAX_IN_SCENE, |io| io.time_ns);
+        if self.ios.len() > MAX_OVERLAPPING {
+            let first_left_out =
+                self.ios.select_nth_unstable_by_key(MAX_OVERLAPPING, |io| io.time_ns);
             self.window.end = self.window.end.min(first_left_out.1.time_ns);
         }
         self.ios.retain(|io| io.time_ns < self.window.end);
@@ -80,7 +81,7 @@ impl Merge for OverlappingIos {
     }
 }
 
-/// What `judge` makes of each episode's scene. The episodes come in order of their waits.
+/// What `judge` makes of each episode and its overlapping requests. The episodes come in order of their waits.
 pub fn judge_each<T>(
     everything: &Scan,
     episodes: &[Episode],
@@ -90,7 +91,7 @@ pub fn judge_each<T>(
     while !rest.is_empty() {
         let mut rows = 0;
         let fitting = rest.iter().take_while(|episode| {
-            rows += episode.ios.min(MAX_IN_SCENE as u64) + USUAL_DEPTH;
+            rows += episode.ios.min(MAX_OVERLAPPING as u64) + USUAL_DEPTH;
             rows <= ROWS_PER_SCAN
         });
         let batch;
