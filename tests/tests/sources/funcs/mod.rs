@@ -125,6 +125,18 @@ fn a_slow_call_splits_into_what_the_program_says_it_did() {
     let call = &iotape_json(&["funcs", tape.path()])["slowest"][0];
     let ns = |of: &Value, part: &str| of[part].as_u64().unwrap_or_else(|| panic!("{part}: {of}"));
 
+    // If the kernel skipped a switch during the call, running cannot be told from sleeping.
+    if ns(call, "unsplit_ns") > 0 {
+        assert!(tape.skips().0 > 0, "{call}");
+        assert!(call["on_cpu_ns"].is_null() && call["other_wait_ns"].is_null(), "{call}");
+        for part in ["block_ns", "futex_ns"] {
+            assert!(ns(call, part).abs_diff(ns(&own, part)) < 10 * MS, "{call} against {own}");
+        }
+        let known =
+            ["run_queue_ns", "block_ns", "futex_ns", "unsplit_ns"].map(|it| call[it].as_u64());
+        return assert_eq!(known.into_iter().flatten().sum::<u64>(), ns(call, "duration_ns"));
+    }
+
     // The program counts its delays in the run queue as part of each wait.
     let parts = ["on_cpu_ns", "block_ns", "futex_ns", "other_wait_ns"];
     let delay_ns = ns(call, "run_queue_ns");
