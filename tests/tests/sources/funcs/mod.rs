@@ -127,7 +127,11 @@ fn a_slow_call_splits_into_what_the_program_says_it_did() {
 
     // If the kernel skipped a switch during the call, running cannot be told from sleeping.
     if ns(call, "unsplit_ns") > 0 {
-        assert!(tape.skips().0 > 0, "{call}");
+        let losses = tape.rows("loss");
+        assert!(
+            !losses.is_empty() && losses.iter().all(|it| it["cause"] == "missed-switch"),
+            "{losses:?}"
+        );
         assert!(call["on_cpu_ns"].is_null() && call["other_wait_ns"].is_null(), "{call}");
         for part in ["block_ns", "futex_ns"] {
             assert!(ns(call, part).abs_diff(ns(&own, part)) < 10 * MS, "{call} against {own}");
