@@ -125,33 +125,32 @@ fn a_slow_call_splits_into_what_the_program_says_it_did() {
     let call = &iotape_json(&["funcs", tape.path()])["slowest"][0];
     let ns = |of: &Value, part: &str| of[part].as_u64().unwrap_or_else(|| panic!("{part}: {of}"));
 
-    // If the kernel skipped a switch during the call, running cannot be told from sleeping.
-    if ns(call, "unsplit_ns") > 0 {
-        let losses = tape.rows("loss");
-        assert!(
-            !losses.is_empty() && losses.iter().all(|it| it["cause"] == "missed-switch"),
-            "{losses:?}"
-        );
-        assert!(call["on_cpu_ns"].is_null() && call["other_wait_ns"].is_null(), "{call}");
-        for part in ["block_ns", "futex_ns"] {
-            assert!(ns(call, part).abs_diff(ns(&own, part)) < 10 * MS, "{call} against {own}");
-        }
-        let known =
-            ["run_queue_ns", "block_ns", "futex_ns", "unsplit_ns"].map(|it| call[it].as_u64());
-        return assert_eq!(known.into_iter().flatten().sum::<u64>(), ns(call, "duration_ns"));
-    }
+    // If the kernel skipped a switch during the call, the parts that need that source are unknown.
+    let is_whole = ns(call, "unsplit_ns") == 0;
+    let losses = tape.rows("loss");
+    let lacks = |source: &str| {
+        !is_whole
+            && losses.iter().any(|it| it["source"] == source && it["cause"] == "missed-switch")
+    };
+    let part = |name: &str, sources: &[&str]| match call[name].is_null() {
+        true if sources.iter().any(|source| lacks(source)) => None,
+        _ => Some(ns(call, name)),
+    };
 
     // The program counts its delays in the run queue as part of each wait.
-    let parts = ["on_cpu_ns", "block_ns", "futex_ns", "other_wait_ns"];
-    let delay_ns = ns(call, "run_queue_ns");
-    for part in &parts[1..] {
-        assert!(
-            ns(call, part).abs_diff(ns(&own, part)) < delay_ns + 10 * MS,
-            "{call} against {own}"
-        );
+    let delay_ns = part("run_queue_ns", &["sched"]).unwrap_or(0);
+    let mut sum = delay_ns + ns(call, "unsplit_ns");
+    for (name, sources) in
+        [("block_ns", &[][..]), ("futex_ns", &[]), ("other_wait_ns", &["offcpu"])]
+    {
+        let Some(found) = part(name, sources) else { continue };
+        assert!(found.abs_diff(ns(&own, name)) < delay_ns + 10 * MS, "{call} against {own}");
+        sum += found;
     }
-    // It leaves out what the hypervisor took, which nothing else sees.
-    assert!(ns(call, "on_cpu_ns") + 5 * MS > ns(&own, "on_cpu_ns"), "{call} against {own}");
-    let sum: u64 = parts.iter().map(|part| ns(call, part)).sum();
-    assert_eq!((sum + delay_ns, ns(call, "unsplit_ns")), (ns(call, "duration_ns"), 0));
+    if let Some(found) = part("on_cpu_ns", &["sched", "offcpu"]) {
+        // It leaves out what the hypervisor took, which nothing else sees.
+        assert!(is_whole && found + 5 * MS > ns(&own, "on_cpu_ns"), "{call} against {own}");
+        sum += found;
+    }
+    assert_eq!(sum, ns(call, "duration_ns"), "{call}");
 }
