@@ -3,9 +3,11 @@
 // docs/block-layer.md explains the stages.
 
 #include "block/audit.h"
+#include "block/dirtiers.h"
 #include "block/disks.h"
 #include "block/emit.h"
 #include "block/fold.h"
+#include "block/links.h"
 #include "block/origin.h"
 #include "block/states.h"
 #include "block/submitter.h"
@@ -61,6 +63,21 @@ inlined struct block_event *state_of(struct request *request)
 	return recorded_disk_of(request) ? find_state(key_of(request)) : 0;
 }
 
+inlined void attribute_bio(void *ctx, struct block_event *event, struct bio *bio)
+{
+	u32 task_flags = flags_of_current();
+	bool may_be_writeback = task_flags & PF_KTHREAD && (event->opf & REQ_OP_MASK) == REQ_OP_WRITE;
+	u64 inode = common.with_files || may_be_writeback ? inode_of_bio(bio) : 0;
+
+	set_submitter(event, bio);
+	if (may_be_writeback && inode)
+		attribute_to_dirtier(event, (void *)inode);
+	if (task_flags & PF_WQ_WORKER && is_releasing_throttled())
+		event->flags |= EVENT_THROTTLED;
+	if ((inode || common.with_stacks) && !(event->flags & EVENT_UNWANTED))
+		event->origin = current_origin(ctx, inode, event->queued);
+}
+
 inlined int begin_bio(u64 *ctx, enum placement placement)
 {
 	struct bio *bio = tracepoint_subject(ctx, TP_BIO_QUEUE);
@@ -89,9 +106,22 @@ inlined int begin_bio(u64 *ctx, enum placement placement)
 	event->bios = 1;
 	event->flags = disk.kind == DISK_OF_BIOS ? EVENT_BIO : 0;
 	describe_bio(event, bio);
-	set_submitter(event, bio);
-	if ((with_files || common.with_stacks) && !(event->flags & EVENT_UNWANTED))
-		event->origin = origin_of_bio(ctx, bio, now);
+	attribute_bio(ctx, event, bio);
+	return 0;
+}
+
+// A page becomes dirty. The recorder loads one of these two: Linux 5.16 renamed the tracepoint.
+SEC("tp_btf/writeback_dirty_folio")
+int on_dirty_folio(u64 *ctx)
+{
+	note_dirtier(address_of((void *)ctx[1]));
+	return 0;
+}
+
+SEC("tp_btf/writeback_dirty_page")
+int on_dirty_page(u64 *ctx)
+{
+	note_dirtier(address_of((void *)ctx[1]));
 	return 0;
 }
 
@@ -256,8 +286,10 @@ int on_complete(u64 *ctx)
 	bool is_own_key, in_sequence, data_ends;
 	u64 key, now;
 
-	if (!disk)
+	if (!disk) {
+		offer_unrecorded_link(ctx);
 		return 0;
+	}
 	is_own_key = is_command(request->cmd_flags);
 	// dm ends a request once more after its last bio, and NVMe ends one whose bios it has rerouted.
 	if (!is_own_key && !request->bio)
@@ -303,6 +335,7 @@ int on_complete(u64 *ctx)
 		event->data_done = now;
 		return 0;
 	}
+	offer_link(ctx, event, now);
 	emit(event, now);
 	if (state)
 		drop_state(key, state);
@@ -325,8 +358,11 @@ int on_bio_complete(u64 *ctx)
 		add_to_tally(TALLY_NOWAIT_REFUSED, event->flags & EVENT_BIO ? event->disk : 0, event->opf & REQ_OP_MASK,
 			     event->bytes);
 	} else if (event->flags & EVENT_BIO) {
+		u64 now = bpf_ktime_get_ns();
+
 		event->error = bio->bi_status;
-		emit(event, bpf_ktime_get_ns());
+		offer_link(ctx, event, now);
+		emit(event, now);
 	} else if (bio->bi_status) {
 		// The bio failed before it got a request, so diskstats does not count it either.
 		diagnose(TALLY_BIO_REJECTED);

@@ -64,3 +64,17 @@ global int cgroup_is_chosen(u64 address)
 	}
 	return false;
 }
+
+// The cgroup shown for a thread, as for block I/O: its v1 blkio cgroup unless that is the root, and
+// otherwise its v2 one.
+inlined struct cgroup *shown_cgroup(struct css_set *set)
+{
+	struct cgroup_subsys_state *io = 0;
+	struct cgroup *cgroup;
+
+	bpf_probe_read_kernel(&io, sizeof(io), (void *)set + io_css_offset());
+	cgroup = BPF_CORE_READ(io, cgroup);
+	if (BPF_CORE_READ(cgroup, root, hierarchy_id) && BPF_CORE_READ(cgroup, self.serial_nr))
+		return cgroup;
+	return BPF_CORE_READ(set, dfl_cgrp);
+}

@@ -54,5 +54,7 @@ inlined u64 mix(u64 hash, u64 value)
 	return (hash ^ (hash >> 32) ^ value) * 0x9e3779b97f4a7c15ULL;
 }
 
-// Replaces BPF_CORE_READ where the verifier knows the pointer's type, and needs no helper call.
+// Replaces BPF_CORE_READ where the verifier knows the pointer's type, and needs no helper call. Test
+// a pointer for null before any such load: one that faults in a program with subprograms crashes
+// Linux 5.10.
 #define READ_TYPED(pointer, field) ((pointer)->field)

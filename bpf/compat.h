@@ -44,3 +44,47 @@ inlined struct pt_regs *user_registers(void)
 	return registers_of(has_typed_current_task() ? bpf_get_current_task_btf() :
 						       (void *)bpf_get_current_task());
 }
+
+// Linux 7 moved d_alias out of the union d_u.
+inlined u64 dentry_alias_offset(void)
+{
+	struct dentry___with_d_u *old = 0;
+	struct dentry *new = 0;
+
+	if (bpf_core_field_exists(old->d_u))
+		return bpf_core_field_offset(old->d_u.d_alias);
+	return bpf_core_field_offset(new->d_alias);
+}
+
+// The workqueue whose work a kworker is running. Linux 5.17 added worker_private.
+inlined struct workqueue_struct *workqueue_of(struct task_struct *task)
+{
+	struct kthread *kthread = bpf_core_field_exists(task->worker_private) ? BPF_CORE_READ(task, worker_private) :
+										(void *)BPF_CORE_READ(task, set_child_tid);
+	struct worker *worker = BPF_CORE_READ(kthread, data);
+
+	return BPF_CORE_READ(worker, current_pwq, wq);
+}
+
+inlined u32 flags_of_current(void)
+{
+	struct task_struct *task;
+
+	if (has_typed_current_task())
+		return bpf_get_current_task_btf()->flags;
+	task = (void *)bpf_get_current_task();
+	return BPF_CORE_READ(task, flags);
+}
+
+inlined bool is_in_32_bit_call(struct task_struct *task)
+{
+#if defined(__TARGET_ARCH_x86)
+	const u32 ts_compat = 1 << 1;
+
+	return BPF_CORE_READ(task, thread_info.status) & ts_compat;
+#else
+	const u64 tif_32bit = 1 << 22;
+
+	return BPF_CORE_READ(task, thread_info.flags) & tif_32bit;
+#endif
+}

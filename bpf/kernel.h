@@ -39,10 +39,16 @@ enum bpf_map_type {
 #define REQ_OP_FLUSH 2
 #define REQ_OP_FIRST_PASSTHROUGH 32
 #define BLK_STS_AGAIN 12
+#define PF_IO_WORKER 0x00000010
+#define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_NOLOAD 0x400
 #define TASK_DEAD 0x80
 #define S_IFMT 0170000
 #define S_IFREG 0100000
+#define S_IFBLK 0060000
+#define S_IFDIR 0040000
 
 enum bpf_func_id { BPF_FUNC_get_current_task_btf, BPF_FUNC_task_pt_regs };
 enum cgroup_subsys_id { io_cgrp_id };
@@ -99,6 +105,7 @@ struct pid {
 struct mm_struct {
 	unsigned long start_code;
 	unsigned long end_code;
+	unsigned long arg_start;
 };
 
 struct pt_regs {
@@ -115,7 +122,13 @@ struct sched_entity {
 	u64 sum_exec_runtime;
 };
 
+struct thread_info {
+	unsigned long flags;
+	u32 status;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	struct sched_entity se;
 	void *stack;
@@ -134,10 +147,16 @@ struct task_struct {
 	u64 start_time;
 	char comm[16];
 	struct css_set *cgroups;
+	void *worker_private;
+	int *set_child_tid;
 };
 
 struct task_struct___with_state {
 	long state;
+};
+
+struct bpf_iter__task {
+	struct task_struct *task;
 };
 
 struct super_block {
@@ -158,6 +177,7 @@ struct inode {
 	struct address_space *i_mapping;
 	unsigned long i_ino;
 	u32 i_generation;
+	u32 i_rdev;
 	struct hlist_head i_dentry;
 };
 
@@ -178,6 +198,16 @@ struct dentry___with_d_u {
 	} d_u;
 };
 
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+	struct inode *f_inode;
+};
+
 struct address_space {
 	struct inode *host;
 };
@@ -189,6 +219,22 @@ struct page {
 
 struct page___with_info {
 	unsigned long compound_info;
+};
+
+struct workqueue_struct {
+	char name[24];
+};
+
+struct pool_workqueue {
+	struct workqueue_struct *wq;
+};
+
+struct worker {
+	struct pool_workqueue *current_pwq;
+};
+
+struct kthread {
+	void *data;
 };
 
 struct blkcg {

@@ -10,12 +10,14 @@ struct ring {
 	__uint(max_entries, 1 << 16);
 };
 
-struct {
+struct ring_for_each_cpu {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, 1);
 	__type(key, u32);
 	__array(values, struct ring);
-} rings SEC(".maps");
+};
+
+struct ring_for_each_cpu rings SEC(".maps");
 
 // An allowance for the largest record, plus one that a nested program adds before the ring's fill
 // level is checked.
@@ -36,4 +38,19 @@ inlined void submit(void *ring, void *record)
 	bool crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - common.ring_wake_bytes < WAKE_WINDOW_BYTES;
 
 	bpf_ringbuf_submit(record, crossed ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+// For a record whose length varies, up to `max_bytes`. Returns whether there was room.
+inlined bool copy_to_ring(void *all, void *record, u64 bytes, u64 max_bytes, u32 wake_bytes)
+{
+	void *ring = own_ring(all);
+	bool crossed;
+
+	if (!ring)
+		return false;
+	crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - wake_bytes < 2 * max_bytes;
+	// Bounds `bytes` for the verifier; the bound is never exceeded. In C, clang may test one copy
+	// and use another, which older verifiers refuse.
+	asm volatile("if %0 <= %1 goto +1; %0 = 8" : "+r"(bytes) : "i"(max_bytes));
+	return !bpf_ringbuf_output(ring, record, bytes, crossed ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -15,12 +15,7 @@
 // does.
 #define LIBRARY_REACH (2 << 20)
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__array(values, struct ring);
-} stack_rings SEC(".maps");
+struct ring_for_each_cpu stack_rings SEC(".maps");
 
 struct stack_scratch {
 	// The context address of the program run that is using this slot, or 0.
@@ -90,9 +85,8 @@ global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 {
 	struct stack_scratch *scratch = lookup(&stack_scratch, &slot);
 	struct task_struct *task = (void *)bpf_get_current_task();
-	u64 frames = kernel_frames + user_frames, id, tag, *recent, wake;
+	u64 frames = kernel_frames + user_frames, id, tag, *recent;
 	struct stack_record *record;
-	void *ring;
 
 	if (!scratch || kernel_frames > MAX_FRAMES)
 		return 0;
@@ -121,17 +115,10 @@ global u64 send_stack(u32 slot, u64 owner, u64 kernel_frames, u64 user_frames)
 	record->pid = number_seen_by_recorder(BPF_CORE_READ(task, group_leader));
 	record->kernel_frames = kernel_frames;
 	record->user_frames = user_frames;
-	ring = own_ring(&stack_rings);
-	if (!ring)
-		return 0;
-	wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - common.stack_wake_bytes < 2 * sizeof(*record);
-	// Bounds `frames` for the verifier; the bound is never exceeded. In C, clang may test one
-	// copy and use another, which older verifiers refuse.
-	asm volatile("if %0 <= %1 goto +1; %0 = 0" : "+r"(frames) : "i"(2 * MAX_FRAMES));
 	// If the ring is full, an earlier or later copy of this stack may still arrive. The
 	// recorder counts the stacks that never do.
-	if (!bpf_ringbuf_output(ring, record, __builtin_offsetof(struct stack_record, addresses) + 8 * frames,
-				wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+	if (copy_to_ring(&stack_rings, record, __builtin_offsetof(struct stack_record, addresses) + 8 * frames,
+			 sizeof(*record), common.stack_wake_bytes))
 		READ_NOW(*recent) = tag;
 	return id;
 }

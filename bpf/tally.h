@@ -40,6 +40,11 @@ inlined void count_lost(enum tally_cause cause)
 	add_to_tally(cause, 0, 0, 0);
 }
 
+inlined void count_lost_in(u16 channel, enum tally_cause cause)
+{
+	add_to_tally(cause, 0, channel, 0);
+}
+
 inlined void diagnose(enum tally_cause cause)
 {
 	add_to_tally(cause, 0, 0, 0);

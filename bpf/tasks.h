@@ -58,6 +58,22 @@ inlined bool descends_from_recorder(struct task_struct *task)
 	return false;
 }
 
+// Only a process's own threads can read its memory, so a note made by another keeps the last title.
+inlined void read_title(struct task_note *note, struct task_struct *task, u32 pid)
+{
+	struct task_note *last;
+
+	if (note->kernel)
+		return;
+	if (pid == bpf_get_current_pid_tgid() >> 32) {
+		bpf_probe_read_user_str(note->title, TITLE_BYTES, (void *)BPF_CORE_READ(task, mm, arg_start));
+		return;
+	}
+	last = lookup(&task_notes, &pid);
+	if (last && last->started == note->started)
+		bpf_probe_read_kernel(note->title, TITLE_BYTES, last->title);
+}
+
 global int note_task(u64 address)
 {
 	struct task_struct *task = (void *)address;
@@ -75,6 +91,7 @@ global int note_task(u64 address)
 	};
 
 	bpf_core_read_str(note.comm, sizeof(note.comm), &leader->comm);
+	read_title(&note, task, key);
 	store_note(&task_notes, &key, &note);
 	return 0;
 }

@@ -16,29 +16,18 @@ u32 armed SEC(".data.armed");
 // A verdict caches the filters' decision on a thread: its cgroup's key in the low 32 bits, and
 // these bits above.
 #define VERDICT_FOLLOWED (1ULL << 32)
-#define VERDICT_TAG (~0ULL << 33)
-
-// The cgroup shown for a thread, as for block I/O: its v1 blkio cgroup unless that is the root, and
-// otherwise its v2 one.
-inlined struct cgroup *shown_cgroup(struct css_set *set)
-{
-	struct cgroup_subsys_state *io = 0;
-	struct cgroup *cgroup;
-
-	bpf_probe_read_kernel(&io, sizeof(io), (void *)set + io_css_offset());
-	cgroup = BPF_CORE_READ(io, cgroup);
-	if (BPF_CORE_READ(cgroup, root, hierarchy_id) && BPF_CORE_READ(cgroup, self.serial_nr))
-		return cgroup;
-	return BPF_CORE_READ(set, dfl_cgrp);
-}
+// The thread passes --pid and --cgroup, though it may be no part of a COMMAND that is followed.
+#define VERDICT_CHOSEN (1ULL << 33)
+#define VERDICT_TAG (~0ULL << 34)
 
 global u64 judge_thread(u64 address)
 {
 	struct task_struct *task = (void *)address;
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
 	struct cgroup *shown = shown_cgroup(set);
+	bool is_followed = !common.follows_command || descends_from_recorder(task);
 
-	if (common.follows_command && !descends_from_recorder(task))
+	if (!is_followed && !common.with_waits)
 		return 0;
 	if (common.task_filter.pid_count && !pid_is_chosen(address))
 		return 0;
@@ -47,30 +36,30 @@ global u64 judge_thread(u64 address)
 		return 0;
 	note_task(address);
 	note_cgroup((u64)shown);
-	return VERDICT_FOLLOWED | cgroup_key(BPF_CORE_READ(shown, self.serial_nr));
+	return VERDICT_CHOSEN | (is_followed ? VERDICT_FOLLOWED : 0) | cgroup_key(BPF_CORE_READ(shown, self.serial_nr));
 }
 
-// Fills in the cgroup and CPU, and returns whether the thread is followed. The filters run again
+// Fills in the cgroup and CPU, and returns the verdict on the thread. The filters run again
 // about once a second, and when the thread's name or cgroups change.
-inlined bool complete_thread(struct thread_ref *thread, u64 task, u64 cgroups)
+inlined u64 complete_thread(struct thread_ref *thread, u64 task, u64 cgroups)
 {
 	u64 hash = mix(mix(mix(coarse_time() << 32 | thread->tid, thread->comm[0]), cgroups), 0);
 	u64 *recent = recent_note(hash), verdict = READ_NOW(*recent), tag = hash << 12 & VERDICT_TAG;
 
 	// Idle tasks have TID 0, and are never followed.
 	if (!thread->tid)
-		return false;
+		return 0;
 	if (rarely((verdict & VERDICT_TAG) != tag)) {
 		verdict = tag | judge_thread(task);
 		READ_NOW(*recent) = verdict;
 	}
 	thread->cgroup = verdict;
 	thread->cpu = bpf_get_smp_processor_id();
-	return verdict & VERDICT_FOLLOWED;
+	return verdict;
 }
 
-// Describes a task that a tracepoint passed, and returns whether it is followed.
-inlined bool follow(struct thread_ref *thread, struct task_struct *task)
+// Describes a task that a tracepoint passed, and returns the verdict on it.
+inlined u64 describe_thread(struct thread_ref *thread, struct task_struct *task)
 {
 	thread->pid = task->tgid;
 	thread->tid = task->pid;
@@ -79,13 +68,18 @@ inlined bool follow(struct thread_ref *thread, struct task_struct *task)
 	return complete_thread(thread, address_of(task), address_of(task->cgroups));
 }
 
-inlined bool follow_current(struct thread_ref *thread)
+inlined bool follow(struct thread_ref *thread, struct task_struct *task)
+{
+	return describe_thread(thread, task) & VERDICT_FOLLOWED;
+}
+
+inlined u64 describe_current(struct thread_ref *thread)
 {
 	struct task_struct *task;
 	u64 pid_tgid;
 
 	if (has_typed_current_task())
-		return follow(thread, bpf_get_current_task_btf());
+		return describe_thread(thread, bpf_get_current_task_btf());
 	task = (void *)bpf_get_current_task();
 	pid_tgid = bpf_get_current_pid_tgid();
 	thread->pid = pid_tgid >> 32;
@@ -94,16 +88,23 @@ inlined bool follow_current(struct thread_ref *thread)
 	return complete_thread(thread, (u64)task, (u64)BPF_CORE_READ(task, cgroups));
 }
 
+inlined bool follow_current(struct thread_ref *thread)
+{
+	return describe_current(thread) & VERDICT_FOLLOWED;
+}
+
 // Writes `*record`, which begins with a thread_ref, or counts it as lost.
-#define write_record(record)                                                                    \
+#define write_record_to(rings, channel, record)                                                 \
 	do {                                                                                    \
-		void *ring = own_ring(&rings);                                                  \
+		void *ring = own_ring(rings);                                                   \
 		typeof(record) copy = ring ? bpf_ringbuf_reserve(ring, sizeof(*copy), 0) : 0;   \
                                                                                                 \
 		if (rarely(!copy)) {                                                            \
-			count_lost(TALLY_RING_FULL);                                            \
+			count_lost_in(channel, TALLY_RING_FULL);                                \
 			break;                                                                  \
 		}                                                                               \
 		*copy = *(record);                                                              \
 		submit(ring, copy);                                                             \
 	} while (0)
+
+#define write_record(record) write_record_to(&rings, 0, record)

@@ -8,6 +8,7 @@
 #define MAX_PIDS 64
 #define MAX_FRAMES 127
 #define STACK_TOP_WORDS 64
+#define TITLE_BYTES 96
 
 // Why an event has no row, or a fault that cost no row. The recorder's `drop_kind` says which.
 enum tally_cause {
@@ -33,7 +34,8 @@ struct tally_key {
 	// entry.
 	u32 disk;
 	u16 cause;
-	// The event's op, kept because diskstats does not count every op.
+	// A request's op, kept because diskstats does not count every op. Where several sources share
+	// their programs, the channel of the one that the count concerns, or 0 for none in particular.
 	u16 op;
 };
 
@@ -62,6 +64,8 @@ struct common_settings {
 	// Only the recorder's descendants are followed.
 	u16 follows_command;
 	u16 with_stacks;
+	u32 with_files;
+	u32 with_waits;
 };
 
 // Begins each record of a source that follows threads.
@@ -100,6 +104,8 @@ struct task_note {
 	u16 in_command;
 	u16 kernel;
 	u8 comm[16];
+	// The start of argv[0]. It may hold secrets, so the recorder keeps only a role that it knows.
+	u8 title[TITLE_BYTES];
 };
 
 // One component of a cgroup's or a file's path.

@@ -62,14 +62,3 @@ inlined struct page *read_head_page(struct page *page)
 		return page;
 	return (struct page *)((span & (span - 1)) ? info - 1 : (u64)page & info);
 }
-
-// Linux 7 moved d_alias out of the union d_u.
-inlined u64 dentry_alias_offset(void)
-{
-	struct dentry___with_d_u *old = 0;
-	struct dentry *new = 0;
-
-	if (bpf_core_field_exists(old->d_u))
-		return bpf_core_field_offset(old->d_u.d_alias);
-	return bpf_core_field_offset(new->d_alias);
-}

@@ -1,51 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Finds the file behind a bio's first page, for --files.
+// Finds the file behind a bio's first page.
 #pragma once
 
 #include "compat.h"
-#include "../notes.h"
-
-setting bool with_files;
-
-// The inode's address tells a file in a btrfs snapshot from its original, which has the same
-// device, inode and generation numbers. The top bit keeps file keys apart from cgroup keys.
-inlined u64 file_key(struct inode *inode)
-{
-	u64 key = mix(mix(0, (u64)inode), BPF_CORE_READ(inode, i_ino));
-
-	return mix(key, (u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation)) | 1ULL << 63;
-}
-
-// Notes an inode under the name in `dentry`, if it has one, and returns the parent dentry.
-global u64 note_file_step(u64 inode_address, u64 dentry_address)
-{
-	struct inode *inode = (void *)inode_address;
-	struct dentry *dentry = (void *)dentry_address;
-	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
-	u64 key = file_key(inode);
-	struct name_note note = {
-		.inode = BPF_CORE_READ(inode, i_ino),
-		.device = BPF_CORE_READ(inode, i_sb, s_dev),
-	};
-
-	if (parent == dentry)
-		parent = 0;
-	if (parent) {
-		note.parent = file_key(BPF_CORE_READ(parent, d_inode));
-		bpf_probe_read_kernel_str(note.name, sizeof(note.name), BPF_CORE_READ(dentry, d_name.name));
-	}
-	store_note(&name_notes, &key, &note);
-	return (u64)parent;
-}
-
-inlined void note_file(struct inode *inode)
-{
-	u64 alias = (u64)BPF_CORE_READ(inode, i_dentry.first);
-	struct dentry *dentry = (void *)note_file_step((u64)inode, alias ? alias - dentry_alias_offset() : 0);
-
-	for (int depth = 0; depth < MAX_PATH_DEPTH && dentry; depth++)
-		dentry = (void *)note_file_step((u64)BPF_CORE_READ(dentry, d_inode), (u64)dentry);
-}
+#include "../files.h"
 
 // Direct I/O carries the caller's buffer, which may be a mapping of some other file. A page-cache
 // page is told apart by its flags: locked and not up to date for a read, under writeback for a
@@ -62,8 +20,8 @@ inlined bool is_page_cache_io(struct page *page, u32 op)
 	       ~(flags >> bpf_core_enum_value(enum pageflags, PG_uptodate)) & 1;
 }
 
-// Returns the key of the file's note, or 0.
-global u64 file_of_bio(u64 address, u64 now)
+// Returns the address of the file's inode, or 0.
+global u64 read_inode_of_bio(u64 address)
 {
 	struct bio *bio = (void *)address;
 	u32 op = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
@@ -71,10 +29,7 @@ global u64 file_of_bio(u64 address, u64 now)
 	struct bio_vec *vector;
 	struct inode *inode;
 	struct page *page;
-	u64 key, tag;
 
-	if (op > REQ_OP_WRITE || !BPF_CORE_READ(bio, bi_iter.bi_size))
-		return 0;
 	vector = (void *)BPF_CORE_READ(bio, bi_io_vec) +
 		 (u64)BPF_CORE_READ(bio, bi_iter.bi_idx) * bpf_core_type_size(struct bio_vec);
 	page = read_head_page(BPF_CORE_READ(vector, bv_page));
@@ -85,12 +40,19 @@ global u64 file_of_bio(u64 address, u64 now)
 	inode = BPF_CORE_READ(mapping, host);
 	if (BPF_CORE_READ(inode, i_mapping) != mapping || (BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG)
 		return 0;
+	return (u64)inode;
+}
 
-	key = file_key(inode);
-	tag = note_tag(key, now);
-	if (READ_NOW(*recent_note(tag)) != tag) {
-		note_file(inode);
-		READ_NOW(*recent_note(tag)) = tag;
-	}
-	return key;
+inlined u64 inode_of_bio(struct bio *bio)
+{
+	struct bio_vec *vectors = bio->bi_io_vec;
+	struct page *first;
+
+	if ((bio->bi_opf & REQ_OP_MASK) > REQ_OP_WRITE || !bio->bi_iter.bi_size || !vectors)
+		return 0;
+	// Most direct I/O is to anonymous memory, which shows without a helper call.
+	first = vectors->bv_page;
+	if (!bio->bi_iter.bi_idx && first && address_of(first->mapping) & 1)
+		return 0;
+	return read_inode_of_bio(address_of(bio));
 }

@@ -10,6 +10,8 @@
 // Two nested loops of this many steps verify far faster than one loop of as many steps in all.
 #define CHAIN_STEPS 128
 
+#define SUBMITTER_FLAGS (EVENT_UNWANTED | EVENT_WRITEBACK | EVENT_THROTTLED)
+
 // Marks an event whose state was never created at Q. Its task is unknown, so a task filter rejects
 // it.
 inlined void mark_start_unseen(struct block_event *event)
@@ -50,7 +52,7 @@ inlined void fold_submitter(struct block_event *whole, const struct block_event 
 	whole->cgroup = part->cgroup;
 	whole->origin = part->origin;
 	whole->opf = part->opf;
-	whole->flags = (whole->flags & ~EVENT_UNWANTED) | part_unwanted;
+	whole->flags = (whole->flags & ~SUBMITTER_FLAGS) | (part->flags & SUBMITTER_FLAGS);
 }
 
 global int fold_state(u64 key, u64 last_key)

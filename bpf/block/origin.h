@@ -12,15 +12,27 @@ struct {
 	__type(value, struct origin_note);
 } origin_notes SEC(".maps");
 
-inlined u64 origin_of_bio(void *ctx, struct bio *bio, u64 now)
+inlined u64 current_origin(void *ctx, u64 inode, u64 now)
 {
-	struct origin_note note = { with_files ? file_of_bio(address_of(bio), now) : 0, current_stack(ctx) };
+	struct origin_note note = { inode ? noted_file(inode, now) : 0, current_stack(ctx) };
 	u64 key;
 
-	if (!with_files || !common.with_stacks)
+	if (!common.with_files || !common.with_stacks)
 		return note.file | note.stack;
 	key = mix(mix(0, note.file), note.stack) | 1;
 	if (!lookup(&origin_notes, &key))
 		store_note(&origin_notes, &key, &note);
 	return key;
+}
+
+inlined u64 file_of_origin(u64 origin)
+{
+	struct origin_note *note;
+
+	if (!common.with_files)
+		return 0;
+	if (!common.with_stacks)
+		return origin;
+	note = lookup(&origin_notes, &origin);
+	return note ? note->file : 0;
 }

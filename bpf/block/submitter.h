@@ -119,21 +119,36 @@ inlined void set_current_task(struct block_event *event)
 	bpf_get_current_comm(event->comm, sizeof(event->comm));
 }
 
-inlined void set_submitter(struct block_event *event, struct bio *bio)
+// Whether the current task passes the filters. They run again about once a second.
+inlined bool is_wanted(u64 pid_tgid, u64 comm, struct bio_cgroups cgroups, u64 time)
 {
-	struct bio_cgroups cgroups = cgroups_of_bio(bio);
-	u64 tag, *recent, entry;
+	u64 tag = note_tag(mix(mix(pid_tgid, comm), (u64)cgroups.shown.key << 32 | cgroups.own.key), time);
+	u64 *recent = recent_note(tag), entry = READ_NOW(*recent);
 
-	set_current_task(event);
-	event->cgroup = cgroups.shown.key;
-	tag = mix(mix((u64)event->pid << 32 | event->tid, event->comm[0]), (u64)cgroups.shown.key << 32 | cgroups.own.key);
-	tag = note_tag(tag, event->queued);
-	recent = recent_note(tag);
-	entry = READ_NOW(*recent);
 	if (rarely((entry & ~1ULL) != tag)) {
 		entry = tag | !!note_submitter(cgroups.shown.address, cgroups.own.address);
 		READ_NOW(*recent) = entry;
 	}
-	if (!(entry & 1))
+	return entry & 1;
+}
+
+inlined void set_submitter(struct block_event *event, struct bio *bio)
+{
+	struct bio_cgroups cgroups = cgroups_of_bio(bio);
+
+	set_current_task(event);
+	event->cgroup = cgroups.shown.key;
+	if (!is_wanted((u64)event->pid << 32 | event->tid, event->comm[0], cgroups, event->queued))
 		event->flags |= EVENT_UNWANTED;
+}
+
+// Whether the current kworker is releasing bios that a cgroup's limit held back. No tracepoint
+// shows that.
+global int is_releasing_throttled(void)
+{
+	struct workqueue_struct *queue = workqueue_of((void *)bpf_get_current_task());
+	u64 name = 0;
+
+	bpf_core_read(&name, sizeof(name), &queue->name);
+	return name == *(const u64 *)"kthrotld";
 }

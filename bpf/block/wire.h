@@ -41,6 +41,10 @@ enum event_flag {
 	EVENT_SIZE_UNSEEN = 64,
 	// The event has been written or counted, and its state is only a leftover.
 	EVENT_SETTLED = 128,
+	// A kernel thread submitted the I/O, and the event names the task that had dirtied the file.
+	EVENT_WRITEBACK = 256,
+	// io.max or blkio.throttle held the bio back before its Q.
+	EVENT_THROTTLED = 512,
 };
 
 // One bio while it is in flight, and one request once its bios are folded together. A time is on

@@ -103,15 +103,7 @@ inlined bool may_be_futex(u32 number)
 // A 32-bit system call has different numbers and registers from those defined above.
 inlined bool is_32_bit_call(u64 task, u32 number)
 {
-#if defined(__TARGET_ARCH_x86)
-	const u32 ts_compat = 1 << 1;
-
-	return number == NR_FUTEX_X32 || BPF_CORE_READ(more_of(task), thread_info.status) & ts_compat;
-#else
-	const u64 tif_32bit = 1 << 22;
-
-	return number == NR_FUTEX_X32 || BPF_CORE_READ(more_of(task), thread_info.flags) & tif_32bit;
-#endif
+	return number == NR_FUTEX_X32 || is_in_32_bit_call((void *)task);
 }
 
 // The number of the futex call that restart_syscall resumes, or 0. The registers still hold its

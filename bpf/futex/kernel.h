@@ -22,16 +22,6 @@ struct mount {
 	struct vfsmount mnt;
 };
 
-struct path {
-	struct vfsmount *mnt;
-	struct dentry *dentry;
-};
-
-struct file {
-	struct path f_path;
-	struct inode *f_inode;
-};
-
 struct fs_struct {
 	struct path root;
 };
@@ -95,11 +85,6 @@ struct pid___futex {
 	struct hlist_head tasks[1];
 };
 
-struct thread_info {
-	unsigned long flags;
-	u32 status;
-};
-
 struct restart_block {
 	struct {
 		u32 *uaddr;
@@ -109,16 +94,11 @@ struct restart_block {
 };
 
 struct task_struct___futex {
-	struct thread_info thread_info;
 	int prio;
 	int normal_prio;
 	struct restart_block restart_block;
 	struct hlist_node pid_links[1];
 	struct fs_struct *fs;
-};
-
-struct bpf_iter__task {
-	struct task_struct *task;
 };
 
 #pragma clang diagnostic pop

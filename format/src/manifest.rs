@@ -231,6 +231,10 @@ impl Source {
     pub fn recorded() -> Self {
         Self { state: "recorded".into(), ..Self::default() }
     }
+
+    pub fn unavailable(why: &str) -> Self {
+        Self { state: "unavailable".into(), note: Some(why.into()), ..Self::default() }
+    }
 }
 
 /// The recorder itself, and what it cost.

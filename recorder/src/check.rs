@@ -3,16 +3,16 @@
 use std::io::{Write, stdout};
 
 use crate::config::Config;
-use crate::sources::{SOURCES, Shared};
+use crate::sources::SOURCES;
 
 /// Returns whether every source that these options ask for can be recorded.
 pub fn run(config: &Config) -> bool {
     let mut can_record = true;
     for kind in SOURCES {
-        let verdict = match (kind.load)(config, &Shared::new()) {
+        let verdict = match kind.load_alone(config) {
             Ok(_) => "yes".to_owned(),
             Err(error) => {
-                can_record &= !config.records(kind.name);
+                can_record &= !config.requires(kind.name);
                 format!("no: {error:#}")
             }
         };

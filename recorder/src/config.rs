@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use iotape_format::tables::{BLOCK, CPU, FUTEX, OFFCPU, STACKS};
+use iotape_format::tables::{BLOCK, CPU, FUTEX, OFFCPU, STACKS, WAITS};
 
 /// A field without a comment is the option of its name. `None` leaves the choice to the code that
 /// uses it, where the default depends on the host.
@@ -25,6 +25,8 @@ pub struct Config {
 
     /// The names of the sources that were chosen, by default or by an option.
     pub sources: BTreeSet<&'static str>,
+    /// Those of `sources` that a recording may go without, if the host cannot record them.
+    pub optional_sources: BTreeSet<&'static str>,
     pub disks: Vec<String>,
     pub pids: Vec<u32>,
     pub cgroup: Option<String>,
@@ -32,6 +34,7 @@ pub struct Config {
     pub files: bool,
 
     pub cpu: CpuConfig,
+    pub min_wait: Duration,
     pub min_offcpu: Duration,
     pub counters: Vec<String>,
     /// One futex call in this many is kept.
@@ -91,10 +94,21 @@ impl Config {
         self.sources.contains(source)
     }
 
-    /// `cpu` and `offcpu` always have stacks, and the others with `--with stacks`.
+    pub fn requires(&self, source: &str) -> bool {
+        self.records(source) && !self.optional_sources.contains(source)
+    }
+
+    /// `cpu`, `offcpu` and `waits` always have stacks, and the others with `--with stacks`.
     pub fn sources_with_stacks(&self) -> Vec<&'static str> {
         let on_request = [BLOCK.name, FUTEX.name].into_iter().filter(|_| self.records(STACKS.name));
-        on_request.chain([CPU.name, OFFCPU.name]).filter(|name| self.records(name)).collect()
+        on_request
+            .chain([CPU.name, OFFCPU.name, WAITS.name])
+            .filter(|name| self.records(name))
+            .collect()
+    }
+
+    pub fn has_user_stacks(&self) -> bool {
+        self.sources_with_stacks().iter().any(|source| *source != WAITS.name)
     }
 
     pub fn filters_tasks(&self) -> bool {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::bpf::{NameMaps, text_of};
 use crate::clock::Clock;
+use crate::host::titles::title_of;
 use crate::host::workload::Workload;
 
 /// The processes, cgroups and stacks that one source's open segments refer to.
@@ -33,6 +34,7 @@ impl ReferencedIds {
 pub struct LookupRows {
     /// By PID, with the name that belongs in the row.
     pub tasks: BTreeMap<i64, (Task, String)>,
+    titles: BTreeMap<i64, String>,
     pub cgroups: BTreeSet<String>,
     pub stacks: FxHashSet<i64>,
 }
@@ -51,6 +53,7 @@ impl LookupRows {
                 kernel: note.kernel != 0,
                 ..Task::default()
             };
+            self.titles.extend(title_of(&note.title).map(|title| (task.pid, title)));
             self.tasks.entry(task.pid).or_insert((task, text_of(&note.comm).into_owned()));
         }
         self.cgroups.extend(referenced.cgroups);
@@ -69,7 +72,8 @@ impl LookupRows {
         let mut tasks = SegmentWriter::new(&TASKS)?;
         for (task, comm) in self.tasks.values() {
             let comm = tasks.text(comm);
-            tasks.push(&Task { comm, ..*task })?;
+            let title = self.titles.get(&task.pid).map(|title| tasks.text(title));
+            tasks.push(&Task { comm, title, ..*task })?;
         }
         let mut cgroups = SegmentWriter::new(&CGROUPS)?;
         for path in &self.cgroups {

@@ -66,6 +66,17 @@ impl Child {
         self.process().try_wait().expect("poll a child").is_none()
     }
 
+    /// Returns once the process has slept uninterruptibly for a while.
+    #[track_caller]
+    pub fn wait_until_blocked(&self) {
+        let (stat, mut seen) = (format!("/proc/{}/stat", self.pid()), 0);
+        crate::wait_until("the process blocks", || {
+            let is_blocked = std::fs::read_to_string(&stat).is_ok_and(|it| it.contains(") D "));
+            seen = if is_blocked { seen + 1 } else { 0 };
+            seen > 10
+        });
+    }
+
     /// What it has written to standard error so far.
     pub fn stderr(&self) -> String {
         contents(&self.stderr)

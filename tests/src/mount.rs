@@ -16,6 +16,8 @@ pub struct Mount {
 }
 
 impl Mount {
+    pub const KINDS: [&str; 3] = ["ext4", "xfs", "btrfs"];
+
     /// Formats `device`, a path such as `disk.path()`, and mounts it.
     #[track_caller]
     pub fn ext4(device: &str) -> Self {
@@ -40,6 +42,22 @@ impl Mount {
         Self::new(device, "xfs", "")
     }
 
+    #[track_caller]
+    pub fn btrfs(device: &str) -> Self {
+        run(Command::new("mkfs.btrfs").args(["-q", "-f", "-K", device]));
+        Self::new(device, "btrfs", "")
+    }
+
+    /// `kind` is one of [`Self::KINDS`].
+    #[track_caller]
+    pub fn of_kind(kind: &str, device: &str) -> Self {
+        match kind {
+            "ext4" => Self::ext4(device),
+            "xfs" => Self::xfs(device),
+            _ => Self::btrfs(device),
+        }
+    }
+
     /// A filesystem in memory that holds only this much.
     #[track_caller]
     pub fn tmpfs(bytes: u64) -> Self {
@@ -48,6 +66,13 @@ impl Mount {
 
     pub fn path(&self) -> &Path {
         &self.folder
+    }
+
+    /// Holds up every writer until the result is dropped.
+    #[track_caller]
+    pub fn freeze(&self) -> Frozen<'_> {
+        run(Command::new("fsfreeze").arg("--freeze").arg(self.path()));
+        Frozen(self)
     }
 
     #[track_caller]
@@ -77,5 +102,14 @@ impl Drop for Mount {
         } else {
             unmount();
         }
+    }
+}
+
+#[must_use = "the filesystem thaws when this is dropped"]
+pub struct Frozen<'a>(&'a Mount);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        run(Command::new("fsfreeze").arg("--unfreeze").arg(self.0.path()));
     }
 }

@@ -81,9 +81,9 @@ impl Recorder {
         let folder = tempfile::tempdir().expect("create a folder for the recording");
         let path = format!("{}/x.tape", folder.path().display());
         let mut recorder = Command::new(program("iotape-record"));
-        // Reading /proc is slow under emulation, and tests that leave `block` on are not about it.
+        // These are slow to start under emulation, and a test that is about them says so.
         if in_guest() && !args.contains(&"--without") {
-            recorder.args(["--without", "system"]);
+            recorder.args(["--without", "system,waits"]);
         }
         let child = Child::spawn(recorder.args(["-o", &path]).args(args));
         Self { child, path, folder }

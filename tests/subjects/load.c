@@ -5,6 +5,7 @@
 //   load calls N       calls traced_function N times
 //   load spin N        computes for N million steps
 //   load reads N DISK  reads N blocks, one at a time
+//   load cached N FILE reads the first block of a file N times, from the page cache
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -71,6 +72,11 @@ static void run(const char *kind, const char *path)
 	} else if (!strcmp(kind, "spin")) {
 		for (long step = 0; step < rounds * 1000000; step++)
 			sink++;
+	} else if (!strcmp(kind, "cached")) {
+		for (long file = open(path, O_RDONLY), read = 0; read < rounds; read++) {
+			if (pread(file, block, sizeof(block), 0) < 0)
+				abort();
+		}
 	} else {
 		for (long disk = open(path, O_RDONLY | O_DIRECT), read = 0; read < rounds; read++) {
 			if (pread(disk, block, sizeof(block), read % 1024 * sizeof(block)) < 0)

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use iotape_format::read::{Damage, RowGroup, Segment};
+use iotape_format::tables::ANNOUNCERS;
 
 use super::{Filter, Filters, Key, Length, Predicate, Table};
 use crate::caveat::Caveats;
-use crate::tape::{Batch, Completeness, Coverage, Field, Memo, Rows, Tape};
+use crate::tape::{Batch, Completeness, Coverage, Field, Memo, RowState, Rows, Tape, collect, row};
 
 #[derive(Clone)]
 pub struct Scan<'a> {
@@ -28,6 +29,11 @@ impl<'a> Scan<'a> {
         if let Some(key) = filters.values.keys().find(|key| table.key(key).is_none()) {
             bail!("{} rows have no {key}: leave out --{key}", table.name);
         }
+        ensure!(
+            filters.get("file").is_empty() || tape.manifest().options.files,
+            "--file needs a recording made with --files, and {} was not",
+            tape.path.display()
+        );
         let (mut notes, mut of_filters) = (Caveats::default(), Caveats::default());
         let mut filter = Filter::resolve(filters, tape, table.name, &mut of_filters)?;
         (table.prepare)(table, tape, filters, &mut filter, &mut notes)?;
@@ -40,7 +46,7 @@ impl<'a> Scan<'a> {
     }
 
     pub fn with_filter(table: &'static Table, tape: &'a Tape, filter: Filter) -> Result<Self> {
-        let last_seen = (table.last_seen)(tape)?;
+        let last_seen = last_seen(table, tape)?;
         Ok(Self { tape, table, filter, notes: Caveats::default(), last_seen, spans: None })
     }
 
@@ -159,4 +165,28 @@ impl<'a> Scan<'a> {
             each(&batch.with_context(self.tape.origin, is_last_seen, &unobserved));
         })
     }
+}
+
+/// After an unclean end, the segment that announces the rows which never reached `table`. What hung
+/// in an earlier interval may have ended since, so only the last segment counts.
+fn last_seen<'a>(table: &Table, tape: &'a Tape) -> Result<&'a [Segment]> {
+    row! {
+        struct Row {
+            state: RowState,
+        }
+    }
+    let Some(pair) = ANNOUNCERS.into_iter().find(|(name, _)| *name == table.name) else {
+        return Ok(&[]);
+    };
+    let [own, announced] = <[_; 2]>::from(pair).map(|table| {
+        let segments = tape.segments(table);
+        &segments[segments.len().saturating_sub(1)..]
+    });
+    let number = |segments: &[Segment]| segments.first().map(|segment| segment.number);
+    if tape.ended_cleanly() || number(announced) < number(own) {
+        return Ok(&[]);
+    }
+    // A recorder that failed late may still have written its unfinished rows.
+    let has_them = collect(own, |has: &mut bool, it: &Row| *has |= it.state.is_unfinished())?;
+    Ok(if has_them { &[] } else { announced })
 }

@@ -1,7 +1,6 @@
 //! The descriptor of a table: all that the engine, the views and the gate need to know of it.
 
 use anyhow::{Result, bail};
-use iotape_format::read::Segment;
 
 use super::{Filter, Filters, Key, KeyValue, Predicate};
 use crate::caveat::Caveats;
@@ -24,8 +23,7 @@ pub struct Table {
     pub prepare: Prepare,
     /// Chooses the rows that count once each in sums over whatever the keys leave out.
     pub countable: Option<Countable>,
-    /// Segments of rows that never reached the table, since the recorder was killed.
-    pub last_seen: fn(&Tape) -> Result<&[Segment]>,
+
     pub gate: Option<Gate>,
 }
 
@@ -108,6 +106,10 @@ pub struct Gate {
     pub cause: &'static str,
     /// Rows wait for those of deeper tables, so the deepest regression names the overall cause.
     pub depth: u8,
+    /// The table is judged even if the policy does not name it.
+    pub is_default: bool,
+    /// The rows are waits, of which the fewer the better, so too few for a percentile is a pass.
+    pub none_is_good: bool,
     /// Chooses the rows that are gated, and names their series, if the keys alone do not.
     pub series: Option<ChooseSeries>,
     /// Flags the untimed rows that did end, but where no probe could see it.

@@ -24,6 +24,8 @@ pub static FUNCS: Table = Table {
         comm: COMM_FAMILY,
         cause: "function",
         depth: 0,
+        is_default: true,
+        none_is_good: false,
         series: None,
         escapes: Some(|| {
             Predicate::new(["ending"], |call: &Call| call.ending == Some(CallEnding::TailCall))

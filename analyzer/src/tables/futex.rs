@@ -31,6 +31,8 @@ pub static FUTEX: Table = Table {
         comm: COMM_FAMILY,
         cause: "contention",
         depth: 1,
+        is_default: true,
+        none_is_good: true,
         series: Some(contended_locks),
         escapes: None,
     }),

@@ -9,7 +9,9 @@ pub mod offcpu;
 pub mod sched;
 pub mod stacks;
 pub mod system;
+pub mod tasks;
 mod threads;
+pub mod waits;
 
 pub use block::BLOCK;
 pub use counters::COUNTERS;
@@ -18,8 +20,9 @@ pub use funcs::FUNCS;
 pub use futex::FUTEX;
 pub use offcpu::OFFCPU;
 pub use sched::SCHED;
-pub use threads::{Thread, ThreadRow, ThreadTable};
+pub use threads::{Thread, ThreadRow, ThreadTable, short_sleeps};
+pub use waits::WAITS;
 
 use crate::query::Table;
 
-pub static TABLES: [&Table; 7] = [&BLOCK, &CPU, &OFFCPU, &SCHED, &COUNTERS, &FUNCS, &FUTEX];
+pub static TABLES: [&Table; 8] = [&BLOCK, &WAITS, &CPU, &OFFCPU, &SCHED, &COUNTERS, &FUNCS, &FUTEX];

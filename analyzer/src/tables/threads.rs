@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::caveat::Caveats;
 use crate::query::{Filter, Filters, Key, Length, Measure, Table, Unit};
-use crate::spans;
 use crate::tape::{Field, Name, RowState, Rows, Tape, row};
+use crate::{spans, units};
 
 /// The columns that only one such table has.
 pub trait ThreadTable: Field + Copy {
@@ -106,7 +106,6 @@ pub const THREADS: Table = Table {
     measures: &[],
     prepare,
     countable: None,
-    last_seen: |_| Ok(&[]),
     gate: None,
 };
 
@@ -125,4 +124,18 @@ fn prepare(
     );
     notes.extend(tape.warnings(table.name));
     Ok(())
+}
+
+/// Says what the threshold of `waits` or `offcpu` left out, if anything.
+pub fn short_sleeps(tape: &Tape, source: &str, option: &str) -> Option<String> {
+    let shortest_ns = tape.setting(source, "shortest_ns")?.parse().ok()?;
+    let counts = &tape.manifest().sources.get(source)?.diagnostics;
+    let sleeps = counts.get("short_sleeps").filter(|count| **count > 0)?;
+    Some(format!(
+        "Sleeps shorter than {} are only counted: the whole recording had {}, of {} in all. \
+         Record with a lower {option} to see them.",
+        units::duration(shortest_ns),
+        units::count(*sleeps),
+        units::duration(*counts.get("short_sleeps_ns")?)
+    ))
 }

@@ -86,7 +86,11 @@ impl Tape {
         if self.tables().contains_key(table) {
             return Ok(());
         }
-        bail!("{} has no {table} table: {}", self.path.display(), how_to_record(table))
+        let why = match self.manifest().sources.get(table).and_then(|source| source.note.as_ref()) {
+            Some(note) => format!("its host could not record it ({note})"),
+            None => how_to_record(table),
+        };
+        bail!("{} has no {table} table: {why}", self.path.display())
     }
 
     /// The recorder's warnings about a source.

@@ -27,6 +27,7 @@ mod stages;
 mod stalls;
 mod system;
 mod top;
+mod waits;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -39,7 +40,8 @@ use section::Source;
 pub use sql::bound_polars_queues;
 
 /// What each source besides `block` adds to `report`.
-static SOURCES: [&Source; 7] = [
+static SOURCES: [&Source; 8] = [
+    &waits::SOURCE,
     &profile::SOURCE,
     &flame::OFFCPU_SOURCE,
     &sched::SOURCE,
@@ -55,6 +57,8 @@ pub enum Command {
     Report(report::Arguments),
     /// When slow I/O clustered, why, and who suffered
     Stalls(stalls::Arguments),
+    /// Which calls blocked on storage, for how long, and why
+    Waits(waits::Arguments),
     /// Where, when and how it was recorded, and what was lost
     Info(args::ViewArgs),
     /// Exact latency percentiles, histograms, series and heat maps
@@ -110,6 +114,7 @@ impl Command {
         match self {
             Self::Report(arguments) => report::run(&arguments, &SOURCES),
             Self::Stalls(arguments) => stalls::run(&arguments),
+            Self::Waits(arguments) => waits::run(&arguments),
             Self::Info(view) => info::run(&view),
             Self::Latency(arguments) => latency::run(&arguments),
             Self::Stages(arguments) => stages::run(&arguments),

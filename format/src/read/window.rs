@@ -9,14 +9,17 @@ use super::Segment;
 use crate::Manifest;
 use crate::layout::segment_name;
 use crate::tables::{
-    BLOCK, CGROUPS, COUNTERS, CPU, INFLIGHT, LOSS, PROCESSES, STACKS, SYSTEM, TASKS,
+    ANNOUNCED_NS, ANNOUNCERS, BLOCK, CGROUPS, COUNTERS, CPU, INFLIGHT, LOSS, PROCESSES, STACKS,
+    SYSTEM, TASKS, WAITING, WAITS,
 };
 
-/// The tables whose rows lie within their interval, or are announced by `inflight`. A row of any other
+/// The tables whose rows lie within their interval, or are announced. A row of any other
 /// may last for hours with no sign of it before its end, so every interval could hold one.
-const LOCAL: [&str; 10] = [
+const LOCAL: [&str; 12] = [
     BLOCK.name,
     INFLIGHT.name,
+    WAITS.name,
+    WAITING.name,
     LOSS.name,
     TASKS.name,
     CGROUPS.name,
@@ -26,9 +29,6 @@ const LOCAL: [&str; 10] = [
     SYSTEM.name,
     PROCESSES.name,
 ];
-
-/// An interval's `inflight` names every request that has been in flight this long at its end.
-const ANNOUNCED_NS: i64 = 1_000_000_000;
 
 /// The numbers of the intervals that may hold a row which overlaps `times`. Wherever a footer cannot
 /// be read, the answer errs towards more.
@@ -44,14 +44,15 @@ pub fn intervals(top: &Path, manifest: &Manifest, times: &Range<i64>) -> Range<u
         return all.start..u64::MAX;
     }
     let end_ns = |number| Some(open(LOSS.name, number)?.span()?.end_ns);
-    // When the oldest request that was in flight at an interval's end began.
-    let oldest_ns = |number| match open(INFLIGHT.name, number) {
+    // When the oldest row that was in progress at an interval's end began.
+    let oldest_in = |number, (table, announcer)| match open(announcer, number) {
         Some(segment) => {
             let groups = segment.row_groups().filter(|group| group.rows() > 0);
             groups.map(|group| group.range("time_ns").map_or(i64::MIN, |it| *it.start())).min()
         }
-        None => manifest.tables.iter().any(|table| table == BLOCK.name).then_some(i64::MIN),
+        None => manifest.tables.iter().any(|it| it == table).then_some(i64::MIN),
     };
+    let oldest_ns = |number| ANNOUNCERS.into_iter().filter_map(|it| oldest_in(number, it)).min();
     let ending_after =
         |ns: i64| first_where(all.clone(), |n| end_ns(n).is_none_or(|end| end >= ns));
     // A row is in the interval in which it ended, so no earlier one can overlap. But a request that

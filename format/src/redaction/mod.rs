@@ -43,6 +43,7 @@ pub enum Rule {
 
 pub const FILE: Rule = Rule::Path("path");
 pub const CGROUP: Rule = Rule::Path("cgroup");
+pub const TITLE: Rule = Rule::Name("title");
 pub const FUNCTION: Rule = Rule::Name("function");
 
 #[cfg(test)]

@@ -33,7 +33,8 @@ row! {
         device_ns: Option<i64> = Varying => Figure,
         flush_ns: Option<i64> = Varying => Figure,
         bios: Option<i64> = Repeating => Figure,
-        /// The submitter at Q, as the host's root PID namespace numbers it.
+        /// The submitter at Q or, with `writeback`, the task that dirtied the file. As the host's
+        /// root PID namespace numbers it.
         pid: Option<i64> = Repeating => Figure,
         tid: Option<i64> = Repeating => Figure,
         comm: Option<Text> = Repeating => Comm,
@@ -62,5 +63,9 @@ row! {
         inode: Option<i64> = Repeating => Hash,
         /// The id of the submitter's stack in `stacks`, if stacks were recorded.
         stack: Option<i64> = Repeating => Hash,
+        /// A kernel thread submitted the request, for the task that the row names.
+        writeback: bool = Repeating => Figure,
+        /// A cgroup's limit held the request back before `time_ns`, and a kworker then submitted it.
+        throttled: bool = Repeating => Figure,
     }
 }

@@ -5,9 +5,10 @@ mod code;
 mod funcs;
 mod futex;
 mod system;
+mod waits;
 
 use crate::redaction::Rule::*;
-use crate::redaction::{CGROUP, words};
+use crate::redaction::{CGROUP, TITLE, words};
 use crate::schema::row;
 use crate::{Column, Table, Text};
 pub use block::*;
@@ -15,6 +16,7 @@ pub use code::*;
 pub use funcs::*;
 pub use futex::*;
 pub use system::*;
+pub use waits::*;
 
 /// Each table's name and columns.
 pub fn declared() -> impl Iterator<Item = (&'static str, &'static [Column])> {
@@ -24,6 +26,8 @@ pub fn declared() -> impl Iterator<Item = (&'static str, &'static [Column])> {
         LOSS.declaration(),
         BLOCK.declaration(),
         INFLIGHT.declaration(),
+        WAITS.declaration(),
+        WAITING.declaration(),
         STACKS.declaration(),
         CPU.declaration(),
         OFFCPU.declaration(),
@@ -42,6 +46,12 @@ pub fn declared() -> impl Iterator<Item = (&'static str, &'static [Column])> {
 pub fn declared_columns(table: &str) -> &'static [Column] {
     declared().find(|(name, _)| *name == table).map_or(&[], |(_, columns)| columns)
 }
+
+/// Pairs of a table, and the one that announces its long rows.
+pub const ANNOUNCERS: [(&str, &str); 2] = [(BLOCK.name, INFLIGHT.name), (WAITS.name, WAITING.name)];
+
+/// An interval announces every row that has lasted this long at its end.
+pub const ANNOUNCED_NS: i64 = 1_000_000_000;
 
 /// The processes that an interval's rows name.
 pub const TASKS: Table<Task> = Table::new("tasks");
@@ -68,6 +78,8 @@ row! {
         in_command: bool = Repeating => Figure,
         /// The process is a kernel thread.
         kernel: bool = Repeating => Figure,
+        /// The role that the process gives itself in `argv[0]`, such as `postgres: checkpointer`.
+        title: Option<Text> = Repeating => TITLE,
     }
 }
 

@@ -44,9 +44,13 @@ impl KernelTypes {
         Ok(pointer.is_some_and(|it| it.referenced_type().name().is_some_and(|found| found == name)))
     }
 
-    /// Whether sched_switch has the prev_state argument, for the setting in bpf/switch.h.
+    /// Whether sched_switch has the prev_state argument, for the setting in bpf/scheduler/switch.h.
     pub fn switch_has_prev_state(&self) -> Result<bool> {
         Ok(self.arguments("sched_switch")?.len() >= 4)
+    }
+
+    pub fn has_tracepoint(&self, name: &str) -> bool {
+        self.arguments(name).is_ok()
     }
 
     fn arguments(&self, tracepoint: &str) -> Result<Vec<TypeId>> {

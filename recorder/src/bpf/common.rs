@@ -11,9 +11,6 @@ use crate::config::Config;
 use crate::host::cgroups::ChosenCgroup;
 use crate::host::proc::{exists, no_such_process};
 
-/// An LRU map evicts early unless it has well over this many entries for each CPU.
-const LRU_PER_CPU: u32 = 256;
-
 /// Storage for an opened BPF object. It is leaked, since the programs last as long as the process.
 pub fn storage() -> &'static mut MaybeUninit<OpenObject> {
     Box::leak(Box::new(MaybeUninit::uninit()))
@@ -24,20 +21,27 @@ pub fn map_named(object: &Object, name: &str) -> Result<MapHandle> {
     Ok(MapHandle::try_from(&map.with_context(|| format!("the programs have no map {name}"))?)?)
 }
 
+/// The parts of the shared headers that an object uses.
+#[derive(Clone, Copy, Default)]
+pub struct Features {
+    pub stacks: bool,
+    pub waits: bool,
+}
+
 pub struct Common {
     pub plan: RingPlan,
     pub rings: Rings,
 }
 
 impl Common {
-    /// Call this before the object is loaded, and [`Self::install`] after.
-    pub fn prepare(
+    /// Sets the filters and sizes the notes. Call this before the object is loaded, and
+    /// [`Self::install`] after.
+    pub fn configure(
         open: &mut OpenObject,
         config: &Config,
         plan: RingPlan,
-        stack_rings: Option<&Rings>,
-    ) -> Result<Self> {
-        let common = Self { plan, rings: Rings::create("rings", plan)? };
+        features: Features,
+    ) -> Result<()> {
         let settings = CommonSettings {
             task_filter: task_filter(config)?,
             page_bytes: procfs::page_size(),
@@ -45,27 +49,29 @@ impl Common {
             stack_wake_bytes: RingPlan::for_stacks(config.buffer)?.bytes / 4,
             ring_count: plan.count,
             follows_command: config.follows_command().into(),
-            with_stacks: stack_rings.is_some().into(),
+            with_stacks: features.stacks.into(),
+            with_files: config.files.into(),
+            with_waits: features.waits.into(),
         };
-        let names = if config.files { 32_768 } else { 4096 };
         for mut map in open.maps_mut() {
             match map.name().to_str().unwrap_or_default() {
                 ".rodata.common" => map.set_initial_value(bytes_of(&settings))?,
-                "task_notes" => map.set_max_entries(common.room_for_notes(16_384))?,
-                "name_notes" => map.set_max_entries(common.room_for_notes(names))?,
-                "stack_rings" => stack_rings.map_or(Ok(()), |rings| map.reuse_fd(rings.map()))?,
-                "rings" => map.reuse_fd(common.rings.map())?,
+                "task_notes" => map.set_max_entries(plan.room_for_notes(16_384))?,
+                "name_notes" => map.set_max_entries(plan.room_for_notes(4096))?,
                 _ => {}
             }
         }
-        Ok(common)
+        Ok(())
     }
 
-    pub fn room_for_notes(&self, wanted: u32) -> u32 {
-        wanted.max(LRU_PER_CPU * self.plan.count)
+    /// Creates the rings of the object's map `name`.
+    pub fn with_rings(open: &mut OpenObject, name: &str, plan: RingPlan) -> Result<Self> {
+        let rings = Rings::create(name, plan)?;
+        rings.give_to(open)?;
+        Ok(Self { plan, rings })
     }
 
-    pub fn install(object: &mut Object) -> Result<()> {
+    pub fn install(object: &Object) -> Result<()> {
         tallies::prepare(&map_named(object, "tallies")?)?;
         let identify = object.progs_mut().find(|program| program.name() == "identify_recorder");
         run_once(&identify.context("the programs cannot identify the recorder")?, &[]).map(drop)

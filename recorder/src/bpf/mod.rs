@@ -12,10 +12,10 @@ pub mod tallies;
 pub mod wire;
 
 pub use btf::KernelTypes;
-pub use common::{Common, map_named, storage};
+pub use common::{Common, Features, map_named, storage};
 pub use features::has_compare_and_swap;
 pub use loading::{check_privileges, explain_failure};
-pub use notes::NameMaps;
+pub use notes::{NameMaps, ROOM_FOR_FILES, device_number, disk_name};
 pub use plain::{Plain, bytes_of, comm_of, from_bytes, lookup, text_of};
 pub use programs::{ProgramStats, SETTLING, run_once};
 pub use rings::{RingPlan, Rings};

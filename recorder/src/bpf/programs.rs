@@ -46,6 +46,10 @@ impl ProgramStats {
         stats
     }
 
+    pub fn without_run_time(self) -> Self {
+        Self { run_ns: 0, ..self }
+    }
+
     pub fn report(self, source: &mut manifest::Source, manifest: &mut Manifest) {
         source.diagnostics.insert(Diagnostic::SkippedProbeRuns.into(), self.skipped_runs);
         if self.run_ns > 0 {

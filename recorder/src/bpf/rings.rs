@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use libbpf_rs::libbpf_sys::{
     BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ, bpf_map_create_opts,
 };
-use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType};
+use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType, OpenObject};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::unistd::{SysconfVar, sysconf};
@@ -26,6 +26,8 @@ const MAX_TOTAL: ByteSize = ByteSize::gib(2);
 /// How many bytes are read between updates of the consumer position, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
 const RINGS_AT_ONCE: usize = 64;
+/// An LRU map evicts early unless it has well over this many entries for each CPU.
+const LRU_PER_CPU: u32 = 256;
 
 #[derive(Clone, Copy)]
 pub struct RingPlan {
@@ -55,6 +57,10 @@ impl RingPlan {
         Ok(Self { count: count as u32, bytes })
     }
 
+    pub fn room_for_notes(self, wanted: u32) -> u32 {
+        wanted.max(LRU_PER_CPU * self.count)
+    }
+
     pub fn total_bytes(self) -> u64 {
         u64::from(self.count) * u64::from(self.bytes)
     }
@@ -70,8 +76,7 @@ pub struct Rings {
 }
 
 impl Rings {
-    /// `name` must be the name of the programs' own map, since libbpf renames that map after the
-    /// one that replaces it.
+    /// `name` is that of the programs' own map.
     pub fn create(name: &str, plan: RingPlan) -> Result<Self> {
         // Linux 5.10 wants each ring to be as large as the inner map's template, `model`.
         let model = Ring::new_map(plan.bytes)?;
@@ -98,8 +103,10 @@ impl Rings {
         Ok(Self { rings, by_cpu, waker })
     }
 
-    pub fn map(&self) -> BorrowedFd<'_> {
-        self.by_cpu.as_fd()
+    /// Puts the rings in the place of the object's map of the same name.
+    pub fn give_to(&self, open: &mut OpenObject) -> Result<()> {
+        let own = open.maps_mut().find(|map| map.name() == self.by_cpu.name());
+        Ok(own.context("the programs have no such rings")?.reuse_fd(self.by_cpu.as_fd())?)
     }
 
     /// Signals each time that a ring asks to be drained.

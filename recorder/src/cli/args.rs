@@ -13,7 +13,7 @@ use super::parse::{self, duration};
 use crate::config::{FunctionSpec, Unwind};
 use crate::sources::{COUNTER_EVENTS, SOURCES};
 
-/// Record every block I/O on this host, and on request what its programs ran and waited for, to be explained later by `iotape report`.
+/// Record every block I/O on this host and who waited for it, and on request what its programs ran, to be explained later by `iotape report`.
 #[derive(Parser)]
 #[command(name = "iotape-record", version, arg_required_else_help = true)]
 #[cfg_attr(feature = "static", command(after_help = STATIC_NOTICE))]
@@ -75,9 +75,13 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHAT)]
     pub only_slower: Option<Duration>,
 
-    /// Also record the file behind buffered I/O
-    #[arg(long, help_heading = WHAT)]
+    /// Record the files behind I/O and waits, which is the default
+    #[arg(long, overrides_with = "no_files", help_heading = WHAT)]
     pub files: bool,
+
+    /// Record no file's name
+    #[arg(long, help_heading = WHAT)]
+    pub no_files: bool,
 
     /// Record these sources too, and fail if one is unavailable
     #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(), help_heading = WHAT)]
@@ -86,6 +90,10 @@ pub struct Args {
     /// Leave out these sources
     #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(), help_heading = WHAT)]
     pub without: Vec<String>,
+
+    /// waits: keep only sleeps of at least this long, and count the rest
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "100us", help_heading = OF_SOURCES)]
+    pub min_wait: Duration,
 
     /// With cpu, how many samples to take in each second that a CPU runs
     #[arg(long, value_name = "HZ", default_value_t = 99, help_heading = OF_SOURCES)]

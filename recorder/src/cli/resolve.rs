@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use iotape_format::tables::{BLOCK, COUNTERS, FUNCS};
+use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, WAITS};
 
 use super::args::Args;
 use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
-use crate::sources::{SOURCES, SourceKind};
+use crate::sources::SOURCES;
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 const DEFAULT_FUNC_BUDGET: f64 = 0.1;
@@ -19,11 +19,12 @@ const MIN_SEGMENT: Duration = Duration::from_millis(100);
 pub fn resolve(args: Args) -> Config {
     let ends_otherwise =
         !args.command.is_empty() || args.keep.is_some() || args.stop_on_latency.is_some();
+    let chosen = SOURCES.iter().filter(|kind| is_chosen(kind.name, kind.is_default, &args));
     let mut config = Config {
-        sources: SOURCES
-            .iter()
-            .filter(|kind| is_chosen(kind, &args))
-            .map(|kind| kind.name)
+        sources: chosen.map(|kind| kind.name).collect(),
+        optional_sources: [WAITS.name]
+            .into_iter()
+            .filter(|it| !is_chosen(it, false, &args))
             .collect(),
         folder: args.output.filter(|path| path != Path::new("-")),
         duration: args.duration.or((!ends_otherwise).then_some(DEFAULT_DURATION)),
@@ -46,7 +47,8 @@ pub fn resolve(args: Args) -> Config {
         pids: args.pids,
         cgroup: args.cgroup,
         only_slower: args.only_slower,
-        files: args.files,
+        files: false,
+        min_wait: args.min_wait,
         min_offcpu: args.min_offcpu,
         counters: args.counters,
         keep: args.keep,
@@ -59,17 +61,23 @@ pub fn resolve(args: Args) -> Config {
         segment: args.segment,
         skip_completions: args.skip_completions,
     };
+    config.files = args.files || (!args.no_files && is_about_storage(&config));
     // A COMMAND is started in order to be measured, so it has no budget by default.
     let default_budget = (!config.follows_command()).then_some(DEFAULT_FUNC_BUDGET);
     config.funcs.budget = args.func_budget.map_or(default_budget, |budget| budget.0);
     config
 }
 
-fn is_chosen(kind: &SourceKind, args: &Args) -> bool {
-    let is_in = |list: &[String]| list.iter().any(|name| name == kind.name);
-    let is_implied = (kind.name == COUNTERS.name && !args.counters.is_empty())
-        || (kind.name == FUNCS.name && !args.funcs.is_empty());
-    (kind.is_default || is_implied || is_in(&args.with)) && !is_in(&args.without)
+fn is_chosen(source: &str, is_default: bool, args: &Args) -> bool {
+    let is_in = |list: &[String], source: &str| list.iter().any(|name| name == source);
+    let is_default = is_default && !(source == WAITS.name && is_in(&args.without, BLOCK.name));
+    let is_implied = (source == COUNTERS.name && !args.counters.is_empty())
+        || (source == FUNCS.name && !args.funcs.is_empty());
+    (is_default || is_implied || is_in(&args.with, source)) && !is_in(&args.without, source)
+}
+
+fn is_about_storage(config: &Config) -> bool {
+    config.records(BLOCK.name) || config.records(WAITS.name)
 }
 
 pub fn validate(config: &Config) -> Result<()> {
@@ -81,14 +89,15 @@ pub fn validate(config: &Config) -> Result<()> {
         config.keep.is_none() || config.folder.is_some(),
         "--keep deletes old segments, so it needs a folder, not -o -"
     );
-    for (option, is_given) in [
-        ("--stop-on-latency", config.stop_on_latency.is_some()),
-        ("--only-slower", config.only_slower.is_some()),
-        ("--disk", !config.disks.is_empty()),
-        ("--files", config.files),
+    let (has_block, has_storage) = (config.records(BLOCK.name), is_about_storage(config));
+    for (option, is_given, is_of_use) in [
+        ("--stop-on-latency", config.stop_on_latency.is_some(), has_block),
+        ("--only-slower", config.only_slower.is_some(), has_block),
+        ("--disk", !config.disks.is_empty(), has_storage),
+        ("--files", config.files, has_storage),
     ] {
         ensure!(
-            !is_given || config.records(BLOCK.name),
+            !is_given || is_of_use,
             "{option} is about block I/O, so it cannot go with --without block"
         );
     }

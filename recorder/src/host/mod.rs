@@ -4,6 +4,8 @@ pub mod cgroups;
 pub mod disks;
 pub mod open_files;
 pub mod proc;
+pub mod syscalls;
+pub mod titles;
 pub mod untrusted;
 pub mod user;
 pub mod workload;

@@ -7,38 +7,81 @@ mod funcs;
 mod futex;
 mod offcpu;
 mod sched;
+mod scheduler;
 mod shared;
 mod stacks;
 mod system;
 mod threads;
+mod unavailable;
+mod waits;
 
 use anyhow::{Context, Result, ensure};
-use iotape_format::tables::{BLOCK, COUNTERS, CPU, FUNCS, FUTEX, OFFCPU, SCHED, STACKS, SYSTEM};
+use iotape_format::tables::{
+    BLOCK, COUNTERS, CPU, FUNCS, FUTEX, OFFCPU, SCHED, STACKS, SYSTEM, WAITS,
+};
 
 use crate::config::Config;
 use crate::source::Source;
 pub use counters::KINDS as COUNTER_EVENTS;
+use scheduler::Probes;
 pub use shared::Shared;
+use unavailable::Unavailable;
 
 /// Sources are drained and closed in this order, so `stacks` comes after every source whose rows
 /// have stacks.
 pub const SOURCES: &[SourceKind] = &[
-    SourceKind { name: BLOCK.name, is_default: true, load: block::load },
-    SourceKind { name: SYSTEM.name, is_default: true, load: system::load },
-    SourceKind { name: CPU.name, is_default: false, load: cpu::load },
-    SourceKind { name: OFFCPU.name, is_default: false, load: offcpu::load },
-    SourceKind { name: SCHED.name, is_default: false, load: sched::load },
-    SourceKind { name: COUNTERS.name, is_default: false, load: counters::load },
-    SourceKind { name: FUTEX.name, is_default: false, load: futex::load },
-    SourceKind { name: FUNCS.name, is_default: false, load: funcs::load },
-    SourceKind { name: STACKS.name, is_default: false, load: stacks::load },
+    SourceKind { name: BLOCK.name, is_default: true, load: Load::Alone(block::load) },
+    SourceKind { name: WAITS.name, is_default: true, load: Load::FromScheduler(waits::load) },
+    SourceKind { name: SYSTEM.name, is_default: true, load: Load::Alone(system::load) },
+    SourceKind { name: CPU.name, is_default: false, load: Load::Alone(cpu::load) },
+    SourceKind { name: OFFCPU.name, is_default: false, load: Load::FromScheduler(offcpu::load) },
+    SourceKind { name: SCHED.name, is_default: false, load: Load::FromScheduler(sched::load) },
+    SourceKind { name: COUNTERS.name, is_default: false, load: Load::Alone(counters::load) },
+    SourceKind { name: FUTEX.name, is_default: false, load: Load::Alone(futex::load) },
+    SourceKind { name: FUNCS.name, is_default: false, load: Load::Alone(funcs::load) },
+    SourceKind { name: STACKS.name, is_default: false, load: Load::Alone(stacks::load) },
 ];
 
 pub struct SourceKind {
     pub name: &'static str,
     pub is_default: bool,
-    /// Gets everything ready, so that [`Source::start`] is almost instant.
-    pub load: fn(&Config, &Shared) -> Result<Box<dyn Source>>,
+    load: Load,
+}
+
+/// Gets everything ready, so that [`Source::start`] is almost instant.
+enum Load {
+    Alone(fn(&Config, &Shared) -> Loaded),
+    /// From the probes that the scheduler's sources share.
+    FromScheduler(fn(Probes, &Config, &Shared) -> Loaded),
+}
+
+type Loaded = Result<Box<dyn Source>>;
+
+impl SourceKind {
+    pub fn load_alone(&self, config: &Config) -> Loaded {
+        self.load(&[self.name], &mut None, config, &Shared::new())
+    }
+
+    /// `wanted` are this source and those that are loaded after it. The first of them to need the
+    /// scheduler's probes loads them for all.
+    fn load(
+        &self,
+        wanted: &[&'static str],
+        probes: &mut Option<Probes>,
+        config: &Config,
+        shared: &Shared,
+    ) -> Loaded {
+        match self.load {
+            Load::Alone(load) => load(config, shared),
+            Load::FromScheduler(load) => {
+                let loaded =
+                    probes.take().map_or_else(|| Probes::load(wanted, config, shared), Ok)?;
+                let source = load(loaded.clone(), config, shared)?;
+                *probes = Some(loaded);
+                Ok(source)
+            }
+        }
+    }
 }
 
 pub fn load_chosen(config: &Config, shared: &Shared) -> Result<Vec<Box<dyn Source>>> {
@@ -46,10 +89,17 @@ pub fn load_chosen(config: &Config, shared: &Shared) -> Result<Vec<Box<dyn Sourc
         true => !config.sources_with_stacks().is_empty(),
         false => config.records(kind.name),
     };
-    let load = |kind: &SourceKind| {
-        (kind.load)(config, shared).with_context(|| format!("cannot record {} events", kind.name))
+    let chosen = Vec::from_iter(SOURCES.iter().filter(is_chosen));
+    ensure!(!chosen.is_empty(), "--without leaves nothing to record");
+    let (names, mut probes) = (Vec::from_iter(chosen.iter().map(|kind| kind.name)), None);
+    let load = |(index, kind): (usize, &&SourceKind)| match kind.load(
+        &names[index..],
+        &mut probes,
+        config,
+        shared,
+    ) {
+        Err(error) if !config.requires(kind.name) => Ok(Unavailable::source(kind.name, &error)),
+        loaded => loaded.with_context(|| format!("cannot record {} events", kind.name)),
     };
-    let sources: Vec<_> = SOURCES.iter().filter(is_chosen).map(load).collect::<Result<_>>()?;
-    ensure!(!sources.is_empty(), "--without leaves nothing to record");
-    Ok(sources)
+    chosen.iter().enumerate().map(load).collect()
 }

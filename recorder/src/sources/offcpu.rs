@@ -1,47 +1,41 @@
 //! The `offcpu` source: one row for each time that a thread blocked.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use iotape_format::tables::{OFFCPU, Sleep};
-use iotape_format::{Diagnostic, State, Table, manifest};
-use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
-use libbpf_rs::{MapCore, MapFlags, Object};
+use iotape_format::{State, Table, manifest};
+use libbpf_rs::Object;
+use libbpf_rs::skel::Skel;
 
-use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
+use crate::bpf::{bytes_of, from_bytes};
 use crate::clock::nanos;
 use crate::config::Config;
 use crate::source::Source;
+use crate::sources::scheduler::Probes;
+use crate::sources::scheduler::types::{channel, sleep as Record};
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
-use generated::types::{short_sleeps as ShortSleeps, sleep as Record};
-use generated::{OffcpuSkel, OffcpuSkelBuilder};
-
-skeleton!("offcpu");
-plain!(Record, ShortSleeps);
 
 struct Sleeps {
-    skel: OffcpuSkel<'static>,
+    probes: Probes,
     shortest_ns: u64,
 }
 
-pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let shortest_ns = nanos(config.min_offcpu) as u64;
-    let mut open = OffcpuSkelBuilder::default().open(storage())?;
-    let common = threads::prepare(open.open_object_mut(), config, shared, true)?;
-    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
-    settings.shortest_ns = shortest_ns;
-    settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
-    let mut skel = open.load().map_err(explain_failure)?;
-    skel.attach().map_err(explain_failure)?;
-    Traced::source(Sleeps { skel, shortest_ns }, common, shared)
+pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let (common, shortest_ns) = (probes.claim_rings(OFFCPU.name)?, nanos(config.min_offcpu) as u64);
+    Traced::source(Sleeps { probes, shortest_ns }, common, shared)
 }
 
 impl Tracer for Sleeps {
     type Row = Sleep;
     const TABLE: Table<Sleep> = OFFCPU;
+    const CHANNEL: u16 = channel::CHANNEL_OFFCPU.0 as u16;
 
-    fn object(&mut self) -> &mut Object {
-        self.skel.object_mut()
+    fn object(&self) -> &Object {
+        self.probes.skel.object()
+    }
+
+    fn speaks_for_object(&self) -> bool {
+        self.probes.speaker == OFFCPU.name
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<Sleep>) -> Result<()> {
@@ -50,7 +44,7 @@ impl Tracer for Sleeps {
     }
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Sleep>) -> Result<()> {
-        for sleep in threads::values_of::<Record>(&self.skel.maps.states)? {
+        for sleep in threads::values_of::<Record>(&self.probes.skel.maps.offcpu_states)? {
             if sleep.blocked != 0 && sleep.blocked + self.shortest_ns <= stop {
                 // A wake-up from before the thread blocked belongs to an earlier sleep, which it
                 // prevented.
@@ -64,13 +58,7 @@ impl Tracer for Sleeps {
     }
 
     fn describe(&self, source: &mut manifest::Source) -> Result<()> {
-        let per_cpu = self.skel.maps.short_sleeps.lookup_percpu(bytes_of(&0_u32), MapFlags::ANY)?;
-        let short = Vec::from_iter(per_cpu.iter().flatten().map(|sum| from_bytes(sum)));
-        let sum = |of: fn(&ShortSleeps) -> u64| short.iter().map(of).sum();
-        source.settings.insert("shortest_ns".into(), self.shortest_ns.to_string());
-        source.diagnostics.insert(Diagnostic::ShortSleeps.into(), sum(|short| short.count));
-        source.diagnostics.insert(Diagnostic::ShortSleepsNs.into(), sum(|short| short.ns));
-        Ok(())
+        self.probes.describe_short_sleeps(Self::CHANNEL, self.shortest_ns, source)
     }
 }
 

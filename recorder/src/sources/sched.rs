@@ -1,41 +1,37 @@
 //! The `sched` source: one row for each time that a thread waited for a CPU.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use iotape_format::tables::{Delay, SCHED};
 use iotape_format::{State, Table};
 use libbpf_rs::Object;
-use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
+use libbpf_rs::skel::Skel;
 
-use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{KernelTypes, bytes_of, explain_failure, from_bytes, storage};
+use crate::bpf::{bytes_of, from_bytes};
 use crate::config::Config;
 use crate::source::Source;
+use crate::sources::scheduler::Probes;
+use crate::sources::scheduler::types::{channel, delay as Record};
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
-use generated::types::delay as Record;
-use generated::{SchedSkel, SchedSkelBuilder};
 
-skeleton!("sched");
-plain!(Record);
+struct Delays(Probes);
 
-struct Delays(SchedSkel<'static>);
-
-pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let mut open = SchedSkelBuilder::default().open(storage())?;
-    let common = threads::prepare(open.open_object_mut(), config, shared, false)?;
-    let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
-    settings.switch_has_prev_state = KernelTypes::read()?.switch_has_prev_state()?;
-    let mut skel = open.load().map_err(explain_failure)?;
-    skel.attach().map_err(explain_failure)?;
-    Traced::source(Delays(skel), common, shared)
+pub fn load(probes: Probes, _: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    let common = probes.claim_rings(SCHED.name)?;
+    Traced::source(Delays(probes), common, shared)
 }
 
 impl Tracer for Delays {
     type Row = Delay;
     const TABLE: Table<Delay> = SCHED;
+    const CHANNEL: u16 = channel::CHANNEL_SCHED.0 as u16;
 
-    fn object(&mut self) -> &mut Object {
-        self.0.object_mut()
+    fn object(&self) -> &Object {
+        self.0.skel.object()
+    }
+
+    fn speaks_for_object(&self) -> bool {
+        self.0.speaker == SCHED.name
     }
 
     #[inline]
@@ -44,7 +40,7 @@ impl Tracer for Delays {
     }
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Delay>) -> Result<()> {
-        for delay in threads::values_of::<Record>(&self.0.maps.states)? {
+        for delay in threads::values_of::<Record>(&self.0.skel.maps.sched_states)? {
             if (1..stop).contains(&delay.runnable) {
                 push(&Record { running: stop, ..delay }, State::Unfinished, segment)?;
             }

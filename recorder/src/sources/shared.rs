@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::Result;
-use libbpf_rs::OpenObject;
+use libbpf_rs::{MapHandle, Object, OpenObject};
 
-use crate::bpf::{Common, RingPlan, Rings, check_privileges};
+use crate::bpf::{Common, Features, RingPlan, Rings, check_privileges, map_named};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::symbols::Namer;
@@ -15,36 +15,56 @@ use crate::symbols::Namer;
 /// The PIDs that `block` has seen submit I/O and `system` has yet to take.
 pub type Submitters = Rc<RefCell<BTreeSet<u32>>>;
 
+/// The maps through which `waits` finds the request that ended a sleep.
+pub struct BlockMaps {
+    pub completions: MapHandle,
+    pub disk_notes: MapHandle,
+    pub name_notes: MapHandle,
+}
+
+impl BlockMaps {
+    pub fn open(object: &Object) -> Result<Self> {
+        Ok(Self {
+            completions: map_named(object, "completions")?,
+            disk_notes: map_named(object, "disk_notes")?,
+            name_notes: map_named(object, "name_notes")?,
+        })
+    }
+}
+
 pub struct Shared {
     pub clock: Clock,
     /// Unset unless a source has asked to follow the submitters.
     pub submitters: Rc<OnceCell<Submitters>>,
+    /// Unset unless `block` is recorded.
+    pub block_maps: OnceCell<BlockMaps>,
     stack_rings: OnceCell<Rc<RefCell<Rings>>>,
     namer: OnceCell<Namer>,
 }
 
 impl Shared {
     pub fn new() -> Self {
-        let (submitters, stack_rings, namer) = Default::default();
-        Self { clock: Clock::new(), submitters, stack_rings, namer }
+        let (submitters, block_maps, stack_rings, namer) = Default::default();
+        Self { clock: Clock::new(), submitters, block_maps, stack_rings, namer }
     }
 
-    /// Gives a BPF object its filters and rings. Call this before the object is loaded.
-    pub fn prepare_programs(
+    /// Gives a BPF object its filters, and the rings for its stacks. Call this before it is loaded.
+    pub fn configure_programs(
         &self,
         open: &mut OpenObject,
         config: &Config,
         plan: RingPlan,
-        with_stacks: bool,
-    ) -> Result<Common> {
+        features: Features,
+    ) -> Result<()> {
         check_privileges()?;
-        let create = || {
-            let rings = Rings::create("stack_rings", RingPlan::for_stacks(config.buffer)?)?;
-            Ok(Rc::new(RefCell::new(rings)))
-        };
-        let stack_rings =
-            with_stacks.then(|| get_or_try_init(&self.stack_rings, create)).transpose()?;
-        Common::prepare(open, config, plan, stack_rings.map(|rings| rings.borrow()).as_deref())
+        if features.stacks {
+            let create = || {
+                let rings = Rings::create("stack_rings", RingPlan::for_stacks(config.buffer)?)?;
+                Ok(Rc::new(RefCell::new(rings)))
+            };
+            get_or_try_init(&self.stack_rings, create)?.borrow().give_to(open)?;
+        }
+        Common::configure(open, config, plan, features)
     }
 
     pub fn stack_rings_in_use(&self) -> Option<Rc<RefCell<Rings>>> {

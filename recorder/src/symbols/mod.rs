@@ -26,6 +26,8 @@ use rustc_hash::FxHashSet;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::DeferredSegments;
+pub use description::Description;
+pub use kernel::Kernel;
 use naming::Naming;
 pub use resolve::Sampled;
 
@@ -82,6 +84,8 @@ enum Message {
         refused: Vec<i64>,
         taken_ns: i64,
     },
+    /// A stack that has its names already, with its id.
+    Named(i64, Vec<Arc<Description>>),
     Samples(Vec<(RawStack, RawSample)>),
     Close(Request),
 }
@@ -125,6 +129,10 @@ impl Namer {
         let refused = stacks.extract_if(.., |stack| !self.admit(stack));
         let refused = refused.map(|stack| stack.id).collect();
         self.send(Message::Stacks { stacks, refused, taken_ns });
+    }
+
+    pub fn add_named(&self, id: i64, frames: Vec<Arc<Description>>) {
+        self.send(Message::Named(id, frames));
     }
 
     /// Queues samples, to become rows of the `cpu` table. Returns how many did not fit in the

@@ -1,8 +1,10 @@
 //! The fault disk: a real block device that misbehaves on cue.
 
+mod cap;
 mod file;
 mod script;
 mod server;
+mod timer;
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -10,20 +12,39 @@ use std::time::{Duration, Instant};
 
 use crate::Disk;
 use crate::loop_device::{DIRECT_IO, LoopDevice};
+pub use cap::Cap;
 use script::Script;
 pub use script::Served;
 
-/// A loop device over a FUSE file in memory. It serves one request at a time, starts with no
-/// faults, and can be given new ones while it runs. Delays that meet in one request add up.
+/// A loop device over a FUSE file in memory. It starts with no faults, and can be given new
+/// ones while it runs. Delays that meet in one request add up.
 pub struct FaultDisk {
     device: LoopDevice,
     script: Arc<Script>,
 }
 
 impl FaultDisk {
+    /// A disk that serves one request at a time.
     pub fn new(bytes: u64) -> Self {
+        Self::attach(bytes, false)
+    }
+
+    /// A disk like a cloud volume: it serves many requests at once, of at most 256 KiB each.
+    pub fn cloud(bytes: u64) -> Self {
+        let disk = Self::attach(bytes, true);
+        disk.set("max_sectors_kb", 256);
+        disk
+    }
+
+    /// Only for a cloud disk.
+    pub fn cap(&self, cap: Cap) -> &Self {
+        self.script.edit(|faults| faults.cap = Some(cap));
+        self
+    }
+
+    fn attach(bytes: u64, is_concurrent: bool) -> Self {
         let script = Arc::<Script>::default();
-        let file = server::open(bytes, Arc::clone(&script));
+        let file = server::open(bytes, Arc::clone(&script), is_concurrent);
         // Without direct I/O, older kernels would send a large request to the file page by page.
         let device = LoopDevice::attach(&file, DIRECT_IO);
         // Attaching flushes the file, though the disk has had no request.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use super::Cap;
 use crate::MIB;
 
 /// Counts of answered requests. One that failed counts under its kind and under `errors`.
@@ -53,6 +54,7 @@ pub struct Faults {
     pub periodic: Option<Periodic>,
     pub paused_until: Option<Instant>,
     pub holds: u32,
+    pub cap: Option<Cap>,
 }
 
 impl Faults {
@@ -92,6 +94,22 @@ struct State {
     healings: u64,
 }
 
+impl State {
+    /// Returns whether the request may succeed.
+    fn count(&mut self, request: &Request) -> bool {
+        let fails = self.faults.error_regions.iter().any(|region| request.touches(region));
+        let served = &mut self.served;
+        served.errors += u64::from(fails);
+        match request {
+            Request::Read(_) => served.reads += 1,
+            Request::Write(_) => served.writes += 1,
+            Request::Discard(_) => served.discards += 1,
+            Request::Flush => served.flushes += 1,
+        }
+        !fails
+    }
+}
+
 #[derive(Default)]
 pub struct Script {
     state: Mutex<State>,
@@ -119,28 +137,32 @@ impl Script {
         self.lock().served = Served::default();
     }
 
-    /// Takes as long as the script says, counts the request, and tells whether it may succeed.
-    pub fn admit(&self, request: &Request) -> bool {
+    pub fn wait_while_stopped(&self) {
         let mut state = self.lock();
         while let Some(time) = state.faults.stopped_for() {
             state = self.changed.wait_timeout(state, time).unwrap().0;
         }
+    }
+
+    /// Counts the request, and tells when it is to be answered and whether it may succeed.
+    pub fn schedule(&self, request: &Request) -> (Instant, bool) {
+        let mut state = self.lock();
+        let cap = state.faults.cap.as_ref().zip(request.bytes());
+        let start =
+            cap.map_or_else(Instant::now, |(cap, bytes)| cap.admit(bytes.end - bytes.start));
+        (start + state.faults.delay_for(request), state.count(request))
+    }
+
+    /// Takes as long as the script says, counts the request, and tells whether it may succeed.
+    pub fn admit(&self, request: &Request) -> bool {
+        self.wait_while_stopped();
+        let mut state = self.lock();
         let (delay, healings) = (state.faults.delay_for(request), state.healings);
         if !delay.is_zero() {
             let not_healed = |state: &mut State| state.healings == healings;
             state = self.changed.wait_timeout_while(state, delay, not_healed).unwrap().0;
         }
-
-        let fails = state.faults.error_regions.iter().any(|region| request.touches(region));
-        let served = &mut state.served;
-        served.errors += u64::from(fails);
-        match request {
-            Request::Read(_) => served.reads += 1,
-            Request::Write(_) => served.writes += 1,
-            Request::Discard(_) => served.discards += 1,
-            Request::Flush => served.flushes += 1,
-        }
-        !fails
+        state.count(request)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

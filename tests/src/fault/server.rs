@@ -22,7 +22,7 @@ use super::script::Script;
 use crate::namespace;
 
 /// Opens a new scripted file. Its server ends once the file is no longer in use.
-pub fn open(size: u64, script: Arc<Script>) -> File {
+pub fn open(size: u64, script: Arc<Script>, is_concurrent: bool) -> File {
     let (send_path, receive_path) = mpsc::channel();
     let (_opening, opened) = mpsc::channel::<()>();
     thread::spawn(move || {
@@ -31,7 +31,7 @@ pub fn open(size: u64, script: Arc<Script>) -> File {
         let connection = File::options().read(true).write(true).open("/dev/fuse");
         let connection = OwnedFd::from(connection.expect("open /dev/fuse"));
         let mount = mount_detached(&connection);
-        let file = ScriptedFile::new(size, script);
+        let file = ScriptedFile::new(size, script, is_concurrent);
         let session = Session::from_fd(file, connection, SessionACL::All, Config::default())
             .and_then(Session::spawn)
             .expect("start the FUSE server");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::pairs::{Pair, Pairs};
 use crate::caveat::Caveats;
-use crate::gate::model::{BLOCK, FUNCS, FUTEX, Metric, Outcome, Row, Series, noun};
+use crate::gate::model::{BLOCK, FUNCS, Metric, Outcome, Row, Series, descriptor, noun};
 use crate::gate::policy::Policy;
 use crate::gate::statistics::Sides;
 use crate::units;
@@ -25,8 +25,7 @@ pub fn gaps(
     notes.extend(unmatched_functions(pairs));
     let is_judged = |row: &Row| row.is_gated && row.verdict.is_judged();
     let mut gaps = Vec::new();
-    // Locks are left out, since having no waits is a valid result.
-    for &source in sources.iter().filter(|source| **source != FUTEX) {
+    for &source in sources.iter().filter(|source| !descriptor(source).1.none_is_good) {
         let (own, others): (Vec<_>, Vec<_>) =
             rows.iter().partition(|row| row.subject.table == source);
         let others_decide = others.iter().any(|row| is_judged(row));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::sources::{BLOCK, FUNCS, FUTEX};
+use super::sources::{BLOCK, FUNCS, FUTEX, WAITS};
 use crate::query::{Distribution, Statistic};
 
 /// A percentile needs this many samples beyond it.
@@ -77,11 +77,13 @@ impl Metric {
     }
 
     /// The only table that has this metric. `None` for a latency, which every table has.
-    pub fn table(self) -> Option<&'static str> {
+    pub fn tables(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Errors | Self::StallTime | Self::Ios | Self::Bytes | Self::Flushes => Some(BLOCK),
-            Self::Calls => Some(FUNCS),
-            Self::WaitTime | Self::Waits => Some(FUTEX),
+            Self::Errors | Self::StallTime | Self::Ios | Self::Bytes | Self::Flushes => {
+                Some(&[BLOCK])
+            }
+            Self::Calls => Some(&[FUNCS]),
+            Self::WaitTime | Self::Waits => Some(&[FUTEX, WAITS]),
             Self::P50 | Self::P90 | Self::P95 | Self::P99 | Self::P999 | Self::Max => None,
         }
     }

@@ -8,6 +8,7 @@ use crate::tables::TABLES;
 /// The tables that have rules of their own, besides those for every latency.
 pub const BLOCK: &str = tables::BLOCK.name;
 pub const FUNCS: &str = tables::FUNCS.name;
+pub const WAITS: &str = tables::WAITS.name;
 pub const FUTEX: &str = tables::FUTEX.name;
 
 /// As a pattern it matches every lock, and as a name it is their sum.

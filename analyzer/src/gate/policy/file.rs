@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::values::{Bytes, Count, Nanos, OpName, PartName, Share};
+use super::values::{Bytes, Count, Nanos, OpName, PartName, ReasonName, Share};
 use super::{Budget, Limit, Policy, Rule, Selector, Threshold};
 use crate::gate::model::{BLOCK, FUNCS, FUTEX, Metric};
 use crate::parse;
@@ -37,6 +37,7 @@ struct RowEntry {
     op: Option<OpName>,
     function: Option<String>,
     lock: Option<String>,
+    reason: Option<ReasonName>,
     comm: Option<String>,
     cgroup: Option<String>,
     metric: Option<Metric>,
@@ -52,6 +53,7 @@ struct BudgetEntry {
     op: Option<OpName>,
     function: Option<String>,
     lock: Option<String>,
+    reason: Option<ReasonName>,
     comm: Option<String>,
     cgroup: Option<String>,
     part: Option<PartName>,
@@ -119,7 +121,7 @@ fn with_hint(message: &str) -> String {
     message.replace("unknown field", "unknown key") + &hint
 }
 
-/// Checks that an entry's keys go together: it is about block I/O, functions or locks, and each has
+/// Checks that an entry's keys go together: it is about block I/O, functions, locks or waits, and each has
 /// keys of its own.
 fn agree(
     selector: &Selector,
@@ -133,15 +135,17 @@ fn agree(
     }
     let has_part = part.is_some_and(|part| part.0 != Part::Total);
     if table != BLOCK && (disk.is_some() || op.is_some() || has_part) {
-        return Err("disk, op and part do not go with a function or a lock");
+        return Err("disk, op and part do not go with a function, a lock or a reason");
     }
-    match metrics.into_iter().filter_map(Metric::table).find(|own| *own != table) {
+    match metrics.into_iter().filter_map(Metric::tables).find(|own| !own.contains(&table)) {
         None => Ok(()),
-        Some(FUNCS) => Err("calls needs a function; function = \"*\" is all of them"),
-        Some(FUTEX) => Err("waits and wait_time need a lock; lock = \"*\" is all of them"),
-        Some(_) => {
-            Err("errors, stall_time, ios, bytes and flushes do not go with a function or a lock")
+        Some([FUNCS]) => Err("calls needs a function; function = \"*\" is all of them"),
+        Some([FUTEX, ..]) => {
+            Err("waits and wait_time need a lock or a reason; \"*\" is all of them")
         }
+        Some(_) => Err(
+            "errors, stall_time, ios, bytes and flushes do not go with a function, a lock or a reason",
+        ),
     }
 }
 
@@ -153,15 +157,30 @@ fn only_name(
     let first = given.next();
     given
         .next()
-        .map_or(Ok(first), |_| Err("it names both a function and a lock; give each an entry"))
+        .map_or(Ok(first), |_| Err("it names two of function, lock and reason; give each an entry"))
 }
 
 impl RowEntry {
     fn rule(self) -> Result<Rule, &'static str> {
-        let Self { disk, op, function, lock, comm, cgroup, metric, part, threshold, min_delta } =
-            self;
+        let Self {
+            disk,
+            op,
+            function,
+            lock,
+            reason,
+            comm,
+            cgroup,
+            metric,
+            part,
+            threshold,
+            min_delta,
+        } = self;
         let op = op.map(|op| op.0.as_str().into());
-        let name = only_name([("function", function), ("lock", lock)])?;
+        let name = only_name([
+            ("function", function),
+            ("lock", lock),
+            ("reason", reason.map(|it| it.0.into())),
+        ])?;
         let selector = Selector { disk, op, name, comm, cgroup };
         agree(&selector, part.as_ref(), metric)?;
         if threshold.is_none() && min_delta.is_none() {
@@ -187,9 +206,13 @@ impl RowEntry {
 
 impl BudgetEntry {
     fn budgets(self) -> Result<Vec<Budget>, &'static str> {
-        let Self { disk, op, function, lock, comm, cgroup, part, .. } = self;
+        let Self { disk, op, function, lock, reason, comm, cgroup, part, .. } = self;
         let op = op.map(|op| op.0.as_str().into());
-        let name = only_name([("function", function), ("lock", lock)])?;
+        let name = only_name([
+            ("function", function),
+            ("lock", lock),
+            ("reason", reason.map(|it| it.0.into())),
+        ])?;
         let selector = Selector { disk, op, name, comm, cgroup };
         let time = |ns: Option<Nanos>| ns.map(|ns| Limit::AtMost(ns.0));
         let limits = [

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 pub use selector::Selector;
 pub use values::{Limit, Threshold};
 
-use crate::gate::model::{Metric, Outcome, SeriesKey};
+use crate::gate::model::{Metric, Outcome, SeriesKey, descriptor};
 use crate::gate::statistics::Estimate;
 use crate::tables::block::Part;
 use crate::tape::Name;
@@ -108,6 +108,7 @@ impl Policy {
     pub fn tolerance(&self, subject: &SeriesKey, metric: Metric, part: Option<&str>) -> Tolerance {
         let rules = || self.rules.iter().rev().filter(|rule| rule.covers(subject, metric, part));
         let general = match self.threshold {
+            _ if !descriptor(subject.table).1.is_default => Threshold::Off,
             Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),
             threshold => threshold,
         };

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use iotape_format::Op;
+use iotape_format::tables::WaitReason;
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
 use crate::parse;
@@ -30,6 +31,7 @@ pub struct Count(pub Limit);
 pub struct Bytes(pub Limit);
 pub struct OpName(pub Op);
 pub struct PartName(pub Part);
+pub struct ReasonName(pub &'static str);
 
 /// Declares how each value type is parsed, from a TOML string or number alike.
 macro_rules! read_as {
@@ -65,6 +67,9 @@ read_as! {
         |text| limit(text, iotape_format::parse_size(text).ok()).map(Self);
     OpName, "one of read, write, flush, device-flush, discard, zeroes, passthrough and other"
         among Op::ALL.iter().map(|op| op.as_str()), |text| Op::parse(text).map(Self);
+    ReasonName, "a reason of `iotape waits`, such as journal, or \"*\""
+        among WaitReason::ALL.iter().map(|reason| reason.as_str()),
+        |text| WaitReason::parse(text).map(WaitReason::as_str).or((text == "*").then_some("*")).map(Self);
     PartName, "one of total, queue, device and flush"
         among Part::ALL.iter().map(|part| part.as_str()),
         |text| Part::ALL.into_iter().find(|part| part.as_str() == text).map(Self);

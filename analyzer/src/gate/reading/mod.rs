@@ -35,12 +35,16 @@ pub fn read_run(
     by: Option<By>,
 ) -> Result<Run> {
     Tape::open(path, iotape_format::read::Intervals::All)?.retry_without_damaged(|tape| {
-        let mut sources = Vec::from_iter(gated().map(|(table, _)| table.name));
+        let has_rule = |source| policy.rules.iter().any(|it| it.selector.table() == source);
+        let has_budget = |source| policy.budgets.iter().any(|it| it.selector.table() == source);
+        let wanted = gated().map(|(table, gate)| (table.name, gate.is_default));
+        let wanted =
+            wanted.filter(|(name, is_default)| *is_default || has_rule(*name) || has_budget(*name));
+        let mut sources = Vec::from_iter(wanted.map(|(name, _)| name));
         sources.retain(|source| tape.tables().contains_key(*source));
         if sources.is_empty() {
             tape.require(BLOCK)?;
         }
-        let has_budget = |source| policy.budgets.iter().any(|it| it.selector.table() == source);
         sources.retain(|source| by.is_some() || has_budget(*source));
         let mut run = Run {
             name: path.display().to_string(),

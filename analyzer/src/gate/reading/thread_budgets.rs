@@ -1,4 +1,4 @@
-//! Measures a recording for the budgets on functions and locks.
+//! Measures a recording for the budgets on functions, locks and waits.
 
 use anyhow::Result;
 
@@ -87,8 +87,12 @@ fn latency(table: &Table, budget: &Budget, distribution: &Distribution, tally: &
         }
         // A wait that never ended cannot be told from parking for certain.
         (FUTEX, Metric::Max) => measured(ns, longest - ns),
-        // A lock should have few waits, so too few samples is no reason to be inconclusive.
-        (FUTEX, _) if tally.sampling().is_none() && is_within(longest) => measured(ns, 0),
+        _ if descriptor(table.name).1.none_is_good
+            && tally.sampling().is_none()
+            && is_within(longest) =>
+        {
+            measured(ns, 0)
+        }
         (_, Metric::Max) if tally.untimed.escaped > 0 && is_within(longest) => {
             Err("some calls ended in a jump to code without probes; probe a caller".into())
         }

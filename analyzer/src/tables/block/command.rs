@@ -5,20 +5,19 @@ use std::hash::Hash;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use iotape_format::tables::TASKS;
+use anyhow::Result;
 use iotape_format::{Op, SYNC_COMM};
-use rustc_hash::FxHashMap;
 
 use super::Io;
 use crate::caveat::Caveats;
 use crate::frequencies::Frequencies;
 use crate::query::{Predicate, Scan};
-use crate::tape::{Name, Rows, Tape, collect, row};
+use crate::tables::tasks::Tasks;
+use crate::tape::{Name, Rows};
 use crate::units::{count, counted};
 
 pub struct CommandIo {
-    tasks: Tasks,
+    tasks: Arc<Tasks>,
     /// The cgroup that was made for the command.
     own_cgroup: Option<Name>,
     /// The cgroups in which the command's tasks ran, perhaps beside other tasks.
@@ -26,19 +25,6 @@ pub struct CommandIo {
     /// How many flushes a journal may have sent for the command's fsyncs.
     pub journal_flushes: u64,
     pub notes: Caveats,
-}
-
-/// Each PID's processes in order of start, since PIDs are reused.
-struct Tasks(FxHashMap<Option<u64>, Vec<Task>>);
-
-row! {
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
-    struct Task {
-        started_ns: i64 = "time_ns",
-        pid: Option<u64>,
-        in_command: bool,
-        kernel: bool,
-    }
 }
 
 /// The fields of a row that decide its [`Owner`].
@@ -78,15 +64,9 @@ impl CommandIo {
 
     fn read(everything: &Scan) -> Result<Self> {
         let tape = everything.tape;
-        let options = &tape.manifest().options;
-        ensure!(
-            !options.command.is_empty(),
-            "--in-command needs a recording made with `-- COMMAND`, and {} has none",
-            tape.path.display()
-        );
-        let tasks = Tasks::read(tape)?;
+        let (options, tasks) = (&tape.manifest().options, Tasks::of_command(tape)?);
         let count = |provenances: &mut Frequencies<Provenance>, rows: Rows| {
-            rows.for_each(|io: &Io| provenances.add(tasks.provenance(io), 1));
+            rows.for_each(|io: &Io| provenances.add(Provenance::new(io, &tasks), 1));
         };
         let provenances = everything.fold(Self::COLUMNS, count).finish()?.ranked();
 
@@ -123,7 +103,10 @@ impl CommandIo {
 
     pub fn predicate(self: Arc<Self>) -> Predicate {
         Predicate::new(Self::COLUMNS, move |io: &Io| {
-            matches!(self.owner(&self.tasks.provenance(io)), Owner::Command | Owner::PerhapsCommand)
+            matches!(
+                self.owner(&Provenance::new(io, &self.tasks)),
+                Owner::Command | Owner::PerhapsCommand
+            )
         })
     }
 
@@ -182,24 +165,11 @@ fn charged_above(requests: u64) -> Option<String> {
     })
 }
 
-impl Tasks {
-    fn read(tape: &Tape) -> Result<Self> {
-        let rows = collect(tape.segments(TASKS.name), |all: &mut BTreeSet<Task>, task: &Task| {
-            all.insert(*task);
-        })?;
-        let mut by_pid = FxHashMap::<_, Vec<_>>::default();
-        for task in rows {
-            by_pid.entry(task.pid).or_default().push(task);
-        }
-        Ok(Self(by_pid))
-    }
-
-    fn provenance(&self, io: &Io) -> Provenance {
-        let namesakes = io.pid.and(self.0.get(&io.pid)).map_or(&[][..], Vec::as_slice);
-        let started = namesakes.partition_point(|task| task.started_ns <= io.time_ns);
-        let task = namesakes.get(started.saturating_sub(1)).copied().unwrap_or_default();
+impl Provenance {
+    fn new(io: &Io, tasks: &Tasks) -> Self {
+        let task = tasks.at(io.pid, io.time_ns);
         let comm = io.comm.map_or("", Name::as_str);
-        Provenance {
+        Self {
             in_command: task.in_command,
             by_proxy: task.kernel || comm == SYNC_COMM,
             is_metadata: io.has_flag('M'),

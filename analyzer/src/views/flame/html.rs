@@ -14,8 +14,8 @@ use crate::output::html::blocks;
 use crate::output::html::text::name;
 use crate::output::lines;
 use crate::query::Filters;
-use crate::tables::CPU;
 use crate::tables::stacks::{Stacks, Symbols};
+use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
 use crate::tape::{Answer, Tape};
 use crate::views::section::unless_refused;
 
@@ -83,16 +83,18 @@ pub struct Flames(Vec<Answer<Flame>>);
 impl Flames {
     /// A graph that cannot be drawn is left out, with a note.
     pub fn read(tape: &Tape, filters: &Filters, notes: &mut Caveats) -> Result<Self> {
-        let (mut flames, of_threads) = (Vec::new(), filters.for_table(&CPU));
-        for subject in
-            [FlameKind::Io(Weight::Latency), FlameKind::Cpu, FlameKind::Offcpu, FlameKind::Futex]
-        {
+        let mut flames = Vec::new();
+        for (subject, table) in [
+            (FlameKind::Io(Weight::Latency), &BLOCK),
+            (FlameKind::Cpu, &CPU),
+            (FlameKind::Offcpu, &OFFCPU),
+            (FlameKind::Futex, &FUTEX),
+            (FlameKind::Waits, &WAITS),
+        ] {
             if tape.tables().contains_key(subject.source())
                 && Stacks::were_taken(tape, subject.source())
             {
-                let filters =
-                    if matches!(subject, FlameKind::Io(_)) { filters } else { &of_threads };
-                let flame = analyse(tape, filters, subject, &Symbols::default());
+                let flame = analyse(tape, &filters.for_table(table), subject, &Symbols::default());
                 flames.extend(unless_refused(
                     &format!("The flame graph of {}", subject.source()),
                     flame,

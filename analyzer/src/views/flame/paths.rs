@@ -42,7 +42,10 @@ impl Flame {
     pub fn unit(&self) -> u128 {
         match self.subject {
             FlameKind::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
-            FlameKind::Offcpu | FlameKind::Futex | FlameKind::Io(Weight::Latency) => 1_000,
+            FlameKind::Offcpu
+            | FlameKind::Futex
+            | FlameKind::Waits
+            | FlameKind::Io(Weight::Latency) => 1_000,
             FlameKind::Io(Weight::Count | Weight::Bytes) => 1,
         }
     }
@@ -50,7 +53,10 @@ impl Flame {
     pub fn unit_name(&self) -> &'static str {
         match self.subject {
             FlameKind::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
-            FlameKind::Offcpu | FlameKind::Futex | FlameKind::Io(Weight::Latency) => "µs",
+            FlameKind::Offcpu
+            | FlameKind::Futex
+            | FlameKind::Waits
+            | FlameKind::Io(Weight::Latency) => "µs",
             FlameKind::Io(Weight::Count) => "I/Os",
             FlameKind::Io(Weight::Bytes) => "bytes",
         }
@@ -87,6 +93,7 @@ pub fn analyse(
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
         FlameKind::Offcpu => threads::sleeps(tape, filters)?,
+        FlameKind::Waits => threads::waits(tape, filters)?,
         FlameKind::Futex => threads::futex_waits(tape, filters)?,
     };
     let stacks = Stacks::load(tape, sums.keys().filter_map(|(_, id)| *id), symbols)?;

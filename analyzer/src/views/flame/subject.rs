@@ -1,14 +1,14 @@
-//! Chooses what a flame graph shows: CPU samples, off-CPU time, futex waits or block I/O.
+//! Chooses what a flame graph shows: CPU samples, off-CPU time, futex waits, block I/O or waits on storage.
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::query::Filters;
 use crate::tables::stacks::Stacks;
-use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU};
+use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
 use crate::tape::Tape;
 
-/// Block I/O comes last, since it is recorded without being asked for.
+/// Block I/O and waits come last, since they are recorded without being asked for.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Of {
     /// Samples of running threads
@@ -19,6 +19,8 @@ pub enum Of {
     Futex,
     /// The submitters of block I/O
     Io,
+    /// The time that threads were blocked on storage, by their kernel stacks
+    Waits,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -34,6 +36,7 @@ pub enum FlameKind {
     Offcpu,
     Futex,
     Io(Weight),
+    Waits,
 }
 
 impl FlameKind {
@@ -43,6 +46,7 @@ impl FlameKind {
             Self::Offcpu => OFFCPU.name,
             Self::Futex => FUTEX.name,
             Self::Io(_) => BLOCK.name,
+            Self::Waits => WAITS.name,
         }
     }
 
@@ -54,6 +58,7 @@ impl FlameKind {
             Self::Io(Weight::Latency) => "Block I/O latency",
             Self::Io(Weight::Count) => "Block I/O requests",
             Self::Io(Weight::Bytes) => "Block I/O bytes",
+            Self::Waits => "Time blocked on storage",
         }
     }
 }
@@ -80,10 +85,16 @@ impl Options {
             Of::Cpu => FlameKind::Cpu,
             Of::Offcpu => FlameKind::Offcpu,
             Of::Futex => FlameKind::Futex,
+            Of::Waits => FlameKind::Waits,
             Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
         };
-        let means_io = self.weight.is_some() || filters.for_table(&CPU).values != filters.values;
-        if let Some(of) = self.of.or(means_io.then_some(Of::Io)) {
+        let is_of_storage = filters.for_table(&CPU).values != filters.values;
+        let has_io_stacks = tapes.iter().all(|tape| Stacks::were_taken(tape, BLOCK.name));
+        let only_waits = !has_io_stacks && tapes.iter().all(|tape| WAITS.is_in(tape));
+        let of_storage =
+            if only_waits && filters.get("op").is_empty() { Of::Waits } else { Of::Io };
+        let implied = self.weight.map(|_| Of::Io).or(is_of_storage.then_some(of_storage));
+        if let Some(of) = self.of.or(implied) {
             ensure!(of == Of::Io || self.weight.is_none(), "--weight is only for --of io");
             return Ok((subject(of), None));
         }

@@ -12,9 +12,10 @@ use crate::query::{Filters, Scan, Table};
 use crate::tables::cpu::{Periods, Sample};
 use crate::tables::futex::Futex;
 use crate::tables::offcpu::Sleep;
-use crate::tables::{CPU, FUTEX, OFFCPU, ThreadRow, ThreadTable};
+use crate::tables::waits::Wait;
+use crate::tables::{CPU, FUTEX, OFFCPU, ThreadRow, ThreadTable, WAITS, short_sleeps};
 use crate::tape::{Answer, RowState, Tape};
-use crate::units::{self, counted};
+use crate::units::counted;
 
 pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Result<Answer<Sums>> {
     weigh::<Sample>(&CPU, tape, filters, |row, _| {
@@ -25,10 +26,17 @@ pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Resul
 pub(super) fn sleeps(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
     let mut answer =
         weigh::<Sleep>(&OFFCPU, tape, filters, |row, window| (row.within_ns(window), 1))?;
-    answer.notes.extend(short_sleeps(tape));
+    answer.notes.extend(short_sleeps(tape, OFFCPU.name, "--min-offcpu"));
     if !tape.manifest().options.follows_command() {
         answer.notes.push("A thread that slept through the whole recording is not seen.");
     }
+    Ok(answer)
+}
+
+pub(super) fn waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
+    let mut answer =
+        weigh::<Wait>(&WAITS, tape, filters, |row, window| (row.within_ns(window), 1))?;
+    answer.notes.extend(short_sleeps(tape, WAITS.name, "--min-wait"));
     Ok(answer)
 }
 
@@ -60,7 +68,7 @@ fn weigh<D: ThreadTable>(
         let (own, factor) = weight(row, &scan.filter.window);
         all.sums.add(row.thread.comm, row.stack, u128::from(own) * u128::from(factor));
         all.rows += 1;
-        all.partial += u64::from(row.state == RowState::Partial);
+        all.partial += u64::from(row.state == RowState::Partial && row.duration_ns.is_none());
         all.unfinished += u64::from(row.state == RowState::Unfinished);
         all.largest_factor.add(factor);
     };
@@ -82,17 +90,4 @@ fn weigh<D: ThreadTable>(
         notes.push(format!("No waiting was measured in the {}.", table.title));
     }
     Ok(Answer { recording: scan.completeness(&[STACKS.name])?, view: sums, notes })
-}
-
-fn short_sleeps(tape: &Tape) -> Option<String> {
-    let shortest_ns = tape.setting(OFFCPU.name, "shortest_ns")?.parse().ok()?;
-    let counts = &tape.manifest().sources.get(OFFCPU.name)?.diagnostics;
-    let sleeps = counts.get("short_sleeps").filter(|count| **count > 0)?;
-    Some(format!(
-        "Sleeps shorter than {} are only counted: the whole recording had {}, of {} in all. \
-         Record with a lower --min-offcpu to draw them.",
-        units::duration(shortest_ns),
-        units::count(*sleeps),
-        units::duration(*counts.get("short_sleeps_ns")?)
-    ))
 }

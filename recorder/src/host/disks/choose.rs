@@ -56,6 +56,12 @@ impl Choice {
         kept.is_none_or(|kept| partition.is_some_and(|name| kept.contains(name)))
     }
 
+    /// Whether I/O to `device` is kept, there or on a disk beneath it.
+    pub fn covers(&self, Device { disk, partition }: &Device) -> bool {
+        (self.has_disk(disk) && self.has_partition(disk, partition.as_deref()))
+            || sysfs::beneath(disk).into_iter().any(|lower| self.covers(&whole_disk(lower)))
+    }
+
     pub fn disks(&self) -> impl ExactSizeIterator<Item = (&String, &BTreeSet<String>)> {
         self.0.iter()
     }

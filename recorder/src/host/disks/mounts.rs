@@ -59,6 +59,12 @@ impl Mounts {
         as_given.into_iter().chain(under_roots).find(|folder| folder.is_dir())
     }
 
+    /// The device with this `major:minor`, or the one that holds the filesystem with it.
+    pub fn device_behind(&self, number: &str) -> Option<Device> {
+        let mount = || self.0.iter().find(|mount| mount.majmin == number);
+        Device::with_number(number).or_else(|| source_device(mount()?))
+    }
+
     /// The disks of the filesystem that holds `path`.
     pub fn disks_holding(&self, path: &Path) -> Vec<String> {
         let Ok(path) = path.canonicalize() else { return Vec::new() };
@@ -66,13 +72,7 @@ impl Mounts {
         {
             return vec![device.disk];
         }
-        // btrfs makes up its device numbers, but the mount names one of its devices.
-        let source =
-            self.holding(&path).and_then(|mount| fs::metadata(mount.mount_source.as_ref()?).ok());
-        let source = source.filter(|source| source.file_type().is_block_device());
-        let Some(device) = source.and_then(|source| Device::numbered(source.rdev())) else {
-            return Vec::new();
-        };
+        let Some(device) = self.holding(&path).and_then(source_device) else { return Vec::new() };
         let members = sysfs::btrfs_members(device.partition.as_ref().unwrap_or(&device.disk));
         members
             .iter()
@@ -80,6 +80,13 @@ impl Mounts {
             .chain([device.disk])
             .collect()
     }
+}
+
+/// btrfs makes up its device numbers, but its mount names one of its devices.
+fn source_device(mount: &MountInfo) -> Option<Device> {
+    let source =
+        fs::metadata(mount.mount_source.as_ref().filter(|it| it.starts_with("/dev/"))?).ok()?;
+    source.file_type().is_block_device().then(|| Device::numbered(source.rdev()))?
 }
 
 /// The kernel writes these four characters in octal.

@@ -40,11 +40,12 @@ impl Device {
     }
 
     pub fn numbered(device: u64) -> Option<Self> {
-        Self::at(Path::new(&format!(
-            "/sys/dev/block/{}:{}",
-            libc::major(device),
-            libc::minor(device)
-        )))
+        Self::with_number(&format!("{}:{}", libc::major(device), libc::minor(device)))
+    }
+
+    /// `number` is `major:minor`.
+    pub fn with_number(number: &str) -> Option<Self> {
+        Self::at(&Path::new("/sys/dev/block").join(number))
     }
 
     fn at(link: &Path) -> Option<Self> {

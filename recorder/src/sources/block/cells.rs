@@ -159,8 +159,11 @@ fn file_cells(
     writer: &mut Writer,
     context: &Context,
 ) -> Result<FileCells> {
-    let file =
-        if key == 0 { None } else { context.notes.file(key, mounts.get_or_init(Mounts::read))? };
+    let file = if key == 0 {
+        None
+    } else {
+        context.notes.common.file(key, mounts.get_or_init(Mounts::read))?
+    };
     Ok(file.map_or_else(FileCells::default, |file| FileCells {
         path: file.path.map(|path| writer.text(&path)),
         device: Some(writer.text(&file.device)),

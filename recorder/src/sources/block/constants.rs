@@ -57,6 +57,7 @@ const NEW_LATER_ERRORS: [i32; 6] =
 #[derive(Clone, Copy, Default)]
 pub struct KernelConstants {
     pub facts: KernelFacts,
+    pub has_folios: bool,
     zone_append: Option<u32>,
     write_same: Option<u32>,
     has_zone_write_plugging: bool,
@@ -89,6 +90,7 @@ impl KernelConstants {
                 rqf_flush_seq: 1 << flush_seq,
                 bio_trace_completion: 1 << trace_completion,
             },
+            has_folios: types.has_tracepoint("writeback_dirty_folio"),
             zone_append,
             write_same,
             has_zone_write_plugging: zone_write_plugging.is_some(),

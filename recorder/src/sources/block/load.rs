@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use iotape_format::tables::STACKS;
+use iotape_format::tables::{STACKS, WAITS};
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
 use libbpf_rs::{MapCore, MapFlags};
 
 use super::constants::KernelConstants;
 use super::wire::{BlockSkel, BlockSkelBuilder, DiskChoice, DiskName, OpenBlockSkel, SectorRange};
-use crate::bpf::{Common, RingPlan, bytes_of, explain_failure, has_compare_and_swap, storage};
+use crate::bpf::{
+    Common, Features, ROOM_FOR_FILES, RingPlan, bytes_of, explain_failure, has_compare_and_swap,
+    storage,
+};
 use crate::clock::nanos;
 use crate::config::Config;
 use crate::host::disks::{Choice, sysfs};
-use crate::sources::shared::Shared;
+use crate::sources::shared::{BlockMaps, Shared};
 
 const IN_FLIGHT_PER_CPU: u32 = 4096;
 const DEFAULT_IN_FLIGHT: (u32, u32) = (1 << 16, 1 << 19);
@@ -25,12 +28,15 @@ pub fn load(
     constants: &KernelConstants,
 ) -> Result<(BlockSkel<'static>, Common)> {
     let mut open = BlockSkelBuilder::default().open(storage())?;
-    let (plan, with_stacks) = (RingPlan::for_block(config.buffer)?, config.records(STACKS.name));
-    let common = shared.prepare_programs(open.open_object_mut(), config, plan, with_stacks)?;
+    let plan = RingPlan::for_block(config.buffer)?;
+    let features =
+        Features { stacks: config.records(STACKS.name), waits: config.records(WAITS.name) };
+    shared.configure_programs(open.open_object_mut(), config, plan, features)?;
+    let common = Common::with_rings(open.open_object_mut(), "rings", plan)?;
     configure(&mut open, config, choice, constants, &common)?;
     let mut skel = open.load().map_err(explain_failure)?;
 
-    Common::install(skel.object_mut())?;
+    Common::install(skel.object())?;
     for (disk, partitions) in choice.disks() {
         let kept = sector_ranges(disk, partitions)?;
         skel.maps.chosen_disks.update(
@@ -40,6 +46,7 @@ pub fn load(
         )?;
     }
     skel.attach().map_err(explain_failure)?;
+    let _ = shared.block_maps.set(BlockMaps::open(skel.object())?);
     Ok((skel, common))
 }
 
@@ -60,13 +67,20 @@ fn configure(
     open.progs.on_queue.set_autoload(uses_slots);
     open.progs.on_queue_without_cas.set_autoload(!uses_slots);
 
+    open.progs.on_dirty_folio.set_autoload(constants.has_folios);
+    open.progs.on_dirty_page.set_autoload(!constants.has_folios);
+
     let maps = &mut open.maps;
+    maps.dirtiers.set_max_entries(common.plan.room_for_notes(ROOM_FOR_FILES))?;
+    if config.files {
+        maps.name_notes.set_max_entries(common.plan.room_for_notes(ROOM_FOR_FILES))?;
+    }
     maps.slots.set_max_entries(1 << slot_bits)?;
     maps.spill.set_max_entries(in_flight)?;
     maps.chosen_disks.set_max_entries(choice.disks().len().max(1) as u32)?;
-    maps.disk_notes.set_max_entries(common.room_for_notes(4096))?;
+    maps.disk_notes.set_max_entries(common.plan.room_for_notes(4096))?;
     if config.files && config.records(STACKS.name) {
-        maps.origin_notes.set_max_entries(common.room_for_notes(65_536))?;
+        maps.origin_notes.set_max_entries(common.plan.room_for_notes(65_536))?;
     }
 
     let settings = maps.rodata_data.as_mut().context("the programs have no settings")?;
@@ -75,7 +89,6 @@ fn configure(
     settings.every_disk = choice.is_every_disk();
     settings.by_partition = !choice.partitions().is_empty();
     settings.only_slower_ns = config.only_slower.map_or(0, nanos) as u64;
-    settings.with_files = config.files;
     settings.skips_completions = config.skip_completions > 0;
     maps.bss_data.as_mut().context("the programs have no variables")?.completions_to_skip =
         config.skip_completions.into();

@@ -18,11 +18,10 @@ use std::cell::OnceCell;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 use std::{mem, thread};
 
 use anyhow::{Result, anyhow};
-use iotape_format::tables::{BLOCK, INFLIGHT};
+use iotape_format::tables::{ANNOUNCED_NS, BLOCK, INFLIGHT};
 use iotape_format::{Diagnostic, LossCause, Manifest, Op, Span, manifest};
 use libbpf_rs::skel::Skel;
 
@@ -48,8 +47,6 @@ use untracked::Untracked;
 use wire::{BlockSkel, Event, Flag};
 
 const NAME: &str = "block";
-/// I/O that has been in flight this long gets a row in `inflight`.
-const HANGING: Duration = Duration::from_secs(1);
 
 struct BlockSource {
     skel: BlockSkel<'static>,
@@ -80,8 +77,7 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let (skel, common) = load::load(config, shared, &choice, &constants)?;
     if config.filters_tasks() {
         terminal::say(
-            "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall. \
-                 It also hides the writeback of buffered writes, except by --cgroup under v2's io and memory controllers",
+            "warning: a task filter hides journal threads, device flushes and neighbours, which often explain a stall",
         );
     }
     if !choice.partitions().is_empty() {
@@ -275,7 +271,7 @@ impl Source for BlockSource {
         let mut inflight = BlockSegment::new(&INFLIGHT)?;
         // After the stop, in-flight requests become `unfinished` rows of `block` instead.
         if self.stopped.is_none() {
-            for event in self.in_flight_since(self.ago(nanos(HANGING)))? {
+            for event in self.in_flight_since(self.ago(ANNOUNCED_NS))? {
                 inflight.push(&event, false, &mut self.context)?;
             }
             self.count_untracked()?;

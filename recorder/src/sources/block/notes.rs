@@ -5,12 +5,9 @@ use iotape_format::tables::STACKS;
 use libbpf_rs::MapHandle;
 use libbpf_rs::skel::Skel;
 
-use super::wire::{BlockSkel, DiskName, Origin};
-use crate::bpf::{self, lookup, text_of};
+use super::wire::{BlockSkel, Origin};
+use crate::bpf::{self, lookup};
 use crate::config::Config;
-use crate::host::disks::Mounts;
-
-const MINOR_BITS: u32 = 20;
 
 pub struct NameMaps {
     disks: MapHandle,
@@ -18,13 +15,6 @@ pub struct NameMaps {
     with_files: bool,
     with_stacks: bool,
     pub common: bpf::NameMaps,
-}
-
-pub struct File {
-    pub path: Option<String>,
-    /// `major:minor`.
-    pub device: String,
-    pub inode: u64,
 }
 
 impl NameMaps {
@@ -41,7 +31,7 @@ impl NameMaps {
 
     /// The disk's name, as sysfs spells it.
     pub fn disk(&self, key: u32) -> Result<Option<String>> {
-        Ok(lookup(&self.disks, key)?.map(|name: DiskName| text_of(&name.text).replace('/', "!")))
+        bpf::disk_name(&self.disks, key)
     }
 
     pub fn origin(&self, key: u64) -> Result<Origin> {
@@ -50,18 +40,5 @@ impl NameMaps {
             (true, false) => Origin { file: key, stack: 0 },
             (false, _) => Origin { file: 0, stack: key },
         })
-    }
-
-    pub fn file(&self, key: u64, mounts: &Mounts) -> Result<Option<File>> {
-        let Some(note) = self.common.name(key)? else { return Ok(None) };
-        let device =
-            format!("{}:{}", note.device >> MINOR_BITS, note.device & ((1 << MINOR_BITS) - 1));
-        // A file without a parent has no name left in the kernel's cache.
-        let path = if note.parent == 0 { None } else { self.common.path(key)? };
-        let path = path.map(|path| match mounts.reach(&device, &path) {
-            Some(reached) => reached.to_string_lossy().into_owned(),
-            None => format!("[{device}]{path}"),
-        });
-        Ok(Some(File { path, device, inode: note.inode }))
     }
 }

@@ -139,7 +139,8 @@ fn merge(front: Event, back: Event) -> Event {
     let earliest = |a: u64, b: u64| if a == 0 || b == 0 { a | b } else { a.min(b) };
     let rank = |bio: &Event| (bio.has(Flag::EVENT_UNWANTED), bio.queued.wrapping_sub(1));
     let submitter = if rank(&back) < rank(&front) { back } else { front };
-    let unwanted = Flag::EVENT_UNWANTED.0 as u16;
+    let its_own =
+        (Flag::EVENT_UNWANTED.0 | Flag::EVENT_WRITEBACK.0 | Flag::EVENT_THROTTLED.0) as u16;
     Event {
         queued: earliest(front.queued, back.queued),
         allocated: earliest(front.allocated, back.allocated),
@@ -150,7 +151,7 @@ fn merge(front: Event, back: Event) -> Event {
         bytes: if back.queued == 0 { back.bytes } else { front.bytes.saturating_add(back.bytes) },
         bios: front.bios.saturating_add(back.bios),
         requeues: front.requeues.saturating_add(back.requeues),
-        flags: (front.flags | back.flags) & !unwanted | submitter.flags & unwanted,
+        flags: (front.flags | back.flags) & !its_own | submitter.flags & its_own,
         ..submitter
     }
 }

@@ -80,6 +80,8 @@ impl BlockSegment {
             file_device: cells.file.device,
             inode: cells.file.inode,
             stack: cells.stack,
+            writeback: event.has(Flag::EVENT_WRITEBACK),
+            throttled: event.has(Flag::EVENT_THROTTLED),
         })?)
     }
 

@@ -55,7 +55,7 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     lanes::load_only_used_programs(open.open_object_mut(), &probes, budget.is_some());
     let mut skel = open.load().map_err(explain_failure)?;
     // The programs need the recorder's PID namespace before they can report a new process to it.
-    Common::install(skel.object_mut())?;
+    Common::install(skel.object())?;
     let costs = budget.is_some().then(|| HitCosts::measure(&skel.progs.on_lane0_0));
     let costs = costs
         .transpose()

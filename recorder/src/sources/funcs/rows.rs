@@ -149,8 +149,8 @@ impl Tracer for Calls {
     type Row = Call;
     const TABLE: Table<Call> = FUNCS;
 
-    fn object(&mut self) -> &mut Object {
-        self.skel.object_mut()
+    fn object(&self) -> &Object {
+        self.skel.object()
     }
 
     fn start(&mut self) -> Result<()> {

@@ -39,8 +39,8 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let (sample, with_stacks) = (config.futex_sample, config.records(STACKS.name));
     let mut open = FutexSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), config, shared, with_stacks)?;
-    open.maps.places.set_max_entries(common.room_for_notes(16_384))?;
-    open.maps.files.set_max_entries(common.room_for_notes(1024))?;
+    open.maps.places.set_max_entries(common.plan.room_for_notes(16_384))?;
+    open.maps.files.set_max_entries(common.plan.room_for_notes(1024))?;
     open.maps.rodata_data.as_mut().context("the programs have no settings")?.sample = sample;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
@@ -62,8 +62,8 @@ impl Tracer for Futexes {
     type Row = FutexCall;
     const TABLE: Table<FutexCall> = FUTEX;
 
-    fn object(&mut self) -> &mut Object {
-        self.skel.object_mut()
+    fn object(&self) -> &Object {
+        self.skel.object()
     }
 
     fn start(&mut self) -> Result<()> {
@@ -79,8 +79,9 @@ impl Tracer for Futexes {
         Ok(())
     }
 
-    fn close(&mut self, closing: &mut PendingInterval) {
+    fn close(&mut self, _: &Segment<FutexCall>, closing: &mut PendingInterval) -> Result<()> {
         closing.late.push(self.names.close(closing.interval));
+        Ok(())
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<FutexCall>) -> Result<()> {

@@ -12,7 +12,7 @@ use iotape_format::{LossCause, Manifest, Row, Span, Table, manifest};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object, OpenObject};
 
 use crate::bpf::tallies::{self, DropKind, Tallies};
-use crate::bpf::{Common, NameMaps, Plain, ProgramStats, RingPlan, SETTLING};
+use crate::bpf::{Common, Features, NameMaps, Plain, ProgramStats, RingPlan, SETTLING};
 use crate::bpf::{bytes_of, from_bytes, map_named};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -29,7 +29,15 @@ pub trait Tracer: 'static {
     /// The source's table, whose name is also the source's.
     const TABLE: Table<Self::Row>;
 
-    fn object(&mut self) -> &mut Object;
+    /// Tells the source's tallies from those of others that share its programs.
+    const CHANNEL: u16 = 0;
+
+    fn object(&self) -> &Object;
+
+    /// Of the sources that share programs, one reports what belongs to none of them.
+    fn speaks_for_object(&self) -> bool {
+        true
+    }
 
     /// Called just after the programs are armed.
     fn start(&mut self) -> Result<()> {
@@ -42,8 +50,19 @@ pub trait Tracer: 'static {
         None
     }
 
-    /// Adds the source's other tables to an interval that is closing.
-    fn close(&mut self, _closing: &mut PendingInterval) {}
+    /// Called just after the programs are disarmed.
+    fn stop(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds the source's other tables to an interval that is closing with `segment`.
+    fn close(
+        &mut self,
+        _segment: &Segment<Self::Row>,
+        _closing: &mut PendingInterval,
+    ) -> Result<()> {
+        Ok(())
+    }
 
     /// Turns one record from the rings into a row.
     fn take(&mut self, record: &[u8], segment: &mut Segment<Self::Row>) -> Result<()>;
@@ -66,9 +85,20 @@ pub fn prepare(
     with_stacks: bool,
 ) -> Result<Common> {
     if let Some(mut states) = open.maps_mut().find(|map| map.name() == "states") {
-        states.set_max_entries(config.max_inflight.unwrap_or(DEFAULT_THREADS))?;
+        states.set_max_entries(max_threads(config))?;
     }
-    shared.prepare_programs(open, config, RingPlan::for_threads(config.buffer)?, with_stacks)
+    let plan = RingPlan::for_threads(config.buffer)?;
+    shared.configure_programs(
+        open,
+        config,
+        plan,
+        Features { stacks: with_stacks, waits: false },
+    )?;
+    Common::with_rings(open, "rings", plan)
+}
+
+pub fn max_threads(config: &Config) -> u32 {
+    config.max_inflight.unwrap_or(DEFAULT_THREADS)
 }
 
 /// Every value in a map.
@@ -81,7 +111,6 @@ pub struct Traced<T: Tracer> {
     tracer: T,
     common: Common,
     clock: Clock,
-    notes: Rc<NameMaps>,
     armed: MapHandle,
     tally_map: MapHandle,
     tallies: Tallies,
@@ -94,18 +123,17 @@ pub struct Traced<T: Tracer> {
 
 impl<T: Tracer> Traced<T> {
     /// The programs may be attached already. They do nothing until the start.
-    pub fn source(mut tracer: T, common: Common, shared: &Shared) -> Result<Box<dyn Source>> {
+    pub fn source(tracer: T, common: Common, shared: &Shared) -> Result<Box<dyn Source>> {
         let (object, clock) = (tracer.object(), shared.clock);
         Common::install(object)?;
         let notes = Rc::new(NameMaps::open(object)?);
         Ok(Box::new(Self {
             armed: map_named(object, ".data.armed")?,
             tally_map: map_named(object, "tallies")?,
-            segment: Segment::new(&T::TABLE, clock, notes.clone())?,
+            segment: Segment::new(&T::TABLE, clock, notes)?,
             tracer,
             common,
             clock,
-            notes,
             tallies: Tallies::default(),
             diagnostics: BTreeMap::new(),
             closed_rows: 0,
@@ -141,7 +169,10 @@ impl<T: Tracer> Source for Traced<T> {
             Ok(())
         })?;
         let start_ns = mem::replace(&mut self.tallied_ns, self.clock.now());
+        let is_own =
+            |channel| channel == T::CHANNEL || (channel == 0 && self.tracer.speaks_for_object());
         let counted = self.tallies.growth(&self.tally_map)?.into_iter();
+        let counted = counted.filter(|(key, _)| is_own(key.op));
         let counted = counted.map(|(key, tally)| (tallies::drop_kind(key.cause), tally.events));
         let span = Span { start_ns, end_ns: self.clock.now() };
         let lost = own_loss.into_iter().chain([(room.cause, dropped)]);
@@ -175,15 +206,17 @@ impl<T: Tracer> Source for Traced<T> {
         manifest: &mut Manifest,
     ) -> Result<()> {
         self.closed_rows += self.segment.rows();
-        let next = Segment::new(&T::TABLE, self.clock, self.notes.clone())?;
+        self.tracer.close(&self.segment, closing)?;
+        let next = self.segment.sibling(&T::TABLE)?;
         mem::replace(&mut self.segment, next).finish(closing)?;
-        self.tracer.close(closing);
 
         let mut source = manifest::Source {
             diagnostics: self.diagnostics.clone(),
             ..manifest::Source::recorded()
         };
-        ProgramStats::read(self.tracer.object()).report(&mut source, manifest);
+        let stats = ProgramStats::read(self.tracer.object());
+        let stats = if self.tracer.speaks_for_object() { stats } else { stats.without_run_time() };
+        stats.report(&mut source, manifest);
         self.tracer.describe(&mut source)?;
         manifest.sources.insert(T::TABLE.name.into(), source);
         Ok(())
@@ -191,7 +224,8 @@ impl<T: Tracer> Source for Traced<T> {
 
     fn stop(&mut self) -> Result<()> {
         self.stopped = self.clock.kernel_now();
-        self.arm(false)
+        self.arm(false)?;
+        self.tracer.stop()
     }
 
     fn finish(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {

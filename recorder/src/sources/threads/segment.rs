@@ -1,5 +1,6 @@
 //! One open segment of a table whose rows belong to threads.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -9,6 +10,8 @@ use rustc_hash::FxHashMap;
 use crate::bpf::wire::ThreadRef;
 use crate::bpf::{NameMaps, comm_of, from_bytes};
 use crate::clock::Clock;
+use crate::host::disks::Mounts;
+use crate::host::titles::title_of;
 use crate::interval::PendingInterval;
 use crate::lookup_rows::ReferencedIds;
 
@@ -30,20 +33,22 @@ pub struct Segment<R> {
     cgroups: FxHashMap<(u32, u32), Option<Text>>,
     /// The cells of static strings, by each string's address and length.
     words: FxHashMap<(usize, usize), Text>,
+    titles: FxHashMap<u32, Option<Text>>,
+    /// The paths, by the keys of their notes.
+    files: FxHashMap<u64, Option<Text>>,
+    mounts: OnceCell<Mounts>,
 }
 
 impl<R: Row> Segment<R> {
     pub(super) fn new(table: &Table<R>, clock: Clock, notes: Rc<NameMaps>) -> Result<Self> {
-        let (referenced, comms, cgroups, words) = Default::default();
-        Ok(Self {
-            writer: SegmentWriter::new(table)?,
-            clock,
-            notes,
-            referenced,
-            comms,
-            cgroups,
-            words,
-        })
+        let (referenced, comms, cgroups, words, titles, files, mounts) = Default::default();
+        let writer = SegmentWriter::new(table)?;
+        Ok(Self { writer, clock, notes, referenced, comms, cgroups, words, titles, files, mounts })
+    }
+
+    /// An empty segment for the same source.
+    pub fn sibling(&self, table: &Table<R>) -> Result<Self> {
+        Self::new(table, self.clock, self.notes.clone())
     }
 
     /// `record` begins with a `thread_ref`.
@@ -78,6 +83,31 @@ impl<R: Row> Segment<R> {
         *self.words.entry(key).or_insert_with(|| self.writer.text(word))
     }
 
+    pub fn text(&mut self, text: &str) -> Text {
+        self.writer.text(text)
+    }
+
+    pub fn title(&mut self, pid: u32) -> Result<Option<Text>> {
+        if let Some(known) = self.titles.get(&pid) {
+            return Ok(*known);
+        }
+        let title = self.notes.task(pid)?.and_then(|note| title_of(&note.title));
+        let title = title.map(|title| self.writer.text(&title));
+        self.titles.insert(pid, title);
+        Ok(title)
+    }
+
+    /// `key` is from `noted_file`.
+    pub fn file(&mut self, key: u64) -> Result<Option<Text>> {
+        if let Some(known) = self.files.get(&key) {
+            return Ok(*known);
+        }
+        let file = self.notes.file(key, self.mounts.get_or_init(Mounts::read))?;
+        let path = file.and_then(|file| file.path).map(|path| self.writer.text(&path));
+        self.files.insert(key, path);
+        Ok(path)
+    }
+
     #[inline]
     pub fn state(&mut self, state: State) -> Text {
         self.word(state.as_str())
@@ -106,7 +136,7 @@ impl<R: Row> Segment<R> {
         self.writer.bytes()
     }
 
-    pub(super) fn finish(self, closing: &mut PendingInterval) -> Result<()> {
+    pub fn finish(self, closing: &mut PendingInterval) -> Result<()> {
         closing.segments.push(self.writer.finish(closing.interval)?);
         closing.named.add(self.referenced, &self.notes, self.clock)
     }

@@ -18,6 +18,7 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::resolve::Resolver;
+use super::stack::{Frame, Stack};
 use super::watch::{Thread, Watch};
 use super::{Gauges, Message, PATIENCE, RawSample, RawStack};
 use crate::clock::{Clock, nanos};
@@ -116,6 +117,12 @@ impl Naming {
                         self.gauges.waiting_bytes.fetch_sub(raw.bytes(), Relaxed);
                     }
                 }
+            }
+            Message::Named(id, frames) => {
+                open.frames += frames.len() as u64;
+                let frames = frames.into_iter().map(Frame::Described).collect();
+                let stack = Stack { frames, interval, is_rough: false, is_chain_broken: false };
+                self.recent.insert(id, stack);
             }
             Message::Samples(samples) => {
                 let wait = |(raw, sample)| Waiting { raw, sample: Some(sample), interval, due };

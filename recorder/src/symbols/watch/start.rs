@@ -32,9 +32,10 @@ impl Watch {
             true => Targets::from_config(config).unwrap_or(Targets::Host),
             false => Targets::Pids(config.pids.clone()),
         };
-        let opened = SideBand::open(&targets, clock);
+        // Kernel stacks alone need no process's mappings.
+        let opened = config.has_user_stacks().then(|| SideBand::open(&targets, clock)).transpose();
         let failure = opened.as_ref().err().map(ToString::to_string);
-        let side_band = opened.ok();
+        let side_band = opened.ok().flatten();
         let wakers = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         for ring in side_band.iter().flat_map(|side_band| side_band.stream.fds()) {
             wakers.add(ring, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
@@ -58,6 +59,9 @@ impl Watch {
             openers,
             readers,
         });
+        if !config.has_user_stacks() {
+            return Ok(watch);
+        }
         let (early, weak) = (watch.clone(), Arc::downgrade(&watch));
         watch.readers.run(move || early.read_existing(&targets));
         thread::Builder::new().name("iotape-watch".into()).spawn(move || follow(&weak, &wakers))?;

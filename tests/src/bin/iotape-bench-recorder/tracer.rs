@@ -41,7 +41,7 @@ impl Tracer {
     pub fn command(self, disk: &Disk, idle: &Disk, output: &Path) -> Command {
         let iotape = |disk: &Disk| {
             format!(
-                "exec {} -o $0 --duration 10m --disk {}",
+                "exec {} -o $0 --duration 10m --without waits --disk {}",
                 program("iotape-record").display(),
                 disk.name()
             )

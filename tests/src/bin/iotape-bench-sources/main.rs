@@ -3,6 +3,7 @@
 mod cases;
 mod table;
 mod trial;
+mod waits;
 
 use std::env;
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let disk = ScratchDisk::new(64 * MIB);
     let cases = cases::all(&disk).into_iter().filter(|case| is_asked(case.source));
     let mut verdicts = Vec::from_iter(cases.filter_map(|case| table::compare(&case, &subject)));
+    verdicts.extend(is_asked("waits").then(|| waits::costs(&subject)).into_iter().flatten());
     verdicts.extend(is_asked(SYSTEM).then(system_cost));
     if is_asked(IN_GUEST) {
         let mut in_guest = guest::for_benchmark();

@@ -1,5 +1,6 @@
 //! One run of a load under one tracer.
 
+use std::ffi::OsStr;
 use std::process::Command;
 use std::{fs, thread};
 
@@ -29,14 +30,20 @@ pub struct Trial {
 
 /// Fails with the tracer's last words if it cannot run here.
 pub fn run(case: &Case, tracer: Option<&Tracer>, subject: &Subject) -> Result<Trial, String> {
+    let Some(tracer) = tracer else {
+        return Ok(Trial { load: alone(&case.load, subject), tracer_ns: 0.0, lost: None });
+    };
     let load = Child::spawn(Command::new(subject.path()).args(&case.load));
     wait_until_stopped(&load);
-    let Some(tracer) = tracer else {
-        let mut load = load;
-        work(&mut load);
-        return Ok(Trial { load: report_of(load), tracer_ns: 0.0, lost: None });
-    };
     traced(load, tracer, subject)
+}
+
+/// Runs the load, under whatever is tracing already.
+pub fn alone(arguments: &[impl AsRef<OsStr>], subject: &Subject) -> Load {
+    let mut load = Child::spawn(Command::new(subject.path()).args(arguments));
+    wait_until_stopped(&load);
+    work(&mut load);
+    report_of(load)
 }
 
 fn traced(mut load: Child, tracer: &Tracer, subject: &Subject) -> Result<Trial, String> {
@@ -44,7 +51,7 @@ fn traced(mut load: Child, tracer: &Tracer, subject: &Subject) -> Result<Trial, 
     let output = folder.path().join("trace");
     let recorder = program("iotape-record");
     let script = format!(
-        "PID={} LOAD={} RECORD=\"{} -o $0 --duration 10m --without system\"; exec {}",
+        "PID={} LOAD={} RECORD=\"{} -o $0 --duration 10m --without system,waits\"; exec {}",
         load.pid(),
         subject.path(),
         recorder.display(),

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Measures run-queue delay: follows each thread from when it becomes runnable until it runs.
+#pragma once
 
 #include "switch.h"
-#include "threads.h"
 
 // One wait for a CPU. Times are on the monotonic clock.
 struct delay {
@@ -25,13 +25,15 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, u64);
 	__type(value, struct delay);
-} states SEC(".maps");
+} sched_states SEC(".maps");
+
+struct ring_for_each_cpu sched_rings SEC(".maps");
 
 inlined struct delay *delay_of(struct task_struct *task)
 {
 	u64 key = address_of(task);
 
-	return task->pid ? lookup(&states, &key) : 0;
+	return task->pid ? lookup(&sched_states, &key) : 0;
 }
 
 inlined void begin_delay(struct task_struct *task, u64 now, bool is_preempted)
@@ -43,10 +45,10 @@ inlined void begin_delay(struct task_struct *task, u64 now, bool is_preempted)
 		return;
 	first.runnable = now ?: bpf_ktime_get_ns();
 	first.is_preempted = is_preempted;
-	delay = lookup(&states, &key);
+	delay = lookup(&sched_states, &key);
 	if (rarely(!delay)) {
-		if (bpf_map_update_elem(&states, &key, &first, BPF_NOEXIST))
-			count_lost(TALLY_STATE_FULL);
+		if (bpf_map_update_elem(&sched_states, &key, &first, BPF_NOEXIST))
+			count_lost_in(CHANNEL_SCHED, TALLY_STATE_FULL);
 		return;
 	}
 	// A thread that is preempted on its way to sleep can be woken while it is already waiting
@@ -65,7 +67,7 @@ inlined u64 reach_cpu(struct task_struct *task, struct task_struct *ahead)
 	delay->is_running = true;
 	if (rarely(!delay->runnable)) {
 		if (follow(&delay->thread, task))
-			count_lost(TALLY_MISSED_SWITCH);
+			count_lost_in(CHANNEL_SCHED, TALLY_MISSED_SWITCH);
 		return 0;
 	}
 	delay->running = bpf_ktime_get_ns();
@@ -73,7 +75,7 @@ inlined u64 reach_cpu(struct task_struct *task, struct task_struct *ahead)
 	delay->ahead_tid = ahead->pid;
 	delay->ahead_comm[0] = ((u64 *)ahead->comm)[0];
 	delay->ahead_comm[1] = ((u64 *)ahead->comm)[1];
-	write_record(delay);
+	write_record_to(&sched_rings, CHANNEL_SCHED, delay);
 	delay->runnable = 0;
 	return delay->running;
 }
@@ -85,40 +87,19 @@ inlined void leave_cpu(struct task_struct *task, u32 state, u64 now)
 
 	if (delay) {
 		if (rarely(!delay->is_running))
-			count_lost(TALLY_MISSED_SWITCH);
+			count_lost_in(CHANNEL_SCHED, TALLY_MISSED_SWITCH);
 		delay->runnable = delay->is_running = 0;
 	}
 	if (!state)
 		begin_delay(task, now, true);
 	else if (state & TASK_DEAD)
-		bpf_map_delete_elem(&states, &key);
+		bpf_map_delete_elem(&sched_states, &key);
 }
 
-SEC("tp_btf/sched_wakeup")
-int on_wakeup(u64 *ctx)
-{
-	struct task_struct *task = (void *)ctx[0];
-
-	// A thread can be woken before it has left its CPU.
-	if (armed && !(bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD(task, on_cpu)))
-		begin_delay(task, 0, false);
-	return 0;
-}
-
-SEC("tp_btf/sched_wakeup_new")
-int on_first_wakeup(u64 *ctx)
-{
-	if (armed)
-		begin_delay((void *)ctx[0], 0, false);
-	return 0;
-}
-
-SEC("tp_btf/sched_switch")
-int on_switch(u64 *ctx)
+handler sched_on_switch(u64 *ctx, u32 state)
 {
 	struct task_struct *leaving = (void *)ctx[1];
 
-	if (armed)
-		leave_cpu(leaving, state_at_switch(ctx), reach_cpu((void *)ctx[2], leaving));
+	leave_cpu(leaving, state, reach_cpu((void *)ctx[2], leaving));
 	return 0;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // Follows each thread from when it blocks until it runs again.
+#pragma once
 
-#include "stacks.h"
+#include "../stacks.h"
 #include "switch.h"
-#include "threads.h"
 
 // One sleep of a thread. Times are on the monotonic clock, and 0 if not seen.
 struct sleep {
@@ -29,51 +29,41 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, u64);
 	__type(value, struct sleep);
-} states SEC(".maps");
+} offcpu_states SEC(".maps");
 
-setting u64 shortest_ns;
+struct ring_for_each_cpu offcpu_rings SEC(".maps");
 
-struct short_sleeps {
-	u64 count;
-	u64 ns;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, struct short_sleeps);
-} short_sleeps SEC(".maps");
+setting u64 min_offcpu_ns;
 
 inlined struct sleep *new_sleep(u64 key)
 {
 	struct sleep blank = { .is_new = true };
 
-	bpf_map_update_elem(&states, &key, &blank, BPF_NOEXIST);
-	return lookup(&states, &key);
+	bpf_map_update_elem(&offcpu_states, &key, &blank, BPF_NOEXIST);
+	return lookup(&offcpu_states, &key);
 }
 
-inlined void leave_cpu(u64 *ctx, struct task_struct *task, u32 state)
+inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 {
 	u64 key = address_of(task);
 	struct thread_ref thread;
 	struct sleep *sleep;
 
 	if (state & TASK_DEAD) {
-		bpf_map_delete_elem(&states, &key);
+		bpf_map_delete_elem(&offcpu_states, &key);
 		return;
 	}
 	if (!follow(&thread, task))
 		return;
-	sleep = lookup(&states, &key) ?: new_sleep(key);
+	sleep = lookup(&offcpu_states, &key) ?: new_sleep(key);
 	if (!sleep) {
 		if (state)
-			count_lost(TALLY_STATE_FULL);
+			count_lost_in(CHANNEL_OFFCPU, TALLY_STATE_FULL);
 		return;
 	}
 	// The kernel skipped the probe when this thread was last switched in.
 	if (rarely(sleep->blocked))
-		count_lost(TALLY_MISSED_SWITCH);
+		count_lost_in(CHANNEL_OFFCPU, TALLY_MISSED_SWITCH);
 	sleep->is_new = false;
 	sleep->blocked = 0;
 	if (!state)
@@ -85,76 +75,40 @@ inlined void leave_cpu(u64 *ctx, struct task_struct *task, u32 state)
 	sleep->stack = current_stack(ctx);
 }
 
-inlined void count_short(u64 ns)
-{
-	u32 only = 0;
-	struct short_sleeps *sum = lookup(&short_sleeps, &only);
-
-	if (sum) {
-		sum->count++;
-		sum->ns += ns;
-	}
-}
-
-inlined void reach_cpu(struct task_struct *task)
+inlined void end_sleep(struct task_struct *task)
 {
 	u64 key = address_of(task);
-	struct sleep *sleep = task->pid ? lookup(&states, &key) : 0;
+	struct sleep *sleep = task->pid ? lookup(&offcpu_states, &key) : 0;
 
 	if (!sleep)
 		return;
 	if (sleep->blocked || sleep->is_new) {
 		sleep->running = bpf_ktime_get_ns();
-		if (sleep->running - sleep->blocked < shortest_ns && !sleep->is_new)
-			count_short(sleep->running - sleep->blocked);
+		if (sleep->running - sleep->blocked < min_offcpu_ns && !sleep->is_new)
+			count_short(CHANNEL_OFFCPU, sleep->running - sleep->blocked);
 		else
-			write_record(sleep);
+			write_record_to(&offcpu_rings, CHANNEL_OFFCPU, sleep);
 	}
 	// A wake-up can come just before the switch-out, so the last waker is cleared here, not
 	// there.
 	sleep->blocked = sleep->woken = sleep->waker_tid = sleep->is_new = 0;
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(u64 *ctx)
+handler offcpu_on_switch(u64 *ctx, u32 state)
 {
-	if (armed) {
-		reach_cpu((void *)ctx[2]);
-		leave_cpu(ctx, (void *)ctx[1], state_at_switch(ctx));
-	}
+	end_sleep((void *)ctx[2]);
+	begin_sleep(ctx, (void *)ctx[1], state);
 	return 0;
 }
 
-// Whether the probe runs in task context. If not, an interrupt is running, and the current task is
-// not the waker. Interrupts have their own stack, except on x86-64 when they interrupt user code.
-inlined bool is_work_of_current(void *ctx)
-{
-	struct task_struct *task = (void *)bpf_get_current_task();
-
-	if (address_of(ctx) - (u64)BPF_CORE_READ(task, stack) >= kernel_stack_bytes())
-		return false;
-#if defined(__TARGET_ARCH_x86)
-	if (!(BPF_CORE_READ(task, flags) & PF_KTHREAD)) {
-		struct pt_regs *registers = user_registers();
-
-		return (s64)BPF_CORE_READ(registers, orig_ax) >= 0;
-	}
-#endif
-	return true;
-}
-
-// Unlike sched_wakeup, sched_waking runs in the waker's context.
-SEC("tp_btf/sched_waking")
-int on_waking(u64 *ctx)
+handler offcpu_on_waking(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	u64 key = address_of(task), waker;
 	struct thread_ref thread;
 	struct sleep *sleep;
 
-	if (!armed)
-		return 0;
-	sleep = lookup(&states, &key);
+	sleep = lookup(&offcpu_states, &key);
 	if (!sleep) {
 		sleep = follow(&thread, task) ? new_sleep(key) : 0;
 		if (!sleep)

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Finds a sleeping thread's system call and file from its saved registers. That needs no probe on
+// system calls, any one of which would slow down all of them.
+#pragma once
+
+#include "../files.h"
+#include "kernel.h"
+#include "state.h"
+
+#define CALL_FAULT -1
+#define CALL_UNKNOWN -2
+#define MAX_CALLS 512
+// Enough for most paths and for the registers, or on arm64 for the first 24. The BPF stack has no
+// room for more.
+#define HASHED_WORDS 24
+// The offset of aio_fildes in a struct iocb.
+#define IOCB_FD 20
+
+// How a call names its file.
+enum call_kind {
+	// It has nothing to do with storage.
+	CALL_UNRELATED,
+	CALL_WITHOUT_FILE,
+	CALL_ON_FD,
+	// By a descriptor too, and the kernel counts the call as a read or a write.
+	CALL_TRANSFER,
+	CALL_ON_PATH,
+	CALL_ON_IOCBS,
+};
+
+struct call_shape {
+	u8 kind;
+	// The argument that names the file: 0, 1 or 2.
+	u8 argument;
+};
+
+// By number. The recorder fills this in, since the numbers depend on the architecture.
+setting struct call_shape call_shapes[MAX_CALLS];
+
+inlined enum call_kind kind_of_call(s64 number)
+{
+	barrier_var(number);
+	return number >= 0 && number < MAX_CALLS ? call_shapes[number].kind : CALL_UNRELATED;
+}
+
+global s64 call_of(u64 task, u64 address)
+{
+	struct pt_regs *registers = (void *)address;
+#if defined(__TARGET_ARCH_x86)
+	s32 number = BPF_CORE_READ(registers, orig_ax);
+#else
+	s32 number = BPF_CORE_READ(registers, syscallno);
+#endif
+
+	// A 32-bit program numbers its calls differently.
+	return number < 0 ? CALL_FAULT : is_in_32_bit_call((void *)task) ? CALL_UNKNOWN : number;
+}
+
+// The argument by which a call names its file.
+global u64 file_argument(u64 address, u64 number)
+{
+	struct pt_regs *registers = (void *)address;
+	u32 index = call_shapes[number % MAX_CALLS].argument;
+
+#if defined(__TARGET_ARCH_x86)
+	if (index == 0)
+		return BPF_CORE_READ(registers, di);
+	return index == 1 ? BPF_CORE_READ(registers, si) : BPF_CORE_READ(registers, dx);
+#else
+	if (index == 0)
+		return BPF_CORE_READ(registers, orig_x0);
+	return index == 1 ? BPF_CORE_READ(registers, regs[1]) : BPF_CORE_READ(registers, regs[2]);
+#endif
+}
+
+// The call's descriptor, or -1. That of io_submit can be read only while the task is the current one.
+global s64 fd_of_call(u64 task, u64 registers, s64 number)
+{
+	enum call_kind kind = kind_of_call(number);
+	void *first = 0;
+	s32 fd = -1;
+
+	if (kind == CALL_ON_FD || kind == CALL_TRANSFER)
+		return (s32)file_argument(registers, number);
+	if (kind != CALL_ON_IOCBS || task != bpf_get_current_task())
+		return -1;
+	bpf_probe_read_user(&first, sizeof(first), (void *)file_argument(registers, number));
+	return bpf_probe_read_user(&fd, sizeof(fd), first + IOCB_FD) ? -1 : fd;
+}
+
+// A number that stays the same throughout one call, and differs in the next. A loop that repeats a
+// call changes some register, its path, the kernel's count of reads and writes, or that of faults.
+global u64 hash_call(u64 task, u64 registers, s64 number)
+{
+	struct task_struct___waits *more = more_of(task);
+	enum call_kind kind = kind_of_call(number);
+	u64 words[HASHED_WORDS] = {}, hash = 0;
+	u32 bytes = bpf_core_type_size(struct pt_regs);
+
+	if (bpf_core_field_exists(more->ioac.syscr))
+		hash = BPF_CORE_READ(more, ioac.syscr) + BPF_CORE_READ(more, ioac.syscw);
+	// A transfer may fault on its own buffer between two sleeps.
+	if (kind != CALL_TRANSFER)
+		hash += BPF_CORE_READ(more, min_flt) + BPF_CORE_READ(more, maj_flt);
+	bpf_probe_read_kernel(words, bytes < sizeof(words) ? bytes : sizeof(words), (void *)registers);
+#pragma unroll
+	for (int i = 0; i < HASHED_WORDS; i++)
+		hash = hash * 31 + words[i];
+	if (kind != CALL_ON_PATH)
+		return hash;
+	bpf_probe_read_user_str(words, sizeof(words), (void *)file_argument(registers, number));
+	for (int i = 0; i < HASHED_WORDS; i++)
+		hash = mix(hash, words[i]);
+	return hash;
+}
+
+// The inode of the file, folder or disk that a call is at, or 0. During a lookup that is the last
+// one found so far.
+global u64 inode_of_call(u64 task, s64 fd)
+{
+	struct task_struct___waits *more = more_of(task);
+	struct inode *inode = 0;
+	struct file *file = 0;
+	u32 type;
+
+	if (fd < 0) {
+		struct nameidata *lookup = BPF_CORE_READ(more, nameidata);
+
+		if (!lookup)
+			return 0;
+		inode = BPF_CORE_READ(lookup, path.dentry, d_inode);
+	} else {
+		struct fdtable *table = BPF_CORE_READ(more, files, fdt);
+
+		if (fd >= BPF_CORE_READ(table, max_fds))
+			return 0;
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+		inode = BPF_CORE_READ(file, f_inode);
+	}
+	type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	return type == S_IFREG || type == S_IFDIR || type == S_IFBLK ? (u64)inode : 0;
+}
+
+global u32 device_of(u64 address)
+{
+	struct inode *inode = (void *)address;
+
+	if (!inode)
+		return 0;
+	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFBLK)
+		return BPF_CORE_READ(inode, i_rdev);
+	return BPF_CORE_READ(inode, i_sb, s_dev);
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Finds the request that a wake-up follows from. That may have just completed on the waker's stack.
+// Otherwise a waker passes on the request that it waited for itself, and a work item the one that
+// it was queued for.
+#pragma once
+
+#include "state.h"
+
+// A wake-up lies within this many bytes of its completion's probe, and other stacks lie further.
+#define STACK_REACH 8192
+// Far longer than a completion takes, since a virtual CPU may be descheduled in the middle of one.
+#define COMPLETION_NS 20000000
+
+struct work_cause {
+	u64 work;
+	struct request_link link;
+};
+
+// By a hash of the work item's address. A collision costs only a link.
+struct work_cause work_causes[1024];
+
+// The request whose completion the probe runs within, or null.
+inlined struct request_link *completing(void *ctx)
+{
+	struct completion *last = last_completion();
+
+	if (!last || last->context - address_of(ctx) + STACK_REACH > 2 * STACK_REACH)
+		return 0;
+	return bpf_ktime_get_ns() - last->link.done < COMPLETION_NS ? &last->link : 0;
+}
+
+inlined struct request_link *cause_of_current(void)
+{
+	struct waiter *waiter = waiter_at(bpf_get_current_task());
+
+	return waiter && waiter->cause.done ? &waiter->cause : 0;
+}
+
+inlined struct work_cause *place_of_work(u64 work)
+{
+	return &work_causes[mix(0, work) >> 54];
+}
+
+inlined void pass_cause_to_work(void *ctx, u64 work)
+{
+	struct request_link *cause = completing(ctx);
+	struct work_cause *place = place_of_work(work);
+
+	if (!cause && flags_of_current() & PF_WQ_WORKER && is_work_of_current(ctx))
+		cause = cause_of_current();
+	if (cause) {
+		place->link = *cause;
+		place->work = work;
+	}
+}
+
+inlined void take_cause_from_work(u64 work)
+{
+	struct work_cause *place = place_of_work(work);
+	struct waiter *worker;
+
+	if (place->work != work)
+		return;
+	place->work = 0;
+	worker = waiter_or_new(bpf_get_current_task());
+	if (worker)
+		worker->cause = place->link;
+}

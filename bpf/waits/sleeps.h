@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Follows each uninterruptible or iowait sleep, and each spell of memory reclaim. Which of them are
+// waits for storage is for the recorder to decide, from their stacks.
+#pragma once
+
+#include "calls.h"
+#include "causes.h"
+#include "state.h"
+
+struct ring_for_each_cpu waits_rings SEC(".maps");
+
+setting u64 min_wait_ns;
+
+inlined u64 run_delay_of(u64 task)
+{
+	struct task_struct___waits *more = more_of(task);
+
+	return bpf_core_field_exists(more->sched_info) ? BPF_CORE_READ(more, sched_info.run_delay) : 0;
+}
+
+// The flags of a sleep in this state, or -1 if it is no wait.
+inlined int flags_of_sleep(struct task_struct *task, u32 state)
+{
+	bool is_uninterruptible = (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+
+	if (state && BPF_CORE_READ_BITFIELD(task, in_iowait))
+		return is_uninterruptible ? WAIT_IOWAIT : WAIT_IOWAIT | WAIT_INTERRUPTIBLE;
+	return is_uninterruptible ? 0 : -1;
+}
+
+inlined void set_frames(struct wait *wait, long bytes)
+{
+	wait->frames = bytes > 0 ? (u64)bytes / 8 : 0;
+}
+
+// Fills in all that does not depend on how the task was reached.
+global int open_wait(u64 task, u64 registers, u32 flags)
+{
+	struct waiter *waiter = waiter_at(task);
+	u32 task_flags = BPF_CORE_READ((struct task_struct *)task, flags);
+	u64 switches = BPF_CORE_READ(more_of(task), nvcsw), hash = 0, now = bpf_ktime_get_ns();
+	struct wait *wait;
+	s64 call = CALL_UNKNOWN;
+
+	if (!waiter)
+		return 0;
+	wait = &waiter->wait;
+	// The registers of io_uring's workers are those of the thread that started them.
+	if (task_flags & PF_IO_WORKER) {
+		flags |= WAIT_OF_IO_WORKER;
+	} else if (task_flags & PF_KTHREAD) {
+		flags |= WAIT_OF_KERNEL_THREAD;
+	} else {
+		call = call_of(task, registers);
+		hash = hash_call(task, registers, call);
+	}
+	// A call also ends at any sleep that is no wait.
+	if (!hash || hash != waiter->call_hash || switches - waiter->voluntary_switches > !(flags & WAIT_RECLAIM)) {
+		wait->call_began = now;
+		waiter->fd = fd_of_call(task, registers, call);
+	}
+	waiter->call_hash = hash;
+	waiter->voluntary_switches = switches;
+	wait->call = call;
+	wait->flags = flags;
+	wait->woken = wait->file = wait->request.done = 0;
+	wait->waker_tid = wait->device = wait->waker_device = wait->frames = 0;
+	atomic_add(waiting_like(wait->thread.tid), 1);
+	wait->blocked = now;
+	return 0;
+}
+
+inlined struct waiter *begin_wait(u64 task, struct pt_regs *registers, struct thread_ref *thread, u32 flags)
+{
+	struct waiter *waiter = waiter_or_new(task);
+
+	if (!waiter) {
+		count_lost_in(CHANNEL_WAITS, TALLY_STATE_FULL);
+		return 0;
+	}
+	waiter->wait.thread = *thread;
+	open_wait(task, (u64)registers, flags);
+	return waiter;
+}
+
+inlined void set_file(struct waiter *waiter, u64 task, u64 now)
+{
+	u64 inode = inode_of_call(task, waiter->fd);
+
+	waiter->wait.file = noted_file(inode, now);
+	waiter->wait.device = device_of(inode);
+}
+
+inlined bool is_long(struct wait *wait)
+{
+	return wait->running - wait->blocked >= min_wait_ns || wait->flags & WAIT_START_UNSEEN;
+}
+
+// Writes or counts a wait whose `running` is set.
+global int end_wait(u64 task)
+{
+	struct waiter *waiter = waiter_at(task);
+	struct wait *wait;
+
+	if (!waiter)
+		return 0;
+	wait = &waiter->wait;
+	if (is_long(wait)) {
+		set_file(waiter, task, wait->running);
+		if (!copy_to_ring(&waits_rings, wait, __builtin_offsetof(struct wait, stack) + 8 * wait->frames,
+				  sizeof(*wait), common.ring_wake_bytes))
+			count_lost_in(CHANNEL_WAITS, TALLY_RING_FULL);
+	} else {
+		count_short(CHANNEL_WAITS, wait->running - wait->blocked);
+	}
+	wait->blocked = 0;
+	atomic_add(waiting_like(wait->thread.tid), -1);
+	return 0;
+}
+
+// A thread's stack is still intact when it is switched in, so only a long sleep pays for one.
+inlined int switch_in(struct task_struct *task, struct waiter *waiter)
+{
+	struct wait *wait = &waiter->wait;
+
+	if (wait->flags & WAIT_RECLAIM)
+		return 0;
+	wait->running = bpf_ktime_get_ns();
+	if (is_long(wait) && !wait->frames)
+		set_frames(wait, bpf_get_task_stack(task, wait->stack, sizeof(wait->stack), 0));
+	return end_wait(address_of(task));
+}
+
+// The kernel skipped the probe when this thread was switched in. It has run ever since, so its CPU
+// time says when that was.
+inlined void end_missed_wait(struct task_struct *task, struct waiter *waiter)
+{
+	struct wait *wait = &waiter->wait;
+	u64 running = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - waiter->runtime);
+	u64 earliest = wait->woken ?: wait->blocked;
+
+	wait->running = running > earliest ? running : earliest;
+	end_wait(address_of(task));
+}
+
+handler switch_out(u64 *ctx, u32 flags)
+{
+	struct task_struct *task = (void *)ctx[1];
+	struct thread_ref thread;
+	struct waiter *waiter;
+	struct wait *wait;
+
+	if (!(describe_thread(&thread, task) & VERDICT_CHOSEN))
+		return 0;
+	waiter = begin_wait(address_of(task), registers_of(task), &thread, flags);
+	if (!waiter)
+		return 0;
+	wait = &waiter->wait;
+	waiter->runtime = task->se.sum_exec_runtime;
+	// The stack of another task leaves out the scheduler's functions, and the kernel counts those
+	// of locks among them. So a sleep that may be on a file's lock has its stack taken now.
+	if (!(flags & WAIT_IOWAIT) && (wait->call < 0 || kind_of_call(wait->call) != CALL_UNRELATED))
+		set_frames(wait, bpf_get_stack(ctx, wait->stack, sizeof(wait->stack), 0));
+	return 0;
+}
+
+inlined void waits_on_switch(u64 *ctx, u32 state)
+{
+	struct task_struct *leaving = (void *)ctx[1], *arriving = (void *)ctx[2];
+	struct waiter *waiter = if_waiting(arriving);
+	u64 key = address_of(leaving);
+	int flags;
+
+	if (waiter)
+		switch_in(arriving, waiter);
+	waiter = if_waiting(leaving);
+	if (rarely(waiter)) {
+		// Its sleeps are part of the reclaim.
+		if (waiter->wait.flags & WAIT_RECLAIM && !(state & TASK_DEAD))
+			return;
+		end_missed_wait(leaving, waiter);
+	}
+	flags = flags_of_sleep(leaving, state);
+	if (rarely(state & TASK_DEAD))
+		bpf_map_delete_elem(&waits_states, &key);
+	else if (flags >= 0)
+		switch_out(ctx, flags);
+}
+
+inlined void set_waker(struct waiter *waiter, u64 pid_tgid)
+{
+	struct wait *wait = &waiter->wait;
+	u64 waker = bpf_get_current_task();
+
+	wait->waker_pid = pid_tgid >> 32;
+	wait->waker_tid = pid_tgid;
+	bpf_get_current_comm(wait->waker_comm, sizeof(wait->waker_comm));
+	if (flags_of_current() & (PF_KTHREAD | PF_IO_WORKER)) {
+		wait->flags |= WAIT_WOKEN_BY_KERNEL_THREAD;
+	} else if (waiter->fd < 0) {
+		// A call such as mkdir shows no file, but whoever held it up was on the same filesystem.
+		u64 registers = (u64)user_registers();
+		s64 fd = fd_of_call(waker, registers, call_of(waker, registers));
+
+		wait->waker_device = device_of(inode_of_call(waker, fd));
+	}
+}
+
+handler note_wake(u64 *ctx, struct waiter *waiter)
+{
+	struct request_link *cause = completing(ctx);
+	u64 pid_tgid = bpf_get_current_pid_tgid();
+	struct wait *wait = &waiter->wait;
+
+	if (wait->flags & WAIT_RECLAIM)
+		return 0;
+	wait->woken = bpf_ktime_get_ns();
+	if (pid_tgid && is_work_of_current(ctx)) {
+		set_waker(waiter, pid_tgid);
+		cause = cause ?: cause_of_current();
+	}
+	// A request that was over before the sleep began was not waited for.
+	if (cause && cause->done >= wait->blocked)
+		waiter->cause = wait->request = *cause;
+	return 0;
+}
+
+// The kernel skipped the probe when this thread was switched out, or else its state found no room,
+// which has been counted.
+handler count_missed_wait(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct request_link *cause = completing(ctx);
+	struct thread_ref thread;
+
+	if (cause && cause->disk && waiter_at(address_of(task)) && describe_thread(&thread, task) & VERDICT_CHOSEN)
+		count_lost_in(CHANNEL_WAITS, TALLY_MISSED_SWITCH);
+	return 0;
+}
+
+inlined void waits_on_waking(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct waiter *waiter = if_waiting(task);
+
+	if (waiter)
+		note_wake(ctx, waiter);
+	// A thread can be woken before it has left its CPU, and may leave it between these tests.
+	else if (rarely(flags_of_sleep(task, state_of_task(task)) >= 0) && !is_on_cpu(task) && !if_waiting(task))
+		count_missed_wait(ctx);
+}
+
+inlined int begin_reclaim(void *ctx)
+{
+	u64 task = bpf_get_current_task();
+	struct waiter *waiter = waiter_at(task);
+	struct thread_ref thread;
+
+	if ((waiter && waiter->wait.blocked) || !(describe_current(&thread) & VERDICT_CHOSEN))
+		return 0;
+	waiter = begin_wait(task, user_registers(), &thread, WAIT_RECLAIM);
+	if (waiter) {
+		waiter->run_delay = run_delay_of(task);
+		set_frames(&waiter->wait, bpf_get_stack(ctx, waiter->wait.stack, sizeof(waiter->wait.stack), 0));
+	}
+	return 0;
+}
+
+inlined int end_reclaim(void)
+{
+	u64 task = bpf_get_current_task();
+	struct waiter *waiter = waiter_at(task);
+
+	if (!waiter || !waiter->wait.blocked || !(waiter->wait.flags & WAIT_RECLAIM))
+		return 0;
+	waiter->wait.running = bpf_ktime_get_ns();
+	// The time that it was preempted stands in for the delay after a wake-up.
+	waiter->wait.woken = waiter->wait.running - (run_delay_of(task) - waiter->run_delay);
+	waiter->voluntary_switches = BPF_CORE_READ(more_of(task), nvcsw);
+	return end_wait(task);
+}
+
+// A thread that hangs is never switched in, so its stack and file are read here. One that has no
+// wait open fell asleep before the start.
+inlined void describe_sleeper(struct task_struct *task)
+{
+	int flags = flags_of_sleep(task, state_of_task(task));
+	struct waiter *waiter = if_waiting(task);
+	u64 address = address_of(task);
+	struct thread_ref thread;
+
+	if (flags < 0 || is_on_cpu(task))
+		return;
+	if (!waiter && armed && describe_thread(&thread, task) & VERDICT_CHOSEN) {
+		waiter = begin_wait(address, registers_of(task), &thread, flags | WAIT_START_UNSEEN);
+		if (waiter)
+			waiter->runtime = task->se.sum_exec_runtime;
+	}
+	// After the stop, the thread may have gone on to another sleep.
+	if (!waiter || waiter->voluntary_switches != BPF_CORE_READ(more_of(address), nvcsw))
+		return;
+	if (!waiter->wait.frames)
+		set_frames(&waiter->wait, bpf_get_task_stack(task, waiter->wait.stack, sizeof(waiter->wait.stack), 0));
+	set_file(waiter, address, bpf_ktime_get_ns());
+}
