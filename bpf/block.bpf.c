@@ -63,6 +63,11 @@ inlined struct block_event *state_of(struct request *request)
 	return recorded_disk_of(request) ? find_state(key_of(request)) : 0;
 }
 
+inlined bool is_direct_write(u32 opf)
+{
+	return (opf & (REQ_SYNC | REQ_IDLE)) == (REQ_SYNC | REQ_IDLE);
+}
+
 inlined void attribute_bio(void *ctx, struct block_event *event, struct bio *bio)
 {
 	u32 task_flags = flags_of_current();
@@ -70,7 +75,8 @@ inlined void attribute_bio(void *ctx, struct block_event *event, struct bio *bio
 	u64 inode = common.with_files || may_be_writeback ? inode_of_bio(bio) : 0;
 
 	set_submitter(event, bio);
-	if (may_be_writeback && inode)
+	// A loop device's worker writes its backing file directly, and that is no writeback.
+	if (may_be_writeback && inode && !is_direct_write(event->opf))
 		attribute_to_dirtier(event, (void *)inode);
 	if (task_flags & PF_WQ_WORKER && is_releasing_throttled())
 		event->flags |= EVENT_THROTTLED;

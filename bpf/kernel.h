@@ -38,11 +38,14 @@ enum bpf_map_type {
 #define REQ_OP_WRITE 1
 #define REQ_OP_FLUSH 2
 #define REQ_OP_FIRST_PASSTHROUGH 32
+#define REQ_SYNC (1 << 11)
+#define REQ_IDLE (1 << 15)
 #define BLK_STS_AGAIN 12
 #define PF_IO_WORKER 0x00000010
 #define PF_WQ_WORKER 0x00000020
 #define PF_KTHREAD 0x00200000
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 #define TASK_DEAD 0x80
 #define S_IFMT 0170000
@@ -161,6 +164,7 @@ struct bpf_iter__task {
 
 struct super_block {
 	u32 s_dev;
+	struct block_device *s_bdev;
 };
 
 struct hlist_node {

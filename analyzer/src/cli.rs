@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use jiff::tz::TimeZone;
 
 use crate::output::printable;
-use crate::signals;
 use crate::views::{Command, FAILURE, bound_polars_queues};
+use crate::{parse, signals, units};
 
 /// Explains the recordings that iotape-record made. Needs no privileges.
 #[derive(Parser)]
@@ -15,12 +16,16 @@ use crate::views::{Command, FAILURE, bound_polars_queues};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show and read clock times in this zone, such as Europe/Paris, +02:00 or local [default: UTC]
+    #[arg(long, global = true, value_name = "ZONE", value_parser = parse::time_zone, help_heading = "Options")]
+    tz: Option<TimeZone>,
 }
 
 pub fn main() -> ExitCode {
     keep_freed_memory();
     iotape_format::read::silence_decoder_panics();
-    let command = Cli::parse().command;
+    let Cli { command, tz } = Cli::parse();
+    units::set_time_zone(tz.unwrap_or(TimeZone::UTC));
     if let Command::Sql(_) = command {
         // SAFETY: the first thread is the one that waits for signals, below.
         unsafe { bound_polars_queues() };

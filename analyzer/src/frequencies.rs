@@ -7,16 +7,29 @@ use rustc_hash::FxHashMap;
 
 use crate::merge::Merge;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Frequencies<T>(FxHashMap<T, u64>);
+
+impl<T> Default for Frequencies<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
 
 impl<T: Copy + Hash + Ord> Frequencies<T> {
     pub fn add(&mut self, value: T, times: u64) {
-        *self.0.entry(value).or_default() += times;
+        self.0.entry(value).or_default().merge(times);
     }
 
     pub fn total(&self) -> u64 {
-        self.0.values().sum()
+        self.0.values().copied().fold(0, u64::saturating_add)
+    }
+
+    pub fn most(&self) -> Option<T> {
+        self.0
+            .iter()
+            .min_by_key(|(value, count)| (Reverse(**count), **value))
+            .map(|(value, _)| *value)
     }
 
     /// Values with their counts, commonest first.

@@ -113,6 +113,22 @@ pub fn merged<T: Default + Merge>(parts: impl IntoIterator<Item = T>) -> T {
     all
 }
 
+/// Joins each item to the one before it, wherever the two `belong` together.
+pub fn joined<T>(
+    items: impl IntoIterator<Item = T>,
+    belong: impl Fn(&T, &T) -> bool,
+    join: impl Fn(&mut T, T),
+) -> Vec<T> {
+    let mut all: Vec<T> = Vec::new();
+    for item in items {
+        match all.last_mut().filter(|last| belong(last, &item)) {
+            Some(last) => join(last, item),
+            None => all.push(item),
+        }
+    }
+    all
+}
+
 macro_rules! extreme {
     ($(#[$doc:meta])* $name:ident, $choose:ident) => {
         $(#[$doc])*

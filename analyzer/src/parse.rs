@@ -22,3 +22,11 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
         scored.filter(|(similarity, _)| *similarity > NEAR).max_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, word)| format!("; did you mean {word}?")).unwrap_or_default()
 }
+
+pub fn time_zone(text: &str) -> Result<jiff::tz::TimeZone, String> {
+    let zone = match text {
+        "local" => jiff::tz::TimeZone::try_system(),
+        _ => jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text),
+    };
+    zone.map_err(|_| "expected a zone such as Europe/Paris, UTC, +02:00 or local".into())
+}

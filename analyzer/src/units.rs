@@ -1,8 +1,13 @@
 //! Formats numbers, times and lists for people to read.
 
+use std::sync::OnceLock;
+
 use bytesize::ByteSize;
 use iotape_format::FIRST_WALL_CLOCK_NS;
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+static TIME_ZONE: OnceLock<TimeZone> = OnceLock::new();
 
 /// Three significant digits: `41.0 µs`, `1.13 ms`, `290 ms`.
 pub fn duration(ns: u64) -> String {
@@ -72,6 +77,13 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>, most: usize) -> Str
     }
 }
 
+/// `a, b and c`.
+pub fn sentence_list(items: impl IntoIterator<Item = String>) -> String {
+    let mut items = Vec::from_iter(items);
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
 /// `sda`, `dm-0 (vg-lv)`.
 pub fn disk(name: &str, alias: Option<&str>) -> String {
     alias.map_or_else(|| name.into(), |alias| format!("{name} ({alias})"))
@@ -82,26 +94,45 @@ pub fn rfc3339(time_ns: i64) -> Option<String> {
 }
 
 pub fn date_and_time(time_ns: i64) -> String {
-    clock(time_ns, "%Y-%m-%d %H:%M:%S%.3f UTC", 3)
+    clock(time_ns, "%Y-%m-%d %H:%M:%S%.3f %Z", 3)
 }
 
 pub fn time_of_day(time_ns: i64) -> String {
     clock(time_ns, "%H:%M:%S%.3f", 3)
 }
 
+pub fn second_of_day(time_ns: i64) -> String {
+    clock(time_ns, "%H:%M:%S %Z", 1)
+}
+
 pub fn precise_time_of_day(time_ns: i64) -> String {
     clock(time_ns, "%H:%M:%S%.6f", 6)
 }
 
-/// What [`time_of_day`] gives this time in, for a heading: `UTC` or `offset`.
-pub fn zone(time_ns: i64) -> &'static str {
-    if timestamp(time_ns).is_some() { "UTC" } else { "offset" }
+/// What [`time_of_day`] gives this time in, for a heading: a zone such as `UTC`, or `offset`.
+pub fn zone(time_ns: i64) -> String {
+    if timestamp(time_ns).is_some() { clock(time_ns, "%Z", 0) } else { "offset".into() }
+}
+
+/// Sets the zone of the times that people read and type. JSON and CSV stay in UTC.
+pub fn set_time_zone(zone: TimeZone) {
+    let _ = TIME_ZONE.set(zone);
+}
+
+pub fn time_zone() -> TimeZone {
+    TIME_ZONE.get().cloned().unwrap_or(TimeZone::UTC)
+}
+
+/// How far the zone's clocks are ahead of UTC at this time.
+pub fn zone_offset_ns(time_ns: i64) -> i64 {
+    timestamp(time_ns)
+        .map_or(0, |time| i64::from(time_zone().to_offset(time).seconds()) * 1_000_000_000)
 }
 
 /// Without a wall clock, gives the offset as `--from` takes it: `+12.500s`.
 fn clock(time_ns: i64, pattern: &str, decimals: usize) -> String {
     match timestamp(time_ns) {
-        Some(time) => time.strftime(pattern).to_string(),
+        Some(time) => time.to_zoned_datetime(time_zone()).strftime(pattern).to_string(),
         None => {
             let fraction = format!("{:09}", time_ns % 1_000_000_000);
             format!("+{}.{}s", time_ns / 1_000_000_000, &fraction[..decimals])

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Finds the file behind a bio's first page.
+// Finds the file behind a bio.
 #pragma once
 
 #include "compat.h"
@@ -43,16 +43,36 @@ global u64 read_inode_of_bio(u64 address)
 	return (u64)inode;
 }
 
+// On ext4 and XFS, a direct request's private data begins with its kiocb, and that with its file.
+// Other private data leads to no file on this disk.
+global u64 read_inode_of_direct_bio(u64 address, u64 private)
+{
+	struct file *file = 0;
+	struct inode *inode;
+	void *kiocb = 0;
+
+	bpf_probe_read_kernel(&kiocb, sizeof(kiocb), (void *)private);
+	if (!kiocb || bpf_probe_read_kernel(&file, sizeof(file), kiocb))
+		return 0;
+	inode = BPF_CORE_READ(file, f_inode);
+	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG || BPF_CORE_READ(inode, i_mapping, host) != inode)
+		return 0;
+	return BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk) == read_disk_of_bio((void *)address) ? (u64)inode : 0;
+}
+
 inlined u64 inode_of_bio(struct bio *bio)
 {
 	struct bio_vec *vectors = bio->bi_io_vec;
 	struct page *first;
+	u64 inode = 0;
 
 	if ((bio->bi_opf & REQ_OP_MASK) > REQ_OP_WRITE || !bio->bi_iter.bi_size || !vectors)
 		return 0;
 	// Most direct I/O is to anonymous memory, which shows without a helper call.
 	first = vectors->bv_page;
-	if (!bio->bi_iter.bi_idx && first && address_of(first->mapping) & 1)
-		return 0;
-	return read_inode_of_bio(address_of(bio));
+	if (bio->bi_iter.bi_idx || !first || !(address_of(first->mapping) & 1))
+		inode = read_inode_of_bio(address_of(bio));
+	if (!inode && bio->bi_private)
+		inode = read_inode_of_direct_bio(address_of(bio), address_of(bio->bi_private));
+	return inode;
 }

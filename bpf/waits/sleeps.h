@@ -5,6 +5,7 @@
 
 #include "calls.h"
 #include "causes.h"
+#include "stacks.h"
 #include "state.h"
 
 struct ring_for_each_cpu waits_rings SEC(".maps");
@@ -26,11 +27,6 @@ inlined int flags_of_sleep(struct task_struct *task, u32 state)
 	if (state && BPF_CORE_READ_BITFIELD(task, in_iowait))
 		return is_uninterruptible ? WAIT_IOWAIT : WAIT_IOWAIT | WAIT_INTERRUPTIBLE;
 	return is_uninterruptible ? 0 : -1;
-}
-
-inlined void set_frames(struct wait *wait, long bytes)
-{
-	wait->frames = bytes > 0 ? (u64)bytes / 8 : 0;
 }
 
 // Fills in all that does not depend on how the task was reached.
@@ -127,7 +123,7 @@ inlined int switch_in(struct task_struct *task, struct waiter *waiter)
 		return 0;
 	wait->running = bpf_ktime_get_ns();
 	if (is_long(wait) && !wait->frames)
-		set_frames(wait, bpf_get_task_stack(task, wait->stack, sizeof(wait->stack), 0));
+		take_stack(task, wait);
 	return end_wait(address_of(task));
 }
 
@@ -164,6 +160,16 @@ handler switch_out(u64 *ctx, u32 flags)
 	return 0;
 }
 
+// Without prev_state, a sleep that has been ended already no longer shows its kind. It must not end
+// the call.
+inlined void overlook_switch(u64 task)
+{
+	struct waiter *waiter = waiter_at(task);
+
+	if (waiter)
+		waiter->voluntary_switches++;
+}
+
 inlined void waits_on_switch(u64 *ctx, u32 state)
 {
 	struct task_struct *leaving = (void *)ctx[1], *arriving = (void *)ctx[2];
@@ -185,6 +191,8 @@ inlined void waits_on_switch(u64 *ctx, u32 state)
 		bpf_map_delete_elem(&waits_states, &key);
 	else if (flags >= 0)
 		switch_out(ctx, flags);
+	else if (rarely(state == TASK_WAKING))
+		overlook_switch(key);
 }
 
 inlined void set_waker(struct waiter *waiter, u64 pid_tgid)
@@ -300,6 +308,6 @@ inlined void describe_sleeper(struct task_struct *task)
 	if (!waiter || waiter->voluntary_switches != BPF_CORE_READ(more_of(address), nvcsw))
 		return;
 	if (!waiter->wait.frames)
-		set_frames(&waiter->wait, bpf_get_task_stack(task, waiter->wait.stack, sizeof(waiter->wait.stack), 0));
+		unwind(task, &waiter->wait);
 	set_file(waiter, address, bpf_ktime_get_ns());
 }

@@ -1,16 +1,15 @@
 //! fio, as the source of load and as a witness of its count and latency.
 
 use std::fmt::Display;
-use std::os::unix::fs::symlink;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::Child;
+use crate::{Child, renamed};
 
 /// One fio job: by default direct 4 KiB I/O through libaio at depth 1, once over the whole file.
 #[derive(Clone, Debug)]
@@ -78,13 +77,7 @@ impl Fio {
 
     /// Links to fio from `folder`, under the job's comm, and returns the link.
     pub fn link_into(&self, folder: &Path) -> PathBuf {
-        let search_path = env::var_os("PATH").unwrap_or_default();
-        let fio =
-            env::split_paths(&search_path).map(|bin| bin.join("fio")).find(|fio| fio.exists());
-        let link = folder.join(&self.comm);
-        symlink(fio.expect("fio is not installed: run scripts/setup demo"), &link)
-            .expect("link to fio");
-        link
+        renamed("fio", &self.comm, folder)
     }
 
     #[track_caller]

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Child, Signal, run, wait_until};
+use crate::{Child, Signal, renamed, run, wait_until};
 
 /// The server refuses to run as root.
 const USER: &str = "nobody";
@@ -21,18 +21,23 @@ impl Postgres {
     /// command that runs a program, such as `Command::new`.
     pub fn start(
         folder: &Path,
+        comm: &str,
         scale: u32,
         settings: &[&str],
         launcher: impl Fn(&'static str) -> Command,
     ) -> Self {
         fs::set_permissions(folder, fs::Permissions::from_mode(0o777)).expect("open up the folder");
-        let as_user = |mut command: Command, program: &str| {
-            command.args(["--reuid", USER, "--pdeathsig", "keep"]).arg(path_of(program));
+        let as_user = |mut command: Command, program: PathBuf| {
+            command.args(["--reuid", USER, "--pdeathsig", "keep"]).arg(program);
             command.arg("-D").arg(folder.join("db")).current_dir(folder);
             command
         };
-        run(as_user(Command::new("setpriv"), "initdb").args(["--no-sync", "--auth", "trust"]));
-        let mut server = as_user(launcher("setpriv"), "postgres");
+        run(as_user(Command::new("setpriv"), path_of("initdb")).args([
+            "--no-sync",
+            "--auth",
+            "trust",
+        ]));
+        let mut server = as_user(launcher("setpriv"), renamed(path_of("postgres"), comm, folder));
         server.arg("-k").arg(folder).args(["-c", "listen_addresses="]);
         server.args(settings.iter().flat_map(|setting| ["-c", setting]));
         let postgres = Self { server: Child::spawn(&mut server), folder: folder.into() };

@@ -21,6 +21,23 @@ pub fn program(name: &str) -> PathBuf {
     path
 }
 
+/// Links to a program from `folder`, so that it runs under the comm `name`. `program` is a path, or
+/// the name of one of the system's.
+#[track_caller]
+pub fn renamed(program: impl AsRef<Path>, name: &str, folder: &Path) -> PathBuf {
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    let folders = ["/usr/bin", "/usr/sbin"]
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(env::split_paths(&search_path));
+    let found = folders.map(|bin| bin.join(&program)).find(|path| path.exists());
+    let missing =
+        || panic!("{} is not installed: run scripts/setup test", program.as_ref().display());
+    let link = folder.join(name);
+    std::os::unix::fs::symlink(found.unwrap_or_else(missing), &link).expect("link to a program");
+    link
+}
+
 /// Runs the analyzer, whatever comes of it.
 #[track_caller]
 pub fn iotape(args: &[&str]) -> Finished {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use iotape_format::manifest::Source;
-use iotape_format::read::{Miscount, StoredTable};
+use iotape_format::read::{Miscount, Segment, StoredTable};
 use iotape_format::tables::LOSS;
 use iotape_format::{LossCause, Manifest};
 use serde::Serialize;
@@ -24,6 +24,9 @@ pub struct Completeness {
     pub reasons: Vec<String>,
     /// Rows that are missing from the sources that the view read.
     pub lost: u64,
+    /// `lost` as a share of those sources' rows. Of several recordings, the greatest.
+    #[serde(skip)]
+    pub lost_share: f64,
     /// The recording is an import. Other tools can lose events without reporting it.
     #[serde(skip)]
     pub is_import: bool,
@@ -62,6 +65,7 @@ impl Completeness {
             complete: true,
             reasons: Vec::new(),
             lost: 0,
+            lost_share: 0.0,
             is_import: false,
             is_of_window: false,
             lacking_elsewhere: BTreeSet::new(),
@@ -79,6 +83,7 @@ impl Completeness {
         self.reasons.extend(reasons);
         self.complete &= other.complete;
         self.lost = self.lost.saturating_add(other.lost);
+        self.lost_share = self.lost_share.max(other.lost_share);
         self.is_import |= other.is_import;
         self.is_of_window |= other.is_of_window;
         self.lacking_elsewhere.extend(other.lacking_elsewhere.iter().cloned());
@@ -93,6 +98,11 @@ impl Completeness {
         let lost = losses.iter().map(|lost| lost.count).fold(0, u64::saturating_add);
         let manifest = tape.manifest();
 
+        let read =
+            tape.tables().keys().filter(|table| reads(table)).flat_map(|it| tape.segments(it));
+        let all =
+            read.flat_map(Segment::row_groups).map(|it| it.rows()).fold(lost, u64::saturating_add);
+        let lost_share = units::ratio(lost, all).unwrap_or(0.0);
         let mut reasons = Vec::from_iter(loss(lost, &losses, manifest));
         reasons.extend(manifest.import.iter().flat_map(|import| import.flaws.clone()));
         reasons.extend(ending(manifest));
@@ -113,6 +123,7 @@ impl Completeness {
             complete: reasons.is_empty(),
             reasons,
             lost,
+            lost_share,
             is_import: manifest.import.is_some(),
             is_of_window: tape.is_partly_open(),
             lacking_elsewhere,

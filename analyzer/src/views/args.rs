@@ -127,7 +127,7 @@ impl Args for Filters {
                 "I/O of the recorded COMMAND: that of its tasks, and the writeback of what they dirtied",
             ))
             .arg(time("from").help(
-                "What was still going on at this offset (12.5s) or clock time (14:03:07, UTC by default), or later",
+                "What was still going on at this offset (12.5s) or clock time (14:03:07, in the zone of --tz), or later",
             ))
             .arg(time("to").help("What began before this offset or clock time"))
     }

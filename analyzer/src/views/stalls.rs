@@ -63,12 +63,18 @@ pub fn columns<'a>(stalls: &[Stall]) -> Columns<'a, Stall> {
         .with("alias", |stall| stall.alias.clone())
         .time("start", |stall| stall.start_ns)
         .time("end", |stall| stall.end_ns)
-        .with("length_ns", |stall| stall.length_ns)
+        .with("length_ns", |stall| stall.length_ns())
         .with("count", |stall| stall.count)
         .with("worst_ns", |stall| stall.worst_ns)
         .with("normal_ns", |stall| stall.normal_ns)
         .with("cause", |stall| stall.cause)
-        .with("culprit", |stall| stall.culprit)
+        .with("severity", |stall| stall.severity)
+        .with("lost_ns", Stall::lost_ns)
+        .with("culprit", |stall| stall.culprit.and_then(|it| it.comm))
+        .with("culprit_title", |stall| stall.culprit.and_then(|it| it.title))
+        .with("culprit_cgroup", |stall| stall.culprit_cgroup)
+        .with("files", |stall| stall.files.clone())
+        .with("ceiling", |stall| stall.ceiling)
         .with("evidence", |stall| stall.evidence.clone())
         .with("victims", |stall| stall.victims.clone())
         .with("also_on", |stall| stall.also_on.clone())
@@ -115,23 +121,25 @@ impl View for Found {
 }
 
 pub fn table(rows: &[&Stall]) -> TextTable {
-    let disks = |row: &&Stall| units::list([&row.disk].into_iter().chain(&row.also_on), 2);
+    let disks = |row: &&Stall| units::list(row.disk.iter().chain(&row.also_on), 2);
     TextTable::default()
         .words("start", rows, |row| time_of_day(row.start_ns))
-        .numbers("length", rows, |row| units::duration(row.length_ns))
+        .numbers("length", rows, |row| units::duration(row.length_ns()))
         .words("disk", rows, disks)
         .words("cause", rows, |row| <&str>::from(row.cause).into())
         .words("culprit", rows, |row| row.culprit.map(|comm| comm.to_string()).unwrap_or_default())
         .unless_blank()
-        .numbers("slow I/Os", rows, |row| count(row.count))
+        .numbers("slow", rows, |row| count(row.count))
         .numbers("worst", rows, |row| units::duration(row.worst_ns))
+        .numbers("lost", rows, |row| units::duration(row.lost_ns()))
         .numbers("normal", rows, |row| duration(row.normal_ns))
-        .words("main victim", rows, |row| or_absent(row.victims.first().and_then(|one| one.comm)))
+        .words("main victim", rows, |row| {
+            or_absent(row.victims.first().and_then(|one| one.party.comm))
+        })
 }
 
 fn account(stall: &Stall) -> Section {
-    let (when, cause) = (time_of_day(stall.start_ns), <&str>::from(stall.cause));
-    let title = format!("{when} on {}: {cause}", stall.label());
+    let title = format!("{}: {}", time_of_day(stall.start_ns), stall.what());
     let section = Section::titled(title).text(&stall.evidence).text(stall.harm());
     let cited = stall.system.iter().flatten().take(CITED).map(|evidence| &evidence.text);
     let section = cited.fold(section, Section::text);

@@ -311,11 +311,11 @@ impl View for Top<'_> {
         let rows =
             &self.rows[..self.rows.len().min(if is_whole { usize::MAX } else { SHOWN_BY_DEFAULT })];
         let times = [self.span.start, self.span.end];
-        let dates = times.map(|ns| Some(units::rfc3339(ns)?.split_once('T')?.0.to_owned()));
+        let dates = times.map(|ns| Some(units::date_and_time(ns).split_once(' ')?.0.to_owned()));
         let (spell, zone): (fn(i64) -> String, _) = match dates {
-            [start, end] if start != end => (units::date_and_time, ""),
-            [Some(_), _] => (units::time_of_day, " UTC"),
-            _ => (units::time_of_day, ""),
+            [start, end] if start != end => (units::date_and_time, String::new()),
+            [Some(_), _] => (units::time_of_day, format!(" {}", units::zone(self.span.start))),
+            _ => (units::time_of_day, String::new()),
         };
         let [start, end] = times.map(spell);
         let section = Section::titled(format!("I/O from {start} to {end}{zone}"));

@@ -1,6 +1,7 @@
 //! What the benchmarks share.
 
 pub mod meter;
+mod seeds;
 mod spread;
 
 use std::fs;
@@ -8,6 +9,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use crate::{checkout, namespace, run};
+pub use seeds::Seeds;
 pub use spread::{Spread, median};
 
 /// One line of the closing table.

@@ -1,61 +1,32 @@
-//! Plays seeded scenarios on the fault disk, and prints how `iotape stalls` judged them.
+//! Stages seeded incidents on real databases, and prints how `iotape report` judged them.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
-use iotape_tests::scenarios::{CAUSES, KINDS, Outcome, Score, TOLERANCE_MS, Truth, play};
-use iotape_tests::{is_root, run};
+use anyhow::{Context, Result};
+use iotape_tests::bench::{Seeds, Verdict, conclude};
+use iotape_tests::incidents::{
+    Answer, FIRST_FRESH_SEED, KINDS, Outcome, Plan, Store, Truth, Volume, play,
+};
+use iotape_tests::run;
 
-const USAGE: &str = "usage: iotape-bench-stalls [--seeds FIRST..END] [--keep FOLDER]
-A seed whose recording is already in FOLDER is judged again, not recorded again.";
+const ROUNDS: u64 = 8;
 
-const DEFAULT_SEEDS: Range<u64> = 9000..9000 + 10 * KINDS;
-const REQUIRED_PERCENT: usize = 95;
-
-fn main() -> ExitCode {
-    match bench() {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            eprintln!("iotape-bench-stalls: {error:#}");
-            ExitCode::from(2)
-        }
-    }
-}
-
-fn bench() -> Result<bool> {
-    let scratch = tempfile::tempdir()?;
-    let (mut seeds, mut folder) = (DEFAULT_SEEDS, scratch.path().to_owned());
-    let mut args = env::args().skip(1);
-    while let Some(option) = args.next() {
-        match (option.as_str(), args.next()) {
-            ("--seeds", Some(range)) => seeds = parse_range(&range).context(USAGE)?,
-            ("--keep", Some(path)) => folder = PathBuf::from(path),
-            _ => bail!(USAGE),
-        }
-    }
-    fs::create_dir_all(&folder)?;
-
-    let mut scores = BTreeMap::<String, Vec<Score>>::new();
-    for seed in seeds {
+fn main() -> Result<ExitCode> {
+    let Seeds { seeds, folder, .. } =
+        &Seeds::from_args(FIRST_FRESH_SEED..FIRST_FRESH_SEED + ROUNDS * KINDS.len() as u64)?;
+    let mut scored = Vec::new();
+    for seed in seeds.clone() {
         let tape = folder.join(format!("{seed}.tape"));
         let truth = recorded(seed, &tape)?;
-        let score = Score::of(tape.to_str().context("the folder's name is not UTF-8")?, &truth);
-        eprintln!("{seed} {}: {:?}", truth.name, score.outcomes);
-        score.spurious.iter().for_each(|stall| eprintln!("    not injected: {}", stall.evidence));
-        scores.entry(truth.name).or_default().push(score);
+        let answer = Answer::of(tape.to_str().context("the folder's name is not UTF-8")?, &truth);
+        eprintln!("{seed} {:?} {:?}: {}", truth.plan.kind, answer.outcome, answer.summary);
+        scored.push((truth.plan, answer));
     }
-    print_table(&scores);
-    Ok(print_verdict(&scores))
-}
-
-fn parse_range(text: &str) -> Option<Range<u64>> {
-    let (first, end) = text.split_once("..")?;
-    Some(first.parse().ok()?..end.parse().ok()?).filter(|range| !range.is_empty())
+    print_table(&scored);
+    Ok(conclude(&verdicts(&scored)))
 }
 
 fn recorded(seed: u64, tape: &Path) -> Result<Truth> {
@@ -63,47 +34,68 @@ fn recorded(seed: u64, tape: &Path) -> Result<Truth> {
     if notes.exists() {
         return Ok(serde_json::from_slice(&fs::read(notes)?)?);
     }
-    ensure!(is_root(), "recording needs root");
-    let (recording, truth) = play(seed);
+    let (recording, truth) = play(Plan::new(seed));
     run(Command::new("cp").arg("-rT").arg(recording.path()).arg(tape));
     fs::write(notes, serde_json::to_vec(&truth)?)?;
     Ok(truth)
 }
 
-fn print_table(scores: &BTreeMap<String, Vec<Score>>) {
-    let found_as = [&CAUSES[..], &["unexplained", "missed"]].concat();
-    let columns = [&["Scenario", "Runs"], &found_as[..], &["Right", "Hiccups", "Extra"]].concat();
-    println!("| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
-    let mut rows = Vec::from_iter(scores);
-    rows.sort_by_key(|(name, _)| {
-        CAUSES.iter().position(|cause| cause == name).unwrap_or(usize::MAX)
-    });
-    for (name, runs) in rows {
-        let outcomes = || runs.iter().flat_map(|score| &score.outcomes);
-        let is_found_as = |outcome: &Outcome, column: &str| match outcome {
-            Outcome::Right { .. } | Outcome::WrongCulprit => column == name,
-            Outcome::WrongCause(cause) => column == cause,
-            Outcome::Missed => column == "missed",
-        };
-        let mut cells = vec![runs.len()];
-        cells.extend(found_as.iter().map(|as_| outcomes().filter(|o| is_found_as(o, as_)).count()));
-        cells.push(outcomes().filter(|outcome| outcome.passes()).count());
-        cells.push(runs.iter().map(|score| score.hiccups).sum());
-        cells.push(runs.iter().map(|score| score.spurious.len()).sum());
-        println!("| {name} | {} |", Vec::from_iter(cells.iter().map(usize::to_string)).join(" | "));
+fn print_table(scored: &[(Plan, Answer)]) {
+    println!(
+        "| Truth | Right | Undecided | Wrong | Harmless | Answers |\n|---|---|---|---|---|---|"
+    );
+    for kind in KINDS {
+        let answers =
+            || scored.iter().filter(|(plan, _)| plan.kind == kind).map(|(_, answer)| answer);
+        let counts = [Outcome::Right, Outcome::Undecided, Outcome::Wrong, Outcome::Harmless]
+            .map(|outcome| answers().filter(|it| it.outcome == outcome).count().to_string());
+        let mut causes = BTreeMap::<_, u64>::new();
+        answers().for_each(|answer| *causes.entry(&answer.cause).or_default() += 1);
+        let causes = Vec::from_iter(causes.iter().map(|(cause, times)| format!("{cause} {times}")));
+        println!("| {kind:?} | {} | {} |", counts.join(" | "), causes.join(", "));
     }
 }
 
-fn print_verdict(scores: &BTreeMap<String, Vec<Score>>) -> bool {
-    let all = || scores.values().flatten();
-    let injected = all().map(|score| score.outcomes.len()).sum::<usize>();
-    let right = all().flat_map(|score| &score.outcomes).filter(|outcome| outcome.passes()).count();
-    let steady = all().filter(|score| score.outcomes.is_empty());
-    let self_made: usize = steady.map(|score| score.spurious.len()).sum();
-    println!(
-        "\n{right} of {injected} injected episodes had the right cause and a start within \
-         {TOLERANCE_MS} ms (required: {REQUIRED_PERCENT}%).\n\
-         Steady loads had {self_made} episodes of their own making (required: 0)."
-    );
-    right * 100 >= injected * REQUIRED_PERCENT && self_made == 0
+fn verdicts(scored: &[(Plan, Answer)]) -> Vec<Verdict> {
+    let share = |target, marks: Vec<bool>, is_met: fn(f64) -> bool| {
+        let (marked, all) = (marks.iter().filter(|mark| **mark).count(), marks.len());
+        let is_met = (all > 0).then(|| is_met(marked as f64 / all as f64));
+        Verdict { target, measured: format!("{marked} of {all}"), is_met }
+    };
+    let marks = |is_wanted: fn(&Plan) -> bool, outcome| {
+        let wanted =
+            scored.iter().filter(|(plan, it)| is_wanted(plan) && it.outcome != Outcome::Harmless);
+        Vec::from_iter(wanted.map(|(_, answer)| answer.outcome == outcome))
+    };
+    let answers = || scored.iter().map(|(_, answer)| answer);
+    let ceilings = answers().filter_map(|it| Some((it.ceiling? - 1.0).abs() <= 0.15)).collect();
+    let times = answers().filter_map(|it| Some(it.off_by_ms? <= 1000)).collect();
+    let most = |share| share >= 0.95;
+    vec![
+        share(
+            "cause, culprit and main victim are right in 95%",
+            marks(|it| !it.is_healthy(), Outcome::Right),
+            most,
+        ),
+        share("they are wrong in at most 1%", marks(|it| !it.is_healthy(), Outcome::Wrong), |it| {
+            it <= 0.01
+        }),
+        share(
+            "at most 1 healthy run in 40 is called degraded",
+            marks(Plan::is_healthy, Outcome::Wrong),
+            |it| it <= 0.025,
+        ),
+        share("a ceiling is within 15% of the cap", ceilings, |it| it == 1.0),
+        share("an episode's start and end are within a second", times, |it| it == 1.0),
+        share(
+            "right with Redis, on which nothing was tuned",
+            marks(|it| it.store == Store::Redis, Outcome::Right),
+            most,
+        ),
+        share(
+            "right on the uneven disk, on which nothing was tuned",
+            marks(|it| it.volume == Volume::Uneven, Outcome::Right),
+            most,
+        ),
+    ]
 }

@@ -9,3 +9,4 @@ mod witness;
 pub use plan::{CAUSES, KINDS};
 pub use play::{Injected, Truth, play};
 pub use score::{Outcome, Score, TOLERANCE_MS};
+pub use witness::now_ns;

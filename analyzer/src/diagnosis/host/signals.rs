@@ -61,13 +61,8 @@ pub fn page_rate(host: &Sums, signal: HostSignal) -> Option<f64> {
 pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
     let waiting = |signal, file, least, what| {
         seen(signal, pressure(host, file, "some"), least, |some| {
-            let full = pressure(host, file, "full").map(percent);
-            let full = full.map(|full| format!(", and no other task ran for {full}"));
-            format!(
-                "Tasks waited for {what} {} of the time{}",
-                percent(some),
-                full.unwrap_or_default()
-            )
+            let full = pressure(host, file, "full").map(|full| format!(", full {}", percent(full)));
+            format!("{what} pressure: some {}{}", percent(some), full.unwrap_or_default())
         })
     };
     let burst = |signal, counter, what| {
@@ -78,7 +73,7 @@ pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
     };
     let signs = [
         waiting(HostSignal::IoPressure, "pressure/io", IO_PRESSURE_PERCENT, "I/O"),
-        waiting(HostSignal::MemoryPressure, "pressure/memory", MEMORY_PRESSURE_PERCENT, "memory"),
+        waiting(HostSignal::MemoryPressure, "pressure/memory", MEMORY_PRESSURE_PERCENT, "Memory"),
         seen(HostSignal::Steal, cpu(host, "steal"), STEAL_PERCENT, |steal| {
             format!("The hypervisor stole {} of the CPUs' time", percent(steal))
         }),
@@ -126,12 +121,18 @@ pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
             true => format!("{}/s", bytes(rate)),
             false => format!("{} IOPS", units::count(rate.round() as u64)),
         });
-        seen(HostSignal::IoThrottling, Some(rate / limit), NEAR_LIMIT, |_| {
-            format!(
-                "Cgroup {cgroup} was at its I/O limit of {most} on {disk}: it {} {shown}",
-                flow.verb
-            )
-        })
+        // A rate far above the limit is from the step in which that was set or lifted.
+        seen(
+            HostSignal::IoThrottling,
+            Some(rate / limit).filter(|it| *it < 1.5),
+            NEAR_LIMIT,
+            |_| {
+                format!(
+                    "Cgroup {cgroup} was at its I/O limit of {most} on {disk}: it {} {shown}",
+                    flow.verb
+                )
+            },
+        )
     });
     let io = io.max_by(|a, b| a.size.total_cmp(&b.size));
     [cpu, memory, io].into_iter().flatten().collect()

@@ -9,6 +9,7 @@ use iotape_format::tables::SYSTEM_PERIOD_NS;
 use super::evidence::{HostEvidence, HostSignal};
 use super::signals::{self, Seen};
 use crate::caveat::Caveats;
+use crate::merge::joined;
 use crate::query::Filters;
 use crate::tables::system::{Object, Readings, Scale, Sums};
 use crate::tape::Tape;
@@ -67,6 +68,32 @@ impl HostTimeline {
             samples.retain(|it| it.seen.signal != signal || it.seen.size >= least);
         }
         Ok(Self(samples))
+    }
+
+    /// Each run of steps in which one cgroup showed `signal` at `least_size`, with its worst step's evidence.
+    pub fn spells(
+        &self,
+        signal: HostSignal,
+        least_size: f64,
+    ) -> impl Iterator<Item = (Range<i64>, HostEvidence)> {
+        let mut samples = Vec::from_iter(
+            self.0.iter().filter(|it| it.seen.signal == signal && it.seen.size >= least_size),
+        );
+        samples.sort_by_key(|it| (it.object, it.span.start));
+        // A rate that is measured each second may dip under its limit for one.
+        let follows = |last: &(Range<i64>, &SignalSample, u64),
+                       next: &(Range<i64>, &SignalSample, u64)| {
+            last.1.object == next.1.object
+                && next.0.start.saturating_sub(last.0.end) < 3 * SYSTEM_PERIOD_NS
+        };
+        let steps = samples
+            .into_iter()
+            .map(|it| (it.span.clone(), it, it.span.end.abs_diff(it.span.start)));
+        let spells = joined(steps, follows, |last, next| {
+            let worst = if next.1.seen.size > last.1.seen.size { next.1 } else { last.1 };
+            *last = (last.0.start..next.0.end, worst, last.2.saturating_add(next.2));
+        });
+        spells.into_iter().map(|(span, worst, seen_ns)| (span, worst.cite(seen_ns)))
     }
 
     /// The evidence for each signal, cgroup and disk, from its worst step that overlaps `span`.

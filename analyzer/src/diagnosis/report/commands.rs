@@ -1,15 +1,18 @@
 //! The commands that dig further into a finding, ready to paste into a shell.
 
-use crate::diagnosis::stalls::{Cause, Stall};
+use crate::diagnosis::stalls::{Cause, Ceiling, Stall};
+use crate::tables::WAITS;
 use crate::tape::{Name, Tape};
 
 const MS: i64 = 1_000_000;
 
-pub struct Commands<'a>(pub &'a Tape);
+pub struct Commands<'a> {
+    pub tape: &'a Tape,
+}
 
 impl Commands<'_> {
     pub fn of_tape(&self, view: &str) -> String {
-        format!("iotape {view} {}", quoted(&self.0.path.to_string_lossy()))
+        format!("iotape {view} {}", quoted(&self.tape.path.to_string_lossy()))
     }
 
     pub fn of_disk(&self, view: &str, disk: Name, options: &str) -> String {
@@ -17,20 +20,35 @@ impl Commands<'_> {
         command.trim_end().into()
     }
 
+    /// Each shows something that the finding does not say.
     pub fn of_stall(&self, stall: &Stall) -> String {
+        let (has_waits, has_files) = (WAITS.is_in(self.tape), self.tape.manifest().options.files);
+        let by_count = matches!(stall.ceiling, Some(Ceiling::Iops(_)));
+        let by = if has_files { "--by comm,cgroup,file" } else { "--by comm,cgroup" };
+        let top = format!("{by} --sort {}", if by_count { "ios" } else { "bytes" });
         let (view, options) = match stall.cause {
-            Cause::HeavyWriter => ("top", "--sort bytes"),
-            Cause::Queue => ("stages", ""),
+            Cause::Cpu if stall.culprit_cgroup.is_some() => ("system", "--show cgroups"),
+            Cause::CgroupLimit if !has_waits => ("system", "--show cgroup-io"),
+            Cause::Saturated | Cause::HeavyWriter | Cause::Queue | Cause::DirtyThrottling => {
+                ("top", &*top)
+            }
+            Cause::SlowDevice => ("latency", "--by op,size --part device"),
             Cause::Flush => ("latency", "--by op,comm"),
+            _ if has_waits && stall.victims.iter().any(|it| it.call.is_some()) => {
+                ("waits", "--slowest 3")
+            }
             _ => ("events", "--sort total -n 20"),
         };
         let offset = |time_ns: i64, rounding: i64| {
-            let ms = time_ns.saturating_sub(self.0.extent().start).max(0) / MS + rounding;
+            let ms = time_ns.saturating_sub(self.tape.extent().start).max(0) / MS + rounding;
             format!("{}.{:03}s", ms / 1000, ms % 1000)
         };
         let window =
             format!("--from {} --to {}", offset(stall.start_ns, 0), offset(stall.end_ns, 1));
-        self.of_disk(view, stall.disk, &format!("{window} {options}"))
+        match stall.disk {
+            Some(disk) => self.of_disk(view, disk, &format!("{window} {options}")),
+            None => format!("{} {window} {options}", self.of_tape(view)),
+        }
     }
 }
 

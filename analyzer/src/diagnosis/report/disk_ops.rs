@@ -27,6 +27,23 @@ pub struct Failure {
     pub count: u64,
 }
 
+/// How hard a disk worked, over all its ops. The figures are null if the time is not known.
+#[derive(Serialize)]
+pub struct DiskLoad {
+    pub disk: Name,
+    pub iops: Option<f64>,
+    /// The share of the time in which any request was in flight.
+    pub busy_share: Option<f64>,
+    pub mean_depth: Option<f64>,
+}
+
+impl Failure {
+    /// Disks refuse the commands that they do not know, and that is routine.
+    pub fn is_grave(&self) -> bool {
+        self.op.as_str() != Op::Passthrough.as_str() && self.name != Some("EOPNOTSUPP")
+    }
+}
+
 impl DiskOp {
     pub fn times(&self, part: Part) -> &Distribution {
         &self.distributions[part as usize]

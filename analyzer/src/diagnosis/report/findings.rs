@@ -1,163 +1,198 @@
 //! The report's findings: what a reader should know first, in plain words.
 
+use std::cmp::Reverse;
+
 use iotape_format::errno;
 use iotape_format::manifest::Disk;
 use serde::Serialize;
 
 use super::commands::Commands;
-use super::{DiskOp, Report};
-use crate::diagnosis::host::{HostEvidence, HostTimeline};
-use crate::diagnosis::stalls::{Cause, Stall, Stalls};
+use super::disk_ops::{DiskLoad, DiskOp, Failure};
+use crate::diagnosis::host::{HostEvidence, HostSignal};
+use crate::diagnosis::stalls::{Cause, Ceiling, Severity, Stall, Stalls, Victim};
 use crate::query::Statistic;
 use crate::tables::block::Part;
-use crate::tape::{Completeness, Name, Tape};
-use crate::units::{self, count, counted, duration, percent, time_of_day};
+use crate::tape::{Completeness, Name};
+use crate::units::{self, counted, duration, percent, time_of_day};
 
-/// Waiting is a finding when it takes this share of requests' time, and this long on average.
+/// Waiting is a note when it takes this share of the time of this many requests, and this long on average.
 const WAITING_SHARE: f64 = 0.3;
+const WAITING_REQUESTS: u64 = 100;
 const WAITING_MEAN_NS: u64 = 1_000_000;
+/// A disk is flat out if it is busy for this share of the time, at this depth.
+const FLAT_OUT: (f64, f64) = (0.95, 4.0);
+/// Further stalls that are only notes are left to `iotape stalls`.
+const MAX_NOTED_STALLS: usize = 3;
+/// A smaller share of lost rows changes no figure that matters.
+const NOTABLE_LOSS: f64 = 0.01;
+/// A request that is younger than this at the stop is only the normal flow.
+const NOTABLE_AGE_NS: u64 = 100_000_000;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Finding {
     pub kind: Kind,
+    pub severity: Severity,
     pub disk: Option<Name>,
-    /// The cause of the stalls that the finding is about.
+    /// The keys from here to `victims` are those of the stall that the finding is about, if any.
     pub cause: Option<Cause>,
+    pub start_ns: Option<i64>,
+    pub end_ns: Option<i64>,
+    pub lost_ns: Option<u64>,
+    pub culprit: Option<Name>,
+    pub culprit_title: Option<Name>,
+    pub culprit_cgroup: Option<Name>,
+    pub files: Vec<Name>,
+    pub ceiling: Option<Ceiling>,
+    pub victims: Vec<Victim>,
     pub text: String,
+    /// What to do about it.
+    pub advice: Option<String>,
     /// What the host showed during the stall that the finding describes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub system: Vec<HostEvidence>,
     /// What to run to dig further.
     pub command: String,
+    /// What it adds to the report's first sentence.
+    #[serde(skip)]
+    pub clause: String,
 }
 
-/// Worst first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// Among findings that are all notes, or all not, the earlier kind comes first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Hung,
     Errors,
+    #[default]
     Stalls,
     Incomplete,
+    Busy,
     Queueing,
     Flushing,
     NoStalls,
     Unfinished,
 }
 
-impl Kind {
-    /// How grave it is, which is a class of the page's style, and its name for people.
-    pub fn badge(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Hung => ("bad", "Hung"),
-            Self::Errors => ("bad", "Errors"),
-            Self::Stalls => ("bad", "Stall"),
-            Self::Incomplete => ("doubt", "Incomplete"),
-            Self::Queueing => ("doubt", "Queueing"),
-            Self::Flushing => ("doubt", "Flushing"),
-            Self::NoStalls => ("plain", "No stall"),
-            Self::Unfinished => ("plain", "Unfinished"),
-        }
-    }
-}
-
 impl Finding {
-    fn new(kind: Kind, text: String, command: String) -> Self {
-        Self { kind, disk: None, cause: None, text, system: Vec::new(), command }
+    fn note(kind: Kind, text: String, command: String) -> Self {
+        Self { kind, clause: text.trim_end_matches('.').into(), text, command, ..Self::default() }
     }
 
     fn on(row: &DiskOp, kind: Kind, text: &str, command: String) -> Self {
-        Self { disk: Some(row.disk), ..Self::new(kind, format!("{}: {text}", row.label), command) }
+        Self { disk: Some(row.disk), ..Self::note(kind, format!("{}: {text}", row.label), command) }
+    }
+
+    fn of_stall(stall: &Stall, stalls: &Stalls, commands: &Commands) -> Self {
+        let (what, harm) = (stall.what(), stall.harm());
+        let (start, length) = (time_of_day(stall.start_ns), duration(stall.length_ns()));
+        let mut system = stalls.host.during(&stall.span());
+        // Pressure is a symptom of every stall, and dirty pages are counted over all disks.
+        system.retain(|it| match it.kind {
+            HostSignal::IoPressure => false,
+            HostSignal::DirtyBurst | HostSignal::Writeback | HostSignal::DirtyThrottling => {
+                commands.tape.manifest().options.disks.is_empty()
+            }
+            _ => !stall.evidence.contains(&it.text),
+        });
+        Self {
+            kind: if stall.cause == Cause::Hung { Kind::Hung } else { Kind::Stalls },
+            severity: stall.severity,
+            disk: stall.disk,
+            cause: Some(stall.cause),
+            start_ns: Some(stall.start_ns),
+            end_ns: Some(stall.end_ns),
+            lost_ns: Some(stall.lost_ns()),
+            culprit: stall.culprit.and_then(|it| it.comm),
+            culprit_title: stall.culprit.and_then(|it| it.title),
+            culprit_cgroup: stall.culprit_cgroup,
+            files: stall.files.clone(),
+            ceiling: stall.ceiling,
+            victims: stall.victims.clone(),
+            text: format!("For {length} from {start}, {what}. {} {harm}", stall.evidence),
+            advice: (stall.severity != Severity::Note).then(|| stall.advice()),
+            system,
+            command: commands.of_stall(stall),
+            clause: stall.main_harm().map_or(what.clone(), |harm| format!("{what}, and {harm}")),
+        }
+    }
+
+    pub fn rank(&self) -> impl Ord + use<> {
+        (self.severity == Severity::Note, self.kind, Reverse(self.lost_ns))
     }
 }
 
-pub fn worst_first(
-    report: &Report,
-    stalls: &Stalls,
-    context: &HostTimeline,
-    recording: &Completeness,
-    tape: &Tape,
-) -> Vec<Finding> {
-    let commands = Commands(tape);
-    let mut findings = by_disk_and_cause(stalls, context, &commands);
-    findings.extend(tape.manifest().disks.iter().filter_map(|disk| unseen(disk, &commands)));
-    for rows in report.rows.chunk_by(|a, b| a.disk == b.disk) {
-        findings.extend(errors(rows, report, &commands));
-        findings.extend(queueing(rows, &commands));
-        findings.extend(flushing(rows, &commands));
-        findings.extend(unfinished(rows, stalls, &commands));
-    }
-    findings.extend(incomplete(recording, &commands));
-    if stalls.rows.is_empty() && !report.rows.is_empty() {
-        let command = format!("{} --sort total -n 20", commands.of_tape("events"));
-        findings.push(Finding::new(Kind::NoStalls, stalls.absence(), command));
-    }
-    findings.sort_by_key(|finding| finding.kind);
+pub struct Evidence<'a> {
+    pub rows: &'a [DiskOp],
+    pub loads: &'a [DiskLoad],
+    pub failures: &'a [Failure],
+    pub stalls: &'a Stalls,
+    pub recording: &'a Completeness,
+}
+
+pub fn worst_first(evidence: Evidence, commands: &Commands) -> Vec<Finding> {
+    let Evidence { rows, loads, failures, stalls, recording } = evidence;
+    let ranked = stalls.worst_first();
+    let grave = ranked.partition_point(|stall| stall.severity != Severity::Note);
+    let told = ranked.iter().take(grave + MAX_NOTED_STALLS);
+    let mut findings = Vec::from_iter(told.map(|stall| Finding::of_stall(stall, stalls, commands)));
     findings
-}
-
-/// Stalls of one cause on one disk make one finding, which describes the worst.
-fn by_disk_and_cause(stalls: &Stalls, context: &HostTimeline, commands: &Commands) -> Vec<Finding> {
-    let mut alike: Vec<(&Stall, u64)> = Vec::new();
-    for stall in stalls.worst_first() {
-        let is_alike = |worst: &Stall| (worst.disk, worst.cause) == (stall.disk, stall.cause);
-        match alike.iter_mut().find(|(worst, _)| is_alike(worst)) {
-            Some((_, times)) => *times += 1,
-            None => alike.push((stall, 1)),
+        .extend(commands.tape.manifest().disks.iter().filter_map(|disk| unseen(disk, commands)));
+    for (rows, load) in rows.chunk_by(|a, b| a.disk == b.disk).zip(loads) {
+        findings.extend(errors(rows, failures, commands));
+        if !ranked[..grave].iter().any(|stall| stall.is_on(load.disk)) {
+            let busy = busy(&rows[0], load, stalls, commands);
+            findings.extend(busy.or_else(|| queueing(rows, commands)));
+            findings.extend(unfinished(rows, commands));
         }
+        findings.extend(flushing(rows, commands));
     }
-    let finding = |(worst, times): (&Stall, u64)| Finding {
-        kind: if worst.cause == Cause::Hung { Kind::Hung } else { Kind::Stalls },
-        disk: Some(worst.disk),
-        cause: Some(worst.cause),
-        text: tell(worst, times),
-        system: context.during(&(worst.start_ns..worst.end_ns)),
-        command: commands.of_stall(worst),
-    };
-    alike.into_iter().map(finding).collect()
-}
-
-fn tell(worst: &Stall, times: u64) -> String {
-    let what = match worst.cause {
-        Cause::Hung => "I/O hung".into(),
-        Cause::Flush => "I/O waited behind cache flushes".into(),
-        Cause::HeavyWriter => {
-            format!("I/O waited behind {}", worst.culprit.map_or("a heavy writer", Name::as_str))
-        }
-        Cause::SlowRegion => "part of the disk was slow".into(),
-        Cause::DevicePause => "the device paused".into(),
-        Cause::Queue => "the queue backed up".into(),
-        Cause::Unexplained => "I/O stalled with no clear cause".into(),
-    };
-    let often = match times {
-        1 => String::new(),
-        2 => " twice, worst".into(),
-        _ => format!(" {} times, worst", count(times)),
-    };
-    let (start, length) = (time_of_day(worst.start_ns), duration(worst.length_ns));
-    let (disk, evidence) = (worst.label(), &worst.evidence);
-    format!("{disk}: {what}{often} from {start} for {length}. {evidence} {}", worst.harm())
+    findings.extend(incomplete(recording, commands));
+    if stalls.rows.is_empty() && !rows.is_empty() {
+        let command = format!("{} --sort total -n 20", commands.of_tape("events"));
+        findings.push(Finding::note(Kind::NoStalls, stalls.absence(), command));
+    }
+    findings.sort_by_key(Finding::rank);
+    findings
 }
 
 fn unseen(disk: &Disk, commands: &Commands) -> Option<Finding> {
     (disk.in_flight_unseen > 0).then(|| {
+        let label = units::disk(&disk.name, disk.alias.as_deref());
         let text = format!(
-            "{}: I/O hung. At the end the disk stood still, and the kernel counted {} in flight whose \
+            "{label}: I/O hung. At the end the disk stood still, and the kernel counted {} in flight whose \
              start was not recorded, so nothing more is known.",
-            units::disk(&disk.name, disk.alias.as_deref()),
             counted(disk.in_flight_unseen, "request"),
         );
-        let finding = Finding::new(Kind::Hung, text, commands.of_tape("info"));
-        Finding { disk: Some(Name::new(&disk.name)), ..finding }
+        Finding {
+            severity: Severity::Critical,
+            disk: Some(Name::new(&disk.name)),
+            cause: Some(Cause::Hung),
+            clause: format!("I/O hung on {label}"),
+            ..Finding::note(Kind::Hung, text, commands.of_tape("info"))
+        }
     })
 }
 
-fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<Finding> {
-    let disk = rows[0].disk;
-    let mut hangs = stalls.rows.iter().filter(|stall| stall.cause == Cause::Hung);
-    if hangs.any(|stall| stall.is_on(disk)) {
-        return None;
+/// A disk that is flat out and makes nobody else wait is no fault.
+fn busy(row: &DiskOp, load: &DiskLoad, stalls: &Stalls, commands: &Commands) -> Option<Finding> {
+    let longest =
+        stalls.busy.iter().filter(|it| it.is_on(row.disk)).max_by_key(|it| it.length_ns());
+    if let Some(stall) = longest {
+        return Some(Finding { kind: Kind::Busy, ..Finding::of_stall(stall, stalls, commands) });
     }
+    let (share, depth, iops) = (load.busy_share?, load.mean_depth?, load.iops?);
+    let text = format!(
+        "it was busy {} of the time, and did {} IOPS with {depth:.1} requests in flight. That is its \
+         ceiling at this depth, and nobody else waited long.",
+        percent(share),
+        units::rate(iops)
+    );
+    let command = commands.of_disk("top", row.disk, "");
+    (share >= FLAT_OUT.0 && depth >= FLAT_OUT.1)
+        .then(|| Finding::on(row, Kind::Busy, &text, command))
+}
+
+fn unfinished(rows: &[DiskOp], commands: &Commands) -> Option<Finding> {
     // A device flush is in flight on behalf of callers that have rows of their own.
     let callers = rows.iter().filter(|row| !row.is_device_flush());
     let out: u64 = callers.map(|row| row.totals.unfinished).sum();
@@ -168,21 +203,24 @@ fn unfinished(rows: &[DiskOp], stalls: &Stalls, commands: &Commands) -> Option<F
     };
     let (requests, age) = (counted(out.max(1), "request"), duration(oldest_ns));
     let text = format!("{requests} still in flight {when}, the oldest for {age}.");
-    Some(Finding::on(&rows[0], Kind::Unfinished, &text, commands.of_disk("stages", disk, "")))
+    let command = commands.of_disk("stages", rows[0].disk, "");
+    (oldest_ns >= NOTABLE_AGE_NS).then(|| Finding::on(&rows[0], Kind::Unfinished, &text, command))
 }
 
-fn errors(rows: &[DiskOp], report: &Report, commands: &Commands) -> Option<Finding> {
-    let failures = report.errors.iter().filter(|failure| failure.disk == rows[0].disk);
-    let details = Vec::from_iter(failures.map(|failure| {
-        let error = errno::describe(failure.error);
-        format!(
-            "{} failed with {error}",
-            counted(failure.count, &format!("{} request", failure.op))
-        )
-    }));
-    (!details.is_empty()).then(|| {
-        let command = commands.of_disk("events", rows[0].disk, "--errors");
-        Finding::on(&rows[0], Kind::Errors, &format!("{}.", units::list(details, 4)), command)
+fn errors(rows: &[DiskOp], failures: &[Failure], commands: &Commands) -> Option<Finding> {
+    let own = Vec::from_iter(failures.iter().filter(|failure| failure.disk == rows[0].disk));
+    let details = own.iter().map(|failure| {
+        let requests = counted(failure.count, &format!("{} request", failure.op));
+        format!("{requests} failed with {}", errno::describe(failure.error))
+    });
+    let (details, command) =
+        (units::list(details, 4), commands.of_disk("events", rows[0].disk, "--errors"));
+    let is_grave = own.iter().any(|failure| failure.is_grave());
+    (!own.is_empty()).then(|| Finding {
+        severity: if is_grave { Severity::Critical } else { Severity::Note },
+        clause: format!("on {}, {details}", rows[0].label),
+        advice: is_grave.then(|| "Look in the kernel's log, and check the device's health.".into()),
+        ..Finding::on(&rows[0], Kind::Errors, &format!("{details}."), command)
     })
 }
 
@@ -213,14 +251,17 @@ fn flushing(rows: &[DiskOp], commands: &Commands) -> Option<Finding> {
 /// Among the ops for which this part is a finding, the one that lost the most time to it.
 fn most_waiting(rows: &[DiskOp], part: Part) -> Option<&DiskOp> {
     let is_long = |row: &DiskOp| row.times(part).get(Statistic::Mean) >= Some(WAITING_MEAN_NS);
-    (rows.iter())
+    (rows.iter().filter(|row| row.times(part).count >= WAITING_REQUESTS))
         .filter(|row| row.share(part) >= Some(WAITING_SHARE) && is_long(row))
         .max_by_key(|row| row.times(part).sum)
 }
 
 pub fn incomplete(recording: &Completeness, commands: &Commands) -> Option<Finding> {
+    let has_only_loss = recording.lost > 0 && recording.reasons.len() == 1;
     let text = match recording.lost {
-        _ if recording.complete => return None,
+        _ if recording.complete || (has_only_loss && recording.lost_share < NOTABLE_LOSS) => {
+            return None;
+        }
         0 => "The recording is incomplete, so figures may miss some I/O: see the end.".into(),
         lost => format!(
             "The recording is incomplete, with {} lost. Counts and rates are too low, and \
@@ -228,5 +269,5 @@ pub fn incomplete(recording: &Completeness, commands: &Commands) -> Option<Findi
             counted(lost, if recording.is_import { "event" } else { "row" })
         ),
     };
-    Some(Finding::new(Kind::Incomplete, text, commands.of_tape("info")))
+    Some(Finding::note(Kind::Incomplete, text, commands.of_tape("info")))
 }

@@ -1,26 +1,29 @@
 //! What happened in a recording, from one pass over its requests.
 
+mod busy;
 mod commands;
 mod disk_ops;
 mod findings;
 mod submitters;
+mod summary;
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
 pub use commands::Commands;
-pub use disk_ops::{DiskOp, Failure};
+pub use disk_ops::{DiskLoad, DiskOp, Failure};
 pub use findings::{Finding, Kind};
 use iotape_format::MissingField;
 pub use submitters::Submitter;
+pub use summary::{Verdict, host_name};
 
 use super::host::{HostEvidence, HostSignal, HostTimeline};
 use super::stalls::{Stall, StallDetector};
 use crate::caveat::{Caveat, Caveats};
 use crate::query::{Aggregate, Fold, GroupBy, Key, Scan, TopN, run_round};
-use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part, Totals};
+use crate::tables::{BLOCK, WAITS};
 use crate::tape::{Answer, Completeness, Name, RowState, Tape};
 use crate::units::counted;
 
@@ -36,6 +39,8 @@ pub struct Report {
     /// `None` if block I/O was not recorded.
     pub totals: Option<Totals>,
     pub rows: Vec<DiskOp>,
+    /// One for each disk of `rows`.
+    pub loads: Vec<DiskLoad>,
     pub errors: Vec<Failure>,
     pub comms: Vec<Submitter>,
     /// Finished or not.
@@ -54,9 +59,9 @@ pub fn analyse(scan: &Scan, also: Vec<&mut dyn Aggregate>) -> Result<Answer<Repo
     let measures = Part::ALL.map(Part::measure);
     let mut groups = GroupBy::new(vec![scan.countable(&keys, &mut notes)?], &keys, &measures);
     let detector = StallDetector::new(scan, None)?;
-    let mut first_pass = detector.first_pass();
+    let (mut first_pass, mut busy) = (detector.first_pass(), busy::fold(scan));
     let own: [&mut dyn Aggregate; _] =
-        [&mut groups, &mut submitters, &mut slowest, &mut first_pass];
+        [&mut groups, &mut submitters, &mut slowest, &mut first_pass, &mut busy];
     run_round(own.into_iter().chain(also.into_iter().map(|it| it as &mut dyn Aggregate)))?;
 
     let (stalls, (totals, comms)) = (detector.find(first_pass)?, submitters::finish(submitters)?);
@@ -73,17 +78,20 @@ pub fn analyse(scan: &Scan, also: Vec<&mut dyn Aggregate>) -> Result<Answer<Repo
         ..Report::default()
     };
     report.slowest.retain(|io| io.elapsed_ns() > 0 || io.total_ns().is_some());
-    let (recording, context) = (scan.completeness(&[])?, HostTimeline::read(tape)?);
-    report.findings = findings::worst_first(&report, &stalls, &context, &recording, tape);
-    report.cite(&context);
+    report.loads = busy::loads(busy, &report.rows, &report.span, report.covered_ns)?;
+    let recording = &scan.completeness(&[WAITS.name])?;
+    let (rows, loads, failures) = (&report.rows, &report.loads, &report.errors);
+    let evidence = findings::Evidence { rows, loads, failures, stalls: &stalls, recording };
+    report.findings = findings::worst_first(evidence, &Commands { tape });
+    report.cite(&stalls.host);
     add_caveats(&report, scan, &mut notes)?;
-    Ok(Answer { recording, view: report, notes })
+    Ok(Answer { recording: recording.clone(), view: report, notes })
 }
 
 /// The report on a recording without `block`.
 pub fn without_block(tape: &Tape, window: &Range<i64>) -> Result<Answer<Report>> {
     let recording = Completeness::from_tape(tape, |_| true)?;
-    let findings = Vec::from_iter(findings::incomplete(&recording, &Commands(tape)));
+    let findings = Vec::from_iter(findings::incomplete(&recording, &Commands { tape }));
     let mut report = Report { span: tape.clamp(window), findings, ..Report::default() };
     report.cite(&HostTimeline::read(tape)?);
     Ok(Answer {

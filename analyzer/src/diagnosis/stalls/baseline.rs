@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::merge::{Bins, Merge, merge_fields};
+use crate::merge::{Bins, Merge, Min, merge_fields};
 use crate::query::{Grid, Key, size_class};
 use crate::tables::block::{Io, Part};
 use crate::tape::{Name, Rows};
@@ -12,6 +12,10 @@ pub const SLOW_FACTOR: u64 = 5;
 
 /// Nothing faster is slow: a busy CPU alone delays completions by a few milliseconds.
 pub const SLOW_FLOOR_NS: u64 = 10_000_000;
+
+/// No disk normally takes this long, so a request that does may show congestion whatever the
+/// recording takes for normal.
+pub const ALWAYS_SLOW_NS: u64 = 25_000_000;
 
 pub const MAX_SLICES: u64 = 512;
 
@@ -75,7 +79,15 @@ impl BaselineBuilder {
             }
         }
         let guess = |(kind, ns): (Kind, u64)| (kind, ns.min(by_nearest_size(kind, &known)));
-        LatencyBaseline { guessed: rare.into_iter().map(guess).collect(), known, slower_ns }
+        let mut quickest = FxHashMap::<Name, Min<u64>>::default();
+        let with_data = known.iter().filter(|((_, _, size), _)| *size > 0);
+        with_data.for_each(|((disk, ..), ns)| quickest.entry(*disk).or_default().add(*ns));
+        LatencyBaseline {
+            guessed: rare.into_iter().map(guess).collect(),
+            known,
+            quickest,
+            slower_ns,
+        }
     }
 }
 
@@ -109,6 +121,8 @@ fn by_nearest_size((disk, op, size): Kind, known: &FxHashMap<Kind, u64>) -> u64 
 pub struct LatencyBaseline {
     known: FxHashMap<Kind, u64>,
     guessed: FxHashMap<Kind, u64>,
+    /// What is normal for each disk's quickest kind of request.
+    quickest: FxHashMap<Name, Min<u64>>,
     slower_ns: Option<u64>,
 }
 
@@ -121,6 +135,20 @@ impl LatencyBaseline {
     /// `None` for a kind that is too rare to tell.
     pub fn normal_ns(&self, io: &Io) -> Option<u64> {
         self.known.get(&kind(io)).copied()
+    }
+
+    /// The disk is congested while a request that takes this long is in flight.
+    pub fn congested_ns(&self, disk: Name) -> u64 {
+        let slow_ns = self.quickest_ns(disk).saturating_mul(SLOW_FACTOR);
+        self.slower_ns.unwrap_or(slow_ns.clamp(SLOW_FLOOR_NS, ALWAYS_SLOW_NS))
+    }
+
+    pub fn is_always_slow(&self, disk: Name) -> bool {
+        self.quickest_ns(disk) >= ALWAYS_SLOW_NS
+    }
+
+    fn quickest_ns(&self, disk: Name) -> u64 {
+        self.quickest.get(&disk).and_then(|ns| ns.0).unwrap_or(u64::MAX)
     }
 
     pub fn is_slow(&self, io: &Io) -> bool {

@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::Result;
-use serde::Serialize;
 
-use super::Stall;
 use super::baseline::SLOW_FLOOR_NS;
+use super::stall::{Blocked, Stall};
 use crate::caveat::Caveat;
 use crate::merge::merge_fields;
 use crate::query::{Predicate, Scan};
+use crate::spans::SpanIndex;
 use crate::tables::block::Io;
 use crate::tables::offcpu::Sleep;
 use crate::tables::stacks::{Place, Stacks, Symbols};
@@ -31,21 +31,10 @@ const HANDOVER_STEPS: i64 = 20;
 const NEVER: i64 = i64::MAX;
 const MAX_NAMED: usize = 20;
 
-#[derive(Clone, Serialize)]
-pub struct Blocked {
-    #[serde(flatten)]
-    pub thread: Thread,
-    /// Within the stall.
-    pub blocked_ns: u64,
-    pub sleeps: u64,
-    /// Where it spent the most of that.
-    #[serde(rename = "where")]
-    pub place: Place,
-}
-
 /// Fills in each stall's `blocked`, longest first, and returns a note on what that cannot show.
 pub fn find(tape: &Tape, stalls: &mut [Stall], slower_ns: Option<u64>) -> Result<Option<Caveat>> {
-    let windows = Windows::from_stalls(stalls);
+    let spans = Vec::from_iter(stalls.iter().map(Stall::span));
+    let windows = SpanIndex::new(spans.iter().cloned());
     let slow_ns = slower_ns.unwrap_or(SLOW_FLOOR_NS);
     let columns = ["time_ns", "disk", "tid", "state", "queue_ns", "device_ns", "flush_ns"];
     let add_ends = |ends: &mut BTreeMap<usize, Ends>, io: &Io| {
@@ -59,13 +48,13 @@ pub fn find(tape: &Tape, stalls: &mut [Stall], slower_ns: Option<u64>) -> Result
         }
     };
     let is_slow = Predicate::new(columns, move |io: &Io| io.elapsed_ns() >= slow_ns);
-    let slow = Scan::everything(&BLOCK, tape)?.around(&windows.spans).and(is_slow);
+    let slow = Scan::everything(&BLOCK, tape)?.around(&spans).and(is_slow);
     let mut ends =
         slow.fold(columns, |ends, rows| rows.for_each(|io| add_ends(ends, io))).finish()?;
 
-    let sleeps = Scan::everything(&OFFCPU, tape)?.around(&windows.spans);
+    let sleeps = Scan::everything(&OFFCPU, tape)?.around(&spans);
     let add_sleep = |found: &mut Vec<_>, sleep: &ThreadRow<Sleep>| {
-        let long = |index: &usize| sleep.within_ns(&windows.spans[*index]) >= STEP_NS as u64;
+        let long = |index: &usize| sleep.within_ns(&spans[*index]) >= STEP_NS as u64;
         let indices = windows.overlapping(sleep.time_ns..sleep.end_ns()).filter(long);
         found.extend(indices.map(|index| (index, *sleep)));
     };
@@ -78,7 +67,7 @@ pub fn find(tape: &Tape, stalls: &mut [Stall], slower_ns: Option<u64>) -> Result
     stalls.iter_mut().for_each(|stall| stall.blocked = Some(Vec::new()));
     for of_stall in during.chunk_by(|a, b| a.0 == b.0) {
         let (index, sleeps) = (of_stall[0].0, of_stall.iter().map(|(_, sleep)| sleep));
-        stalls[index].blocked = Some(by_thread(sleeps, &windows.spans[index], &stacks));
+        stalls[index].blocked = Some(by_thread(sleeps, &spans[index], &stacks));
     }
     let lost = sleeps.completeness(&[])?.lost > 0 && !stalls.is_empty();
     Ok(lost.then(|| "Sleeps were lost, so more threads may have been blocked.".into()))
@@ -111,26 +100,6 @@ fn woken_step(sleep: &ThreadRow<Sleep>) -> i64 {
     match sleep.detail.delay_ns {
         None if sleep.state == RowState::Unfinished => NEVER,
         delay_ns => sleep.end_ns().saturating_sub_unsigned(delay_ns.unwrap_or(0)) / STEP_NS,
-    }
-}
-
-/// The stalls' times, in order of their starts.
-struct Windows {
-    spans: Vec<Range<i64>>,
-    longest_ns: u64,
-}
-
-impl Windows {
-    fn from_stalls(stalls: &[Stall]) -> Self {
-        let spans = stalls.iter().map(|stall| stall.start_ns..stall.end_ns).collect();
-        Self { spans, longest_ns: stalls.iter().map(|stall| stall.length_ns).max().unwrap_or(0) }
-    }
-
-    fn overlapping(&self, time: Range<i64>) -> impl Iterator<Item = usize> {
-        let earliest = time.start.saturating_sub_unsigned(self.longest_ns);
-        let first = self.spans.partition_point(|span| span.start < earliest);
-        let after = self.spans.partition_point(|span| span.start < time.end);
-        (first..after).filter(move |index| self.spans[*index].end > time.start)
     }
 }
 

@@ -10,9 +10,6 @@ use crate::spans::{length_ns, within};
 use crate::tables::block::Io;
 use crate::units::{self, count, counted, duration, percent};
 
-/// The share of time before issue that shows a queue. At twice the device's depth it is only half.
-const QUEUED: f64 = 0.25;
-
 /// Heads that lie within this many sectors of each other, on average, are one sequential run.
 const ADJACENT_SECTORS: u64 = 4096;
 
@@ -24,14 +21,8 @@ impl Diagnosis<'_> {
         if may_be_rhythm && self.long_silence(|_| true).is_none() {
             return None;
         }
-        let causes = [
-            Self::hung,
-            Self::flush,
-            Self::heavy_writer,
-            Self::slow_region,
-            Self::device_pause,
-            Self::queue,
-        ];
+        let causes =
+            [Self::hung, Self::flush, Self::heavy_writer, Self::slow_region, Self::device_pause];
         Some(causes.iter().find_map(|cause| cause(self)).unwrap_or_else(|| self.unexplained()))
     }
 
@@ -106,28 +97,6 @@ impl Diagnosis<'_> {
             counted(held as u64, "request"),
         );
         Some(self.since(&silence.span, self.found(Cause::DevicePause, evidence)))
-    }
-
-    fn queue(&self) -> Option<Verdict> {
-        let slow = &self.episode.slow;
-        let [share, ..] = slow.shares();
-        let worst_share = slow.worst.queue_ns as f64 / slow.worst.ns.max(1) as f64;
-        let working_ns = self.busy_ns(|turn| !self.is_abnormal(turn));
-        if share.max(worst_share) < QUEUED || self.share(working_ns) < 1.0 - ENOUGH {
-            return None;
-        }
-        let depth = peak_depth(self.overlapping, |io| io.time_ns..io.end_ns());
-        let taken = peak_depth(self.overlapping, on_device);
-        (depth > taken).then(|| {
-            let evidence = format!(
-                "Up to {} were in flight and the device took at most {} at once, so the slow ones \
-                 spent {} of their time before issue.",
-                counted(depth, "request"),
-                count(taken),
-                percent(share),
-            );
-            self.found(Cause::Queue, evidence)
-        })
     }
 
     fn unexplained(&self) -> Verdict {

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use super::baseline::SLOW_FLOOR_NS;
 use super::slow::Slow;
 use super::timeline::Bin;
-use crate::merge::Merge;
+use crate::merge::{Merge, joined};
 use crate::spans::length_ns;
 
 pub struct SlowCluster {
@@ -58,35 +58,24 @@ pub fn take_from(bins: &mut [Bin]) -> Vec<SlowCluster> {
         bin.ios -= slow.count;
         Some(SlowCluster { heads: Heads::from_slow(&slow), slow, bins: index..index + 1 })
     });
-    join(singles, SlowCluster::holds_up)
+    joined(singles, SlowCluster::holds_up, absorb)
 }
 
 /// A task that waits for each request in turn suffers one event as a row of bunches.
 pub fn join_back_to_back(clusters: impl Iterator<Item = SlowCluster>) -> Vec<SlowCluster> {
-    join(clusters, |first, second| {
+    let belong = |first: &SlowCluster, second: &SlowCluster| {
         let gap_ns = length_ns(&(first.slow.span.end..second.slow.span.start));
         gap_ns < (first.slow.worst.ns / 4).min(SLOW_FLOOR_NS)
-    })
+    };
+    joined(clusters, belong, absorb)
 }
 
-fn join(
-    clusters: impl Iterator<Item = SlowCluster>,
-    belong: fn(&SlowCluster, &SlowCluster) -> bool,
-) -> Vec<SlowCluster> {
-    let mut joined: Vec<SlowCluster> = Vec::new();
-    for cluster in clusters {
-        match joined.last_mut().filter(|last| belong(last, &cluster)) {
-            Some(last) => {
-                if !last.holds_up(&cluster) {
-                    last.heads.merge(&cluster.heads);
-                }
-                last.slow.merge(cluster.slow);
-                last.bins.end = cluster.bins.end;
-            }
-            None => joined.push(cluster),
-        }
+fn absorb(last: &mut SlowCluster, next: SlowCluster) {
+    if !last.holds_up(&next) {
+        last.heads.merge(&next.heads);
     }
-    joined
+    last.slow.merge(next.slow);
+    last.bins.end = next.bins.end;
 }
 
 /// Tells how many bunches are comparable to a given one.

@@ -3,23 +3,25 @@
 //! What is slow is known only at the end of that pass. So the few requests that may be slow are set
 //! aside until then, and are read again only if there are too many to hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
 use iotape_format::MissingField;
-use rustc_hash::FxHashMap;
 
 use super::baseline::{BaselineBuilder, LatencyBaseline, MAX_SLICES, SLOW_FLOOR_NS};
+use super::blindness::Blindness;
 use super::diagnosis::Diagnosis;
 use super::episodes::{self, Episode, Shape};
+use super::found::Stalls;
+use super::overlaps::{self, Window};
 use super::timeline::{Track, grid};
-use super::{Stalls, layers, overlaps};
+use super::{chain, congestion, layers};
 use crate::merge::{Merge, merge_fields};
 use crate::query::{Filter, Fold, Grid, Key, Scan};
-use crate::spans::within;
 use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part};
+use crate::tables::tasks::Tasks;
 use crate::tape::{Name, Observed, Rows};
 
 /// How far beyond a time window to look, so that a window around a stall still shows it as one.
@@ -31,7 +33,9 @@ const MIN_BINS: u64 = 1 << 10;
 
 const MAX_SET_ASIDE: usize = 1 << 16;
 
-const COLUMNS: [&str; 11] = [
+const COLUMNS: [&str; 13] = [
+    "rwbs",
+    "writeback",
     "time_ns",
     "disk",
     "op",
@@ -105,6 +109,12 @@ impl<'a> StallDetector<'a> {
         })
     }
 
+    /// `scan` chooses the victims.
+    pub fn run(scan: &Scan) -> Result<Stalls> {
+        let detector = StallDetector::new(scan, None)?;
+        detector.find(detector.first_pass())
+    }
+
     pub fn first_pass(&self) -> Fold<'_, FirstPass> {
         let part = Part::fullest([self.chosen.tape]);
         self.context.fold(self.columns(), move |first_pass: &mut FirstPass, rows| {
@@ -153,12 +163,22 @@ impl<'a> StallDetector<'a> {
                 Merge::merge(&mut tracks, again.finish()?);
             }
         }
-        let slow = tracks.values().map(Track::victims).sum();
-        let episodes = tracks.into_iter().flat_map(|(disk, track)| episodes::find(disk, track));
-        let mut rows = layers::join(self.explain(episodes.collect(), baseline)?, self.chosen.tape);
-        rows.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
-        let has_times = !self.chosen.tape.lacks(MissingField::DeviceTime);
-        Ok(Stalls { rows, slow, slower_ns: self.slower_ns, has_times })
+        let (tape, slow) = (self.chosen.tape, tracks.values().map(Track::victims).sum());
+        let everything = Scan::everything(&BLOCK, tape)?;
+        let blindness = Blindness::read(&everything, tracks.keys().copied())?;
+        let (mut episodes, mut congestions) = (Vec::new(), Vec::new());
+        for (disk, mut track) in tracks {
+            let found = congestion::find(disk, &mut track, &self.bins, baseline).into_iter();
+            congestions.extend(found.filter(|it| !blindness.hides(disk, it.span())));
+            episodes.extend(episodes::find(disk, track));
+        }
+        let congestions = congestion::explain(congestions, &everything, baseline)?;
+        let standing_out =
+            layers::join(self.explain(episodes, &everything, &blindness, baseline)?, tape);
+        let on_disks = chain::on_disks(standing_out, congestions);
+        let has_times = !tape.lacks(MissingField::DeviceTime);
+        let stalls = Stalls { slow, slower_ns: self.slower_ns, has_times, ..Stalls::default() };
+        stalls.complete(on_disks, self.chosen, &self.context.filter.window)
     }
 
     fn columns(&self) -> Vec<&'static str> {
@@ -182,21 +202,25 @@ impl<'a> StallDetector<'a> {
     fn explain(
         &self,
         mut episodes: Vec<Episode>,
+        everything: &Scan,
+        blindness: &Blindness,
         baseline: &LatencyBaseline,
     ) -> Result<Vec<layers::DiskStall>> {
         episodes.sort_by_key(|episode| episode.wait.start);
-        let everything = Scan::everything(&BLOCK, self.chosen.tape)?;
-        let coverage = everything.coverage()?;
-        let disks: BTreeSet<_> = episodes.iter().map(|episode| episode.disk).collect();
-        let observed: FxHashMap<_, _> =
-            disks.into_iter().map(|disk| (disk, coverage.observed(Some(disk)))).collect();
-        let verdicts = overlaps::judge_each(&everything, &episodes, |episode, overlapping| {
-            let gaps = observed[&episode.disk].gaps(&within(&episode.wait, &coverage.window));
+        let tasks = Tasks::read(everything.tape)?;
+        let windows = Vec::from_iter(episodes.iter().map(|episode| {
+            // A hang speaks for itself, and may last for most of the recording.
+            let disk = (!matches!(episode.shape, Shape::Hung { .. })).then_some(episode.disk);
+            Window { disks: Vec::from_iter(disk), span: episode.wait.clone(), ios: episode.ios }
+        }));
+        let verdicts = overlaps::judge_each(everything, &windows, |index, overlapping| {
+            let episode = &episodes[index];
+
             // Completions beyond the context were never looked at.
             let outlasts_context = matches!(episode.shape, Shape::Hung { .. })
                 && episode.wait.end > self.context.filter.window.end;
-            let is_blind = self.chosen.tape.was_filtered() || !gaps.is_empty() || outlasts_context;
-            Diagnosis::new(episode, overlapping, baseline, is_blind).verdict()
+            let is_blind = blindness.hides(episode.disk, &episode.wait) || outlasts_context;
+            Diagnosis::new(episode, overlapping, baseline, &tasks, is_blind).verdict()
         })?;
         let judged = episodes.into_iter().zip(verdicts);
         Ok(judged.filter_map(|(episode, verdict)| Some((episode, verdict?))).collect())

@@ -9,6 +9,7 @@ use super::overlaps::OverlappingIos;
 use super::requests::{is_heavy, is_large};
 use super::verdict::{Cause, Verdict};
 use crate::spans::length_ns;
+use crate::tables::tasks::Tasks;
 use crate::units::duration;
 
 /// A cause must account for this share of the wait.
@@ -21,6 +22,7 @@ pub struct Diagnosis<'a> {
     pub episode: &'a Episode,
     pub overlapping: &'a OverlappingIos,
     pub baseline: &'a LatencyBaseline,
+    pub tasks: &'a Tasks,
     /// Rows are missing, so nothing shows what was at the head of the line or how deep it was.
     pub is_blind: bool,
     pub turns: Vec<HeadOfLineInterval<'a>>,
@@ -31,10 +33,11 @@ impl<'a> Diagnosis<'a> {
         episode: &'a Episode,
         overlapping: &'a OverlappingIos,
         baseline: &'a LatencyBaseline,
+        tasks: &'a Tasks,
         is_blind: bool,
     ) -> Self {
         let turns = if is_blind { Vec::new() } else { head_of_line::turns(overlapping) };
-        Self { episode, overlapping, baseline, is_blind, turns }
+        Self { episode, overlapping, baseline, tasks, is_blind, turns }
     }
 
     /// The longest abnormal turn of those that `counts`, if it is enough of the wait.
@@ -69,7 +72,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     pub fn found(&self, cause: Cause, evidence: String) -> Verdict {
-        Verdict { cause, culprit: None, evidence, start_ns: self.episode.slow.span.start }
+        Verdict { cause, evidence, start_ns: self.episode.slow.span.start, ..Verdict::default() }
     }
 
     /// On a deep queue the first victims were waiting normally before the disk was `blocked`.

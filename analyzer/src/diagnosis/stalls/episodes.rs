@@ -39,8 +39,6 @@ pub struct Episode {
     pub wait: Range<i64>,
     /// About how many requests began in it.
     pub ios: u64,
-    /// The disk has large writes most of the time.
-    pub heavy_is_usual: bool,
 }
 
 pub enum Shape {
@@ -60,7 +58,7 @@ pub enum Shape {
 
 pub fn find(disk: Name, mut track: Track) -> Vec<Episode> {
     let mut bins = track.take_bins();
-    let heavy_is_usual = bins.iter().filter(|bin| bin.has_heavy).count() * 2 > bins.len();
+
     let trials = bins.iter().map(|bin| bin.ios).sum();
     let active = bins.iter().map(Bin::span).reduce(|a, b| hull(&a, &b));
     let active_ns = active.as_ref().map_or(0, length_ns);
@@ -73,7 +71,6 @@ pub fn find(disk: Name, mut track: Track) -> Vec<Episode> {
         shape,
         wait: focus.slow.worst.wait(),
         ios: focus.ios(&bins),
-        heavy_is_usual,
     };
 
     let mut episodes = Vec::new();
@@ -103,7 +100,7 @@ pub fn find(disk: Name, mut track: Track) -> Vec<Episode> {
     }
 
     // A queue that is long but still moving at the stop is not hanging.
-    if let Some(slow) = track.unfinished {
+    if let Some(mut slow) = track.unfinished {
         let is_its_tail = |last: &&mut Episode| {
             matches!(last.shape, Shape::Cluster { .. })
                 && last.slow.span.end.saturating_add(GAP_NS) >= slow.span.end
@@ -112,9 +109,10 @@ pub fn find(disk: Name, mut track: Track) -> Vec<Episode> {
         if let Some(last) = episodes.last_mut().filter(is_its_tail) {
             last.slow.merge(slow);
         } else if slow.worst.ns >= VERY_LONG_NS {
+            track.also_unfinished.into_iter().for_each(|others| slow.merge(others));
             let last_completion_ns = active.map(|span| span.end);
             let (shape, wait) = (Shape::Hung { last_completion_ns }, slow.worst.wait());
-            episodes.push(Episode { disk, slow, shape, wait, ios: 0, heavy_is_usual });
+            episodes.push(Episode { disk, slow, shape, wait, ios: 0 });
         }
     }
     episodes

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use super::episodes::Episode;
+use super::stall::Stall;
 use super::verdict::{Cause, Verdict};
-use super::{Stall, Victim};
 use crate::merge::Merge;
 use crate::tables::block::disks_beneath;
 use crate::tape::{Name, Tape};
@@ -71,30 +71,18 @@ impl Layers {
             _ => (source.disk, verdict),
         };
         let start_ns = tops.iter().map(|(_, verdict)| verdict.start_ns).min()?;
-        let worst = slow.worst_victim?;
-        let victims = slow.victims.ranked().into_iter().map(|(comm, count)| Victim { comm, count });
+        let evidence = match disk == main.disk {
+            true => verdict.evidence.clone(),
+            false => format!("On {disk}: {}", verdict.evidence),
+        };
+        let verdict = Verdict { evidence, ..verdict.clone() };
+        let stall = Stall::new(Some(main.disk), start_ns..slow.span.end, verdict, tape);
         let disks = group.iter().map(|(episode, _)| episode.disk);
-        Some(Stall {
-            blocked: None,
-            system: None,
-            disk: main.disk,
-            alias: tape.alias(main.disk).map(Into::into),
-            start_ns,
-
-            end_ns: slow.span.end,
-
-            length_ns: slow.span.end.abs_diff(start_ns),
-            count: slow.victims.total(),
-            worst_ns: worst.ns,
-            normal_ns: worst.normal_ns,
-            cause: verdict.cause,
-            culprit: verdict.culprit,
-            evidence: match disk == main.disk {
-                true => verdict.evidence.clone(),
-                false => format!("On {disk}: {}", verdict.evidence),
-            },
-            victims: victims.collect(),
-            also_on: disks.filter(|disk| *disk != main.disk).collect(),
-        })
+        Some(
+            slow.harm(Stall {
+                also_on: disks.filter(|disk| *disk != main.disk).collect(),
+                ..stall
+            }),
+        )
     }
 }

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
 
-use super::episodes::{Episode, Shape};
 use crate::merge::Merge;
 use crate::query::Scan;
+use crate::spans::SpanIndex;
 use crate::tables::block::Io;
 use crate::tape::{Name, RowState, Rows};
 
-const COLUMNS: [&str; 12] = [
+const COLUMNS: [&str; 15] = [
+    "sector",
+    "rwbs",
+    "file",
     "time_ns",
     "disk",
     "op",
@@ -37,7 +39,15 @@ const ROWS_PER_SCAN: u64 = 1 << 18;
 /// Allows for the requests that were already in flight when a wait began.
 const USUAL_DEPTH: u64 = 32;
 
-/// Every request on the disk that was in flight at some time in `window`.
+/// A time on some disks whose requests are wanted.
+pub struct Window {
+    pub disks: Vec<Name>,
+    pub span: Range<i64>,
+    /// About how many requests began in it.
+    pub ios: u64,
+}
+
+/// Every request on the disks that was in flight at some time in `window`.
 #[derive(Default)]
 pub struct OverlappingIos {
     pub window: Range<i64>,
@@ -45,8 +55,8 @@ pub struct OverlappingIos {
 }
 
 impl OverlappingIos {
-    fn during(episode: &Episode) -> Self {
-        Self { window: episode.wait.clone(), ios: Vec::new() }
+    fn during(window: &Window) -> Self {
+        Self { window: window.span.clone(), ios: Vec::new() }
     }
 
     fn add(&mut self, io: &Io) {
@@ -81,56 +91,49 @@ impl Merge for OverlappingIos {
     }
 }
 
-/// What `judge` makes of each episode and its overlapping requests. The episodes come in order of their waits.
+/// What `judge` makes of each window's index and its requests.
 pub fn judge_each<T>(
     everything: &Scan,
-    episodes: &[Episode],
-    judge: impl Fn(&Episode, &OverlappingIos) -> T,
+    windows: &[Window],
+    judge: impl Fn(usize, &OverlappingIos) -> T,
 ) -> Result<Vec<T>> {
-    let (mut results, mut rest) = (Vec::new(), episodes);
-    while !rest.is_empty() {
-        let mut rows = 0;
-        let fitting = rest.iter().take_while(|episode| {
-            rows += episode.ios.min(MAX_OVERLAPPING as u64) + USUAL_DEPTH;
+    let mut results = Vec::new();
+    while results.len() < windows.len() {
+        let (rest, mut rows) = (&windows[results.len()..], 0);
+        let fitting = rest.iter().take_while(|window| {
+            rows += window.ios.min(MAX_OVERLAPPING as u64) + USUAL_DEPTH;
             rows <= ROWS_PER_SCAN
         });
-        let batch;
-        (batch, rest) = rest.split_at(fitting.count());
+        let batch = &rest[..fitting.count()];
         let mut gathered = gather(everything, batch)?;
-        for (index, episode) in batch.iter().enumerate() {
+        for (index, window) in batch.iter().enumerate() {
             let mut overlapping =
-                gathered.remove(&index).unwrap_or_else(|| OverlappingIos::during(episode));
+                gathered.remove(&index).unwrap_or_else(|| OverlappingIos::during(window));
             overlapping.shorten();
-            results.push(judge(episode, &overlapping));
+            results.push(judge(results.len(), &overlapping));
         }
     }
     Ok(results)
 }
 
-/// By the episode's index.
-fn gather(everything: &Scan, episodes: &[Episode]) -> Result<BTreeMap<usize, OverlappingIos>> {
-    // Each disk's waits, which do not overlap. A hang speaks for itself, and may last for most of
-    // the recording.
-    let mut waits = FxHashMap::<Name, Vec<(Range<i64>, usize)>>::default();
-    for (index, episode) in episodes.iter().enumerate() {
-        if !matches!(episode.shape, Shape::Hung { .. }) {
-            waits.entry(episode.disk).or_default().push((episode.wait.clone(), index));
-        }
-    }
+/// By the window's index.
+fn gather(everything: &Scan, windows: &[Window]) -> Result<BTreeMap<usize, OverlappingIos>> {
+    let spans = SpanIndex::new(windows.iter().map(|window| window.span.clone()));
     let add = |gathered: &mut BTreeMap<usize, OverlappingIos>, rows: Rows| {
-        rows.for_each(|io: &Io| {
-            let Some(waits) = waits.get(&io.disk).filter(|_| io.state != RowState::Unknown) else {
-                return;
-            };
-            let later = &waits[waits.partition_point(|(wait, _)| wait.end <= io.time_ns)..];
-            for (_, index) in later.iter().take_while(|(wait, _)| wait.start <= io.end_ns()) {
-                gathered
-                    .entry(*index)
-                    .or_insert_with(|| OverlappingIos::during(&episodes[*index]))
-                    .add(io);
+        let read = rows.reader::<Io>();
+        for &row in rows.selected {
+            for index in spans.overlapping(read(row).time_ns..read(row).end_ns().saturating_add(1))
+            {
+                let (io, window) = (read(row), &windows[index]);
+                if window.disks.contains(&io.disk) && io.state != RowState::Unknown {
+                    gathered
+                        .entry(index)
+                        .or_insert_with(|| OverlappingIos::during(window))
+                        .add(&io);
+                }
             }
-        });
+        }
     };
-    let spans = Vec::from_iter(waits.values().flatten().map(|(wait, _)| wait.clone()));
-    everything.around(&spans).fold(COLUMNS, add).finish()
+    let read = windows.iter().filter(|window| !window.disks.is_empty()).map(|it| it.span.clone());
+    everything.around(&Vec::from_iter(read)).fold(COLUMNS, add).finish()
 }

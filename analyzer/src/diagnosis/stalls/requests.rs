@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use iotape_format::Op;
 
+use crate::query::role;
 use crate::tables::block::Io;
 
 /// Smaller requests cost a disk about the same whatever their size.
-const LARGE_BYTES: u64 = 128 << 10;
+pub const LARGE_BYTES: u64 = 128 << 10;
 
 /// From its issue to the completion of its data.
 pub fn on_device(io: &Io) -> Range<i64> {
@@ -28,4 +29,11 @@ pub fn is_large(io: &Io) -> bool {
 #[inline(always)]
 pub fn is_heavy(io: &Io) -> bool {
     (io.is_any([Op::Write, Op::Zeroes]) & is_large(io)) | io.is_any([Op::Discard])
+}
+
+/// Whether its submitter waits for it. Nobody does for writeback, or for a write that is not synchronous.
+pub fn is_awaited(io: &Io) -> bool {
+    let is_background =
+        io.known_op == Some(Op::Write) && io.rwbs.is_some() && !io.has_flag('S') && !io.flushes();
+    !is_background && !io.writeback && io.comm.is_none_or(|comm| role(comm).as_str() != "kworker")
 }

@@ -1,10 +1,12 @@
 //! A summary of some slow requests, of the same size however many they are.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::requests::{is_flush, on_device};
-use crate::frequencies::Frequencies;
-use crate::merge::Merge;
+use super::culprit::Party;
+use super::requests::{is_awaited, is_flush, on_device};
+use super::stall::{Stall, Victim};
+use crate::merge::{Max, Merge, merge_fields};
 use crate::spans::{hull, length_ns};
 use crate::tables::block::Io;
 use crate::tape::{Name, RowState};
@@ -22,9 +24,18 @@ pub struct Slow {
     /// Some come from `inflight`, so their fate is unknown.
     pub last_seen: bool,
     /// Those that pass the view's filters.
-    pub victims: Frequencies<Option<Name>>,
+    pub victims: BTreeMap<Option<Name>, Harm>,
     pub worst_victim: Option<Worst>,
 }
+
+#[derive(Clone, Default)]
+pub struct Harm {
+    pub count: u64,
+    lost_ns: u64,
+    worst_ns: Max<u64>,
+    flushes: u64,
+}
+merge_fields!(Harm: count, lost_ns, worst_ns, flushes);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Worst {
@@ -48,10 +59,11 @@ impl Worst {
 impl Slow {
     /// The request is a victim if it `is_chosen`.
     pub fn from_io(io: &Io, normal_ns: Option<u64>, is_chosen: bool) -> Self {
-        let (worst, mut victims) = (Worst::from_io(io, normal_ns), Frequencies::default());
-        if is_chosen {
-            victims.add(io.comm, 1);
-        }
+        let worst = Worst::from_io(io, normal_ns);
+        let lost_ns = if is_awaited(io) { worst.ns } else { 0 };
+        let harm =
+            Harm { count: 1, lost_ns, worst_ns: Max(Some(worst.ns)), flushes: io.flushes().into() };
+        let victims = is_chosen.then_some((io.comm, harm)).into_iter().collect();
         let [queue, device, flush] =
             [io.queue_ns, io.device_ns, io.flush_ns].map(|ns| u128::from(ns.unwrap_or(0)));
         let held_by_device = device > 0 && device >= flush;
@@ -69,6 +81,25 @@ impl Slow {
             last_seen: io.state == RowState::LastSeen,
             victims,
             worst_victim: is_chosen.then_some(worst),
+        }
+    }
+
+    /// `stall` with these requests as its harm. Each one's latency stands in for its submitter's wait.
+    pub fn harm(&self, stall: Stall) -> Stall {
+        let victims = Vec::from_iter(self.victims.iter().map(|(comm, harm)| Victim {
+            party: Party { comm: *comm, title: None },
+            count: harm.count,
+            lost_ns: harm.lost_ns,
+            worst_ns: harm.worst_ns.0.unwrap_or(0),
+            syncs: harm.flushes,
+            ..Victim::default()
+        }));
+        Stall {
+            count: victims.iter().map(|victim| victim.count).sum(),
+            worst_ns: self.worst_victim.map_or(0, |worst| worst.ns),
+            normal_ns: self.worst_victim.and_then(|worst| worst.normal_ns),
+            victims,
+            ..stall
         }
     }
 
@@ -96,7 +127,7 @@ impl Merge for Slow {
         self.parts_ns.merge(other.parts_ns);
         self.first_issued = self.first_issued.min(other.first_issued);
         self.last_seen |= other.last_seen;
-        self.victims.merge(other.victims);
+        Merge::merge(&mut self.victims, other.victims);
         self.worst_victim = self.worst_victim.max(other.worst_victim);
     }
 }

@@ -1,14 +1,16 @@
 //! Counts each disk's requests, and sums up its slow ones, by when they began.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::baseline::LatencyBaseline;
-use super::requests::is_heavy;
 use super::slow::Slow;
 use crate::merge::{Bins, Max, Merge, Min, merge_fields};
 use crate::query::Grid;
+use crate::spans::length_ns;
 use crate::tables::block::Io;
 use crate::tape::RowState;
+use crate::units;
 
 /// 8.4 ms, which is less than any slow request takes.
 const NARROWEST_NS: u64 = 1 << 23;
@@ -25,21 +27,24 @@ pub struct Track {
     bins: Bins<Bin>,
     /// The slow requests that never completed.
     pub unfinished: Option<Slow>,
+    /// The others that never completed, and had waited long enough to show congestion.
+    pub also_unfinished: Option<Slow>,
+    /// The requests that show congestion, by bin.
+    pub congested: BTreeMap<usize, Option<Slow>>,
 }
-merge_fields!(Track: bins, unfinished);
+merge_fields!(Track: bins, unfinished, also_unfinished, congested);
 
 #[derive(Default)]
 pub struct Bin {
     /// Finished requests.
     pub ios: u64,
-    pub has_heavy: bool,
     first_start_ns: Min<i64>,
     last_end_ns: Max<i64>,
     /// The time and sector of its first request that was not slow: a sample of where I/O goes.
     pub sample: Min<(i64, u64)>,
     pub slow: Option<Box<Slow>>,
 }
-merge_fields!(Bin: ios, has_heavy, first_start_ns, last_end_ns, sample, slow);
+merge_fields!(Bin: ios, first_start_ns, last_end_ns, sample, slow);
 
 impl Bin {
     /// From the first request's start to the last one's end.
@@ -58,10 +63,17 @@ impl Track {
 
     /// For a request that may be slow. It `is_chosen` if it passes the view's filters.
     pub fn add(&mut self, io: &Io, is_chosen: bool, grid: &Grid, baseline: &LatencyBaseline) {
-        if io.state == RowState::Unknown || !baseline.is_slow(io) {
+        let slow = Slow::from_io(io, baseline.normal_ns(io), is_chosen);
+        let is_known = io.state != RowState::Unknown;
+        if is_known && io.elapsed_ns() >= baseline.congested_ns(io.disk) {
+            self.congested.entry(grid.column_at(io.time_ns)).or_default().merge(Some(slow.clone()));
+            if io.is_unfinished() && !baseline.is_slow(io) {
+                self.also_unfinished.merge(Some(slow.clone()));
+            }
+        }
+        if !is_known || !baseline.is_slow(io) {
             return self.add_quick(io, grid);
         }
-        let slow = Slow::from_io(io, baseline.normal_ns(io), is_chosen);
         match io.is_unfinished() {
             true => self.unfinished.merge(Some(slow)),
             false => self.count(io, grid).slow.merge(Some(Box::new(slow))),
@@ -72,7 +84,6 @@ impl Track {
     fn count(&mut self, io: &Io, grid: &Grid) -> &mut Bin {
         let bin = self.bins.at(grid.column_at(io.time_ns));
         bin.ios += 1;
-        bin.has_heavy |= is_heavy(io);
         bin.first_start_ns.add(io.time_ns);
         bin.last_end_ns.add(io.end_ns());
         bin
@@ -81,7 +92,23 @@ impl Track {
     /// The slow requests that pass the view's filters.
     pub fn victims(&self) -> u64 {
         let finished = self.bins.values.iter().filter_map(|bin| bin.slow.as_deref());
-        finished.chain(&self.unfinished).map(|slow| slow.victims.total()).sum()
+        finished
+            .chain(&self.unfinished)
+            .flat_map(|slow| slow.victims.values())
+            .map(|harm| harm.count)
+            .sum()
+    }
+
+    /// How many requests began each second in `span`, as far as that lies in the grid.
+    pub fn rate(&self, span: Range<i64>, grid: &Grid) -> Option<f64> {
+        let columns = grid.column_at(span.start)..grid.column_at(span.end);
+        let bins =
+            columns.clone().filter_map(|at| self.bins.values.get(at.checked_sub(self.bins.first)?));
+        let ns = (columns.len() as u64).saturating_mul(grid.width_ns);
+        units::per_second(
+            bins.map(|bin| bin.ios).sum(),
+            Some(ns).filter(|ns| *ns >= length_ns(&span) / 4),
+        )
     }
 
     /// Takes out the bins that have requests, in order of time.

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::tape::Name;
+use super::culprit::Culprit;
+use crate::units;
 
-/// In the order in which they are tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(into = "&str")]
 pub enum Cause {
@@ -14,8 +14,25 @@ pub enum Cause {
     SlowRegion,
     DevicePause,
     Queue,
+    Saturated,
+    SlowDevice,
+    Journal,
+    DirtyThrottling,
+    CgroupLimit,
+    Frozen,
+    FileLock,
+    Memory,
+    Remote,
+    Cpu,
     #[default]
     Unexplained,
+}
+
+impl Cause {
+    /// The disk had more to do than it could, and was not itself at fault.
+    pub fn is_load(self) -> bool {
+        matches!(self, Self::Saturated | Self::HeavyWriter | Self::Queue | Self::Journal)
+    }
 }
 
 impl From<Cause> for &str {
@@ -27,14 +44,67 @@ impl From<Cause> for &str {
             Cause::SlowRegion => "slow-region",
             Cause::DevicePause => "device-pause",
             Cause::Queue => "queue",
+            Cause::Saturated => "saturated",
+            Cause::SlowDevice => "slow-device",
+            Cause::Journal => "journal",
+            Cause::DirtyThrottling => "dirty-throttling",
+            Cause::CgroupLimit => "cgroup-limit",
+            Cause::Frozen => "frozen",
+            Cause::FileLock => "file-lock",
+            Cause::Memory => "memory",
+            Cause::Remote => "remote",
+            Cause::Cpu => "cpu",
             Cause::Unexplained => "unexplained",
         }
     }
 }
 
+/// The most that a disk completed, however much it was given.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    Iops(u64),
+    BytesPerS(u64),
+}
+
+impl Ceiling {
+    pub fn times(self, factor: u64) -> Self {
+        match self {
+            Self::Iops(iops) => Self::Iops(iops.saturating_mul(factor)),
+            Self::BytesPerS(bytes) => Self::BytesPerS(bytes.saturating_mul(factor)),
+        }
+    }
+}
+
+/// With two significant digits, which is all that it is known to.
+impl std::fmt::Display for Ceiling {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let rough = |value: u64| {
+            let step = 10u64.pow(value.max(1).ilog10().saturating_sub(1));
+            value.saturating_add(step / 2) / step * step
+        };
+        match *self {
+            Self::Iops(iops) => write!(to, "{} IOPS", units::count(rough(iops))),
+            Self::BytesPerS(bytes) => {
+                let unit = 1 << (bytes.max(1).ilog2() / 10 * 10);
+                let bytes = if bytes / unit < 10 {
+                    bytes
+                } else {
+                    rough(bytes.saturating_add(unit / 2) / unit).saturating_mul(unit)
+                };
+                write!(to, "{}/s", units::bytes(bytes))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Verdict {
     pub cause: Cause,
-    pub culprit: Option<Name>,
+    pub culprit: Culprit,
+    pub ceiling: Option<Ceiling>,
+    /// The disk had done far more just before, so even a load that has it to itself is a victim.
+    pub has_fallen: bool,
     pub evidence: String,
     pub start_ns: i64,
 }

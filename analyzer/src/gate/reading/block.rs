@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use iotape_format::{MissingField, Op};
 
 use super::By;
-use crate::diagnosis::stalls::{self, Stall, Stalls};
+use crate::diagnosis::stalls::{self, Stall, StallDetector};
 use crate::gate::model::{BLOCK, Cause, SeriesKey, Stalled};
 use crate::gate::statistics::TotalWithVariance;
 use crate::query::{Filters, Scan};
@@ -42,7 +42,7 @@ pub fn stalls<'a>(
     scan: &Scan,
     series: impl Iterator<Item = &'a SeriesKey>,
 ) -> Result<BTreeMap<SeriesKey, Stalled>> {
-    let stalls = Stalls::find(scan, None)?.rows;
+    let stalls = StallDetector::run(scan)?.rows;
     let length_ns = spans::length_ns(&scan.tape.clamp(&scan.filter.window));
     let of_disk = |disk: Name| {
         let own = stalls.iter().filter(|stall| stall.is_on(disk));
@@ -59,9 +59,9 @@ pub fn stalled<'s>(stalls: impl Iterator<Item = &'s Stall> + Clone, recorded_ns:
         *reached = stall.end_ns.max(start_ns);
         Some(reached.abs_diff(start_ns))
     });
-    let cause = stalls.max_by_key(|stall| stall.length_ns).map(|stall| match stall.cause {
+    let cause = stalls.max_by_key(|stall| stall.length_ns()).map(|stall| match stall.cause {
         stalls::Cause::Flush => Cause::Flush,
-        stalls::Cause::Queue | stalls::Cause::HeavyWriter => Cause::Queue,
+        cause if cause.is_load() => Cause::Queue,
         _ => Cause::Device,
     });
     Stalled { time: Some(TotalWithVariance::from_bursts(lengths, recorded_ns)), cause }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::block::stalled;
 use super::samples::{START_DELETED, enough_samples};
 use crate::caveat::Caveats;
-use crate::diagnosis::stalls::Stalls;
+use crate::diagnosis::stalls::StallDetector;
 use crate::gate::model::{Cause, Measured, Metric, ObservedFields, Reading};
 use crate::gate::policy::{Budget, Limit, Selector};
 use crate::merge::{Max, Merge, merge_fields};
@@ -112,7 +112,8 @@ fn measure(budget: &Budget, group: &Group<Usage>, scan: &Scan) -> Result<Reading
             Measured { unsure, ..of_workload(group.tally.flushes) }
         }
         _ => {
-            let stalled = stalled(Stalls::find(scan, None)?.rows.iter(), 0);
+            let stalled =
+                stalled(StallDetector::run(scan)?.rows.iter().filter(|it| it.disk.is_some()), 0);
             Measured {
                 value: stalled.time.unwrap_or_default().amount,
                 cause: stalled.cause,

@@ -38,6 +38,7 @@ row! {
         cgroup: Option<Name>,
         file: Option<Name>,
         stack: Option<i64>,
+        writeback: bool,
         error: i64,
         state: RowState,
         sees_flushes: IsObserved = "flush_ns",

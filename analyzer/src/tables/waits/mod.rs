@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 pub use calls::{Call, CallId, each_call};
+use iotape_format::tables::WaitReason;
 use serde::Serialize;
 
 use super::tasks::Tasks;
@@ -14,7 +15,7 @@ use super::threads::{COMM_FAMILY, THREADS, ThreadRow, ThreadTable, duration};
 use crate::caveat::Caveats;
 use crate::merge::Merge;
 use crate::query::{Filter, Filters, Gate, Key, Length, Predicate, Table};
-use crate::tape::{Name, Origin, Tape, row};
+use crate::tape::{Name, Origin, Tape, row, word_fields};
 
 pub const CALL: Key = Key::new("call");
 pub const REASON: Key = Key::new("reason");
@@ -69,6 +70,9 @@ row! {
         file: Option<Name>,
         disk: Option<Name>,
         reason: Name,
+        /// `None` for a reason that is newer than this release.
+        known_reason: Option<WaitReason> = "reason",
+        cgroup: Option<Name>,
 
         waker_tid: Option<u64>,
         waker_comm: Option<Name>,
@@ -77,6 +81,8 @@ row! {
         origin: Origin,
     }
 }
+
+word_fields!(WaitReason);
 
 impl ThreadTable for Wait {
     const DURATION: Option<&str> = Some("duration_ns");

@@ -166,7 +166,8 @@ fn close_ups(
     let mut wanted = Vec::new();
     for stall in stalls.iter().take(CLOSE_UPS) {
         let grid = Grid::round(&surroundings(stall, &coverage.window), CLOSE_UP_COLUMNS);
-        let shows = |index: &usize| filters[*index].disk.is_none_or(|disk| disk == stall.disk);
+        let shows =
+            |index: &usize| filters[*index].disk.is_none_or(|disk| Some(disk) == stall.disk);
         wanted.extend((0..filters.len()).filter(shows).map(|index| (index, grid)));
     }
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span()));
@@ -183,7 +184,7 @@ fn close_ups(
 }
 
 fn surroundings(stall: &Stall, window: &Range<i64>) -> Range<i64> {
-    let margin_ns = stall.length_ns.saturating_mul(2);
+    let margin_ns = stall.length_ns().saturating_mul(2);
     let start = stall.start_ns.saturating_sub_unsigned(margin_ns).clamp(window.start, window.end);
     start..stall.end_ns.saturating_add_unsigned(margin_ns).clamp(start, window.end)
 }

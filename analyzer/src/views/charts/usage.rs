@@ -42,7 +42,7 @@ impl Usage {
     pub(super) fn ranked(disks: BTreeMap<Name, Self>, stalls: &[Stall]) -> Vec<(Name, Self)> {
         let mut disks = Vec::from_iter(disks);
         disks.sort_by_cached_key(|(disk, usage)| {
-            let worst = stalls.iter().position(|stall| stall.disk == *disk);
+            let worst = stalls.iter().position(|stall| stall.disk == Some(*disk));
             (worst.unwrap_or(usize::MAX), Reverse((usage.time_ns, usage.ios)))
         });
         disks

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::diagnosis::stalls::{Stall, Stalls};
+use crate::diagnosis::stalls::{Stall, StallDetector};
 use crate::gate::{Match, Question, renamed};
 use crate::query::{Filters, Scan};
 use crate::tables::BLOCK;
@@ -91,7 +91,7 @@ impl Overlay {
 fn chart(tape: &Tape, filters: &Filters, whole: Part) -> Result<(Charts, Vec<Stall>)> {
     let part = if whole == Part::Device { whole } else { Part::fullest([tape]) };
     let scan = Scan::new(&BLOCK, tape, filters)?;
-    let mut stalls = Stalls::find(&scan, None)?.rows;
-    stalls.sort_by_key(|stall| Reverse(stall.length_ns));
+    let mut stalls = StallDetector::run(&scan)?.rows;
+    stalls.sort_by_key(|stall| Reverse(stall.length_ns()));
     Ok((Charts::overall(&scan, part)?, stalls))
 }

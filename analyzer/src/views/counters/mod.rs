@@ -30,7 +30,7 @@ pub struct Arguments {
     /// Give the figures for each interval of this length, such as 10s
     #[arg(long, value_name = "DURATION", value_parser = parse::interval_ns)]
     interval: Option<u64>,
-    /// Readings that ended after this offset (12.5s) or clock time (14:03:07, UTC by default)
+    /// Readings that ended after this offset (12.5s) or clock time (14:03:07, in the zone of --tz)
     #[arg(long, value_name = "TIME")]
     from: Option<Moment>,
     /// Readings that began before this offset or clock time

@@ -69,7 +69,11 @@ impl View for Profile<'_> {
     fn page(&self) -> impl IntoIterator<Item = Section> {
         let Range { start: start_ns, end: end_ns } = self.samples.window;
         let [start, end] = [start_ns, end_ns].map(units::time_of_day);
-        let zone = if units::rfc3339(start_ns).is_some() { " UTC" } else { "" };
+        let zone = if units::rfc3339(start_ns).is_some() {
+            format!(" {}", units::zone(start_ns))
+        } else {
+            String::new()
+        };
         let mut section = Section::titled(format!("CPU from {start} to {end}{zone}"));
         if self.samples.total.samples > 0 {
             section = section.text(self.summary());

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 
 use crate::diagnosis::report::{Finding, Report};
-use crate::diagnosis::stalls::Stall;
+use crate::diagnosis::stalls::{Severity, Stall};
 use crate::output::html::blocks::{self, remainder};
 use crate::output::html::text::{name, sentence};
 use crate::units::{count, duration, time_of_day};
@@ -36,9 +36,16 @@ pub fn findings(report: &Report) -> Markup {
 }
 
 fn finding(finding: &Finding, report: &Report) -> Markup {
-    let (gravity, word) = finding.kind.badge();
-    let is_told =
-        |stall: &Stall| (Some(stall.disk), Some(stall.cause)) == (finding.disk, finding.cause);
+    let gravity = match finding.severity {
+        Severity::Critical => "bad",
+        Severity::Warning => "doubt",
+        Severity::Note => "plain",
+    };
+    let word = finding.severity.label();
+    let is_told = |stall: &Stall| {
+        (stall.disk, Some(stall.cause), Some(stall.start_ns))
+            == (finding.disk, finding.cause, finding.start_ns)
+    };
     html! {
         article.finding {
             span.badge.(gravity) { (word) }
@@ -46,6 +53,7 @@ fn finding(finding: &Finding, report: &Report) -> Markup {
                 @let cited = finding.system.iter().map(|evidence| evidence.text.as_str());
                 p { (sentence(&finding.text)) }
                 @if !finding.system.is_empty() { p.note { (sentence(&Vec::from_iter(cited).join(" "))) } }
+                @if let Some(advice) = &finding.advice { p { (sentence(advice)) } }
                 pre { (sentence(&finding.command)) }
             }
             @if let Some(index) = worst(report).iter().position(is_told) {
@@ -68,7 +76,7 @@ pub fn evidence(report: &Report) -> Markup {
                     button { "Close" }
                     h3 {
                         (<&str>::from(stall.cause)) " on " (name(&stall.label())) " at "
-                        (time_of_day(stall.start_ns)) ", for " (duration(stall.length_ns))
+                        (time_of_day(stall.start_ns)) ", for " (duration(stall.length_ns()))
                     }
                     p { (sentence(&format!("{} {}", stall.evidence, stall.harm()))) }
                 }
@@ -94,14 +102,16 @@ pub fn stall_table(report: &Report) -> Markup {
 /// the stall best.
 pub fn marks(stalls: &[Stall], origin_ns: i64, panels: &[&Panel]) -> Value {
     let mark = |stall: &Stall| {
-        let shows = |index: &usize| panels[*index].disk.is_none_or(|disk| stall.is_on(disk));
+        let shows = |index: &usize| {
+            panels[*index].disk.is_none_or(|disk| stall.disk.is_none() || stall.is_on(disk))
+        };
         let mut shown = Vec::from_iter((0..panels.len()).filter(shows));
-        shown.sort_by_key(|index| panels[*index].disk != Some(stall.disk));
+        shown.sort_by_key(|index| panels[*index].disk != stall.disk);
         json!({
             "start": stall.start_ns.saturating_sub(origin_ns),
             "end": stall.end_ns.saturating_sub(origin_ns),
             "cause": stall.cause,
-            "disk": name(stall.disk.as_str()),
+            "disk": name(stall.disk.map_or("", |disk| disk.as_str())),
             "panels": shown,
         })
     };

@@ -9,12 +9,14 @@ use iotape_format::tables::SYSTEM;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
-use super::page::{self, busiest_first, host_name};
+use super::page::{self, busiest_first};
 use super::tracks::Track;
 use super::{Overview, findings};
 use crate::caveat::Caveats;
+use crate::diagnosis::report::host_name;
 use crate::output::html::split::{self, Bar};
 use crate::output::html::text::name;
+use crate::output::html::text::sentence;
 use crate::output::html::{Chapter, Document, REPORT_SCRIPT, axis_help, blocks, filter_note};
 use crate::output::{Section, View, closing, duration, joined, or_absent};
 use crate::query::{Aggregate, Filters, Fold, Key, Scan, Statistic};
@@ -121,7 +123,8 @@ pub(super) fn draw(
     let data = json!({
         "length": spans::length_ns(&report.span),
         "hasClock": has_clock,
-        "origin": if has_clock { start_ns.rem_euclid(DAY_NS) } else { start_ns },
+        "zone": units::zone(start_ns),
+        "origin": if has_clock { start_ns.saturating_add(units::zone_offset_ns(start_ns)).rem_euclid(DAY_NS) } else { start_ns },
         "offset": start_ns.abs_diff(tape.extent().start),
         "part": charts.as_ref().map(|charts| charts.part),
         "stalls": findings::marks(&report.stalls, start_ns, &panels),
@@ -200,6 +203,7 @@ fn header(Answer { view, recording, .. }: &Answer<Overview>, filters: &Filters) 
     html! {
         div {
             h1 { (name(host_name(view.tape))) }
+            p #summary { (sentence(&view.summary)) }
             p.note {
                 (units::duration(spans::length_ns(&report.span)))
                 " from " (units::date_and_time(report.span.start))

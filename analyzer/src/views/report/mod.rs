@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use super::system::{self, System};
 use super::{events, files, stalls, top};
 use crate::caveat::Caveats;
-use crate::diagnosis::report::{self, Commands, DiskOp, Report};
+use crate::diagnosis::report::{self, Commands, DiskOp, Finding, Report, Verdict};
 use crate::output::{Columns, Section, View, joined, span, to_json};
 use crate::query::{Filter, Filters, Scan};
 use crate::tables::BLOCK;
@@ -44,6 +44,8 @@ pub struct Arguments {
 struct Overview<'a> {
     tape: &'a Tape,
     report: Report,
+    verdict: Verdict,
+    summary: String,
     /// The host's main rates, if block I/O was not recorded.
     rates: Option<System>,
     other_views: Vec<OtherView>,
@@ -98,10 +100,12 @@ fn overview<'a>(
     let mut answer = answer.map(|report| Overview {
         tape,
         report,
+        verdict: Verdict::Unknown,
+        summary: String::new(),
         rates: None,
         other_views: other_views(tape, sources),
     });
-    let Answer { view, notes, .. } = &mut answer;
+    let Answer { view, notes, recording } = &mut answer;
     for source in sources {
         let findings = unless_refused(
             &format!("What {} shows", source.table),
@@ -110,7 +114,8 @@ fn overview<'a>(
         )?;
         view.report.findings.extend(findings.into_iter().flatten());
     }
-    view.report.findings.sort_by_key(|finding| finding.kind);
+    view.report.findings.sort_by_key(Finding::rank);
+    (view.verdict, view.summary) = view.report.conclude(tape, recording);
     if !BLOCK.is_in(tape) && tape.tables().contains_key(SYSTEM.name) {
         let rates = system::analyse(tape, filters, &system::Options::brief())?;
         notes.extend(rates.notes);
@@ -128,7 +133,7 @@ fn other_views(tape: &Tape, sources: &[&Source]) -> Vec<OtherView> {
     let view = |(source, &(view, options, text)): (_, &(&str, &str, _))| OtherView {
         source,
         text,
-        command: Commands(tape).of_tape(view) + options,
+        command: Commands { tape }.of_tape(view) + options,
     };
     of_block.into_iter().chain(others).map(view).collect()
 }
@@ -186,9 +191,12 @@ impl View for Overview<'_> {
         let requests =
             events::columns(Columns::new()).with("recorder", |io| self.tape.is_recorder(io.pid));
         let mut facts = json!({
+            "verdict": self.verdict,
+            "summary": self.summary,
             "covered_ns": report.covered_ns,
             "findings": report.findings,
             "totals": report.totals.as_ref().map(|all| totals.object(all)),
+            "disks": report.loads,
             "errors": report.errors,
             "comms": report.comms,
             "slowest": requests.without(&["partition", "bios", "tid", "cgroup", "file"]).objects(&report.slowest),

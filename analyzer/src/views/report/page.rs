@@ -6,7 +6,7 @@ use iotape_format::errno;
 
 use super::{OtherView, Overview};
 use crate::diagnosis::host::HostEvidence;
-use crate::diagnosis::report::{DiskOp, Finding, Submitter};
+use crate::diagnosis::report::{DiskOp, Finding, Kind, Submitter, host_name};
 use crate::diagnosis::stalls::Stall;
 use crate::output::{Page, Section, TextTable, duration, elapsed, or_absent};
 use crate::query::{Distribution, Statistic};
@@ -23,9 +23,14 @@ const OTHERS: usize = 5;
 
 impl Overview<'_> {
     pub(super) fn sections(&self) -> Page {
-        let (report, mut page) = (&self.report, vec![heading(self)]);
-        page.extend((!report.findings.is_empty()).then(|| findings(&report.findings)));
-        page.extend((!report.system.is_empty()).then(|| host(&report.system)));
+        let (report, mut page) = (&self.report, vec![opening(self), heading(self)]);
+        // The first sentence has said that already.
+        let told = Vec::from_iter(report.findings.iter().filter(|it| it.kind != Kind::NoStalls));
+        page.extend((!told.is_empty()).then(|| findings(&told)));
+        let is_news =
+            |it: &&HostEvidence| !told.iter().any(|finding| finding.text.contains(&it.text));
+        let news = Vec::from_iter(report.system.iter().filter(is_news));
+        page.extend((!news.is_empty()).then(|| host(&news)));
         page.extend(self.rates.iter().flat_map(|rates| rates.tables()));
         page.extend(disks(self));
         page.extend((report.stalls.len() > 1).then(|| worst_stalls(&report.stalls)));
@@ -50,6 +55,11 @@ fn load(view: &Overview, totals: &Totals) -> String {
     load
 }
 
+fn opening(view: &Overview) -> Section {
+    let advice = view.report.findings.first().and_then(|first| first.advice.as_ref());
+    advice.into_iter().fold(Section::default().text(&view.summary), Section::text)
+}
+
 fn heading(view @ Overview { tape, report, .. }: &Overview) -> Section {
     let length = units::duration(spans::length_ns(&report.span));
     let kernel = match tape.manifest().kernel.as_str() {
@@ -60,10 +70,6 @@ fn heading(view @ Overview { tape, report, .. }: &Overview) -> Section {
     let host = host_name(tape);
     let heading = Section::default().text(format!("{host}{kernel}: {length} from {when}"));
     report.totals.iter().map(|totals| load(view, totals)).fold(heading, Section::text)
-}
-
-pub fn host_name(tape: &Tape) -> &str {
-    Some(tape.manifest().host.as_str()).filter(|host| !host.is_empty()).unwrap_or("Unknown host")
 }
 
 /// The rows of each disk. The disks on which requests spent the most time come first.
@@ -140,19 +146,31 @@ pub(super) fn disk(view: &Overview, rows: &[DiskOp]) -> Section {
         [] => rows[0].label.clone(),
         beneath => format!("{}, on {}", rows[0].label, units::list(beneath, 4)),
     };
-    Section::titled(title).table(table)
+    let load = view.report.loads.iter().find(|load| load.disk == rows[0].disk);
+    let load = load.and_then(|load| load.busy_share.zip(load.mean_depth));
+    let load =
+        load.map(|(share, depth)| format!(": busy {}, mean depth {depth:.2}", percent(share)));
+    Section::titled(title + &load.unwrap_or_default()).table(table)
 }
 
-fn findings(all: &[Finding]) -> Section {
-    let tell = |section: Section, finding: &Finding| {
-        let cited = first_few(&finding.system).iter().map(|evidence| evidence.text.as_str());
-        let sentences = Vec::from_iter([finding.text.as_str()].into_iter().chain(cited));
+fn findings(all: &[&Finding]) -> Section {
+    let tell = |section: Section, (place, finding): (usize, &&Finding)| {
+        let cited = first_few(&finding.system).iter().map(|evidence| &evidence.text);
+        // The first finding's advice follows the first sentence.
+        let advice = finding.advice.iter().filter(|_| place > 0);
+        let label = format!("{}:", finding.severity.label());
+        let sentences =
+            Vec::from_iter([&label, &finding.text].into_iter().chain(cited).chain(advice).cloned());
         section.list([sentences.join(" ")]).command(&finding.command)
     };
-    all.iter().take(FINDINGS).fold(Section::titled("Findings"), tell).remainder(all, FINDINGS)
+    all.iter()
+        .take(FINDINGS)
+        .enumerate()
+        .fold(Section::titled("Findings"), tell)
+        .remainder(all, FINDINGS)
 }
 
-fn host(all: &[HostEvidence]) -> Section {
+fn host(all: &[&HostEvidence]) -> Section {
     let texts = all.iter().take(FINDINGS).map(|evidence| &evidence.text);
     Section::titled("On the host").list(texts).remainder(all, FINDINGS)
 }

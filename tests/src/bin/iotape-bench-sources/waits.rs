@@ -18,7 +18,8 @@ pub fn costs(subject: &Subject) -> Vec<Verdict> {
     let sleep_ns = Spread::of((0..5).map(|_| ns_per_sleep(&disk, subject))).expect("a round");
 
     let filesystem = Mount::ext4(disk.path());
-    let postgres = Postgres::start(filesystem.path(), 8, &["max_wal_size=400MB"], Command::new);
+    let postgres =
+        Postgres::start(filesystem.path(), "postgres", 8, &["max_wal_size=400MB"], Command::new);
     let kept = ratio(&disk, || transactions(&postgres));
     let verdict = |target, measured, is_met| Verdict { target, measured, is_met: Some(is_met) };
     vec![

@@ -59,6 +59,7 @@ fn assert_agrees(row: &Value, count: u64, mean: std::time::Duration) {
 fn on_every_kernel_calls_agree_with_fio_and_sleeps_name_their_requests() {
     needs_root!();
     for kind in Mount::KINDS {
+        eprintln!("on {kind}");
         let disk = FaultDisk::cloud(320 * MIB);
         let filesystem = Mount::of_kind(kind, disk.path());
         let file = |name: &str| filesystem.path().join(name);
@@ -100,7 +101,8 @@ fn a_default_recording_of_postgresql_shows_where_its_commits_go() {
     needs_root!();
     let disk = FaultDisk::cloud(GIB);
     let filesystem = Mount::ext4(disk.path());
-    let postgres = Postgres::start(filesystem.path(), 1, &["cluster_name=hush"], Command::new);
+    let postgres =
+        Postgres::start(filesystem.path(), "postgres", 1, &["cluster_name=hush"], Command::new);
     disk.service_time(millis(2));
     let recorder = Recorder::start(&["--disk", disk.name()]);
     run(postgres.client("pgbench").args(["-n", "-t", "300"]));

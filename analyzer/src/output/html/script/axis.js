@@ -20,7 +20,7 @@ function zoom(start, end) {
   view.end = view.start + length;
   resetButton.disabled = length == WHOLE.end;
   const step = length / 1000;
-  const zone = data.hasClock ? " UTC" : "";
+  const zone = data.hasClock ? ` ${data.zone}` : "";
   byId("range")?.replaceChildren(`${moment(view.start, step)} to ${moment(view.end, step)}${zone}`);
   redraw();
   // Past the bins' own width, only a report on less time has more to show.

@@ -1,0 +1,112 @@
+//! The verdict, and the one sentence that the report opens with.
+
+use serde::Serialize;
+
+use super::Report;
+use super::findings::Finding;
+use crate::diagnosis::stalls::Severity;
+use crate::query::Statistic;
+use crate::spans::length_ns;
+use crate::tables::block::Part;
+use crate::tables::{BLOCK, WAITS};
+use crate::tape::{Completeness, Tape};
+use crate::units::{self, duration, percent};
+
+/// With more of its rows lost than this, a recording that shows no fault may have missed one.
+const MAX_LOSS: f64 = 0.1;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Healthy,
+    Degraded,
+    Unknown,
+}
+
+pub fn host_name(tape: &Tape) -> &str {
+    Some(tape.manifest().host.as_str()).filter(|host| !host.is_empty()).unwrap_or("Unknown host")
+}
+
+impl Report {
+    pub fn conclude(&self, tape: &Tape, recording: &Completeness) -> (Verdict, String) {
+        let host = if tape.manifest().host.is_empty() { "The host" } else { host_name(tape) };
+        let grave = self.findings.iter().filter(|it| it.severity != Severity::Note).count();
+        if let Some(first) = self.findings.first().filter(|_| grave > 0) {
+            return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));
+        }
+        if let Some(why) = blindness(tape, recording) {
+            return (
+                Verdict::Unknown,
+                format!("The recording cannot tell whether storage was healthy: {why}."),
+            );
+        }
+        let length = duration(length_ns(&self.span));
+        let seen = if WAITS.is_in(tape) {
+            ""
+        } else {
+            "; only the disks were seen, and not what threads waited for"
+        };
+        (Verdict::Healthy, format!("{host} was healthy for {length}: {}{seen}.", self.health()))
+    }
+
+    /// The figures of the disk that worked hardest.
+    fn health(&self) -> String {
+        let depth = |depth: Option<f64>| (depth.unwrap_or(0.0) * 1e6) as u64;
+        let Some(load) = self.loads.iter().max_by_key(|load| depth(load.mean_depth)) else {
+            return "there was no I/O".into();
+        };
+        let rows = self.rows.iter().filter(|row| row.disk == load.disk && !row.is_device_flush());
+        let Some(main) = rows.max_by_key(|row| row.totals.ios) else {
+            return "there was no I/O".into();
+        };
+        let p99 = [Part::Total, Part::Device]
+            .into_iter()
+            .find_map(|part| main.times(part).get(Statistic::P99));
+        let figures = [
+            load.iops.map(|iops| format!("did {} IOPS", units::rate(iops))),
+            load.busy_share.map(|share| format!("was busy {} of the time", percent(share))),
+            p99.map(|ns| format!("had a {} p99 of {}", main.op, duration(ns))),
+        ];
+        let which = if self.loads.len() > 1 { ", the busiest disk," } else { "" };
+        let figures =
+            figures.into_iter().flatten().chain(["made no program wait long for another".into()]);
+        format!("{}{which} {}", main.label, units::sentence_list(figures.take(3)))
+    }
+}
+
+fn degraded(host: &str, first: &Finding, others: u64) -> String {
+    let when = first.start_ns.zip(first.end_ns).map(|(start, end)| {
+        format!(" for {} from {}", duration(length_ns(&(start..end))), units::second_of_day(start))
+    });
+    let more = match others {
+        0 => String::new(),
+        others => format!(" ({} below)", units::counted(others, "more finding")),
+    };
+    format!("{host} was degraded{}: {}{more}.", when.unwrap_or_default(), first.clause)
+}
+
+/// Why the absence of a finding means little, and what to record instead.
+fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
+    let manifest = tape.manifest();
+    let is_damaged = [BLOCK.name, WAITS.name]
+        .iter()
+        .any(|it| tape.tables().get(*it).is_some_and(|it| !it.is_intact()));
+    Some(if !BLOCK.is_in(tape) {
+        "it has no block I/O, so record without --without block".into()
+    } else if tape.lacks(iotape_format::MissingField::DeviceTime) {
+        "it does not show how long I/O took, so capture issues and completions too".into()
+    } else if recording.lost_share > MAX_LOSS {
+        format!(
+            "{} of its rows were lost, so record again as the end of this report says",
+            percent(recording.lost_share)
+        )
+    } else if is_damaged || tape.is_cut_off() {
+        "parts of it are missing or damaged, so copy it again".into()
+    } else if manifest.options.only_slower_ns.is_some()
+        && !tape.segments(BLOCK.name).iter().all(|it| it.row_groups().all(|it| it.rows() == 0))
+    {
+        "it has slow requests and not the others, so record without --only-slower".into()
+    } else {
+        return None;
+    })
+}

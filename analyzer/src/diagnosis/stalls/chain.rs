@@ -1,0 +1,85 @@
+//! Follows each wait down to what it waited for, so that one episode is one stall.
+
+use super::stall::{LONG_WAIT_NS, Stall};
+use super::verdict::Cause;
+use crate::spans::{hull, within};
+
+/// Joins the stalls that stand out among the requests with the congestions, which come with their
+/// requests' median latency. A congestion sees the whole of an episode, and so wins.
+pub fn on_disks(mut standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) -> Vec<Stall> {
+    let mut stalls = Vec::new();
+    for (mut congestion, typical_ns) in congestions {
+        // A disk can stop in the middle of being busy.
+        let is_apart = |stall: &Stall| {
+            matches!(stall.cause, Cause::Hung | Cause::DevicePause)
+                && stall.worst_ns >= typical_ns.saturating_mul(4).max(2 * LONG_WAIT_NS)
+        };
+        let parts =
+            standing_out.extract_if(.., |stall| stall.lies_within(&congestion) && !is_apart(stall));
+        let also_on =
+            Vec::from_iter(parts.flat_map(|part| part.also_on.into_iter().chain(part.disk)));
+        congestion.stands_out = !also_on.is_empty();
+        congestion
+            .also_on
+            .extend(also_on.into_iter().filter(|disk| Some(*disk) != congestion.disk));
+        stalls.push(congestion);
+    }
+    stalls.extend(standing_out.into_iter().map(|stall| Stall { stands_out: true, ..stall }));
+    stalls
+}
+
+/// Adds the times in which threads were `held`, but for those that a disk explains.
+pub fn add_held(stalls: &mut Vec<Stall>, mut held: Vec<Stall>) {
+    let is_explained = |upper: &Stall| {
+        stalls.iter().any(|lower| {
+            let is_faulty = !lower.cause.is_load() && lower.cause != Cause::Unexplained;
+            match upper.cause {
+                Cause::Journal => {
+                    upper.lies_within(lower)
+                        || (lower.lies_within(upper) && lower.cause != Cause::Unexplained)
+                }
+                Cause::Unexplained => upper.lies_within(lower),
+                Cause::FileLock | Cause::DirtyThrottling => is_faulty && upper.lies_within(lower),
+                _ => false,
+            }
+        })
+    };
+    held.retain(|upper| !is_explained(upper));
+    stalls.extend(held);
+}
+
+/// Adds the `limits` that `system` saw, but for those that the sleeps have shown more exactly.
+pub fn add_limits(stalls: &mut Vec<Stall>, limits: Vec<Stall>) {
+    for limit in limits {
+        let is_same = |stall: &Stall| {
+            stall.cause == limit.cause && !within(&stall.span(), &limit.span()).is_empty()
+        };
+        match stalls.iter_mut().find(|stall| limit.cause == Cause::CgroupLimit && is_same(stall)) {
+            Some(seen) => {
+                seen.culprit_cgroup = limit.culprit_cgroup;
+                seen.evidence = format!("{} {}", seen.evidence, limit.evidence);
+            }
+            None => {
+                // The waits for a CPU show a quota's start and end to less than a second.
+                let delays =
+                    stalls.extract_if(.., |stall| is_same(stall) && stall.culprit_cgroup.is_none());
+                let seen = delays.map(|stall| stall.span()).reduce(|a, b| hull(&a, &b));
+                let span = seen.map_or(limit.span(), |seen| within(&seen, &limit.span()));
+                stalls.push(Stall { start_ns: span.start, end_ns: span.end, ..limit });
+            }
+        }
+    }
+}
+
+/// For each stall, whether it is a wait for a lock whose holder was itself held up by another's load
+/// on the disk. Its threads are then that load's victims.
+pub fn passed_on(stalls: &[Stall]) -> Vec<bool> {
+    let is_passed_on = |lock: &Stall| {
+        let holder = lock.culprit.and_then(|holder| holder.comm);
+        let is_holding_up =
+            |load: &Stall| load.cause.is_load() && load.culprit.and_then(|it| it.comm) != holder;
+        lock.cause == Cause::FileLock
+            && stalls.iter().any(|load| is_holding_up(load) && lock.lies_within(load))
+    };
+    stalls.iter().map(is_passed_on).collect()
+}

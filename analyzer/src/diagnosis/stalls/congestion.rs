@@ -1,0 +1,221 @@
+//! Finds the times in which a disk always had a slow request in flight, and what shows why.
+//!
+//! Slow is absolute here too, so an incident that fills the whole recording is found.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::baseline::LatencyBaseline;
+use super::ceiling::Load;
+use super::overlaps::{self, OverlappingIos, Window};
+use super::slow::Slow;
+use super::stall::Stall;
+use super::timeline::Track;
+use super::verdict::{Cause, Verdict};
+use crate::merge::{Merge, joined};
+use crate::query::{Grid, Scan};
+use crate::spans::{length_ns, within};
+use crate::tables::block::disks_beneath;
+use crate::tables::tasks::Tasks;
+use crate::tape::Name;
+
+const MS: i64 = 1_000_000;
+/// Slow requests that are closer together than this are judged together.
+const GAP_NS: i64 = 400 * MS;
+/// Bursts of one cause and culprit are one episode if this many come at most this far apart.
+const RECURRING: (usize, i64) = (3, 3000 * MS);
+/// Small requests wait this long behind a few large ones on any disk, so it is no congestion.
+const BRIEF_NS: u64 = 45 * MS as u64;
+/// The time before a congestion that shows what the disk could do. Burst credit goes in less than the second.
+const BEFORE_NS: [i64; 2] = [2500 * MS, 500 * MS];
+const LASTING_NS: u64 = 1000 * MS as u64;
+
+/// One disk's slow requests that are judged together.
+pub struct Congestion {
+    disk: Name,
+    slow: Slow,
+    /// The unbroken stretches of it, and their time.
+    stretches: u64,
+    congested_ns: u64,
+    iops_before: Option<f64>,
+}
+
+/// A congestion with its cause, and its requests' median latency.
+struct Judged(Congestion, Verdict, u64);
+
+pub fn find(
+    disk: Name,
+    track: &mut Track,
+    grid: &Grid,
+    baseline: &LatencyBaseline,
+) -> Vec<Congestion> {
+    let bins = std::mem::take(&mut track.congested).into_values().flatten();
+    let stretches = joined(bins, |last, next| next.span.start <= last.span.end, Slow::merge);
+    // On a disk that is always slow, a lull means only that nobody used it.
+    let gap_ns = if baseline.is_always_slow(disk) { RECURRING.1 } else { GAP_NS };
+    let groups =
+        stretches.chunk_by(|last, next| next.span.start.saturating_sub(last.span.end) <= gap_ns);
+    let congestion = |group: &[Slow]| {
+        // A stray slow request nearby must not move the start or the end.
+        let least_ns = (group.iter().map(Slow::length_ns).max()? / 4).min(BRIEF_NS / 2);
+        let is_large = |slow: &Slow| slow.length_ns() >= least_ns;
+        let group = &group[group.iter().position(is_large)?..=group.iter().rposition(is_large)?];
+        let congested_ns = group.iter().map(Slow::length_ns).fold(0, u64::saturating_add);
+        let slow = joined(group.iter().cloned(), |_, _| true, Slow::merge).pop()?;
+        let [from, to] = BEFORE_NS.map(|ns| slow.span.start.saturating_sub(ns));
+        let (stretches, iops_before) = (group.len() as u64, track.rate(from..to, grid));
+        (congested_ns >= BRIEF_NS).then_some(Congestion {
+            disk,
+            slow,
+            stretches,
+            congested_ns,
+            iops_before,
+        })
+    };
+    groups.filter_map(congestion).collect()
+}
+
+impl Congestion {
+    pub fn span(&self) -> &Range<i64> {
+        &self.slow.span
+    }
+
+    fn window(&self, other_disk: Option<Name>) -> Window {
+        let disks = [self.disk].into_iter().chain(other_disk).collect();
+        Window { disks, span: self.slow.span.clone(), ios: self.slow.count.saturating_mul(4) }
+    }
+
+    fn overlap_ns(&self, span: &Range<i64>) -> u64 {
+        length_ns(&within(&self.slow.span, span))
+    }
+}
+
+/// The congestions whose cause can be shown, each with its requests' median latency.
+pub fn explain(
+    all: Vec<Congestion>,
+    everything: &Scan,
+    baseline: &LatencyBaseline,
+) -> Result<Vec<(Stall, u64)>> {
+    let (tape, tasks) = (everything.tape, Tasks::read(everything.tape)?);
+    let beneath = BTreeMap::from_iter(
+        all.iter()
+            .map(|it| it.disk)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .map(|disk| (disk, disks_beneath(tape, disk))),
+    );
+    let is_stacked = |a: Name, b: Name| beneath[&a].contains(&b) || beneath[&b].contains(&a);
+    // Another disk that is congested at the same time may share this one's cap.
+    let mut by_disk = BTreeMap::<Name, Vec<&Congestion>>::new();
+    all.iter().for_each(|one| by_disk.entry(one.disk).or_default().push(one));
+    let companion = |one: &Congestion| {
+        let others =
+            by_disk.iter().filter(|(disk, _)| **disk != one.disk && !is_stacked(**disk, one.disk));
+        let nearest = others.filter_map(|(_, all)| {
+            all.get(all.partition_point(|it| it.slow.span.end <= one.slow.span.start))
+        });
+        let together =
+            nearest.filter(|other| other.overlap_ns(&one.slow.span) * 2 >= one.slow.length_ns());
+        together.max_by_key(|other| other.slow.count).map(|other| other.disk)
+    };
+    let windows = Vec::from_iter(all.iter().map(|one| one.window(companion(one))));
+    let verdicts = overlaps::judge_each(everything, &windows, |index, overlapping| {
+        judge(&all[index], &windows[index], overlapping, baseline, &tasks)
+    })?;
+    let judged = all
+        .into_iter()
+        .zip(verdicts)
+        .filter_map(|(one, found)| found.map(|(verdict, ns)| Judged(one, verdict, ns)));
+    let mut stalls = Vec::from_iter(join_bursts(judged.collect()).into_iter().map(
+        |(Judged(one, verdict, typical_ns), bursts)| {
+            let stall = Stall::new(Some(one.disk), one.slow.span.clone(), verdict, tape);
+            (Stall { bursts, ..one.slow.harm(stall) }, typical_ns)
+        },
+    ));
+    // A volume names the real submitters, so it stands for the disks beneath it.
+    stalls.sort_by_key(|(stall, _)| std::cmp::Reverse(stall.disk.map(|disk| beneath[&disk].len())));
+    let mut tops: Vec<(Stall, u64)> = Vec::new();
+    for (stall, typical_ns) in stalls {
+        let covers = |top: &Stall| {
+            top.disk.zip(stall.disk).is_some_and(|(top, disk)| beneath[&top].contains(&disk))
+        };
+        match tops
+            .iter_mut()
+            .find(|(top, _)| covers(top) && !within(&top.span(), &stall.span()).is_empty())
+        {
+            Some((top, _)) => top.also_on.extend(stall.disk),
+            None => tops.push((stall, typical_ns)),
+        }
+    }
+    Ok(tops)
+}
+
+fn judge(
+    one: &Congestion,
+    window: &Window,
+    overlapping: &OverlappingIos,
+    baseline: &LatencyBaseline,
+    tasks: &Tasks,
+) -> Option<(Verdict, u64)> {
+    let slow_ns = baseline.congested_ns(one.disk);
+    let own = Load::new(
+        overlapping.ios.iter().filter(|io| io.disk == one.disk),
+        &overlapping.window,
+        slow_ns,
+    );
+    let shape = own.shape();
+    let typical_ns = shape.as_ref().map_or(one.slow.worst.ns, |shape| shape.typical_ns());
+    if let [_, other] = window.disks[..] {
+        let both = Load::new(overlapping.ios.iter(), &overlapping.window, slow_ns);
+        let is_shared = both.shape().is_some_and(|both| both.explains(shape.as_ref()));
+        if let Some(verdict) =
+            both.verdict(tasks, None).filter(|it| is_shared && it.ceiling.is_some())
+        {
+            let evidence = format!(
+                "{} and {other} share a cap, and are one disk in what follows. {}",
+                one.disk, verdict.evidence
+            );
+            return Some((Verdict { evidence, ..verdict }, typical_ns));
+        }
+    }
+    let mut verdict = own.verdict(tasks, one.iops_before)?;
+    let is_brief =
+        one.congested_ns / one.stretches < BRIEF_NS || own.largest_share(one.stretches) > 0.4;
+    if verdict.ceiling.is_some() && is_brief {
+        return None;
+    }
+    let [queued, ..] = one.slow.shares();
+    if verdict.cause == Cause::Saturated && one.slow.length_ns() < LASTING_NS && queued >= 0.25 {
+        verdict.cause = Cause::Queue;
+    }
+    Some((verdict, typical_ns))
+}
+
+/// Gives each episode with its number of bursts. The longest burst speaks for it.
+fn join_bursts(mut judged: Vec<Judged>) -> Vec<(Judged, u64)> {
+    let likeness = |Judged(one, verdict, _): &Judged| {
+        let cause = if verdict.cause == Cause::Queue { Cause::Saturated } else { verdict.cause };
+        (one.disk, cause, verdict.culprit.party)
+    };
+    judged.sort_by_key(|it| (likeness(it), it.0.slow.span.start));
+    let follows = |last: &Vec<Judged>, next: &Vec<Judged>| {
+        let (last, next) = (&last[last.len() - 1], &next[0]);
+        likeness(last) == likeness(next)
+            && next.0.slow.span.start.saturating_sub(last.0.slow.span.end) <= RECURRING.1
+    };
+    let mut episodes = Vec::new();
+    for mut run in joined(judged.into_iter().map(|it| vec![it]), follows, Vec::extend) {
+        let bursts = run.len();
+        run.sort_by_key(|it| it.0.congested_ns);
+        let Some(mut main) = run.pop_if(|_| bursts >= RECURRING.0) else {
+            episodes.extend(run.into_iter().map(|it| (it, 1)));
+            continue;
+        };
+        run.into_iter().for_each(|other| main.0.slow.merge(other.0.slow));
+        main.1.cause = likeness(&main).1;
+        episodes.push((main, bursts as u64));
+    }
+    episodes
+}

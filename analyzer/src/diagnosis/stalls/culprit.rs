@@ -1,0 +1,122 @@
+//! Who a disk's load came from.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::frequencies::Frequencies;
+use crate::merge::Merge;
+use crate::query::role;
+use crate::tables::block::Io;
+use crate::tables::tasks::Tasks;
+use crate::tape::Name;
+
+/// A file is named if it got this share of the culprit's I/O.
+const FILE_SHARE: f64 = 0.2;
+
+/// The threads that go by one name. A title tells a database's checkpointer from its backends.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Party {
+    pub comm: Option<Name>,
+    pub title: Option<Name>,
+}
+
+impl std::fmt::Display for Party {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let role = self.title.and_then(|title| Some(title.as_str().split_once(": ")?.1));
+        match (self.comm, role) {
+            (Some(comm), Some(role)) => write!(to, "{comm} ({role})"),
+            (Some(comm), None) => comm.fmt(to),
+            (None, _) => to.write_str("an unknown task"),
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Culprit {
+    /// `None` for the writeback of pages whose dirtier is not known.
+    pub party: Option<Party>,
+    pub cgroup: Option<Name>,
+    pub files: Vec<Name>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Owner {
+    Task(Party),
+    /// A kernel thread's I/O for the tasks of this cgroup.
+    Writeback(Option<Name>),
+    /// The journal's and other metadata, which kernel threads write for every task at once.
+    Filesystem,
+}
+
+impl Owner {
+    pub fn of_request(io: &Io, tasks: &Tasks) -> Self {
+        let (task, pool) =
+            (tasks.at(io.pid, io.time_ns), io.comm.map_or("", |comm| role(comm).as_str()));
+        let is_kernel = task.kernel || pool == "kworker";
+        match io.has_flag('M') {
+            is_metadata if pool == "jbd2" || (is_kernel && is_metadata) => Self::Filesystem,
+            _ if is_kernel => Self::Writeback(io.cgroup),
+            _ => Self::Task(Party { comm: io.comm, title: task.title }),
+        }
+    }
+}
+
+/// The owner with the most of some requests.
+pub struct Largest {
+    pub owner: Owner,
+    pub culprit: Culprit,
+    pub share: f64,
+    /// Most of its part is writes.
+    pub writes: bool,
+}
+
+impl Largest {
+    pub fn among<'a>(
+        ios: impl Iterator<Item = &'a Io> + Clone,
+        weight: impl Fn(&Io) -> u64,
+        tasks: &Tasks,
+    ) -> Option<Self> {
+        let mut sums = BTreeMap::<Owner, u64>::new();
+        ios.clone()
+            .for_each(|io| sums.entry(Owner::of_request(io, tasks)).or_default().merge(weight(io)));
+        let all = sums.values().copied().fold(0, u64::saturating_add);
+        let (owner, own) =
+            sums.into_iter().filter(|(_, own)| *own > 0).min_by_key(|(_, own)| Reverse(*own))?;
+        let (mut cgroups, mut files, mut written) =
+            (Frequencies::default(), Frequencies::default(), 0u64);
+        for io in ios.filter(|io| Owner::of_request(io, tasks) == owner) {
+            cgroups.add(io.cgroup, weight(io));
+            files.add(io.file, weight(io));
+            written.merge(if io.known_op == Some(iotape_format::Op::Read) {
+                0
+            } else {
+                weight(io)
+            });
+        }
+        let large =
+            files.ranked().into_iter().filter(|(_, sum)| *sum as f64 >= FILE_SHARE * own as f64);
+        let culprit = Culprit {
+            party: if let Owner::Task(party @ Party { comm: Some(_), .. }) = owner {
+                Some(party)
+            } else {
+                None
+            },
+            cgroup: cgroups.most().flatten().filter(|cgroup| cgroup.as_str() != "/"),
+            files: large.filter_map(|(file, _)| file).collect(),
+        };
+        Some(Self { owner, culprit, share: own as f64 / all as f64, writes: written > own / 2 })
+    }
+}
+
+impl std::fmt::Display for Largest {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.owner {
+            Owner::Task(party) => party.fmt(to)?,
+            Owner::Writeback(_) => to.write_str("the kernel's writeback")?,
+            Owner::Filesystem => to.write_str("the filesystem's journal and metadata")?,
+        }
+        self.culprit.cgroup.map_or(Ok(()), |cgroup| write!(to, " in {cgroup}"))
+    }
+}

@@ -1,0 +1,191 @@
+//! One episode in which threads lost time: when, why, and who suffered.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::culprit::Party;
+use super::verdict::{Cause, Ceiling, Verdict};
+use crate::diagnosis::host::HostEvidence;
+use crate::spans;
+use crate::tables::Thread;
+use crate::tables::stacks::Place;
+use crate::tape::{Name, Tape};
+use crate::units;
+
+const MS: u64 = 1_000_000;
+/// A wait of this length is a warning, and one of the second is critical.
+pub const LONG_WAIT_NS: u64 = 100 * MS;
+const CRITICAL_WAIT_NS: u64 = 1000 * MS;
+/// So is a loss of this much, in shorter waits that share a cause.
+const LARGE_LOSS_NS: u64 = 500 * MS;
+/// A machine that is busy, or virtual, stops for this long now and then.
+const HICCUP_NS: u64 = 250 * MS;
+
+#[derive(Clone, Default)]
+pub struct Stall {
+    /// `None` if it concerns no disk in particular.
+    pub disk: Option<Name>,
+    pub alias: Option<String>,
+    /// The other disks of its stack that show it.
+    pub also_on: BTreeSet<Name>,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// The slow requests that pass the filters or, above the block layer, the sleeps.
+    pub count: u64,
+    pub worst_ns: u64,
+    /// For the worst request's disk, op and size, unless those are too rare to tell.
+    pub normal_ns: Option<u64>,
+    pub cause: Cause,
+    pub severity: Severity,
+    pub culprit: Option<Party>,
+    pub culprit_cgroup: Option<Name>,
+    /// Where most of the culprit's I/O went.
+    pub files: Vec<Name>,
+    pub ceiling: Option<Ceiling>,
+    pub has_fallen: bool,
+    /// Its requests were far slower than is normal for the recording.
+    pub stands_out: bool,
+    /// How many separate times it struck.
+    pub bursts: u64,
+    pub evidence: String,
+    /// Greatest loss first.
+    pub victims: Vec<Victim>,
+    /// Only where `offcpu` was recorded.
+    pub blocked: Option<Vec<Blocked>>,
+    /// What the host showed meanwhile. Only where `system` was recorded.
+    pub system: Option<Vec<HostEvidence>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    Warning,
+    #[default]
+    Note,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub struct Victim {
+    #[serde(flatten)]
+    pub party: Party,
+    /// Its slow sleeps or, where none were recorded, its slow requests.
+    pub count: u64,
+    pub lost_ns: u64,
+    pub worst_ns: u64,
+    /// The call that lost the most, with its mean outside all stalls and where it slept. Only from `waits`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub normal_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<Name>,
+    /// Its slow syncs. A program that makes many is waiting to commit, even behind its own I/O.
+    #[serde(skip)]
+    pub syncs: u64,
+}
+
+/// A thread that `offcpu` shows waiting for a stall.
+#[derive(Clone, Serialize)]
+pub struct Blocked {
+    #[serde(flatten)]
+    pub thread: Thread,
+    /// Within the stall.
+    pub blocked_ns: u64,
+    pub sleeps: u64,
+    /// Where it spent the most of that.
+    #[serde(rename = "where")]
+    pub place: Place,
+}
+
+impl Severity {
+    pub fn label(self) -> &'static str {
+        ["Critical", "Warning", "Note"][self as usize]
+    }
+}
+
+impl Stall {
+    /// `span` is cut to the recording, beyond which unfinished rows reach.
+    pub fn new(disk: Option<Name>, span: Range<i64>, verdict: Verdict, tape: &Tape) -> Self {
+        let Verdict { cause, culprit, ceiling, has_fallen, evidence, .. } = verdict;
+        let span = tape.clamp(&span);
+        Self {
+            disk,
+            alias: disk.and_then(|disk| tape.alias(disk)).map(Into::into),
+            start_ns: span.start,
+            end_ns: span.end,
+            cause,
+            culprit: culprit.party,
+            culprit_cgroup: culprit.cgroup,
+            files: culprit.files,
+            ceiling,
+            has_fallen,
+            bursts: 1,
+            evidence,
+            ..Self::default()
+        }
+    }
+
+    pub fn span(&self) -> Range<i64> {
+        self.start_ns..self.end_ns
+    }
+
+    pub fn length_ns(&self) -> u64 {
+        spans::length_ns(&self.span())
+    }
+
+    pub fn lost_ns(&self) -> u64 {
+        self.victims.iter().map(|victim| victim.lost_ns).fold(0, u64::saturating_add)
+    }
+
+    pub fn label(&self) -> String {
+        self.disk
+            .map_or("the host".into(), |disk| units::disk(disk.as_str(), self.alias.as_deref()))
+    }
+
+    /// On any layer of its stack.
+    pub fn is_on(&self, disk: Name) -> bool {
+        self.disk == Some(disk) || self.also_on.contains(&disk)
+    }
+
+    /// Whether at least half of this stall lies within `other`, on the same disk.
+    pub fn lies_within(&self, other: &Self) -> bool {
+        let shared_ns = spans::length_ns(&spans::within(&self.span(), &other.span()));
+        let mut disks = self.disk.iter().chain(&self.also_on);
+        disks.any(|disk| other.is_on(*disk)) && shared_ns >= self.length_ns().div_ceil(2)
+    }
+
+    /// Drops those who only waited for their own I/O, and judges what is left.
+    pub(super) fn weigh(&mut self) {
+        const MANY_SYNCS: u64 = 10;
+        let is_own_load = |victim: &Victim| {
+            let is_culprit = self.culprit.is_some_and(|culprit| {
+                culprit.comm == victim.party.comm
+                    && victim.party.title.is_none_or(|title| culprit.title == Some(title))
+            });
+            is_culprit && victim.syncs < MANY_SYNCS && !self.has_fallen
+        };
+        self.victims.retain(|victim| !is_own_load(victim));
+        self.victims.sort_by_key(|victim| (std::cmp::Reverse(victim.lost_ns), victim.party));
+        let harmed = self.victims.iter().filter(|victim| victim.lost_ns > 0);
+        let worst_ns = harmed.map(|victim| victim.worst_ns).max().unwrap_or(0);
+        let is_grave = match self.cause {
+            Cause::Unexplained => worst_ns >= HICCUP_NS,
+            Cause::DevicePause | Cause::Flush if self.length_ns() < CRITICAL_WAIT_NS => {
+                worst_ns >= LONG_WAIT_NS
+            }
+            // A quota has its cgroup. Without one, the CPUs were merely busy.
+            Cause::Cpu => self.culprit_cgroup.is_some(),
+            Cause::CgroupLimit | Cause::SlowRegion => true,
+            _ => worst_ns >= LONG_WAIT_NS || self.lost_ns() >= LARGE_LOSS_NS,
+        };
+        self.severity = match self.cause {
+            Cause::Hung => Severity::Critical,
+            _ if !is_grave => Severity::Note,
+            _ if worst_ns >= CRITICAL_WAIT_NS => Severity::Critical,
+            _ => Severity::Warning,
+        };
+    }
+}

@@ -1,0 +1,176 @@
+//! Who lost time in each stall, from the sleeps that overlap it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::baseline::SLOW_FLOOR_NS;
+use super::culprit::Party;
+use super::held::{cause_of, is_loss};
+use super::stall::{Stall, Victim};
+use super::verdict::Cause;
+use crate::frequencies::Frequencies;
+use crate::merge::{Max, Merge, merge_fields};
+use crate::query::Scan;
+use crate::spans::{SpanIndex, length_ns, within};
+use crate::tables::block::disks_beneath;
+use crate::tables::stacks::{Stacks, Symbols};
+use crate::tables::tasks::Tasks;
+use crate::tables::waits::Sleep;
+use crate::tape::{Field, Name, Rows};
+
+/// What one party did in one stall's time and on its disks, slow or not.
+#[derive(Default)]
+pub struct Activity {
+    /// The sleeps that the stall explains, of a thread that passes the filters.
+    count: u64,
+    lost_ns: u64,
+    worst_ns: Max<u64>,
+    syncs: u64,
+    /// These are weighted by lost time.
+    calls: Frequencies<Option<Name>>,
+    stacks: Frequencies<Option<i64>>,
+    pub wakers: Frequencies<Option<Name>>,
+    /// These count every sleep.
+    pub files: Frequencies<Option<Name>>,
+    pub cgroups: Frequencies<Option<Name>>,
+    pub changes_to_names: u64,
+}
+merge_fields!(Activity: count, lost_ns, worst_ns, syncs, calls, stacks, wakers, files, cgroups, changes_to_names);
+
+pub type Activities = BTreeMap<Party, Activity>;
+
+#[derive(Default)]
+struct Found {
+    by_stall: BTreeMap<usize, Activities>,
+    /// The blocked time and the number of the calls outside every stall.
+    normal: FxHashMap<(Party, Option<Name>), (u64, u64)>,
+}
+merge_fields!(Found: by_stall, normal);
+
+/// The time of `sleep` that counts as lost to `stall`. A sleep whose own cause has a stall of its own
+/// `elsewhere` counts only there.
+fn lost_ns(sleep: &Sleep, stall: &Stall, elsewhere: impl Fn(Cause) -> bool) -> u64 {
+    let own = cause_of(sleep).map(|(cause, _)| cause);
+    let counts = match stall.cause {
+        Cause::Cpu => {
+            let woken_ns = sleep.time_ns.saturating_add_unsigned(sleep.asleep_ns());
+            return length_ns(&within(&(woken_ns..sleep.end_ns()), &stall.span()));
+        }
+        cause if own == Some(cause) && cause != Cause::Unexplained && cause != Cause::Journal => {
+            true
+        }
+        Cause::Memory
+        | Cause::DirtyThrottling
+        | Cause::Frozen
+        | Cause::FileLock
+        | Cause::Remote => false,
+        _ => {
+            sleep.asleep_ns() >= SLOW_FLOOR_NS
+                && !own.is_some_and(|own| own != stall.cause && elsewhere(own))
+        }
+    };
+    if counts { sleep.within_ns(&stall.span()) } else { 0 }
+}
+
+fn is_change_to_names(call: &str) -> bool {
+    ["mkdir", "rmdir", "unlink", "rename", "link", "symlink", "mknod", "open", "creat"]
+        .iter()
+        .any(|it| call.starts_with(it))
+}
+
+/// Replaces the victims that requests stood in for. `chosen` has the filters, and `context` has none.
+/// Returns what each party did in each stall.
+pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<Vec<Activities>> {
+    let (tape, tasks) = (context.tape, Tasks::read(context.tape)?);
+    let spans = SpanIndex::new(stalls.iter().map(Stall::span));
+    let disks = tape.manifest().disks.iter().map(|disk| Name::new(&disk.name));
+    let beneath = FxHashMap::from_iter(disks.map(|disk| (disk, disks_beneath(tape, disk))));
+    let is_about =
+        |stall: &Stall, sleep: &Sleep| match sleep.detail.disk.filter(|_| stall.disk.is_some()) {
+            Some(disk) => {
+                stall.is_on(disk)
+                    || beneath.get(&disk).into_iter().flatten().any(|it| stall.is_on(*it))
+            }
+            None => stall.disk.is_none(),
+        };
+    let add = |found: &mut Found, sleep: &Sleep, is_chosen: bool| {
+        let (party, call) =
+            (Party { comm: Some(sleep.thread.comm), title: sleep.detail.title }, sleep.detail.call);
+        let during = || {
+            spans
+                .overlapping(sleep.time_ns..sleep.end_ns())
+                .filter(|at| is_about(&stalls[*at], sleep))
+        };
+        if during().next().is_none() {
+            let one = (sleep.duration_ns.unwrap_or(0), u64::from(sleep.detail.call_age_ns == 0));
+            return found.normal.entry((party, call)).or_default().merge(one);
+        }
+        let is_victim =
+            is_chosen && is_loss(sleep, &tasks) && !tape.is_recorder(Some(sleep.thread.pid));
+        for index in during() {
+            let own = found.by_stall.entry(index).or_default().entry(party).or_default();
+            own.files.add(sleep.detail.file, 1);
+            own.cgroups.add(sleep.detail.cgroup, 1);
+            own.changes_to_names +=
+                u64::from(call.is_some_and(|call| is_change_to_names(call.as_str())));
+            let ns = lost_ns(sleep, &stalls[index], |cause| {
+                during().any(|other| stalls[other].cause == cause)
+            });
+            if is_victim && ns > 0 {
+                own.add_loss(sleep, ns);
+            }
+        }
+    };
+    let add_rows = |found: &mut Found, rows: Rows| {
+        let (read, chosen) = (rows.reader::<Sleep>(), chosen.select(rows));
+        rows.selected
+            .iter()
+            .for_each(|row| add(found, &read(*row), chosen.binary_search(row).is_ok()));
+    };
+    let Found { mut by_stall, normal } =
+        context.fold(chosen.with_filter_columns(Sleep::columns()), add_rows).finish()?;
+
+    let ids = by_stall.values().flat_map(BTreeMap::values).filter_map(|it| it.stacks.most()?);
+    let stacks = Stacks::load(tape, ids, &Symbols::default())?;
+    let victim = |(party, it): (&Party, &Activity)| {
+        let call = it.calls.most()?;
+        Some(Victim {
+            party: *party,
+            count: it.count,
+            lost_ns: it.lost_ns,
+            worst_ns: it.worst_ns.0?,
+            call,
+            normal_ns: normal.get(&(*party, call)).and_then(|(ns, calls)| ns.checked_div(*calls)),
+            function: stacks.place(it.stacks.most()?).kernel,
+            syncs: it.syncs,
+        })
+    };
+    let activities =
+        Vec::from_iter((0..stalls.len()).map(|index| by_stall.remove(&index).unwrap_or_default()));
+    for (stall, activities) in stalls.iter_mut().zip(&activities) {
+        // A program with asynchronous I/O never sleeps on it, so its requests still stand in for that.
+        let length_ns = stall.length_ns();
+        stall.victims.retain(|it| {
+            it.lost_ns > 0 && !activities.keys().any(|party| party.comm == it.party.comm)
+        });
+        stall.victims.iter_mut().for_each(|victim| victim.lost_ns = victim.lost_ns.min(length_ns));
+        stall.victims.extend(activities.iter().filter_map(victim));
+    }
+    Ok(activities)
+}
+
+impl Activity {
+    fn add_loss(&mut self, sleep: &Sleep, ns: u64) {
+        self.count += 1;
+        self.lost_ns.merge(ns);
+        self.worst_ns.add(length_ns(&(sleep.call_id().began_ns..sleep.end_ns())));
+        let is_sync =
+            sleep.detail.call.is_some_and(|call| matches!(call.as_str(), "fsync" | "fdatasync"));
+        self.syncs += u64::from(is_sync && sleep.detail.call_age_ns == 0);
+        self.calls.add(sleep.detail.call, ns);
+        self.stacks.add(sleep.stack, ns);
+        self.wakers.add(sleep.detail.waker_comm, ns);
+    }
+}

@@ -1,0 +1,131 @@
+//! A stall in words: what happened, to whom, and what to do about it.
+
+use super::baseline::ALWAYS_SLOW_NS;
+use super::stall::{Stall, Victim};
+use super::verdict::Cause;
+use crate::units::{self, count, counted, duration};
+
+impl Stall {
+    /// The cause and its culprit, as a clause.
+    pub fn what(&self) -> String {
+        let disk = self.label();
+        let cgroup = self.culprit_cgroup.map(|cgroup| format!("cgroup {cgroup}"));
+        let writeback = cgroup.as_ref().map(|cgroup| format!("writeback for {cgroup}"));
+        let who = self
+            .culprit
+            .map(|culprit| culprit.to_string())
+            .or(writeback.filter(|_| self.ceiling.is_some()));
+        let by = |verb: &str| who.as_ref().map(|who| format!(" {verb} {who}")).unwrap_or_default();
+        let file = self.files.first().map(|file| format!(" ({file})")).unwrap_or_default();
+        let what = match (self.cause, self.ceiling, &who) {
+            (Cause::Journal, ..) => {
+                format!("the journal on {disk} was slow to commit{}", by("the changes of"))
+            }
+            (_, Some(ceiling), Some(who)) => {
+                format!("{who} used up {disk}'s cap of about {ceiling}{file}")
+            }
+            (_, Some(ceiling), None) => format!("{disk} was at its cap of about {ceiling}{file}"),
+            (Cause::Hung, ..) => format!("I/O hung on {disk}"),
+            (Cause::Flush, ..) => format!("{disk} was slow to flush its cache"),
+            (Cause::HeavyWriter, ..) => format!("large writes{}{file} held {disk}", by("by")),
+            (Cause::SlowRegion, ..) => format!("part of {disk} was slow"),
+            (Cause::DevicePause, ..) => format!("{disk} paused"),
+            (Cause::SlowDevice, ..) => format!("{disk} itself was slow, with little in flight"),
+            (Cause::DirtyThrottling, ..) => {
+                format!("writers to {disk} were held back for the pages dirtied{}{file}", by("by"))
+            }
+            (Cause::CgroupLimit, ..) => format!(
+                "{} was held at its I/O limit on {disk}",
+                cgroup.as_deref().unwrap_or("a cgroup")
+            ),
+            (Cause::Frozen, ..) => format!("the filesystem on {disk} was frozen{}", by("by")),
+            (Cause::FileLock, ..) => {
+                let file = self.files.first().map_or("a file or folder", |file| file.as_str());
+                format!("the lock on {file} was held{}", by("by"))
+            }
+            (Cause::Memory, ..) => {
+                format!("{} was short of memory", cgroup.as_deref().unwrap_or("the host"))
+            }
+            (Cause::Remote, ..) => "a network or FUSE filesystem was slow to answer".into(),
+            (Cause::Cpu, ..) => {
+                cgroup.map_or("every CPU was busy".into(), |it| format!("{it} spent its CPU quota"))
+            }
+            _ => format!("I/O stalled on {disk}, and the recording cannot tell why"),
+        };
+        if self.bursts > 1 { format!("{what}, in {} bursts", count(self.bursts)) } else { what }
+    }
+
+    /// What the main victim suffered, as a clause.
+    pub fn main_harm(&self) -> Option<String> {
+        let victim @ Victim { party, worst_ns, .. } =
+            self.victims.first().filter(|it| it.lost_ns > 0)?;
+        if *worst_ns == 0 || self.cause == Cause::Cpu {
+            return Some(format!("{party} was held up"));
+        }
+        let normal_ns = if victim.call.is_some() { victim.normal_ns } else { self.normal_ns };
+        let normal = normal_ns.filter(|ns| *ns < ALWAYS_SLOW_NS.min(worst_ns / 2));
+        let normal = normal.map(|ns| format!(", from {}", duration(ns))).unwrap_or_default();
+        let what = victim.call.map_or("I/O", |call| call.as_str());
+        Some(format!("{what} in {party} took up to {}{normal}", duration(*worst_ns)))
+    }
+
+    /// Who lost how much, and where.
+    pub fn harm(&self) -> String {
+        let lost = |victim: &Victim| {
+            let waits =
+                counted(victim.count, if victim.call.is_some() { "wait" } else { "request" });
+            let function =
+                victim.function.map(|function| format!(" in {function}")).unwrap_or_default();
+            match victim.count {
+                0 => format!("{} was held up for {}", victim.party, duration(victim.lost_ns)),
+                _ => format!(
+                    "{} lost {} over {waits}{function}",
+                    victim.party,
+                    duration(victim.lost_ns)
+                ),
+            }
+        };
+        let harmed =
+            Vec::from_iter(self.victims.iter().filter(|victim| victim.lost_ns > 0).map(lost));
+        if harmed.is_empty() {
+            "Nobody else waited for it.".into()
+        } else {
+            units::list(harmed, 3) + "."
+        }
+    }
+
+    /// The next step.
+    pub fn advice(&self) -> String {
+        let who =
+            self.culprit.map(|it| it.to_string()).or(self.culprit_cgroup.map(|it| it.to_string()));
+        let is_checkpoint = self
+            .culprit
+            .and_then(|it| it.title)
+            .is_some_and(|it| it.as_str().ends_with("checkpointer"));
+        let raise = self.ceiling.map(|it| format!("raise the cap, to {} for a start", it.times(2)));
+        let raise = raise.unwrap_or("give it a disk of its own".into());
+        let is_own_victim = self.victims.first().is_some_and(|it| Some(it.party) == self.culprit);
+        match (self.cause, who) {
+            (Cause::Journal, _) => "Spread out the creating, renaming and deleting of files, or move it to another filesystem.".into(),
+            (cause, _) if cause.is_load() && is_checkpoint => {
+                format!("Spread the checkpoint, with checkpoint_completion_target and max_wal_size, or {raise}.")
+            }
+            (cause, Some(who)) if cause.is_load() && !is_own_victim => format!("Limit {who} with its cgroup's io.max, or {raise}."),
+            (cause, _) if cause.is_load() => format!("Lighten the load, or {raise}."),
+            (Cause::Hung | Cause::DevicePause, _) => "Look in the kernel's log, and at the volume's status, for resets and timeouts.".into(),
+            (Cause::SlowDevice | Cause::SlowRegion, _) => "The load is not the cause: check the device's health, or move to another.".into(),
+            (Cause::Flush, _) => "Check the disk's write cache, and what else fills it.".into(),
+            (Cause::DirtyThrottling, who) => {
+                format!("Have {} write with O_DIRECT or sync as it goes, or give its cgroup a memory.high.", who.as_deref().unwrap_or("the largest writer"))
+            }
+            (Cause::CgroupLimit, _) => "Raise that cgroup's io.max, blkio.throttle or iocost weight, unless the limit is meant.".into(),
+            (Cause::Frozen, _) => "Find what freezes the filesystem, such as a snapshot, and shorten or move that.".into(),
+            (Cause::FileLock, _) => "Have the holder write in smaller pieces, or to a file of its own.".into(),
+            (Cause::Memory, _) => "Raise its memory limit, or give the host more memory.".into(),
+            (Cause::Remote, _) => "Look at that filesystem's server, and at the network.".into(),
+            (Cause::Cpu, Some(_)) => "Raise that cgroup's cpu.max.".into(),
+            (Cause::Cpu, None) => "Record with --with cpu,sched to see who ran.".into(),
+            _ => "Record again with no filters and with --with offcpu,stacks.".into(),
+        }
+    }
+}
