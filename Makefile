@@ -21,8 +21,8 @@ DEMO := $(BIN)/iotape-demo
 else
 PACKAGES := --package iotape
 PROGRAMS := $(PACKAGES)
-DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/demo.tape instead." >&2; \
-	$(BIN)/iotape report fixtures/demo.tape
+DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/incident-saturated.tape instead." >&2; \
+	$(BIN)/iotape report fixtures/incident-saturated.tape
 endif
 
 .PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark

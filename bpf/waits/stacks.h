@@ -98,18 +98,19 @@ global int learn_stack(u64 task, u64 sp, u32 slot)
 }
 
 // Only for the switch probe, which nothing can interrupt while it uses its CPU's entries.
-inlined void take_stack(struct task_struct *task, struct wait *wait)
+handler take_stack(struct task_struct *task, struct wait *wait)
 {
 #if defined(__TARGET_ARCH_x86)
 	u64 address = address_of(task), sp = BPF_CORE_READ(more_of(address), thread.sp);
 	u32 slot = mix(mix(0, sp - address_of(task->stack)), wait->call) >> (64 - KNOWN_STACK_BITS);
 
 	if (recall_stack(address, sp, slot))
-		return;
+		return 0;
 	unwind(task, wait);
 	learn_stack(address, sp, slot);
 #else
 	// Return addresses on the stack may be signed, and would not be found.
 	unwind(task, wait);
 #endif
+	return 0;
 }

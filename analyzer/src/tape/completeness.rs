@@ -103,7 +103,7 @@ impl Completeness {
         let all =
             read.flat_map(Segment::row_groups).map(|it| it.rows()).fold(lost, u64::saturating_add);
         let lost_share = units::ratio(lost, all).unwrap_or(0.0);
-        let mut reasons = Vec::from_iter(loss(lost, &losses, manifest));
+        let mut reasons = Vec::from_iter(loss(lost, lost_share, &losses, manifest));
         reasons.extend(manifest.import.iter().flat_map(|import| import.flaws.clone()));
         reasons.extend(ending(manifest));
         if tape.is_cut_off() {
@@ -131,7 +131,7 @@ impl Completeness {
     }
 }
 
-fn loss(total: u64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
+fn loss(total: u64, share: f64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
     let (who, noun) =
         if manifest.import.is_some() { ("capture", "event") } else { ("recorder", "row") };
     let details = losses.iter().map(|lost| {
@@ -144,7 +144,9 @@ fn loss(total: u64, losses: &[Lost], manifest: &Manifest) -> Option<String> {
         false => String::new(),
     };
     (total > 0).then(|| {
-        format!("the {who} lost {} ({}){remedy}", counted(total, noun), units::list(details, 5))
+        let share = manifest.import.is_none().then(|| format!(", or {} of all", units::percent(share)));
+        let (lost, details) = (counted(total, noun), units::list(details, 5));
+        format!("the {who} lost {lost} ({details}){}{remedy}", share.unwrap_or_default())
     })
 }
 

@@ -57,7 +57,7 @@ fn device_flushes_show_only_by_op_or_when_asked_for() {
 #[test]
 fn the_worst_findings_and_requests_come_first() {
     let report = eventful().json(&["report"]);
-    let kinds = json!([["hung"], ["errors"], ["flushing"]]);
+    let kinds = json!([["hung"], ["errors"]]);
     assert_eq!(pick(&report["findings"], &["kind"]), kinds);
     assert_eq!(pick(&report["slowest"], &["state", "lower_bound"])[0], json!(["unfinished", true]));
     assert_eq!(pick(&report["errors"], &["op", "name", "count"]), json!([["write", "EIO", 1]]));

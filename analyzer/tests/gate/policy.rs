@@ -60,7 +60,7 @@ fn a_mistake_is_an_error_that_names_it() {
         (b"[[row]]\nop = 'read'", "neither threshold nor min_delta"),
         (b"[[budget]]\ncalls = 1", "calls needs a function"),
         (b"[[row]]\nmetric = 'wait_time'\nthreshold = '5%'", "need a lock"),
-        (b"[[budget]]\nfunction = 'f'\nlock = 'l'\np50 = '1s'", "both a function and a lock"),
+        (b"[[budget]]\nfunction = 'f'\nlock = 'l'\np50 = '1s'", "two of function, lock and reason"),
         (b"[[budget]]\nfunction = 'f'\nop = 'read'\np50 = '1s'", "disk, op and part do not go"),
         (b"[[budget]]\nlock = 'l'\nerrors = 0", "flushes do not go with"),
         (b"[[budget]]\nlock = 'l '\nwaits = 0", "ends with a space"),

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::model::*;
-use crate::support::{INTERVAL_NS, Io, MS, READ, SECOND, START_NS, Synthetic, assert_says};
+use crate::support::{INTERVAL_NS, Io, MS, READ, SECOND, START_NS, Synthetic, assert_says, pick};
 
 #[test]
 fn the_head_of_the_line_decides_the_cause() {
@@ -58,7 +58,7 @@ fn a_disk_that_crawls_has_not_paused() {
         let ios = closed_loop(depth, |now, _| {
             (if crawl.contains(&now) { 20 * MS } else { QUICK_NS }, READ)
         });
-        assert_eq!(causes(ios), json!([["unexplained", null]]), "depth {depth}");
+        assert_eq!(causes(ios), json!([["slow-device", null]]), "depth {depth}");
     }
 }
 
@@ -100,12 +100,12 @@ fn pauses_are_no_region_because_the_load_stays_in_one_place() {
 }
 
 #[test]
-fn one_slow_pass_over_adjacent_sectors_is_unexplained() {
+fn one_slow_pass_over_adjacent_sectors_is_no_region() {
     let ios = closed_loop(1, |now, _| {
         let ns = if (SECOND..2 * SECOND).contains(&now) { 200 * MS } else { QUICK_NS };
         (ns, Io { sector: Some(now / MS), ..READ })
     });
-    assert_eq!(causes(ios), json!([["unexplained", null]]));
+    assert_eq!(causes(ios), json!([["slow-device", null]]));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn causes_are_found_on_a_disk_that_serves_many_at_once() {
     let reads = Vec::from_iter(calm.iter().map(delay));
     let writes = stream(Io { device_ns: Some(40 * MS), ..BACKUP }, MS / 3, during.clone());
     assert_eq!(causes([reads.clone(), writes].concat()), json!([["heavy-writer", "backup"]]));
-    assert_eq!(causes(reads), json!([["unexplained", null]]));
+    assert_eq!(causes(reads), json!([["slow-device", null]]));
 }
 
 /// 400 requests at once, on a device that takes `slots` of them and finishes one each millisecond.
@@ -147,11 +147,8 @@ pub fn flood(slots: i64) -> Vec<Io> {
 fn a_queue_needs_more_requests_than_the_device_takes() {
     let tape = Synthetic::of(flood(32));
     assert_eq!(stalls(&tape, &[], &["cause"]), json!([["queue"]]));
-    assert_says(
-        &tape.text(&["stalls"]),
-        "400 requests were in flight and the device took at most 32",
-    );
-    assert_eq!(causes(flood(400)), json!([["unexplained", null]]));
+    assert_says(&tape.text(&["stalls"]), "85% of their time queued for the device");
+    assert_eq!(causes(flood(400)), json!([["saturated", "app"]]));
 }
 
 #[test]
@@ -160,6 +157,23 @@ fn a_request_that_never_completes_is_hung_and_hides_no_later_stall() {
     let young = Io { at_ns: LENGTH_NS - 2 * MS, device_ns: Some(2 * MS), ..hang };
     let tape = Synthetic::of([blocked_by(READ, 8), vec![hang, young]].concat());
     assert_eq!(stalls(&tape, &[], &["cause", "count"]), json!([["hung", 1], ["device-pause", 8]]));
+}
+
+#[test]
+fn a_hang_counts_every_unfinished_request_and_ends_with_the_recording() {
+    let stuck = |io, at_ns| Io {
+        at_ns,
+        device_ns: Some(LENGTH_NS + SECOND / 5 - at_ns),
+        state: "unfinished",
+        ..io
+    };
+    let reads = vec![stuck(READ, 2 * SECOND); 20];
+    let writes = vec![stuck(BACKUP, 3 * SECOND); 10];
+    let tape = Synthetic::of([stream(READ, MS, 0..2 * SECOND), reads, writes].concat());
+    let hang = &tape.json(&["report"])["findings"][0];
+    assert_says(hang["text"].as_str().unwrap(), "30 requests never completed");
+    assert_eq!(pick(&hang["victims"], &["comm", "count"]), json!([["app", 20], ["backup", 10]]));
+    assert_eq!(hang["end_ns"], START_NS + LENGTH_NS);
 }
 
 #[test]
@@ -174,7 +188,7 @@ fn a_long_queue_that_still_moves_at_the_stop_is_not_hung() {
         false => io,
     };
     let ios = flood(32).into_iter().filter(|io| io.at_ns < stop_ns).map(cut);
-    assert_eq!(causes(ios.collect()), json!([["queue", null]]));
+    assert_eq!(causes(ios.collect()), json!([["queue", "app"]]));
 }
 
 #[test]

@@ -34,14 +34,16 @@ fn steady_loads_have_no_stall() {
 }
 
 #[test]
-fn no_mix_of_sizes_makes_a_stall_at_any_depth() {
+fn a_mix_of_sizes_is_a_stall_only_if_the_small_always_wait_long() {
     for depth in [1, 4, 16, 64] {
         for (per_mille, large_ns) in [(5, 40 * MS), (20, 10 * MS), (100, 5 * MS), (100, 20 * MS)] {
             let ios = closed_loop(depth, |now, luck| {
                 let (ns, io) = if luck < per_mille { (large_ns, BACKUP) } else { (QUICK_NS, READ) };
                 (ns, Io { sector: scattered(now), ..io })
             });
-            assert_eq!(causes(ios), json!([]), "depth {depth}, {per_mille} of {large_ns} ns");
+            let is_held = depth as i64 * per_mille * large_ns / 1000 >= 30 * MS;
+            let expected = Vec::from_iter(is_held.then_some(json!(["heavy-writer", "backup"])));
+            assert_eq!(causes(ios), json!(expected), "depth {depth}, {per_mille} of {large_ns} ns");
         }
     }
 }
@@ -99,9 +101,8 @@ fn slower_sets_what_is_slow() {
 #[test]
 fn with_no_stall_both_views_name_what_they_cannot_see() {
     let tape = Synthetic::of(closed_loop(1, rarely_slow));
-    for view in ["stalls", "report"] {
-        for phrase in ["The block layer shows no stall", "no time or place", "journals", "io.max"] {
-            assert_says(&tape.text(&[view]), phrase);
-        }
+    for phrase in ["The block layer shows no stall", "no time or place", "journals", "io.max"] {
+        assert_says(&tape.text(&["stalls"]), phrase);
     }
+    assert_says(&tape.text(&["report"]), "only the disks were seen");
 }

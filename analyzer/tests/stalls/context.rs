@@ -103,15 +103,16 @@ fn stacked(ios: &[Io], volumes: &[&'static str]) -> Synthetic {
 
 #[test]
 fn a_stall_on_a_volume_and_on_its_disk_is_one_with_the_disks_cause() {
-    let fields = ["disk", "also_on", "cause", "culprit", "victims"];
-    for (ios, cause, culprit, count) in [
-        (blocked_by(DEVICE_FLUSH, 8), "flush", None, 7),
-        (blocked_by(BACKUP, 8), "heavy-writer", Some("backup"), 7),
-        (flood(32), "queue", None, 391),
+    for (ios, cause, culprit, victims) in [
+        (blocked_by(DEVICE_FLUSH, 8), "flush", None, json!([["app", 7]])),
+        (blocked_by(BACKUP, 8), "heavy-writer", Some("backup"), json!([["app", 7]])),
+        (flood(32), "queue", Some("app"), json!([])),
     ] {
-        let expected =
-            json!([["dm-0", ["sda"], cause, culprit, [{"comm": "app", "count": count}]]]);
-        assert_eq!(stalls(&stacked(&ios, &["dm-0"]), &[], &fields), expected);
+        let found =
+            stalls(&stacked(&ios, &["dm-0"]), &[], &["disk", "also_on", "cause", "culprit"]);
+        assert_eq!(found, json!([["dm-0", ["sda"], cause, culprit]]));
+        let found = stalls(&stacked(&ios, &["dm-0"]), &[], &["victims"]);
+        assert_eq!(pick(&found[0][0], &["comm", "count"]), victims);
     }
 }
 

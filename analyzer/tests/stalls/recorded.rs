@@ -32,11 +32,13 @@ fn each_recording_shows_its_cause_and_no_other() {
 }
 
 #[test]
-fn steady_loads_make_no_stall() {
-    for load in ["saturated", "mixed"] {
+fn a_steady_load_is_a_stall_only_if_it_starves_another() {
+    for (load, expected) in [("saturated", json!([["saturated", "scanner"]])), ("mixed", json!([]))]
+    {
         let tape = PathBuf::from(format!("../fixtures/steady-{load}.tape"));
         let answer = iotape(&tape, &["stalls", "--format", "json"]).success();
-        assert_eq!(serde_json::from_str::<Value>(&answer).unwrap()["rows"], json!([]), "{load}");
+        let rows = &serde_json::from_str::<Value>(&answer).unwrap()["rows"];
+        assert_eq!(pick(rows, &["cause", "culprit"]), expected, "{load}");
     }
 }
 

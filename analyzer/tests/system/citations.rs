@@ -62,7 +62,7 @@ fn a_stall_cites_what_overlaps_it_and_the_rest_stands_apart() {
     let report = tape.json(&["report"]);
     assert_eq!(
         pick(&report["findings"][0]["system"], &["kind", "start_ns"]),
-        json!([["writeback", START_NS + 3 * SECOND], ["io-pressure", START_NS + 3 * SECOND]])
+        json!([["writeback", START_NS + 3 * SECOND]])
     );
     assert_eq!(
         pick(&report["system"], &["kind", "start_ns"]),

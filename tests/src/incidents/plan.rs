@@ -191,6 +191,20 @@ impl Plan {
         }
     }
 
+    /// SQLite needs no server, so the demo installs and starts none.
+    pub fn demo() -> Self {
+        Self {
+            store: Store::SqliteWal,
+            filesystem: "ext4".into(),
+            iops: 600,
+            rate: 50,
+            length: millis(4000),
+            victim: "orders".into(),
+            culprit: "report-job".into(),
+            ..Self::new(0)
+        }
+    }
+
     pub fn is_healthy(&self) -> bool {
         self.kind >= HealthyBusyDatabase
     }

@@ -28,7 +28,10 @@ pub enum Outcome {
 
 impl Truth {
     fn did_harm(&self) -> bool {
-        self.worst_ns >= 100 * MS || self.mean_ns >= (3 * self.normal_ns.unwrap_or(0)).max(10 * MS)
+        // An incident that began before the recording has no calm before it.
+        let has_calm = !matches!(self.plan.kind, Kind::CapThroughout | Kind::SlowThroughout);
+        let normal_ns = self.normal_ns.filter(|_| has_calm).unwrap_or(0);
+        self.worst_ns >= 100 * MS || self.mean_ns >= (3 * normal_ns).max(10 * MS)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::commands::Commands;
 use super::disk_ops::{DiskLoad, DiskOp, Failure};
-use crate::diagnosis::host::{HostEvidence, HostSignal};
+use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::stalls::{Cause, Ceiling, Severity, Stall, Stalls, Victim};
 use crate::query::Statistic;
 use crate::tables::block::Part;
@@ -85,15 +85,7 @@ impl Finding {
     fn of_stall(stall: &Stall, stalls: &Stalls, commands: &Commands) -> Self {
         let (what, harm) = (stall.what(), stall.harm());
         let (start, length) = (time_of_day(stall.start_ns), duration(stall.length_ns()));
-        let mut system = stalls.host.during(&stall.span());
-        // Pressure is a symptom of every stall, and dirty pages are counted over all disks.
-        system.retain(|it| match it.kind {
-            HostSignal::IoPressure => false,
-            HostSignal::DirtyBurst | HostSignal::Writeback | HostSignal::DirtyThrottling => {
-                commands.tape.manifest().options.disks.is_empty()
-            }
-            _ => !stall.evidence.contains(&it.text),
-        });
+
         Self {
             kind: if stall.cause == Cause::Hung { Kind::Hung } else { Kind::Stalls },
             severity: stall.severity,
@@ -110,7 +102,7 @@ impl Finding {
             victims: stall.victims.clone(),
             text: format!("For {length} from {start}, {what}. {} {harm}", stall.evidence),
             advice: (stall.severity != Severity::Note).then(|| stall.advice()),
-            system,
+            system: stall.seen_on(&stalls.host, commands.tape),
             command: commands.of_stall(stall),
             clause: stall.main_harm().map_or(what.clone(), |harm| format!("{what}, and {harm}")),
         }

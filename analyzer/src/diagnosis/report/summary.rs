@@ -68,9 +68,8 @@ impl Report {
             p99.map(|ns| format!("had a {} p99 of {}", main.op, duration(ns))),
         ];
         let which = if self.loads.len() > 1 { ", the busiest disk," } else { "" };
-        let figures =
-            figures.into_iter().flatten().chain(["made no program wait long for another".into()]);
-        format!("{}{which} {}", main.label, units::sentence_list(figures.take(3)))
+
+        format!("{}{which} {}", main.label, units::sentence_list(figures.into_iter().flatten()))
     }
 }
 

@@ -170,6 +170,10 @@ impl<'a> Load<'a> {
         })
     }
 
+    pub fn is_mostly_slow(&self) -> bool {
+        self.slow_share >= MOST
+    }
+
     /// The largest request's share of the bytes of one of so many stretches.
     pub fn largest_share(&self, stretches: u64) -> f64 {
         let sizes = self.while_congested().map(|io| io.bytes.unwrap_or(0) as f64);
@@ -185,8 +189,7 @@ impl<'a> Load<'a> {
         let is_same_load = (0.8..1.25).contains(&fall) && !shape.is_of_bytes();
         let varies_more = shape.rate_spread() > (3.0 * shape.latency.spread).max(FLAT / 2.0);
         let is_same_at_any_depth = shape.latency.spread <= FLAT && (varies_more || is_same_load);
-        let is_slow_alone =
-            !shape.is_deep() && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
+        let is_slow_alone = (!shape.is_deep() || fall >= 2.0) && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
         if is_slow_alone || is_same_at_any_depth || is_stopping {
             return self.slow_device(&shape).or_else(|| self.slow_flushes());
         }
@@ -225,7 +228,7 @@ impl<'a> Load<'a> {
     fn slow_device(&self, shape: &Shape) -> Option<Verdict> {
         let in_a_row = self.congested.ns() as f64 / shape.latency.median;
         let is_small = shape.bytes_ahead / shape.ios_ahead < LARGE_BYTES as f64;
-        (self.slow_share >= MOST && in_a_row >= MIN_IN_A_ROW && is_small).then(|| Verdict {
+        (self.is_mostly_slow() && in_a_row >= MIN_IN_A_ROW && is_small).then(|| Verdict {
             cause: Cause::SlowDevice,
             evidence: format!(
                 "{} of the requests were slow, and took about {} each with about {} in flight.",

@@ -83,3 +83,26 @@ pub fn passed_on(stalls: &[Stall]) -> Vec<bool> {
     };
     stalls.iter().map(is_passed_on).collect()
 }
+
+/// A writer that is throttled for its dirty pages also uses up the disk, and that is one episode.
+/// The side on which others lost more speaks for it.
+pub fn join_throttling(stalls: &mut Vec<Stall>) {
+    let throttlings =
+        Vec::from_iter(stalls.extract_if(.., |it| it.cause == Cause::DirtyThrottling));
+    for mut throttling in throttlings {
+        let is_same = |load: &&mut Stall| {
+            load.cause.is_load()
+                && load.culprit == throttling.culprit
+                && (throttling.lies_within(load) || load.lies_within(&throttling))
+        };
+        match stalls.iter_mut().find(is_same) {
+            Some(load) => {
+                if throttling.lost_ns() > load.lost_ns() {
+                    std::mem::swap(load, &mut throttling);
+                }
+                load.absorb(throttling);
+            }
+            None => stalls.push(throttling),
+        }
+    }
+}

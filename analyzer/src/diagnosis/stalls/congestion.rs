@@ -2,7 +2,7 @@
 //!
 //! Slow is absolute here too, so an incident that fills the whole recording is found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -16,10 +16,11 @@ use super::timeline::Track;
 use super::verdict::{Cause, Verdict};
 use crate::merge::{Merge, joined};
 use crate::query::{Grid, Scan};
-use crate::spans::{length_ns, within};
+use crate::spans::within;
 use crate::tables::block::disks_beneath;
 use crate::tables::tasks::Tasks;
-use crate::tape::Name;
+use crate::tape::{Name, Tape};
+use crate::units::percent;
 
 const MS: i64 = 1_000_000;
 /// Slow requests that are closer together than this are judged together.
@@ -40,6 +41,8 @@ pub struct Congestion {
     stretches: u64,
     congested_ns: u64,
     iops_before: Option<f64>,
+    /// The disk that did the most meanwhile, with its requests. It may share this one's cap.
+    companion: Option<(u64, Name)>,
 }
 
 /// A congestion with its cause, and its requests' median latency.
@@ -47,11 +50,20 @@ struct Judged(Congestion, Verdict, u64);
 
 pub fn find(
     disk: Name,
-    track: &mut Track,
+    tracks: &BTreeMap<Name, Track>,
     grid: &Grid,
     baseline: &LatencyBaseline,
+    tape: &Tape,
 ) -> Vec<Congestion> {
-    let bins = std::mem::take(&mut track.congested).into_values().flatten();
+    let track = &tracks[&disk];
+    if track.congested.is_empty() {
+        return Vec::new();
+    }
+    let beneath = disks_beneath(tape, disk);
+    let others = Vec::from_iter(tracks.iter().filter(|(other, _)| {
+        **other != disk && !beneath.contains(other) && !disks_beneath(tape, **other).contains(&disk)
+    }));
+    let bins = track.congested.values().flatten().cloned();
     let stretches = joined(bins, |last, next| next.span.start <= last.span.end, Slow::merge);
     // On a disk that is always slow, a lull means only that nobody used it.
     let gap_ns = if baseline.is_always_slow(disk) { RECURRING.1 } else { GAP_NS };
@@ -66,13 +78,10 @@ pub fn find(
         let slow = joined(group.iter().cloned(), |_, _| true, Slow::merge).pop()?;
         let [from, to] = BEFORE_NS.map(|ns| slow.span.start.saturating_sub(ns));
         let (stretches, iops_before) = (group.len() as u64, track.rate(from..to, grid));
-        (congested_ns >= BRIEF_NS).then_some(Congestion {
-            disk,
-            slow,
-            stretches,
-            congested_ns,
-            iops_before,
-        })
+        let busy = others.iter().map(|(other, track)| (track.began(&slow.span, grid), **other));
+        let companion = busy.filter(|(ios, _)| *ios > 0).max();
+        let congestion = Congestion { disk, slow, stretches, congested_ns, iops_before, companion };
+        (congested_ns >= BRIEF_NS).then_some(congestion)
     };
     groups.filter_map(congestion).collect()
 }
@@ -82,13 +91,13 @@ impl Congestion {
         &self.slow.span
     }
 
-    fn window(&self, other_disk: Option<Name>) -> Window {
-        let disks = [self.disk].into_iter().chain(other_disk).collect();
-        Window { disks, span: self.slow.span.clone(), ios: self.slow.count.saturating_mul(4) }
-    }
-
-    fn overlap_ns(&self, span: &Range<i64>) -> u64 {
-        length_ns(&within(&self.slow.span, span))
+    fn window(&self) -> Window {
+        let (its_ios, companion) = self.companion.unzip();
+        Window {
+            disks: [self.disk].into_iter().chain(companion).collect(),
+            span: self.slow.span.clone(),
+            ios: self.slow.count.saturating_mul(4).saturating_add(its_ios.unwrap_or(0)),
+        }
     }
 }
 
@@ -99,28 +108,9 @@ pub fn explain(
     baseline: &LatencyBaseline,
 ) -> Result<Vec<(Stall, u64)>> {
     let (tape, tasks) = (everything.tape, Tasks::read(everything.tape)?);
-    let beneath = BTreeMap::from_iter(
-        all.iter()
-            .map(|it| it.disk)
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .map(|disk| (disk, disks_beneath(tape, disk))),
-    );
-    let is_stacked = |a: Name, b: Name| beneath[&a].contains(&b) || beneath[&b].contains(&a);
-    // Another disk that is congested at the same time may share this one's cap.
-    let mut by_disk = BTreeMap::<Name, Vec<&Congestion>>::new();
-    all.iter().for_each(|one| by_disk.entry(one.disk).or_default().push(one));
-    let companion = |one: &Congestion| {
-        let others =
-            by_disk.iter().filter(|(disk, _)| **disk != one.disk && !is_stacked(**disk, one.disk));
-        let nearest = others.filter_map(|(_, all)| {
-            all.get(all.partition_point(|it| it.slow.span.end <= one.slow.span.start))
-        });
-        let together =
-            nearest.filter(|other| other.overlap_ns(&one.slow.span) * 2 >= one.slow.length_ns());
-        together.max_by_key(|other| other.slow.count).map(|other| other.disk)
-    };
-    let windows = Vec::from_iter(all.iter().map(|one| one.window(companion(one))));
+    let disks = BTreeSet::from_iter(all.iter().map(|it| it.disk));
+    let beneath = BTreeMap::from_iter(disks.into_iter().map(|it| (it, disks_beneath(tape, it))));
+    let windows = Vec::from_iter(all.iter().map(Congestion::window));
     let verdicts = overlaps::judge_each(everything, &windows, |index, overlapping| {
         judge(&all[index], &windows[index], overlapping, baseline, &tasks)
     })?;
@@ -145,7 +135,13 @@ pub fn explain(
             .iter_mut()
             .find(|(top, _)| covers(top) && !within(&top.span(), &stall.span()).is_empty())
         {
-            Some((top, _)) => top.also_on.extend(stall.disk),
+            Some((top, _)) => {
+                top.also_on.extend(stall.disk);
+                // A volume has no queue of its own to show.
+                if (top.cause, stall.cause) == (Cause::Saturated, Cause::Queue) {
+                    top.cause = Cause::Queue;
+                }
+            }
             None => tops.push((stall, typical_ns)),
         }
     }
@@ -169,7 +165,9 @@ fn judge(
     let typical_ns = shape.as_ref().map_or(one.slow.worst.ns, |shape| shape.typical_ns());
     if let [_, other] = window.disks[..] {
         let both = Load::new(overlapping.ios.iter(), &overlapping.window, slow_ns);
-        let is_shared = both.shape().is_some_and(|both| both.explains(shape.as_ref()));
+        let others = overlapping.ios.iter().filter(|io| io.disk == other);
+        let is_shared = Load::new(others, &overlapping.window, slow_ns).is_mostly_slow()
+            && both.shape().is_some_and(|both| both.explains(shape.as_ref()));
         if let Some(verdict) =
             both.verdict(tasks, None).filter(|it| is_shared && it.ceiling.is_some())
         {
@@ -189,6 +187,8 @@ fn judge(
     let [queued, ..] = one.slow.shares();
     if verdict.cause == Cause::Saturated && one.slow.length_ns() < LASTING_NS && queued >= 0.25 {
         verdict.cause = Cause::Queue;
+        verdict.evidence +=
+            &format!(" They spent {} of their time queued for the device.", percent(queued));
     }
     Some((verdict, typical_ns))
 }

@@ -166,13 +166,13 @@ impl<'a> StallDetector<'a> {
         let (tape, slow) = (self.chosen.tape, tracks.values().map(Track::victims).sum());
         let everything = Scan::everything(&BLOCK, tape)?;
         let blindness = Blindness::read(&everything, tracks.keys().copied())?;
-        let (mut episodes, mut congestions) = (Vec::new(), Vec::new());
-        for (disk, mut track) in tracks {
-            let found = congestion::find(disk, &mut track, &self.bins, baseline).into_iter();
-            congestions.extend(found.filter(|it| !blindness.hides(disk, it.span())));
-            episodes.extend(episodes::find(disk, track));
-        }
-        let congestions = congestion::explain(congestions, &everything, baseline)?;
+        let congestions = tracks.keys().flat_map(|disk| {
+            let found = congestion::find(*disk, &tracks, &self.bins, baseline, tape).into_iter();
+            found.filter(|it| !blindness.hides(*disk, it.span()))
+        });
+        let congestions = congestion::explain(congestions.collect(), &everything, baseline)?;
+        let episodes =
+            tracks.into_iter().flat_map(|(disk, track)| episodes::find(disk, track)).collect();
         let standing_out =
             layers::join(self.explain(episodes, &everything, &blindness, baseline)?, tape);
         let on_disks = chain::on_disks(standing_out, congestions);

@@ -91,6 +91,7 @@ impl Stalls {
         };
         stalls.retain(is_chosen);
         stalls.iter_mut().for_each(Stall::weigh);
+        chain::join_throttling(&mut stalls);
         stalls.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
         let is_stall = |stall: &Stall| {
             stall.stands_out
@@ -108,7 +109,7 @@ impl Stalls {
             notes.extend(blocked::find(tape, &mut self.rows, self.slower_ns)?);
         }
         for stall in self.rows.iter_mut().filter(|_| tape.tables().contains_key(SYSTEM.name)) {
-            stall.system = Some(self.host.during(&stall.span()));
+            stall.system = Some(stall.seen_on(&self.host, tape));
         }
         Ok(())
     }

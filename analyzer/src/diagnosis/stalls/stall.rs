@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::culprit::Party;
 use super::verdict::{Cause, Ceiling, Verdict};
-use crate::diagnosis::host::HostEvidence;
+use crate::diagnosis::host::{HostEvidence, HostSignal, HostTimeline};
 use crate::spans;
 use crate::tables::Thread;
 use crate::tables::stacks::Place;
@@ -155,6 +155,38 @@ impl Stall {
         let shared_ns = spans::length_ns(&spans::within(&self.span(), &other.span()));
         let mut disks = self.disk.iter().chain(&self.also_on);
         disks.any(|disk| other.is_on(*disk)) && shared_ns >= self.length_ns().div_ceil(2)
+    }
+
+    /// What the host showed meanwhile that bears on it. I/O pressure is a symptom of every stall,
+    /// and dirty pages are counted over all disks, recorded or not.
+    pub fn seen_on(&self, host: &HostTimeline, tape: &Tape) -> Vec<HostEvidence> {
+        let mut seen = host.during(&self.span());
+        seen.retain(|it| match it.kind {
+            HostSignal::IoPressure => false,
+            HostSignal::DirtyBurst | HostSignal::Writeback | HostSignal::DirtyThrottling => {
+                tape.manifest().options.disks.is_empty()
+            }
+            _ => !self.evidence.contains(&it.text),
+        });
+        seen
+    }
+
+    /// Takes in another side of the same episode.
+    pub(super) fn absorb(&mut self, other: Self) {
+        let span = spans::hull(&self.span(), &other.span());
+        (self.start_ns, self.end_ns) = (span.start, span.end);
+        self.evidence = format!("{} {}", self.evidence, other.evidence);
+        for victim in other.victims {
+            match self.victims.iter_mut().find(|own| own.party == victim.party) {
+                Some(own) => {
+                    own.count += victim.count;
+                    own.lost_ns = own.lost_ns.saturating_add(victim.lost_ns);
+                    own.worst_ns = own.worst_ns.max(victim.worst_ns);
+                }
+                None => self.victims.push(victim),
+            }
+        }
+        self.weigh();
     }
 
     /// Drops those who only waited for their own I/O, and judges what is left.

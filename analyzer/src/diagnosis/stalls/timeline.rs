@@ -67,8 +67,12 @@ impl Track {
         let is_known = io.state != RowState::Unknown;
         if is_known && io.elapsed_ns() >= baseline.congested_ns(io.disk) {
             self.congested.entry(grid.column_at(io.time_ns)).or_default().merge(Some(slow.clone()));
-            if io.is_unfinished() && !baseline.is_slow(io) {
-                self.also_unfinished.merge(Some(slow.clone()));
+            // It is usual for this disk, but too slow to be a sample of its quick sectors.
+            if !baseline.is_slow(io) {
+                return match io.is_unfinished() {
+                    true => self.also_unfinished.merge(Some(slow)),
+                    false => _ = self.count(io, grid),
+                };
             }
         }
         if !is_known || !baseline.is_slow(io) {
@@ -99,15 +103,20 @@ impl Track {
             .sum()
     }
 
-    /// How many requests began each second in `span`, as far as that lies in the grid.
+    /// How many requests began in `span`.
+    pub fn began(&self, span: &Range<i64>, grid: &Grid) -> u64 {
+        let columns = grid.column_at(span.start)..grid.column_at(span.end);
+        let bins = columns.filter_map(|at| self.bins.values.get(at.checked_sub(self.bins.first)?));
+        bins.map(|bin| bin.ios).sum()
+    }
+
+    /// The same for each second, unless little of `span` lies in the grid.
     pub fn rate(&self, span: Range<i64>, grid: &Grid) -> Option<f64> {
         let columns = grid.column_at(span.start)..grid.column_at(span.end);
-        let bins =
-            columns.clone().filter_map(|at| self.bins.values.get(at.checked_sub(self.bins.first)?));
         let ns = (columns.len() as u64).saturating_mul(grid.width_ns);
         units::per_second(
-            bins.map(|bin| bin.ios).sum(),
-            Some(ns).filter(|ns| *ns >= length_ns(&span) / 4),
+            self.began(&span, grid),
+            Some(ns).filter(|ns| *ns >= length_ns(&span) / 8),
         )
     }
 

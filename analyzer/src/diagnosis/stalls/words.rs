@@ -5,6 +5,9 @@ use super::stall::{Stall, Victim};
 use super::verdict::Cause;
 use crate::units::{self, count, counted, duration};
 
+/// A victim with less than one part in this many of the main victim's loss is left out of the text.
+const MINOR: u64 = 100;
+
 impl Stall {
     /// The cause and its culprit, as a clause.
     pub fn what(&self) -> String {
@@ -21,6 +24,9 @@ impl Stall {
             (Cause::Journal, ..) => {
                 format!("the journal on {disk} was slow to commit{}", by("the changes of"))
             }
+            (_, Some(ceiling), _) if self.has_fallen => {
+                format!("{disk} fell to about {ceiling}{}{file}", by("under the load of"))
+            }
             (_, Some(ceiling), Some(who)) => {
                 format!("{who} used up {disk}'s cap of about {ceiling}{file}")
             }
@@ -30,7 +36,7 @@ impl Stall {
             (Cause::HeavyWriter, ..) => format!("large writes{}{file} held {disk}", by("by")),
             (Cause::SlowRegion, ..) => format!("part of {disk} was slow"),
             (Cause::DevicePause, ..) => format!("{disk} paused"),
-            (Cause::SlowDevice, ..) => format!("{disk} itself was slow, with little in flight"),
+            (Cause::SlowDevice, ..) => format!("{disk} itself was slow"),
             (Cause::DirtyThrottling, ..) => {
                 format!("writers to {disk} were held back for the pages dirtied{}{file}", by("by"))
             }
@@ -85,8 +91,9 @@ impl Stall {
                 ),
             }
         };
+        let least_ns = self.victims.first().map_or(0, |main| main.lost_ns / MINOR);
         let harmed =
-            Vec::from_iter(self.victims.iter().filter(|victim| victim.lost_ns > 0).map(lost));
+            Vec::from_iter(self.victims.iter().filter(|it| it.lost_ns > least_ns).map(lost));
         if harmed.is_empty() {
             "Nobody else waited for it.".into()
         } else {
@@ -107,6 +114,7 @@ impl Stall {
         let is_own_victim = self.victims.first().is_some_and(|it| Some(it.party) == self.culprit);
         match (self.cause, who) {
             (Cause::Journal, _) => "Spread out the creating, renaming and deleting of files, or move it to another filesystem.".into(),
+            _ if self.has_fallen => "Check the volume's burst credit, and then the device's health.".into(),
             (cause, _) if cause.is_load() && is_checkpoint => {
                 format!("Spread the checkpoint, with checkpoint_completion_target and max_wal_size, or {raise}.")
             }
