@@ -105,7 +105,9 @@ impl Confinement {
                 vec![("io.max", format!("{device} riops={0} wiops={0}", or(iops, "max")))]
             }
             // Like memory.high, this makes a task wait, and kills none.
-(Limit::Memory(bytes), true) => vec![("memory.oom_control", "1".into()), ("memory.limit_in_bytes", or(bytes, "-1"))],
+            (Limit::Memory(bytes), true) => {
+                vec![("memory.oom_control", "1".into()), ("memory.limit_in_bytes", or(bytes, "-1"))]
+            }
             (Limit::Memory(bytes), false) => vec![("memory.high", or(bytes, "max"))],
             (Limit::Cpu(percent), true) => vec![("cpu.cfs_quota_us", or(percent * 1000, "-1"))],
             (Limit::Cpu(percent), false) => vec![("cpu.max", or(percent * 1000, "max"))],

@@ -82,7 +82,7 @@ impl Recorder {
         let path = format!("{}/x.tape", folder.path().display());
         let mut recorder = Command::new(program("iotape-record"));
         // These are slow to start under emulation, and a test that is about them says so.
-        if in_guest() && !args.contains(&"--without") {
+        if in_guest() && !args.iter().any(|arg| ["--without", "system,waits"].contains(arg)) {
             recorder.args(["--without", "system,waits"]);
         }
         let child = Child::spawn(recorder.args(["-o", &path]).args(args));

@@ -108,7 +108,7 @@ fn every_option_works_in_the_static_recorder() {
         ),
         format!(
             "--output x.tape --force --user daemon --disk {disk} --pid {pid} --func {calls}:tick \
-             --uretprobes --only-slower 1ms --duration 200ms --keep 1s --stop-on-latency 1s \
+             --no-files --min-wait 1ms --uretprobes --only-slower 1ms --duration 200ms --keep 1s --stop-on-latency 1s \
              --max-size 8M --min-free 1M --buffer 1M --backlog 1M --max-inflight 64 --segment 100ms"
         ),
         format!(

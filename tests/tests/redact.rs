@@ -62,7 +62,7 @@ fn no_secret_is_anywhere_in_the_copy() {
     fs::copy(subject.path(), &program).unwrap();
     let mount = Mount::ext4(disk.path());
     let arguments = format!(
-        "--disk {} --host hush-host --label hush-team=hush-pay --files --func {program}:hush_commit \
+        "--disk {} --host hush-host --label hush-team=hush-pay --min-wait 1ns --func {program}:hush_commit \
          --with stacks,cpu,offcpu,sched,counters,futex -- {program} {}/hush.db",
         disk.name(),
         mount.path().display()
@@ -80,11 +80,12 @@ fn no_secret_is_anywhere_in_the_copy() {
     let tables = |tape| iotape_json(&["info", tape])["rows"].as_array().unwrap().clone();
     for (original, copy) in tables(tape.path()).iter().zip(tables(&archive)) {
         assert_eq!((&original["table"], &original["rows"]), (&copy["table"], &copy["rows"]));
-        let may_be_empty = ["loss", "inflight"].contains(&copy["table"].as_str().unwrap());
+        let may_be_empty =
+            ["loss", "inflight", "waiting"].contains(&copy["table"].as_str().unwrap());
         assert!(may_be_empty || copy["rows"] != 0, "{copy}");
     }
 
-    for of in ["io", "cpu", "offcpu", "futex"] {
+    for of in ["io", "waits", "cpu", "offcpu", "futex"] {
         let weight = |tape| -> u64 {
             let folded = iotape(&["flame", tape, "--folded", "--of", of]).success().stdout;
             folded

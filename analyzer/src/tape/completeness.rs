@@ -144,7 +144,8 @@ fn loss(total: u64, share: f64, losses: &[Lost], manifest: &Manifest) -> Option<
         false => String::new(),
     };
     (total > 0).then(|| {
-        let share = manifest.import.is_none().then(|| format!(", or {} of all", units::percent(share)));
+        let share =
+            manifest.import.is_none().then(|| format!(", or {} of all", units::percent(share)));
         let (lost, details) = (counted(total, noun), units::list(details, 5));
         format!("the {who} lost {lost} ({details}){}{remedy}", share.unwrap_or_default())
     })

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use insta::assert_snapshot;
 
-use crate::support::iotape;
+use crate::support::{fixture, iotape};
 
 fn view(arguments: &[&str]) -> String {
     iotape(Path::new("../fixtures/demo.tape"), arguments).success()
@@ -33,8 +33,8 @@ fn report_as_json() {
 #[test]
 fn the_readme_shows_what_report_prints() {
     let readme = include_str!("../../../README.md");
-    let shown = readme.split_once("$ iotape report fixtures/demo.tape\n").unwrap().1;
+    let shown = readme.split_once("$ iotape report fixtures/incident-saturated.tape\n").unwrap().1;
     let shown = shown.split_once("```").unwrap().0;
-    let printed = view(&["report"]).replace("../fixtures", "fixtures");
+    let printed = iotape(&fixture("incident-saturated.tape"), &["report"]).success();
     shown.split("...\n").for_each(|part| assert!(printed.contains(part), "{part}\n{printed}"));
 }

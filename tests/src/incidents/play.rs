@@ -85,8 +85,9 @@ fn shape(disk: &FaultDisk, plan: &Plan, cap: &Cap) {
 
 fn record(stage: &Stage, disks: &[FaultDisk]) -> (Tape, Vec<Range<u64>>) {
     let Plan { kind, calm, length, .. } = *stage.plan;
-    // Other disks are not the lab's to trace.
-    let options = disks.iter().flat_map(|disk| ["--disk", disk.name()]).chain(["--host", "db1"]);
+    // Other disks are not the lab's to trace. Naming the default sources keeps them on in a guest.
+    let disks = disks.iter().flat_map(|disk| ["--disk", disk.name()]);
+    let options = disks.chain(["--host", "db1", "--with", "system,waits"]);
     let start = || Recorder::start(&Vec::from_iter(options.clone()));
     if matches!(kind, Kind::CapThroughout | Kind::SlowThroughout) {
         return thread::scope(|scope| {

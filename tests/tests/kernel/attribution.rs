@@ -128,7 +128,7 @@ fn a_pid_filter_works_from_inside_a_pid_namespace() {
 }
 
 #[test]
-fn buffered_io_names_its_file_and_direct_io_names_none() {
+fn buffered_and_direct_io_name_their_file() {
     needs_root!();
     for mount in [Mount::ext4, Mount::xfs] {
         let disk = ScratchDisk::new(320 * MIB);
@@ -136,7 +136,7 @@ fn buffered_io_names_its_file_and_direct_io_names_none() {
         fs::create_dir(filesystem.path().join("a folder")).unwrap();
         let path = filesystem.path().join("a folder/table.db");
         let name = path.to_str().unwrap();
-        let (tape, _) = Recorder::around(&disk, &["--files"], || {
+        let (tape, _) = Recorder::around(&disk, &[], || {
             let mut file = File::create(&path).unwrap();
             file.write_all(&vec![1; MIB as usize]).unwrap();
             file.sync_all().unwrap();
@@ -153,11 +153,10 @@ fn buffered_io_names_its_file_and_direct_io_names_none() {
                 (row.file.as_deref(), row.inode, row.file_device.as_ref()),
                 (Some(name), Some(file.ino()), Some(&device))
             );
-            assert!(!row.is_from("dd"), "{row:?}");
         }
-        for op in ["read", "write"] {
+        for (op, times) in [("read", 2), ("write", 1)] {
             let bytes = of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum();
-            tape.skips().assert_sum(bytes, MIB);
+            tape.skips().assert_sum(bytes, times * MIB);
         }
     }
 }

@@ -142,6 +142,19 @@ impl<'a> Load<'a> {
         self.congested.stretches().iter().flat_map(|span| &self.done[self.completed(span)]).copied()
     }
 
+    /// The medians, over all requests while it was congested, of their latency and of how many completed meanwhile.
+    fn typical(&self) -> (u64, u64) {
+        let median = |of: &dyn Fn(&Io) -> u64| {
+            let mut values = Vec::from_iter(self.while_congested().map(of));
+            values.sort_unstable();
+            values.get(values.len() / 2).copied().unwrap_or(0)
+        };
+        (
+            median(&Io::elapsed_ns),
+            median(&|io| self.completed(&(io.time_ns..io.end_ns())).len() as u64),
+        )
+    }
+
     /// `None` if too few requests were slow.
     pub fn shape(&self) -> Option<Shape> {
         let with_data = Vec::from_iter(self.slow.iter().filter(|io| !is_flush(io)));
@@ -189,7 +202,8 @@ impl<'a> Load<'a> {
         let is_same_load = (0.8..1.25).contains(&fall) && !shape.is_of_bytes();
         let varies_more = shape.rate_spread() > (3.0 * shape.latency.spread).max(FLAT / 2.0);
         let is_same_at_any_depth = shape.latency.spread <= FLAT && (varies_more || is_same_load);
-        let is_slow_alone = (!shape.is_deep() || fall >= 2.0) && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
+        let is_slow_alone = (!shape.is_deep() || fall >= 2.0)
+            && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
         if is_slow_alone || is_same_at_any_depth || is_stopping {
             return self.slow_device(&shape).or_else(|| self.slow_flushes());
         }
@@ -233,8 +247,8 @@ impl<'a> Load<'a> {
             evidence: format!(
                 "{} of the requests were slow, and took about {} each with about {} in flight.",
                 percent(self.slow_share),
-                duration(shape.typical_ns()),
-                count(shape.ios_ahead as u64),
+                duration(self.typical().0),
+                count(self.typical().1),
             ),
             ..Verdict::default()
         })
@@ -276,12 +290,13 @@ impl<'a> Load<'a> {
             _ => Cause::Saturated,
         };
         let is_discarding = self.while_congested().any(|io| io.known_op == Some(Op::Discard));
+        let (typical_ns, ios_ahead) = self.typical();
         let evidence = format!(
             "The disk completed about {ceiling}{} however much it was given, so a request took about {} \
              behind {} others. {} of that was {} by {largest}.",
             if is_discarding && is_of_bytes { ", with discards," } else { "" },
-            duration(shape.typical_ns()),
-            count(shape.ios_ahead as u64 - 1),
+            duration(typical_ns),
+            count(ios_ahead.saturating_sub(1)),
             percent(largest.share),
             if largest.writes { "writing" } else { "reading" },
         );

@@ -2,6 +2,7 @@
 
 use super::stall::{LONG_WAIT_NS, Stall};
 use super::verdict::Cause;
+use crate::diagnosis::host::{HostEvidence, HostSignal, HostTimeline};
 use crate::spans::{hull, within};
 
 /// Joins the stalls that stand out among the requests with the congestions, which come with their
@@ -104,5 +105,28 @@ pub fn join_throttling(stalls: &mut Vec<Stall>) {
             }
             None => stalls.push(throttling),
         }
+    }
+}
+
+/// A cgroup's share of dirty pages shrinks with its memory. So a writer that is throttled alone, while
+/// its cgroup is at its memory limit, is short of memory.
+pub fn trace_to_memory(stalls: &mut Vec<Stall>, host: &HostTimeline) {
+    let is_short = |stall: &mut Stall| {
+        let is_its_limit = |seen: &HostEvidence| {
+            seen.kind == HostSignal::MemoryThrottling && seen.cgroup == stall.culprit_cgroup
+        };
+        stall.cause == Cause::DirtyThrottling
+            && stall.victims.iter().all(|victim| Some(victim.party) == stall.culprit)
+            && host.during(&stall.span()).iter().any(is_its_limit)
+    };
+    for throttling in Vec::from_iter(stalls.extract_if(.., is_short)) {
+        let mut short = Stall { cause: Cause::Memory, culprit: None, ..throttling };
+        let (span, cgroup) = (short.span(), short.culprit_cgroup);
+        let is_same = |other: &mut Stall| {
+            (other.cause, other.culprit_cgroup) == (Cause::Memory, cgroup)
+                && !within(&other.span(), &span).is_empty()
+        };
+        stalls.extract_if(.., is_same).for_each(|reclaim| short.absorb(reclaim));
+        stalls.push(short);
     }
 }

@@ -90,6 +90,7 @@ impl Stalls {
                 && (is_on_chosen || !stall.victims.is_empty() && stall.count > 0)
         };
         stalls.retain(is_chosen);
+        chain::trace_to_memory(&mut stalls, &self.host);
         stalls.iter_mut().for_each(Stall::weigh);
         chain::join_throttling(&mut stalls);
         stalls.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));

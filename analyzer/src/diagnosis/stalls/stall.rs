@@ -1,5 +1,6 @@
 //! One episode in which threads lost time: when, why, and who suffered.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -8,6 +9,7 @@ use serde::Serialize;
 use super::culprit::Party;
 use super::verdict::{Cause, Ceiling, Verdict};
 use crate::diagnosis::host::{HostEvidence, HostSignal, HostTimeline};
+use crate::query::role;
 use crate::spans;
 use crate::tables::Thread;
 use crate::tables::stacks::Place;
@@ -200,13 +202,17 @@ impl Stall {
             is_culprit && victim.syncs < MANY_SYNCS && !self.has_fallen
         };
         self.victims.retain(|victim| !is_own_load(victim));
-        self.victims.sort_by_key(|victim| (std::cmp::Reverse(victim.lost_ns), victim.party));
+        // Without `waits`, the journal's requests stand in for those of whoever waits for it.
+        let is_journal =
+            |it: &Victim| it.party.comm.is_some_and(|comm| role(comm).as_str() == "jbd2");
+        self.victims
+            .sort_by_key(|it| (it.lost_ns == 0, is_journal(it), Reverse(it.lost_ns), it.party));
         let harmed = self.victims.iter().filter(|victim| victim.lost_ns > 0);
         let worst_ns = harmed.map(|victim| victim.worst_ns).max().unwrap_or(0);
         let is_grave = match self.cause {
             Cause::Unexplained => worst_ns >= HICCUP_NS,
             Cause::DevicePause | Cause::Flush if self.length_ns() < CRITICAL_WAIT_NS => {
-                worst_ns >= LONG_WAIT_NS
+                worst_ns.min(self.worst_ns) >= LONG_WAIT_NS
             }
             // A quota has its cgroup. Without one, the CPUs were merely busy.
             Cause::Cpu => self.culprit_cgroup.is_some(),

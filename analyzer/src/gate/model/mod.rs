@@ -15,4 +15,4 @@ pub use run::{
     Contention, InconclusiveReason, Kind, Measured, Mentions, Reading, Run, Series, SeriesPart,
     Stalled, Untimed, merged_notes,
 };
-pub use sources::{ALL_LOCKS, BLOCK, FUNCS, FUTEX, descriptor, gated, noun};
+pub use sources::{ALL_LOCKS, BLOCK, FUNCS, FUTEX, WAITS, descriptor, gated, noun};

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::values::{Bytes, Count, Nanos, OpName, PartName, ReasonName, Share};
 use super::{Budget, Limit, Policy, Rule, Selector, Threshold};
-use crate::gate::model::{BLOCK, FUNCS, FUTEX, Metric};
+use crate::gate::model::{BLOCK, FUNCS, FUTEX, Metric, WAITS};
 use crate::parse;
 use crate::tables::block::Part;
 
@@ -188,6 +188,11 @@ impl RowEntry {
         }
         if part.is_some() && metric.is_some_and(|metric| !metric.is_latency()) {
             return Err("part goes only with a percentile");
+        }
+        if selector.table() == WAITS && metric.is_some_and(|metric| !metric.is_latency()) {
+            return Err(
+                "with a reason, only a percentile is compared; give the others a [[budget]]",
+            );
         }
         if min_delta.is_some() && metric == Some(Metric::Errors) {
             return Err("min_delta does not go with errors");

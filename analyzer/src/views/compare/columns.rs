@@ -18,7 +18,9 @@ impl View for Judgement {
         );
         let mut columns = Columns::<Row>::new().with("table", |row| row.subject.table);
         for key in keys {
-            columns = columns.sparse(key, move |row| {
+            // A row's `reason` says why it is inconclusive.
+            let column = if key == "reason" { "wait_reason" } else { key };
+            columns = columns.sparse(column, move |row| {
                 Some(row.subject.keys.iter().find(|(own, _)| *own == key)?.1)
             });
         }

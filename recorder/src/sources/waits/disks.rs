@@ -47,7 +47,8 @@ impl Places {
         if let Some(place) = &shown {
             self.by_thread.insert(wait.thread.tid, place.clone());
         }
-        if shown.is_some() || reason == WaitReason::Other {
+        // A file whose device has gone may have been anywhere.
+        if shown.is_some() || wait.device != 0 || reason == WaitReason::Other {
             return Ok(shown);
         }
         // A journal's thread serves one disk, and most other threads keep to one too.

@@ -133,7 +133,12 @@ impl Waits {
     fn push(&mut self, wait: &Record, state: State, segment: &mut Segment<Wait>) -> Result<()> {
         let (call, addresses) = (self.call(wait), &wait.stack[..wait.frames.into()]);
         let is_in_file_call = call.is_some() && wait.call != FAULT;
-        let reason = self.stacks.signs(addresses).reason(wait.circumstances(is_in_file_call));
+        let (signs, mut wait) = (self.stacks.signs(addresses), *wait);
+        if signs.is_on_no_request {
+            wait.request.done = 0;
+            wait.request.disk = 0;
+        }
+        let (wait, reason) = (&wait, signs.reason(wait.circumstances(is_in_file_call)));
         if wait.has(wait_flag::WAIT_INTERRUPTIBLE) && wait.request.done == 0 {
             return Ok(());
         }
@@ -144,7 +149,9 @@ impl Waits {
         };
         let thread = segment.thread(bytes_of(wait))?;
         let (request, has_waker) = (&wait.request, wait.waker_tid != 0);
-        let has_request = request.done != 0 && request.disk != 0 && disk.is_some();
+        // Whoever thaws a filesystem or frees a lock passes on a request that was not waited for.
+        let is_on_holder = matches!(reason, WaitReason::Frozen | WaitReason::FileLock);
+        let has_request = request.done != 0 && request.disk != 0 && disk.is_some() && !is_on_holder;
         // For any other reason, the request may have nothing to do with the thread's own work.
         let takes_file = wait.file == 0 && has_request && reason == WaitReason::Disk;
         let file = if takes_file { request.file } else { wait.file };

@@ -51,6 +51,8 @@ const DISK: &str = "__iomap_dio_rw iomap_dio_rw xfs_buf_iowait submit_bio_wait w
     inode_wait_for_writeback inode_sleep_on_writeback btrfs_start_ordered_extent btrfs_wait_ordered \
     reserve_bytes __reserve_bytes";
 
+const GRACE_PERIOD: &str = "synchronize_ __wait_rcu_gp rcu_barrier blk_mq_freeze_queue_wait";
+
 /// What a stack shows, which is worked out once for each.
 #[derive(Clone, Copy, Default)]
 pub struct Signs {
@@ -63,6 +65,7 @@ pub struct Signs {
     in_filesystem: bool,
     on_flush: bool,
     on_disk: bool,
+    pub is_on_no_request: bool,
 }
 
 impl Signs {
@@ -89,6 +92,8 @@ impl Signs {
             in_filesystem: has(FILESYSTEM),
             on_flush: has(FLUSH),
             on_disk: has(DISK),
+            // A timer or RCU ends these, in a softirq that may just have completed some request.
+            is_on_no_request: has(GRACE_PERIOD) || has(DIRTY_THROTTLING),
         }
     }
 
@@ -121,6 +126,13 @@ impl Signs {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sleep_that_a_timer_or_rcu_ends_has_no_request() {
+        let has_none = |function| Signs::from_stack(&[function]).is_on_no_request;
+        let stacks = ["balance_dirty_pages", "blk_mq_freeze_queue_wait", "folio_wait_bit"];
+        assert_eq!(stacks.map(has_none), [true, true, false]);
+    }
 
     #[test]
     fn the_same_functions_mean_different_things_in_different_threads() {

@@ -1,0 +1,129 @@
+//! The incidents in fixtures/, each held to what was injected.
+
+use std::path::PathBuf;
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::gate::model::{Answer, policy, text};
+use crate::support::{assert_says, iotape, pick};
+
+const MS: u64 = 1_000_000;
+
+/// The cause, the culprit, the victim, and when it began and ended, in milliseconds into the recording.
+const INCIDENTS: [(&str, Option<&str>, &str, [u64; 2]); 10] = [
+    ("saturated", Some("archiver"), "billing", [2896, 10988]),
+    ("heavy-writer", Some("mailer"), "archiver", [2120, 7388]),
+    ("slow-device", None, "report-job", [3484, 7800]),
+    ("journal", Some("archiver"), "indexer", [3130, 27847]),
+    // The limit on dirty pages was in force from the start.
+    ("dirty-throttling", Some("scanner"), "ledger", [0, 7747]),
+    ("cgroup-limit", None, "indexer", [2792, 6604]),
+    ("frozen", Some("ledger"), "audit", [2784, 4634]),
+    ("file-lock", Some("orders"), "scanner", [2969, 8647]),
+    ("memory", None, "ledger", [2388, 7206]),
+    ("cpu", None, "mailer", [3352, 7937]),
+];
+
+/// Relative, since the report's commands repeat it.
+fn fixture(name: &str) -> PathBuf {
+    format!("../fixtures/incident-{name}.tape").into()
+}
+
+fn json(name: &str, arguments: &[&str]) -> Value {
+    let answer = iotape(&fixture(name), &[arguments, &["--format", "json"]].concat()).success();
+    serde_json::from_str(&answer).unwrap()
+}
+
+#[test]
+fn the_first_finding_has_the_cause_the_culprit_and_the_victim() {
+    for (cause, culprit, victim, _) in INCIDENTS {
+        let report = json(cause, &["report"]);
+        let first = &report["findings"][0];
+        assert_eq!(
+            json!([
+                report["verdict"],
+                first["cause"],
+                first["culprit"],
+                first["victims"][0]["comm"]
+            ]),
+            json!(["degraded", cause, culprit, victim])
+        );
+    }
+}
+
+#[test]
+fn an_episode_lies_within_its_incident_and_covers_most_of_it() {
+    // Emulation makes the mkdirs so slow that the journal fills only now and then.
+    for (cause, _, _, [start, end]) in INCIDENTS.into_iter().filter(|it| it.0 != "journal") {
+        let report = json(cause, &["report"]);
+        let ms = |key| {
+            (report["findings"][0][key].as_u64().unwrap() - report["start_ns"].as_u64().unwrap())
+                / MS
+        };
+        let found = [ms("start_ns"), ms("end_ns")];
+        let shared = found[1].min(end).saturating_sub(found[0].max(start));
+        assert!(found[0] + 1000 >= start && shared * 2 >= end - start, "{cause}: {found:?}");
+    }
+}
+
+#[test]
+fn busy_cpus_are_no_fault_of_the_disk() {
+    assert_eq!(json("none", &["report"])["verdict"], "healthy");
+}
+
+#[test]
+fn the_first_lines_read_as_pinned() {
+    let opening = |name| {
+        let report = iotape(&fixture(name), &["report"]).success();
+        format!("{}\n\n", report.split_once("\n\n").unwrap().0)
+    };
+    let names = INCIDENTS.map(|it| it.0).into_iter().chain(["none"]);
+    assert_snapshot!(String::from_iter(names.map(opening)));
+}
+
+#[test]
+fn the_command_of_every_finding_finds_rows() {
+    for (cause, ..) in INCIDENTS {
+        for finding in json(cause, &["report"])["findings"].as_array().unwrap() {
+            let words = Vec::from_iter(finding["command"].as_str().unwrap().split(' '));
+            let answer = json(cause, &[&words[1..2], &words[3..]].concat());
+            assert_ne!(answer["rows"], json!([]), "{finding}");
+        }
+    }
+}
+
+#[test]
+fn a_zone_changes_the_clock_that_is_shown_and_read_but_not_json() {
+    let tape = fixture("frozen");
+    let report = |options: &[&str]| iotape(&tape, &[&["report"], options].concat());
+    assert_says(&report(&[]).success(), "from 10:53:11 UTC");
+    assert_says(&report(&["--tz", "Asia/Tokyo"]).success(), "from 19:53:11 JST");
+    assert_eq!(
+        json("frozen", &["waits", "--tz", "+02:00", "--from", "12:53:12"]),
+        json("frozen", &["waits", "--from", "10:53:12"])
+    );
+    assert_says(&report(&["--tz", "Mars/Olympus"]).failure(), "Mars/Olympus");
+}
+
+#[test]
+fn waits_tells_a_calls_story() {
+    let waits = json("frozen", &["waits", "--slowest", "1"]);
+    let sleeps = &waits["slowest"][0]["sleeps"];
+    assert_eq!(pick(sleeps, &["reason", "waker_comm"])[0], json!(["frozen", "ledger"]));
+    assert_snapshot!(iotape(&fixture("file-lock"), &["waits", "--slowest", "1"]).success());
+}
+
+#[test]
+fn a_budget_on_a_reason_fails_only_where_that_reason_occurred() {
+    let check = |name, rules| {
+        let rules = policy(rules);
+        iotape(&fixture(name), &["check", "--policy", text(rules.path()), "--format", "json"])
+    };
+    let budget = "[[budget]]\nreason = 'frozen'\nwait_time = '1s'";
+    Answer::of(check("none", budget)).is("pass");
+    let failed = Answer::of(check("frozen", budget)).is("regression, waits");
+    assert_eq!(failed.row(&["wait_time"])["wait_reason"], "frozen");
+    let rule = "[[row]]\nreason = 'frozen'\nmetric = 'wait_time'\nthreshold = '10%'";
+    assert_says(&check("frozen", rule).failure(), "only a percentile is compared");
+}
