@@ -54,11 +54,12 @@ fn on_a_deep_queue_a_pause_starts_when_completions_stop() {
 #[test]
 fn a_disk_that_crawls_has_not_paused() {
     let crawl = SECOND..1_500 * MS;
-    for depth in [1, 8] {
+    // At depth 8 it is over after three requests in a row, which is too few to tell.
+    for (depth, cause) in [(1, "slow-device"), (8, "unexplained")] {
         let ios = closed_loop(depth, |now, _| {
             (if crawl.contains(&now) { 20 * MS } else { QUICK_NS }, READ)
         });
-        assert_eq!(causes(ios), json!([["slow-device", null]]), "depth {depth}");
+        assert_eq!(causes(ios), json!([[cause, null]]), "depth {depth}");
     }
 }
 

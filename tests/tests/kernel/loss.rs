@@ -99,7 +99,14 @@ fn with_a_task_filter_a_full_state_table_is_loss() {
     needs_root!();
     let disk = FaultDisk::new(64 * MIB);
     disk.set("nomerges", 2);
-    let args = ["--max-inflight", "8", "--pid", &std::process::id().to_string()];
+    let args = [
+        "--max-inflight",
+        "8",
+        "--without",
+        "system,waits",
+        "--pid",
+        &std::process::id().to_string(),
+    ];
     let (tape, _) = Recorder::around(&disk, &args, || {
         let (device, hold) = (&Direct::open(disk.path(), 0), disk.hold());
         std::thread::scope(|scope| {

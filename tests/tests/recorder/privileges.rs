@@ -80,8 +80,8 @@ fn without_btf_it_says_what_the_kernel_lacks() {
 fn check_lists_what_can_be_recorded() {
     needs_root!();
     let listed = run(&mut recorder(&["--check"]));
-    let words = Vec::from_iter(listed.split_whitespace().take(4));
-    assert_eq!(words, ["block", "yes", "system", "yes"]);
+    let words = Vec::from_iter(listed.split_whitespace().take(6));
+    assert_eq!(words, ["block", "yes", "waits", "yes", "system", "yes"]);
 }
 
 #[test]

@@ -41,10 +41,10 @@ fn on_every_kernel_an_fsync_shows_the_filesystems_path_under_its_caller() {
 #[test]
 fn stacks_need_no_files_and_cost_no_table_when_off() {
     needs_root!();
-    let with = writes(&record_syncs(&["--with", "stacks"]));
+    let with = writes(&record_syncs(&["--with", "stacks", "--no-files"]));
     assert!(with.iter().all(|write| write["path"] != "" && write["file"].is_null()), "{with:#?}");
 
-    let without = record_syncs(&[]);
+    let without = record_syncs(&["--without", "waits"]);
     assert!(without.rows("block").iter().all(|row| row["stack"].is_null()));
     assert!(!without.manifest()["tables"].as_array().unwrap().contains(&json!("stacks")));
 }

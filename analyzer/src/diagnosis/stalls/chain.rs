@@ -15,10 +15,14 @@ pub fn on_disks(mut standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) ->
             matches!(stall.cause, Cause::Hung | Cause::DevicePause)
                 && stall.worst_ns >= typical_ns.saturating_mul(4).max(2 * LONG_WAIT_NS)
         };
-        let parts =
-            standing_out.extract_if(.., |stall| stall.lies_within(&congestion) && !is_apart(stall));
-        let also_on =
-            Vec::from_iter(parts.flat_map(|part| part.also_on.into_iter().chain(part.disk)));
+        let is_part = |stall: &mut Stall| stall.lies_within(&congestion) && !is_apart(stall);
+        let parts = Vec::from_iter(standing_out.extract_if(.., is_part));
+        // The culprit's own kind of request may occur only now, and then nothing is normal for it.
+        let normals = parts.iter().chain([&congestion]).filter_map(|stall| stall.normal_ns);
+        congestion.normal_ns = normals.min().filter(|ns| *ns < typical_ns / 2);
+        let also_on = Vec::from_iter(
+            parts.into_iter().flat_map(|part| part.also_on.into_iter().chain(part.disk)),
+        );
         congestion.stands_out = !also_on.is_empty();
         congestion
             .also_on
