@@ -3,6 +3,7 @@
 Each line of output has a change's end in microseconds since the epoch, and its latency.
 """
 
+import errno
 import os
 import random
 import socket
@@ -27,7 +28,17 @@ def redis(folder):
 
 def log(folder):
     file = os.open(f"{folder}/events.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    return lambda: os.write(file, bytes(1 << 17))
+
+    def append():
+        # At a cgroup v1 memory limit that kills nothing, a write can fail for want of a page.
+        while True:
+            try:
+                return os.write(file, bytes(1 << 17))
+            except OSError as error:
+                if error.errno != errno.ENOMEM:
+                    raise
+
+    return append
 
 
 kind, folder, rate = sys.argv[1:]

@@ -139,8 +139,19 @@ impl LatencyBaseline {
 
     /// The disk is congested while a request that takes this long is in flight.
     pub fn congested_ns(&self, disk: Name) -> u64 {
-        let slow_ns = self.quickest_ns(disk).saturating_mul(SLOW_FACTOR);
+        let slow_ns = match self.quickest_ns(disk) {
+            // It was never quick, so it may have been at a ceiling throughout.
+            SLOW_FLOOR_NS..ALWAYS_SLOW_NS => SLOW_FLOOR_NS,
+            ns => ns.saturating_mul(SLOW_FACTOR),
+        };
         self.slower_ns.unwrap_or(slow_ns.clamp(SLOW_FLOOR_NS, ALWAYS_SLOW_NS))
+    }
+
+    /// Whether a request that takes `ns` shows that the device is slow, and not just a slow kind of device.
+    pub fn is_slow_for(&self, disk: Name, ns: u64) -> bool {
+        ns >= self
+            .slower_ns
+            .unwrap_or(self.quickest_ns(disk).saturating_mul(SLOW_FACTOR).min(ALWAYS_SLOW_NS))
     }
 
     pub fn is_always_slow(&self, disk: Name) -> bool {

@@ -202,14 +202,15 @@ impl<'a> Load<'a> {
         let is_same_load = (0.8..1.25).contains(&fall) && !shape.is_of_bytes();
         let varies_more = shape.rate_spread() > (3.0 * shape.latency.spread).max(FLAT / 2.0);
         let is_same_at_any_depth = shape.latency.spread <= FLAT && (varies_more || is_same_load);
-        let is_slow_alone = (!shape.is_deep() || fall >= 2.0)
+        let has_fallen = fall >= 2.0 && !shape.is_of_bytes();
+        let is_slow_alone = (!shape.is_deep() || has_fallen)
             && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
         if is_slow_alone || is_same_at_any_depth || is_stopping {
             return self.slow_device(&shape).or_else(|| self.slow_flushes());
         }
         let at_ceiling = shape.is_deep().then(|| self.at_ceiling(&shape, tasks)).flatten();
         let Some(mut verdict) = at_ceiling else { return self.slow_flushes() };
-        if let Some(before) = iops_before.filter(|_| fall >= 2.0 && !shape.is_of_bytes()) {
+        if let Some(before) = iops_before.filter(|_| has_fallen) {
             verdict.has_fallen = true;
             verdict.evidence += &format!(
                 " Before that it did {} IOPS, so its burst credit ran out or the device itself slowed.",

@@ -181,7 +181,8 @@ fn judge(
     let mut verdict = own.verdict(tasks, one.iops_before)?;
     let is_brief =
         one.congested_ns / one.stretches < BRIEF_NS || own.largest_share(one.stretches) > 0.4;
-    if verdict.ceiling.is_some() && is_brief {
+    let is_usual = !baseline.is_slow_for(one.disk, typical_ns);
+    if verdict.ceiling.map_or(is_usual, |_| is_brief) {
         return None;
     }
     let [queued, ..] = one.slow.shares();

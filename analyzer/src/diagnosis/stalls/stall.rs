@@ -175,8 +175,6 @@ impl Stall {
 
     /// Takes in another side of the same episode.
     pub(super) fn absorb(&mut self, other: Self) {
-        let span = spans::hull(&self.span(), &other.span());
-        (self.start_ns, self.end_ns) = (span.start, span.end);
         self.evidence = format!("{} {}", self.evidence, other.evidence);
         for victim in other.victims {
             match self.victims.iter_mut().find(|own| own.party == victim.party) {
@@ -210,7 +208,10 @@ impl Stall {
         let harmed = self.victims.iter().filter(|victim| victim.lost_ns > 0);
         let worst_ns = harmed.map(|victim| victim.worst_ns).max().unwrap_or(0);
         let is_grave = match self.cause {
-            Cause::Unexplained => worst_ns >= HICCUP_NS,
+            Cause::Unexplained => {
+                worst_ns >= HICCUP_NS
+                    || (worst_ns >= LONG_WAIT_NS && self.lost_ns() >= 2 * CRITICAL_WAIT_NS)
+            }
             Cause::DevicePause | Cause::Flush if self.length_ns() < CRITICAL_WAIT_NS => {
                 worst_ns.min(self.worst_ns) >= LONG_WAIT_NS
             }
