@@ -99,7 +99,9 @@ fn a_wait_above_the_block_layer_is_the_sum_of_its_reasons_sleeps() {
         ));
         finding.says("Threads spent", &truth["ns"]);
         finding.says(", in", &truth["count"]);
-        finding.says("of up to", &truth["worst_ns"]);
+        if truth["count"] != 1 {
+            finding.says("of up to", &truth["worst_ns"]);
+        }
     }
 }
 

@@ -204,3 +204,28 @@ fn more_slow_requests_than_the_first_pass_keeps_are_all_found() {
     }));
     assert_eq!(stalls(&tape, &[], &["count"]), json!([[PAUSED], [PAUSED]]));
 }
+
+#[test]
+fn a_long_congestion_is_told_by_who_caused_each_part() {
+    // 25,000 IOPS at a depth that swings about 1,000, with another program's read among every 500.
+    let read = |number: i64| {
+        let comm = if number % 500 == 0 {
+            "db"
+        } else if number < 40_000 {
+            "first"
+        } else {
+            "second"
+        };
+        let (end_ns, ns) = (100 * MS + number * 40_000, 30 * MS + number % 997 * 30_000);
+        Io { at_ns: end_ns - ns, device_ns: Some(ns), comm: Some(comm), ..READ }
+    };
+    let mut ios = Vec::from_iter((0..120_000).map(read));
+    ios.sort_by_key(|io| io.at_ns);
+    assert_eq!(causes(ios), json!([["saturated", "first"], ["saturated", "second"]]));
+}
+
+#[test]
+fn large_requests_show_a_slow_device_too() {
+    let ios = closed_loop(1, |_, _| (400 * MS, Io { bytes: 256 << 10, ..READ }));
+    assert_eq!(causes(ios), json!([["slow-device", null]]));
+}

@@ -16,8 +16,7 @@ const INCIDENTS: [(&str, Option<&str>, &str, [u64; 2]); 10] = [
     ("heavy-writer", Some("mailer"), "archiver", [2120, 7388]),
     ("slow-device", None, "report-job", [3484, 7800]),
     ("journal", Some("archiver"), "indexer", [3130, 27847]),
-    // The limit on dirty pages was in force from the start.
-    ("dirty-throttling", Some("scanner"), "ledger", [0, 7747]),
+    ("dirty-throttling", Some("scanner"), "ledger", [2269, 7747]),
     ("cgroup-limit", None, "indexer", [2792, 6604]),
     ("frozen", Some("ledger"), "audit", [2784, 4634]),
     ("file-lock", Some("orders"), "scanner", [2969, 8647]),
@@ -126,4 +125,15 @@ fn a_budget_on_a_reason_fails_only_where_that_reason_occurred() {
     assert_eq!(failed.row(&["wait_time"])["wait_reason"], "frozen");
     let rule = "[[row]]\nreason = 'frozen'\nmetric = 'wait_time'\nthreshold = '10%'";
     assert_says(&check("frozen", rule).failure(), "only a percentile is compared");
+}
+
+#[test]
+fn filters_never_make_the_whole_host_healthy() {
+    assert_eq!(json("saturated", &["report", "--comm", "nobody"])["verdict"], "unknown");
+    assert_eq!(json("saturated", &["report", "--from", "100s"])["verdict"], "unknown");
+    let own = json("saturated", &["report", "--comm", "archiver"]);
+    assert_says(
+        own["summary"].as_str().unwrap(),
+        "db1, as far as --comm archiver shows, was healthy",
+    );
 }

@@ -66,7 +66,7 @@ fn written_back(tree: &CgroupTree, cgroup: &str, args: &[&str]) -> Vec<Request> 
     });
     let rows: Vec<_> = tape.block().into_iter().filter(|row| row.file.is_some()).collect();
     assert_eq!(rows.iter().map(|row| row.bytes.unwrap()).sum::<u64>(), 2 * MIB);
-    assert!(rows.iter().all(|row| row.comm.as_ref().unwrap().starts_with("kworker")), "{rows:#?}");
+    assert!(rows.iter().all(|row| row.is_from("dd")), "{rows:#?}");
     rows
 }
 
@@ -148,12 +148,13 @@ fn a_command_keeps_its_limits_and_the_hierarchy_is_left_as_it_was() {
 /// Needs a guest of its own, since blkio can join v1 only while v2 has never used it.
 #[test]
 #[ignore = "needs a guest"]
-fn a_v1_host_names_direct_io_and_leaves_writeback_null() {
+fn a_v1_host_names_the_cgroups_of_direct_io_and_of_writeback() {
     sh("mkdir /tmp/blkio; mount -t cgroup -o blkio none /tmp/blkio");
     let tree = CgroupTree::new("/tmp/blkio");
     // First with v2 mounted beside it, and then alone.
     filter_takes_the_subtree(&tree);
     sh("umount /sys/fs/cgroup");
     filter_takes_the_subtree(&tree);
-    assert!(written_back(&tree, &tree.make("dirtier"), &[]).iter().all(|row| row.cgroup.is_none()));
+    let dirtier = tree.make("dirtier");
+    assert!(cgroups_of(&written_back(&tree, &dirtier, &[])).iter().all(|it| *it == Some(&dirtier)));
 }

@@ -45,8 +45,13 @@ impl Commands<'_> {
         };
         let window =
             format!("--from {} --to {}", offset(stall.start_ns, 0), offset(stall.end_ns, 1));
+        let other = stall.shared_with.map(|it| format!("--disk {} ", quoted(it.as_str())));
         match stall.disk {
-            Some(disk) => self.of_disk(view, disk, &format!("{window} {options}")),
+            Some(disk) => self.of_disk(
+                view,
+                disk,
+                &format!("{}{window} {options}", other.unwrap_or_default()),
+            ),
             None => format!("{} {window} {options}", self.of_tape(view)),
         }
     }

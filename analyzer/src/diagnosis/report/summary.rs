@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Report;
 use super::findings::Finding;
 use crate::diagnosis::stalls::Severity;
-use crate::query::Statistic;
+use crate::query::{Filters, Statistic};
 use crate::spans::length_ns;
 use crate::tables::block::Part;
 use crate::tables::{BLOCK, WAITS};
@@ -28,7 +28,12 @@ pub fn host_name(tape: &Tape) -> &str {
 }
 
 impl Report {
-    pub fn conclude(&self, tape: &Tape, recording: &Completeness) -> (Verdict, String) {
+    pub fn conclude(
+        &self,
+        tape: &Tape,
+        filters: &Filters,
+        recording: &Completeness,
+    ) -> (Verdict, String) {
         let host = if tape.manifest().host.is_empty() { "The host" } else { host_name(tape) };
         let grave = self.findings.iter().filter(|it| it.severity != Severity::Note).count();
         if let Some(first) = self.findings.first().filter(|_| grave > 0) {
@@ -40,13 +45,27 @@ impl Report {
                 format!("The recording cannot tell whether storage was healthy: {why}."),
             );
         }
-        let length = duration(length_ns(&self.span));
+        let (length, filters) = (duration(length_ns(&self.span)), filters.words());
+        if self.rows.is_empty() && (!filters.is_empty() || self.span.is_empty()) {
+            return (
+                Verdict::Unknown,
+                "No I/O passes the filters, so there is nothing to judge.".into(),
+            );
+        }
+        let scope = if filters.is_empty() {
+            String::new()
+        } else {
+            format!(", as far as {filters} shows,")
+        };
         let seen = if WAITS.is_in(tape) {
             ""
         } else {
             "; only the disks were seen, and not what threads waited for"
         };
-        (Verdict::Healthy, format!("{host} was healthy for {length}: {}{seen}.", self.health()))
+        (
+            Verdict::Healthy,
+            format!("{host}{scope} was healthy for {length}: {}{seen}.", self.health()),
+        )
     }
 
     /// The figures of the disk that worked hardest.
@@ -56,7 +75,7 @@ impl Report {
             return "there was no I/O".into();
         };
         let rows = self.rows.iter().filter(|row| row.disk == load.disk && !row.is_device_flush());
-        let Some(main) = rows.max_by_key(|row| row.totals.ios) else {
+        let Some(main) = rows.max_by_key(|row| (row.times(Part::Total).sum, row.totals.ios)) else {
             return "there was no I/O".into();
         };
         let p99 = [Part::Total, Part::Device]

@@ -31,6 +31,8 @@ const MIN_IN_A_ROW: f64 = 4.0;
 /// No healthy disk needs this long for one small request, or this long for a flush.
 const SLOW_SERVICE_NS: f64 = 10e6;
 const SLOW_FLUSH_NS: f64 = 50e6;
+/// Nor is one this slow with large requests.
+const SLOW_BYTES_PER_S: f64 = 2e6;
 
 /// The requests of one or more disks during a congestion.
 pub struct Load<'a> {
@@ -91,6 +93,10 @@ impl Shape {
 
     fn is_flat(&self) -> bool {
         self.rate_spread() <= FLAT
+    }
+
+    fn is_crawling(&self) -> bool {
+        self.bytes_per_s.median * 1e9 < SLOW_BYTES_PER_S
     }
 
     fn is_deep(&self) -> bool {
@@ -203,8 +209,9 @@ impl<'a> Load<'a> {
         let varies_more = shape.rate_spread() > (3.0 * shape.latency.spread).max(FLAT / 2.0);
         let is_same_at_any_depth = shape.latency.spread <= FLAT && (varies_more || is_same_load);
         let has_fallen = fall >= 2.0 && !shape.is_of_bytes();
-        let is_slow_alone = (!shape.is_deep() || has_fallen)
-            && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
+        let is_alone = !shape.is_deep() || (shape.ios_ahead < 2.0 && shape.is_crawling());
+        let is_slow_alone =
+            (is_alone || has_fallen) && shape.latency.median / shape.ios_ahead >= SLOW_SERVICE_NS;
         if is_slow_alone || is_same_at_any_depth || is_stopping {
             return self.slow_device(&shape).or_else(|| self.slow_flushes());
         }
@@ -242,16 +249,19 @@ impl<'a> Load<'a> {
 
     fn slow_device(&self, shape: &Shape) -> Option<Verdict> {
         let in_a_row = self.congested.ns() as f64 / shape.latency.median;
-        let is_small = shape.bytes_ahead / shape.ios_ahead < LARGE_BYTES as f64;
-        (self.is_mostly_slow() && in_a_row >= MIN_IN_A_ROW && is_small).then(|| Verdict {
-            cause: Cause::SlowDevice,
-            evidence: format!(
-                "{} of the requests were slow, and took about {} each with about {} in flight.",
-                percent(self.slow_share),
-                duration(self.typical().0),
-                count(self.typical().1),
-            ),
-            ..Verdict::default()
+        let is_slow_for_its_size =
+            shape.bytes_ahead / shape.ios_ahead < LARGE_BYTES as f64 || shape.is_crawling();
+        (self.is_mostly_slow() && in_a_row >= MIN_IN_A_ROW && is_slow_for_its_size).then(|| {
+            Verdict {
+                cause: Cause::SlowDevice,
+                evidence: format!(
+                    "{} of the requests were slow, and took about {} each with about {} in flight.",
+                    percent(self.slow_share),
+                    duration(self.typical().0),
+                    count(self.typical().1),
+                ),
+                ..Verdict::default()
+            }
         })
     }
 

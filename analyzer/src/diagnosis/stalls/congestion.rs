@@ -32,6 +32,8 @@ const BRIEF_NS: u64 = 45 * MS as u64;
 /// The time before a congestion that shows what the disk could do. Burst credit goes in less than the second.
 const BEFORE_NS: [i64; 2] = [2500 * MS, 500 * MS];
 const LASTING_NS: u64 = 1000 * MS as u64;
+/// A longer congestion is judged in slices of this many slow requests, since its culprit may change.
+const SLICE_IOS: u64 = 8192;
 
 /// One disk's slow requests that are judged together.
 pub struct Congestion {
@@ -64,26 +66,36 @@ pub fn find(
         **other != disk && !beneath.contains(other) && !disks_beneath(tape, **other).contains(&disk)
     }));
     let bins = track.congested.values().flatten().cloned();
-    let stretches = joined(bins, |last, next| next.span.start <= last.span.end, Slow::merge);
+    let continues =
+        |last: &Slow, next: &Slow| next.span.start <= last.span.end && last.count < SLICE_IOS;
+    let stretches = joined(bins, continues, Slow::merge);
     // On a disk that is always slow, a lull means only that nobody used it.
     let gap_ns = if baseline.is_always_slow(disk) { RECURRING.1 } else { GAP_NS };
     let groups =
         stretches.chunk_by(|last, next| next.span.start.saturating_sub(last.span.end) <= gap_ns);
-    let congestion = |group: &[Slow]| {
+    let congestion = |group: &[Slow], iops_before: Option<f64>| {
         // A stray slow request nearby must not move the start or the end.
         let least_ns = (group.iter().map(Slow::length_ns).max()? / 4).min(BRIEF_NS / 2);
         let is_large = |slow: &Slow| slow.length_ns() >= least_ns;
         let group = &group[group.iter().position(is_large)?..=group.iter().rposition(is_large)?];
         let congested_ns = group.iter().map(Slow::length_ns).fold(0, u64::saturating_add);
         let slow = joined(group.iter().cloned(), |_, _| true, Slow::merge).pop()?;
-        let [from, to] = BEFORE_NS.map(|ns| slow.span.start.saturating_sub(ns));
-        let (stretches, iops_before) = (group.len() as u64, track.rate(from..to, grid));
+        let stretches = group.len() as u64;
         let busy = others.iter().map(|(other, track)| (track.began(&slow.span, grid), **other));
         let companion = busy.filter(|(ios, _)| *ios > 0).max();
         let congestion = Congestion { disk, slow, stretches, congested_ns, iops_before, companion };
         (congested_ns >= BRIEF_NS).then_some(congestion)
     };
-    groups.filter_map(congestion).collect()
+    let sliced = groups.flat_map(|group| {
+        let [from, to] = BEFORE_NS.map(|ns| group[0].span.start.saturating_sub(ns));
+        let (iops_before, mut ios) = (track.rate(from..to, grid), 0);
+        let slices = group.split_inclusive(move |stretch| {
+            ios = if ios < SLICE_IOS { ios } else { 0 } + stretch.count;
+            ios >= SLICE_IOS
+        });
+        slices.filter_map(move |slice| congestion(slice, iops_before))
+    });
+    sliced.collect()
 }
 
 impl Congestion {
@@ -175,7 +187,7 @@ fn judge(
                 "{} and {other} share a cap, and are one disk in what follows. {}",
                 one.disk, verdict.evidence
             );
-            return Some((Verdict { evidence, ..verdict }, typical_ns));
+            return Some((Verdict { evidence, shared_with: Some(other), ..verdict }, typical_ns));
         }
     }
     let mut verdict = own.verdict(tasks, one.iops_before)?;
@@ -201,6 +213,14 @@ fn join_bursts(mut judged: Vec<Judged>) -> Vec<(Judged, u64)> {
         (one.disk, cause, verdict.culprit.party)
     };
     judged.sort_by_key(|it| (likeness(it), it.0.slow.span.start));
+    let is_next_slice = |last: &Judged, next: &Judged| {
+        likeness(last) == likeness(next)
+            && next.0.slow.span.start.saturating_sub(last.0.slow.span.end) <= GAP_NS
+    };
+    let judged = joined(judged, is_next_slice, |first, next| {
+        first.0.congested_ns = first.0.congested_ns.saturating_add(next.0.congested_ns);
+        first.0.slow.merge(next.0.slow);
+    });
     let follows = |last: &Vec<Judged>, next: &Vec<Judged>| {
         let (last, next) = (&last[last.len() - 1], &next[0]);
         likeness(last) == likeness(next)

@@ -24,7 +24,8 @@ pub struct Party {
 
 impl std::fmt::Display for Party {
     fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let role = self.title.and_then(|title| Some(title.as_str().split_once(": ")?.1));
+        // A redacted title has no parts, and still tells one role from another.
+        let role = self.title.and_then(|title| title.as_str().rsplit(": ").next());
         match (self.comm, role) {
             (Some(comm), Some(role)) => write!(to, "{comm} ({role})"),
             (Some(comm), None) => comm.fmt(to),

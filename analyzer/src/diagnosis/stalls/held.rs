@@ -136,6 +136,7 @@ impl Held {
         };
         let (all, waits, worst) =
             (duration(self.ns), counted(self.count, "wait"), duration(worst_ns));
-        format!("Threads spent {all} {what}, in {waits} of up to {worst}.")
+        let longest = if self.count > 1 { format!(" of up to {worst}") } else { String::new() };
+        format!("Threads spent {all} {what}, in {waits}{longest}.")
     }
 }

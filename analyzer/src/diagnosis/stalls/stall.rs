@@ -46,6 +46,8 @@ pub struct Stall {
     /// Where most of the culprit's I/O went.
     pub files: Vec<Name>,
     pub ceiling: Option<Ceiling>,
+    /// The other disk under the same ceiling.
+    pub shared_with: Option<Name>,
     pub has_fallen: bool,
     /// Its requests were far slower than is normal for the recording.
     pub stands_out: bool,
@@ -111,7 +113,7 @@ impl Severity {
 impl Stall {
     /// `span` is cut to the recording, beyond which unfinished rows reach.
     pub fn new(disk: Option<Name>, span: Range<i64>, verdict: Verdict, tape: &Tape) -> Self {
-        let Verdict { cause, culprit, ceiling, has_fallen, evidence, .. } = verdict;
+        let Verdict { cause, culprit, ceiling, shared_with, has_fallen, evidence, .. } = verdict;
         let span = tape.clamp(&span);
         Self {
             disk,
@@ -123,6 +125,7 @@ impl Stall {
             culprit_cgroup: culprit.cgroup,
             files: culprit.files,
             ceiling,
+            shared_with,
             has_fallen,
             bursts: 1,
             evidence,
@@ -197,7 +200,11 @@ impl Stall {
                 culprit.comm == victim.party.comm
                     && victim.party.title.is_none_or(|title| culprit.title == Some(title))
             });
-            is_culprit && victim.syncs < MANY_SYNCS && !self.has_fallen
+            // A lock's holder does not wait for it, so a waiter of the same name is another thread.
+            is_culprit
+                && victim.syncs < MANY_SYNCS
+                && !self.has_fallen
+                && self.cause != Cause::FileLock
         };
         self.victims.retain(|victim| !is_own_load(victim));
         // Without `waits`, the journal's requests stand in for those of whoever waits for it.
@@ -215,8 +222,11 @@ impl Stall {
             Cause::DevicePause | Cause::Flush if self.length_ns() < CRITICAL_WAIT_NS => {
                 worst_ns.min(self.worst_ns) >= LONG_WAIT_NS
             }
-            // A quota has its cgroup. Without one, the CPUs were merely busy.
-            Cause::Cpu => self.culprit_cgroup.is_some(),
+            // A quota has its cgroup. Without one the CPUs were merely busy, and one that uses no
+            // storage is somebody else's concern.
+            Cause::Cpu => {
+                self.culprit_cgroup.is_some() && self.victims.iter().any(|it| it.count > 0)
+            }
             Cause::CgroupLimit | Cause::SlowRegion => true,
             _ => worst_ns >= LONG_WAIT_NS || self.lost_ns() >= LARGE_LOSS_NS,
         };

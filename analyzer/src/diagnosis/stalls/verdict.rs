@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::culprit::Culprit;
+use crate::tape::Name;
 use crate::units;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -68,32 +69,35 @@ pub enum Ceiling {
 }
 
 impl Ceiling {
-    pub fn times(self, factor: u64) -> Self {
-        match self {
-            Self::Iops(iops) => Self::Iops(iops.saturating_mul(factor)),
-            Self::BytesPerS(bytes) => Self::BytesPerS(bytes.saturating_mul(factor)),
-        }
-    }
-}
-
-/// With two significant digits, which is all that it is known to.
-impl std::fmt::Display for Ceiling {
-    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+    /// With two significant digits, which is all that it is known to.
+    fn rough(self) -> Self {
         let rough = |value: u64| {
             let step = 10u64.pow(value.max(1).ilog10().saturating_sub(1));
             value.saturating_add(step / 2) / step * step
         };
-        match *self {
-            Self::Iops(iops) => write!(to, "{} IOPS", units::count(rough(iops))),
+        match self {
+            Self::Iops(iops) => Self::Iops(rough(iops)),
             Self::BytesPerS(bytes) => {
                 let unit = 1 << (bytes.max(1).ilog2() / 10 * 10);
-                let bytes = if bytes / unit < 10 {
-                    bytes
-                } else {
-                    rough(bytes.saturating_add(unit / 2) / unit).saturating_mul(unit)
-                };
-                write!(to, "{}/s", units::bytes(bytes))
+                let whole = rough(bytes.saturating_add(unit / 2) / unit).saturating_mul(unit);
+                Self::BytesPerS(if bytes / unit < 10 { bytes } else { whole })
             }
+        }
+    }
+
+    pub fn doubled(self) -> Self {
+        match self.rough() {
+            Self::Iops(iops) => Self::Iops(iops.saturating_mul(2)),
+            Self::BytesPerS(bytes) => Self::BytesPerS(bytes.saturating_mul(2)),
+        }
+    }
+}
+
+impl std::fmt::Display for Ceiling {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.rough() {
+            Self::Iops(iops) => write!(to, "{} IOPS", units::count(iops)),
+            Self::BytesPerS(bytes) => write!(to, "{}/s", units::bytes(bytes)),
         }
     }
 }
@@ -103,6 +107,7 @@ pub struct Verdict {
     pub cause: Cause,
     pub culprit: Culprit,
     pub ceiling: Option<Ceiling>,
+    pub shared_with: Option<Name>,
     /// The disk had done far more just before, so even a load that has it to itself is a victim.
     pub has_fallen: bool,
     pub evidence: String,

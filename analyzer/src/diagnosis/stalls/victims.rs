@@ -12,7 +12,7 @@ use super::stall::{Stall, Victim};
 use super::verdict::Cause;
 use crate::frequencies::Frequencies;
 use crate::merge::{Max, Merge, merge_fields};
-use crate::query::Scan;
+use crate::query::{Scan, is_beneath};
 use crate::spans::{SpanIndex, length_ns, within};
 use crate::tables::block::disks_beneath;
 use crate::tables::stacks::{Stacks, Symbols};
@@ -54,6 +54,15 @@ merge_fields!(Found: by_stall, normal);
 fn lost_ns(sleep: &Sleep, stall: &Stall, elsewhere: impl Fn(Cause) -> bool) -> u64 {
     let own = cause_of(sleep).map(|(cause, _)| cause);
     let counts = match stall.cause {
+        // Under cgroup v1 a sleep shows its blkio cgroup, so the quota's main comm counts too.
+        Cause::Cpu
+            if stall.culprit_cgroup.is_some_and(|limited| {
+                !is_beneath(sleep.detail.cgroup, limited.as_str())
+                    && stall.victims.iter().all(|it| it.party.comm != Some(sleep.thread.comm))
+            }) =>
+        {
+            false
+        }
         Cause::Cpu => {
             let woken_ns = sleep.time_ns.saturating_add_unsigned(sleep.asleep_ns());
             return length_ns(&within(&(woken_ns..sleep.end_ns()), &stall.span()));
@@ -157,6 +166,10 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         });
         stall.victims.iter_mut().for_each(|victim| victim.lost_ns = victim.lost_ns.min(length_ns));
         stall.victims.extend(activities.iter().filter_map(victim));
+        if stall.cause == Cause::Cpu {
+            // The time was lost after the sleep, and not in it.
+            stall.victims.iter_mut().for_each(|victim| victim.function = None);
+        }
     }
     Ok(activities)
 }

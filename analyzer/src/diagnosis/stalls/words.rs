@@ -27,6 +27,12 @@ impl Stall {
             (_, Some(ceiling), _) if self.has_fallen => {
                 format!("{disk} fell to about {ceiling}{}{file}", by("under the load of"))
             }
+            (_, Some(ceiling), _) if let Some(other) = self.shared_with => {
+                let who = who.as_deref().unwrap_or("their load");
+                format!(
+                    "{who} used up the cap of about {ceiling} that {disk} shares with {other}{file}"
+                )
+            }
             (_, Some(ceiling), Some(who)) => {
                 format!("{who} used up {disk}'s cap of about {ceiling}{file}")
             }
@@ -109,16 +115,22 @@ impl Stall {
             .culprit
             .and_then(|it| it.title)
             .is_some_and(|it| it.as_str().ends_with("checkpointer"));
-        let raise = self.ceiling.map(|it| format!("raise the cap, to {} for a start", it.times(2)));
+        let raise = self.ceiling.map(|it| format!("raise the cap to {} for a start", it.doubled()));
         let raise = raise.unwrap_or("give it a disk of its own".into());
         let is_own_victim = self.victims.first().is_some_and(|it| Some(it.party) == self.culprit);
         match (self.cause, who) {
-            (Cause::Journal, _) => "Spread out the creating, renaming and deleting of files, or move it to another filesystem.".into(),
+            (Cause::Journal, who) => format!(
+                "Have {} create, rename and delete files more slowly, or on another filesystem.",
+                who.as_deref().unwrap_or("the busiest program")
+            ),
             _ if self.has_fallen => "Check the volume's burst credit, and then the device's health.".into(),
             (cause, _) if cause.is_load() && is_checkpoint => {
                 format!("Spread the checkpoint, with checkpoint_completion_target and max_wal_size, or {raise}.")
             }
-            (cause, Some(who)) if cause.is_load() && !is_own_victim => format!("Limit {who} with its cgroup's io.max, or {raise}."),
+            (cause, Some(who)) if cause.is_load() && !is_own_victim => {
+                let both = if self.shared_with.is_some() { " on both disks" } else { "" };
+                format!("Limit {who} with its cgroup's io.max{both}, or else {raise}.")
+            },
             (cause, _) if cause.is_load() => format!("Lighten the load, or {raise}."),
             (Cause::Hung | Cause::DevicePause, _) => "Look in the kernel's log, and at the volume's status, for resets and timeouts.".into(),
             (Cause::SlowDevice | Cause::SlowRegion, _) => "The load is not the cause: check the device's health, or move to another.".into(),
@@ -127,7 +139,7 @@ impl Stall {
                 format!("Have {} write with O_DIRECT or sync as it goes, or give its cgroup a memory.high.", who.as_deref().unwrap_or("the largest writer"))
             }
             (Cause::CgroupLimit, _) => "Raise that cgroup's io.max, blkio.throttle or iocost weight, unless the limit is meant.".into(),
-            (Cause::Frozen, _) => "Find what freezes the filesystem, such as a snapshot, and shorten or move that.".into(),
+            (Cause::Frozen, _) => "Shorten the freeze, which is usually for a snapshot, or move it to a quiet time.".into(),
             (Cause::FileLock, _) => "Have the holder write in smaller pieces, or to a file of its own.".into(),
             (Cause::Memory, _) => "Raise its memory limit, or give the host more memory.".into(),
             (Cause::Remote, _) => "Look at that filesystem's server, and at the network.".into(),

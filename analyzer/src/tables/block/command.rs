@@ -37,6 +37,7 @@ struct Provenance {
     /// Older kernels do not mark the journal's blocks as metadata.
     is_journal: bool,
     is_write: bool,
+    /// Its own submitter waits for it, which is not so of the writeback that a sync forces.
     is_sync: bool,
     flushes: bool,
     cgroup: Option<Name>,
@@ -55,7 +56,7 @@ enum Owner {
 }
 
 impl CommandIo {
-    const COLUMNS: [&str; 6] = ["time_ns", "pid", "comm", "cgroup", "op", "rwbs"];
+    const COLUMNS: [&str; 7] = ["time_ns", "pid", "comm", "cgroup", "op", "rwbs", "writeback"];
 
     /// `everything` is a scan with no filter. It is read only once for each recording.
     pub fn find(everything: &Scan) -> Result<Arc<Self>> {
@@ -175,7 +176,7 @@ impl Provenance {
             is_metadata: io.has_flag('M'),
             is_journal: comm.starts_with("jbd2/"),
             is_write: io.known_op == Some(Op::Write),
-            is_sync: io.has_flag('S'),
+            is_sync: io.has_flag('S') && !io.writeback,
             flushes: io.flushes(),
             cgroup: io.cgroup,
         }

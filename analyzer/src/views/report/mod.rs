@@ -115,7 +115,7 @@ fn overview<'a>(
         view.report.findings.extend(findings.into_iter().flatten());
     }
     view.report.findings.sort_by_key(Finding::rank);
-    (view.verdict, view.summary) = view.report.conclude(tape, recording);
+    (view.verdict, view.summary) = view.report.conclude(tape, filters, recording);
     if !BLOCK.is_in(tape) && tape.tables().contains_key(SYSTEM.name) {
         let rates = system::analyse(tape, filters, &system::Options::brief())?;
         notes.extend(rates.notes);
