@@ -54,12 +54,13 @@ merge_fields!(Found: by_stall, normal);
 fn lost_ns(sleep: &Sleep, stall: &Stall, elsewhere: impl Fn(Cause) -> bool) -> u64 {
     let own = cause_of(sleep).map(|(cause, _)| cause);
     let counts = match stall.cause {
-        // Under cgroup v1 a sleep shows its blkio cgroup, so the quota's main comm counts too.
+        // A quota holds up only its own cgroup. Under cgroup v1 nothing shows who is in that, and then
+        // the stall comes with no victim.
         Cause::Cpu
-            if stall.culprit_cgroup.is_some_and(|limited| {
-                !is_beneath(sleep.detail.cgroup, limited.as_str())
-                    && stall.victims.iter().all(|it| it.party.comm != Some(sleep.thread.comm))
-            }) =>
+            if !stall.victims.is_empty()
+                && stall
+                    .culprit_cgroup
+                    .is_some_and(|it| !is_beneath(sleep.detail.cgroup, it.as_str())) =>
         {
             false
         }
