@@ -51,7 +51,8 @@ const DISK: &str = "__iomap_dio_rw iomap_dio_rw xfs_buf_iowait submit_bio_wait w
     inode_wait_for_writeback inode_sleep_on_writeback btrfs_start_ordered_extent btrfs_wait_ordered \
     reserve_bytes __reserve_bytes";
 
-const GRACE_PERIOD: &str = "synchronize_ __wait_rcu_gp rcu_barrier blk_mq_freeze_queue_wait";
+const GRACE_PERIOD: &str =
+    "synchronize_ __synchronize_ __wait_rcu_gp rcu_barrier blk_mq_freeze_queue_wait";
 
 /// What a stack shows, which is worked out once for each.
 #[derive(Clone, Copy, Default)]
