@@ -40,7 +40,7 @@ pub enum Fault {
     SlowFlush,
     /// One of the tasks is the fault.
     Burst {
-        culprit: Option<&'static str>,
+        culprit: &'static str,
     },
 }
 
@@ -112,7 +112,7 @@ impl Plan {
             0 => task("trimmer", Action::Discard, 4 * MIB, 1, None),
             _ => task("backup", Action::Write, (256 * KIB) << rng.u32(..3), rng.u32(8..=16), None),
         };
-        windows(rng).for_each(|when| self.burst(burst.clone(), when, Some(burst.comm)));
+        windows(rng).for_each(|when| self.burst(burst.clone(), when));
     }
 
     /// The region is sized so that about 8 to 16 reads meet it.
@@ -127,11 +127,11 @@ impl Plan {
     /// The disk takes 128 requests.
     fn flood(&mut self, rng: &mut Rng) {
         let burst = task("scanner", Action::Read, 4 * KIB, rng.u32(220..400), None);
-        windows(rng).for_each(|when| self.burst(burst.clone(), when, None));
+        windows(rng).for_each(|when| self.burst(burst.clone(), when));
     }
 
-    fn burst(&mut self, task: Task, during: Range<Duration>, culprit: Option<&'static str>) {
-        self.faults.push((during.clone(), Fault::Burst { culprit }));
+    fn burst(&mut self, task: Task, during: Range<Duration>) {
+        self.faults.push((during.clone(), Fault::Burst { culprit: task.comm }));
         self.tasks.push(Task { during, ..task });
     }
 }

@@ -104,7 +104,7 @@ fn inject(fault: &Fault, end: Instant, disk: &FaultDisk, file: &File, plan: &Pla
             thread::sleep(length / 2);
             disk.flush_time(plan.flush_time);
         }),
-        Fault::Burst { culprit } => blamed = culprit.map(Into::into),
+        Fault::Burst { culprit } => blamed = Some(culprit.to_string()),
     }
     sleep_until(end);
     Injected { span: start_ns..now_ns(), culprit: blamed }
