@@ -168,20 +168,18 @@ fn judge(
     tasks: &Tasks,
 ) -> Option<(Verdict, u64)> {
     let slow_ns = baseline.congested_ns(one.disk);
-    let own = Load::new(
-        overlapping.ios.iter().filter(|io| io.disk == one.disk),
-        &overlapping.window,
-        slow_ns,
-    );
+    let load_of = |disk| {
+        Load::new(overlapping.ios.iter().filter(|io| io.disk == disk), &overlapping.window, slow_ns)
+    };
+    let own = load_of(one.disk);
     let shape = own.shape();
     let typical_ns = shape.as_ref().map_or(one.slow.worst.ns, |shape| shape.typical_ns());
-    if let [_, other] = window.disks[..] {
+    if let [_, other] = window.disks[..]
+        && load_of(other).is_mostly_slow()
+    {
         let both = Load::new(overlapping.ios.iter(), &overlapping.window, slow_ns);
-        let others = overlapping.ios.iter().filter(|io| io.disk == other);
-        let is_shared = Load::new(others, &overlapping.window, slow_ns).is_mostly_slow()
-            && both.shape().is_some_and(|both| both.explains(shape.as_ref()));
-        if let Some(verdict) =
-            both.verdict(tasks, None).filter(|it| is_shared && it.ceiling.is_some())
+        if both.shape().is_some_and(|both| both.explains(shape.as_ref()))
+            && let Some(verdict) = both.verdict(tasks, None).filter(|it| it.ceiling.is_some())
         {
             let evidence = format!(
                 "{} and {other} share a cap, and are one disk in what follows. {}",

@@ -13,7 +13,7 @@ use crate::query::{Grid, Scan};
 use crate::spans::length_ns;
 use crate::tables::tasks::Tasks;
 use crate::tables::waits::Sleep;
-use crate::tape::{Name, RowState};
+use crate::tape::{Name, RowState, Tape};
 use crate::units::{counted, duration};
 
 const MS: u64 = 1_000_000;
@@ -52,12 +52,13 @@ pub fn cause_of(sleep: &Sleep) -> Option<(Cause, u64)> {
 }
 
 /// Whether the sleep is time that a program lost. `sync` asks to wait for all that others wrote.
-pub fn is_loss(sleep: &Sleep, tasks: &Tasks) -> bool {
+pub fn is_loss(sleep: &Sleep, tasks: &Tasks, tape: &Tape) -> bool {
     let is_sync = sleep
         .detail
         .call
         .is_some_and(|call| matches!(call.as_str(), "sync" | "syncfs" | "umount2"));
-    !is_sync && !tasks.at(Some(sleep.thread.pid), sleep.time_ns).kernel
+    let pid = Some(sleep.thread.pid);
+    !is_sync && !tasks.at(pid, sleep.time_ns).kernel && !tape.is_recorder(pid)
 }
 
 pub fn find(waits: &Scan, bins: &Grid) -> Result<Vec<Stall>> {
@@ -70,10 +71,7 @@ pub fn find(waits: &Scan, bins: &Grid) -> Result<Vec<Stall>> {
             asleep.into_iter().chain([(Cause::Cpu, LONG_DELAY_NS, woken_ns..sleep.end_ns())])
         {
             let ns = length_ns(&span);
-            if ns > usual_ns
-                && is_loss(sleep, &tasks)
-                && !waits.tape.is_recorder(Some(sleep.thread.pid))
-            {
+            if ns > usual_ns && is_loss(sleep, &tasks, waits.tape) {
                 let disk =
                     sleep.detail.disk.filter(|_| !matches!(cause, Cause::Cpu | Cause::Memory));
                 let [start_ns, end_ns] = [span.start, span.end].map(Some);

@@ -117,8 +117,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
             let one = (sleep.duration_ns.unwrap_or(0), u64::from(sleep.detail.call_age_ns == 0));
             return found.normal.entry((party, call)).or_default().merge(one);
         }
-        let is_victim =
-            is_chosen && is_loss(sleep, &tasks) && !tape.is_recorder(Some(sleep.thread.pid));
+        let is_victim = is_chosen && is_loss(sleep, &tasks, tape);
         for index in during() {
             let own = found.by_stall.entry(index).or_default().entry(party).or_default();
             own.files.add(sleep.detail.file, 1);
