@@ -86,6 +86,21 @@ pub struct Ending {
     /// With the cause `command`, the command's exit status as a shell gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u8>,
+    /// With the cause `command`. The earliest recordings have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+/// The kernel's account of COMMAND and its descendants, when COMMAND ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// From its start to its end.
+    pub run_ns: u64,
+    /// User and system time.
+    pub cpu_ns: u64,
+    /// What it wrote directly or made dirty, on any disk, whether or not that has been written back.
+    pub written_bytes: u64,
 }
 
 /// What the recorder was asked for.

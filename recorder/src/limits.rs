@@ -20,7 +20,7 @@ pub struct Limits {
 }
 
 pub fn clean_ending(cause: EndCause, detail: String) -> Ending {
-    Ending { cause: cause.into(), clean: true, detail, status: None }
+    Ending { cause: cause.into(), clean: true, detail, ..Ending::default() }
 }
 
 impl Limits {

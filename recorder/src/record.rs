@@ -152,6 +152,7 @@ impl Run {
         }
         Ok(status.map(|status| Ending {
             status: Some(status),
+            usage: self.command.as_ref().and_then(Command::usage),
             ..clean_ending(EndCause::Command, format!("the command exited with status {status}"))
         }))
     }

@@ -47,7 +47,10 @@ const ENDING: Shape = Object(&[
     (Value(words::END_CAUSE), "cause"),
     (Value(Figure), "clean status"),
     (Value(Prose), "detail"),
+    (USAGE, "usage"),
 ]);
+
+const USAGE: Shape = Object(&[(Value(Figure), "run_ns cpu_ns written_bytes")]);
 
 const OPTIONS: Shape = Object(&[
     (Value(Figure), "pids only_slower_ns keep_ns duration_ns buffer_bytes files sync own_cgroup"),
@@ -116,6 +119,7 @@ mod tests {
             (keys::<manifest::Redaction>(), REDACTION),
             (keys::<manifest::Import>(), IMPORT),
             (keys::<manifest::Ending>(), ENDING),
+            (keys::<manifest::Usage>(), USAGE),
             (keys::<manifest::Options>(), OPTIONS),
             (keys::<manifest::Disk>(), DISK),
             (keys::<manifest::Partition>(), PARTITION),

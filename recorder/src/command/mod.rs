@@ -3,6 +3,7 @@
 mod cgroup;
 mod own_cgroup;
 mod sync;
+mod usage;
 
 use std::ffi::OsString;
 use std::io;
@@ -10,6 +11,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, ExitStatus};
 
 use anyhow::Result;
+use iotape_format::manifest::Usage;
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::signal::kill;
 use nix::unistd::{Gid, Pid, geteuid, setgid, setgroups, setuid};
@@ -20,6 +22,7 @@ use crate::signals::{Signals, StopSignal};
 use crate::terminal;
 pub use cgroup::CommandCgroup;
 pub use sync::Syncs;
+use usage::Meter;
 
 /// The exit statuses that shells use.
 const CANNOT_RUN: u8 = 126;
@@ -27,8 +30,8 @@ const NOT_FOUND: u8 = 127;
 const KILLED_BY: i32 = 128;
 
 pub enum Command {
-    Running(Pid),
-    Ended(u8),
+    Running(Pid, Meter),
+    Ended(u8, Usage),
 }
 
 impl Command {
@@ -54,22 +57,20 @@ impl Command {
         if let Some(identity) = identity {
             identity.assume_in(&mut command);
         }
+        let meter = Meter::start();
         Ok(match command.spawn() {
-            Ok(child) => Self::Running(Pid::from_raw(child.id() as i32)),
+            Ok(child) => Self::Running(Pid::from_raw(child.id() as i32), meter),
             Err(error) => {
                 terminal::say(&format!("cannot run {:?}: {error}", words[0]));
-                Self::Ended(if error.kind() == io::ErrorKind::NotFound {
-                    NOT_FOUND
-                } else {
-                    CANNOT_RUN
-                })
+                let is_missing = error.kind() == io::ErrorKind::NotFound;
+                Self::Ended(if is_missing { NOT_FOUND } else { CANNOT_RUN }, Usage::default())
             }
         })
     }
 
     /// The command's exit status, once it has ended. This also reaps adopted orphans.
     pub fn status(&mut self) -> Option<u8> {
-        while let Self::Running(own) = *self {
+        while let Self::Running(own, meter) = self {
             let mut status = 0;
             // SAFETY: the call writes only `status`. nix's wrapper fails on a real-time signal.
             let ended = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
@@ -78,19 +79,23 @@ impl Command {
             }
             if ended == own.as_raw() {
                 let status = ExitStatus::from_raw(status);
-                *self = Self::Ended(
-                    status.code().or(status.signal().map(|signal| KILLED_BY + signal))? as u8,
-                );
+                let status = status.code().or(status.signal().map(|signal| KILLED_BY + signal))?;
+                *self = Self::Ended(status as u8, meter.read());
             }
         }
         match *self {
-            Self::Ended(status) => Some(status),
-            Self::Running(_) => None,
+            Self::Ended(status, _) => Some(status),
+            Self::Running(..) => None,
         }
     }
 
+    /// What the command used, once [`Self::status`] has seen it end.
+    pub fn usage(&self) -> Option<Usage> {
+        if let Self::Ended(_, usage) = self { Some(*usage) } else { None }
+    }
+
     pub fn pass_on(&self, stop: &StopSignal) {
-        if let (Self::Running(pid), false) = (self, stop.from_terminal) {
+        if let (Self::Running(pid, _), false) = (self, stop.from_terminal) {
             let _ = kill(*pid, stop.signal);
         }
     }

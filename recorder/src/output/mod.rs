@@ -144,7 +144,7 @@ fn write_all(
                             cause: EndCause::Error.into(),
                             clean: false,
                             detail: format!("{error:#}"),
-                            status: None,
+                            ..Ending::default()
                         });
                         sink.amend(&manifest);
                     }

@@ -1,0 +1,58 @@
+//! Measures what COMMAND and its descendants use, from the kernel's own accounts.
+
+use std::time::Instant;
+
+use iotape_format::manifest::Usage;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use procfs::process::Process;
+
+use crate::host::proc::descendants;
+
+const SECTOR_BYTES: u64 = 512;
+
+pub struct Meter {
+    started: Instant,
+    /// Helpers have run by now, and a shell that execs the recorder passes on its children's account.
+    before: Usage,
+}
+
+impl Meter {
+    pub fn start() -> Self {
+        Self { before: of_reaped(), started: Instant::now() }
+    }
+
+    /// A process's account passes to its parent when it is reaped. So a server that the command has
+    /// stopped, but that has not yet gone, is read from /proc.
+    pub fn read(&self) -> Usage {
+        let run_ns = self.started.elapsed().as_nanos() as u64;
+        let living = Process::myself().into_iter().flat_map(|own| descendants(own.pid as u32));
+        let all = Vec::from_iter(living.filter_map(of_living).chain([of_reaped()]));
+        let growth = |of: fn(&Usage) -> u64| all.iter().map(of).sum::<u64>() - of(&self.before);
+        Usage {
+            run_ns,
+            cpu_ns: growth(|it| it.cpu_ns),
+            written_bytes: growth(|it| it.written_bytes),
+        }
+    }
+}
+
+fn of_reaped() -> Usage {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).expect("its arguments are valid");
+    Usage {
+        cpu_ns: (usage.user_time() + usage.system_time()).num_nanoseconds() as u64,
+        written_bytes: usage.block_writes() as u64 * SECTOR_BYTES,
+        ..Usage::default()
+    }
+}
+
+fn of_living(pid: u32) -> Option<Usage> {
+    let process = Process::new(pid as i32).ok()?;
+    let stat = process.stat().ok()?;
+    let ticks = stat.utime + stat.stime + (stat.cutime + stat.cstime) as u64;
+    Some(Usage {
+        cpu_ns: ticks * (1_000_000_000 / procfs::ticks_per_second()),
+        written_bytes: process.io().map_or(0, |io| io.write_bytes),
+        ..Usage::default()
+    })
+}
