@@ -137,8 +137,7 @@ impl Recording {
 
     /// Whether some of its intervals were not opened.
     pub fn is_partly_open(&self) -> bool {
-        self.opened.start > self.manifest.first_segment
-            || self.opened.end < self.manifest.next_segment
+        !table::covers_all(&self.opened, &self.manifest)
     }
 
     /// Every table that the manifest names or that has segments, known to this release or not.

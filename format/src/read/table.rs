@@ -72,12 +72,17 @@ pub fn open_all(
     for damage in foreign::find(&whole, manifest) {
         tables.entry(damage.table.clone()).and_modify(|table| table.set_aside(damage));
     }
-    if wanted.start == manifest.first_segment && wanted.end >= manifest.next_segment {
+    if covers_all(&wanted, manifest) {
         for (name, table) in tables.iter_mut().filter(|(_, table)| table.is_intact()) {
             table.miscount = miscount(name, table, manifest);
         }
     }
     Ok(tables)
+}
+
+/// Whether these interval numbers include all that the manifest lists.
+pub fn covers_all(numbers: &Range<u64>, manifest: &Manifest) -> bool {
+    numbers.start <= manifest.first_segment && numbers.end >= manifest.next_segment
 }
 
 fn miscount(name: &str, table: &StoredTable, manifest: &Manifest) -> Option<Miscount> {
@@ -103,7 +108,7 @@ fn file_names(folder: &Path) -> Result<Vec<String>, OpenError> {
         .map_err(|cause| OpenError::from_io(folder, cause))
 }
 
-fn open_segments(
+pub fn open_segments(
     folder: &Path,
     name: &str,
     numbers: &BTreeSet<u64>,

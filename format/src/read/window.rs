@@ -1,13 +1,12 @@
 //! Finds the intervals that a time window needs, by reading a few footers. A day has 17,000
 //! intervals, and reading all their footers takes seconds.
 
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
-use super::Segment;
+use super::table::open_segments;
 use crate::Manifest;
-use crate::layout::segment_name;
+
 use crate::tables::{
     ANNOUNCED_NS, ANNOUNCERS, BLOCK, CGROUPS, COUNTERS, CPU, INFLIGHT, LOSS, PROCESSES, STACKS,
     SYSTEM, TASKS, WAITING, WAITS,
@@ -34,9 +33,7 @@ const LOCAL: [&str; 12] = [
 /// be read, the answer errs towards more.
 pub fn intervals(top: &Path, manifest: &Manifest, times: &Range<i64>) -> Range<u64> {
     let open = |table: &str, number: u64| {
-        let path = top.join(table).join(segment_name(number));
-        let file = path.is_file().then(|| File::open(&path))?.ok()?;
-        let segment = Segment::open(&file, path, table, number).ok()?;
+        let segment = open_segments(&top.join(table), table, &[number].into()).ok()?.whole.pop()?;
         (segment.interval?.recording == manifest.id).then_some(segment)
     };
     let all = manifest.first_segment..manifest.next_segment;

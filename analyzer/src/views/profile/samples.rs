@@ -98,8 +98,7 @@ impl Samples {
             few @ ..ENOUGH if !tape.is_resumed => notes.push(chance(few)),
             _ => {}
         }
-        let end = rows.filter.window.end.min(tape.extent().end);
-        let window = rows.filter.window.start.max(tape.resumed_ns()).min(end)..end;
+        let window = rows.coverage()?.window;
         let is_only_user = tape.setting(CPU.name, "only_user").is_some();
         let view = Self { sites, stacks, total, weighed_by, window, is_only_user };
         Ok(Answer {
