@@ -18,6 +18,7 @@ pub fn within(span: &Range<i64>, window: &Range<i64>) -> Range<i64> {
 }
 
 /// Finds which of many spans overlap a time.
+#[derive(Default)]
 pub struct SpanIndex {
     /// In order of start: each span, its index, and the latest end so far.
     sorted: Vec<(Range<i64>, usize, i64)>,

@@ -87,7 +87,10 @@ fn describe(held: &Held) -> String {
 /// The section that ends a page: its notes, and whether anything was lost.
 pub fn closing<V>(Answer { recording, notes, .. }: &Answer<V>) -> Section {
     let section = notes.iter().fold(Section::default(), Section::text);
-    if !recording.complete {
+    if recording.is_nearly_complete() {
+        return section
+            .text(format!("The recording is nearly complete: {}.", recording.reasons[0]));
+    } else if !recording.complete {
         return section.text("Warning: the recording is incomplete.").list(&recording.reasons);
     }
     section.text(match units::list(&recording.lacking_elsewhere, 8).as_str() {

@@ -16,6 +16,9 @@ use crate::units::{self, count, counted};
 /// Beyond this many, damaged segments and runs of missing ones are only counted.
 const MAX_NAMED: usize = 3;
 
+/// A smaller share of lost rows changes no figure that matters.
+const NOTABLE_LOSS: f64 = 0.01;
+
 pub const NOT_ENDED: &str = "the recorder did not end cleanly: it was killed, or is still running";
 
 #[derive(Clone, Serialize)]
@@ -70,6 +73,11 @@ impl Completeness {
             is_of_window: false,
             lacking_elsewhere: BTreeSet::new(),
         }
+    }
+
+    /// It is incomplete only by a few lost rows.
+    pub fn is_nearly_complete(&self) -> bool {
+        self.lost > 0 && self.reasons.len() == 1 && self.lost_share < NOTABLE_LOSS
     }
 
     /// Merges in another recording's completeness, with `title` before each reason.

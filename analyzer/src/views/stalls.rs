@@ -122,7 +122,7 @@ impl View for Found {
 
 pub fn table(rows: &[&Stall]) -> TextTable {
     let disks = |row: &&Stall| units::list(row.disk.iter().chain(&row.also_on), 2);
-    TextTable::default()
+    TextTable::unbounded()
         .words("start", rows, |row| time_of_day(row.start_ns))
         .numbers("length", rows, |row| units::duration(row.length_ns()))
         .words("disk", rows, disks)

@@ -229,3 +229,20 @@ fn large_requests_show_a_slow_device_too() {
     let ios = closed_loop(1, |_, _| (400 * MS, Io { bytes: 256 << 10, ..READ }));
     assert_eq!(causes(ios), json!([["slow-device", null]]));
 }
+
+#[test]
+fn a_device_that_sits_on_one_read_in_twenty_throughout_is_slow() {
+    let mut luck = crate::gate::model::luck(0);
+    let reads = stream(READ, MS, 0..LENGTH_NS).into_iter().map(|io| Io {
+        sector: Some((luck() * 1e9) as i64),
+        device_ns: Some(if luck() < 0.05 { 200 * MS } else { MS }),
+        ..io
+    });
+    let report = Synthetic::of(Vec::from_iter(reads)).json(&["report"]);
+    assert_eq!(
+        json!([report["verdict"], report["findings"][0]["cause"]]),
+        json!(["degraded", "slow-device"]),
+        "{}",
+        report["findings"]
+    );
+}

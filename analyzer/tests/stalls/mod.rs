@@ -6,4 +6,5 @@ mod chance;
 mod context;
 mod incidents;
 mod model;
+mod namesakes;
 mod recorded;

@@ -18,6 +18,9 @@ pub struct HostEvidence {
     pub seen_ns: u64,
     /// The evidence as a sentence.
     pub text: String,
+    /// The cgroup's limit that it is about, such as `20 IOPS`.
+    #[serde(skip)]
+    pub limit: Option<String>,
 }
 
 /// The kinds of signal, ordered so that causes come before symptoms.

@@ -24,6 +24,7 @@ pub struct Seen {
     pub size: f64,
     /// A sentence without its time and its full stop.
     pub clause: String,
+    pub limit: Option<String>,
 }
 
 pub fn wants(file: &str, counter: &str) -> bool {
@@ -40,7 +41,12 @@ fn seen(
     least: f64,
     clause: impl Fn(f64) -> String,
 ) -> Option<Seen> {
-    size.filter(|size| *size >= least).map(|size| Seen { signal, size, clause: clause(size) })
+    size.filter(|size| *size >= least).map(|size| Seen {
+        signal,
+        size,
+        clause: clause(size),
+        limit: None,
+    })
 }
 
 fn bytes(bytes: f64) -> String {
@@ -97,16 +103,17 @@ fn dirty_throttling(host: &Sums) -> Option<Seen> {
 }
 
 pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
+    let quota =
+        cpu_limit(sums).filter(|it| it.is_finite()).map(|it| format!("{:.2} CPUs", it / 100.0));
     let cpu =
         seen(HostSignal::CpuThrottling, throttled_periods(sums), THROTTLED_PERCENT, |share| {
-            let limit = cpu_limit(sums).filter(|limit| limit.is_finite());
-            let limit =
-                limit.map_or("CPU limit".into(), |it| format!("limit of {:.2} CPUs", it / 100.0));
+            let limit = quota.as_ref().map_or("CPU limit".into(), |it| format!("limit of {it}"));
             format!(
                 "Cgroup {cgroup} was throttled by its {limit} in {} of its periods",
                 percent(share)
             )
         });
+    let cpu = cpu.map(|seen| Seen { limit: quota, ..seen });
     let memory =
         seen(HostSignal::MemoryThrottling, sums.growth("memory.events", "high"), 1.0, |times| {
             format!(
@@ -133,6 +140,7 @@ pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
                 )
             },
         )
+        .map(|seen| Seen { limit: Some(most), ..seen })
     });
     let io = io.max_by(|a, b| a.size.total_cmp(&b.size));
     [cpu, memory, io].into_iter().flatten().collect()

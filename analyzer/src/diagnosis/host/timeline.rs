@@ -11,6 +11,7 @@ use super::signals::{self, Seen};
 use crate::caveat::Caveats;
 use crate::merge::joined;
 use crate::query::Filters;
+use crate::spans::SpanIndex;
 use crate::tables::system::{Object, Readings, Scale, Sums};
 use crate::tape::Tape;
 use crate::units;
@@ -23,7 +24,7 @@ const BURSTS: [HostSignal; 2] = [HostSignal::DirtyBurst, HostSignal::Writeback];
 
 /// The steps in which a signal was seen. Empty if `system` was not recorded.
 #[derive(Default)]
-pub struct HostTimeline(Vec<SignalSample>);
+pub struct HostTimeline(Vec<SignalSample>, SpanIndex);
 
 struct SignalSample {
     span: Range<i64>,
@@ -67,7 +68,8 @@ impl HostTimeline {
             let least = BURST_FACTOR * quiet(rates);
             samples.retain(|it| it.seen.signal != signal || it.seen.size >= least);
         }
-        Ok(Self(samples))
+        let index = SpanIndex::new(samples.iter().map(|it| it.span.clone()));
+        Ok(Self(samples, index))
     }
 
     /// Each run of steps in which one cgroup showed `signal` at `least_size`, with its worst step's evidence.
@@ -99,7 +101,7 @@ impl HostTimeline {
     /// The evidence for each signal, cgroup and disk, from its worst step that overlaps `span`.
     pub fn during(&self, span: &Range<i64>) -> Vec<HostEvidence> {
         let mut alike = BTreeMap::<_, (&SignalSample, u64)>::new();
-        for one in self.0.iter().filter(|it| it.span.start < span.end && it.span.end > span.start) {
+        for one in self.1.overlapping(span.clone()).map(|at| &self.0[at]) {
             let (worst, seen_ns) = alike.entry((one.seen.signal, one.object)).or_insert((one, 0));
             *seen_ns = seen_ns.saturating_add(one.span.end.abs_diff(one.span.start));
             if one.seen.size > worst.seen.size {
@@ -135,6 +137,7 @@ impl SignalSample {
             end: units::rfc3339(end),
             seen_ns,
             text: format!("{} (in the {length} from {from}{in_all}).", self.seen.clause),
+            limit: self.seen.limit.clone(),
         }
     }
 }

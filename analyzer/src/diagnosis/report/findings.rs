@@ -23,8 +23,7 @@ const WAITING_MEAN_NS: u64 = 1_000_000;
 const FLAT_OUT: (f64, f64) = (0.95, 4.0);
 /// Further stalls that are only notes are left to `iotape stalls`.
 const MAX_NOTED_STALLS: usize = 3;
-/// A smaller share of lost rows changes no figure that matters.
-const NOTABLE_LOSS: f64 = 0.01;
+
 /// A request that is younger than this at the stop is only the normal flow.
 const NOTABLE_AGE_NS: u64 = 100_000_000;
 
@@ -249,9 +248,8 @@ fn most_waiting(rows: &[DiskOp], part: Part) -> Option<&DiskOp> {
 }
 
 pub fn incomplete(recording: &Completeness, commands: &Commands) -> Option<Finding> {
-    let has_only_loss = recording.lost > 0 && recording.reasons.len() == 1;
     let text = match recording.lost {
-        _ if recording.complete || (has_only_loss && recording.lost_share < NOTABLE_LOSS) => {
+        _ if recording.complete || recording.is_nearly_complete() => {
             return None;
         }
         0 => "The recording is incomplete, so figures may miss some I/O: see the end.".into(),

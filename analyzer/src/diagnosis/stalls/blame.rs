@@ -7,7 +7,7 @@ use iotape_format::Op;
 
 use super::culprit::{Culprit, Largest, Owner, Party};
 use super::overlaps::{self, Window};
-use super::stall::Stall;
+use super::stall::{Stall, Victim};
 use super::verdict::Cause;
 use super::victims::{Activities, Activity};
 use crate::frequencies::Frequencies;
@@ -46,7 +46,8 @@ pub fn by_writes(stalls: &mut [Stall], everything: &Scan) -> Result<()> {
                 " {} of what the disk wrote meanwhile was by {largest}.",
                 percent(largest.share)
             );
-            let Culprit { party, cgroup, files } = largest.culprit;
+            let Culprit { party, cgroup, files, bystanders } = largest.culprit;
+            stall.bystanders = bystanders;
             (stall.culprit, stall.culprit_cgroup, stall.files) = (party, cgroup, files);
         }
     }
@@ -73,7 +74,7 @@ pub fn by_sleeps(stall: &mut Stall, activities: &Activities) {
                     .find(|comm| !is_waiter(*comm)),
                 _ => wakers.next(),
             };
-            stall.culprit = holder.map(|comm| Party { comm: Some(comm), title: None });
+            stall.culprit = holder.map(|comm| Party::new(Some(comm), None));
             if stall.cause == Cause::FileLock {
                 stall.files.extend(of_main.and_then(|it| it.files.most()?));
             }
@@ -83,6 +84,8 @@ pub fn by_sleeps(stall: &mut Stall, activities: &Activities) {
             let busiest = others.min_by_key(|(_, it)| Reverse(it.changes_to_names));
             stall.culprit = busiest.map(|(party, _)| *party);
         }
+        // A thread in any cgroup reclaims when the whole host is short.
+        Cause::Memory if !stall.victims.iter().any(Victim::reclaimed_for_cgroup) => {}
         Cause::CgroupLimit | Cause::Memory if stall.culprit_cgroup.is_none() => {
             stall.culprit_cgroup = of_main.and_then(cgroup_of);
         }

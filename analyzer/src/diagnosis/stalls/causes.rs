@@ -2,7 +2,7 @@
 
 use super::clusters::Heads;
 use super::diagnosis::{Diagnosis, ENOUGH};
-use super::episodes::{LONG_NS, Shape};
+use super::episodes::{LONG_NS, Shape, is_outlying};
 use super::head_of_line::{LONG_TURN_NS, peak_depth};
 use super::requests::{is_flush, on_device};
 use super::verdict::{Cause, Verdict};
@@ -12,6 +12,8 @@ use crate::units::{self, count, counted, duration, percent};
 
 /// Heads that lie within this many sectors of each other, on average, are one sequential run.
 const ADJACENT_SECTORS: u64 = 4096;
+/// A disk that reorders requests may let a few pass one that it then serves at its usual speed.
+const MIN_OVERTAKERS: u64 = 8;
 
 impl Diagnosis<'_> {
     /// `None` if it is only the rhythm of a steady load.
@@ -21,8 +23,14 @@ impl Diagnosis<'_> {
         if may_be_rhythm && self.long_silence(|_| true).is_none() {
             return None;
         }
-        let causes =
-            [Self::hung, Self::flush, Self::heavy_writer, Self::slow_region, Self::device_pause];
+        let causes = [
+            Self::hung,
+            Self::flush,
+            Self::heavy_writer,
+            Self::slow_region,
+            Self::device_pause,
+            Self::overtaken,
+        ];
         Some(causes.iter().find_map(|cause| cause(self)).unwrap_or_else(|| self.unexplained()))
     }
 
@@ -97,6 +105,27 @@ impl Diagnosis<'_> {
             counted(held as u64, "request"),
         );
         Some(self.since(&silence.span, self.found(Cause::DevicePause, evidence)))
+    }
+
+    /// The device sat on some requests, and meanwhile served later ones of the same kind at once.
+    fn overtaken(&self) -> Option<Verdict> {
+        let (slow, window) = (&self.episode.slow, &self.overlapping.window);
+        let held = self.overlapping.ios.iter().find(|io| io.time_ns == slow.worst.time_ns)?;
+        let is_overtaking = |io: &&Io| {
+            (io.op, io.bytes, io.cgroup) == (held.op, held.bytes, held.cgroup)
+                && io.time_ns > window.start
+                && io.end_ns() < window.end
+                && !self.baseline.is_slow(io)
+        };
+        let overtakers = self.overlapping.ios.iter().filter(is_overtaking).count() as u64;
+        (is_outlying(slow) && overtakers >= MIN_OVERTAKERS && self.sequential_run().is_none()).then(|| {
+            let evidence = format!(
+                "The device took up to {} over {}, while it served others like them at its usual speed.",
+                duration(slow.worst.ns),
+                counted(slow.count, "request"),
+            );
+            self.found(Cause::SlowDevice, evidence)
+        })
     }
 
     fn unexplained(&self) -> Verdict {

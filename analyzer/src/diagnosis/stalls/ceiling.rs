@@ -149,7 +149,7 @@ impl<'a> Load<'a> {
     }
 
     /// The medians, over all requests while it was congested, of their latency and of how many completed meanwhile.
-    fn typical(&self) -> (u64, u64) {
+    pub fn typical(&self) -> (u64, u64) {
         let median = |of: &dyn Fn(&Io) -> u64| {
             let mut values = Vec::from_iter(self.while_congested().map(of));
             values.sort_unstable();

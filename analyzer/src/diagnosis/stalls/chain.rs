@@ -3,12 +3,17 @@
 use super::stall::{LONG_WAIT_NS, Stall};
 use super::verdict::Cause;
 use crate::diagnosis::host::{HostEvidence, HostSignal, HostTimeline};
-use crate::spans::{hull, within};
+use crate::spans::{SpanIndex, hull, within};
+
+fn index_of(stalls: &[Stall]) -> SpanIndex {
+    SpanIndex::new(stalls.iter().map(Stall::span))
+}
 
 /// Joins the stalls that stand out among the requests with the congestions, which come with their
 /// requests' median latency. A congestion sees the whole of an episode, and so wins.
-pub fn on_disks(mut standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) -> Vec<Stall> {
-    let mut stalls = Vec::new();
+pub fn on_disks(standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) -> Vec<Stall> {
+    let (mut stalls, index) = (Vec::new(), index_of(&standing_out));
+    let mut standing_out = Vec::from_iter(standing_out.into_iter().map(Some));
     for (mut congestion, typical_ns) in congestions {
         // A disk can stop in the middle of being busy.
         let is_apart = |stall: &Stall| {
@@ -16,7 +21,9 @@ pub fn on_disks(mut standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) ->
                 && stall.worst_ns >= typical_ns.saturating_mul(4).max(2 * LONG_WAIT_NS)
         };
         let is_part = |stall: &mut Stall| stall.lies_within(&congestion) && !is_apart(stall);
-        let parts = Vec::from_iter(standing_out.extract_if(.., is_part));
+        let parts = Vec::from_iter(
+            index.overlapping(congestion.span()).filter_map(|at| standing_out[at].take_if(is_part)),
+        );
         // The culprit's own kind of request may occur only now, and then nothing is normal for it.
         let normals = parts.iter().chain([&congestion]).filter_map(|stall| stall.normal_ns);
         congestion.normal_ns = normals.min().filter(|ns| *ns < typical_ns / 2);
@@ -29,14 +36,17 @@ pub fn on_disks(mut standing_out: Vec<Stall>, congestions: Vec<(Stall, u64)>) ->
             .extend(also_on.into_iter().filter(|disk| Some(*disk) != congestion.disk));
         stalls.push(congestion);
     }
-    stalls.extend(standing_out.into_iter().map(|stall| Stall { stands_out: true, ..stall }));
+    stalls.extend(
+        standing_out.into_iter().flatten().map(|stall| Stall { stands_out: true, ..stall }),
+    );
     stalls
 }
 
 /// Adds the times in which threads were `held`, but for those that a disk explains.
 pub fn add_held(stalls: &mut Vec<Stall>, mut held: Vec<Stall>) {
+    let index = index_of(stalls);
     let is_explained = |upper: &Stall| {
-        stalls.iter().any(|lower| {
+        index.overlapping(upper.span()).map(|at| &stalls[at]).any(|lower| {
             let is_faulty = !lower.cause.is_load() && lower.cause != Cause::Unexplained;
             match upper.cause {
                 Cause::Journal => {
@@ -55,36 +65,45 @@ pub fn add_held(stalls: &mut Vec<Stall>, mut held: Vec<Stall>) {
 
 /// Adds the `limits` that `system` saw, but for those that the sleeps have shown more exactly.
 pub fn add_limits(stalls: &mut Vec<Stall>, limits: Vec<Stall>) {
+    let index = index_of(stalls);
+    let mut seen = Vec::from_iter(stalls.drain(..).map(Some));
     for limit in limits {
-        let is_same = |stall: &Stall| {
-            stall.cause == limit.cause && !within(&stall.span(), &limit.span()).is_empty()
-        };
-        match stalls.iter_mut().find(|stall| limit.cause == Cause::CgroupLimit && is_same(stall)) {
-            Some(seen) => {
-                seen.culprit_cgroup = limit.culprit_cgroup;
-                seen.evidence = format!("{} {}", seen.evidence, limit.evidence);
-            }
-            None => {
-                // The waits for a CPU show a quota's start and end to less than a second.
-                let delays =
-                    stalls.extract_if(.., |stall| is_same(stall) && stall.culprit_cgroup.is_none());
-                let seen = delays.map(|stall| stall.span()).reduce(|a, b| hull(&a, &b));
-                let span = seen.map_or(limit.span(), |seen| within(&seen, &limit.span()));
-                stalls.push(Stall { start_ns: span.start, end_ns: span.end, ..limit });
-            }
+        let alike = index
+            .overlapping(limit.span())
+            .filter(|at| seen[*at].as_ref().is_some_and(|it| it.cause == limit.cause));
+        let alike = Vec::from_iter(alike);
+        if limit.cause == Cause::CgroupLimit
+            && let Some(first) = alike.first().and_then(|at| seen[*at].as_mut())
+        {
+            first.evidence = format!("{} {}", first.evidence, limit.evidence);
+            (first.culprit_cgroup, first.limit) = (limit.culprit_cgroup, limit.limit);
+            continue;
         }
+        let sleeps = alike.iter().filter_map(|at| seen[*at].take()).map(|it| it.span());
+        let span = match sleeps.reduce(|a, b| hull(&a, &b)) {
+            // The waits for a CPU show a quota's start and end to less than a second.
+            Some(sleeps) if limit.cause == Cause::Cpu => within(&sleeps, &limit.span()),
+            Some(sleeps) => hull(&sleeps, &limit.span()),
+            None => limit.span(),
+        };
+        stalls.push(Stall { start_ns: span.start, end_ns: span.end, ..limit });
     }
+    stalls.extend(seen.into_iter().flatten());
 }
 
 /// For each stall, whether it is a wait for a lock whose holder was itself held up by another's load
 /// on the disk. Its threads are then that load's victims.
 pub fn passed_on(stalls: &[Stall]) -> Vec<bool> {
+    let index = index_of(stalls);
     let is_passed_on = |lock: &Stall| {
         let holder = lock.culprit.and_then(|holder| holder.comm);
         let is_holding_up =
             |load: &Stall| load.cause.is_load() && load.culprit.and_then(|it| it.comm) != holder;
         lock.cause == Cause::FileLock
-            && stalls.iter().any(|load| is_holding_up(load) && lock.lies_within(load))
+            && index
+                .overlapping(lock.span())
+                .map(|at| &stalls[at])
+                .any(|load| is_holding_up(load) && lock.lies_within(load))
     };
     stalls.iter().map(is_passed_on).collect()
 }
@@ -94,13 +113,15 @@ pub fn passed_on(stalls: &[Stall]) -> Vec<bool> {
 pub fn join_throttling(stalls: &mut Vec<Stall>) {
     let throttlings =
         Vec::from_iter(stalls.extract_if(.., |it| it.cause == Cause::DirtyThrottling));
+    let index = index_of(stalls);
     for mut throttling in throttlings {
-        let is_same = |load: &&mut Stall| {
+        let is_same = |load: &Stall| {
             load.cause.is_load()
                 && load.culprit == throttling.culprit
                 && (throttling.lies_within(load) || load.lies_within(&throttling))
         };
-        match stalls.iter_mut().find(is_same) {
+        let same = index.overlapping(throttling.span()).find(|at| is_same(&stalls[*at]));
+        match same.map(|at| &mut stalls[at]) {
             Some(load) => {
                 if throttling.lost_ns() > load.lost_ns() {
                     std::mem::swap(load, &mut throttling);

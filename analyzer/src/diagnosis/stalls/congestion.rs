@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::baseline::LatencyBaseline;
+use super::baseline::{LatencyBaseline, SLOW_FLOOR_NS};
 use super::ceiling::Load;
+use super::episodes::is_outlying;
 use super::overlaps::{self, OverlappingIos, Window};
 use super::slow::Slow;
 use super::stall::Stall;
@@ -16,7 +17,7 @@ use super::timeline::Track;
 use super::verdict::{Cause, Verdict};
 use crate::merge::{Merge, joined};
 use crate::query::{Grid, Scan};
-use crate::spans::within;
+use crate::spans::SpanIndex;
 use crate::tables::block::disks_beneath;
 use crate::tables::tasks::Tasks;
 use crate::tape::{Name, Tape};
@@ -138,26 +139,25 @@ pub fn explain(
     ));
     // A volume names the real submitters, so it stands for the disks beneath it.
     stalls.sort_by_key(|(stall, _)| std::cmp::Reverse(stall.disk.map(|disk| beneath[&disk].len())));
-    let mut tops: Vec<(Stall, u64)> = Vec::new();
+    let index = SpanIndex::new(stalls.iter().map(|(stall, _)| stall.span()));
+    let mut tops: Vec<Option<(Stall, u64)>> = Vec::new();
     for (stall, typical_ns) in stalls {
-        let covers = |top: &Stall| {
+        let covers = |(top, _): &(Stall, u64)| {
             top.disk.zip(stall.disk).is_some_and(|(top, disk)| beneath[&top].contains(&disk))
         };
-        match tops
-            .iter_mut()
-            .find(|(top, _)| covers(top) && !within(&top.span(), &stall.span()).is_empty())
-        {
-            Some((top, _)) => {
-                top.also_on.extend(stall.disk);
-                // A volume has no queue of its own to show.
-                if (top.cause, stall.cause) == (Cause::Saturated, Cause::Queue) {
-                    top.cause = Cause::Queue;
-                }
+        let above = index
+            .overlapping(stall.span())
+            .find(|at| tops.get(*at).is_some_and(|top| top.iter().any(covers)));
+        if let Some((top, _)) = above.and_then(|at| tops[at].as_mut()) {
+            top.also_on.extend(stall.disk);
+            // A volume has no queue of its own to show.
+            if (top.cause, stall.cause) == (Cause::Saturated, Cause::Queue) {
+                top.cause = Cause::Queue;
             }
-            None => tops.push((stall, typical_ns)),
         }
+        tops.push(above.is_none().then_some((stall, typical_ns)));
     }
-    Ok(tops)
+    Ok(tops.into_iter().flatten().collect())
 }
 
 fn judge(
@@ -187,6 +187,10 @@ fn judge(
             );
             return Some((Verdict { evidence, shared_with: Some(other), ..verdict }, typical_ns));
         }
+    }
+    // Behind a queue everything waits. Requests that the others overtake are found among those that stand out.
+    if is_outlying(&one.slow) && own.typical().0 < SLOW_FLOOR_NS {
+        return None;
     }
     let mut verdict = own.verdict(tasks, one.iops_before)?;
     let is_brief =

@@ -33,7 +33,8 @@ const MIN_BINS: u64 = 1 << 10;
 
 const MAX_SET_ASIDE: usize = 1 << 16;
 
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 14] = [
+    "pid",
     "rwbs",
     "writeback",
     "time_ns",

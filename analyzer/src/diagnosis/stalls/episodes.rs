@@ -28,6 +28,9 @@ const RHYTHM: (usize, f64) = (4, 0.5);
 /// Fewer slow requests than this are too few to compare their share with the rest of the time.
 const MIN_IN_BACKGROUND: u64 = 32;
 
+/// This many times normal is more than a deep queue in the device does to its unluckiest request.
+const OUTLYING: u64 = 50;
+
 /// An episode ends when no slow request has been in flight for this long.
 const GAP_NS: i64 = 50_000_000;
 
@@ -136,6 +139,13 @@ fn is_marginal(slow: &Slow) -> bool {
         && slow.length_ns() / 3 < slow.worst.ns
 }
 
+/// The device itself took far longer over them than any queue of its own could explain.
+pub fn is_outlying(slow: &Slow) -> bool {
+    let [_, on_device, _] = slow.shares();
+    let is_far = slow.worst.normal_ns.is_some_and(|ns| slow.worst.ns / OUTLYING > ns);
+    slow.count >= MIN_IN_BACKGROUND && slow.worst.ns >= LONG_NS && is_far && on_device >= 0.9
+}
+
 /// Slow requests are a minority here, and about as common as at any other time. A saturated queue
 /// that starves a few of its tasks looks like this.
 fn is_background(slow: &Slow, quick: u64, active_ns: u64, disk: Cell) -> bool {
@@ -143,6 +153,7 @@ fn is_background(slow: &Slow, quick: u64, active_ns: u64, disk: Cell) -> bool {
     let elsewhere = Cell { trials: disk.trials - here.trials, marks: disk.marks - here.marks };
     let is_throughout = slow.length_ns() >= active_ns / 4 * 3;
     slow.count >= MIN_IN_BACKGROUND
+        && !is_outlying(slow)
         && here.rate() < 0.5
         && (is_throughout || here.rate() < 3.0 * elsewhere.rate())
 }

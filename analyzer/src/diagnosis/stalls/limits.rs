@@ -1,4 +1,5 @@
-//! The cgroup limits that `system` saw in force: a spent CPU quota, and I/O limits that no sleep shows.
+//! The limits that `system` saw in force: a spent CPU quota, I/O limits that no sleep shows, and memory
+//! that stayed short.
 
 use anyhow::Result;
 use iotape_format::tables::PROCESSES;
@@ -11,10 +12,16 @@ use crate::frequencies::Frequencies;
 use crate::query::is_beneath;
 use crate::tape::{Name, Tape, collect, row};
 
-/// A quota that is spent in fewer of its periods than this only trims a few peaks.
-const SPENT_PERCENT: f64 = 25.0;
+/// Each signal, the size from which it counts, and its cause. A quota that is spent in under a quarter
+/// of its periods only trims a few peaks.
+const SIGNALS: [(HostSignal, f64, Cause); 3] = [
+    (HostSignal::CpuThrottling, 25.0, Cause::Cpu),
+    (HostSignal::IoThrottling, 0.0, Cause::CgroupLimit),
+    (HostSignal::MemoryPressure, 30.0, Cause::Memory),
+];
 
 row! {
+    #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
     struct Process {
         comm: Option<Name>,
         cgroup: Option<Name>,
@@ -22,29 +29,26 @@ row! {
 }
 
 pub fn find(host: &HostTimeline, tape: &Tape) -> Result<Vec<Stall>> {
-    let quotas = host.spells(HostSignal::CpuThrottling, SPENT_PERCENT).map(|it| (Cause::Cpu, it));
-    let limits = host.spells(HostSignal::IoThrottling, 0.0).map(|it| (Cause::CgroupLimit, it));
-    let stall = |(cause, (span, seen)): (_, (_, crate::diagnosis::host::HostEvidence))| {
+    let spells = SIGNALS
+        .iter()
+        .flat_map(|(signal, least, cause)| host.spells(*signal, *least).map(|it| (*cause, it)));
+    let spells = Vec::from_iter(spells);
+    let segments = if spells.is_empty() { &[] } else { tape.segments(PROCESSES.name) };
+    let processes =
+        collect(segments, |all: &mut Frequencies<Process>, it: &Process| all.add(*it, 1))?.ranked();
+    let stalls = spells.into_iter().map(|(cause, (span, seen))| {
         let culprit = Culprit { cgroup: seen.cgroup, ..Culprit::default() };
         let verdict = Verdict { cause, culprit, evidence: seen.text, ..Verdict::default() };
         let stall = Stall::new(seen.disk, span, verdict, tape);
-        let comm = seen.cgroup.map(|cgroup| main_comm(tape, cgroup)).transpose()?.flatten();
-        let victim = Victim {
-            party: Party { comm, title: None },
+        let main = seen.cgroup.and_then(|cgroup| {
+            processes.iter().find(|(it, _)| is_beneath(it.cgroup, cgroup.as_str()))
+        });
+        let victim = main.map(|(process, _)| Victim {
+            party: Party::new(process.comm, None),
             lost_ns: stall.length_ns(),
             ..Victim::default()
-        };
-        Ok(Stall { victims: Vec::from_iter(comm.map(|_| victim)), ..stall })
-    };
-    quotas.chain(limits).map(stall).collect()
-}
-
-/// The comm that `system` saw most in a cgroup.
-fn main_comm(tape: &Tape, cgroup: Name) -> Result<Option<Name>> {
-    let add = |comms: &mut Frequencies<Option<Name>>, process: &Process| {
-        if is_beneath(process.cgroup, cgroup.as_str()) {
-            comms.add(process.comm, 1);
-        }
-    };
-    Ok(collect(tape.segments(PROCESSES.name), add)?.most().flatten())
+        });
+        Stall { victims: Vec::from_iter(victim), limit: seen.limit, ..stall }
+    });
+    Ok(stalls.collect())
 }

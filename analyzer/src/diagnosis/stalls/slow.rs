@@ -1,4 +1,4 @@
-//! A summary of some slow requests, of the same size however many they are.
+//! A summary of some slow requests, whose size grows only with the number of their submitters.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -23,8 +23,8 @@ pub struct Slow {
     first_issued: (i64, Option<u64>),
     /// Some come from `inflight`, so their fate is unknown.
     pub last_seen: bool,
-    /// Those that pass the view's filters.
-    pub victims: BTreeMap<Option<Name>, Harm>,
+    /// Those that pass the view's filters, by comm and PID.
+    pub victims: BTreeMap<(Option<Name>, Option<u64>), Harm>,
     pub worst_victim: Option<Worst>,
 }
 
@@ -63,7 +63,7 @@ impl Slow {
         let lost_ns = if is_awaited(io) { worst.ns } else { 0 };
         let harm =
             Harm { count: 1, lost_ns, worst_ns: Max(Some(worst.ns)), flushes: io.flushes().into() };
-        let victims = is_chosen.then_some((io.comm, harm)).into_iter().collect();
+        let victims = is_chosen.then_some(((io.comm, io.pid), harm)).into_iter().collect();
         let [queue, device, flush] =
             [io.queue_ns, io.device_ns, io.flush_ns].map(|ns| u128::from(ns.unwrap_or(0)));
         let held_by_device = device > 0 && device >= flush;
@@ -86,8 +86,15 @@ impl Slow {
 
     /// `stall` with these requests as its harm. Each one's latency stands in for its submitter's wait.
     pub fn harm(&self, stall: Stall) -> Stall {
-        let victims = Vec::from_iter(self.victims.iter().map(|(comm, harm)| Victim {
-            party: Party { comm: *comm, title: None },
+        let mut by_party = BTreeMap::<_, Harm>::new();
+        for ((comm, pid), harm) in &self.victims {
+            by_party
+                .entry(stall.party_of(Party::new(*comm, None), *pid))
+                .or_default()
+                .merge(harm.clone());
+        }
+        let victims = Vec::from_iter(by_party.into_iter().map(|(party, harm)| Victim {
+            party,
             count: harm.count,
             lost_ns: harm.lost_ns,
             worst_ns: harm.worst_ns.0.unwrap_or(0),

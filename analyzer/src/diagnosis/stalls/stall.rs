@@ -45,7 +45,11 @@ pub struct Stall {
     pub culprit_cgroup: Option<Name>,
     /// Where most of the culprit's I/O went.
     pub files: Vec<Name>,
+    /// The PIDs of the processes that have the culprit's name, and are no part of its load.
+    pub bystanders: BTreeSet<u64>,
     pub ceiling: Option<Ceiling>,
+    /// A cgroup's limit in words, where `system` saw it.
+    pub limit: Option<String>,
     /// The other disk under the same ceiling.
     pub shared_with: Option<Name>,
     pub has_fallen: bool,
@@ -104,6 +108,13 @@ pub struct Blocked {
     pub place: Place,
 }
 
+impl Victim {
+    /// Whether it was held at its cgroup's memory limit.
+    pub fn reclaimed_for_cgroup(&self) -> bool {
+        self.function.is_some_and(|function| function.as_str().contains("mem_cgroup"))
+    }
+}
+
 impl Severity {
     pub fn label(self) -> &'static str {
         ["Critical", "Warning", "Note"][self as usize]
@@ -124,6 +135,7 @@ impl Stall {
             culprit: culprit.party,
             culprit_cgroup: culprit.cgroup,
             files: culprit.files,
+            bystanders: culprit.bystanders,
             ceiling,
             shared_with,
             has_fallen,
@@ -148,6 +160,11 @@ impl Stall {
     pub fn label(&self) -> String {
         self.disk
             .map_or("the host".into(), |disk| units::disk(disk.as_str(), self.alias.as_deref()))
+    }
+
+    /// The party of a process, as this stall tells it from the culprit.
+    pub fn party_of(&self, party: Party, pid: Option<u64>) -> Party {
+        Party { is_bystander: pid.is_some_and(|pid| self.bystanders.contains(&pid)), ..party }
     }
 
     /// On any layer of its stack.
@@ -198,6 +215,7 @@ impl Stall {
         let is_own_load = |victim: &Victim| {
             let is_culprit = self.culprit.is_some_and(|culprit| {
                 culprit.comm == victim.party.comm
+                    && !victim.party.is_bystander
                     && victim.party.title.is_none_or(|title| culprit.title == Some(title))
             });
             // A lock's holder does not wait for it, so a waiter of the same name is another thread.
@@ -228,6 +246,8 @@ impl Stall {
                 self.culprit_cgroup.is_some() && self.victims.iter().any(|it| it.count > 0)
             }
             Cause::CgroupLimit | Cause::SlowRegion => true,
+            // Most of a spell of reclaim is in pieces that are too short for a row.
+            Cause::Memory if self.count == 0 => self.lost_ns() >= LONG_WAIT_NS,
             _ => worst_ns >= LONG_WAIT_NS || self.lost_ns() >= LARGE_LOSS_NS,
         };
         self.severity = match self.cause {

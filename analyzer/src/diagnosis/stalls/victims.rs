@@ -107,7 +107,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         };
     let add = |found: &mut Found, sleep: &Sleep, is_chosen: bool| {
         let (party, call) =
-            (Party { comm: Some(sleep.thread.comm), title: sleep.detail.title }, sleep.detail.call);
+            (Party::new(Some(sleep.thread.comm), sleep.detail.title), sleep.detail.call);
         let during = || {
             spans
                 .overlapping(sleep.time_ns..sleep.end_ns())
@@ -119,6 +119,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         }
         let is_victim = is_chosen && is_loss(sleep, &tasks, tape);
         for index in during() {
+            let party = stalls[index].party_of(party, Some(sleep.thread.pid));
             let own = found.by_stall.entry(index).or_default().entry(party).or_default();
             own.files.add(sleep.detail.file, 1);
             own.cgroups.add(sleep.detail.cgroup, 1);
@@ -151,7 +152,9 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
             lost_ns: it.lost_ns,
             worst_ns: it.worst_ns.0?,
             call,
-            normal_ns: normal.get(&(*party, call)).and_then(|(ns, calls)| ns.checked_div(*calls)),
+            normal_ns: normal
+                .get(&(Party::new(party.comm, party.title), call))
+                .and_then(|(ns, calls)| ns.checked_div(*calls)),
             function: stacks.place(it.stacks.most()?).kernel,
             syncs: it.syncs,
         })
@@ -162,7 +165,8 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         // A program with asynchronous I/O never sleeps on it, so its requests still stand in for that.
         let length_ns = stall.length_ns();
         stall.victims.retain(|it| {
-            it.lost_ns > 0 && !activities.keys().any(|party| party.comm == it.party.comm)
+            let is_it = |party: &Party| Party { title: None, ..*party } == it.party;
+            it.lost_ns > 0 && !activities.keys().any(is_it)
         });
         stall.victims.iter_mut().for_each(|victim| victim.lost_ns = victim.lost_ns.min(length_ns));
         stall.victims.extend(activities.iter().filter_map(victim));
@@ -179,9 +183,7 @@ impl Activity {
         self.count += 1;
         self.lost_ns.merge(ns);
         self.worst_ns.add(length_ns(&(sleep.call_id().began_ns..sleep.end_ns())));
-        let is_sync =
-            sleep.detail.call.is_some_and(|call| matches!(call.as_str(), "fsync" | "fdatasync"));
-        self.syncs += u64::from(is_sync && sleep.detail.call_age_ns == 0);
+        self.syncs += u64::from(sleep.is_in_fsync() && sleep.detail.call_age_ns == 0);
         self.calls.add(sleep.detail.call, ns);
         self.stacks.add(sleep.stack, ns);
         self.wakers.add(sleep.detail.waker_comm, ns);

@@ -20,6 +20,7 @@ impl Stall {
             .or(writeback.filter(|_| self.ceiling.is_some()));
         let by = |verb: &str| who.as_ref().map(|who| format!(" {verb} {who}")).unwrap_or_default();
         let file = self.files.first().map(|file| format!(" ({file})")).unwrap_or_default();
+        let limit = self.limit.as_ref().map(|limit| format!(" of {limit}")).unwrap_or_default();
         let what = match (self.cause, self.ceiling, &who) {
             (Cause::Journal, ..) => {
                 format!("the journal on {disk} was slow to commit{}", by("the changes of"))
@@ -47,7 +48,7 @@ impl Stall {
                 format!("writers to {disk} were held back for the pages dirtied{}{file}", by("by"))
             }
             (Cause::CgroupLimit, ..) => format!(
-                "{} was held at its I/O limit on {disk}",
+                "{} was held at its I/O limit{limit} on {disk}",
                 cgroup.as_deref().unwrap_or("a cgroup")
             ),
             (Cause::Frozen, ..) => format!("the filesystem on {disk} was frozen{}", by("by")),
@@ -56,12 +57,14 @@ impl Stall {
                 format!("the lock on {file} was held{}", by("by"))
             }
             (Cause::Memory, ..) => {
-                format!("{} was short of memory", cgroup.as_deref().unwrap_or("the host"))
+                let confined = self.victims.iter().find(|it| it.reclaimed_for_cgroup());
+                let cgroup = cgroup.or(confined.map(|it| format!("the cgroup of {}", it.party)));
+                cgroup.map_or("memory ran short".into(), |it| format!("{it} was short of memory"))
             }
             (Cause::Remote, ..) => "a network or FUSE filesystem was slow to answer".into(),
-            (Cause::Cpu, ..) => {
-                cgroup.map_or("every CPU was busy".into(), |it| format!("{it} spent its CPU quota"))
-            }
+            (Cause::Cpu, ..) => cgroup.map_or("every CPU was busy".into(), |it| {
+                format!("{it} spent its CPU quota{limit}")
+            }),
             _ => format!("I/O stalled on {disk}, and the recording cannot tell why"),
         };
         if self.bursts > 1 { format!("{what}, in {} bursts", count(self.bursts)) } else { what }
@@ -71,8 +74,13 @@ impl Stall {
     pub fn main_harm(&self) -> Option<String> {
         let victim @ Victim { party, worst_ns, .. } =
             self.victims.first().filter(|it| it.lost_ns > 0)?;
-        if *worst_ns == 0 || self.cause == Cause::Cpu {
+        if *worst_ns == 0 {
             return Some(format!("{party} was held up"));
+        } else if self.cause == Cause::Cpu {
+            return Some(format!(
+                "{party} waited {} for a CPU after its I/O",
+                duration(victim.lost_ns)
+            ));
         }
         let normal_ns = if victim.call.is_some() { victim.normal_ns } else { self.normal_ns };
         let normal = normal_ns.filter(|ns| *ns < ALWAYS_SLOW_NS.min(worst_ns / 2));
@@ -141,7 +149,10 @@ impl Stall {
             (Cause::CgroupLimit, _) => "Raise that cgroup's io.max, blkio.throttle or iocost weight, unless the limit is meant.".into(),
             (Cause::Frozen, _) => "Shorten the freeze, which is usually for a snapshot, or move it to a quiet time.".into(),
             (Cause::FileLock, _) => "Have the holder write in smaller pieces, or to a file of its own.".into(),
-            (Cause::Memory, _) => "Raise its memory limit, or give the host more memory.".into(),
+            (Cause::Memory, None) if !self.victims.iter().any(Victim::reclaimed_for_cgroup) => {
+                "Find what took the memory, or give the host more.".into()
+            }
+            (Cause::Memory, _) => "Raise that cgroup's memory limit.".into(),
             (Cause::Remote, _) => "Look at that filesystem's server, and at the network.".into(),
             (Cause::Cpu, Some(_)) => "Raise that cgroup's cpu.max.".into(),
             (Cause::Cpu, None) => "Record with --with cpu,sched to see who ran.".into(),

@@ -94,6 +94,13 @@ impl Sleep {
         CallId { began_ns, tape: self.detail.origin.tape, tid: self.thread.tid }
     }
 
+    /// Whether its call asks for one file to be made durable.
+    pub fn is_in_fsync(&self) -> bool {
+        self.detail
+            .call
+            .is_some_and(|call| matches!(call.as_str(), "fsync" | "fdatasync" | "msync"))
+    }
+
     /// The time until the thread was woken.
     pub fn asleep_ns(&self) -> u64 {
         self.duration_ns.unwrap_or(0).saturating_sub(self.detail.delay_ns.unwrap_or(0))
