@@ -99,7 +99,7 @@ pub struct Usage {
     pub run_ns: u64,
     /// User and system time.
     pub cpu_ns: u64,
-    /// What it wrote directly or made dirty, on any disk, whether or not that has been written back.
+    /// What its write calls put into files on any disk, whether or not that has left the page cache.
     pub written_bytes: u64,
 }
 

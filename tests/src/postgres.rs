@@ -72,7 +72,7 @@ impl Drop for Postgres {
     }
 }
 
-fn path_of(program: &str) -> PathBuf {
+pub(crate) fn path_of(program: &str) -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let complete =
         versions.map(|it| it.path().join("bin")).filter(|bin| bin.join("initdb").exists());

@@ -19,22 +19,24 @@ struct Runner {
 }
 
 impl Runner {
-    /// The base commit's job writes 1 MiB.
-    fn new(new_mib: u32, recipes_variables: &Value) -> Self {
+    /// The base commit's job appends to a file in a loop, and the new one adds `step` to that loop.
+    fn new(step: &str, recipes_variables: &Value) -> Self {
         let disk = ScratchDisk::new(64 * MIB);
         let (filesystem, home) = (Mount::ext4(disk.path()), tempfile::tempdir().unwrap());
         let variables = serde_yaml_ng::from_value(recipes_variables.clone()).unwrap();
         let mut runner = Self { filesystem, _disk: disk, home, variables };
         runner.provide_programs();
-        let job = |mib| format!("#!/bin/sh\nrm -f data; head -c {mib}M /dev/zero > data\n");
+        let job = |step| {
+            format!("#!/bin/sh\nrm -f data; for n in $(seq 40); do echo $n >> data; {step}; done\n")
+        };
         let commit = "git add ci; git -c user.name=ci -c user.email=ci@example.org commit -qm job \
                       --allow-empty; git rev-parse HEAD";
         runner.run("git init -q; git remote add origin \"$PWD\"; mkdir ci").success();
         let ci = runner.checkout().join("ci");
-        fs::write(ci.join("io.toml"), "threshold = 'off'\n[[budget]]\nbytes = '+25%'").unwrap();
-        script(&ci.join("io-job"), &job(1));
+
+        script(&ci.join("io-job"), &job(":"));
         let base = runner.run(commit).success().stdout.trim().to_owned();
-        script(&ci.join("io-job"), &job(new_mib));
+        script(&ci.join("io-job"), &job(step));
         runner.run(commit).success();
         let base_names = ["BASE_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"];
         runner.variables.extend(base_names.map(|name| (name.into(), base.clone())));
@@ -95,14 +97,15 @@ fn recipe(heading: &str) -> Value {
     serde_yaml_ng::from_str(yaml).unwrap()
 }
 
-const CASES: [(u32, i32, &str); 2] = [(1, 0, "verdict: pass"), (2, 1, "verdict: regression")];
+const CASES: [(&str, i32, &str); 2] =
+    [(":", 0, "verdict: pass"), ("sync data", 1, "flushes the disk")];
 
 #[test]
 fn the_github_recipe_gates_and_comments() {
     needs_root!();
     let job = &recipe("## GitHub Actions")["jobs"]["io"];
-    for (mib, status, verdict) in CASES {
-        let runner = Runner::new(mib, &job["env"]);
+    for (step, status, verdict) in CASES {
+        let runner = Runner::new(step, &job["env"]);
         for step in job["steps"].as_sequence().unwrap() {
             let Some(commands) = step["run"].as_str() else { continue };
             let finished = runner.run(commands);
@@ -120,11 +123,11 @@ fn the_gitlab_recipe_gates_and_leaves_a_junit_report() {
     let job = &recipe("## GitLab CI")["io"];
     let lines = job["script"].as_sequence().unwrap().iter().map(|line| line.as_str().unwrap());
     let commands = Vec::from_iter(lines).join("\n");
-    for (mib, status, verdict) in CASES {
-        let runner = Runner::new(mib, &job["variables"]);
+    for (step, status, verdict) in CASES {
+        let runner = Runner::new(step, &job["variables"]);
         let finished = runner.run(&commands);
         assert_eq!(finished.status.code(), Some(status), "{finished:#?}");
         let report = runner.read(job["artifacts"]["reports"]["junit"].as_str().unwrap());
-        assert!(report.contains(verdict) && report.contains(&format!("failures=\"{status}\"")));
+        assert!(report.contains(verdict) && report.contains("<failure") == (status == 1));
     }
 }

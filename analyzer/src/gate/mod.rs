@@ -10,14 +10,15 @@ mod statistics;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+pub use judging::cause::clearest;
 pub use judging::differences::Difference;
 pub use judging::mix::Shift;
 use judging::{
-    budgets, cause, common, coverage, differences, disks, inconclusive, judge_pairs, mix, pairs,
-    untimed,
+    budgets, cause, common, coverage, differences, disks, inconclusive, job, job_kind, judge_pairs,
+    mix, pairs, runner, untimed,
 };
-pub use model::{Cause, Match, Outcome, Row, renamed};
+pub use model::{COMMAND, Cause, Facet, JobKind, Match, Metric, Outcome, Row, renamed};
 use model::{Run, merged_notes};
 pub use policy::{Policy, Threshold};
 pub use reading::By;
@@ -34,11 +35,15 @@ use crate::tape::{Answer, Completeness};
 const BY_DEVICE_TIME: &str = "The runs have no total time in common, so device time is gated in \
                               its place. More queue or flush time would go unnoticed.";
 
+const JOB_NEEDS: &str = "runs that were all recorded with `-- COMMAND`, and no --from or --to";
+
 pub struct Question<'a> {
     pub policy: &'a Policy,
     pub filters: &'a Filters,
     pub by: By,
     pub matches: &'a [Match],
+    /// `None` leaves it to the runs to show.
+    pub job: Option<JobKind>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -57,6 +62,8 @@ pub struct Judgement {
     /// The recordings. `check` has no base.
     pub base: Vec<String>,
     pub new: Vec<String>,
+    /// `None` without a COMMAND, or if its kind is not known.
+    pub job: Option<JobKind>,
     pub rows: Vec<Row>,
     pub mix: Vec<Shift>,
     pub differences: Vec<Difference>,
@@ -69,7 +76,7 @@ pub fn compare(
     new: &[PathBuf],
     question: &Question,
 ) -> Result<Answer<Judgement>> {
-    let Question { policy, filters, by, matches } = *question;
+    let Question { policy, filters, by, matches, job } = *question;
 
     let read = |paths: &[PathBuf], matches: &[Match]| {
         let read = |path: &PathBuf| read_run(path, policy, filters, matches, Some(by));
@@ -83,16 +90,26 @@ pub fn compare(
     let whole = common::restrict_to_common_fields(&mut runs);
     let policy = &policy.clone().gating(whole).naming_disks(|disk| disks::row_name(&runs, disk));
 
-    let pairs = pairs::pair_up(&runs);
-    let mut rows = judge_pairs(&pairs, policy);
+    job::prepare(runs.iter_mut().filter_map(|run| run.job.as_mut()).collect());
+
+    let (pairs, runners) = (pairs::pair_up(&runs), runner::means(&runs));
+    ensure!(job.is_none() || pairs.jobs.is_some(), "--job needs {JOB_NEEDS}");
+    let job = job.or_else(|| job_kind::infer(pairs.jobs.as_ref()?, runners));
+    let mut rows = judge_pairs(&pairs, job, policy);
+    let lacks_job =
+        pairs.jobs.is_none() && runs.iter().any(|it| !it.manifest.options.command.is_empty());
+    notes.push_if(lacks_job, format!("Only times are judged. To judge work needs {JOB_NEEDS}."));
     notes.extend(noise_note(&runs));
     notes.extend((whole == Part::Device).then_some(BY_DEVICE_TIME));
-    notes.extend(inconclusive::blind_spot(&rows));
+    inconclusive::of_doubling(&mut rows);
     gaps.extend(coverage::gaps(&pairs, &rows, &sources, policy, &mut notes));
     gaps.extend(untimed::reasons(&pairs, policy));
     gaps.extend(inconclusive::of_rules(&mut rows, policy, by, &mut notes));
+    let has_own_io =
+        pairs.jobs.iter().flat_map(Sides::iter).any(|job| job.total(Metric::Bytes) > 0);
+    gaps.extend(runner::withdraw_times(&mut rows, runners, has_own_io));
     rows.extend(budgets::judge(&runs, policy));
-    let findings = Findings { sources, rows, mix: mix::shifts(&pairs), gaps, notes, whole };
+    let findings = Findings { sources, rows, job, mix: mix::shifts(&pairs), gaps, notes, whole };
     Ok(findings.conclude(&runs))
 }
 
@@ -104,8 +121,8 @@ pub fn check(path: &Path, policy: &Policy, filters: &Filters) -> Result<Answer<J
 fn noise_note(runs: &Sides<Vec<Run>>) -> Option<String> {
     let note = match (runs.base.len(), runs.new.len()) {
         (1, 1) => {
-            "With one run a side, run-to-run noise is unknown: intervals cover only the noise within \
-             each run. Give several runs with --base and --new."
+            "With one run a side, run-to-run noise is unknown: intervals cover the noise within each run, \
+             and allow a factor of 1.5 for tails and a command's times. Give several runs with --base and --new."
         }
         (1, _) | (_, 1) => {
             "One side has a single run, which is taken to vary as the other side does."
@@ -120,6 +137,7 @@ struct Findings {
     /// The sources that were compared.
     sources: Vec<&'static str>,
     rows: Vec<Row>,
+    job: Option<JobKind>,
     mix: Vec<Shift>,
     /// What could not be judged. Unlike a problem with a recording, a gap leaves the other rows'
     /// verdicts valid.
@@ -130,11 +148,11 @@ struct Findings {
 
 impl Findings {
     fn conclude(self, runs: &Sides<Vec<Run>>) -> Answer<Judgement> {
-        let Self { mut sources, mut rows, mix, gaps, mut notes, whole } = self;
+        let Self { mut sources, mut rows, job, mix, gaps, mut notes, whole } = self;
         sources.extend(rows.iter().filter(|row| row.is_budget).map(|row| row.subject.table));
         let flaws = inconclusive::of_recordings(runs, &sources);
         for row in &mut rows {
-            if flaws.iter().any(|flaw| flaw.source.is_none_or(|it| it == row.subject.table)) {
+            if flaws.iter().any(|flaw| flaw.source.is_none_or(|it| it == row.subject.source())) {
                 row.invalidate();
             }
         }
@@ -159,7 +177,8 @@ impl Findings {
         let Sides { base, new } =
             runs.map(|side| side.iter().map(|run| run.name.clone()).collect());
         let differences = differences::find(runs);
-        let view = Judgement { verdict, cause, reasons, base, new, rows, mix, differences, whole };
+        let view =
+            Judgement { verdict, cause, reasons, base, new, job, rows, mix, differences, whole };
         Answer { recording, view, notes }
     }
 }

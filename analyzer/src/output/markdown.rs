@@ -50,7 +50,7 @@ fn pieces(section: &Section, heading: &str) -> impl Iterator<Item = String> {
 fn block(block: &Block) -> String {
     let item = |text: &str| format!("- {}\n", line(text));
     match block {
-        Block::Text(text) => format!("{}\n", line(text)),
+        Block::Text(text) | Block::Line(text) => format!("{}\n", line(text)),
         Block::List(items) => items.iter().map(|text| item(text)).collect(),
         Block::Command(command) => format!("    {}\n", printable(command)),
         Block::Facts(facts) => facts.iter().map(|(a, b)| item(&format!("{a}: {b}"))).collect(),

@@ -13,6 +13,8 @@ pub struct Section {
 #[derive(Clone)]
 pub enum Block {
     Text(String),
+    /// Text that is never wrapped, so that `head -1` and a CI log give all of it.
+    Line(String),
     List(Vec<String>),
     /// A shell command, which is never wrapped.
     Command(String),
@@ -28,6 +30,10 @@ impl Section {
 
     pub fn text(self, text: impl ToString) -> Self {
         self.with(Block::Text(text.to_string()))
+    }
+
+    pub fn line(self, text: impl ToString) -> Self {
+        self.with(Block::Line(text.to_string()))
     }
 
     pub fn list(self, items: impl IntoIterator<Item: ToString>) -> Self {

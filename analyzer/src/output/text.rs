@@ -27,6 +27,10 @@ pub fn draw(page: impl IntoIterator<Item = Section>, out: &mut dyn Write) -> io:
             let grid = match block {
                 Block::Text(text) => grid([[text]], 0),
                 Block::List(items) => labelled(grid(items.iter().map(|item| ["-", item]), 1)),
+                Block::Line(text) => {
+                    writeln!(out, "{}", printable(text))?;
+                    continue;
+                }
                 Block::Command(command) => {
                     writeln!(out, "    $ {}", printable(command))?;
                     continue;

@@ -72,9 +72,11 @@ fn fsyncs_that_the_journal_flushes_never_slip_through_a_budget() {
     let options = ["--in-command", "--policy", text(rules.path())];
     let base = recording(&[WRITEBACK, WRITEBACK, COMMIT], true);
     let with_fsyncs = recording(&[JOB, COMMIT, JOB, COMMIT], true);
-    compare(&base, &with_fsyncs, &options).is("inconclusive").says("journal's flushes");
+    compare(&base, &with_fsyncs, &options).is("regression, workload");
     let beside_fsyncs = recording(&[WRITEBACK, WRITEBACK, NEIGHBOUR, COMMIT, COMMIT], true);
     compare(&base, &beside_fsyncs, &options).is("pass");
+    let both = recording(&[JOB, NEIGHBOUR, COMMIT, JOB, COMMIT], true);
+    compare(&base, &both, &options).is("inconclusive").says("journal's flushes");
 }
 
 #[test]

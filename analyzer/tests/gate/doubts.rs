@@ -51,9 +51,11 @@ fn too_little_to_compare_is_inconclusive() {
     let (sound, empty) = (steady(READ), Synthetic::of([]));
     compare(&sound, &run(10, |_| READ), &[]).is("inconclusive").says("too few samples");
     compare(&sound, &Synthetic::of([READ; 500]), &[]).is("inconclusive").says("one burst");
-    compare(&sound, &steady(WRITE), &[]).is("inconclusive, workload").says("nothing in common");
+    compare(&sound, &steady(WRITE), &[])
+        .is("inconclusive, workload")
+        .says("the base has sda read, and the new side sda write");
     for (base, new) in [(&sound, &empty), (&empty, &sound), (&empty, &empty)] {
-        compare(base, new, &[]).is("inconclusive").says("no I/O");
+        compare(base, new, &[]).is("inconclusive").says("0% of the requests");
         compare_by(base, new, "threshold = 'off'\n[[budget]]\nios = '+5%'").is("inconclusive");
     }
     compare(&sound, &sound, &["--comm", "typo"]).is("inconclusive");

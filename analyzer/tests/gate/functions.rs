@@ -74,7 +74,7 @@ fn what_one_side_lacks_is_said() {
     let answer = answer.says("only the base has calls: function db::put(int)");
     assert_eq!(answer.row(&[PUT.function])["verdict"], "unmatched");
     compare(&all(CALL), &halves(CALL, PUT), &[]).is("pass").says("only the new side has calls");
-    compare(&all(CALL), &all(PUT), &[]).is("inconclusive").says("nothing in common");
+    compare(&all(CALL), &all(PUT), &[]).is("inconclusive").says("the base has function db::get");
 
     let (disk, both) = (steady(READ), steady(READ).and_calls(2_000, |_| CALL));
     compare(&disk, &both, &[]).is("pass").says("has the funcs source");
@@ -91,7 +91,7 @@ fn a_quiet_disk_is_no_obstacle_but_an_uncalled_function_is() {
         compare(&job(ios, 100), &job(ios, 100), &[]).is("pass").says("too little block I/O");
     }
     compare(&job(100, 100), &job(0, 100), &[]).is("inconclusive");
-    compare(&job(100, 0), &job(100, 0), &[]).is("inconclusive").says("no calls");
+    compare(&job(100, 0), &job(100, 0), &[]).is("inconclusive").says("0% of the calls");
     compare_by(&job(100, 0), &job(100, 0), "[[budget]]\nerrors = 0").is("pass").says("No function");
     compare(&job(100, 5), &job(100, 5), &[]).is("inconclusive").says("of the calls");
 }
@@ -141,7 +141,7 @@ fn calls_that_never_return_are_a_doubt_if_the_base_had_none_like_them() {
 fn calls_that_jump_out_of_sight_are_a_doubt_even_if_the_base_has_them() {
     let jumping = Call { state: "unfinished", cut_by: "tail-call", ..CALL };
     let tape = calls(2_000, |n| if n % 5 == 0 { jumping } else { CALL });
-    compare(&tape, &tape, &[]).is("inconclusive").says("of its calls ended in a jump");
+    compare(&tape, &tape, &[]).is("inconclusive").says("they ended in a jump");
     check(&tape, "[[budget]]\nfunction = '*'\nmax = '1s'").is("inconclusive").says("in a jump");
 }
 

@@ -113,7 +113,9 @@ fn a_median_in_the_gap_between_two_sizes_neither_hides_a_slower_device_nor_feign
 
 #[test]
 fn sizes_with_nothing_alike_cannot_be_judged() {
-    compare(&steady(READ), &steady(LARGE), &[]).is("inconclusive, workload").says("alike in size");
+    compare(&steady(READ), &steady(LARGE), &[])
+        .is("inconclusive, workload")
+        .says("more than doubled");
 }
 
 #[test]

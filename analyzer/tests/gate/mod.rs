@@ -6,6 +6,7 @@ mod command;
 mod doubts;
 mod formats;
 mod functions;
+mod job;
 mod latency;
 mod locks;
 mod mentions;

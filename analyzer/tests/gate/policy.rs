@@ -6,7 +6,7 @@ use crate::support::{Io, READ, assert_says};
 
 #[test]
 fn the_example_in_the_manual_works_however_it_is_saved() {
-    let manual = include_str!("../../../docs/ci.md");
+    let manual = include_str!("../../../docs/policy.md");
     let example = manual.split_once("```toml").unwrap().1.split_once("```").unwrap().0;
     let job = |write: Io| run(4_000, move |n| if n % 2 == 0 { READ } else { write });
     let (quick, slow) = (job(WRITE), job(slowed(WRITE, 6.0)));
@@ -18,7 +18,7 @@ fn the_example_in_the_manual_works_however_it_is_saved() {
 
 #[test]
 fn the_example_for_functions_and_locks_works() {
-    let manual = include_str!("../../../docs/ci.md");
+    let manual = include_str!("../../../docs/policy.md");
     let example = manual.rsplit_once("```toml").unwrap().1.split_once("```").unwrap().0;
     let job = |waits| calls(2_000, |_| CALL).and_waits(waits, |_| WAIT);
     compare_by(&job(10), &job(10), example).is("pass");
@@ -59,7 +59,7 @@ fn a_mistake_is_an_error_that_names_it() {
         (b"[[row]]\nmetric = 'p98'\nthreshold = '5%'", "`p98`"),
         (b"[[row]]\nop = 'read'", "neither threshold nor min_delta"),
         (b"[[budget]]\ncalls = 1", "calls needs a function"),
-        (b"[[row]]\nmetric = 'wait_time'\nthreshold = '5%'", "need a lock"),
+        (b"[[budget]]\nwait_time = '5s'", "need a lock"),
         (b"[[budget]]\nfunction = 'f'\nlock = 'l'\np50 = '1s'", "two of function, lock and reason"),
         (b"[[budget]]\nfunction = 'f'\nop = 'read'\np50 = '1s'", "disk, op and part do not go"),
         (b"[[budget]]\nlock = 'l'\nerrors = 0", "flushes do not go with"),

@@ -2,5 +2,5 @@
 //! get counters that are known exactly.
 
 mod citations;
-mod model;
+pub mod model;
 mod rates;

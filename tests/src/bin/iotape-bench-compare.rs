@@ -1,151 +1,159 @@
-//! Records pairs of runs whose difference is known, and prints how `iotape compare` judged them.
+//! Records pairs of runs whose difference is known, and prints how `iotape compare` judged them, with
+//! its default options and one run a side.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
+use iotape_tests::bench::{Seeds, Verdict, conclude};
 use iotape_tests::pairs::*;
-use iotape_tests::{Tape, is_root, run};
+use iotape_tests::{Tape, cpu_hogs, run};
 
-const USAGE: &str = "usage: iotape-bench-compare [--percent N] [--keep FOLDER]
---percent makes that share of the trials. A run that is already in FOLDER is not recorded again.";
+const ROUNDS: u64 = 20;
 
-const RUNS_A_SIDE: usize = 5;
-
-struct Bench {
-    folder: PathBuf,
-    percent: usize,
-}
-
-/// A kind of trial, with what it must achieve.
 struct Scenario {
     name: String,
-    trials: usize,
-    right: &'static str,
-    least_right_percent: usize,
-    most_false_alarms_percent: usize,
-    kind: Kind,
+    /// The outcome that the change must have. Without one, only the base is recorded.
+    right: Option<String>,
+    passes_reversed: bool,
+    /// For each CPU, in the odd rounds.
+    hogs: usize,
+    /// Records the base, or the change.
+    record: Box<dyn Fn(bool) -> Tape>,
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Identical,
-    Changed(Change),
-    Neighbour,
-    MemoryDisk,
+/// How often each outcome occurred.
+#[derive(Default)]
+struct Outcomes(BTreeMap<String, usize>);
+
+/// The outcomes of pairs of base runs.
+#[derive(Default)]
+struct Identical {
+    quiet: Outcomes,
+    busy: Outcomes,
+    /// One side had the hogs beside it, and the other had not.
+    mixed: Outcomes,
 }
 
-fn main() -> ExitCode {
-    match bench() {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            eprintln!("iotape-bench-compare: {error:#}");
-            ExitCode::from(2)
+fn main() -> Result<ExitCode> {
+    let Seeds { seeds: rounds, folder, .. } = &Seeds::from_args(0..ROUNDS)?;
+    let (mut identical, mut misses) = (Identical::default(), Vec::new());
+    println!("| Change | Right outcome | Outcomes | Reversed |\n|---|---|---|---|");
+    for scenario in scenarios() {
+        let (mut changed, mut reversed, mut bases) = <(Outcomes, Outcomes, Vec<_>)>::default();
+        for round in rounds.clone() {
+            let base = scenario.recorded(folder, round, false);
+            if scenario.right.is_some() {
+                let new = scenario.recorded(folder, round, true);
+                changed.judge(&base, &new);
+                reversed.judge(&new, &base);
+            }
+            identical.judge(&bases, &base, round % 2 == 1);
+            bases.push(base);
+        }
+        let Some(right) = &scenario.right else { continue };
+        println!("| {} | {right} | {changed} | {reversed} |", scenario.name);
+        if changed.share(right) < 0.95
+            || (scenario.passes_reversed && reversed.share("pass") < 0.95)
+        {
+            misses.push(scenario.name);
         }
     }
+    let Identical { quiet, busy, mixed } = &identical;
+    let rare = |target, all: &Outcomes, outcome, most| Verdict {
+        target,
+        measured: all.to_string(),
+        is_met: Some(all.share(outcome) <= most),
+    };
+    Ok(conclude(&[
+        Verdict {
+            target: "each change is caught, and passes reversed, in 19 of 20",
+            measured: format!("{} missed {}", misses.len(), misses.join(", ")),
+            is_met: Some(misses.is_empty()),
+        },
+        rare("at most 2% false alarms on a quiet machine", quiet, "regression", 0.02),
+        rare("at most 10% inconclusive on a quiet machine", quiet, "inconclusive", 0.1),
+        rare("at most 2% false alarms beside CPU hogs", busy, "regression", 0.02),
+        rare("at most 2% false alarms with hogs on one side", mixed, "regression", 0.02),
+    ]))
 }
 
-fn scenarios() -> Vec<Scenario> {
-    let quiet = |name: &str, trials, least_right_percent, most_false_alarms_percent, kind| {
-        let name = name.into();
+fn scenarios() -> impl Iterator<Item = Scenario> {
+    let of_job = |change: JobChange| {
+        let workspace = LazyCell::new(move || Workspace::new(change));
         Scenario {
-            name,
-            trials,
-            right: "pass",
-            least_right_percent,
-            most_false_alarms_percent,
-            kind,
+            name: change.name.into(),
+            right: Some(format!("regression, {}", change.cause)),
+            passes_reversed: !change.is_trade,
+            hogs: 1,
+            record: Box::new(move |is_changed| workspace.record(is_changed, &[])),
         }
     };
-    let changed = Change::ALL.map(|change| Scenario {
-        right: change.right_outcome(),
-        ..quiet(&format!("{change:?}"), 20, 95, 5, Kind::Changed(change))
-    });
-    let mut all = vec![quiet("Identical", 100, 90, 2, Kind::Identical)];
-    all.extend(changed);
-    all.push(quiet("Neighbour", 10, 100, 0, Kind::Neighbour));
-    all.push(quiet("MemoryDisk", 40, 0, 5, Kind::MemoryDisk));
-    all
+    let of_disk = |change: Change| Scenario {
+        name: format!("{change:?}"),
+        right: Some(change.right_outcome().into()),
+        passes_reversed: true,
+        hogs: 1,
+        record: Box::new(move |is_changed| {
+            on_fault_disk(change.load(), is_changed.then_some(change))
+        }),
+    };
+    let starved = |name: &str, record| Scenario {
+        name: name.into(),
+        right: None,
+        passes_reversed: true,
+        hogs: 4,
+        record,
+    };
+    let starved = [
+        starved("starved-job", of_job(MORE_FSYNCS).record),
+        starved("starved-memory-disk", Box::new(|_| on_memory_disk())),
+    ];
+    JOB_CHANGES.into_iter().map(of_job).chain(Change::ALL.map(of_disk)).chain(starved)
 }
 
-fn bench() -> Result<bool> {
-    let scratch = tempfile::tempdir()?;
-    let mut bench = Bench { folder: scratch.path().to_owned(), percent: 100 };
-    let mut args = env::args().skip(1);
-    while let Some(option) = args.next() {
-        match (option.as_str(), args.next()) {
-            ("--percent", Some(number)) => bench.percent = number.parse().context(USAGE)?,
-            ("--keep", Some(path)) => bench.folder = PathBuf::from(path),
-            _ => bail!(USAGE),
-        }
-    }
-    ensure!(bench.percent > 0, USAGE);
-    fs::create_dir_all(&bench.folder)?;
-
-    println!("| Scenario | Trials | Right outcome | Outcomes | Target |\n|---|---|---|---|---|");
-    scenarios().iter().try_fold(true, |all_met, scenario| Ok(bench.score(scenario)? && all_met))
-}
-
-impl Bench {
-    fn score(&self, scenario: &Scenario) -> Result<bool> {
-        let Scenario { name, right, .. } = scenario;
-        let trials = (scenario.trials * self.percent).div_ceil(100);
-        let mut outcomes = BTreeMap::<String, usize>::new();
-        for trial in 0..trials {
-            let outcome = self.trial(scenario, trial)?;
-            eprintln!("{name}-{trial}: {outcome}");
-            *outcomes.entry(outcome).or_default() += 1;
-        }
-        let count = |start: &str| -> usize {
-            outcomes.iter().filter(|(outcome, _)| outcome.starts_with(start)).map(|(_, n)| n).sum()
-        };
-        let false_alarms = if right.starts_with("pass") { count("regression") } else { 0 };
-        let is_met = count(right) * 100 >= trials * scenario.least_right_percent
-            && false_alarms * 100 <= trials * scenario.most_false_alarms_percent;
-        let seen = Vec::from_iter(outcomes.iter().map(|(outcome, n)| format!("{n} {outcome}")));
-        let target = if is_met { "met" } else { "MISSED" };
-        println!("| {name} | {trials} | {right} | {} | {target} |", seen.join("; "));
-        Ok(is_met)
-    }
-
-    fn trial(&self, scenario: &Scenario, trial: usize) -> Result<String> {
-        let runs = if matches!(scenario.kind, Kind::MemoryDisk) { RUNS_A_SIDE } else { 1 };
-        let (mut base, mut new) = (Vec::new(), Vec::new());
-        for number in 0..runs {
-            for (side, paths) in [("base", &mut base), ("new", &mut new)] {
-                let name = format!("{}-{trial}-{side}{number}.tape", scenario.name);
-                paths.push(self.kept(&name, || record(scenario.kind, trial, side == "new"))?);
-            }
-        }
-        let [base, new] =
-            [&base, &new].map(|paths| Vec::from_iter(paths.iter().map(String::as_str)));
-        Ok(outcome(&match scenario.kind {
-            Kind::Neighbour => compare_counts(base[0], new[0]),
-            _ => compare(&base, &new, &[]),
-        }))
-    }
-
-    fn kept(&self, name: &str, record: impl Fn() -> Tape) -> Result<String> {
-        let path = self.folder.join(name);
+impl Scenario {
+    /// The path of a run, which is recorded unless it is in `folder` already.
+    fn recorded(&self, folder: &Path, round: u64, is_changed: bool) -> String {
+        let side = if is_changed { "new" } else { "base" };
+        let path = folder.join(format!("{}-{round}-{side}.tape", self.name));
         if !path.exists() {
-            ensure!(is_root(), "recording needs root");
-            run(Command::new("cp").arg("-rT").arg(record().path()).arg(&path));
+            let _hogs = cpu_hogs(if round % 2 == 1 { self.hogs } else { 0 });
+            run(Command::new("cp").arg("-rT").arg((self.record)(is_changed).path()).arg(&path));
         }
-        Ok(path.to_str().context("the folder's name is not UTF-8")?.into())
+        path.display().to_string()
     }
 }
 
-fn record(kind: Kind, trial: usize, is_new: bool) -> Tape {
-    match kind {
-        Kind::Identical => on_fault_disk(Load::ALL[trial % Load::ALL.len()], None),
-        Kind::Changed(change) => on_fault_disk(change.load(), is_new.then_some(change)),
-        Kind::Neighbour => {
-            let neighbour = if is_new { Neighbour::Direct } else { Neighbour::None };
-            BufferedJob { files: 200, neighbour }.record(&["--sync"])
+impl Identical {
+    /// Sets a base run against those of the two rounds before it.
+    fn judge(&mut self, earlier: &[String], base: &str, is_busy: bool) {
+        let alike = if is_busy { &mut self.busy } else { &mut self.quiet };
+        for (outcomes, other) in [&mut self.mixed, alike].into_iter().zip(earlier.iter().rev()) {
+            outcomes.judge(other, base);
         }
-        Kind::MemoryDisk => on_memory_disk(),
+    }
+}
+
+impl Outcomes {
+    fn judge(&mut self, base: &str, new: &str) {
+        let answer = compare(&[base], &[new], &[]);
+        eprintln!("{base} {new}: {}: {}", outcome(&answer), answer["summary"]);
+        *self.0.entry(outcome(&answer)).or_default() += 1;
+    }
+
+    /// The share of the outcomes that begin with these words.
+    fn share(&self, words: &str) -> f64 {
+        let chosen = self.0.iter().filter(|(outcome, _)| outcome.starts_with(words));
+        chosen.map(|(_, times)| times).sum::<usize>() as f64 / self.0.values().sum::<usize>() as f64
+    }
+}
+
+impl std::fmt::Display for Outcomes {
+    fn fmt(&self, to: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let counts = self.0.iter().map(|(outcome, times)| format!("{times} {outcome}"));
+        to.write_str(&Vec::from_iter(counts).join("; "))
     }
 }

@@ -8,7 +8,7 @@ use std::{fs, thread};
 use fastrand::Rng;
 
 use super::plan::{Kind, Plan};
-use crate::{Cap, Child, Confinement, FaultDisk, Fio, MIB, Postgres, millis, renamed, run};
+use crate::{Cap, Confinement, FaultDisk, Fio, MIB, Postgres, cpu_hogs, millis, renamed, run};
 
 /// The file that readers read.
 const TABLE: &str = "table.dat";
@@ -104,9 +104,7 @@ impl Stage<'_> {
                 self.cgroup.enforce(disk, false);
             }
             Kind::HealthyBusyCpus => {
-                let cpus = thread::available_parallelism().expect("count the CPUs").get();
-                let spin = |_| Child::spawn(Command::new("sh").args(["-c", "while :; do :; done"]));
-                let _hogs = Vec::from_iter((0..3 * cpus).map(spin));
+                let _hogs = cpu_hogs(3);
                 thread::sleep(length);
             }
             Kind::HealthyBusyDatabase | Kind::HealthySeeks | Kind::HealthyIdle => {

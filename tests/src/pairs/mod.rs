@@ -1,8 +1,10 @@
 //! Live runs whose difference is known, to hold `iotape compare` against.
 
+mod jobs;
 mod neighbour;
 mod runs;
 
+pub use jobs::{JOB_CHANGES, JobChange, MORE_BYTES, MORE_FSYNCS, Workspace};
 pub use neighbour::{BufferedJob, Neighbour, compare_counts};
 pub use runs::{Change, Load, on_fault_disk, on_memory_disk};
 

@@ -34,8 +34,6 @@ pub enum Change {
 }
 
 impl Load {
-    pub const ALL: [Self; 4] = [Self::Parallel, Self::Syncing, Self::Serial, Self::MixedSizes];
-
     /// The disk's service time, and the length of a run.
     fn times(self) -> (Duration, Duration) {
         match self {

@@ -1,14 +1,11 @@
 //! Compares one percentile of one latency part between the sides, and decides its row's verdict.
 
 use super::mix::MixAdjustment;
-use crate::gate::model::{BLOCK, Cause, Kind, Metric, Outcome, Row, Series};
+use crate::gate::model::{Cause, Kind, Metric, Outcome, Row, Series};
 use crate::gate::policy::Tolerance;
 use crate::gate::statistics::{
     Confidence, Curve, Estimate, Reweight, Sample, Sides, compare_percentiles,
 };
-
-pub const TOO_NOISY: &str =
-    "it rose, but noise is too great to be sure; record longer, or more runs";
 
 /// An estimate is `None` where there are too few samples.
 #[derive(Clone, Copy, Default)]
@@ -104,7 +101,7 @@ impl Comparison {
         };
         (row.change, row.verdict) = (raw.change(), outcome(raw, scale.raw));
         let may_be_the_mix = mix_differs && row.verdict.is_slower();
-        let is_gated_median = row.is_gated && row.metric == Metric::P50;
+
         match self.alike {
             Some(alike) => {
                 (row.like_for_like, row.verdict) = (alike.change(), outcome(alike, scale.alike));
@@ -115,20 +112,8 @@ impl Comparison {
             }
             None if may_be_the_mix => {
                 (row.verdict, row.cause) = (Outcome::TooFewSamples, Some(Cause::Workload));
-                if is_gated_median {
-                    row.mark_inconclusive(match row.subject.table {
-                        BLOCK => "it is slower, but too few requests are alike in size to compare",
-                        _ => "it is slower, but too few calls are from like threads to compare",
-                    });
-                }
             }
             None => {}
-        }
-        let judged = self.alike.unwrap_or(raw);
-        let is_suspect = judged.rise() > judged.base
-            || judged.gap.is_some_and(|gap| gap > tolerance.allowance(judged.base));
-        if row.verdict == Outcome::Noise && is_gated_median && is_suspect {
-            row.mark_inconclusive(TOO_NOISY);
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The rows for locks: how long waits took, and how much time went into them.
 
-use super::comparison::TOO_NOISY;
 use super::incidents::least_rise_ns;
 use super::pairs::{Pair, Pairs};
 use super::times;
@@ -68,31 +67,28 @@ fn wait_time(
         };
         own.iter().zip(*all).map(time).collect()
     });
-    let mut tolerance = policy.tolerance(pair.subject, Metric::WaitTime, None);
-    let least_ns = *tolerance.min_delta.get_or_insert(least_rise_ns(&runs.new));
+    let tolerance =
+        policy.tolerance(pair.subject, Metric::WaitTime, None).or_floor(least_rise_ns(&runs.new));
     let mut estimate = compare_totals(&runs, confidence);
     if runs.both(|side| side.len() == 1) && !tolerance.is_named {
         estimate = estimate.widened(UNSEEN_NOISE);
     }
     let verdict = tolerance.outcome(&estimate, estimate.base);
     let amounts = runs.map(|side| mean_amount(side));
-    let mut row = Row {
+    let row = Row {
         base: Some(amounts.base),
         new: Some(amounts.new),
         base_count: Some(waits(pair).base),
         new_count: Some(waits(pair).new),
         change: estimate.change(),
-        is_gated: tolerance.gates,
+
         verdict,
         cause: (verdict == Outcome::Regression).then_some(Cause::of_table(pair.subject.table)),
         ..Row::new(pair.subject, Metric::WaitTime)
     };
-    let is_suspect = estimate.gap.is_some_and(|gap| gap > least_ns.max(estimate.base));
-    if verdict == Outcome::Noise && row.is_gated && is_suspect {
-        row.mark_inconclusive(TOO_NOISY);
-    }
-    let matters = estimate.new > least_ns && estimate.new >= estimate.base * UNCHANGED_SHARE;
-    WaitTime { row, rise_ns: estimate.rise(), matters }
+    let matters =
+        estimate.new > tolerance.allowance(0.0) && estimate.new >= estimate.base * UNCHANGED_SHARE;
+    WaitTime { row: tolerance.shown_in(row), rise_ns: estimate.rise(), matters }
 }
 
 fn waits(pair: &Pair<Contention>) -> Sides<u64> {

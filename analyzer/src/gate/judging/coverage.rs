@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use super::pairs::{Pair, Pairs};
 use crate::caveat::Caveats;
-use crate::gate::model::{BLOCK, FUNCS, Metric, Outcome, Row, Series, descriptor, noun};
+use crate::gate::model::{BLOCK, FUNCS, FigureKey, Metric, Outcome, Row, Series, descriptor, noun};
 use crate::gate::policy::Policy;
 use crate::gate::statistics::Sides;
 use crate::units;
 
 /// A verdict must rest on this share of one side's events.
 const MIN_JUDGED: f64 = 0.5;
-
-const NOTHING_GATED: &str = "nothing that is gated was observed";
 
 /// The reasons why too little was compared. `sources` are the sources that every run has.
 pub fn gaps(
@@ -23,40 +21,76 @@ pub fn gaps(
     notes: &mut Caveats,
 ) -> Vec<String> {
     notes.extend(unmatched_functions(pairs));
-    let is_judged = |row: &Row| row.is_gated && row.verdict.is_judged();
-    let mut gaps = Vec::new();
+    let decides = |row: &Row| row.is_gated && (row.verdict.is_judged() || row.reason.is_some());
+    let written = FigureKey::bytes("write");
+    let has_work =
+        rows.iter().any(|row| row.subject == written.subject && row.verdict != Outcome::Unobserved);
+    let mut gaps =
+        Vec::from_iter(unmatched_disks(pairs).filter(|_| rows.iter().any(Row::compares_times)));
     for &source in sources.iter().filter(|source| !descriptor(source).1.none_is_good) {
-        let (own, others): (Vec<_>, Vec<_>) =
-            rows.iter().partition(|row| row.subject.table == source);
-        let others_decide = others.iter().any(|row| is_judged(row));
-        // Budgets on counts need neither many samples nor series that match across the sides.
-        let gates_times = own.iter().any(|row| row.part.is_some() && row.is_gated);
-        if !gates_times && (policy.has_budgets() || others_decide && !own.is_empty()) {
-            let is_idle = source == FUNCS && own.is_empty();
-            notes.extend(is_idle.then_some("No function that --func named was called."));
-            continue;
-        }
-        let found = of_source(pairs, source, &own);
+        let own = || rows.iter().filter(|row| row.subject.table == source);
+        let others_decide = rows.iter().any(|row| row.subject.source() != source && decides(row));
+        let is_gated = own().any(|row| row.part.is_some() && row.is_gated);
+        let is_idle = own().next().is_none();
         // `block` is on by default, so a job that barely uses a disk has it too.
-        if source == BLOCK
-            && others_decide
-            && !found.is_empty()
-            && pairs.in_table(BLOCK).all(is_rare)
-        {
-            notes.push("There is too little block I/O to compare its latency.");
+        if source == BLOCK && (has_work || (others_decide && pairs.in_table(BLOCK).all(is_rare))) {
+            notes.push_if(!has_work, "There is too little block I/O to compare its latency.");
+        } else if is_gated || (is_idle && !policy.has_budgets()) {
+            gaps.extend(too_few(
+                pairs,
+                source,
+                &Vec::from_iter(own().filter(|row| row.part.is_some())),
+                decides,
+            ));
         } else {
-            gaps.extend(found);
+            notes.push_if(source == FUNCS && is_idle, "No function that --func named was called.");
         }
     }
-    let has_verdict = rows.iter().any(|row| is_judged(row) || row.reason.is_some());
-    if gaps.is_empty() && !has_verdict && !policy.has_budgets() {
-        gaps.push(NOTHING_GATED.into());
+    if gaps.is_empty() && !rows.iter().any(decides) && !policy.has_budgets() {
+        gaps.push("nothing that is gated was observed".into());
     }
     gaps
 }
 
 fn is_rare(pair: &Pair<Series>) -> bool {
     pair.present().both(|side| side.iter().all(|run| run.events < Metric::P50.min_samples()))
+}
+
+fn too_few(
+    pairs: &Pairs,
+    source: &str,
+    rows: &[&Row],
+    decides: impl Fn(&Row) -> bool,
+) -> Option<String> {
+    let events = |is_wanted: &dyn Fn(&Row) -> bool| {
+        let subjects =
+            BTreeSet::from_iter(rows.iter().filter(|row| is_wanted(row)).map(|row| &row.subject));
+        let chosen = pairs.in_table(source).filter(|pair| subjects.contains(pair.subject));
+        chosen
+            .map(|pair| pair.events())
+            .fold((0.0, 0.0), |sum, one| (sum.0 + one.base as f64, sum.1 + one.new as f64))
+    };
+    let (judged, gated) = (events(&decides), events(&|row| row.is_gated));
+    let share = (judged.0 / gated.0.max(1.0)).max(judged.1 / gated.1.max(1.0));
+    let held = |side: fn(Sides<u64>) -> u64| {
+        let own = pairs.in_table(source).filter(|pair| side(pair.events()) > 0);
+        Some(units::list(own.map(|pair| pair.subject), 4))
+            .filter(|list| !list.is_empty())
+            .unwrap_or("none".into())
+    };
+    let why = if !pairs.in_table(source).any(|pair| pair.is_matched()) {
+        format!("the base has {}, and the new side {}", held(|it| it.base), held(|it| it.new))
+    } else if rows.iter().any(|row| row.is_gated && row.verdict == Outcome::Unobserved) {
+        "total time was not observed".into()
+    } else {
+        let least = Metric::P50.min_samples();
+        format!(
+            "too few samples; a median needs {least} like ones in every run, not all in one burst"
+        )
+    };
+    (share < MIN_JUDGED).then(|| {
+        format!("{} of the {}s could be compared: {why}", units::percent(share), noun(source))
+    })
 }
 
 fn unmatched_functions(pairs: &Pairs) -> Vec<String> {
@@ -72,51 +106,6 @@ fn unmatched_functions(pairs: &Pairs) -> Vec<String> {
         })
     };
     [("the base", true), ("the new side", false)].into_iter().filter_map(note).collect()
-}
-
-fn of_source(pairs: &Pairs, source: &str, rows: &[&Row]) -> Vec<String> {
-    let times = || rows.iter().filter(|row| row.part.is_some() && row.is_gated);
-    let (nothing, unmatched_disks) = match source {
-        BLOCK => ("no I/O", unmatched_disks(pairs)),
-        _ => ("no calls that returned", None),
-    };
-    if !pairs.in_table(source).any(|pair| pair.is_matched()) {
-        let held = |side: fn(Sides<u64>) -> u64| {
-            let own = pairs.in_table(source).filter(|pair| side(pair.events()) > 0);
-            Some(units::list(own.map(|pair| pair.subject), 4)).filter(|list| !list.is_empty())
-        };
-        let [base, new] = [held(|events| events.base), held(|events| events.new)]
-            .map(|list| list.unwrap_or_else(|| nothing.into()));
-        let hint = unmatched_disks.map(|doubt| format!("; {doubt}")).unwrap_or_default();
-        return vec![format!(
-            "nothing in common: the base has {base}, and the new side {new}{hint}"
-        )];
-    }
-    if times().next().is_none() && !rows.iter().any(|row| row.is_gated && row.verdict.is_judged()) {
-        return vec![NOTHING_GATED.into()];
-    }
-    let gated = BTreeSet::from_iter(times().map(|row| &row.subject));
-    let settled = times().filter(|row| row.verdict.is_judged() || row.reason.is_some());
-    let settled = BTreeSet::from_iter(settled.map(|row| &row.subject));
-    let events = |subjects: &BTreeSet<_>| {
-        let chosen = pairs.series.iter().filter(|pair| subjects.contains(pair.subject));
-        let events = Vec::from_iter(chosen.map(|pair| pair.events()));
-        [|one: &Sides<u64>| one.base, |one: &Sides<u64>| one.new]
-            .map(|side| events.iter().map(side).sum::<u64>() as f64)
-    };
-    let shares = events(&settled).into_iter().zip(events(&gated)).map(|(part, all)| part / all);
-    let share = shares.fold(0.0, f64::max);
-    let why = match times().any(|row| row.verdict == Outcome::Unobserved) {
-        true => "total time was not observed".into(),
-        false => format!(
-            "too few samples; a median needs {} in every run, not all in one burst",
-            Metric::P50.min_samples()
-        ),
-    };
-    let too_little = (!gated.is_empty() && share < MIN_JUDGED).then(|| {
-        format!("{} of the {}s could be compared: {why}", units::percent(share), noun(source))
-    });
-    unmatched_disks.into_iter().chain(too_little).collect()
 }
 
 /// Suggests `--match` if each side has a busy disk that the other lacks: they are likely one disk

@@ -28,8 +28,7 @@ pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> R
         new: runs.new.as_deref().map(mean_amount),
         base_count: Some(events.base),
         new_count: Some(events.new),
-        is_gated: tolerance.gates,
-        ..Row::new(pair.subject, Metric::Errors)
+        ..tolerance.shown_in(Row::new(pair.subject, Metric::Errors))
     };
     let Some(runs) = runs.transpose() else { return Row { verdict: Outcome::Unobserved, ..row } };
     let mut estimate = compare_totals(&runs, confidence);
@@ -43,8 +42,8 @@ pub fn errors(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> R
 }
 
 pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence) -> Row {
-    let mut tolerance = policy.tolerance(pair.subject, Metric::StallTime, None);
-    let row = Row { is_gated: tolerance.gates, ..Row::new(pair.subject, Metric::StallTime) };
+    let tolerance = policy.tolerance(pair.subject, Metric::StallTime, None);
+    let row = tolerance.shown_in(Row::new(pair.subject, Metric::StallTime));
     let times = |side: &Vec<&Stalled>| side.iter().map(|stalled| stalled.time).collect();
     let Some(runs): Option<Sides<Vec<_>>> = pair.present().map(times).transpose() else {
         return Row { verdict: Outcome::Unobserved, ..row };
@@ -54,13 +53,13 @@ pub fn stall_time(pair: &Pair<Stalled>, policy: &Policy, confidence: Confidence)
     if !pair.is_matched() {
         return Row { verdict: Outcome::Unmatched, ..row };
     }
-    tolerance.min_delta.get_or_insert(least_rise_ns(&runs.new));
+    let tolerance = tolerance.or_floor(least_rise_ns(&runs.new));
     let estimate = compare_totals(&runs, confidence);
     let verdict = tolerance.outcome(&estimate, estimate.base);
     let length = |stalled: &&Stalled| stalled.time.map(|time| time.amount as u64);
     let worst = pair.present().new.into_iter().max_by_key(length);
     let cause = worst.and_then(|stalled| stalled.cause).filter(|_| verdict == Outcome::Regression);
-    Row { change: estimate.change(), verdict, cause, ..row }
+    tolerance.shown_in(Row { change: estimate.change(), verdict, cause, ..row })
 }
 
 pub fn least_rise_ns(runs: &[TotalWithVariance]) -> f64 {

@@ -11,9 +11,6 @@ use crate::gate::reading::By;
 use crate::gate::statistics::Sides;
 use crate::units::count;
 
-/// A median that passed, though its interval reaches beyond this rise, gets a note.
-const WORTH_A_NOTE: f64 = 0.25;
-
 /// The problems with the recordings themselves that affect `sources`.
 pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<InconclusiveReason> {
     let mut flaws = Vec::from_iter(runs.iter().flat_map(|run| {
@@ -46,17 +43,26 @@ pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<Inconclusi
     flaws
 }
 
-/// A note on the largest rise that noise could hide in a median that passed.
-pub fn blind_spot(rows: &[Row]) -> Option<String> {
-    let medians = rows.iter().filter(|row| row.is_gated && row.metric == Metric::P50);
-    let passed = medians.filter(|row| matches!(row.verdict, Outcome::Pass | Outcome::Noise));
-    let reaches =
-        passed.filter_map(|row| Some((row, row.like_for_like.or(row.change)?.change_high?)));
-    let (row, high) = reaches.max_by(|one, other| one.1.total_cmp(&other.1))?;
-    (high > WORTH_A_NOTE).then(|| {
-        let (percent, subject) = (high * 100.0, &row.subject);
-        format!("Noise could hide a rise of up to {percent:.0}% in the median of {subject}.")
-    })
+/// A figure that has more than doubled does not pass for want of samples, or for noise. Tails do, since
+/// they often double by themselves.
+pub fn of_doubling(rows: &mut [Row]) {
+    for row in rows.iter_mut().filter(|row| {
+        row.is_gated && row.metric.share() <= Metric::P50.share() && row.metric != Metric::StallTime
+    }) {
+        let has_doubled = match row.like_for_like.or(row.change) {
+            Some(change) => change.change > 1.0,
+            None => row.new > row.base.map(|base| 2.0 * base),
+        };
+        let had_enough = row.base_count >= Some(row.metric.min_samples());
+        if has_doubled
+            && (row.verdict == Outcome::Noise
+                || (row.verdict == Outcome::TooFewSamples && had_enough))
+        {
+            row.mark_inconclusive(
+                "it more than doubled, and noise may explain that; record longer, or more runs",
+            );
+        }
+    }
 }
 
 /// Checks that the policy's rules took effect, and returns a reason for each that had to. A metric

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::gate::model::{Contention, Run, Series, SeriesKey, Stalled};
+use crate::gate::model::{Contention, Job, Run, Series, SeriesKey, Stalled};
 use crate::gate::statistics::Sides;
 
 pub struct Pairs<'a> {
     pub series: Vec<Pair<'a, Series>>,
     pub stalls: Vec<Pair<'a, Stalled>>,
     pub contention: Vec<Pair<'a, Contention>>,
+    /// `None` unless every run has one.
+    pub jobs: Option<Sides<Vec<&'a Job>>>,
 }
 
 impl<'a> Pairs<'a> {
@@ -53,5 +55,6 @@ pub fn pair_up(runs: &Sides<Vec<Run>>) -> Pairs<'_> {
         series: gather(runs, |run| &run.series),
         stalls: gather(runs, |run| &run.stalls),
         contention: gather(runs, |run| &run.contention),
+        jobs: runs.map(|side| side.iter().map(|run| run.job.as_ref()).collect()).transpose(),
     }
 }

@@ -10,7 +10,7 @@ use crate::gate::statistics::{Confidence, Sides, geometric_mean};
 
 const COMPARED: [Metric; 3] = [Metric::P50, Metric::P99, Metric::P999];
 
-/// Tails and waits for locks vary with whatever else the machine is doing, which one run a side
+/// Tails, waits for locks and a job's times vary with whatever else the machine is doing, which one run a side
 /// cannot show. So their intervals are widened by this factor, unless the policy names them.
 pub const UNSEEN_NOISE: f64 = 1.5;
 
@@ -65,31 +65,17 @@ fn judge_metric(
 
     let row = |(part, own): (usize, &Comparison)| {
         let tolerance = tolerance(part);
-        let mut row = Row { is_gated: tolerance.gates, ..describe(pair, part, metric) };
+        let mut row = tolerance.shown_in(describe(pair, part, metric));
         // A part that is not gated is judged by what it adds to the total.
         let scale = if tolerance.gates { *own } else { compared[0] };
         own.decide(&mut row, scale, tolerance, comparer.mix_differs());
         if row.verdict == Outcome::Regression {
             row.cause = parts[part].cause.or(to_blame);
         }
-        if has_starved(&row) {
-            let noun = row.subject.noun();
-            row.mark_inconclusive(format!(
-                "it more than doubled, and too few {noun}s are left to be sure"
-            ));
-        }
+
         row
     };
     compared.iter().enumerate().map(row).collect()
-}
-
-/// Whether the median more than doubled and left too few samples to judge. A job that runs for a
-/// fixed time gets little done on a disk that has become very slow.
-fn has_starved(row: &Row) -> bool {
-    let enough = Some(row.metric.min_samples());
-    (row.is_gated && row.metric == Metric::P50 && row.verdict == Outcome::TooFewSamples)
-        && row.base_count >= enough.max(row.new_count.map(|count| 2 * count))
-        && row.new > row.base.map(|base| 2.0 * base)
 }
 
 /// The row's figures, with the verdict that it keeps if there is too little to compare.

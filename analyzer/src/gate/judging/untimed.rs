@@ -1,16 +1,12 @@
-//! Reasons to be inconclusive that come from untimed calls and waits, which percentiles leave out.
+//! The calls and waits that were not seen to end, which percentiles leave out.
 
 use super::incidents::MIN_STALL_NS;
 use super::pairs::{Pair, Pairs};
 use crate::gate::model::{FUNCS, Metric, Series};
 use crate::gate::policy::Policy;
-use crate::gate::statistics::{Sides, share_error};
 use crate::query::Statistic;
 use crate::tables::block::Part;
 use crate::units;
-
-/// Standard errors by which the untimed share must rise. Any recording ends amid a few calls.
-const WORTH_DOUBTING: f64 = 3.0;
 
 pub fn reasons(pairs: &Pairs, policy: &Policy) -> Vec<String> {
     let is_gated = |pair: &&Pair<Series>| {
@@ -18,16 +14,11 @@ pub fn reasons(pairs: &Pairs, policy: &Policy) -> Vec<String> {
             // The base may not have probed the function, but it saw every lock.
             && (pair.is_matched() || pair.subject.table != FUNCS)
     };
-    let doubt = |pair| {
-        hung(pair)
-            .or_else(|| escaped(pair, policy.max_loss))
-            .or_else(|| more_often(pair, policy.max_loss))
-    };
-    pairs.series.iter().filter(is_gated).filter_map(doubt).collect()
+    let reason = |pair| hung(pair).or_else(|| too_many(pair, policy.max_loss));
+    pairs.series.iter().filter(is_gated).filter_map(reason).collect()
 }
 
-/// Reports an untimed call or wait that ran far longer than any finished in the base, unless the
-/// base has such a one too.
+/// One that ran far longer than any finished in the base, unless the base has such a one too.
 fn hung(pair: &Pair<Series>) -> Option<String> {
     let runs = pair.present();
     let finished = runs
@@ -48,40 +39,25 @@ fn hung(pair: &Pair<Series>) -> Option<String> {
     ))
 }
 
-/// Reports too many calls that left by a tail call into code without probes. Such calls do return,
-/// and the path that jumps is often the slow one.
-fn escaped(pair: &Pair<Series>, max_loss: f64) -> Option<String> {
-    let runs = pair.present().new;
-    let escaped: u64 = runs.iter().map(|series| series.untimed.escaped).sum();
-    let all: u64 = runs.iter().map(|series| series.events + series.untimed.rows).sum();
-    let share = escaped as f64 / all.max(1) as f64;
-    (share > max_loss).then(|| {
-        format!(
-            "{}: {} of its calls ended in a jump to code without probes, and are not timed; probe \
-             that code or a caller",
-            pair.subject,
-            units::percent(share)
-        )
-    })
-}
-
-fn more_often(pair: &Pair<Series>, max_loss: f64) -> Option<String> {
-    let untimed: Sides<u64> =
-        pair.present().map(|side| side.iter().map(|series| series.untimed.rows).sum());
-    let all = untimed.zip(&pair.events()).map(|(untimed, timed)| **untimed + **timed);
-    if !all.both(|all| *all > 0) {
-        return None;
-    }
-    let shares = untimed.zip(&all).map(|(untimed, all)| **untimed as f64 / **all as f64);
-    let error = share_error(untimed, all);
-    (shares.new - shares.base > max_loss.max(WORTH_DOUBTING * error)).then(|| {
-        format!(
-            "{}: {} of its {}s were not seen to return, up from {}, and percentiles leave them out; \
-             if that is expected, raise max_loss",
-            pair.subject,
-            units::percent(shares.new),
-            pair.subject.noun(),
-            units::percent(shares.base)
-        )
+/// The base's share excuses as many, but for the calls that left by a jump into code without probes:
+/// those do return, and the path that jumps is often the slow one.
+fn too_many(pair: &Pair<Series>, max_loss: f64) -> Option<String> {
+    let sums = |of: fn(&Series) -> u64| {
+        pair.present().map(|side| side.iter().map(|it| of(it)).sum::<u64>() as f64)
+    };
+    let (untimed, escaped) = (sums(|it| it.untimed.rows), sums(|it| it.untimed.escaped));
+    let all = sums(|it| it.events + it.untimed.rows);
+    let excused = (untimed.base - escaped.base) / all.base.max(1.0) * all.new;
+    // Any recording ends amid a few calls.
+    let chance = Metric::P50.min_samples() as f64;
+    let is_too_many =
+        escaped.new > max_loss * all.new || untimed.new - excused > chance.max(max_loss * all.new);
+    let remedy = match escaped.new > 0.0 {
+        true => "they ended in a jump to code without probes, so probe that code or a caller",
+        false => "if that is expected, raise max_loss",
+    };
+    is_too_many.then(|| {
+        let (share, noun) = (units::percent(untimed.new / all.new), pair.subject.noun());
+        format!("{}: {share} of its {noun}s were not seen to return; {remedy}", pair.subject)
     })
 }

@@ -4,13 +4,13 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::sources::{BLOCK, FUNCS, FUTEX, WAITS};
+use super::sources::{BLOCK, COMMAND, FUNCS, FUTEX, WAITS};
 use crate::query::{Distribution, Statistic};
 
 /// A percentile needs this many samples beyond it.
 const TAIL_SAMPLES: f64 = 10.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Metric {
     P50,
@@ -19,6 +19,12 @@ pub enum Metric {
     P999,
     Errors,
     StallTime,
+    Bytes,
+    Ios,
+    Flushes,
+    TimePerMib,
+    RunTime,
+    CpuTime,
     WaitTime,
     // Only budgets have the metrics from here on.
     #[serde(skip)]
@@ -27,12 +33,6 @@ pub enum Metric {
     P95,
     #[serde(skip)]
     Max,
-    #[serde(skip)]
-    Ios,
-    #[serde(skip)]
-    Bytes,
-    #[serde(skip)]
-    Flushes,
     #[serde(skip)]
     Calls,
     #[serde(skip)]
@@ -55,6 +55,9 @@ impl Metric {
             Self::Bytes => "bytes",
             Self::Flushes => "flushes",
             Self::WaitTime => "wait_time",
+            Self::TimePerMib => "time_per_mib",
+            Self::RunTime => "run_time",
+            Self::CpuTime => "cpu_time",
             Self::Calls => "calls",
             Self::Waits => "waits",
         }
@@ -76,14 +79,15 @@ impl Metric {
         self.share().map_or(1, |share| (TAIL_SAMPLES / (1.0 - share)).round() as u64)
     }
 
-    /// The only table that has this metric. `None` for a latency, which every table has.
+    /// The tables that have this metric. `None` for a latency, which every recorded table has.
     pub fn tables(self) -> Option<&'static [&'static str]> {
         match self {
-            Self::Errors | Self::StallTime | Self::Ios | Self::Bytes | Self::Flushes => {
-                Some(&[BLOCK])
-            }
+            Self::Errors | Self::StallTime => Some(&[BLOCK]),
+            Self::Ios | Self::Bytes | Self::Flushes => Some(&[BLOCK, COMMAND]),
+            Self::TimePerMib | Self::RunTime | Self::CpuTime => Some(&[COMMAND]),
             Self::Calls => Some(&[FUNCS]),
-            Self::WaitTime | Self::Waits => Some(&[FUTEX, WAITS]),
+            Self::WaitTime => Some(&[FUTEX, WAITS, COMMAND]),
+            Self::Waits => Some(&[FUTEX, WAITS]),
             Self::P50 | Self::P90 | Self::P95 | Self::P99 | Self::P999 | Self::Max => None,
         }
     }
@@ -93,7 +97,11 @@ impl Metric {
     }
 
     pub fn is_duration(self) -> bool {
-        self.is_latency() || matches!(self, Self::StallTime | Self::WaitTime)
+        !self.is_work() && !matches!(self, Self::Errors | Self::Calls | Self::Waits)
+    }
+
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::Bytes | Self::Ios | Self::Flushes)
     }
 }
 
@@ -103,6 +111,9 @@ impl fmt::Display for Metric {
             Self::P999 => "p99.9",
             Self::StallTime => "stall time",
             Self::WaitTime => "wait time",
+            Self::TimePerMib => "time per MiB",
+            Self::RunTime => "run time",
+            Self::CpuTime => "CPU time",
             Self::Ios => "I/Os",
             other => other.key(),
         })

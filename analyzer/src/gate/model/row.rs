@@ -6,8 +6,9 @@ use anyhow::Result;
 use iotape_format::Op;
 use serde::{Serialize, Serializer};
 
+use super::job::Growth;
 use super::metric::Metric;
-use super::sources::{ALL_LOCKS, FUTEX, descriptor, noun};
+use super::sources::{ALL_LOCKS, BLOCK, COMMAND, FUTEX, descriptor, noun};
 use crate::gate::statistics::Change;
 use crate::query::Measure;
 use crate::tape::Name;
@@ -26,6 +27,9 @@ pub enum Cause {
     Device,
     Flush,
     Workload,
+    Cpu,
+    /// A job is slower, and nothing else that is judged says why.
+    Time,
     /// A table's own cause, from its descriptor.
     Table(&'static str),
 }
@@ -67,10 +71,15 @@ pub struct Row {
     pub limit: Option<f64>,
     /// Whether the row can fail the gate.
     pub is_gated: bool,
+    /// A rise must exceed this share of the base, and the floor. A budget has its limit instead.
+    pub threshold: Option<f64>,
+    pub floor: Option<f64>,
     pub verdict: Outcome,
     pub cause: Option<Cause>,
     /// Why the row is inconclusive.
     pub reason: Option<String>,
+    /// Where a command's figure rose.
+    pub grew: Vec<Growth>,
 }
 
 impl SeriesKey {
@@ -83,6 +92,11 @@ impl SeriesKey {
         noun(self.table)
     }
 
+    /// The source whose flaws spoil the series.
+    pub fn source(&self) -> &'static str {
+        if self.table == COMMAND { BLOCK } else { self.table }
+    }
+
     pub fn get(&self, key: &str) -> Option<Name> {
         self.keys.iter().find(|(name, _)| *name == key)?.1
     }
@@ -91,6 +105,9 @@ impl SeriesKey {
 /// For example, `sda read, comm postgres`.
 impl fmt::Display for SeriesKey {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if self.table == COMMAND {
+            return formatter.write_str("the command");
+        }
         let words = self.keys.iter().map(|(key, value)| match *key {
             "disk" | "op" => format!(" {}", value.unwrap_or_default()),
             "lock" if *value == Some(Name::new(ALL_LOCKS)) => " all locks".into(),
@@ -127,6 +144,8 @@ impl Cause {
             Self::Device => "device",
             Self::Flush => "flush",
             Self::Workload => "workload",
+            Self::Cpu => "cpu",
+            Self::Time => "time",
             Self::Table(cause) => cause,
         }
     }
@@ -175,16 +194,26 @@ impl Row {
             is_budget: false,
             limit: None,
             is_gated: false,
+            threshold: None,
+            floor: None,
             verdict: Outcome::Pass,
             cause: None,
             reason: None,
+            grew: Vec::new(),
         }
     }
 
     /// What the row measures, such as `total p99` or `errors`.
     pub fn measure(&self) -> String {
-        let part = self.part.map(|part| format!("{part} ")).unwrap_or_default();
-        format!("{part}{}", self.metric)
+        let of_command = |key| self.subject.get(key).filter(|_| self.subject.table == COMMAND);
+        match (self.part.or(of_command("op").map(Name::as_str)), of_command("reason")) {
+            (Some(part), _) => format!("{part} {}", self.metric),
+            (None, Some(reason)) => {
+                let call = of_command("call").map(|call| format!(" in {call}"));
+                format!("{}{} for {reason}", self.metric, call.unwrap_or_default())
+            }
+            (None, None) => self.metric.to_string(),
+        }
     }
 
     pub fn shown(&self, value: f64) -> String {
@@ -194,6 +223,11 @@ impl Row {
             _ if value.fract() == 0.0 => units::count(value as u64),
             _ => units::rate(value),
         }
+    }
+
+    /// Whether the row sets a time against the base's, so that a busy runner can move it.
+    pub fn compares_times(&self) -> bool {
+        self.is_gated && !self.is_budget && self.metric.is_duration()
     }
 
     pub fn mark_inconclusive(&mut self, reason: impl ToString) {

@@ -6,6 +6,7 @@ use std::hash::Hash;
 use anyhow::Result;
 use iotape_format::Manifest;
 
+use super::job::{Job, Runner};
 use super::observed::ObservedFields;
 use super::row::{Cause, SeriesKey};
 use crate::caveat::{Caveat, Caveats};
@@ -27,6 +28,9 @@ pub struct Run {
     pub series: BTreeMap<SeriesKey, Series>,
     pub stalls: BTreeMap<SeriesKey, Stalled>,
     pub contention: BTreeMap<SeriesKey, Contention>,
+    /// `None` without a COMMAND, or where a time window leaves out part of it.
+    pub job: Option<Job>,
+    pub runner: Runner,
     /// One for each of the policy's budgets.
     pub readings: Vec<Reading>,
     /// What each disk with I/O is called in the result, by its kernel name.

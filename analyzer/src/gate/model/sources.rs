@@ -11,6 +11,9 @@ pub const FUNCS: &str = tables::FUNCS.name;
 pub const WAITS: &str = tables::WAITS.name;
 pub const FUTEX: &str = tables::FUTEX.name;
 
+/// Stands in for a table in the rows about a COMMAND's work and times, which draw on several.
+pub const COMMAND: &str = "command";
+
 /// As a pattern it matches every lock, and as a name it is their sum.
 pub const ALL_LOCKS: &str = "*";
 

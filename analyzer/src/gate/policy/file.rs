@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::values::{Bytes, Count, Nanos, OpName, PartName, ReasonName, Share};
 use super::{Budget, Limit, Policy, Rule, Selector, Threshold};
-use crate::gate::model::{BLOCK, FUNCS, FUTEX, Metric, WAITS};
+use crate::gate::model::{BLOCK, COMMAND, FUNCS, FUTEX, Metric, WAITS};
 use crate::parse;
 use crate::tables::block::Part;
 
@@ -128,18 +128,29 @@ fn agree(
     part: Option<&PartName>,
     metrics: impl IntoIterator<Item = Metric>,
 ) -> Result<(), &'static str> {
-    let (table, Selector { disk, op, name, .. }) = (selector.table(), selector);
+    let (table, Selector { disk, op, name, comm, cgroup, .. }) = (selector.table(), selector);
 
     if name.iter().any(|(_, name)| name.is_empty() || name.trim() != name) {
         return Err("its function or lock is empty, or begins or ends with a space");
     }
     let has_part = part.is_some_and(|part| part.0 != Part::Total);
+    if table == COMMAND {
+        let is_narrowed = [disk, comm, cgroup].iter().any(|it| it.is_some())
+            || (op.is_some() && metrics.into_iter().any(|metric| metric != Metric::Bytes));
+        return match is_narrowed {
+            true => Err("its metric is of the whole command; to narrow it, use a [[budget]]"),
+            false => Ok(()),
+        };
+    }
     if table != BLOCK && (disk.is_some() || op.is_some() || has_part) {
         return Err("disk, op and part do not go with a function, a lock or a reason");
     }
     match metrics.into_iter().filter_map(Metric::tables).find(|own| !own.contains(&table)) {
         None => Ok(()),
         Some([FUNCS]) => Err("calls needs a function; function = \"*\" is all of them"),
+        Some([COMMAND]) => {
+            Err("its metric is the command's, and goes with no function, lock or reason")
+        }
         Some([FUTEX, ..]) => {
             Err("waits and wait_time need a lock or a reason; \"*\" is all of them")
         }
@@ -181,8 +192,11 @@ impl RowEntry {
             ("lock", lock),
             ("reason", reason.map(|it| it.0.into())),
         ])?;
-        let selector = Selector { disk, op, name, comm, cgroup };
+        let tables = metric.and_then(Metric::tables).unwrap_or_default();
+        let is_of_command = name.is_none() && tables.contains(&COMMAND);
+        let selector = Selector { disk, op, name, comm, cgroup, is_of_command };
         agree(&selector, part.as_ref(), metric)?;
+
         if threshold.is_none() && min_delta.is_none() {
             return Err("it sets neither threshold nor min_delta");
         }
@@ -194,8 +208,8 @@ impl RowEntry {
                 "with a reason, only a percentile is compared; give the others a [[budget]]",
             );
         }
-        if min_delta.is_some() && metric == Some(Metric::Errors) {
-            return Err("min_delta does not go with errors");
+        if min_delta.is_some() && metric.is_some_and(|metric| !metric.is_duration()) {
+            return Err("min_delta goes only with a time");
         }
         let part = part.map(|part| part.0).unwrap_or_default();
         Ok(Rule {
@@ -218,7 +232,7 @@ impl BudgetEntry {
             ("lock", lock),
             ("reason", reason.map(|it| it.0.into())),
         ])?;
-        let selector = Selector { disk, op, name, comm, cgroup };
+        let selector = Selector { disk, op, name, comm, cgroup, is_of_command: false };
         let time = |ns: Option<Nanos>| ns.map(|ns| Limit::AtMost(ns.0));
         let limits = [
             (Metric::P50, time(self.p50)),

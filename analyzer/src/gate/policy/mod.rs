@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 pub use selector::Selector;
 pub use values::{Limit, Threshold};
 
-use crate::gate::model::{Metric, Outcome, SeriesKey, descriptor};
+use crate::gate::model::{COMMAND, Metric, Outcome, Row, SeriesKey, descriptor};
 use crate::gate::statistics::Estimate;
 use crate::tables::block::Part;
 use crate::tape::Name;
@@ -59,7 +59,7 @@ pub struct Tolerance {
     /// Whether the policy names the row's metric.
     pub is_named: bool,
     share: f64,
-    pub min_delta: Option<f64>,
+    min_delta: Option<f64>,
 }
 
 impl Default for Policy {
@@ -108,7 +108,12 @@ impl Policy {
     pub fn tolerance(&self, subject: &SeriesKey, metric: Metric, part: Option<&str>) -> Tolerance {
         let rules = || self.rules.iter().rev().filter(|rule| rule.covers(subject, metric, part));
         let general = match self.threshold {
-            _ if !descriptor(subject.table).1.is_default => Threshold::Off,
+            _ if subject.table != COMMAND && !descriptor(subject.table).1.is_default => {
+                Threshold::Off
+            }
+            _ if metric.is_work() && self.budgets.iter().any(|it| it.metric == metric) => {
+                Threshold::Off
+            }
             Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),
             threshold => threshold,
         };
@@ -143,6 +148,16 @@ impl Rule {
 }
 
 impl Tolerance {
+    /// With this floor, unless the policy sets one.
+    pub fn or_floor(self, floor: f64) -> Self {
+        Self { min_delta: self.min_delta.or(Some(floor)), ..self }
+    }
+
+    /// `row`, with the limits that it is checked against.
+    pub fn shown_in(self, row: Row) -> Row {
+        Row { is_gated: self.gates, threshold: Some(self.share), floor: self.min_delta, ..row }
+    }
+
     pub fn allowance(self, scale: f64) -> f64 {
         (self.share * scale).max(self.min_delta.unwrap_or(0.0))
     }

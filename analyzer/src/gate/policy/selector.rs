@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::gate::model::{BLOCK, OWN_CGROUP, SeriesKey, bare, descriptor, gated, own_cgroup};
+use crate::gate::model::{
+    BLOCK, COMMAND, OWN_CGROUP, SeriesKey, bare, descriptor, gated, own_cgroup,
+};
 use crate::query::{Filters, Gate, Key};
 use crate::tape::{Name, Tape};
 
@@ -14,13 +16,16 @@ pub struct Selector {
     pub name: Option<(&'static str, String)>,
     pub comm: Option<String>,
     pub cgroup: Option<String>,
+    /// It selects among the rows about a COMMAND.
+    pub is_of_command: bool,
 }
 
 impl Selector {
     pub fn table(&self) -> &'static str {
         let is_named =
             |gate: &Gate| self.name.as_ref().is_some_and(|(key, _)| gate.keys[0].name == *key);
-        gated().find(|(_, gate)| is_named(gate)).map_or(BLOCK, |(table, _)| table.name)
+        let unnamed = if self.is_of_command { COMMAND } else { BLOCK };
+        gated().find(|(_, gate)| is_named(gate)).map_or(unnamed, |(table, _)| table.name)
     }
 
     pub fn subject(&self) -> SeriesKey {

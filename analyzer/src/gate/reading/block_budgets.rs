@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::block::stalled;
 use super::samples::{START_DELETED, enough_samples};
+use super::work::Work;
 use crate::caveat::Caveats;
 use crate::diagnosis::stalls::StallDetector;
 use crate::gate::model::{Cause, Measured, Metric, ObservedFields, Reading};
@@ -11,7 +12,7 @@ use crate::gate::policy::{Budget, Limit, Selector};
 use crate::merge::{Max, Merge, merge_fields};
 use crate::query::{Filters, Group, GroupBy, Outcomes, Scan, Tally};
 use crate::tables::BLOCK;
-use crate::tables::block::{CommandIo, Io, Part, Totals};
+use crate::tables::block::{Io, Part, Totals};
 use crate::tape::Tape;
 
 #[derive(Default)]
@@ -105,12 +106,11 @@ fn measure(budget: &Budget, group: &Group<Usage>, scan: &Scan) -> Result<Reading
         Metric::Errors => {
             Measured { cause: Some(Cause::Device), ..of_workload(tally.errors.total()) }
         }
-        Metric::Flushes => {
-            let find = || CommandIo::find(&Scan::everything(&BLOCK, scan.tape)?);
-            let command = scan.filter.typed.in_command.then(find).transpose()?;
-            let unsure = command.map_or(0, |command| command.journal_flushes) as f64;
-            Measured { unsure, ..of_workload(group.tally.flushes) }
+        Metric::Flushes if scan.filter.typed.in_command => {
+            let (flushes, unsure) = Work::read(scan.tape, &scan.filter.typed)?.flushes();
+            Measured { unsure: unsure as f64, ..of_workload(flushes) }
         }
+        Metric::Flushes => of_workload(group.tally.flushes),
         _ => {
             let stalled =
                 stalled(StallDetector::run(scan)?.rows.iter().filter(|it| it.disk.is_some()), 0);

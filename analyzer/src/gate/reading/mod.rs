@@ -4,10 +4,13 @@ mod block;
 mod block_budgets;
 mod counts;
 mod flaws;
+mod job;
 mod names;
+mod runner;
 mod samples;
 mod series;
 mod thread_budgets;
+mod work;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -15,10 +18,12 @@ use std::path::Path;
 use anyhow::Result;
 pub use series::By;
 use series::Reader;
+use work::Work;
 
 use crate::caveat::Caveats;
 use crate::gate::model::{
-    BLOCK, Contention, FUTEX, Match, ObservedFields, Run, SeriesKey, descriptor, gated, renamed,
+    BLOCK, Contention, FUTEX, Match, ObservedFields, Run, Runner, SeriesKey, descriptor, gated,
+    renamed,
 };
 use crate::gate::policy::Policy;
 use crate::merge::merged;
@@ -42,7 +47,7 @@ pub fn read_run(
             wanted.filter(|(name, is_default)| *is_default || has_rule(*name) || has_budget(*name));
         let mut sources = Vec::from_iter(wanted.map(|(name, _)| name));
         sources.retain(|source| tape.tables().contains_key(*source));
-        if sources.is_empty() {
+        if sources.is_empty() && tape.manifest().options.command.is_empty() {
             tape.require(BLOCK)?;
         }
         sources.retain(|source| by.is_some() || has_budget(*source));
@@ -58,6 +63,8 @@ pub fn read_run(
             series: BTreeMap::new(),
             stalls: BTreeMap::new(),
             contention: BTreeMap::new(),
+            job: None,
+            runner: Runner::default(),
             readings: Vec::new(),
             disk_names: BTreeMap::new(),
         };
@@ -96,6 +103,13 @@ fn fill(
                 );
             }
         }
+    }
+    if by.is_some() {
+        let has_job =
+            !tape.manifest().options.command.is_empty() && filters.from.or(filters.to).is_none();
+        let work = has_job.then(|| Work::read(tape, &of_block)).transpose()?;
+        run.runner = runner::read(tape, work.as_ref())?;
+        run.job = work.map(|work| job::read(tape, work, !filters.values.is_empty())).transpose()?;
     }
     for budgets in policy.budgets.chunk_by(|one, next| one.selector == next.selector) {
         run.readings.extend(match budgets[0].selector.table() {

@@ -13,7 +13,7 @@ pub use sides::Sides;
 pub use sketch::{BATCHES, Curve, Reweight, Sketch};
 pub use slices::{Slicing, TimeBatches};
 use statrs::distribution::{ContinuousCDF, StudentsT};
-pub use totals::{TotalWithVariance, compare_totals, mean_amount, mean_exposure};
+pub use totals::{TotalWithVariance, compare_figures, compare_totals, mean_amount, mean_exposure};
 
 /// The chance that any interval of a comparison misses the truth. The time batches of one run are
 /// not quite independent, so they get the stricter figure.
@@ -35,8 +35,6 @@ pub struct Estimate {
     pub new: f64,
     pub low: f64,
     pub high: f64,
-    /// The lowest new run minus the highest base run, if each side has several.
-    pub gap: Option<f64>,
 }
 
 impl Estimate {
@@ -87,12 +85,6 @@ impl Confidence {
         let shares = runs.map(|side| (side.len() as f64).recip());
         self.reach(RISK_BETWEEN_RUNS, freedom) * (variance * (shares.base + shares.new)).sqrt()
     }
-}
-
-fn gap(runs: &Sides<Vec<f64>>) -> Option<f64> {
-    let least = runs.new.iter().copied().reduce(f64::min)?;
-    let greatest = runs.base.iter().copied().reduce(f64::max)?;
-    runs.both(|side| side.len() > 1).then_some(least - greatest)
 }
 
 /// The standard error of the difference between the sides' shares, if they are truly equal.

@@ -1,6 +1,6 @@
 //! Estimates the change in a percentile, with its confidence interval.
 
-use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
+use super::{Confidence, Curve, Estimate, RISK_WITHIN_RUNS, Sides, mean};
 
 /// One run's percentile, and the curve that it lies on.
 pub struct Sample<'a> {
@@ -48,7 +48,6 @@ pub fn compare_percentiles(
         new,
         low: new / below.max(between).exp(),
         high: new * above.max(between).exp(),
-        gap: gap(&values),
     })
 }
 

@@ -1,6 +1,6 @@
-//! Estimates the change in a total of rare events, such as errors or stall time.
+//! Estimates the change in a total, such as errors, stall time or bytes.
 
-use super::{BATCHES, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, gap, mean};
+use super::{BATCHES, Confidence, Estimate, RISK_WITHIN_RUNS, Sides, mean};
 
 /// A total with its variance. It is a sum of bursts, each of which is taken to occur by chance.
 #[derive(Clone, Copy, Default)]
@@ -54,5 +54,23 @@ pub fn compare_totals(runs: &Sides<Vec<TotalWithVariance>>, confidence: Confiden
         confidence.reach(RISK_WITHIN_RUNS, ((BATCHES - 1) * runs.base.len()) as f64) * error;
     let margin = within.max(confidence.between_runs(&amounts));
     let Sides { base, new } = amounts.map(|side| mean(side));
-    Estimate { base, new, low: new - margin, high: new + margin, gap: gap(&amounts) }
+    Estimate { base, new, low: new - margin, high: new + margin }
+}
+
+/// For a figure of which each run gives one value, with how much higher that may truly be. Only the
+/// spread between runs shows its noise. That is taken as a factor, with `floor` added so that a
+/// spread among small values counts for little.
+pub fn compare_figures(
+    runs: &Sides<Vec<[f64; 2]>>,
+    floor: f64,
+    confidence: Confidence,
+) -> Estimate {
+    let [values, unsure] =
+        [0, 1].map(|at| runs.map(|side| Vec::from_iter(side.iter().map(|run| run[at]))));
+    let logarithms = values.map(|side| side.iter().map(|value| (value + floor).ln_1p()).collect());
+    let factor = confidence.between_runs(&logarithms).exp();
+    let (Sides { base, new }, unsure) =
+        (values.map(|side| mean(side)), unsure.map(|side| mean(side)));
+    let low = (new + floor) / factor - floor - unsure.base;
+    Estimate { base, new, low, high: (new + floor) * factor - floor + unsure.new }
 }

@@ -67,7 +67,7 @@ pub fn remainder(all: usize, shown: usize) -> Markup {
 
 fn block(block: &Block) -> Markup {
     match block {
-        Block::Text(text) => html! { p { (sentence(text)) } },
+        Block::Text(text) | Block::Line(text) => html! { p { (sentence(text)) } },
         Block::Command(command) => html! { pre { (sentence(command)) } },
         Block::List(items) => html! {
             ul { @for item in items.iter().take(MAX_ROWS) { li { (sentence(item)) } } }

@@ -22,8 +22,7 @@ pub struct CommandIo {
     own_cgroup: Option<Name>,
     /// The cgroups in which the command's tasks ran, perhaps beside other tasks.
     shared_cgroups: BTreeSet<Name>,
-    /// How many flushes a journal may have sent for the command's fsyncs.
-    pub journal_flushes: u64,
+
     pub notes: Caveats,
 }
 
@@ -37,14 +36,13 @@ struct Provenance {
     /// Older kernels do not mark the journal's blocks as metadata.
     is_journal: bool,
     is_write: bool,
-    /// Its own submitter waits for it, which is not so of the writeback that a sync forces.
-    is_sync: bool,
+
     flushes: bool,
     cgroup: Option<Name>,
 }
 
-#[derive(PartialEq)]
-enum Owner {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
     Command,
     /// Writeback that may be the command's, since nothing rules that out.
     PerhapsCommand,
@@ -76,13 +74,7 @@ impl CommandIo {
         let shared_cgroups =
             seen.filter_map(|(provenance, _)| provenance.cgroup).chain(first).collect();
         let own_cgroup = first.filter(|_| options.own_cgroup);
-        let mut command = Self {
-            tasks,
-            own_cgroup,
-            shared_cgroups,
-            journal_flushes: 0,
-            notes: Caveats::default(),
-        };
+        let mut command = Self { tasks, own_cgroup, shared_cgroups, notes: Caveats::default() };
 
         let rows = |owner: Owner, also: fn(&Provenance) -> bool| -> u64 {
             let theirs =
@@ -90,25 +82,23 @@ impl CommandIo {
             theirs.filter(|(provenance, _)| also(provenance)).map(|(_, rows)| rows).sum()
         };
         let flushes = rows(Owner::Filesystem, |provenance| provenance.flushes);
-        // An fsync writes its file's data itself, and may then leave the flush to the journal.
-        let fsyncs = rows(Owner::Command, |provenance| {
-            provenance.in_command && provenance.is_write && provenance.is_sync
-        });
+
         let (guessed, upkeep) =
             (rows(Owner::PerhapsCommand, |_| true), rows(Owner::Filesystem, |_| true));
         let above = charged_above(rows(Owner::Above, |_| true));
         command.notes = caveats(options.sync, guessed, upkeep, flushes).chain(above).collect();
-        command.journal_flushes = flushes.min(fsyncs);
+
         Ok(command)
     }
 
     pub fn predicate(self: Arc<Self>) -> Predicate {
         Predicate::new(Self::COLUMNS, move |io: &Io| {
-            matches!(
-                self.owner(&Provenance::new(io, &self.tasks)),
-                Owner::Command | Owner::PerhapsCommand
-            )
+            matches!(self.owner_of(io), Owner::Command | Owner::PerhapsCommand)
         })
+    }
+
+    pub fn owner_of(&self, io: &Io) -> Owner {
+        self.owner(&Provenance::new(io, &self.tasks))
     }
 
     fn owner(&self, provenance: &Provenance) -> Owner {
@@ -176,7 +166,7 @@ impl Provenance {
             is_metadata: io.has_flag('M'),
             is_journal: comm.starts_with("jbd2/"),
             is_write: io.known_op == Some(Op::Write),
-            is_sync: io.has_flag('S') && !io.writeback,
+
             flushes: io.flushes(),
             cgroup: io.cgroup,
         }

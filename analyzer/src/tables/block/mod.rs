@@ -6,7 +6,7 @@ mod layers;
 mod totals;
 
 use anyhow::Result;
-pub use command::CommandIo;
+pub use command::{CommandIo, Owner};
 pub use io::{Io, Part};
 pub use layers::{LayerFilter, disks_beneath};
 pub use totals::Totals;

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 pub use symbols::Symbols;
 
 use crate::caveat::Caveats;
-use crate::tape::Tape;
+use crate::tape::{Name, Tape};
 use crate::units;
 
 /// Stands in for the frames of a row that has none.
@@ -64,6 +64,17 @@ impl Stacks {
     /// A stack's frames, innermost first. Empty for a row without a stack, or whose stack was lost.
     pub fn frames(&self, id: Option<i64>) -> &[Frame] {
         id.and_then(|id| self.frames.get(&id)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The innermost `depth` functions of the program, without the C library's, such as `commit ← main`.
+    pub fn path(&self, id: Option<i64>, depth: usize) -> Option<Name> {
+        let own = self.frames(id).iter().filter(|it| !it.kernel && place::is_outside_libc(it));
+        // An offset differs from build to build.
+        let name = |frame: &Frame| frame.function.map(Name::as_str).or(frame.binary_name());
+        let mut names = Vec::from_iter(own.filter_map(name));
+        names.dedup();
+        names.truncate(depth);
+        (!names.is_empty()).then(|| Name::new(&names.join(" ← ")))
     }
 
     pub fn place(&self, id: Option<i64>) -> Place {

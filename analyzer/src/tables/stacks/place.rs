@@ -56,7 +56,7 @@ fn is_telling(frame: &Frame) -> bool {
     frame.function.is_some_and(|name| !begins(name.as_str().trim_start_matches('_'), COMMON))
 }
 
-fn is_outside_libc(frame: &Frame) -> bool {
+pub(super) fn is_outside_libc(frame: &Frame) -> bool {
     match frame.binary_name() {
         Some(name) => !begins(name, LIBC),
         None => frame.function.is_some(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::page;
+use super::{page, sentence};
 use crate::gate::{Judgement, Row};
 use crate::output::{Columns, Section, View};
 
@@ -27,8 +27,12 @@ impl View for Judgement {
         columns = columns.with("metric", |row| row.metric.key()).with("part", |row| row.part);
         // A value's key says whether it is a duration.
         type Figure<T> = fn(&Row) -> T;
-        let values: [(&str, Figure<_>); 3] =
-            [("base", |row| row.base), ("new", |row| row.new), ("limit", |row| row.limit)];
+        let values: [(&str, Figure<_>); 4] = [
+            ("base", |row| row.base),
+            ("new", |row| row.new),
+            ("limit", |row| row.limit),
+            ("floor", |row| row.floor),
+        ];
         for (key, value) in values {
             let whole = move |row: &Row| json!(value(row).map(|value: f64| value.round() as u64));
             let count = move |row: &Row| {
@@ -49,11 +53,13 @@ impl View for Judgement {
             .with("change_low", |row| row.change?.change_low)
             .with("change_high", |row| row.change?.change_high)
             .with("like_for_like", |row| row.like_for_like)
+            .with("threshold", |row| row.threshold)
             .with("budget", |row| row.is_budget)
             .with("gated", |row| row.is_gated)
             .with("verdict", |row| row.verdict.as_str())
             .with("cause", |row| row.cause)
             .with("reason", |row| row.reason.clone())
+            .sparse("grew", |row| (!row.grew.is_empty()).then(|| row.grew.clone()))
     }
 
     fn each_row(&self, visit: impl FnMut(&Self::Row) -> Result<()>) -> Result<()> {
@@ -61,10 +67,12 @@ impl View for Judgement {
     }
 
     fn facts(&self) -> Value {
-        let Self { verdict, cause, reasons, base, new, mix, differences, .. } = self;
+        let Self { verdict, cause, reasons, base, new, job, mix, differences, .. } = self;
         json!({
             "verdict": verdict,
             "cause": cause,
+            "summary": sentence::first(self),
+            "job": job,
             "reasons": reasons,
             "base": base,
             "new": new,

@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::overlay::{Overlay, Trace};
 use super::page::{details_worst_first, summary};
+use super::sentence::first;
 use crate::gate::{Judgement, Verdict};
 use crate::output::html::split::{self, Bar};
-use crate::output::html::text::name;
+use crate::output::html::text::{name, sentence};
 use crate::output::html::{COMPARE_SCRIPT, Chapter, Document, axis_help, blocks, filter_note};
 use crate::output::joined;
 use crate::query::Filters;
@@ -46,7 +47,7 @@ pub fn compare(answer: &Answer<Judgement>, overlay: &Overlay, filters: &Filters)
 
         "runs": Vec::from_iter(runs),
     });
-    let header = html! { div { (header(&headline, answer.view.verdict)) (filter_note(filters)) } };
+    let header = html! { div { (header(&headline, answer.view.verdict)) p { (sentence(&first(&answer.view))) } (filter_note(filters)) } };
     let (title, script) = (format!("iotape: {headline}"), COMPARE_SCRIPT);
     Document { title, header, chapters, data: joined(data, script_data(&panels)), script }.draw()
 }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::page::{account, summary};
+use super::page::{opening, summary};
+use super::sentence::account;
 use crate::gate::{Judgement, Outcome, Row};
 use crate::output::{printable, text};
 use crate::tape::Answer;
@@ -40,7 +41,7 @@ pub fn draw(answer: &Answer<Judgement>, out: &mut impl Write) -> io::Result<()> 
         }
     }
     let mut words = Vec::new();
-    text::draw(summary(answer), &mut words)?;
+    text::draw([opening(&answer.view), summary(answer)].concat(), &mut words)?;
     let lines = Vec::from_iter(String::from_utf8_lossy(&words).lines().map(escaped));
     writeln!(out, "    <system-out>{}</system-out>", lines.join("\n"))?;
     writeln!(out, "  </testsuite>\n</testsuites>")

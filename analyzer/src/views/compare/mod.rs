@@ -5,6 +5,7 @@ mod html;
 mod junit;
 mod overlay;
 mod page;
+mod sentence;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ use clap::{Args, ValueEnum};
 use overlay::Overlay;
 
 use super::files;
-use crate::gate::{self, By, Judgement, Match, Policy, Question, Threshold, Verdict};
+use crate::gate::{self, By, JobKind, Judgement, Match, Policy, Question, Threshold, Verdict};
 use crate::output::{Format, markdown, render, text};
 use crate::parse;
 use crate::query::Filters;
@@ -37,12 +38,15 @@ pub struct Compare {
     /// A TOML file of thresholds and budgets
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// How much slower is a regression, or `off` to judge only errors and budgets [default: 10%]
+    /// How much more work or time is a regression, or `off` to judge only errors and budgets [default: 10%]
     #[arg(long, value_name = "PERCENT")]
     threshold: Option<Threshold>,
     /// A smaller rise than this, such as 50us, is never a regression
     #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     min_delta: Option<u64>,
+    /// Whether the command does a set amount of work, or what it can in a set time [default: as the runs show]
+    #[arg(long, value_name = "KIND")]
+    job: Option<Job>,
     /// Split the rows of each disk and op, function and lock further
     #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = ["disk", "op", "comm", "cgroup"])]
     by: Vec<String>,
@@ -85,6 +89,14 @@ struct Output {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+enum Job {
+    /// More work is a regression
+    FixedWork,
+    /// Less work is a regression
+    FixedTime,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 enum GateFormat {
     Table,
     Json,
@@ -100,11 +112,12 @@ impl GateFormat {
     fn draw(self, answer: &Answer<Judgement>) -> Result<Vec<u8>> {
         let (mut out, summary, details) =
             (Vec::new(), page::summary(answer), page::details(&answer.view));
+        let opening = page::opening(&answer.view);
         match self {
-            Self::Table => text::draw([details, summary].concat(), &mut out).map(drop)?,
+            Self::Table => text::draw([opening, details, summary].concat(), &mut out).map(drop)?,
             Self::Json => render(answer, Format::Json, &mut out)?,
             Self::Csv => render(answer, Format::Csv, &mut out)?,
-            Self::Markdown => markdown::comment(&summary, &details, &mut out)?,
+            Self::Markdown => markdown::comment(&[opening, summary].concat(), &details, &mut out)?,
             Self::Junit => junit::draw(answer, &mut out)?,
         }
         Ok(out)
@@ -132,6 +145,10 @@ impl Compare {
             filters: &self.filters,
             by: By { comm, cgroup },
             matches: &self.matches,
+            job: self.job.map(|job| match job {
+                Job::FixedWork => JobKind::FixedWork,
+                Job::FixedTime => JobKind::FixedTime,
+            }),
         };
         let answer = gate::compare(base, new, &question)?;
         let status = self.output.deliver(&answer)?;

@@ -1,12 +1,17 @@
 //! Lays out the verdict of `iotape compare` and `iotape check` as a page.
 
-use crate::gate::{Cause, Change, Judgement, Outcome, Row, Verdict};
-use crate::output::{ABSENT, Page, Section, TextTable, closing, or_absent};
+use super::sentence::{account, first, percent, threshold, value};
+use crate::gate::{COMMAND, Cause, Change, JobKind, Judgement, Outcome, Row, Verdict};
+use crate::output::{Page, Section, TextTable, closing, or_absent};
 use crate::tape::Answer;
 use crate::units::{self, counted};
 
 /// Beyond this many, regressions and reasons are only counted.
 const TOLD: usize = 20;
+
+pub fn opening(judgement: &Judgement) -> Page {
+    vec![Section::default().line(first(judgement))]
+}
 
 /// The verdict, what led to it, and its caveats.
 pub fn summary(answer: &Answer<Judgement>) -> Page {
@@ -35,15 +40,20 @@ pub fn details(judgement: &Judgement) -> Page {
 pub fn details_worst_first(answer: &Answer<Judgement>) -> Page {
     let (budgets, compared): (Vec<_>, Vec<_>) =
         answer.view.rows.iter().partition(|row| row.is_budget);
-    let mut subjects = Vec::from_iter(compared.chunk_by(|a, b| a.subject == b.subject));
+    let mut subjects = Vec::from_iter(compared.chunk_by(|a, b| are_together(a, b)));
     subjects.sort_by_key(|rows| rows.iter().all(|row| row.verdict != Outcome::Regression));
     tables(budgets).into_iter().chain(tables(subjects.concat())).collect()
+}
+
+/// A command's rows make one table.
+fn are_together(one: &Row, other: &Row) -> bool {
+    one.subject == other.subject || [one, other].iter().all(|row| row.subject.table == COMMAND)
 }
 
 fn tables<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Page {
     let (budgets, mut compared): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.is_budget);
     compared.retain(|row| is_worth_showing(row));
-    let mut page = Vec::from_iter(compared.chunk_by(|a, b| a.subject == b.subject).map(subject));
+    let mut page = Vec::from_iter(compared.chunk_by(|a, b| are_together(a, b)).map(subject));
     if !budgets.is_empty() {
         let table = TextTable::unbounded()
             .words("of", &budgets, |row| row.subject.to_string())
@@ -53,27 +63,13 @@ fn tables<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Page {
             })
             .unless_blank()
             .numbers("value", &budgets, |row| value(row, row.new))
-            .numbers("change", &budgets, |row| row.change.map(percent).unwrap_or_default())
+            .numbers("change", &budgets, |row| row.change.map(change).unwrap_or_default())
             .unless_blank()
             .numbers("limit", &budgets, |row| value(row, row.limit))
             .words("verdict", &budgets, |row| verdict(row));
         page.push(Section::titled("Budgets").table(table));
     }
     page
-}
-
-/// One regression, in a sentence.
-pub fn account(row: &Row) -> String {
-    let (subject, measure, new) = (&row.subject, row.measure(), value(row, row.new));
-    let mut words = match row.base {
-        Some(base) => format!("{subject}: {measure} went from {} to {new}", row.shown(base)),
-        None => format!("{subject}: {measure} is {new}"),
-    };
-    words.extend(row.change.map(|change| format!(" ({})", percent(change))));
-    words.extend(row.like_for_like.map(|change| format!(", {} like for like", percent(change))));
-    words.extend(row.limit.map(|limit| format!(", over its budget of {}", row.shown(limit))));
-    words.extend(row.cause.map(|cause| format!("; cause: {}", cause.as_str())));
-    words + "."
 }
 
 fn headline(judgement: &Judgement) -> String {
@@ -113,14 +109,23 @@ fn explanation(judgement: &Judgement) -> String {
         }
         _ => "",
     };
-    judged + meaning
+    let kind = match judgement.job {
+        Some(JobKind::FixedWork) => " The job is judged as one of fixed work.",
+        Some(JobKind::FixedTime) => " The job is judged as one of fixed time.",
+        None => "",
+    };
+    judged + kind + meaning
 }
 
-/// Parts that never took any time, or that cannot be judged, are left to JSON.
+/// Parts that never took any time or cannot be judged, and a command's waits that did not change, are
+/// left to JSON.
 fn is_worth_showing(row: &Row) -> bool {
     let is_nothing = [row.base, row.new].iter().all(|value| value.is_none_or(|value| value == 0.0));
     let explains = row.part.is_some_and(|part| part != "total") && !row.is_gated;
-    !explains || (row.verdict.is_judged() && !is_nothing)
+    let is_minor = row.subject.get("reason").is_some()
+        && row.subject.table == COMMAND
+        && row.verdict == Outcome::Pass;
+    !is_minor && (!explains || (row.verdict.is_judged() && !is_nothing))
 }
 
 fn subject(rows: &[&Row]) -> Section {
@@ -132,9 +137,11 @@ fn subject(rows: &[&Row]) -> Section {
         .words("", rows, |row| row.measure())
         .numbers("base", rows, |row| value(row, row.base))
         .numbers("new", rows, |row| value(row, row.new))
-        .numbers("change", rows, |row| or_absent(row.change.map(percent)))
+        .numbers("change", rows, |row| or_absent(row.change.map(change)))
         .numbers("interval", rows, |row| or_absent(row.change.and_then(interval)))
-        .numbers("like for like", rows, |row| row.like_for_like.map(percent).unwrap_or_default())
+        .numbers("like for like", rows, |row| row.like_for_like.map(change).unwrap_or_default())
+        .unless_blank()
+        .numbers("threshold", rows, |row| threshold(row).unwrap_or_default())
         .unless_blank()
         .words("verdict", rows, |row| verdict(row));
     Section::titled(format!("{}{}", last.subject, counts.unwrap_or_default())).table(table)
@@ -159,10 +166,6 @@ fn differences(Judgement { differences, .. }: &Judgement) -> Option<Section> {
     (!differences.is_empty()).then(|| Section::titled("The setup differs").table(table))
 }
 
-fn value(row: &Row, value: Option<f64>) -> String {
-    value.map_or_else(|| ABSENT.into(), |value| row.shown(value))
-}
-
 fn verdict(row: &Row) -> String {
     match row.verdict {
         Outcome::Regression => "REGRESSION".into(),
@@ -171,19 +174,10 @@ fn verdict(row: &Row) -> String {
     }
 }
 
-fn percent(change: Change) -> String {
-    signed(change.change)
+fn change(change: Change) -> String {
+    percent(change.change)
 }
 
 fn interval(change: Change) -> Option<String> {
-    Some(format!("{} to {}", signed(change.change_low?), signed(change.change_high?)))
-}
-
-fn signed(share: f64) -> String {
-    match share * 100.0 {
-        percent if percent.abs() < 0.05 => "0%".into(),
-        percent if percent.abs() < 99.95 => format!("{percent:+.1}%"),
-        percent if percent < 1e6 => format!("{percent:+.0}%"),
-        _ => "over +999999%".into(),
-    }
+    Some(format!("{} to {}", percent(change.change_low?), percent(change.change_high?)))
 }

@@ -1,0 +1,81 @@
+//! Tells the runner from the change.
+
+use crate::gate::model::{Metric, Outcome, Row, Run, Runner};
+use crate::gate::statistics::{Sides, mean};
+use crate::units::{percent, rate};
+
+/// A runner is busy if threads wait for a CPU for this share of the time, and for this long in all.
+const BUSY: (f64, f64) = (0.06, 20e6);
+/// Beside a busy one, another is quiet if they wait under one part in this many of that.
+const QUIET: f64 = 4.0;
+/// On a runner where they wait for this share, identical runs differ several times over.
+const STARVED: f64 = 0.45;
+/// Neighbours differ if they did this many times the I/O on one side, and kept this many requests in flight.
+const NEIGHBOURS: (f64, f64) = (1.5, 0.1);
+/// A busy neighbour slows a running thread by less than this, through the caches and cores that they share.
+const CPU_TIME_FACTOR: f64 = 2.0;
+
+pub fn means(runs: &Sides<Vec<Run>>) -> Sides<Runner> {
+    runs.map(|side| {
+        let of = |figure: fn(&Runner) -> f64| {
+            mean(&Vec::from_iter(side.iter().map(|run| figure(&run.runner))))
+        };
+        Runner {
+            cpu_wait: of(|it| it.cpu_wait),
+            length_ns: of(|it| it.length_ns),
+            neighbours_iops: of(|it| it.neighbours_iops),
+            neighbours_depth: of(|it| it.neighbours_depth),
+        }
+    })
+}
+
+/// Withdraws the verdicts on times that the runner may account for, and says why if there were any.
+/// A command without I/O of its own is a client, whose server does less when its disk is slower.
+pub fn withdraw_times(
+    rows: &mut [Row],
+    runners: Sides<Runner>,
+    has_own_io: bool,
+) -> Option<String> {
+    let Sides { base, new } = runners;
+    let waits_more = |one: Runner, other: Runner| {
+        let is_busy = one.cpu_wait > BUSY.0.max(BUSY.1 / one.length_ns);
+        (is_busy && other.cpu_wait < BUSY.0.min(one.cpu_wait / QUIET))
+            || one.cpu_wait - other.cpu_wait > STARVED
+    };
+    let has_more_io = |one: Runner, other: Runner| {
+        one.neighbours_iops > NEIGHBOURS.0 * other.neighbours_iops
+            && one.neighbours_depth > NEIGHBOURS.1
+    };
+    let (shares, rates) =
+        (runners.map(|it| percent(it.cpu_wait)), runners.map(|it| rate(it.neighbours_iops)));
+    let of_cpus = format!(
+        "threads waited for a CPU {} of the time in the base, and {} in the new",
+        shares.base, shares.new
+    );
+    let of_disks = format!(
+        "other processes did {} IOPS in the base, and {} in the new",
+        rates.base, rates.new
+    );
+    let (differs, how) = if waits_more(new, base) || waits_more(base, new) {
+        (true, of_cpus)
+    } else if has_more_io(new, base) || (has_own_io && has_more_io(base, new)) {
+        (true, of_disks)
+    } else {
+        (false, Some(of_cpus).filter(|_| base.cpu_wait.max(new.cpu_wait) > STARVED)?)
+    };
+    let is_unsure = |row: &&mut Row| match row.verdict {
+        Outcome::Regression if row.metric == Metric::CpuTime => {
+            row.new <= row.base.map(|ns| CPU_TIME_FACTOR * ns)
+        }
+        Outcome::Regression => true,
+        verdict => differs && verdict.is_judged(),
+    };
+    let withdrawn = rows
+        .iter_mut()
+        .filter(|row| row.compares_times())
+        .filter(is_unsure)
+        .map(Row::invalidate)
+        .count();
+    let state = if differs { "differed" } else { "was starved" };
+    (withdrawn > 0).then(|| format!("the runner {state}, so times are not judged: {how}"))
+}
