@@ -101,6 +101,8 @@ pub struct Usage {
     pub cpu_ns: u64,
     /// What its write calls put into files on any disk, whether or not that has left the page cache.
     pub written_bytes: u64,
+    /// What it made dirty in any way. The kernel counts whole folios, so this can be many times too high.
+    pub dirtied_bytes: u64,
 }
 
 /// What the recorder was asked for.

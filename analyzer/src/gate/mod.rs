@@ -99,15 +99,15 @@ pub fn compare(
     let lacks_job =
         pairs.jobs.is_none() && runs.iter().any(|it| !it.manifest.options.command.is_empty());
     notes.push_if(lacks_job, format!("Only times are judged. To judge work needs {JOB_NEEDS}."));
+    notes.extend(pairs.jobs.as_ref().and_then(job::unjudged));
     notes.extend(noise_note(&runs));
     notes.extend((whole == Part::Device).then_some(BY_DEVICE_TIME));
     inconclusive::of_doubling(&mut rows);
     gaps.extend(coverage::gaps(&pairs, &rows, &sources, policy, &mut notes));
     gaps.extend(untimed::reasons(&pairs, policy));
     gaps.extend(inconclusive::of_rules(&mut rows, policy, by, &mut notes));
-    let has_own_io =
-        pairs.jobs.iter().flat_map(Sides::iter).any(|job| job.total(Metric::Bytes) > 0);
-    gaps.extend(runner::withdraw_times(&mut rows, runners, has_own_io));
+
+    gaps.extend(runner::withdraw_times(&mut rows, runners, job::has_own_io(&pairs)));
     rows.extend(budgets::judge(&runs, policy));
     let findings = Findings { sources, rows, job, mix: mix::shifts(&pairs), gaps, notes, whole };
     Ok(findings.conclude(&runs))

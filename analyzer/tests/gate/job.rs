@@ -15,7 +15,12 @@ const COMMIT: Io = Io { pid: 3, comm: Some("jbd2/sda1-8"), rwbs: "FWFS", ..WRITE
 const NEIGHBOUR: Io = Io { pid: 2, comm: Some("other"), file: None, ..DATA };
 
 fn usage(run_ms: u64, cpu_ms: u64, written_bytes: u64) -> Usage {
-    Usage { run_ns: run_ms * MS as u64, cpu_ns: cpu_ms * MS as u64, written_bytes }
+    Usage {
+        run_ns: run_ms * MS as u64,
+        cpu_ns: cpu_ms * MS as u64,
+        written_bytes,
+        dirtied_bytes: written_bytes,
+    }
 }
 
 /// PID 1 is the command, 2 a neighbour and 3 the journal.
@@ -81,7 +86,7 @@ fn timed(service_ns: i64, pause_ns: i64) -> Synthetic {
 
 #[test]
 fn more_fsyncs_are_a_regression_that_names_the_call_and_the_file() {
-    let [base, new] = [65, 257].map(|fsyncs| sleeping(export(fsyncs), fsyncs, 3 * MS));
+    let [base, new] = [64, 256].map(|fsyncs| sleeping(export(fsyncs), fsyncs, 3 * MS));
     let answer = compare(&base, &new, &[]).is("regression, workload");
     let sentence = "ledger flushes the disk 4.0 times as often (64 to 256), mostly in fdatasync on wal, \
                     and waits 576 ms longer.";
@@ -130,7 +135,7 @@ fn a_neighbours_writes_and_commits_are_not_the_commands() {
     compare(&beside, &beside, &[]).is("pass");
     compare(&alone, &more, &[]).is("regression, workload");
     // Without `waits`, nothing shows who forced a commit.
-    let answer = compare(&crowded(64), &crowded(100), &[]).says("shares the journal");
+    let answer = compare(&crowded(64), &crowded(100), &[]).says("who forced them");
     assert_eq!(answer.row(&["flushes"])["verdict"], "inconclusive");
 }
 
@@ -247,7 +252,46 @@ fn the_policy_sets_each_counts_threshold_and_a_budget_replaces_it() {
         .is("pass");
     let budgeted = compare_by(&export(64), &export(76), "[[budget]]\nflushes = '+25%'");
     assert_eq!(budgeted.0["verdict"], "pass");
+    compare_by(&base, &new, "[[budget]]\nop = 'read'\nbytes = '1GiB'").is("regression, workload");
     let narrowed = policy("[[row]]\nmetric = 'ios'\ncomm = 'x'\nthreshold = '25%'");
     let error = base.run(&["compare", new.argument(), "--policy", text(narrowed.path())]).failure();
     assert_says(&error, "of the whole command");
+}
+
+#[test]
+fn a_timed_job_that_overran_is_not_taken_for_one_of_fixed_work() {
+    let overrun = job(ios(5_000, |_| OWN_READ), usage(5_700, 200, 0));
+    compare(&overrun, &timed(MS, 2 * MS), &[]).is("inconclusive").says("--job");
+    compare(&overrun, &timed(3 * MS, 0), &[]).is("regression, device");
+}
+
+#[test]
+fn a_few_bytes_of_log_leave_a_long_jobs_kind_known() {
+    let logging = |kib: u64, ms| job(Vec::new(), usage(5_000, ms, kib << 10));
+    compare(&logging(16, 2_000), &logging(8, 2_000), &[]).is("pass");
+    compare(&logging(16, 2_000), &logging(15, 4_000), &[]).is("regression, cpu");
+}
+
+#[test]
+fn a_job_that_got_faster_with_more_threads_passes() {
+    let reading = |slowdown: i64, run_ms| {
+        let tape = job(ios(400, |_| slowed(OWN_READ, slowdown as f64)), usage(run_ms, 20, 0));
+        sleeping(tape, 400, slowdown * MS)
+    };
+    let answer = compare(&reading(1, 1_000), &reading(4, 500), &[]).is("pass");
+    assert_eq!(answer.row(&["wait_time"])["verdict"], "worse");
+}
+
+#[test]
+fn writes_through_a_mapping_do_not_pass_unseen() {
+    let mapping = |mib| job(Vec::new(), Usage { dirtied_bytes: mib * MIB, ..usage(30, 20, 0) });
+    compare(&mapping(8), &mapping(8), &[]).is("pass");
+    compare(&mapping(8), &mapping(800), &[]).is("inconclusive").says("record with --sync");
+}
+
+#[test]
+fn a_clients_server_is_judged_by_its_latency() {
+    let served =
+        |count, slowdown| job(ios(count, |_| slowed(NEIGHBOUR, slowdown)), usage(5_000, 20, 4096));
+    compare(&served(4_000, 1.0), &served(2_000, 2.0), &[]).is("regression, device");
 }

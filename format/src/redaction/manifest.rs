@@ -50,7 +50,7 @@ const ENDING: Shape = Object(&[
     (USAGE, "usage"),
 ]);
 
-const USAGE: Shape = Object(&[(Value(Figure), "run_ns cpu_ns written_bytes")]);
+const USAGE: Shape = Object(&[(Value(Figure), "run_ns cpu_ns written_bytes dirtied_bytes")]);
 
 const OPTIONS: Shape = Object(&[
     (Value(Figure), "pids only_slower_ns keep_ns duration_ns buffer_bytes files sync own_cgroup"),

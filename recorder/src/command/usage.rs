@@ -20,7 +20,7 @@ pub struct Meter {
 #[derive(Clone, Copy)]
 struct Account {
     cpu_ns: u64,
-    /// The kernel counts a whole folio for each that is made dirty, and one can hold 2 MiB.
+
     dirtied_bytes: u64,
     /// What was passed to write calls, on pipes and terminals too.
     passed_bytes: u64,
@@ -40,8 +40,9 @@ impl Meter {
         let growth = |of: fn(&Account) -> u64| {
             all.iter().map(of).sum::<u64>().saturating_sub(of(&self.before))
         };
-        let written_bytes = growth(|it| it.dirtied_bytes).min(growth(|it| it.passed_bytes));
-        Usage { run_ns, cpu_ns: growth(|it| it.cpu_ns), written_bytes }
+        let dirtied_bytes = growth(|it| it.dirtied_bytes);
+        let written_bytes = dirtied_bytes.min(growth(|it| it.passed_bytes));
+        Usage { run_ns, cpu_ns: growth(|it| it.cpu_ns), written_bytes, dirtied_bytes }
     }
 }
 

@@ -25,6 +25,9 @@ pub fn gaps(
     let written = FigureKey::bytes("write");
     let has_work =
         rows.iter().any(|row| row.subject == written.subject && row.verdict != Outcome::Unobserved);
+    let is_quiet = pairs.in_table(BLOCK).all(is_rare);
+    let is_no_timer =
+        is_quiet || pairs.jobs.iter().flat_map(Sides::iter).any(|job| job.total(Metric::Bytes) > 0);
     let mut gaps =
         Vec::from_iter(unmatched_disks(pairs).filter(|_| rows.iter().any(Row::compares_times)));
     for &source in sources.iter().filter(|source| !descriptor(source).1.none_is_good) {
@@ -33,8 +36,8 @@ pub fn gaps(
         let is_gated = own().any(|row| row.part.is_some() && row.is_gated);
         let is_idle = own().next().is_none();
         // `block` is on by default, so a job that barely uses a disk has it too.
-        if source == BLOCK && (has_work || (others_decide && pairs.in_table(BLOCK).all(is_rare))) {
-            notes.push_if(!has_work, "There is too little block I/O to compare its latency.");
+        if source == BLOCK && ((has_work && is_no_timer) || (others_decide && is_quiet)) {
+            notes.push_if(is_quiet, "There is too little block I/O to compare its latency.");
         } else if is_gated || (is_idle && !policy.has_budgets()) {
             gaps.extend(too_few(
                 pairs,

@@ -5,20 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pairs::Pairs;
 use super::times::UNSEEN_NOISE;
 use crate::gate::model::{
-    BLOCK, Cause, Facet, Figure, FigureKey, Growth, Job, JobKind, Metric, Outcome, Row, WAITS,
+    BLOCK, COMMAND, Cause, Facet, Figure, FigureKey, Growth, Job, JobKind, Metric, Outcome, Row,
+    WAITS,
 };
 use crate::gate::policy::Policy;
 use crate::gate::statistics::{Confidence, Sides, compare_figures, mean};
 use crate::tape::Name;
+use crate::units;
 
 const MIB: f64 = (1 << 20) as f64;
-/// A place is named if it has this share of a figure's rise. A code path needs only the second.
-const LARGE_SHARE: (f64, f64) = (0.5, 0.15);
+/// A few small writes to large folios count as this many dirtied bytes.
+const WHOLE_FOLIOS: f64 = 8.0 * MIB;
+/// A comm, call or file is named if it has this share of a figure's rise.
+const MAIN_SHARE: f64 = 0.5;
+/// Several code paths may be named, so each needs less.
+const PATH_SHARE: f64 = 0.15;
+/// In place of `UNSEEN_NOISE`, for what a timed job got done. That is its whole result, over a set time.
+const THROUGHPUT_NOISE: f64 = 1.2;
 
 const KIND_UNKNOWN: &str = "the work changed while the run time did not, so the job may be of \
     fixed work or of fixed time; say which with --job fixed-work or --job fixed-time";
-const SHARED_JOURNAL: &str = "a neighbour shares the journal, and its flushes were too quick to \
-    show whose they were; record with --min-wait 1ns";
+const COMMITS_UNCLEAR: &str = "the journal's commits were too quick to show who forced them; record \
+    with --min-wait 1ns";
+const WRITES_UNCLEAR: &str = "it dirtied over twice as much, perhaps through a mapping or io_uring; \
+    record with --sync";
 
 /// A smaller rise is nothing, whatever its share.
 pub fn floor(metric: Metric) -> f64 {
@@ -33,15 +43,15 @@ pub fn floor(metric: Metric) -> f64 {
 
 /// Settles each job's figures, so that all count alike, and adds the time that a MiB took.
 pub fn prepare(mut jobs: Vec<&mut Job>) {
-    let has_accounts = jobs.iter().all(|job| job.written_bytes.is_some() && !job.has_all_writes);
+    let has_accounts = jobs.iter().all(|job| job.account.is_some() && !job.has_all_writes);
     for job in &mut jobs {
-        if let Some(bytes) = job.written_bytes.filter(|_| has_accounts) {
+        if let Some((bytes, dirtied)) = job.account.filter(|_| has_accounts) {
             let written = job.figures.entry(FigureKey::bytes("write")).or_default();
             // What is still cached has no rows to show where it went.
             if written.value < bytes / 2 {
                 *written = Figure::default();
             }
-            written.value = bytes;
+            (written.value, written.at_most) = (bytes, dirtied);
         }
         job.has_all_writes |= has_accounts;
         let ns = job.run_ns as f64 * MIB / job.total(Metric::Bytes).max(1) as f64;
@@ -81,7 +91,7 @@ pub fn judge(
             // Time that moves from one call or reason to another is not lost.
             _ if is_part => row.ungate(),
             (Some(JobKind::FixedWork), _) | (Some(JobKind::FixedTime), Metric::TimePerMib) => {}
-            (Some(JobKind::FixedTime), _) | (None, Metric::WaitTime) => row.ungate(),
+            (Some(JobKind::FixedTime), _) => row.ungate(),
             (None, _) if row.verdict == Outcome::Regression => {
                 row.mark_inconclusive(KIND_UNKNOWN);
                 row.cause = None;
@@ -106,7 +116,11 @@ fn compare(
         figures.map(|side| side.iter().map(|it| [it.value as f64, it.unsure as f64]).collect());
     let mut estimate = compare_figures(&values, floor(*metric), confidence);
     if metric.is_duration() && jobs.both(|side| side.len() == 1) && !tolerance.is_named {
-        estimate = estimate.widened(UNSEEN_NOISE);
+        estimate = estimate.widened(if *metric == Metric::TimePerMib {
+            THROUGHPUT_NOISE
+        } else {
+            UNSEEN_NOISE
+        });
     }
     let verdict = tolerance.outcome(&estimate, estimate.base);
     let cause = match metric {
@@ -124,19 +138,22 @@ fn compare(
         grew: if verdict.is_slower() { growth(&figures) } else { Vec::new() },
         ..Row::new(subject, *metric)
     });
-    let most =
-        values.map(|side| mean(&Vec::from_iter(side.iter().map(|[sure, unsure]| sure + unsure))));
-    if *metric == Metric::Flushes
-        && row.is_gated
-        && !verdict.is_slower()
-        && most.new - most.base > tolerance.allowance(most.base)
-    {
-        row.mark_inconclusive(SHARED_JOURNAL);
-    } else if *key == FigureKey::bytes("write")
-        && !verdict.is_slower()
-        && jobs.iter().any(|job| !job.has_all_writes)
-    {
-        row.verdict = Outcome::Unobserved;
+    if verdict.is_slower() {
+        return row;
+    }
+    let most = figures.map(|side| mean(&Vec::from_iter(side.iter().map(|it| it.at_most as f64))));
+    let rise = most.new - most.base;
+    match metric {
+        Metric::Flushes if row.is_gated && rise > tolerance.allowance(most.base) => {
+            row.mark_inconclusive(COMMITS_UNCLEAR)
+        }
+        Metric::Bytes if row.is_gated && rise > most.base.max(WHOLE_FOLIOS) => {
+            row.mark_inconclusive(WRITES_UNCLEAR)
+        }
+        _ if *key == FigureKey::bytes("write") && jobs.iter().any(|job| !job.has_all_writes) => {
+            row.verdict = Outcome::Unobserved
+        }
+        _ => {}
     }
     row
 }
@@ -165,26 +182,47 @@ fn growth(figures: &Sides<Vec<&Figure>>) -> Vec<Growth> {
         value,
         share: ((rise / whole).min(1.0) * 100.0).round() / 100.0,
     });
-    let mut large = Vec::from_iter(shares.filter(|it| {
-        it.share >= if it.key == Facet::Path { LARGE_SHARE.1 } else { LARGE_SHARE.0 }
-    }));
+    let mut large = Vec::from_iter(
+        shares.filter(|it| it.share >= if it.key == Facet::Path { PATH_SHARE } else { MAIN_SHARE }),
+    );
     large.sort_by(|one, other| other.share.total_cmp(&one.share));
     large
 }
 
-/// A job that does other work, or takes other time to compute, puts another load on its disks. Their
-/// latency then shows nothing by itself, unless the job also got slower for no other reason.
+/// A job that does other work, or computes for another time, or has become faster, puts another load on
+/// its disks. Their latency then shows nothing by itself, unless the job is slower for no other reason.
 pub fn excuse_latency(rows: &mut [Row], policy: &Policy) {
     let has = |is_wanted: fn(Metric) -> bool, verdicts: &[Outcome]| {
-        let mut own = rows.iter().filter(|row| row.is_gated && row.subject.table != BLOCK);
+        let mut own = rows.iter().filter(|row| row.is_gated && row.subject.table == COMMAND);
         own.any(|row| is_wanted(row.metric) && verdicts.contains(&row.verdict))
     };
     let is_load = |metric: Metric| metric.is_work() || metric == Metric::CpuTime;
     let is_slower = has(|it| it == Metric::RunTime, &[Outcome::Regression, Outcome::Noise]);
-    if has(is_load, &[Outcome::Regression]) || (has(is_load, &[Outcome::Better]) && !is_slower) {
-        let latencies =
-            rows.iter_mut().filter(|row| row.subject.table == BLOCK && row.compares_times());
-        let is_named = |row: &Row| policy.tolerance(&row.subject, row.metric, row.part).is_named;
-        latencies.filter(|row| !is_named(row)).for_each(Row::ungate);
-    }
+    let is_faster = has(|it| it == Metric::RunTime, &[Outcome::Better]);
+    let has_changed =
+        has(is_load, &[Outcome::Regression]) || (has(is_load, &[Outcome::Better]) && !is_slower);
+    let is_excused = |row: &&mut Row| match row.subject.table {
+        BLOCK => row.compares_times() && (has_changed || is_faster),
+        // More threads wait longer in all.
+        _ => row.metric == Metric::WaitTime && is_faster,
+    };
+    let is_named = |row: &Row| policy.tolerance(&row.subject, row.metric, row.part).is_named;
+    rows.iter_mut().filter(is_excused).filter(|row| !is_named(row)).for_each(Row::ungate);
+}
+
+/// Says which of a job's times cannot be judged, if any.
+pub fn unjudged(jobs: &Sides<Vec<&Job>>) -> Option<String> {
+    let shown = keys(jobs);
+    let times = [Metric::RunTime, Metric::CpuTime, Metric::WaitTime].into_iter();
+    let lacking = Vec::from_iter(times.filter(|it| !shown.iter().any(|key| key.metric == *it)));
+    let names = units::sentence_list(lacking.iter().map(Metric::to_string));
+    (!lacking.is_empty()).then(|| {
+        format!("Not judged, for a filter or for what a recording lacks: the command's {names}.")
+    })
+}
+
+/// Whether the command uses the recorded disks itself. If not, it may be a server's client, or a timer.
+pub fn has_own_io(pairs: &Pairs) -> bool {
+    let mut jobs = pairs.jobs.iter().flat_map(Sides::iter);
+    jobs.any(|job| job.total(Metric::Ios) as f64 >= floor(Metric::Ios))
 }

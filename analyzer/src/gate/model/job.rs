@@ -24,8 +24,8 @@ pub enum JobKind {
 pub struct Job {
     /// A figure that the recording cannot show has no entry.
     pub figures: BTreeMap<FigureKey, Figure>,
-    /// With those that are still cached, and so not in the rows. It does not depend on when writeback ran.
-    pub written_bytes: Option<u64>,
+    /// The kernel's account of the bytes that it wrote, cached or not, and of those that it dirtied.
+    pub account: Option<(u64, u64)>,
     /// The figure for its written bytes has them all, as the rows do if a sync followed the command.
     pub has_all_writes: bool,
     pub run_ns: u64,
@@ -44,10 +44,12 @@ pub struct Figure {
     pub value: u64,
     /// How much higher the true value may be.
     pub unsure: u64,
+    /// A loose bound on a count, or 0. If that rises while the value does not, the count is unclear.
+    pub at_most: u64,
     /// Where it arose. Each facet's weights give shares of the value, and need not add up to it.
     pub places: Frequencies<(Facet, Name)>,
 }
-merge_fields!(Figure: value, unsure, places);
+merge_fields!(Figure: value, unsure, at_most, places);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -111,7 +111,7 @@ impl Policy {
             _ if subject.table != COMMAND && !descriptor(subject.table).1.is_default => {
                 Threshold::Off
             }
-            _ if metric.is_work() && self.budgets.iter().any(|it| it.metric == metric) => {
+            _ if metric.is_work() && self.budgets.iter().any(|it| it.covers(subject, metric)) => {
                 Threshold::Off
             }
             Threshold::Off if metric == Metric::Errors => Threshold::Share(DEFAULT_THRESHOLD),
@@ -144,6 +144,15 @@ impl Rule {
     /// Whether the rule's rows must be judged for the gate to pass.
     pub fn is_required(&self) -> bool {
         self.metric.is_some() && self.threshold != Some(Threshold::Off)
+    }
+}
+
+impl Budget {
+    /// Whether it limits all that a row about the command counts, and so takes that row's place.
+    fn covers(&self, subject: &SeriesKey, metric: Metric) -> bool {
+        let op = subject.get("op").map(|op| op.to_string());
+        let is_on_all = |op| self.selector == Selector { op, ..Selector::default() };
+        self.metric == metric && (is_on_all(None) || is_on_all(op))
     }
 }
 

@@ -21,9 +21,9 @@ pub fn read(tape: &Tape, work: Work, is_narrowed: bool) -> Result<Job> {
     let usage = tape.manifest().ended.as_ref().and_then(|ending| ending.usage);
     let run_ns = usage.map_or(length_ns(&tape.extent()), |usage| usage.run_ns);
     let mut job = Job {
-        written_bytes: usage
+        account: usage
             .filter(|_| !is_narrowed)
-            .map(|it| it.written_bytes.max(work.requests.awaited_bytes)),
+            .map(|it| (it.written_bytes.max(work.requests.awaited_bytes), it.dirtied_bytes)),
         has_all_writes: tape.manifest().options.sync,
         run_ns,
         ..Job::default()
@@ -41,16 +41,18 @@ pub fn read(tape: &Tape, work: Work, is_narrowed: bool) -> Result<Job> {
         }
         let figure = job.figures.entry(flushes_key).or_default();
         figure.merge(sleeps.syncs);
-        (figure.value, figure.unsure) = flushes;
+        // Those gave it its places, but are no count of flushes.
+        (figure.value, figure.unsure, figure.at_most) =
+            (flushes.0, flushes.1, flushes.0 + flushes.1);
     }
     let asleep_ns = sleeps.times.values().map(|it| it.value).fold(0, u64::saturating_add);
     job.storage_ns = requests.awaited_ns.max(asleep_ns).min(run_ns);
-    if WAITS.is_in(tape) {
+    if tape.tables().get(WAITS.name).is_some_and(|table| table.is_intact()) {
         let unsure = unseen_sleeps_ns(tape, asleep_ns / sleeps.count.max(1))?;
         let places = merged(sleeps.times.values().map(|it| it.places.clone()));
         job.figures.insert(
             FigureKey::new(Metric::WaitTime, &[]),
-            Figure { value: asleep_ns, unsure, places },
+            Figure { value: asleep_ns, unsure, at_most: 0, places },
         );
         for ((call, reason), figure) in sleeps.times {
             let keys = call.map(|call| ("call", call.as_str())).into_iter();

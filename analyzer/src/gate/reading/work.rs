@@ -80,19 +80,19 @@ impl Work {
     pub fn flushes(&self) -> (u64, u64) {
         let Self { requests, sleeps, length_ns } = self;
         let Requests { own_flushes, journal_flushes, quick_journal_flushes, .. } = *requests;
-        if !requests.others_sync && !sleeps.others_sync {
-            let periodic = journal_flushes.min(length_ns / COMMIT_PERIOD_NS);
-            return (own_flushes + journal_flushes - periodic, periodic);
-        }
+
         let [forced, met] = [true, false].map(|wanted| {
             let calls = sleeps.last_flushes.values().filter_map(|last| last.0);
             let own = calls.filter(|(.., is_fsync)| *is_fsync == wanted);
             FxHashSet::from_iter(own.map(|(_, request, _)| request)).len() as u64
         });
-        let certain = own_flushes.max(forced);
-        // Each flush that the command forces follows a write of its own.
-        let possible = requests.synchronous_writes.saturating_sub(certain);
-        (certain, possible.min(quick_journal_flushes + met))
+        let (all, seen) = (own_flushes + journal_flushes, own_flushes.max(forced));
+        let (certain, most) = match requests.others_sync || sleeps.others_sync {
+            // Each flush that the command forces follows a write of its own.
+            true => (seen, requests.synchronous_writes),
+            false => (seen.max(all.saturating_sub(length_ns / COMMIT_PERIOD_NS)), all),
+        };
+        (certain, most.saturating_sub(certain).min(quick_journal_flushes + met))
     }
 }
 

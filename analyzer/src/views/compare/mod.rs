@@ -41,7 +41,7 @@ pub struct Compare {
     /// How much more work or time is a regression, or `off` to judge only errors and budgets [default: 10%]
     #[arg(long, value_name = "PERCENT")]
     threshold: Option<Threshold>,
-    /// A smaller rise than this, such as 50us, is never a regression
+    /// A smaller rise than this in a latency, such as 50us, is no regression
     #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     min_delta: Option<u64>,
     /// Whether the command does a set amount of work, or what it can in a set time [default: as the runs show]

@@ -62,7 +62,8 @@ fn figures(row: &Row) -> String {
 fn of_command(row: &Row, rows: &[Row]) -> String {
     let places = |facet| row.grew.iter().filter(move |it| it.key == facet).map(|it| it.value);
     let who = places(Facet::Comm).next().map_or("The command", Name::as_str);
-    let (verb, comparative, plain) = match (row.metric, row.subject.get("op").map(Name::as_str)) {
+    let op = row.subject.get("op").map(Name::as_str);
+    let (verb, comparative, plain) = match (row.metric, op) {
         (Metric::Bytes, Some("read")) => ("reads", "as much", "more"),
         (Metric::Bytes, _) => ("writes", "as much", "more"),
         (Metric::Ios, _) => ("makes", "as many requests", "more requests"),
@@ -80,10 +81,10 @@ fn of_command(row: &Row, rows: &[Row]) -> String {
     let mut words =
         format!("{who} {verb} {how_much} ({} to {})", value(row, row.base), value(row, row.new));
     let call = places(Facet::Call).take(1).map(|call| format!(" in {call}"));
-    let preposition = match verb {
-        "reads" => "from",
-        "writes" => "to",
-        _ => "on",
+    let preposition = match op {
+        Some("read") => "from",
+        Some(_) => "to",
+        None => "on",
     };
     let file = places(Facet::File).take(1).map(|file| format!(" {preposition} {file}"));
     let paths = Vec::from_iter(places(Facet::Path).take(PATHS).map(|path| path.to_string()));
