@@ -246,3 +246,13 @@ fn a_device_that_sits_on_one_read_in_twenty_throughout_is_slow() {
         report["findings"]
     );
 }
+
+#[test]
+fn a_ceiling_leaves_out_the_burst_that_the_cap_let_through() {
+    // 1,000 reads pass at once, behind one that is held until the cap of 500 IOPS has set in.
+    let mut ios = closed_loop(64, |now, _| (if now < 20 * MS { MS / 50 } else { 2 * MS }, READ));
+    ios.push(Io { device_ns: Some(128 * MS), ..READ });
+    let report = Synthetic::of(ios).json(&["report"]);
+    let iops = report["findings"][0]["ceiling"]["iops"].as_u64();
+    assert!(iops.is_some_and(|iops| iops.abs_diff(500) <= 5), "{}", report["findings"]);
+}

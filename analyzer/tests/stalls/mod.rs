@@ -5,6 +5,7 @@ mod causes;
 mod chance;
 mod context;
 mod incidents;
+mod memory;
 mod model;
 mod namesakes;
 mod recorded;

@@ -292,8 +292,12 @@ impl<'a> Load<'a> {
         {
             return None;
         }
-        let amount = self.while_congested().map(weight).fold(0, u64::saturating_add);
-        let rate = units::per_second(amount, Some(self.congested.ns()))? as u64;
+        // A cap lets a burst through before it holds, so the first tenth of each stretch is left out.
+        let capped = self.congested.stretches().iter();
+        let capped = capped.map(|it| it.start.saturating_add_unsigned(length_ns(it) / 10)..it.end);
+        let done = capped.clone().flat_map(|span| &self.done[self.completed(&span)]);
+        let amount = done.map(|io| weight(io)).fold(0, u64::saturating_add);
+        let rate = units::per_second(amount, Some(capped.map(|it| length_ns(&it)).sum()))? as u64;
         let ceiling = if is_of_bytes { Ceiling::BytesPerS(rate) } else { Ceiling::Iops(rate) };
         let cause = match largest.owner {
             Owner::Filesystem if is_dominant => Cause::Journal,

@@ -80,12 +80,9 @@ pub fn add_limits(stalls: &mut Vec<Stall>, limits: Vec<Stall>) {
             continue;
         }
         let sleeps = alike.iter().filter_map(|at| seen[*at].take()).map(|it| it.span());
-        let span = match sleeps.reduce(|a, b| hull(&a, &b)) {
-            // The waits for a CPU show a quota's start and end to less than a second.
-            Some(sleeps) if limit.cause == Cause::Cpu => within(&sleeps, &limit.span()),
-            Some(sleeps) => hull(&sleeps, &limit.span()),
-            None => limit.span(),
-        };
+        // The waits for a CPU show a quota's start and end to less than a second.
+        let span = sleeps.reduce(|a, b| hull(&a, &b));
+        let span = span.map_or(limit.span(), |sleeps| within(&sleeps, &limit.span()));
         stalls.push(Stall { start_ns: span.start, end_ns: span.end, ..limit });
     }
     stalls.extend(seen.into_iter().flatten());

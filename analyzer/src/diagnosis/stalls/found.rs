@@ -54,7 +54,10 @@ impl Stalls {
             .then(|| Scan::with_filter(&WAITS, tape, Filter::during(context.clone())));
         let waits = waits.transpose()?;
         if let Some(waits) = &waits {
-            chain::add_held(&mut stalls, held::find(waits, &grid(&tape.clamp(context), MAX_BINS))?);
+            chain::add_held(
+                &mut stalls,
+                held::find(waits, &grid(&tape.clamp(context), MAX_BINS), &self.host)?,
+            );
         }
         chain::add_limits(&mut stalls, limits::find(&self.host, tape)?);
         stalls.retain(|stall| {

@@ -8,9 +8,10 @@ use iotape_format::tables::WaitReason;
 
 use super::stall::{LONG_WAIT_NS, Stall};
 use super::verdict::{Cause, Verdict};
+use crate::diagnosis::host::{HostSignal, HostTimeline};
 use crate::merge::{Max, Merge, Min, joined, merge_fields};
 use crate::query::{Grid, Scan};
-use crate::spans::length_ns;
+use crate::spans::{SpanIndex, hull, length_ns};
 use crate::tables::tasks::Tasks;
 use crate::tables::waits::Sleep;
 use crate::tape::{Name, RowState, Tape};
@@ -19,6 +20,8 @@ use crate::units::{counted, duration};
 const MS: u64 = 1_000_000;
 /// An episode ends when no such sleep has been seen for this long.
 const GAP_NS: i64 = 1000 * MS as i64;
+/// Under this much memory pressure, in percent, reclaim comes in turns that are up to so far apart.
+const PRESSURE: (f64, i64) = (30.0, 3 * GAP_NS);
 /// An episode needs this much blocked time, and a long sleep or this share of a thread's time.
 const ENOUGH: (u64, f64) = (200 * MS, 0.2);
 /// A thread that waits this long for a CPU after its wake-up shows that they are all busy.
@@ -61,7 +64,16 @@ pub fn is_loss(sleep: &Sleep, tasks: &Tasks, tape: &Tape) -> bool {
     !is_sync && !tasks.at(pid, sleep.time_ns).kernel && !tape.is_recorder(pid)
 }
 
-pub fn find(waits: &Scan, bins: &Grid) -> Result<Vec<Stall>> {
+pub fn find(waits: &Scan, bins: &Grid, host: &HostTimeline) -> Result<Vec<Stall>> {
+    let spells = Vec::from_iter(host.spells(HostSignal::MemoryPressure, PRESSURE.0).map(|it| it.0));
+    let index = SpanIndex::new(spells.iter().cloned());
+    // Most reclaim is too brief for a row, so the pressure can show a little before and after the rows.
+    let end_of_pressure = |cause, span: Range<i64>| {
+        let near = span.start.saturating_sub(GAP_NS)..span.end.saturating_add(GAP_NS);
+        let ends =
+            index.overlapping(near.clone()).map(|at| spells[at].end.clamp(span.end, near.end));
+        ends.max().filter(|_| cause == Cause::Memory)
+    };
     let tasks = Tasks::read(waits.tape)?;
     let add = |all: &mut BTreeMap<(Cause, Option<Name>, usize), Held>, sleep: &Sleep| {
         let woken_ns = sleep.time_ns.saturating_add_unsigned(sleep.asleep_ns());
@@ -94,7 +106,9 @@ pub fn find(waits: &Scan, bins: &Grid) -> Result<Vec<Stall>> {
     let episodes = joined(
         by_bin,
         |(kind, last), (other, next)| {
-            kind == other && next.span().start.saturating_sub(last.span().end) <= GAP_NS
+            let is_in_turns = end_of_pressure(kind.0, hull(&last.span(), &next.span())).is_some();
+            let gap_ns = if is_in_turns { PRESSURE.1 } else { GAP_NS };
+            kind == other && next.span().start.saturating_sub(last.span().end) <= gap_ns
         },
         |(_, last), (_, next)| last.merge(next),
     );
@@ -106,10 +120,14 @@ pub fn find(waits: &Scan, bins: &Grid) -> Result<Vec<Stall>> {
             (held.ns >= ENOUGH.0 && is_dense) || (worst_ns >= LONG_WAIT_NS && cause != Cause::Cpu);
         let verdict =
             Verdict { cause, evidence: held.evidence(cause, worst_ns), ..Verdict::default() };
-        is_enough.then(|| Stall {
+        let end_ns = end_of_pressure(cause, held.span());
+        let (is_under_pressure, span) =
+            (end_ns.is_some(), held.span().start..end_ns.unwrap_or(held.span().end));
+        (is_enough || is_under_pressure).then(|| Stall {
+            is_under_pressure,
             count: held.count,
             worst_ns,
-            ..Stall::new(disk, held.span(), verdict, waits.tape)
+            ..Stall::new(disk, span, verdict, waits.tape)
         })
     };
     Ok(episodes.into_iter().filter_map(stall).collect())

@@ -1,5 +1,4 @@
-//! The limits that `system` saw in force: a spent CPU quota, I/O limits that no sleep shows, and memory
-//! that stayed short.
+//! The cgroup limits that `system` saw in force: a spent CPU quota, and I/O limits that no sleep shows.
 
 use anyhow::Result;
 use iotape_format::tables::PROCESSES;
@@ -14,10 +13,9 @@ use crate::tape::{Name, Tape, collect, row};
 
 /// Each signal, the size from which it counts, and its cause. A quota that is spent in under a quarter
 /// of its periods only trims a few peaks.
-const SIGNALS: [(HostSignal, f64, Cause); 3] = [
+const SIGNALS: [(HostSignal, f64, Cause); 2] = [
     (HostSignal::CpuThrottling, 25.0, Cause::Cpu),
     (HostSignal::IoThrottling, 0.0, Cause::CgroupLimit),
-    (HostSignal::MemoryPressure, 30.0, Cause::Memory),
 ];
 
 row! {

@@ -53,6 +53,8 @@ pub struct Stall {
     /// The other disk under the same ceiling.
     pub shared_with: Option<Name>,
     pub has_fallen: bool,
+    /// `system` saw memory stay short meanwhile.
+    pub is_under_pressure: bool,
     /// Its requests were far slower than is normal for the recording.
     pub stands_out: bool,
     /// How many separate times it struck.
@@ -247,7 +249,7 @@ impl Stall {
             }
             Cause::CgroupLimit | Cause::SlowRegion => true,
             // Most of a spell of reclaim is in pieces that are too short for a row.
-            Cause::Memory if self.count == 0 => self.lost_ns() >= LONG_WAIT_NS,
+            Cause::Memory if self.is_under_pressure => self.lost_ns() >= LONG_WAIT_NS,
             _ => worst_ns >= LONG_WAIT_NS || self.lost_ns() >= LARGE_LOSS_NS,
         };
         self.severity = match self.cause {

@@ -19,7 +19,11 @@ impl Stall {
             .map(|culprit| culprit.to_string())
             .or(writeback.filter(|_| self.ceiling.is_some()));
         let by = |verb: &str| who.as_ref().map(|who| format!(" {verb} {who}")).unwrap_or_default();
-        let file = self.files.first().map(|file| format!(" ({file})")).unwrap_or_default();
+        let file = self.files.first().map(|file| match self.ceiling {
+            Some(_) => format!(" with I/O on {file}"),
+            None => format!(" ({file})"),
+        });
+        let file = file.unwrap_or_default();
         let limit = self.limit.as_ref().map(|limit| format!(" of {limit}")).unwrap_or_default();
         let what = match (self.cause, self.ceiling, &who) {
             (Cause::Journal, ..) => {
@@ -86,6 +90,7 @@ impl Stall {
         let normal = normal_ns.filter(|ns| *ns < ALWAYS_SLOW_NS.min(worst_ns / 2));
         let normal = normal.map(|ns| format!(", from {}", duration(ns))).unwrap_or_default();
         let what = victim.call.map_or("I/O", |call| call.as_str());
+        let what = if what == "fault" { "a page fault" } else { what };
         Some(format!("{what} in {party} took up to {}{normal}", duration(*worst_ns)))
     }
 
@@ -148,7 +153,9 @@ impl Stall {
             }
             (Cause::CgroupLimit, _) => "Raise that cgroup's io.max, blkio.throttle or iocost weight, unless the limit is meant.".into(),
             (Cause::Frozen, _) => "Shorten the freeze, which is usually for a snapshot, or move it to a quiet time.".into(),
-            (Cause::FileLock, _) => "Have the holder write in smaller pieces, or to a file of its own.".into(),
+            (Cause::FileLock, who) => {
+                format!("Have {} write in smaller pieces, or to a file of its own.", who.as_deref().unwrap_or("the holder"))
+            }
             (Cause::Memory, None) if !self.victims.iter().any(Victim::reclaimed_for_cgroup) => {
                 "Find what took the memory, or give the host more.".into()
             }
