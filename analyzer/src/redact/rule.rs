@@ -7,7 +7,7 @@ use iotape_format::tables::declared_columns;
 
 use super::kernel;
 use super::names::{Names, WORD};
-use crate::tables::stacks::LIBC;
+use iotape_format::tables::{LIBC, TRUNCATED};
 
 /// For each row, whether its other columns let `rule` keep more. If those cannot be read, they do not.
 pub fn leniency(rule: Rule, batch: &Batch) -> Vec<bool> {
@@ -51,6 +51,7 @@ pub fn apply(rule: Rule, is_lenient: bool, text: &str, names: &mut Names) -> Str
         Rule::CounterDevice if kernel::is_device(text) => text.into(),
         Rule::CounterDevice | Rule::Disk if kernel::is_disk(text) => text.into(),
         Rule::CounterDevice | Rule::Disk => names.replace("volume", text),
+        Rule::FrameBinary | Rule::FrameFunction if text == TRUNCATED => text.into(),
         Rule::FrameBinary if is_lenient && kernel::is_public_module(text) => text.into(),
         Rule::FrameBinary if is_lenient => format!("[{}]", names.replace("module", text)),
         Rule::FrameBinary | Rule::Binary => binary(text, names),

@@ -44,7 +44,7 @@ impl Synthetic {
                 function: (name != "?").then(|| w.text(name)),
                 binary: Some(w.text(binary)),
                 offset: (!kernel).then_some(0x1000 + line.unwrap_or(0)),
-                function_offset: line,
+                function_offset: (name != "?").then_some(line.unwrap_or(0)),
                 file: line.map(|_| w.text("src/app.c")),
                 line,
                 ..Frame::default()

@@ -9,6 +9,12 @@ use crate::{Table, Text};
 /// One row for each frame of each stack that an interval's rows name.
 pub const STACKS: Table<Frame> = Table::new("stacks");
 
+/// The `function` and `binary` of the frame that stands beneath a stack which did not reach its root.
+pub const TRUNCATED: &str = "[truncated]";
+
+/// Prefixes of the C library's file names.
+pub const LIBC: &[&str] = &["libc.", "libc-", "libpthread", "ld-musl", "ld-linux", "[vdso]"];
+
 /// One row for each sample of a running thread.
 pub const CPU: Table<Sample> = Table::new("cpu");
 
@@ -37,9 +43,10 @@ row! {
         /// The instruction's offset in `binary`'s file; for a caller, the offset of a byte within
         /// its call instruction. Null in the kernel, whose addresses are secret.
         offset: Option<i64> = Repeating => Figure,
-        /// The instruction's offset from the start of `function`.
+        /// The instruction's offset from the start of `function`. Null if that was inlined into the
+        /// next frame.
         function_offset: Option<i64> = Repeating => Figure,
-        /// The source file, for the innermost frames of samples in code with line tables.
+        /// The source file, for the frames of samples in code with line tables.
         file: Option<Text> = Repeating => FILE,
         line: Option<i64> = Repeating => Figure,
     }

@@ -83,12 +83,12 @@ pub struct Args {
     #[arg(long, help_heading = WHAT)]
     pub no_files: bool,
 
-    /// Record these sources too, and fail if one is unavailable
-    #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(), help_heading = WHAT)]
+    /// Record these sources too, and fail if one is unavailable; `all` adds those that this host has
+    #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(&[ALL]), help_heading = WHAT)]
     pub with: Vec<String>,
 
     /// Leave out these sources
-    #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(), help_heading = WHAT)]
+    #[arg(long, value_name = "SOURCE,...", value_delimiter = ',', value_parser = sources(&[]), help_heading = WHAT)]
     pub without: Vec<String>,
 
     /// waits: keep only sleeps of at least this long, and count the rest
@@ -100,8 +100,8 @@ pub struct Args {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub frequency: u32,
 
-    /// With cpu, how to find callers: by frame pointers, or by unwind tables at a higher cost
-    #[arg(long, value_name = "HOW", default_value = "fp", value_parser = parse::unwind(), help_heading = OF_SOURCES)]
+    /// With cpu, how to find callers: by unwind tables, or more cheaply by frame pointers alone
+    #[arg(long, value_name = "HOW", default_value = "dwarf", value_parser = parse::unwind(), help_heading = OF_SOURCES)]
     pub unwind: Unwind,
 
     /// With offcpu, keep only sleeps of at least this long, and count the rest
@@ -198,6 +198,9 @@ const OF_SOURCES: &str = "Options of the sources";
 const WHEN: &str = "When to stop";
 const TUNING: &str = "Tuning";
 
-fn sources() -> PossibleValuesParser {
-    PossibleValuesParser::new(SOURCES.iter().map(|source| source.name))
+/// Stands for every source that needs no argument.
+pub const ALL: &str = "all";
+
+fn sources(or: &[&'static str]) -> PossibleValuesParser {
+    PossibleValuesParser::new(SOURCES.iter().map(|source| source.name).chain(or.iter().copied()))
 }

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, WAITS};
 
-use super::args::Args;
+use super::args::{ALL, Args};
 use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
-use crate::sources::SOURCES;
+use crate::sources::{SOURCES, SourceKind};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 const DEFAULT_FUNC_BUDGET: f64 = 0.1;
@@ -19,11 +19,14 @@ const MIN_SEGMENT: Duration = Duration::from_millis(100);
 pub fn resolve(args: Args) -> Config {
     let ends_otherwise =
         !args.command.is_empty() || args.keep.is_some() || args.stop_on_latency.is_some();
-    let chosen = SOURCES.iter().filter(|kind| is_chosen(kind.name, kind.is_default, &args));
+    let has_all = args.with.iter().any(|name| name == ALL);
+    let is_offered = |kind: &SourceKind| kind.is_default || (has_all && kind.name != FUNCS.name);
+    let chosen = SOURCES.iter().filter(|kind| is_chosen(kind.name, is_offered(kind), &args));
+    let optional = chosen.clone().filter(|kind| !kind.is_default || kind.name == WAITS.name);
     let mut config = Config {
         sources: chosen.map(|kind| kind.name).collect(),
-        optional_sources: [WAITS.name]
-            .into_iter()
+        optional_sources: optional
+            .map(|kind| kind.name)
             .filter(|it| !is_chosen(it, false, &args))
             .collect(),
         folder: args.output.filter(|path| path != Path::new("-")),
@@ -129,5 +132,15 @@ mod tests {
         assert_eq!(duration_of("--keep 10m"), None);
         assert_eq!(duration_of("--stop-on-latency 1s"), None);
         assert_eq!(duration_of("--duration 1.5s -- true"), Some(Duration::from_millis(1500)));
+    }
+
+    #[test]
+    fn all_requires_only_the_sources_that_are_named() {
+        let line = "iotape-record -o x --with all,cpu --without sched";
+        let config = resolve(Args::parse_from(line.split(' ')));
+        let (required, optional): (Vec<&str>, Vec<&str>) =
+            config.sources.iter().partition(|it| config.requires(it));
+        assert_eq!(required, ["block", "cpu", "system"]);
+        assert_eq!(optional, ["counters", "futex", "offcpu", "stacks", "waits"]);
     }
 }

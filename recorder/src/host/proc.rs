@@ -1,7 +1,7 @@
 //! Helpers for reading /proc, which several sources share.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -52,6 +52,16 @@ pub fn process_at(folder: &Path) -> Option<u32> {
     status.lines().find_map(|line| line.strip_prefix("Tgid:"))?.trim().parse().ok()
 }
 
+/// A thread through which /proc shows the process's memory and files. Its first may have left.
+pub fn living_thread(pid: u32) -> u32 {
+    let is_alive = |tid: &u32| fs::read_link(format!("/proc/{tid}/root")).is_ok();
+    let others = || {
+        let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+        threads.filter_map(|it| it.file_name().to_str()?.parse().ok()).find(is_alive)
+    };
+    Some(pid).filter(is_alive).or_else(others).unwrap_or(pid)
+}
+
 /// The current descendants of `ancestor`, with children after their parents.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
@@ -76,7 +86,7 @@ mod tests {
     #[test]
     fn a_thread_whose_name_was_cut_inside_a_character_has_a_process() {
         let found = std::thread::spawn(|| {
-            std::fs::write("/proc/thread-self/comm", b"caf\xc3").unwrap();
+            fs::write("/proc/thread-self/comm", b"caf\xc3").unwrap();
             process_of(nix::unistd::gettid().as_raw() as u32)
         });
         assert_eq!(found.join().unwrap(), Some(std::process::id()));
@@ -87,7 +97,7 @@ mod tests {
         let file = memfd_create("mountinfo", MFdFlags::empty()).unwrap();
         let lines =
             b"1 0 8:1 / /caf\xe9 rw - ext4 /dev/sda1 rw\n2 0 8:2 / /db rw - xfs /dev/sda2 rw\n";
-        std::fs::write(path_of(&file), lines).unwrap();
+        fs::write(path_of(&file), lines).unwrap();
         let mounts: procfs::process::MountInfos = parsed(path_of(&file)).unwrap();
         assert_eq!(mounts.0[1].mount_point, Path::new("/db"));
     }

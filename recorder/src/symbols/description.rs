@@ -5,7 +5,6 @@ use std::sync::Arc;
 pub const JIT: &str = "[jit]";
 pub const VDSO: &str = "[vdso]";
 
-/// All that a row of `stacks` says of a frame.
 #[derive(Clone, Default)]
 pub struct Description {
     pub kernel: bool,
@@ -14,6 +13,16 @@ pub struct Description {
     pub offset: Option<u64>,
     /// The function's name, and the offset from its start.
     pub function: Option<(Box<str>, u64)>,
-    /// The file and the line.
-    pub source: Option<(Box<str>, u32)>,
+    pub source: Option<Line>,
+    /// The calls that were inlined at this instruction, from the innermost outwards.
+    pub inlined: Vec<Inlined>,
+}
+
+/// A source file, and a line in it.
+pub type Line = (Box<str>, u32);
+
+#[derive(Clone)]
+pub struct Inlined {
+    pub function: Box<str>,
+    pub source: Option<Line>,
 }

@@ -7,6 +7,7 @@ mod code;
 mod description;
 mod kernel;
 mod naming;
+mod registers;
 mod resolve;
 mod stack;
 mod walk;
@@ -26,6 +27,7 @@ use rustc_hash::FxHashSet;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::DeferredSegments;
+pub use code::debug_file;
 pub use description::Description;
 pub use kernel::Kernel;
 use naming::Naming;
@@ -59,14 +61,19 @@ pub struct StackTop {
     pub words: Vec<u64>,
 }
 
+impl StackTop {
+    fn word(&self, address: u64) -> Option<u64> {
+        self.words.get(address.checked_sub(self.sp)? as usize / 8).copied()
+    }
+}
+
 /// What the `cpu` source knows of a row, besides its stack.
 pub struct RawSample {
     pub tid: u32,
     pub cpu: u32,
     pub in_kernel: bool,
     pub period: u64,
-    /// Whether the stack is to be unwound by DWARF, and so has a large `top` and no frame-pointer
-    /// chain.
+    /// Whether the stack is to be unwound by DWARF, and so has a large `top`.
     pub by_dwarf: bool,
 }
 

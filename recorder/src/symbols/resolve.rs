@@ -4,6 +4,8 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
+use iotape_format::tables::TRUNCATED;
+
 use super::description::Description;
 use super::kernel::Kernel;
 use super::stack::{Frame, Stack};
@@ -19,6 +21,7 @@ pub struct Resolver {
     /// Randomly keyed, so that a stack's id does not reveal a kernel address.
     hasher: RandomState,
     unknown: Arc<Description>,
+    truncated: Arc<Description>,
 }
 
 /// The thread that a sample was taken in.
@@ -36,6 +39,11 @@ impl Resolver {
             walker: Walker::new(),
             hasher: RandomState::new(),
             unknown: Arc::default(),
+            truncated: Arc::new(Description {
+                binary: Some(TRUNCATED.into()),
+                function: Some((TRUNCATED.into(), 0)),
+                ..Description::default()
+            }),
         }
     }
 
@@ -60,7 +68,7 @@ impl Resolver {
         interval: u64,
         is_due: bool,
     ) -> Poll<Stack> {
-        let (mut user, mut is_chain_broken) = (Vec::new(), false);
+        let (mut user, mut is_truncated) = (Vec::new(), false);
         if let Some(pid) = raw.pid.filter(|_| !raw.user.is_empty()) {
             let processes = &mut self.watch.state().processes;
             if !self.watch.has_mappings(processes, pid, raw.time_ns) && !is_due {
@@ -73,20 +81,17 @@ impl Resolver {
                 sample.is_some_and(|it| it.by_dwarf),
                 is_due
             ));
-            is_chain_broken = walk.is_chain_broken;
+            is_truncated = walk.is_truncated;
             // Skip the recorder's own source lines: reading them would cause more samples of the
             // recorder.
-            let has_lines = sample.is_some() && raw.kernel.is_empty() && pid != std::process::id();
-            let is_innermost = |depth| depth == 0 && has_lines;
-            user.extend(walk.frames.into_iter().enumerate().map(|(depth, (address, code))| {
-                match code.clone() {
-                    Code::File { binary, to_offset } => Frame::InBinary {
-                        binary,
-                        offset: address.wrapping_add(to_offset),
-                        wants_source: is_innermost(depth),
-                    },
-                    Code::Jit(map) => Frame::InJit { map, address },
-                }
+            let wants_source = sample.is_some() && pid != std::process::id();
+            user.extend(walk.frames.into_iter().map(|(address, code)| match code.clone() {
+                Code::File { binary, to_offset } => Frame::InBinary {
+                    binary,
+                    offset: address.wrapping_add(to_offset),
+                    wants_source,
+                },
+                Code::Jit(map) => Frame::InJit { map, address },
             }));
         }
         let is_unknown = user.is_empty() && !raw.user.is_empty();
@@ -101,13 +106,14 @@ impl Resolver {
             );
         }
         frames.extend(user);
+        frames.extend(is_truncated.then(|| Frame::Described(self.truncated.clone())));
         if frames.is_empty() && !raw.kernel.is_empty() {
             // Even a stack that held only the frames that captured it needs a row.
             frames.push(Frame::Described(
                 Description { kernel: true, ..Description::default() }.into(),
             ));
         }
-        Poll::Ready(Stack { frames, interval, is_rough: is_due || is_unknown, is_chain_broken })
+        Poll::Ready(Stack { frames, interval, is_rough: is_due || is_unknown, is_truncated })
     }
 
     /// The id of a sample's stack, computed before it is named. Processes that run the same files

@@ -36,9 +36,8 @@ pub struct Stack {
     pub interval: u64,
     /// Whether the stack was resolved with information missing, so that a later copy may do better.
     pub is_rough: bool,
-    /// Whether the innermost user frame led to no caller, apart from any found in the top of the
-    /// stack.
-    pub is_chain_broken: bool,
+    /// Whether the last frame is only a mark, for callers that could not be found.
+    pub is_truncated: bool,
 }
 
 impl Stack {

@@ -46,7 +46,7 @@ fn shares_agree_with_the_program_and_with_perf() {
     let tape = assert_agrees_with_perf(&Subject::build("spin.c", &[]), &[]);
     let manifest = tape.manifest();
     let settings = &manifest["sources"]["cpu"]["settings"];
-    assert!(settings["frequency"] == "999" && settings["unwind"] == "fp", "{settings}");
+    assert!(settings["frequency"] == "999" && settings["unwind"] == "dwarf", "{settings}");
     assert!(settings["event"] == "cycles" || settings["event"] == "cpu-clock");
     assert_eq!(manifest["sources"]["stacks"]["settings"]["of"], "cpu");
     assert_eq!(tape.lost(), 0);
@@ -68,14 +68,19 @@ fn shares_agree_with_the_program_and_with_perf() {
 fn unwind_tables_give_the_callers_of_code_without_frame_pointers() {
     needs_root!();
     let spin = Subject::build("spin.c", &["-fomit-frame-pointer"]);
-    assert_agrees_with_perf(&spin, &["--unwind", "dwarf"]);
+    assert_agrees_with_perf(&spin, &[]);
 
-    let by_pointers = sample(&[], &[spin.path(), "100"]);
+    let by_pointers = sample(&["--unwind", "fp"], &[spin.path(), "100"]);
     let warnings = warnings(&by_pointers, "stacks");
-    assert!(
-        warnings.contains("only one frame") && warnings.contains("--unwind dwarf"),
-        "{warnings}"
-    );
+    assert!(warnings.contains("are truncated"), "{warnings}");
+}
+
+#[test]
+fn frame_pointers_alone_give_the_callers_of_code_that_has_them() {
+    needs_root!();
+    let tape = assert_agrees_with_perf(&Subject::build("spin.c", &[]), &["--unwind", "fp"]);
+    let profile = Profile::of(&tape, "cpu", "comm = 'spin'");
+    assert!(profile.through("[truncated]") * 20 < profile.through(""), "{profile:#?}");
 }
 
 #[test]
@@ -88,14 +93,17 @@ fn a_deleted_binary_has_its_names_and_lines() {
     assert_eq!(warnings(&tape, "stacks"), "");
 
     let source = fs::read_to_string(checkout().join("tests/subjects/spin.c")).unwrap();
-    let line = 1 + source.lines().position(|line| line.contains("the heavy loop")).unwrap();
+    let line = |mark| 1 + source.lines().position(|line| line.contains(mark)).unwrap();
     let found = &duckdb(&format!(
         "select mode(line) filter (function = 'heavy') as line, mode(file) as file,
                 mode(\"binary\") filter (function = 'heavy') as path,
-                count(line) filter (depth > 0) as of_callers from {}",
+                mode(line) filter (function = 'main') as of_caller from {}",
         tape.table("stacks")
     ))[0];
-    assert!(found["line"] == line && found["of_callers"] == 0, "{found}");
+    assert!(
+        found["line"] == line("the heavy loop") && found["of_caller"] == line("work(atol"),
+        "{found}"
+    );
     assert!(found["file"].as_str().unwrap().ends_with("/spin.c") && found["path"] == spin.path());
 }
 

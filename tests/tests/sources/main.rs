@@ -10,6 +10,7 @@ mod sched;
 mod stacks;
 mod symbols;
 mod system;
+mod unwinding;
 mod waits;
 
 use iotape_tests::guest::run_on_every_kernel;

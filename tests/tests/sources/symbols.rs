@@ -38,7 +38,7 @@ impl Profile {
     }
 
     #[track_caller]
-    fn assert_mostly(&self, part: &str) {
+    pub fn assert_mostly(&self, part: &str) {
         assert!(self.through(part) > self.through("") / 2, "{part} in {self:#?}");
     }
 }

@@ -32,6 +32,11 @@ impl Frame {
         })
     }
 
+    /// Whether its function was inlined into that of the next frame.
+    pub fn is_inlined(&self) -> bool {
+        self.function.is_some() && self.function_offset.is_none()
+    }
+
     /// The binary's file name, without its folder.
     pub fn binary_name(&self) -> Option<&'static str> {
         self.binary?.as_str().rsplit('/').next()

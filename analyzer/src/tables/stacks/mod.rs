@@ -10,7 +10,7 @@ mod symbols;
 use anyhow::{Result, ensure};
 pub use frame::Frame;
 use iotape_format::tables::STACKS;
-pub use place::{LIBC, Place};
+pub use place::Place;
 use rustc_hash::FxHashMap;
 pub use symbols::Symbols;
 
@@ -55,7 +55,7 @@ impl Stacks {
             // The recorder's warning advises `--symbols`. That was given, so the warning's count of
             // unnamed frames is out of date.
             warnings.retain(|warning| !warning.contains("--symbols"));
-            warnings.extend(symbols.name(frames.values_mut().flatten())?);
+            warnings.extend(symbols.name(&mut frames)?);
             warnings.extend(still_unnamed(frames.values().flatten()));
         }
         Ok(Self { frames, notes: warnings.into_iter().collect() })

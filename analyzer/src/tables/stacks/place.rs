@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 
+use iotape_format::tables::{LIBC, TRUNCATED};
 use serde::Serialize;
 
 use super::{Frame, NO_STACK};
@@ -31,9 +32,6 @@ const COMMON: &[&str] = &[
     "wait_on_bit",
 ];
 
-/// Prefixes of the C library's file names.
-pub const LIBC: &[&str] = &["libc.", "libc-", "libpthread", "ld-musl", "ld-linux", "[vdso]"];
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Place {
     /// The innermost kernel function that tells what was going on.
@@ -58,7 +56,7 @@ fn is_telling(frame: &Frame) -> bool {
 
 pub(super) fn is_outside_libc(frame: &Frame) -> bool {
     match frame.binary_name() {
-        Some(name) => !begins(name, LIBC),
+        Some(name) => !begins(name, LIBC) && name != TRUNCATED,
         None => frame.function.is_some(),
     }
 }

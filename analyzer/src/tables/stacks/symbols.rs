@@ -7,14 +7,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use blazesym::helper::read_elf_build_id;
 use blazesym::symbolize::source::{Elf, Source};
-use blazesym::symbolize::{Input, Sym, Symbolizer};
+use blazesym::symbolize::{CodeInfo, InlinedFn, Input, Sym, Symbolizer};
 use iotape_format::demangle;
+use rustc_hash::FxHashMap;
 use walkdir::WalkDir;
 
 use super::Frame;
 use super::layout::Layout;
 use crate::tape::Name;
 use crate::units;
+
+/// The calls that were inlined into each frame, from the innermost outwards.
+type Inlined = FxHashMap<Frame, Vec<Frame>>;
 
 /// The folders in which to look for binaries and debug files.
 #[derive(Clone, Default)]
@@ -27,24 +31,22 @@ impl Symbols {
         !self.folders.is_empty()
     }
 
-    /// Fills in the functions and source lines that `frames` lack, and returns notes.
-    pub(super) fn name<'a>(
-        &self,
-        frames: impl Iterator<Item = &'a mut Frame>,
-    ) -> Result<Vec<String>> {
+    /// Fills in the functions, source lines and inlined calls that `stacks` lack, and returns notes.
+    pub(super) fn name(&self, stacks: &mut FxHashMap<i64, Vec<Frame>>) -> Result<Vec<String>> {
         let mut lacking = BTreeMap::<Name, Vec<&mut Frame>>::new();
+        let frames = stacks.values_mut().flatten().filter(|frame| !frame.is_inlined());
         for frame in frames.filter(|frame| frame.function.is_none() || frame.line.is_none()) {
             if let (Some(build_id), Some(_)) = (frame.build_id, frame.offset) {
                 lacking.entry(build_id).or_default().push(frame);
             }
         }
         let files = self.files_by_build_id()?;
-        let (mut notes, mut unmatched) = (Vec::new(), Vec::new());
+        let (mut notes, mut unmatched, mut inlined) = (Vec::new(), Vec::new(), Inlined::default());
         for (build_id, mut frames) in lacking {
             let files = files.get(build_id.as_str()).map_or(&[][..], Vec::as_slice);
             if let Some(layout) = Layout::from_files(files) {
                 let failures = files.iter().filter_map(|file| {
-                    let error = name_from(file, &layout, &mut frames).err()?;
+                    let error = name_from(file, &layout, &mut frames, &mut inlined).err()?;
                     Some(format!("The symbols of {} cannot be read: {error:#}.", file.display()))
                 });
                 notes.extend(failures);
@@ -53,6 +55,14 @@ impl Symbols {
                 let binary = frames.iter().filter_map(|frame| frame.binary_name()).min();
                 unmatched.push(format!("{} (build ID {build_id})", binary.unwrap_or("a binary")));
             }
+        }
+        for frames in stacks.values_mut() {
+            let calls = frames.split_inclusive(|it| !it.is_inlined()).flat_map(|held| {
+                // The recorder may have found them already.
+                let found = inlined.get(&held[0]).filter(|_| held.len() == 1);
+                found.into_iter().flatten().chain(held)
+            });
+            *frames = calls.copied().collect();
         }
         if !unmatched.is_empty() {
             notes.push(format!(
@@ -81,13 +91,18 @@ impl Symbols {
     }
 }
 
-fn name_from(file: &Path, layout: &Layout, frames: &mut [&mut Frame]) -> Result<()> {
+fn name_from(
+    file: &Path,
+    layout: &Layout,
+    frames: &mut [&mut Frame],
+    inlined: &mut Inlined,
+) -> Result<()> {
     let address = |frame: &Frame| layout.address(frame.offset?);
     let mut addresses = Vec::from_iter(frames.iter().filter_map(|frame| address(frame)));
     addresses.sort_unstable();
     addresses.dedup();
     // Debug files are found by the walk, so blazesym need not look among this machine's own.
-    let builder = Symbolizer::builder().set_debug_dirs(Some([""; 0])).enable_inlined_fns(false);
+    let builder = Symbolizer::builder().set_debug_dirs(Some([""; 0]));
     let symbolizer = builder.enable_demangling(false).build();
     let source = Source::Elf(Elf::new(file));
     let found = symbolizer.symbolize(&source, Input::VirtOffset(&addresses))?;
@@ -99,6 +114,14 @@ fn name_from(file: &Path, layout: &Layout, frames: &mut [&mut Frame]) -> Result<
         let index = address(frame).and_then(|address| addresses.binary_search(&address).ok());
         if let Some((index, symbol)) = index.and_then(|at| Some((at, found[at].as_sym()?))) {
             fill(frame, in_table[index].as_sym().unwrap_or(symbol), symbol);
+            let call = |call: &InlinedFn| {
+                let (file, line) = source_line(call.code_info.as_ref());
+                let function = Some(Name::new(&demangle(&call.name)));
+                Frame { function, function_offset: None, file, line, ..**frame }
+            };
+            if !symbol.inlined.is_empty() {
+                inlined.insert(**frame, symbol.inlined.iter().rev().map(call).collect());
+            }
         }
     }
     Ok(())
@@ -109,8 +132,12 @@ fn fill(frame: &mut Frame, symbol: &Sym, source: &Sym) {
         frame.function = symbol.name.split("@@").next().map(|name| Name::new(&demangle(name)));
         frame.function_offset = Some(symbol.offset as u64);
     }
-    if let (None, Some(code)) = (frame.line, &source.code_info) {
-        frame.file = Some(Name::new(&code.to_path().to_string_lossy()));
-        frame.line = code.line.map(u64::from);
+    if frame.line.is_none() {
+        (frame.file, frame.line) = source_line(source.code_info.as_deref());
     }
+}
+
+fn source_line(code: Option<&CodeInfo>) -> (Option<Name>, Option<u64>) {
+    let file = code.map(|code| Name::new(&code.to_path().to_string_lossy()));
+    (file, code.and_then(|code| code.line).map(u64::from))
 }

@@ -74,7 +74,10 @@ impl Breakdown {
                 (0..).zip(frames).map(|(depth, it)| (of(it), depth == 0)).collect()
             }
             Self::Lines | Self::Addresses => {
-                Vec::from_iter(frames.first().filter(is_focus).map(|it| (of(it), true)))
+                // An inlined call also runs at a line of each function that holds it.
+                let running =
+                    frames.split_inclusive(|it| !it.is_inlined()).next().unwrap_or_default();
+                Vec::from_iter(running.iter().find(is_focus).map(|it| (of(it), true)))
             }
             Self::Callers | Self::Callees => {
                 // A function that calls itself is neither its own caller nor its own callee.

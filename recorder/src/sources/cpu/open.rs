@@ -70,7 +70,8 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
 }
 
 fn ring_bytes(config: &Config) -> Result<usize> {
-    let default = if config.cpu.unwind == Unwind::Fp { 1 << 20 } else { 4 << 20 };
+    let quarter_second = config.cpu.unwind.record_bytes() * config.cpu.frequency as usize / 4;
+    let default = quarter_second.next_power_of_two().clamp(1 << 20, 8 << 20);
     let cpus = perf::online_cpus()?.len();
     let smallest = (2 * config.cpu.unwind.record_bytes()).next_power_of_two();
     Ok(config.buffer.map_or(default, |total| total as usize / cpus).clamp(smallest, 1 << 30))

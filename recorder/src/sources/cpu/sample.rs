@@ -24,7 +24,8 @@ impl Unwind {
     fn stack_bytes(self) -> u32 {
         match self {
             Self::Fp => 512,
-            Self::Dwarf => 16 << 10,
+            // A record cannot reach 64 KiB.
+            Self::Dwarf => 62 << 10,
         }
     }
 
@@ -39,7 +40,6 @@ pub fn ask(attributes: &mut perf_event_attr, unwind: Unwind) {
     attributes.sample_type = (thread | stack).into();
     attributes.sample_regs_user = REGISTERS;
     attributes.sample_stack_user = unwind.stack_bytes();
-    attributes.set_exclude_callchain_user((unwind == Unwind::Dwarf).into());
 }
 
 pub fn parse(record: &Record, unwind: Unwind, clock: Clock) -> Option<(RawStack, RawSample)> {
@@ -57,7 +57,8 @@ pub fn parse(record: &Record, unwind: Unwind, clock: Clock) -> Option<(RawStack,
         }
     }
     let top = user_state(fields).and_then(|(ip, top)| {
-        if unwind == Unwind::Dwarf && ip != 0 {
+        // A deep kernel stack can take up the whole chain.
+        if user.is_empty() && ip != 0 {
             user = vec![ip];
         }
         top.filter(|_| user.first() == Some(&ip))

@@ -16,6 +16,8 @@ const OWN_ARCHITECTURE: Architecture =
 
 pub struct Binary<'a> {
     elf: ElfFile64<'a, LittleEndian>,
+    /// Whether it has no symbols but those that it exports.
+    pub is_stripped: bool,
     /// The function symbols, sorted by address.
     pub symbols: Vec<Symbol<'a>>,
     /// Each section of code: its address, its bytes, and whether it is a table of stubs for imports.
@@ -54,7 +56,8 @@ impl Symbol<'_> {
 }
 
 impl<'a> Binary<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    /// `debug_file` has the symbols that were stripped from it.
+    pub fn parse(bytes: &'a [u8], debug_file: Option<&'a [u8]>) -> Result<Self> {
         let elf = ElfFile64::<LittleEndian>::parse(bytes)
             .ok()
             .filter(|elf| elf.architecture() == OWN_ARCHITECTURE)
@@ -64,7 +67,10 @@ impl<'a> Binary<'a> {
             "it is a Go binary. Go moves its stacks and hands calls from thread to thread, so a \
              return probe would crash it, and calls cannot be paired; use Go's own tracer"
         );
-        let functions = (elf.symbols().chain(elf.dynamic_symbols()))
+        let debug_file = debug_file.and_then(|bytes| ElfFile64::<LittleEndian>::parse(bytes).ok());
+        let is_stripped = elf.symbol_table().is_none() && debug_file.is_none();
+        let stripped = debug_file.iter().flat_map(|file| file.symbols());
+        let functions = (elf.symbols().chain(elf.dynamic_symbols()).chain(stripped))
             .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.section_index().is_some());
         let mut symbols = Vec::from_iter(functions.filter_map(|symbol| {
             Some(Symbol {
@@ -81,11 +87,14 @@ impl<'a> Binary<'a> {
                 section.name().is_ok_and(|name| name.starts_with(".plt") || name == ".iplt");
             Some((section.address(), section.data().ok()?, is_stubs))
         }));
-        Ok(Self { elf, symbols, code, slots: OnceCell::new() })
+        Ok(Self { elf, is_stripped, symbols, code, slots: OnceCell::new() })
     }
 
-    pub fn is_stripped(&self) -> bool {
-        self.elf.symbol_table().is_none()
+    /// Whether this is what is left of a library, such as libpthread, that glibc 2.34 took into libc.
+    pub fn is_placeholder(&self) -> bool {
+        self.symbols
+            .iter()
+            .any(|it| it.name.starts_with("__lib") && it.name.ends_with("_version_placeholder"))
     }
 
     pub fn imports(&self, name: &str) -> bool {

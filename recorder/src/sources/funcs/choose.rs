@@ -52,6 +52,9 @@ fn advice(binary: &Binary, all: impl Iterator<Item = Names>, typed: &str) -> Str
     if binary.imports(typed) {
         return "it calls one in a library, so name that library instead".into();
     }
+    if binary.is_placeholder() {
+        return "this glibc keeps that library's functions in libc, so name libc instead".into();
+    }
     let scored = all.map(|names| (names.similarity(typed), names.plain));
     let mut near = Vec::from_iter(scored.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY));
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.len().cmp(&b.1.len())));
@@ -59,8 +62,8 @@ fn advice(binary: &Binary, all: impl Iterator<Item = Names>, typed: &str) -> Str
     let near = near.iter().map(|(_, name)| name.as_str()).filter(|name| seen.insert(*name));
     match Vec::from_iter(near.take(SUGGESTIONS)).join(", ") {
         near if !near.is_empty() => format!("the nearest are {near}"),
-        _ if binary.is_stripped() => {
-            "it is stripped, so only what it exports has a name; use a build with symbols".into()
+        _ if binary.is_stripped => {
+            "it is stripped, so only what it exports has a name; install its debug symbols".into()
         }
         _ => "it may have been inlined; `nm -C` lists what there is".into(),
     }

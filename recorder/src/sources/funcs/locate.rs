@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2};
 use procfs::process::{MMPermissions, MMapPath, MemoryMaps};
 
-use crate::host::proc::{parsed, path_of};
+use crate::host::proc::{living_thread, parsed, path_of};
 use crate::host::untrusted::open_regular;
 
 const PROGRAM_FOLDERS: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -21,16 +21,18 @@ pub struct Located {
     pub file: File,
     /// The path as the process sees it.
     pub path: String,
+    /// The root folder that `path` lies beneath.
+    pub root: PathBuf,
     /// The file's device and inode.
     pub identity: (u64, u64),
 }
 
 impl Located {
-    fn new(file: File, path: &Path) -> Result<Self> {
+    fn new(file: File, root: &str, path: &Path) -> Result<Self> {
         let metadata = file.metadata()?;
         ensure!(metadata.is_file(), "{} is not a regular file", path.display());
         let path = path.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
-        Ok(Self { file, path, identity: (metadata.dev(), metadata.ino()) })
+        Ok(Self { file, path, root: root.into(), identity: (metadata.dev(), metadata.ino()) })
     }
 }
 
@@ -40,7 +42,7 @@ pub fn locate(binary: &str, pid: Option<u32>, command: Option<&Path>) -> Result<
     if let Some(code) = pid.into_iter().flat_map(code_of).find(is_wanted) {
         return code.open();
     }
-    let root = pid.map_or("/".into(), |pid| format!("/proc/{pid}/root"));
+    let root = pid.map_or("/".into(), |pid| format!("/proc/{}/root", living_thread(pid)));
     if binary.contains('/') {
         // A relative path, or one under /proc, is resolved in the recorder's view, not the
         // process's.
@@ -70,7 +72,7 @@ fn open(path: &Path) -> Result<Located> {
     // Without O_NONBLOCK, opening a named pipe would block.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let path = fs::read_link(path_of(&file))?;
-    Located::new(file, &path)
+    Located::new(file, "/", &path)
 }
 
 /// Opens `path` under `root`, so that a container's links, even absolute ones, resolve inside it.
@@ -78,8 +80,8 @@ fn open_in(root: &str, path: &Path) -> Result<Located> {
     let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC);
     let place = openat2(File::open(root)?, path, how.resolve(ResolveFlag::RESOLVE_IN_ROOT))?;
     // A container's device files must not be opened, so the kind of file is checked first.
-    let place = Located::new(place.into(), path)?;
-    Located::new(File::open(path_of(&place.file))?, path)
+    let place = Located::new(place.into(), root, path)?;
+    Located::new(File::open(path_of(&place.file))?, root, path)
 }
 
 /// The programs and libraries that these processes have mapped, each once.
@@ -102,6 +104,7 @@ struct Code {
     path: PathBuf,
     /// A link in /proc that opens the file, even if it has been deleted.
     link: String,
+    root: String,
     /// The file's device and inode, as the mapping shows them.
     file: ((i32, i32), u64),
 }
@@ -109,11 +112,16 @@ struct Code {
 impl Code {
     fn open(&self) -> Result<Located> {
         let file = open_regular(Path::new(&self.link), 0);
-        Located::new(file.with_context(|| format!("cannot open {}", self.link))?, &self.path)
+        Located::new(
+            file.with_context(|| format!("cannot open {}", self.link))?,
+            &self.root,
+            &self.path,
+        )
     }
 }
 
 fn code_of(pid: u32) -> impl Iterator<Item = Code> {
+    let pid = living_thread(pid);
     let maps = parsed::<MemoryMaps>(format!("/proc/{pid}/maps")).into_iter().flatten();
     maps.filter(|map| map.perms.contains(MMPermissions::EXECUTE)).filter_map(move |map| {
         let MMapPath::Path(path) = map.pathname else { return None };
@@ -121,6 +129,7 @@ fn code_of(pid: u32) -> impl Iterator<Item = Code> {
         Some(Code {
             path: path.to_string_lossy().trim_end_matches(" (deleted)").into(),
             link: format!("/proc/{pid}/map_files/{start:x}-{end:x}"),
+            root: format!("/proc/{pid}/root"),
             file: (map.dev, map.inode),
         })
     })

@@ -1,6 +1,7 @@
 //! Turns the --func options into the set of instructions to probe.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -14,6 +15,7 @@ use super::locate::{self, Located};
 use super::scope::Scope;
 use super::seccomp;
 use crate::config::Config;
+use crate::symbols::debug_file;
 
 /// Each function has a bit in a [`FunctionSet`].
 pub const MAX_FUNCTIONS: usize = 64;
@@ -64,9 +66,13 @@ impl Target {
         Self { located, sites, symbols, tail_callers }
     }
 
-    fn map(&self) -> Result<Mmap> {
-        // SAFETY: the mapping is only read, and is unmapped before the recording starts.
-        Ok(unsafe { Mmap::map(&self.located.file) }?)
+    /// Maps the file, and its debug file if it has one.
+    fn map(&self) -> Result<(Mmap, Option<Mmap>)> {
+        // SAFETY: the mappings are only read, and are unmapped before the recording starts.
+        let map = |file: &File| unsafe { Mmap::map(file) };
+        let Located { file, path, root, .. } = &self.located;
+        let debug_file = debug_file(file, Path::new(path), &[root.clone(), "/".into()]);
+        Ok((map(file)?, debug_file.and_then(|file| map(&file).ok())))
     }
 
     /// Adds a role to an instruction, which may have several. The site's `function` is set by its
@@ -120,8 +126,8 @@ impl Plan {
     }
 
     fn place_sites(&mut self, target: &mut Target) -> Result<()> {
-        let bytes = target.map()?;
-        let binary = Binary::parse(&bytes)?;
+        let (bytes, debug_file) = target.map()?;
+        let binary = Binary::parse(&bytes, debug_file.as_deref())?;
         let found = self.examine(&binary, &Frames::read(&binary), &target.symbols)?;
         let first = self.functions.len();
         let numbered = || {
@@ -156,8 +162,8 @@ impl Plan {
     }
 
     fn place_landings(&self, target: &mut Target) -> Result<()> {
-        let bytes = target.map()?;
-        let binary = Binary::parse(&bytes)?;
+        let (bytes, debug_file) = target.map()?;
+        let binary = Binary::parse(&bytes, debug_file.as_deref())?;
         if target.tail_callers.is_empty() && !self.tail_callers.keys().any(|it| binary.imports(it))
         {
             return Ok(());

@@ -17,8 +17,8 @@ use crate::symbols::description::VDSO;
 use crate::symbols::workers::Workers;
 
 const MAX_OPEN: u64 = 8192;
-/// Each binary takes up to four descriptors, and half of the limit is left for others.
-const LIMIT_SHARE: u64 = 8;
+/// Each binary takes up to five descriptors, and half of the limit is left for others.
+const LIMIT_SHARE: u64 = 10;
 
 pub struct Binaries {
     by_name: FxHashMap<(PathBuf, Identity), Arc<Binary>>,

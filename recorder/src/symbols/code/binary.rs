@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use iotape_format::tables::LIBC;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::elf::{self, Unwinder};
 use super::open::{Identity, Opened, Place};
 use super::tables::Tables;
+use super::unwinding::Unwinding;
 use crate::symbols::description::Description;
 use crate::symbols::lock;
 use crate::symbols::workers::Workers;
@@ -22,7 +23,7 @@ const MAX_DESCRIBED: usize = 200_000;
 /// Symbol tables can be large, so they are dropped when no new address has come for this long.
 const TABLES_LIFE: Duration = Duration::from_secs(60);
 
-/// An offset, and whether its source line is wanted.
+/// An offset, and whether its source line and inlined calls are wanted.
 type Question = (u64, bool);
 
 pub struct Binary {
@@ -34,8 +35,8 @@ pub struct Binary {
     /// The mappings through which the file may still be opened.
     places: Mutex<Vec<Place>>,
     opened: OnceLock<Option<Opened>>,
-    wants_unwinder: AtomicBool,
-    unwinder: OnceLock<Unwinder>,
+    wants_unwinding: AtomicBool,
+    unwinding: OnceLock<Unwinding>,
     answers: Mutex<Answers>,
     /// The symbol tables, with the time of their last use.
     tables: Mutex<Option<(Tables, Instant)>>,
@@ -61,8 +62,8 @@ impl Binary {
             },
             places: Mutex::default(),
             opened: OnceLock::new(),
-            wants_unwinder: AtomicBool::new(false),
-            unwinder: OnceLock::new(),
+            wants_unwinding: AtomicBool::new(false),
+            unwinding: OnceLock::new(),
             answers: Mutex::default(),
             tables: Mutex::default(),
             readers: readers.clone(),
@@ -100,23 +101,27 @@ impl Binary {
         tables.take_if(|(_, used)| used.elapsed() > TABLES_LIFE).map(|(tables, _)| tables)
     }
 
-    /// The binary's unwinder, and the virtual address for `offset`. `None` if the file was not
+    pub fn is_libc(&self) -> bool {
+        let name = self.path.rsplit('/').next().unwrap_or_default();
+        LIBC.iter().any(|start| name.starts_with(start))
+    }
+
+    /// How the binary is unwound, and the virtual address for `offset`. `None` if the file was not
     /// found.
-    pub fn unwinder(self: &Arc<Self>, offset: u64) -> Poll<Option<(&Unwinder, u64)>> {
+    pub fn unwinding(self: &Arc<Self>, offset: u64) -> Poll<Option<(&Unwinding, u64)>> {
         let Some(opened) = self.opened.get() else { return Poll::Pending };
         let Some(address) = opened.as_ref().and_then(|opened| opened.layout.address_of(offset))
         else {
             return Poll::Ready(None);
         };
-        if !self.wants_unwinder.swap(true, Relaxed) {
+        if !self.wants_unwinding.swap(true, Relaxed) {
             let this = self.clone();
+            let read = |opened: &Opened| Unwinding::read(&opened.file, opened.layout.entry);
             self.readers.run(move || {
-                this.unwinder.get_or_init(|| {
-                    this.intact().map_or_else(Unwinder::new, |it| elf::unwinder(&it.file))
-                });
+                this.unwinding.get_or_init(|| this.intact().map(read).unwrap_or_default());
             });
         }
-        self.unwinder.get().map_or(Poll::Pending, |unwinder| Poll::Ready(Some((unwinder, address))))
+        self.unwinding.get().map_or(Poll::Pending, |it| Poll::Ready(Some((it, address))))
     }
 
     /// The frame at `offset`, or `None` until a worker has looked it up.
@@ -179,7 +184,10 @@ impl Binary {
                 && let Some(address) = layout.address_of(offset)
             {
                 match wants_source {
-                    true => description.source = tables.source(address),
+                    true => {
+                        (description.source, description.inlined) =
+                            tables.source(address).unwrap_or_default()
+                    }
                     false => description.function = tables.function(address),
                 }
             }

@@ -1,26 +1,20 @@
-//! Reads the parts of an ELF file that map offsets to addresses and unwind frames. The file is
-//! read, not mapped.
+//! Reads an ELF file's segments and sections. The file is read, not mapped.
 
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use framehop::{
-    ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Module, Unwinder as _, UnwinderNative,
-};
 use object::elf::{ELF_NOTE_GNU, FileHeader32, FileHeader64, NT_GNU_BUILD_ID, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, ReadCache, ReadCacheOps};
 
 const MAX_SECTION: u64 = 256 << 20;
 
-/// An unwinder that works on the file's own virtual addresses.
-pub type Unwinder = UnwinderNative<Vec<u8>, MayAllocateDuringUnwind>;
-
 /// What the program headers say.
 #[derive(Default)]
 pub struct Layout {
     pub build_id: Option<String>,
+    pub entry: u64,
     /// Each loadable segment's range in the file, and its virtual address.
     segments: Vec<(Range<u64>, u64)>,
 }
@@ -34,7 +28,7 @@ impl Layout {
         let data = &ReadCache::new(Cursor { file, at: 0 });
         let header = H::parse(data).ok()?;
         let endian = header.endian().ok()?;
-        let mut layout = Self::default();
+        let mut layout = Self { entry: header.e_entry(endian).into(), ..Self::default() };
         for segment in header.program_headers(endian, data).ok()? {
             if segment.p_type(endian) == PT_LOAD {
                 let (start, bytes) = segment.file_range(endian);
@@ -68,10 +62,29 @@ pub struct Section {
     offset: u64,
 }
 
-pub fn sections(file: &File) -> Vec<Section> {
-    sections_as::<FileHeader64<_>>(file)
-        .or_else(|| sections_as::<FileHeader32<_>>(file))
-        .unwrap_or_default()
+pub struct Sections<'a> {
+    file: &'a File,
+    /// Without those that are compressed, or that take no room in the file.
+    pub all: Vec<Section>,
+}
+
+impl<'a> Sections<'a> {
+    pub fn read(file: &'a File) -> Self {
+        let all =
+            sections_as::<FileHeader64<_>>(file).or_else(|| sections_as::<FileHeader32<_>>(file));
+        Self { file, all: all.unwrap_or_default() }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Section> {
+        self.all.iter().find(|section| section.name == name.as_bytes())
+    }
+
+    pub fn contents(&self, name: &str) -> Option<Vec<u8>> {
+        let section = self.find(name)?;
+        let bytes = section.addresses.end - section.addresses.start;
+        let mut contents = (bytes <= MAX_SECTION).then(|| vec![0; bytes as usize])?;
+        self.file.read_exact_at(&mut contents, section.offset).ok().map(|()| contents)
+    }
 }
 
 fn sections_as<H: FileHeader<Endian = Endianness>>(file: &File) -> Option<Vec<Section>> {
@@ -85,32 +98,9 @@ fn sections_as<H: FileHeader<Endian = Endianness>>(file: &File) -> Option<Vec<Se
         let name = table.section_name(endian, section).ok()?.to_vec();
         Some(Section { name, addresses: start..start.checked_add(bytes)?, offset })
     };
-    Some(table.iter().filter_map(describe).collect())
-}
-
-/// Where the file has no call frame information, the unwinder follows frame pointers.
-pub fn unwinder(file: &File) -> Unwinder {
-    let sections = sections(file);
-    let find = |name: &str| sections.iter().find(|section| section.name == name.as_bytes());
-    let addresses = |name| find(name).map(|section| section.addresses.clone());
-    let contents = |name| {
-        let section = find(name)?;
-        let bytes = section.addresses.end - section.addresses.start;
-        let mut contents = (bytes <= MAX_SECTION).then(|| vec![0; bytes as usize])?;
-        file.read_exact_at(&mut contents, section.offset).ok().map(|()| contents)
-    };
-    let info = ExplicitModuleSectionInfo {
-        text_svma: addresses(".text"),
-        got_svma: addresses(".got"),
-        eh_frame_svma: addresses(".eh_frame"),
-        eh_frame: contents(".eh_frame"),
-        eh_frame_hdr_svma: addresses(".eh_frame_hdr"),
-        eh_frame_hdr: contents(".eh_frame_hdr"),
-        ..ExplicitModuleSectionInfo::default()
-    };
-    let mut unwinder = Unwinder::new();
-    unwinder.add_module(Module::new(String::new(), 0..u64::MAX, 0, info));
-    unwinder
+    let is_plain =
+        |section: &&H::SectionHeader| matches!(section.compression(endian, data), Ok(None));
+    Some(table.iter().filter(is_plain).filter_map(describe).collect())
 }
 
 /// Workers share a file, so each needs a position of its own.

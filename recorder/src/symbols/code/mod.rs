@@ -2,13 +2,17 @@
 
 mod binaries;
 mod binary;
+mod debug;
 mod elf;
+mod go;
 mod jit;
 mod open;
 mod tables;
+mod unwinding;
 
 pub use binaries::Binaries;
 pub use binary::Binary;
-pub use elf::Unwinder;
+pub use debug::debug_file;
 pub use jit::JitMap;
 pub use open::{Identity, Place};
+pub use unwinding::Unwinder;

@@ -8,7 +8,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use super::debug;
 use super::elf::{Layout, hexadecimal};
+use crate::host::proc::living_thread;
 use crate::host::untrusted::open_regular;
 
 /// How the kernel identified the mapped file.
@@ -36,8 +38,10 @@ pub struct Place {
 pub struct Opened {
     pub file: File,
     pub layout: Layout,
-    /// The separate file of debug symbols, where a package has installed one.
-    pub debug_file: Option<File>,
+    /// The file's path, and the folders beneath which that may lie.
+    home: (PathBuf, Vec<PathBuf>),
+    /// Opened at once, since a container's files cannot be reached after it has ended.
+    packaged_debug_file: Option<File>,
     stamp: Option<Stamp>,
 }
 
@@ -47,6 +51,7 @@ type Stamp = (u64, i64, u32);
 impl Opened {
     pub fn find(path: &Path, identity: &Identity, place: &Place) -> Option<Self> {
         let Place { pid, parent, addresses: Range { start, end }, time_ns } = *place;
+        let pid = living_thread(pid);
         let roots =
             [Some(pid), parent].into_iter().flatten().map(|pid| format!("/proc/{pid}/root"));
         let roots = Vec::from_iter(roots.chain(["/".into()]).map(PathBuf::from));
@@ -57,14 +62,27 @@ impl Opened {
             ways.chain([format!("/proc/{pid}/exe").into()]).filter_map(|way| open_regular(&way, 0));
         let opened =
             files.find_map(|file| Self::from_file(file).filter(|it| it.is(identity, time_ns)))?;
-        let debug_file =
-            roots.iter().find_map(|root| debug_file(root, opened.layout.build_id.as_ref()?));
-        Some(Self { debug_file, ..opened })
+        let packaged_debug_file =
+            opened.layout.build_id.as_ref().and_then(|id| debug::by_build_id(id, &roots));
+        Some(Self { home: (path.into(), roots), packaged_debug_file, ..opened })
     }
 
     pub fn from_file(file: File) -> Option<Self> {
         let stamp = stamp(&file);
-        Some(Self { layout: Layout::read(&file)?, file, debug_file: None, stamp })
+        Some(Self {
+            layout: Layout::read(&file)?,
+            file,
+            home: Default::default(),
+            packaged_debug_file: None,
+            stamp,
+        })
+    }
+
+    pub fn debug_file(&self) -> Option<File> {
+        match &self.packaged_debug_file {
+            Some(file) => file.try_clone().ok(),
+            None => debug::debug_file(&self.file, &self.home.0, &self.home.1),
+        }
     }
 
     /// Uses only cached attributes, so it never waits for a disk or a file server.
@@ -85,13 +103,6 @@ impl Opened {
             }),
         }
     }
-}
-
-fn debug_file(root: &Path, build_id: &str) -> Option<File> {
-    let (folder, name) = build_id.split_at_checked(2)?;
-    let file =
-        open_regular(&root.join(format!("usr/lib/debug/.build-id/{folder}/{name}.debug")), 0)?;
-    (Layout::read(&file)?.build_id? == build_id).then_some(file)
 }
 
 fn stamp(file: &File) -> Option<Stamp> {

@@ -1,21 +1,25 @@
 //! One binary's symbol and line tables.
 
+use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use blazesym::symbolize::source::{Elf, Source};
-use blazesym::symbolize::{Input, Sym, Symbolizer};
+use blazesym::symbolize::{CodeInfo, Input, Sym, Symbolizer};
 use iotape_format::demangle;
 
-use super::elf::sections;
+use super::elf::Sections;
+use super::go::GoFunctions;
 use super::open::Opened;
 use crate::host::proc::path_of;
+use crate::symbols::description::{Inlined, Line};
 
 pub struct Tables {
     symbolizer: Symbolizer,
     binary: PathBuf,
-    debug_file: Option<PathBuf>,
-    is_stripped: bool,
+    debug_file: Option<File>,
+    /// Only for a stripped program.
+    go_functions: Option<GoFunctions>,
     /// The PLT sections. They have no symbols, and would get the name of whatever lies before them.
     stubs: Vec<Range<u64>>,
 }
@@ -25,17 +29,15 @@ unsafe impl Send for Tables {}
 
 impl Tables {
     pub fn new(opened: &Opened) -> Self {
-        let sections = sections(&opened.file);
-        let stubs = sections.iter().filter(|section| section.name.starts_with(b".plt"));
+        let sections = Sections::read(&opened.file);
+        let stubs = sections.all.iter().filter(|section| section.name.starts_with(b".plt"));
+        let is_stripped = sections.find(".symtab").is_none();
+        let builder = Symbolizer::builder().enable_auto_reload(false).enable_demangling(false);
         Self {
-            symbolizer: Symbolizer::builder()
-                .enable_auto_reload(false)
-                .enable_demangling(false)
-                .enable_inlined_fns(false)
-                .build(),
+            symbolizer: builder.build(),
             binary: path_of(&opened.file),
-            debug_file: opened.debug_file.as_ref().map(path_of),
-            is_stripped: !sections.iter().any(|section| section.name == b".symtab"),
+            debug_file: opened.debug_file(),
+            go_functions: is_stripped.then(|| GoFunctions::read(&sections)).flatten(),
             stubs: stubs.map(|section| section.addresses.clone()).collect(),
         }
     }
@@ -45,24 +47,33 @@ impl Tables {
         if self.stubs.iter().any(|stubs| stubs.contains(&address)) {
             return None;
         }
-        let symbol =
-            self.find(&self.binary, address, false).or_else(|| match &self.debug_file {
-                Some(debug_file) => self.find(debug_file, address, false),
-                // With `debug_syms`, blazesym follows a .gnu_debuglink.
-                None => self.is_stripped.then(|| self.find(&self.binary, address, true))?,
-            })?;
+        if let Some(function) = self.go_functions.as_ref().and_then(|all| all.find(address)) {
+            return Some(function);
+        }
+        let symbol = (self.find(&self.binary, address, false))
+            .or_else(|| self.find(&path_of(self.debug_file.as_ref()?), address, false))?;
         let name = symbol.name.split_once("@@").map_or(&*symbol.name, |(name, _version)| name);
         (!name.is_empty()).then(|| (demangle(name).into(), symbol.offset as u64))
     }
 
-    pub fn source(&self, address: u64) -> Option<(Box<str>, u32)> {
-        let code =
-            self.find(self.debug_file.as_ref().unwrap_or(&self.binary), address, true)?.code_info?;
-        Some((code.to_path().to_string_lossy().into(), code.line.filter(|line| *line > 0)?))
+    /// The function's own line, and the calls that were inlined there, from the innermost outwards.
+    pub fn source(&self, address: u64) -> Option<(Option<Line>, Vec<Inlined>)> {
+        let file = self.debug_file.as_ref().map_or_else(|| self.binary.clone(), path_of);
+        let symbol = self.find(&file, address, true)?;
+        let inlined =
+            symbol.inlined.iter().rev().filter(|it| !it.name.is_empty()).map(|it| Inlined {
+                function: demangle(&it.name).into(),
+                source: it.code_info.as_ref().and_then(line),
+            });
+        Some((symbol.code_info.as_deref().and_then(line), inlined.collect()))
     }
 
     fn find(&self, file: &Path, address: u64, debug_syms: bool) -> Option<Sym<'_>> {
         let source = Source::Elf(Elf { debug_syms, ..Elf::new(file) });
         self.symbolizer.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()
     }
+}
+
+fn line(code: &CodeInfo) -> Option<Line> {
+    Some((code.to_path().to_string_lossy().into(), code.line.filter(|line| *line > 0)?))
 }

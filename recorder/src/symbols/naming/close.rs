@@ -50,7 +50,7 @@ impl Naming {
         let (mut segment, mut missing, mut refused) = (SegmentWriter::new(&STACKS)?, 0, 0);
         let mut write = |id, stack: &Stack, weight| {
             let frames = Vec::from_iter(stack.frames.iter().map(Frame::description));
-            self.quality.count(&frames, stack.is_chain_broken, weight);
+            self.quality.count(&frames, stack.is_truncated, weight);
             write_stack(&mut segment, id, &frames)
         };
         for id in &request.ids {
@@ -109,20 +109,26 @@ fn write_stack(
     id: i64,
     frames: &[Arc<Description>],
 ) -> Result<()> {
-    for (depth, frame) in frames.iter().enumerate() {
-        let row = Row {
-            stack: id,
-            depth: depth as i64,
-            kernel: frame.kernel,
-            function: frame.function.as_ref().map(|(name, _)| segment.text(name)),
-            binary: frame.binary.as_ref().map(|path| segment.text(path)),
-            build_id: frame.build_id.as_ref().map(|id| segment.text(id)),
-            offset: frame.offset.map(|offset| offset as i64),
-            function_offset: frame.function.as_ref().map(|(_, offset)| *offset as i64),
-            file: frame.source.as_ref().map(|(file, _)| segment.text(file)),
-            line: frame.source.as_ref().map(|(_, line)| (*line).into()),
-        };
-        segment.push(&row)?;
+    let mut depths = 0..;
+    for frame in frames {
+        let inlined = frame.inlined.iter().map(|it| (Some(&it.function), None, &it.source));
+        let (name, offset) = frame.function.as_ref().map(|(name, offset)| (name, *offset)).unzip();
+        let functions = inlined.chain([(name, offset, &frame.source)]);
+        for ((function, function_offset, source), depth) in functions.zip(&mut depths) {
+            let row = Row {
+                stack: id,
+                depth,
+                kernel: frame.kernel,
+                function: function.map(|name| segment.text(name)),
+                binary: frame.binary.as_ref().map(|path| segment.text(path)),
+                build_id: frame.build_id.as_ref().map(|id| segment.text(id)),
+                offset: frame.offset.map(|offset| offset as i64),
+                function_offset: function_offset.map(|offset| offset as i64),
+                file: source.as_ref().map(|(file, _)| segment.text(file)),
+                line: source.as_ref().map(|(_, line)| (*line).into()),
+            };
+            segment.push(&row)?;
+        }
     }
     Ok(())
 }

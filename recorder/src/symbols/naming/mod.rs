@@ -121,7 +121,7 @@ impl Naming {
             Message::Named(id, frames) => {
                 open.frames += frames.len() as u64;
                 let frames = frames.into_iter().map(Frame::Described).collect();
-                let stack = Stack { frames, interval, is_rough: false, is_chain_broken: false };
+                let stack = Stack { frames, interval, is_rough: false, is_truncated: false };
                 self.recent.insert(id, stack);
             }
             Message::Samples(samples) => {

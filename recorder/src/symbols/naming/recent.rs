@@ -55,7 +55,7 @@ mod tests {
     #[test]
     fn a_stack_in_use_outlives_any_number_of_others() {
         let stack =
-            || Stack { frames: Vec::new(), interval: 0, is_rough: false, is_chain_broken: false };
+            || Stack { frames: Vec::new(), interval: 0, is_rough: false, is_truncated: false };
         let mut recent = Recent::default();
         for id in 0..GENERATION as i64 {
             recent.insert(id, stack());

@@ -1,4 +1,4 @@
-//! Warns of unnamed frames and broken stacks, counted over all the stacks written so far.
+//! Warns of unnamed frames and truncated stacks, counted over all the stacks written so far.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::symbols::description::{Description, JIT, VDSO};
 
 const UNNAMED_PERCENT: u64 = 20;
-const BROKEN_PERCENT: u64 = 50;
+const TRUNCATED_PERCENT: u64 = 50;
 const MIN_STACKS: u64 = 3;
 const MAX_BINARIES: usize = 1000;
 const BINARIES_NAMED: usize = 3;
@@ -25,17 +25,17 @@ pub const TOO_MANY_BINARIES: &str = "too many binaries were in use to keep them 
 #[derive(Default)]
 pub struct Quality {
     stacks: u64,
-    broken: u64,
+    truncated: u64,
     frames: u64,
     unnamed: u64,
     unnamed_in: FxHashMap<Option<Arc<str>>, u64>,
 }
 
 impl Quality {
-    pub fn count(&mut self, frames: &[Arc<Description>], is_chain_broken: bool, weight: u64) {
-        let user = frames.iter().rev().take_while(|frame| !frame.kernel);
+    pub fn count(&mut self, frames: &[Arc<Description>], is_truncated: bool, weight: u64) {
+        let user = frames.iter().rev().skip(is_truncated.into()).take_while(|frame| !frame.kernel);
         self.stacks += weight * u64::from(user.clone().next().is_some());
-        self.broken += weight * u64::from(is_chain_broken);
+        self.truncated += weight * u64::from(is_truncated);
         for (height, frame) in user.enumerate() {
             self.frames += weight;
             let binary = frame.binary.as_deref().unwrap_or_default();
@@ -55,15 +55,16 @@ impl Quality {
         if self.stacks < MIN_STACKS {
             return Vec::new();
         }
-        let (unnamed, broken) = (100 * self.unnamed / self.frames, 100 * self.broken / self.stacks);
+        let (unnamed, truncated) =
+            (100 * self.unnamed / self.frames, 100 * self.truncated / self.stacks);
         let unnamed = (unnamed >= UNNAMED_PERCENT).then(|| self.about_unnamed(unnamed));
-        let broken = (broken >= BROKEN_PERCENT).then(|| {
+        let truncated = (truncated >= TRUNCATED_PERCENT).then(|| {
             format!(
-                "{broken}% of user stacks could be followed for only one frame, so callers may be missing: \
-                 build with -fno-omit-frame-pointer, or record cpu with --unwind dwarf"
+                "{truncated}% of user stacks are truncated, so callers are missing: build with \
+                 -fno-omit-frame-pointer"
             )
         });
-        unnamed.into_iter().chain(broken).collect()
+        unnamed.into_iter().chain(truncated).collect()
     }
 
     fn about_unnamed(&self, percent: u64) -> String {

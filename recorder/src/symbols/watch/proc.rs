@@ -10,11 +10,11 @@ use std::sync::Arc;
 use iotape_format::tables::Task;
 use nix::time::{ClockId, clock_gettime};
 use procfs::ProcessCGroups;
-use procfs::process::{Process, StatFlags};
+use procfs::process::{Process, Stat, StatFlags};
 
 use super::side_band::Region;
 use crate::clock::{Clock, nanos};
-use crate::host::proc::{parsed, text_of};
+use crate::host::proc::{living_thread, parsed, text_of};
 use crate::symbols::code::Identity;
 
 const MAX_GENERATIONS: usize = 64;
@@ -29,17 +29,19 @@ pub struct Facts {
 impl Facts {
     pub(super) fn read(pid: u32, clock: Clock, has_command: bool) -> Option<Self> {
         let process = Process::new(pid as i32).ok()?;
-        let cgroups = parsed::<ProcessCGroups>(format!("/proc/{pid}/cgroup"));
+        let thread = living_thread(pid);
+        let cgroups = parsed::<ProcessCGroups>(format!("/proc/{thread}/cgroup"));
         let cgroups = cgroups.map(|all| all.0).unwrap_or_default();
         // Only one line is parsed, since parsing the whole file costs more than a short process
         // does.
         let status = text_of(format!("/proc/{pid}/status").as_ref()).ok()?;
         let numbers = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
         let ns_pid: Option<i32> = numbers.and_then(|all| all.rsplit('\t').next()?.parse().ok());
-        let pid_ns = fs::metadata(format!("/proc/{pid}/ns/pid")).map_or(0, |file| file.ino());
+        let pid_ns = fs::metadata(format!("/proc/{thread}/ns/pid")).map_or(0, |file| file.ino());
         // Skip a process that is exiting, since it shows the root as its v1 cgroup.
-        let stat =
-            process.stat().ok().filter(|stat| stat.flags & StatFlags::PF_EXITING.bits() == 0)?;
+        let is_alive =
+            |stat: &Stat| stat.flags & StatFlags::PF_EXITING.bits() == 0 || thread != pid;
+        let stat = process.stat().ok().filter(is_alive)?;
         let booted_ns = clock.now() - nanos(clock_gettime(ClockId::CLOCK_BOOTTIME).ok()?.into());
         let task = Task {
             time_ns: booted_ns
@@ -83,7 +85,7 @@ fn is_recorder_or_below(pid: i32) -> bool {
 }
 
 pub fn regions(pid: u32) -> Vec<Region> {
-    let listing = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let listing = fs::read(format!("/proc/{}/maps", living_thread(pid))).unwrap_or_default();
     listing.split(|byte| *byte == b'\n').filter_map(region).collect()
 }
 

@@ -21,7 +21,7 @@ fn the_exits_of_real_libraries_are_where_objdump_has_them() {
     for name in ["libc", "libstdc++"] {
         let path = locate(name, None, None).unwrap().path;
         let (bytes, listing) = (fs::read(&path).unwrap(), disassemble(&path));
-        let binary = Binary::parse(&bytes).unwrap();
+        let binary = Binary::parse(&bytes, None).unwrap();
         let frames = Frames::read(&binary);
         let is_return =
             |words: &str| words.split_whitespace().take(2).any(|it| it.starts_with("ret"));

@@ -1,0 +1,62 @@
+//! Reads function names from the table that Go's runtime needs, which stripping leaves in place.
+
+use super::elf::Sections;
+
+/// A position-independent program has the second.
+pub const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
+/// Those of Go 1.18 and 1.20. Later versions have kept the layout.
+const MAGIC: [u32; 2] = [0xffff_fff0, 0xffff_fff1];
+/// The linker pads the end of the code by less than this.
+const PADDING: u64 = 64;
+
+pub struct GoFunctions {
+    table: Vec<u8>,
+    /// The address from which functions are counted.
+    text: u64,
+    /// Where the names and the index begin in `table`.
+    names: usize,
+    index: usize,
+    count: usize,
+}
+
+impl GoFunctions {
+    pub fn read(sections: &Sections) -> Option<Self> {
+        let table = SECTIONS.iter().find_map(|name| sections.contents(name))?;
+        let header = table.first_chunk::<72>()?;
+        let is_known =
+            MAGIC.contains(&u32::from_le_bytes(*header.first_chunk()?)) && header[7] == 8;
+        let [_, count, _, text, names, _, _, _, index] = header.as_chunks().0 else { return None };
+        let [count, text, names, index] =
+            [count, text, names, index].map(|it| u64::from_le_bytes(*it));
+        let (names, index, count) = (names as usize, index as usize, count as usize);
+        let mut functions = is_known.then_some(Self { table, text, names, index, count })?;
+        if text == 0 {
+            // The loader fills it in. It is the start of .text, unless C code was linked in as well.
+            let code = &sections.find(".text")?.addresses;
+            let end = code.start.checked_add(field(functions.entries()?.last()?, 0)?.into())?;
+            functions.text = (end.abs_diff(code.end) < PADDING).then_some(code.start)?;
+        }
+        Some(functions)
+    }
+
+    /// Each is a function's offset in the code, and that of its record. One more marks the end.
+    fn entries(&self) -> Option<&[[u8; 8]]> {
+        self.table.get(self.index..)?.as_chunks().0.get(..=self.count)
+    }
+
+    /// The function's name, and the offset from its start.
+    pub fn find(&self, address: u64) -> Option<(Box<str>, u64)> {
+        let (offset, entries) =
+            (u32::try_from(address.checked_sub(self.text)?).ok()?, self.entries()?);
+        let next = entries.partition_point(|entry| field(entry, 0) <= Some(offset));
+        let entry = entries.get(next.checked_sub(1)?).filter(|_| next <= self.count)?;
+        let record = self.table.get(self.index..)?.get(field(entry, 1)? as usize..)?;
+        let name = self.table.get(self.names..)?.get(field(record, 1)? as usize..)?;
+        let name = String::from_utf8_lossy(name.split(|byte| *byte == 0).next()?);
+        Some((name.into(), offset.checked_sub(field(entry, 0)?)?.into()))
+    }
+}
+
+fn field(bytes: &[u8], index: usize) -> Option<u32> {
+    bytes.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
