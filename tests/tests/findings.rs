@@ -71,7 +71,7 @@ const CLAIMS: [(&str, &str); 16] = [
         "select (select max(ns) from requests where op = 'device-flush'), max(ns) from slow",
     ),
     (
-        "# request never completed, the oldest hanging for # at the stop; nothing completed in the last #",
+        "# request never completed, the oldest hanging for # when the recorder gave up; nothing completed in the last #",
         "select count(*), max(ns), max(end_ns) - greatest(min(time_ns), (select max(end_ns) from requests
             where state = 'done')) from requests where state = 'unfinished'",
     ),

@@ -65,7 +65,8 @@ fn a_window_does_not_make_the_disk_look_silent_after_it() {
     let hang = Io { at_ns: SECOND, device_ns: Some(59 * SECOND), state: "unfinished", ..READ };
     let interval = |at: i64| stream(READ, 50 * MS, at * LENGTH_NS..(at + 1) * LENGTH_NS);
     let tape = Synthetic::new((0..11).map(interval).chain([[interval(11), vec![hang]].concat()]));
-    let evidence = "1 request never completed, the oldest hanging for 59.0 s at the stop.";
+    let evidence =
+        "1 request never completed, the oldest hanging for 59.0 s when the recorder gave up.";
     assert_eq!(stalls(&tape, &["--to", "2s"], &["evidence"]), json!([[evidence]]));
 }
 

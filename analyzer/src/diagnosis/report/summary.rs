@@ -34,7 +34,12 @@ impl Report {
         filters: &Filters,
         recording: &Completeness,
     ) -> (Verdict, String) {
-        let host = if tape.manifest().host.is_empty() { "The host" } else { host_name(tape) };
+        // A kernel that was given no name calls itself "(none)".
+        let host = if matches!(&*tape.manifest().host, "" | "(none)") {
+            "The host"
+        } else {
+            host_name(tape)
+        };
         let grave = self.findings.iter().filter(|it| it.severity != Severity::Note).count();
         if let Some(first) = self.findings.first().filter(|_| grave > 0) {
             return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));

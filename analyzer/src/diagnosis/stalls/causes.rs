@@ -43,7 +43,9 @@ impl Diagnosis<'_> {
                 "{requests} last seen hanging, the oldest for {age}, where the recording breaks off"
             ),
             false => {
-                format!("{requests} never completed, the oldest hanging for {age} at the stop")
+                format!(
+                    "{requests} never completed, the oldest hanging for {age} when the recorder gave up"
+                )
             }
         };
         let silence = last_completion_ns.unwrap_or(i64::MIN).max(slow.span.start)..slow.span.end;

@@ -91,7 +91,8 @@ impl Stall {
         let normal = normal.map(|ns| format!(", from {}", duration(ns))).unwrap_or_default();
         let what = victim.call.map_or("I/O", |call| call.as_str());
         let what = if what == "fault" { "a page fault" } else { what };
-        Some(format!("{what} in {party} took up to {}{normal}", duration(*worst_ns)))
+        let bound = if self.cause == Cause::Hung { "at least" } else { "up to" };
+        Some(format!("{what} in {party} took {bound} {}{normal}", duration(*worst_ns)))
     }
 
     /// Who lost how much, and where.
