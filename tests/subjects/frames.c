@@ -16,6 +16,10 @@ static inline __attribute__((always_inline)) void tally(int amount)
 
 __attribute__((noipa)) static void burn(int ms)
 {
+#ifdef LOOPING_TABLES
+	// DW_CFA_def_cfa_expression, with a DW_OP_skip to itself.
+	asm(".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff");
+#endif
 	for (clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000); clock() < end;)
 		for (int i = 0; i < 100000; i++) tally(i); // the inlining line
 }

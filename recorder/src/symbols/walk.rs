@@ -10,8 +10,6 @@ use super::watch::{Code, Mappings};
 use super::{RawStack, StackTop};
 
 const MAX_FRAMES: usize = 256;
-/// The kernel's default limit on a chain of frame pointers.
-const MAX_CHAIN: usize = 127;
 
 /// A caller's address points into its call instruction.
 type Frame<'a> = (u64, &'a Code);
@@ -188,13 +186,11 @@ impl Walker {
         };
         Poll::Ready(known.is_some_and(|(unwinding, address)| {
             // With no stack to read, only a frame that the tables give no return address ends well.
-            let (at, registers) =
-                (FrameAddress::InstructionPointer(address), &mut registers::any());
+            let at = FrameAddress::from_return_address(address.wrapping_add(1));
+            let (registers, read) = (&mut registers::any(), &mut |_| Err(()));
             let step =
-                unwinding.unwinder.unwind_frame(at, registers, &mut self.cache, &mut |_| Err(()));
-            step == Ok(None)
-                || unwinding.start.contains(&address)
-                || (unwinding.is_go && (2..MAX_CHAIN).contains(&frames.len()))
+                at.map(|at| unwinding.unwinder.unwind_frame(at, registers, &mut self.cache, read));
+            step == Some(Ok(None)) || unwinding.roots.iter().any(|root| root.contains(&address))
         }))
     }
 }

@@ -174,3 +174,10 @@ fn on_every_kernel_all_records_each_source_that_needs_no_argument() {
         ["block", "counters", "cpu", "futex", "offcpu", "sched", "stacks", "system", "waits"]
     );
 }
+
+#[test]
+fn a_loop_in_a_programs_unwind_tables_holds_nothing_up() {
+    needs_root!();
+    let tape = sample(&[], &[frames(&["-DLOOPING_TABLES"]).path(), "callback"]);
+    Profile::of(&tape, "cpu", "comm = 'frames'").assert_mostly(";burn");
+}

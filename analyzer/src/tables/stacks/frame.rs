@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use iotape_format::tables::TRUNCATED;
 use serde::Serialize;
 
 use crate::tape::{Name, row};
@@ -35,6 +36,11 @@ impl Frame {
     /// Whether its function was inlined into that of the next frame.
     pub fn is_inlined(&self) -> bool {
         self.function.is_some() && self.function_offset.is_none()
+    }
+
+    /// Whether it only marks that the callers are missing.
+    pub fn is_truncation(&self) -> bool {
+        self.binary.is_some_and(|binary| binary.as_str() == TRUNCATED)
     }
 
     /// The binary's file name, without its folder.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 
-use iotape_format::tables::{LIBC, TRUNCATED};
+use iotape_format::tables::LIBC;
 use serde::Serialize;
 
 use super::{Frame, NO_STACK};
@@ -54,9 +54,11 @@ fn is_telling(frame: &Frame) -> bool {
     frame.function.is_some_and(|name| !begins(name.as_str().trim_start_matches('_'), COMMON))
 }
 
+/// An inlined call does not count: it is mostly a library's helper, and shows only in some builds.
 pub(super) fn is_outside_libc(frame: &Frame) -> bool {
     match frame.binary_name() {
-        Some(name) => !begins(name, LIBC) && name != TRUNCATED,
+        _ if frame.is_inlined() || frame.is_truncation() => false,
+        Some(name) => !begins(name, LIBC),
         None => frame.function.is_some(),
     }
 }

@@ -23,7 +23,7 @@ row! {
 
 /// Ranks copies of a stack. Of equally good copies the earliest wins, so that every run keeps the
 /// same one.
-type Merit = ([usize; 4], Reverse<u64>);
+type Merit = ([usize; 5], Reverse<u64>);
 
 pub fn best_copies(
     tape: &Tape,
@@ -51,12 +51,14 @@ pub fn best_copies(
 }
 
 fn merit(frames: &[Frame], segment: &Segment) -> Merit {
-    let with = |has: fn(&Frame) -> bool| frames.iter().filter(|frame| has(frame)).count();
+    let real = frames.iter().filter(|frame| !frame.is_truncation());
+    let with = |has: fn(&Frame) -> bool| real.clone().filter(|frame| has(frame)).count();
     let known = [
         with(|frame| frame.function.is_some()),
         with(|frame| frame.binary.is_some()),
         with(|frame| frame.line.is_some()),
-        frames.len(),
+        with(|_| true),
+        usize::from(!frames.iter().any(Frame::is_truncation)),
     ];
     (known, Reverse(segment.number))
 }

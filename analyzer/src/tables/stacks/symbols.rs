@@ -120,7 +120,16 @@ fn name_from(
                 Frame { function, function_offset: None, file, line, ..**frame }
             };
             if !symbol.inlined.is_empty() {
-                inlined.insert(**frame, symbol.inlined.iter().rev().map(call).collect());
+                inlined.insert(
+                    **frame,
+                    symbol
+                        .inlined
+                        .iter()
+                        .rev()
+                        .filter(|it| !it.name.is_empty())
+                        .map(call)
+                        .collect(),
+                );
             }
         }
     }
@@ -139,5 +148,5 @@ fn fill(frame: &mut Frame, symbol: &Sym, source: &Sym) {
 
 fn source_line(code: Option<&CodeInfo>) -> (Option<Name>, Option<u64>) {
     let file = code.map(|code| Name::new(&code.to_path().to_string_lossy()));
-    (file, code.and_then(|code| code.line).map(u64::from))
+    (file, code.and_then(|code| code.line).filter(|line| *line > 0).map(u64::from))
 }

@@ -69,7 +69,8 @@ fn write_stack(frames: &[Frame], out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "    {NO_STACK}")?;
     }
     for frame in frames {
-        let binary = frame.function.and(frame.binary_name()).map(String::from);
+        let binary = frame.function.and(frame.binary_name()).filter(|_| !frame.is_truncation());
+        let binary = binary.map(String::from);
         let source = frame.file.zip(frame.line).map(|(file, line)| format!("{file}:{line}"));
         let words =
             Vec::from_iter([frame.name().to_string()].into_iter().chain(binary).chain(source));

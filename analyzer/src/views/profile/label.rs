@@ -74,10 +74,7 @@ impl Breakdown {
                 (0..).zip(frames).map(|(depth, it)| (of(it), depth == 0)).collect()
             }
             Self::Lines | Self::Addresses => {
-                // An inlined call also runs at a line of each function that holds it.
-                let running =
-                    frames.split_inclusive(|it| !it.is_inlined()).next().unwrap_or_default();
-                Vec::from_iter(running.iter().find(is_focus).map(|it| (of(it), true)))
+                Vec::from_iter(self.running(frames).iter().find(is_focus).map(|it| (of(it), true)))
             }
             Self::Callers | Self::Callees => {
                 // A function that calls itself is neither its own caller nor its own callee.
@@ -92,6 +89,13 @@ impl Breakdown {
                 (0..calls.len()).filter(|depth| is_focus(&calls[*depth])).map(neighbour).collect()
             }
         }
+    }
+
+    /// The frames that a sample is the self time of. An inlined call runs at a line of each function
+    /// that holds it.
+    pub fn running(self, frames: &[Frame]) -> &[Frame] {
+        let is_by_place = matches!(self, Self::Lines | Self::Addresses);
+        frames.split_inclusive(|it| !(is_by_place && it.is_inlined())).next().unwrap_or_default()
     }
 
     fn label(self, frame: &Frame) -> Label {

@@ -181,7 +181,8 @@ fn analyse<'a>(
     let focus = function.map(|function| Focus {
         function,
         shares: shares::of(&samples, |frames| {
-            frames.iter().position(|frame| frame.name() == function).map(|depth| depth == 0)
+            let depth = frames.iter().position(|frame| frame.name() == function)?;
+            Some(depth < breakdown.running(frames).len())
         }),
     });
     let (limit, base_samples) = (options.limit, base.map(|base| base.total.samples));

@@ -116,7 +116,7 @@ impl Binary {
         };
         if !self.wants_unwinding.swap(true, Relaxed) {
             let this = self.clone();
-            let read = |opened: &Opened| Unwinding::read(&opened.file, opened.layout.entry);
+            let read = |opened: &Opened| Unwinding::read(&opened.file, &opened.layout);
             self.readers.run(move || {
                 this.unwinding.get_or_init(|| this.intact().map(read).unwrap_or_default());
             });

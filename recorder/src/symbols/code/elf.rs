@@ -15,6 +15,7 @@ const MAX_SECTION: u64 = 256 << 20;
 pub struct Layout {
     pub build_id: Option<String>,
     pub entry: u64,
+    pub is_64_bit: bool,
     /// Each loadable segment's range in the file, and its virtual address.
     segments: Vec<(Range<u64>, u64)>,
 }
@@ -28,7 +29,11 @@ impl Layout {
         let data = &ReadCache::new(Cursor { file, at: 0 });
         let header = H::parse(data).ok()?;
         let endian = header.endian().ok()?;
-        let mut layout = Self { entry: header.e_entry(endian).into(), ..Self::default() };
+        let mut layout = Self {
+            entry: header.e_entry(endian).into(),
+            is_64_bit: header.is_type_64(),
+            ..Self::default()
+        };
         for segment in header.program_headers(endian, data).ok()? {
             if segment.p_type(endian) == PT_LOAD {
                 let (start, bytes) = segment.file_range(endian);

@@ -1,13 +1,19 @@
 //! Reads function names from the table that Go's runtime needs, which stripping leaves in place.
 
+use std::ops::Range;
+
 use super::elf::Sections;
 
 /// A position-independent program has the second.
-pub const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
+const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
 /// Those of Go 1.18 and 1.20. Later versions have kept the layout.
 const MAGIC: [u32; 2] = [0xffff_fff0, 0xffff_fff1];
 /// The linker pads the end of the code by less than this.
 const PADDING: u64 = 64;
+const MAX_NAME: usize = 4096;
+/// The functions in which a goroutine or a thread starts, or its scheduler's stack does.
+const ROOTS: [&str; 7] =
+    ["goexit", "mcall", "morestack", "mstart", "mstart0", "rt0_go", "systemstack"];
 
 pub struct GoFunctions {
     table: Vec<u8>,
@@ -50,10 +56,24 @@ impl GoFunctions {
             (u32::try_from(address.checked_sub(self.text)?).ok()?, self.entries()?);
         let next = entries.partition_point(|entry| field(entry, 0) <= Some(offset));
         let entry = entries.get(next.checked_sub(1)?).filter(|_| next <= self.count)?;
-        let record = self.table.get(self.index..)?.get(field(entry, 1)? as usize..)?;
-        let name = self.table.get(self.names..)?.get(field(record, 1)? as usize..)?;
-        let name = String::from_utf8_lossy(name.split(|byte| *byte == 0).next()?);
+        let name = String::from_utf8_lossy(self.name(entry)?);
         Some((name.into(), offset.checked_sub(field(entry, 0)?)?.into()))
+    }
+
+    /// The addresses at which a chain of frame pointers rightly ends.
+    pub fn roots(&self) -> impl Iterator<Item = Range<u64>> {
+        self.entries().unwrap_or_default().windows(2).filter_map(|pair| {
+            let name = self.name(&pair[0])?.strip_prefix(b"runtime.")?;
+            let address = |entry: &[u8]| self.text.checked_add(field(entry, 0)?.into());
+            let is_root = ROOTS.iter().any(|root| root.as_bytes() == name);
+            is_root.then_some(address(&pair[0])?..address(&pair[1])?)
+        })
+    }
+
+    fn name(&self, entry: &[u8]) -> Option<&[u8]> {
+        let record = self.table.get(self.index..)?.get(field(entry, 1)? as usize..)?;
+        let rest = self.table.get(self.names..)?.get(field(record, 1)? as usize..)?;
+        Some(&rest[..rest.iter().take(MAX_NAME).position(|byte| *byte == 0)?])
     }
 }
 

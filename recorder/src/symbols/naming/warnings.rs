@@ -61,7 +61,7 @@ impl Quality {
         let truncated = (truncated >= TRUNCATED_PERCENT).then(|| {
             format!(
                 "{truncated}% of user stacks are truncated, so callers are missing: build with \
-                 -fno-omit-frame-pointer"
+                 -fno-omit-frame-pointer, or record cpu without --unwind fp"
             )
         });
         unnamed.into_iter().chain(truncated).collect()
