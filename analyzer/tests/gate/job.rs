@@ -295,3 +295,22 @@ fn a_clients_server_is_judged_by_its_latency() {
         |count, slowdown| job(ios(count, |_| slowed(NEIGHBOUR, slowdown)), usage(5_000, 20, 4096));
     compare(&served(4_000, 1.0), &served(2_000, 2.0), &[]).is("regression, device");
 }
+
+#[test]
+fn a_few_microseconds_on_a_fast_disk_count_only_if_they_add_up() {
+    let reads = |count, device_ns| {
+        let read = Io { device_ns: Some(device_ns), ..OWN_READ };
+        job(ios(count, |_| read), usage(1_500, 200, 0))
+    };
+    compare(&reads(2_000, 20_000), &reads(2_000, 30_000), &[]).is("pass");
+    compare(&reads(20_000, 20_000), &reads(20_000, 30_000), &[]).is("regression, device");
+    compare(&reads(2_000, 20_000), &reads(2_000, 80_000), &[]).is("regression, device");
+}
+
+#[test]
+fn a_timed_job_that_waits_less_and_does_less_is_not_slowed_by_its_disk() {
+    let base = sleeping(timed(MS, 0), 400, 10 * MS);
+    let new = sleeping(timed(3 * MS / 2, 5 * MS), 100, 10 * MS);
+    let answer = compare(&base, &new, &["--job", "fixed-time"]).is("regression, time");
+    assert_eq!(answer.row(&["read", "bytes"])["verdict"], "worse");
+}

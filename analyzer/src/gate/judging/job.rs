@@ -23,6 +23,10 @@ const PATH_SHARE: f64 = 0.15;
 /// In place of `UNSEEN_NOISE`, for what a timed job got done. That is its whole result, over a set time.
 const THROUGHPUT_NOISE: f64 = 1.2;
 
+/// A latency that rose by less than this counts only if that adds up to this share of the run. On a
+/// fast disk, the state of the CPUs alone moves it so far.
+const SLIGHT: (f64, f64) = (50e3, 0.1);
+
 const KIND_UNKNOWN: &str = "the work changed while the run time did not, so the job may be of \
     fixed work or of fixed time; say which with --job fixed-work or --job fixed-time";
 const COMMITS_UNCLEAR: &str = "the journal's commits were too quick to show who forced them; record \
@@ -91,7 +95,14 @@ pub fn judge(
             // Time that moves from one call or reason to another is not lost.
             _ if is_part => row.ungate(),
             (Some(JobKind::FixedWork), _) | (Some(JobKind::FixedTime), Metric::TimePerMib) => {}
-            (Some(JobKind::FixedTime), _) => row.ungate(),
+            (Some(JobKind::FixedTime), metric) => {
+                row.ungate();
+                row.verdict = match row.verdict {
+                    Outcome::Worse if metric.is_work() => Outcome::Better,
+                    Outcome::Better if metric.is_work() => Outcome::Worse,
+                    other => other,
+                };
+            }
             (None, _) if row.verdict == Outcome::Regression => {
                 row.mark_inconclusive(KIND_UNKNOWN);
                 row.cause = None;
@@ -189,20 +200,33 @@ fn growth(figures: &Sides<Vec<&Figure>>) -> Vec<Growth> {
     large
 }
 
-/// A job that does other work, or computes for another time, or has become faster, puts another load on
-/// its disks. Their latency then shows nothing by itself, unless the job is slower for no other reason.
-pub fn excuse_latency(rows: &mut [Row], policy: &Policy) {
+/// A job of fixed work that does other work, or computes for another time, or has become faster, puts
+/// another load on its disks. Their latency then shows nothing by itself, unless the job is slower for
+/// no other reason. Nor does it in any job that waits less, or that hardly felt the rise.
+pub fn excuse_latency(rows: &mut [Row], new_jobs: &[&Job], kind: Option<JobKind>, policy: &Policy) {
     let has = |is_wanted: fn(Metric) -> bool, verdicts: &[Outcome]| {
         let mut own = rows.iter().filter(|row| row.is_gated && row.subject.table == COMMAND);
-        own.any(|row| is_wanted(row.metric) && verdicts.contains(&row.verdict))
+        kind == Some(JobKind::FixedWork)
+            && own.any(|row| is_wanted(row.metric) && verdicts.contains(&row.verdict))
     };
     let is_load = |metric: Metric| metric.is_work() || metric == Metric::CpuTime;
     let is_slower = has(|it| it == Metric::RunTime, &[Outcome::Regression, Outcome::Noise]);
     let is_faster = has(|it| it == Metric::RunTime, &[Outcome::Better]);
     let has_changed =
         has(is_load, &[Outcome::Regression]) || (has(is_load, &[Outcome::Better]) && !is_slower);
+    let waits_less = rows.iter().any(|row| {
+        (row.subject.table, row.metric, row.verdict) == (COMMAND, Metric::WaitTime, Outcome::Better)
+            && row.subject.keys.is_empty()
+    });
+    let run_ns: f64 = new_jobs.iter().map(|job| job.run_ns as f64).sum();
+    let is_slight = |row: &Row| {
+        let rise_ns = row.new.unwrap_or(0.0) - row.base.unwrap_or(0.0);
+        let in_all_ns = rise_ns * row.new_count.unwrap_or(0) as f64;
+        let is_up = row.metric.is_latency() && row.floor.is_none() && row.verdict.is_slower();
+        is_up && rise_ns < SLIGHT.0 && in_all_ns < SLIGHT.1 * run_ns
+    };
     let is_excused = |row: &&mut Row| match row.subject.table {
-        BLOCK => row.compares_times() && (has_changed || is_faster),
+        BLOCK => row.compares_times() && (has_changed || is_faster || waits_less || is_slight(row)),
         // More threads wait longer in all.
         _ => row.metric == Metric::WaitTime && is_faster,
     };

@@ -37,8 +37,8 @@ pub fn judge_pairs(pairs: &Pairs, kind: Option<JobKind>, policy: &Policy) -> Vec
         rows.push(incidents::errors(pair, policy, confidence));
     }
     rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
-    if kind == Some(JobKind::FixedWork) {
-        job::excuse_latency(&mut rows, policy);
+    if let Some(jobs) = &pairs.jobs {
+        job::excuse_latency(&mut rows, &jobs.new, kind, policy);
     }
     let others = pairs.series.iter().filter(|pair| ![BLOCK, FUTEX].contains(&pair.subject.table));
     rows.extend(others.flat_map(|pair| times::judge(pair, policy, confidence)));

@@ -87,8 +87,8 @@ fn of_command(row: &Row, rows: &[Row]) -> String {
         None => "on",
     };
     let file = places(Facet::File).take(1).map(|file| format!(" {preposition} {file}"));
-    let paths = Vec::from_iter(places(Facet::Path).take(PATHS).map(|path| path.to_string()));
-    let paths = (!paths.is_empty()).then(|| format!(" at {}", units::sentence_list(paths)));
+    let paths = Vec::from_iter(places(Facet::Path).take(PATHS).map(|path| format!("at {path}")));
+    let paths = (!paths.is_empty()).then(|| format!(" {}", units::sentence_list(paths)));
     let place = String::from_iter(call.chain(file).chain(paths));
     words.extend((!place.is_empty()).then(|| format!(", mostly{place}")));
 
