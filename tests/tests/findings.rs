@@ -21,9 +21,10 @@ const TABLES: &str = "
         where exists (select 1 from slow where it.end_ns > slow.time_ns and it.end_ns <= slow.end_ns)),
     ahead as (select ns, (select count(*) from done other
         where other.end_ns > it.time_ns and other.end_ns <= it.end_ns) as ios from queued it),
-    congested as (select sum(greatest(0, least(end_ns, t1) - greatest(time_ns, reached))) as ns from (select *,
-        coalesce(max(end_ns) over (order by time_ns rows between unbounded preceding and 1 preceding), t0) as reached
-        from slow)),
+    reaching as (select *, max(end_ns) over (order by time_ns rows between unbounded preceding and 1 preceding) as reached
+        from slow),
+    stretches as (select min(greatest(time_ns, t0)) as from_ns, max(least(end_ns, t1)) as to_ns from (select *,
+        count(*) filter (time_ns > reached) over (order by time_ns) as stretch from reaching) group by stretch),
     gaps as (select end_ns, end_ns - coalesce(lag(end_ns) over (order by end_ns), t0) as ns from done)";
 const SLEEPS: &str = "
     , sleeps as (select *, time_ns + duration_ns as end_ns, duration_ns - coalesce(delay_ns, 0) as asleep_ns
@@ -33,7 +34,9 @@ const STEPS: &str = "
         time_ns - start_ns as ns from 'TAPE/system/*.parquet' where cgroup = 'CGROUP'
         window own as (partition by file, device, counter order by time_ns))";
 
-const RATE: &str = "select (select sum(weight) from queued) * 1e9 / ns from congested";
+/// The first tenth of each congested stretch is a cap's burst, and is left out.
+const RATE: &str = "select (select sum(weight) from queued, stretches
+    where end_ns > from_ns + (to_ns - from_ns) // 10 and end_ns <= to_ns) * 1e9 / (0.9 * sum(to_ns - from_ns)) from stretches";
 
 /// Words in which each `#` is a figure, and the query that gives those. A `~` marks one that the text
 /// gives as "about", or that rests on which requests count as slow: it must be within 15%.

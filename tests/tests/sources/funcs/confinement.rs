@@ -81,7 +81,8 @@ fn a_setgid_program_and_its_children_keep_their_probes_or_the_loss_is_counted() 
     let subject = Subject::build("calls.c", &[]);
     let (program, shell) = (subject.path(), format!("{}-shell", subject.path()));
     run(Command::new("install").args(["-g", "daemon", "-m", "2755", "/bin/sh", &shell]));
-    let script = format!("id -g; sleep 0.2; {program} forks");
+    // Each exec drops the inherited probes, so the child leaves the recorder time to open its own.
+    let script = format!("id -g; sleep 0.2; (sleep 0.2; exec {program} forks); true");
     let tape = attempt(program, &["tick"], &["--", &shell, "-pc", &script], &[]);
     assert_eq!((tape.stdout.as_str(), census(&tape)), ("1\n", vec!["tick done return: 80".into()]));
 
