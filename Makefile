@@ -27,7 +27,7 @@ endif
 
 .PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark
 .PHONY: dist dist-recorder dist-analyzer
-.PHONY: bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-fault-disk bench-compare
+.PHONY: bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-applications bench-fault-disk bench-compare
 
 # One after another, even under -j: tests and benchmarks need the machine to themselves.
 .NOTPARALLEL:
@@ -87,11 +87,11 @@ dist-analyzer:
 	$(CARGO) build --release --locked --package iotape
 	install -Ds $(RELEASE)/iotape $(TARGET)/dist/iotape
 
-bench: bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-fault-disk bench-compare
+bench: bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-applications bench-fault-disk bench-compare
 
-bench-recorder bench-sources bench-analyzer bench-stalls bench-fault-disk bench-compare: dist-recorder
-bench-analyzer bench-stalls bench-fault-disk bench-compare: dist-analyzer
-bench-recorder bench-sources bench-analyzer bench-stalls bench-fault-disk bench-compare:
+bench-recorder bench-sources bench-analyzer bench-stalls bench-applications bench-fault-disk bench-compare: dist-recorder
+bench-analyzer bench-stalls bench-applications bench-fault-disk bench-compare: dist-analyzer
+bench-recorder bench-sources bench-analyzer bench-stalls bench-applications bench-fault-disk bench-compare:
 	@scripts/setup bench
 	$(RUN_BENCH) iotape-$@ -- $(ARGS)
 

@@ -12,13 +12,6 @@ inlined u32 cgroup_key(u64 serial)
 	return serial + 1;
 }
 
-inlined u64 io_css_offset(void)
-{
-	struct css_set *set = 0;
-
-	return bpf_core_field_offset(set->subsys) + sizeof(void *) * bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id);
-}
-
 // A note is filled in place in its map, since a BPF call chain has only 512 bytes of stack. Until
 // it is filled, its parent is an invalid key, so a reader finds no path rather than a wrong one.
 const struct name_note unfilled_note = { .parent = ~0ULL };
@@ -53,28 +46,5 @@ inlined void note_cgroup(u64 address)
 
 global int cgroup_is_chosen(u64 address)
 {
-	struct cgroup *cgroup = (void *)address;
-	u64 chosen = BPF_CORE_READ(cgroup, root, hierarchy_id) ? common.task_filter.cgroup_v1 :
-								 common.task_filter.cgroup_v2;
-
-	for (int depth = 0; depth < MAX_PATH_DEPTH && cgroup; depth++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == chosen)
-			return true;
-		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-	}
-	return false;
-}
-
-// The cgroup shown for a thread, as for block I/O: its v1 blkio cgroup unless that is the root, and
-// otherwise its v2 one.
-inlined struct cgroup *shown_cgroup(struct css_set *set)
-{
-	struct cgroup_subsys_state *io = 0;
-	struct cgroup *cgroup;
-
-	bpf_probe_read_kernel(&io, sizeof(io), (void *)set + io_css_offset());
-	cgroup = BPF_CORE_READ(io, cgroup);
-	if (BPF_CORE_READ(cgroup, root, hierarchy_id) && BPF_CORE_READ(cgroup, self.serial_nr))
-		return cgroup;
-	return BPF_CORE_READ(set, dfl_cgrp);
+	return is_beneath((void *)address, common.task_filter.cgroup_v1, common.task_filter.cgroup_v2);
 }

@@ -126,6 +126,20 @@ own_frame int end_call(struct call *call, u64 task, s32 returned)
 	return 0;
 }
 
+// A thread that polls while others wait for it leads an idle pool, and holds up no work.
+own_frame int note_poll(void)
+{
+	u64 task = bpf_get_current_task();
+	struct call *call = lookup(&states, &task);
+	struct thread_ref thread;
+
+	if (!call && follow_current(&thread))
+		call = new_state(task);
+	if (call)
+		call->polled = bpf_ktime_get_ns();
+	return 0;
+}
+
 SEC("tp_btf/sys_exit")
 int on_return(u64 *ctx)
 {
@@ -134,6 +148,8 @@ int on_return(u64 *ctx)
 	struct call *call;
 	u64 task;
 
+	if (is_poll(registers->REGISTER_NUMBER) && armed)
+		return note_poll();
 	if (!may_be_futex(registers->REGISTER_NUMBER) || !armed)
 		return 0;
 	task = bpf_get_current_task();
@@ -167,9 +183,9 @@ int on_thread_exit(u64 *ctx)
 // search.
 struct call found_waiter;
 
-own_frame int add_waiter(u64 task, struct pt_regs *registers, const struct thread_ref *thread)
+own_frame int add_waiter(struct task_struct *waiter, struct pt_regs *registers, const struct thread_ref *thread)
 {
-	u64 arguments[] = ARGUMENTS(BPF_CORE_READ, registers);
+	u64 task = address_of(waiter), arguments[] = ARGUMENTS(BPF_CORE_READ, registers);
 	u32 command = command_of(task, BPF_CORE_READ(registers, REGISTER_NUMBER), arguments);
 	struct call *call = &found_waiter;
 
@@ -178,6 +194,8 @@ own_frame int add_waiter(u64 task, struct pt_regs *registers, const struct threa
 	call->thread = *thread;
 	decode(call, task, command, arguments, false);
 	call->phase = is_sampled() ? INSIDE : NOT_SAMPLED;
+	if (call->phase == INSIDE)
+		call->stack = blocked_stack(waiter);
 	// A thread that already has an entry has been seen by the probes since the start.
 	if (bpf_map_update_elem(&states, &task, call, BPF_NOEXIST) && !lookup(&states, &task) && call->phase == INSIDE)
 		count_lost(TALLY_STATE_FULL);
@@ -197,6 +215,38 @@ int find_waiters(struct bpf_iter__task *ctx)
 		return 0;
 	registers = registers_of(task);
 	if (may_be_futex(BPF_CORE_READ(registers, REGISTER_NUMBER)) && follow(&thread, task))
-		add_waiter(address_of(task), registers, &thread);
+		add_waiter(task, registers, &thread);
+	return 0;
+}
+
+// A thread's IDs: as rows have them, in its own PID namespace, and in the recorder's.
+struct listed_thread {
+	u32 pid;
+	u32 tid;
+	u32 own_tid;
+	u32 seen_tid;
+};
+
+// Makes the recorder's build generate the type.
+const struct listed_thread *unused_thread;
+
+// The recorder runs this at the stop, to find the owners of the locks that are still waited for.
+SEC("iter/task")
+int list_threads(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	struct listed_thread thread;
+	struct upid *own;
+	struct pid *pid;
+
+	if (!task || !task->mm)
+		return 0;
+	pid = BPF_CORE_READ(task, thread_pid);
+	own = pid_at_level(pid, BPF_CORE_READ(pid, level));
+	thread.pid = task->tgid;
+	thread.tid = task->pid;
+	thread.own_tid = BPF_CORE_READ(own, nr);
+	thread.seen_tid = number_seen_by_recorder(task);
+	bpf_seq_write(ctx->meta->seq, &thread, sizeof(thread));
 	return 0;
 }

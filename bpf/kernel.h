@@ -106,14 +106,18 @@ struct pid {
 };
 
 struct mm_struct {
-	unsigned long start_code;
-	unsigned long end_code;
+	unsigned long start_stack;
 	unsigned long arg_start;
+};
+
+struct thread_struct {
+	unsigned long sp;
+	unsigned long fsbase;
 };
 
 struct pt_regs {
 #if defined(__TARGET_ARCH_x86)
-	unsigned long di, si, dx, cx, r8, r9, r10, ax, bx, bp, sp, ip, orig_ax;
+	unsigned long di, si, dx, cx, r8, r9, r10, ax, bx, bp, sp, ip, cs, orig_ax;
 #else
 	u64 regs[31];
 	u64 sp, pc, orig_x0;
@@ -152,13 +156,19 @@ struct task_struct {
 	struct css_set *cgroups;
 	void *worker_private;
 	int *set_child_tid;
+	struct thread_struct thread;
 };
 
 struct task_struct___with_state {
 	long state;
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
 

@@ -114,3 +114,14 @@ int waits_find_sleepers(struct bpf_iter__task *ctx)
 		describe_sleeper(task);
 	return 0;
 }
+
+// The recorder runs this once, just after the start.
+SEC("iter/task")
+int offcpu_find_sleepers(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		add_sleeper(task);
+	return 0;
+}

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Notes a task's identity, and tests whether a task matches --pid.
+// Notes a task's identity, and tests whether a task matches --pid or is part of COMMAND.
 #pragma once
 
 #include "common.h"
+#include "hierarchies.h"
 #include "notes.h"
 #include "wire.h"
 
@@ -41,6 +42,17 @@ int identify_recorder(void)
 	return 0;
 }
 
+// The task's number in the recorder's PID namespace, or 0 if it has none there.
+inlined u32 number_seen_by_recorder(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *seen = pid_at_level(pid, recorder_level);
+
+	if (BPF_CORE_READ(pid, level) < recorder_level || (u64)BPF_CORE_READ(seen, ns) != recorder_namespace)
+		return 0;
+	return BPF_CORE_READ(seen, nr);
+}
+
 // The recorder adopts COMMAND's orphans and starts nothing else, so its descendants are COMMAND's
 // processes.
 inlined bool descends_from_recorder(struct task_struct *task)
@@ -56,6 +68,29 @@ inlined bool descends_from_recorder(struct task_struct *task)
 			break;
 	}
 	return false;
+}
+
+inlined bool is_target_or_below(struct task_struct *task)
+{
+	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
+		u32 pid = number_seen_by_recorder(BPF_CORE_READ(task, group_leader));
+
+		if (!pid || pid == common.target.pid)
+			return pid;
+		task = BPF_CORE_READ(task, real_parent);
+	}
+	return false;
+}
+
+// A target stands in for COMMAND.
+inlined bool is_in_command(struct task_struct *task)
+{
+	u64 v1 = common.target.cgroup_v1, v2 = common.target.cgroup_v2;
+
+	if (v1 || v2)
+		return is_beneath(shown_cgroup(BPF_CORE_READ(task, cgroups)), v1, v2) ||
+		       is_beneath(BPF_CORE_READ(task, cgroups, dfl_cgrp), v1, v2);
+	return common.target.pid ? is_target_or_below(task) : descends_from_recorder(task);
 }
 
 // Only a process's own threads can read its memory, so a note made by another keeps the last title.
@@ -86,7 +121,7 @@ global int note_task(u64 address)
 		.ppid = BPF_CORE_READ(leader, real_parent, tgid),
 		.ns_pid = BPF_CORE_READ(own, nr),
 		.pid_ns = BPF_CORE_READ(own, ns, ns.inum),
-		.in_command = descends_from_recorder(leader),
+		.in_command = is_in_command(leader),
 		.kernel = !!(BPF_CORE_READ(leader, flags) & PF_KTHREAD),
 	};
 
@@ -94,17 +129,6 @@ global int note_task(u64 address)
 	read_title(&note, task, key);
 	store_note(&task_notes, &key, &note);
 	return 0;
-}
-
-// The task's number in the recorder's PID namespace, or 0 if it has none there.
-inlined u32 number_seen_by_recorder(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct upid *seen = pid_at_level(pid, recorder_level);
-
-	if (BPF_CORE_READ(pid, level) < recorder_level || (u64)BPF_CORE_READ(seen, ns) != recorder_namespace)
-		return 0;
-	return BPF_CORE_READ(seen, nr);
 }
 
 global int pid_is_chosen(u64 address)

@@ -25,7 +25,7 @@ global u64 judge_thread(u64 address)
 	struct task_struct *task = (void *)address;
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
 	struct cgroup *shown = shown_cgroup(set);
-	bool is_followed = !common.follows_command || descends_from_recorder(task);
+	bool is_followed = !common.follows_command || is_in_command(task);
 
 	if (!is_followed && !common.with_waits)
 		return 0;

@@ -12,6 +12,6 @@ struct wire_types {
 	struct tally_key tally_key;
 	struct task_note task_note;
 	struct thread_ref thread_ref;
+	struct unwind_rule unwind_rule;
 	enum tally_cause tally_cause;
-	u32 unused;
 } wire_types;

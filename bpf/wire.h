@@ -7,7 +7,6 @@
 
 #define MAX_PIDS 64
 #define MAX_FRAMES 127
-#define STACK_TOP_WORDS 64
 #define TITLE_BYTES 96
 
 // Why an event has no row, or a fault that cost no row. The recorder's `drop_kind` says which.
@@ -54,14 +53,23 @@ struct task_filter {
 	u64 cgroup_v2;
 };
 
+// The running service that --target names: a process in the recorder's PID namespace, or a cgroup
+// as in a task_filter. What it is not is 0.
+struct target {
+	u64 pid;
+	u64 cgroup_v1;
+	u64 cgroup_v2;
+};
+
 struct common_settings {
 	struct task_filter task_filter;
+	struct target target;
 	u64 page_bytes;
 	// The recorder drains on a timer, and is woken early only by a ring that fills past this.
 	u32 ring_wake_bytes;
 	u32 stack_wake_bytes;
 	u32 ring_count;
-	// Only the recorder's descendants are followed.
+	// Only COMMAND's threads are followed, or the target's.
 	u16 follows_command;
 	u16 with_stacks;
 	u32 with_files;
@@ -79,19 +87,36 @@ struct thread_ref {
 	u32 cpu;
 };
 
-// One captured stack. The record is cut after the last address in use.
+// What a frame's CFA, which is the stack pointer of its caller, is an offset from.
+enum cfa_base { CFA_NONE, CFA_SP, CFA_BP };
+
+// How to get from a frame to its caller. The return address lies just below the CFA.
+struct unwind_rule {
+	enum cfa_base base;
+	s32 cfa_offset;
+	// Where the caller's frame pointer is saved, from the CFA, or 0 if it is still in its register.
+	s32 bp_offset;
+};
+
+// One captured stack. The record is cut after the last address in use, unless it is followed by a
+// copy of the stack's pages, from the one that holds `sp`.
 struct stack_record {
 	u64 id;
 	u64 time;
-	// The process's ID in the recorder's PID namespace, or 0.
-	u32 pid;
-	u16 kernel_frames;
-	u16 user_frames;
-	// The user-space stack and frame pointers, or 0.
+	// Tells one exec of one process from all others, if its frames were unwound by rules. With an
+	// address, it makes the key of a rule.
+	u64 program;
+	// The registers of the last frame, if that has no rule yet, and where the stack ends. Otherwise
+	// `sp` is 0.
 	u64 sp;
 	u64 bp;
-	// The words from `sp` up that may be return addresses. The others are 0.
-	u64 top[STACK_TOP_WORDS];
+	u64 end;
+	// IDs in the recorder's PID namespace, or 0. A thread is given if it is blocked, and its stack is
+	// left for the recorder to copy.
+	u32 pid;
+	u32 blocked_tid;
+	u32 kernel_frames;
+	u32 user_frames;
 	// The kernel frames and then the user frames, each innermost first.
 	u64 addresses[2 * MAX_FRAMES];
 };

@@ -73,7 +73,7 @@ int on_fork(u64 *ctx)
 	if (child->pid != child->tgid || !is_followed(child))
 		return 0;
 	// clone3 can start a child in another cgroup than its parent's.
-	if (common.follows_command || is_followed(parent))
+	if ((common.follows_command && (u32)parent->tgid == recorder_pid) || is_followed(parent))
 		return announce(address_of(child), ARRIVAL_FORKED);
 	return announce(address_of(child), ARRIVAL_JOINED_CGROUP);
 }

@@ -127,3 +127,17 @@ handler offcpu_on_waking(u64 *ctx)
 		bpf_get_current_comm(sleep->waker_comm, sizeof(sleep->waker_comm));
 	return 0;
 }
+
+// For a thread that was blocked at the start. One that has an entry has been seen by the probes since.
+inlined void add_sleeper(struct task_struct *task)
+{
+	struct sleep sleep = { .is_new = true, .task_state = state_of_task(task) };
+	u64 key = address_of(task);
+
+	if (!sleep.task_state || !task->mm || !follow(&sleep.thread, task))
+		return;
+	sleep.in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
+	sleep.stack = blocked_stack(task);
+	if (bpf_map_update_elem(&offcpu_states, &key, &sleep, BPF_NOEXIST) && !lookup(&offcpu_states, &key))
+		count_lost_in(CHANNEL_OFFCPU, TALLY_STATE_FULL);
+}

@@ -30,12 +30,7 @@ struct sched_info {
 	unsigned long long run_delay;
 };
 
-struct thread_struct {
-	unsigned long sp;
-};
-
 struct task_struct___waits {
-	struct thread_struct thread;
 	struct sched_info sched_info;
 	unsigned long nvcsw;
 	unsigned long min_flt;

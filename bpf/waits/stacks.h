@@ -101,7 +101,7 @@ global int learn_stack(u64 task, u64 sp, u32 slot)
 handler take_stack(struct task_struct *task, struct wait *wait)
 {
 #if defined(__TARGET_ARCH_x86)
-	u64 address = address_of(task), sp = BPF_CORE_READ(more_of(address), thread.sp);
+	u64 address = address_of(task), sp = BPF_CORE_READ(task, thread.sp);
 	u32 slot = mix(mix(0, sp - address_of(task->stack)), wait->call) >> (64 - KNOWN_STACK_BITS);
 
 	if (recall_stack(address, sp, slot))

@@ -133,9 +133,23 @@ pub struct Options {
     pub command_cgroup: Option<String>,
     /// That cgroup was made for the command, so all that is charged to it is the command's.
     pub own_cgroup: bool,
+    /// The running service that stood in for a COMMAND, as a process or as a cgroup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_pid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_cgroup: Option<String>,
 }
 
 impl Options {
+    pub fn has_target(&self) -> bool {
+        self.target_pid.is_some() || self.target_cgroup.is_some()
+    }
+
+    /// Whether `in_command` marks any process.
+    pub fn has_command_or_target(&self) -> bool {
+        !self.command.is_empty() || self.has_target()
+    }
+
     /// Whether the sources that follow threads followed COMMAND's, and so saw each thread from its
     /// start.
     pub fn follows_command(&self) -> bool {

@@ -22,6 +22,7 @@ pub struct Config {
     pub command: Vec<OsString>,
     pub sync: bool,
     pub own_cgroup: bool,
+    pub target: Option<Target>,
 
     /// The names of the sources that were chosen, by default or by an option.
     pub sources: BTreeSet<&'static str>,
@@ -39,6 +40,7 @@ pub struct Config {
     pub counters: Vec<String>,
     /// One futex call in this many is kept.
     pub futex_sample: u32,
+    pub futex_stacks: bool,
     pub funcs: FuncsConfig,
     pub system: SystemConfig,
 
@@ -54,6 +56,15 @@ pub struct Config {
     pub max_inflight: Option<u32>,
     pub segment: Duration,
     pub skip_completions: u32,
+}
+
+/// A running service, which is treated as COMMAND would be.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Target {
+    /// With its descendants.
+    Process(u32),
+    /// With the cgroups beneath it.
+    Cgroup(String),
 }
 
 #[derive(Clone, Copy)]
@@ -98,13 +109,27 @@ impl Config {
         self.records(source) && !self.optional_sources.contains(source)
     }
 
-    /// `cpu`, `offcpu` and `waits` always have stacks, and the others with `--with stacks`.
     pub fn sources_with_stacks(&self) -> Vec<&'static str> {
-        let on_request = [BLOCK.name, FUTEX.name].into_iter().filter(|_| self.records(STACKS.name));
-        on_request
-            .chain([CPU.name, OFFCPU.name, WAITS.name])
-            .filter(|name| self.records(name))
+        let sources = [
+            (BLOCK.name, self.records(STACKS.name)),
+            (FUTEX.name, self.futex_stacks),
+            (CPU.name, true),
+            (OFFCPU.name, true),
+            (WAITS.name, true),
+        ];
+        sources
+            .into_iter()
+            .filter(|(name, has)| *has && self.records(name))
+            .map(|it| it.0)
             .collect()
+    }
+
+    pub fn target_pid(&self) -> Option<u32> {
+        if let Some(Target::Process(pid)) = self.target { Some(pid) } else { None }
+    }
+
+    pub fn target_cgroup(&self) -> Option<&str> {
+        if let Some(Target::Cgroup(path)) = &self.target { Some(path) } else { None }
     }
 
     pub fn has_user_stacks(&self) -> bool {

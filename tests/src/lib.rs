@@ -2,6 +2,7 @@
 //!
 //! Everything here panics with a clear message when it fails, and cleans up when dropped.
 
+pub mod applications;
 pub mod bench;
 mod cgroups;
 mod child;

@@ -17,8 +17,8 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Compiles a C, C++ or Rust file into a program that has the file's name without its ending.
-    /// C and C++ get frame pointers, unless `flags` say otherwise.
+    /// Compiles a C, C++, Go or Rust file into a program that has the file's name without its ending.
+    /// A Java file gives a folder of classes. C and C++ get frame pointers, unless `flags` say otherwise.
     #[track_caller]
     pub fn build(file: &str, flags: &[&str]) -> Self {
         let (name, ending) = file.rsplit_once('.').expect("the file has an ending");
@@ -29,7 +29,8 @@ impl Subject {
         if in_guest() && fs::copy(&kept, &path).is_ok() {
             return Self { path, _folder: folder };
         }
-        run(compiler(ending).arg(source).args(flags).arg("-o").arg(&path));
+        let output = if ending == "java" { "-d" } else { "-o" };
+        run(compiler(ending).arg(output).arg(&path).arg(source).args(flags));
         // Without the copy, a guest only takes longer.
         let _ = fs::create_dir_all(kept.with_file_name("")).and_then(|()| fs::copy(&path, &kept));
         Self { path, _folder: folder }
@@ -49,6 +50,8 @@ fn compiler(ending: &str) -> Command {
         &["-O1", "-g", "-Wall", "-Wextra", "-Werror", "-pthread", "-fno-omit-frame-pointer"];
     let (program, flags) = match ending {
         "rs" => ("rustc", &["--edition=2024", "-Dwarnings"][..]),
+        "go" => ("go", &["build"][..]),
+        "java" => ("javac", &["-Xlint:all", "-Werror"][..]),
         "c" => ("gcc", GCC),
         _ => ("g++", GCC),
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use iotape_format::tables::{FutexOp, FutexResult, LOCKS, OWNED_WITH_WAITERS};
+use iotape_format::tables::{FutexOp, FutexResult, LOCKS, OWNED_WITH_WAITERS, WRITE_LOCKED};
 use rustc_hash::FxHashMap;
 
 use super::threads::{COMM_FAMILY, THREADS, ThreadTable, duration};
@@ -54,7 +54,9 @@ row! {
         woken: Option<u64>,
         requeued: Option<u64>,
         priority: Option<i64>,
+        owner_tid: Option<u64>,
         owner_priority: Option<i64>,
+        since_poll_ns: Option<u64>,
     }
 }
 
@@ -74,6 +76,15 @@ impl Futex {
         self.recorded_weight.max(1)
     }
 
+    pub fn is_wait(&self) -> bool {
+        self.op.is_some_and(FutexOp::is_wait)
+    }
+
+    /// Whether a wake asked for every waiter.
+    pub fn is_broadcast(&self) -> bool {
+        self.asked >= Some(i32::MAX as u64)
+    }
+
     /// Whether this is a real wait for a contended lock, and not a wake or idle parking.
     pub fn is_contention(&self) -> bool {
         self.slept() && self.looks_like_lock()
@@ -82,8 +93,7 @@ impl Futex {
     /// Whether the call is a wait that slept: the futex had not changed already, and the call was
     /// not refused.
     pub fn slept(&self) -> bool {
-        self.op.is_some_and(FutexOp::is_wait)
-            && !matches!(self.result, Some(FutexResult::Again | FutexResult::Error))
+        self.is_wait() && !matches!(self.result, Some(FutexResult::Again | FutexResult::Error))
     }
 
     /// The kernel knows only PI futexes to be locks. Other locks are recognised by the value that
@@ -97,7 +107,7 @@ impl Futex {
                 self.result != Some(FutexResult::Timeout)
                     && self.value_after.is_none_or(|after| after <= held)
             }
-            Some(value) => OWNED_WITH_WAITERS.contains(&value),
+            Some(value) => OWNED_WITH_WAITERS.contains(&value) || value == WRITE_LOCKED,
             None => false,
         }
     }
@@ -125,8 +135,18 @@ row! {
     }
 }
 
+impl Place {
+    /// The global that holds the lock, such as `pool+0x28`.
+    pub fn label(&self) -> Option<String> {
+        let offset = self.offset.filter(|it| *it > 0).map(|it| format!("+{it:#x}"));
+        Some(format!("{}{}", self.symbol?, offset.unwrap_or_default()))
+    }
+}
+
 /// The place of each lock, by its ID.
-pub fn places(tape: &Tape) -> Result<FxHashMap<i64, Place>> {
+pub type Places = FxHashMap<i64, Place>;
+
+pub fn places(tape: &Tape) -> Result<Places> {
     let all = collect(tape.segments(LOCKS.name), |all: &mut BTreeSet<Place>, place: &Place| {
         all.insert(*place);
     })?;

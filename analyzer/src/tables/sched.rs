@@ -18,6 +18,7 @@ pub static SCHED: Table = Table {
 row! {
     pub struct Delay {
         preempted: bool,
+        ahead_tid: Option<u64>,
         ahead_comm: Option<Name>,
     }
 }

@@ -39,8 +39,8 @@ impl Tasks {
     /// For `--in-command`.
     pub fn of_command(tape: &Tape) -> Result<Arc<Self>> {
         ensure!(
-            !tape.manifest().options.command.is_empty(),
-            "--in-command needs a recording made with `-- COMMAND`, and {} has none",
+            tape.manifest().options.has_command_or_target(),
+            "--in-command needs a recording made with `-- COMMAND` or --target, and {} has none",
             tape.path.display()
         );
         Self::read(tape)

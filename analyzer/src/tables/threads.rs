@@ -109,7 +109,7 @@ pub const THREADS: Table = Table {
     gate: None,
 };
 
-/// A source that followed a COMMAND has no other rows, so `--in-command` filters nothing.
+/// A source that followed a COMMAND or a target has no other rows, so `--in-command` filters nothing.
 fn prepare(
     table: &Table,
     tape: &Tape,
@@ -117,8 +117,9 @@ fn prepare(
     _: &mut Filter,
     notes: &mut Caveats,
 ) -> Result<()> {
+    let options = &tape.manifest().options;
     ensure!(
-        !filters.in_command || tape.manifest().options.follows_command(),
+        !filters.in_command || options.follows_command() || options.has_target(),
         "--in-command needs {} rows that followed a COMMAND, and these did not",
         table.name
     );

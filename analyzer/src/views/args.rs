@@ -197,3 +197,21 @@ impl ViewArgs {
         Ok(ExitCode::SUCCESS)
     }
 }
+
+#[derive(Args, Clone, Copy, Default, PartialEq)]
+#[group(skip)]
+pub struct Idle {
+    /// Also count the time that threads only waited for work
+    #[arg(long = "idle")]
+    pub is_kept: bool,
+}
+
+impl Idle {
+    /// Says what was left out, if anything.
+    pub fn note(left_out_ns: u64) -> Option<String> {
+        let left_out = units::duration(left_out_ns);
+        (left_out_ns > 0).then(|| {
+            format!("Threads waited {left_out} for work, which is left out: add --idle to see it.")
+        })
+    }
+}

@@ -73,7 +73,7 @@ pub enum Command {
     Sizes(sizes::Arguments),
     /// Which code paths did I/O, ran, or waited: a flame graph
     Flame(flame::Arguments),
-    /// Shares of CPU samples by function, binary, comm or thread
+    /// Shares of CPU samples, or of blocked time, by function, binary, comm or thread
     Profile(profile::Arguments),
     /// How long each thread waited for a CPU
     Sched(sched::Arguments),

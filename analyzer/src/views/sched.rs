@@ -13,6 +13,7 @@ use super::args::{Hist, Series, ViewArgs};
 use super::grouped::{Grouping, Row};
 use super::section::Source;
 use crate::caveat::{Caveat, Caveats};
+use crate::diagnosis::threads::cpu;
 use crate::merge::{Max, Merge, merge_fields, merged};
 use crate::output::{Columns, Kind, Section, View, duration};
 use crate::query::{Filters, Key, Tally, Unit};
@@ -22,6 +23,7 @@ use crate::tape::{Answer, Name, Tape};
 use crate::units;
 
 pub static SOURCE: Source = Source {
+    findings: cpu::findings,
     track: Some((&SCHED, "Threads waiting for a CPU, on average")),
     ..Source::new(SCHED.name, &[("sched", "", "How long threads waited for a CPU")])
 };

@@ -68,7 +68,7 @@ fn sleeps_are_clipped_to_the_window_and_what_is_left_out_is_said() {
     assert_eq!(folded.lines(), ["app;a 500000", "app;b 100000"]);
     assert_says(&folded.stderr, "leave out 1 sleep whose start");
     assert_says(&folded.stderr, "1 sleep unfinished");
-    assert_says(&folded.stderr, "slept through the whole recording is not seen");
+
     assert_says(
         &folded.stderr,
         "shorter than 10.0 µs are only counted: the whole recording had 7, of 21.0 µs",
@@ -81,8 +81,18 @@ fn sampled_futex_waits_are_scaled_and_labelled() {
     let tape = Synthetic::with_stacks_of("block,futex").stacks(&["a", "b", "c"]);
     let tape = tape.table(&FUTEX, rows, |w, (op, wait_ns, weight, stack)| {
         let [comm, state, op] = ["app", "done", op].map(|text| w.text(text));
-        let (time_ns, stack) = (START_NS, Some(stack));
-        FutexCall { time_ns, comm, state, op, wait_ns, weight, stack, ..FutexCall::default() }
+        let (time_ns, stack, expected) = (START_NS, Some(stack), Some(2));
+        FutexCall {
+            time_ns,
+            comm,
+            state,
+            op,
+            wait_ns,
+            weight,
+            stack,
+            expected,
+            ..FutexCall::default()
+        }
     });
     let folded = tape.folded(&[]);
     assert_eq!(folded.lines(), ["app;a 8000", "app;b 1000"]);

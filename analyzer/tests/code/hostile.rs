@@ -64,7 +64,7 @@ fn huge_weights_are_refused_and_negative_ones_ignored() {
         let [comm, state, op] = ["app", "done", "wait"].map(|text| w.text(text));
         FutexCall { comm, state, op, wait_ns: Some(value), weight: value, ..FutexCall::default() }
     });
-    assert_says(&tape.run(&["flame", "--folded"]).failure(), "too large to be true");
+    assert_says(&tape.run(&["flame", "--folded", "--idle"]).failure(), "too large to be true");
 }
 
 #[test]

@@ -53,9 +53,12 @@ const ENDING: Shape = Object(&[
 const USAGE: Shape = Object(&[(Value(Figure), "run_ns cpu_ns written_bytes dirtied_bytes")]);
 
 const OPTIONS: Shape = Object(&[
-    (Value(Figure), "pids only_slower_ns keep_ns duration_ns buffer_bytes files sync own_cgroup"),
+    (
+        Value(Figure),
+        "pids only_slower_ns keep_ns duration_ns buffer_bytes files sync own_cgroup target_pid",
+    ),
     (Value(Disk), "disks partitions"),
-    (Value(CGROUP), "cgroup command_cgroup"),
+    (Value(CGROUP), "cgroup command_cgroup target_cgroup"),
     (Value(Name("argument")), "command"),
 ]);
 

@@ -54,9 +54,11 @@ row! {
         /// urgent, real time is below 100, and nice 0 is 120.
         priority: Option<i64> = Repeating => Figure,
         /// The thread that held the PI lock at the call's start, and its priority without
-        /// inheritance.
+        /// inheritance. For an `unfinished` row, the thread that held any lock at the stop, if known.
         owner_tid: Option<i64> = Repeating => Figure,
         owner_priority: Option<i64> = Repeating => Figure,
+        /// For a wake, how long before it the thread last returned from `epoll_wait` or `accept`.
+        since_poll_ns: Option<i64> = Varying => Figure,
     }
 }
 
@@ -128,11 +130,15 @@ impl FutexOp {
 /// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
 pub const OWNED_WITH_WAITERS: std::ops::Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
 
+/// What the readers of Rust's `RwLock` wait on.
+pub const WRITE_LOCKED: u64 = 0x7fff_ffff;
+
 /// Of `expected`, analyses ask only whether it is a value that a held lock has.
 fn class_of_expected(value: i64) -> i64 {
     match value {
         2 | 3 => value,
         _ if OWNED_WITH_WAITERS.contains(&(value as u64)) => OWNED_WITH_WAITERS.start as i64,
+        _ if value as u64 == WRITE_LOCKED => value,
         _ => 0,
     }
 }

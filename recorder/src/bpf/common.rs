@@ -5,9 +5,9 @@ use std::mem::MaybeUninit;
 use anyhow::{Context, Result, ensure};
 use libbpf_rs::{MapCore, MapHandle, Object, OpenObject};
 
-use super::wire::{CommonSettings, TaskFilter};
+use super::wire::{CommonSettings, TargetIds, TaskFilter};
 use super::{RingPlan, Rings, bytes_of, run_once, tallies};
-use crate::config::Config;
+use crate::config::{Config, Target};
 use crate::host::cgroups::ChosenCgroup;
 use crate::host::proc::{exists, no_such_process};
 
@@ -44,11 +44,12 @@ impl Common {
     ) -> Result<()> {
         let settings = CommonSettings {
             task_filter: task_filter(config)?,
+            target: target_ids(config)?,
             page_bytes: procfs::page_size(),
             ring_wake_bytes: plan.bytes / 4,
             stack_wake_bytes: RingPlan::for_stacks(config.buffer)?.bytes / 4,
             ring_count: plan.count,
-            follows_command: config.follows_command().into(),
+            follows_command: (config.follows_command() || config.target.is_some()).into(),
             with_stacks: features.stacks.into(),
             with_files: config.files.into(),
             with_waits: features.waits.into(),
@@ -94,4 +95,16 @@ fn task_filter(config: &Config) -> Result<TaskFilter> {
         [filter.cgroup_v1, filter.cgroup_v2] = ChosenCgroup::find(path)?.ids();
     }
     Ok(filter)
+}
+
+fn target_ids(config: &Config) -> Result<TargetIds> {
+    let mut ids = TargetIds::default();
+    match &config.target {
+        Some(Target::Process(pid)) => ids.pid = (*pid).into(),
+        Some(Target::Cgroup(path)) => {
+            [ids.cgroup_v1, ids.cgroup_v2] = ChosenCgroup::find(path)?.ids()
+        }
+        None => {}
+    }
+    Ok(ids)
 }

@@ -1,12 +1,13 @@
 //! Runs a loaded program directly, and reads the kernel's statistics on programs.
 
 use std::fs;
+use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use iotape_format::{Diagnostic, Manifest, manifest};
-use libbpf_rs::{Object, ProgramInput, ProgramMut};
+use libbpf_rs::{Iter, Link, Object, ProgramInput, ProgramMut};
 
 /// How long a program that was running when it was disarmed is given to finish.
 pub const SETTLING: Duration = Duration::from_millis(10);
@@ -20,6 +21,19 @@ pub fn run_once(program: &ProgramMut<'_>, arguments: &[u64]) -> Result<u32> {
         .test_run(ProgramInput { context_in, ..ProgramInput::default() })
         .with_context(|| format!("cannot run the BPF program {:?}", program.name()))?;
     Ok(output.return_value)
+}
+
+/// Runs an `iter/task` program on every thread, and returns what it wrote.
+pub fn iterate(link: Option<&Link>) -> Result<Vec<u8>> {
+    let mut threads = Iter::new(link.context("the programs cannot list threads")?)?;
+    let mut output = Vec::new();
+    // The kernel returns EAGAIN after each million threads.
+    while let Err(error) = threads.read_to_end(&mut output) {
+        if error.kind() != ErrorKind::WouldBlock {
+            return Err(error).context("cannot list the threads");
+        }
+    }
+    Ok(output)
 }
 
 #[derive(Default)]

@@ -10,15 +10,13 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
-use libbpf_rs::libbpf_sys::{
-    BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ, bpf_map_create_opts,
-};
+use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType, OpenObject};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::unistd::{SysconfVar, sysconf};
 
-use super::{bytes_of, explain_failure};
+use super::{bytes_of, create_map, explain_failure, replace_map};
 
 /// Beyond this many CPUs, the rings together get no larger by default.
 const MAX_CPUS: u64 = 32;
@@ -80,7 +78,7 @@ impl Rings {
     pub fn create(name: &str, plan: RingPlan) -> Result<Self> {
         // Linux 5.10 wants each ring to be as large as the inner map's template, `model`.
         let model = Ring::new_map(plan.bytes)?;
-        let by_cpu = create_map(MapType::ArrayOfMaps, name, 4, plan.count, Some(&model))?;
+        let by_cpu = create_map(MapType::ArrayOfMaps, name, [4; 2], plan.count, Some(&model))?;
         let waker = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         let add = |cpu: &u32| -> Result<Ring> {
             let map = Ring::new_map(plan.bytes)?;
@@ -105,8 +103,7 @@ impl Rings {
 
     /// Puts the rings in the place of the object's map of the same name.
     pub fn give_to(&self, open: &mut OpenObject) -> Result<()> {
-        let own = open.maps_mut().find(|map| map.name() == self.by_cpu.name());
-        Ok(own.context("the programs have no such rings")?.reuse_fd(self.by_cpu.as_fd())?)
+        replace_map(open, &self.by_cpu)
     }
 
     /// Signals each time that a ring asks to be drained.
@@ -118,22 +115,6 @@ impl Rings {
     pub fn drain(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.rings.iter_mut().try_for_each(|ring| ring.drain(&mut take))
     }
-}
-
-fn create_map(
-    kind: MapType,
-    name: &str,
-    entry_bytes: u32,
-    entries: u32,
-    model: Option<&MapHandle>,
-) -> Result<MapHandle> {
-    let options = bpf_map_create_opts {
-        sz: size_of::<bpf_map_create_opts>() as _,
-        inner_map_fd: model.map_or(0, |model| model.as_fd().as_raw_fd() as u32),
-        ..Default::default()
-    };
-    MapHandle::create(kind, Some(name), entry_bytes, entry_bytes, entries, &options)
-        .map_err(explain_failure)
 }
 
 struct Ring {
@@ -148,7 +129,7 @@ struct Ring {
 
 impl Ring {
     fn new_map(bytes: u32) -> Result<MapHandle> {
-        create_map(MapType::RingBuf, "iotape_ring", 0, bytes, None)
+        create_map(MapType::RingBuf, "iotape_ring", [0; 2], bytes, None)
     }
 
     fn map(map: &MapHandle, bytes: u32) -> Result<Self> {

@@ -24,9 +24,10 @@ pub(crate) use {plain, skeleton};
 skeleton!("wire");
 
 pub use generated::types::{
-    common_settings as CommonSettings, name_note as NameNote, stack_record as StackRecord,
-    tally as Tally, tally_cause as Cause, tally_key as TallyKey, task_filter as TaskFilter,
-    task_note as TaskNote, thread_ref as ThreadRef,
+    cfa_base as CfaBase, common_settings as CommonSettings, name_note as NameNote,
+    stack_record as StackRecord, tally as Tally, tally_cause as Cause, tally_key as TallyKey,
+    target as TargetIds, task_filter as TaskFilter, task_note as TaskNote, thread_ref as ThreadRef,
+    unwind_rule as UnwindRule,
 };
 
-plain!(CommonSettings, NameNote, StackRecord, Tally, TallyKey, TaskNote, ThreadRef);
+plain!(CommonSettings, NameNote, StackRecord, Tally, TallyKey, TaskNote, ThreadRef, UnwindRule);

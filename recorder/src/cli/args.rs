@@ -10,7 +10,8 @@ use clap_complete::Shell;
 use iotape_format::parse_size as size;
 
 use super::parse::{self, duration};
-use crate::config::{FunctionSpec, Unwind};
+use super::target;
+use crate::config::{FunctionSpec, Target, Unwind};
 use crate::sources::{COUNTER_EVENTS, SOURCES};
 
 /// Record every block I/O on this host and who waited for it, and on request what its programs ran, to be explained later by `iotape report`.
@@ -57,6 +58,11 @@ pub struct Args {
     /// Run COMMAND in a new cgroup, which tells its writeback from that of other jobs
     #[arg(long, requires = "command")]
     pub own_cgroup: bool,
+
+    /// Follow a running service and its descendants as if it were COMMAND, while block keeps the whole disk
+    #[arg(long, value_name = "PID|UNIT|CGROUP", value_parser = target::parse, help_heading = WHAT)]
+    #[arg(conflicts_with_all = ["command", "pids", "cgroup"])]
+    pub target: Option<Target>,
 
     /// A disk, partition, device link or mount point, with the disks beneath it [default: every disk]
     #[arg(long = "disk", value_name = "NAME", help_heading = WHAT)]

@@ -3,6 +3,7 @@
 mod args;
 mod parse;
 mod resolve;
+mod target;
 
 use std::io::{Write, stdout};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, WAITS};
+use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, STACKS, WAITS};
 
 use super::args::{ALL, Args};
 use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
@@ -39,6 +39,8 @@ pub fn resolve(args: Args) -> Config {
             root: args.system_root,
         },
         futex_sample: args.sample,
+        futex_stacks: !args.without.iter().any(|name| name == STACKS.name),
+        target: args.target,
         force: args.force,
         labels: args.labels,
         host: args.host,

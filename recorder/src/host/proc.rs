@@ -62,6 +62,11 @@ pub fn living_thread(pid: u32) -> u32 {
     Some(pid).filter(is_alive).or_else(others).unwrap_or(pid)
 }
 
+/// A process and its current descendants.
+pub fn tree(root: u32) -> Vec<u32> {
+    [vec![root], descendants(root)].concat()
+}
+
 /// The current descendants of `ancestor`, with children after their parents.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();

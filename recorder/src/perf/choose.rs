@@ -7,11 +7,22 @@ use perf_event_open_sys::bindings::{PERF_COUNT_SW_DUMMY, PERF_TYPE_SOFTWARE};
 use procfs::process::MountInfo;
 
 use super::{Event, OpenError, Targets, attributes};
-use crate::config::Config;
+use crate::config::{Config, Target};
+use crate::host::cgroups::ChosenCgroup;
 use crate::host::disks::Mounts;
+use crate::host::proc::tree;
 
 impl Targets {
     pub fn from_config(config: &Config) -> Result<Self> {
+        match &config.target {
+            Some(Target::Process(pid)) => return Ok(Self::Service(tree(*pid))),
+            Some(Target::Cgroup(path)) => {
+                // Beside cgroup v1, perf events seldom see the cgroups of units.
+                let members = || Ok(Self::Service(ChosenCgroup::find(path)?.processes()));
+                return Self::cgroup(path).or_else(|_| members());
+            }
+            None => {}
+        }
         Ok(match (&config.cgroup, config.pids.is_empty()) {
             (Some(_), false) => bail!("perf events follow --pid or --cgroup: give only one"),
             (Some(path), true) => Self::cgroup(path)?,

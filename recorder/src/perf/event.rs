@@ -52,9 +52,14 @@ impl Event {
         let starts_at_exec = matches!(targets, Targets::Command);
         attributes.set_disabled(1);
         attributes.set_enable_on_exec(starts_at_exec.into());
-        attributes.set_inherit(matches!(targets, Targets::Command | Targets::Pids(_)).into());
+        attributes.set_inherit(
+            matches!(targets, Targets::Command | Targets::Pids(_) | Targets::Service(_)).into(),
+        );
         let (subjects, flags) = match targets {
             Targets::Pids(pids) => (threads_of(pids).map_err(OpenError::Other)?, 0),
+            Targets::Service(pids) => {
+                (pids.iter().flat_map(|pid| threads_of(&[*pid]).unwrap_or_default()).collect(), 0)
+            }
             Targets::Cgroup(folder) => {
                 ([folder.as_raw_fd()].into(), bindings::PERF_FLAG_PID_CGROUP)
             }
@@ -74,7 +79,7 @@ impl Event {
             }
         }
         if files.is_empty() {
-            return Err(OpenError::Other(anyhow!("all that --pid names has ended")));
+            return Err(OpenError::Other(anyhow!("the processes to follow have all ended")));
         }
         Ok(Self { files, starts_at_exec })
     }

@@ -11,6 +11,8 @@ use crate::host::proc::process_of;
 pub enum Targets {
     /// These processes or threads, and all that they start from now on.
     Pids(Vec<u32>),
+    /// The same for a target's processes, some of which may have ended by the time they are opened.
+    Service(Vec<u32>),
     /// The cgroup's open folder.
     Cgroup(File),
     /// Whatever the thread that opens the event goes on to run, from its exec.

@@ -6,8 +6,8 @@ use iotape_format::{State, Table, manifest};
 use libbpf_rs::Object;
 use libbpf_rs::skel::Skel;
 
-use crate::bpf::{bytes_of, from_bytes};
-use crate::clock::nanos;
+use crate::bpf::{bytes_of, from_bytes, iterate};
+use crate::clock::{Clock, nanos};
 use crate::config::Config;
 use crate::source::Source;
 use crate::sources::scheduler::Probes;
@@ -18,11 +18,13 @@ use crate::sources::threads::{self, Segment, Traced, Tracer};
 struct Sleeps {
     probes: Probes,
     shortest_ns: u64,
+    clock: Clock,
+    started: u64,
 }
 
 pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let (common, shortest_ns) = (probes.claim_rings(OFFCPU.name)?, nanos(config.min_offcpu) as u64);
-    Traced::source(Sleeps { probes, shortest_ns }, common, shared)
+    Traced::source(Sleeps { probes, shortest_ns, clock: shared.clock, started: 0 }, common, shared)
 }
 
 impl Tracer for Sleeps {
@@ -38,6 +40,11 @@ impl Tracer for Sleeps {
         self.probes.speaker == OFFCPU.name
     }
 
+    fn start(&mut self) -> Result<()> {
+        self.started = self.clock.kernel_now();
+        iterate(self.probes.skel.links.offcpu_find_sleepers.as_ref()).map(drop)
+    }
+
     fn take(&mut self, record: &[u8], segment: &mut Segment<Sleep>) -> Result<()> {
         let sleep: Record = from_bytes(record);
         push(&sleep, if sleep.blocked == 0 { State::Partial } else { State::Done }, segment)
@@ -45,6 +52,8 @@ impl Tracer for Sleeps {
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Sleep>) -> Result<()> {
         for sleep in threads::values_of::<Record>(&self.probes.skel.maps.offcpu_states)? {
+            let sleep =
+                if sleep.is_new == 0 { sleep } else { Record { blocked: self.started, ..sleep } };
             if sleep.blocked != 0 && sleep.blocked + self.shortest_ns <= stop {
                 // A wake-up from before the thread blocked belongs to an earlier sleep, which it
                 // prevented.

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::Result;
-use libbpf_rs::{MapHandle, Object, OpenObject};
+use libbpf_rs::{MapHandle, MapType, Object, OpenObject};
 
-use crate::bpf::{Common, Features, RingPlan, Rings, check_privileges, map_named};
+use crate::bpf::wire::UnwindRule;
+use crate::bpf::{
+    Common, Features, RingPlan, Rings, check_privileges, create_map, map_named, replace_map,
+};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::symbols::Namer;
@@ -32,23 +35,49 @@ impl BlockMaps {
     }
 }
 
+/// The maps of bpf/unwind.h, which all sources with stacks share.
+pub struct StackMaps {
+    pub rings: Rc<RefCell<Rings>>,
+    pub rules: MapHandle,
+}
+
+impl StackMaps {
+    const RULES: &str = "unwind_rules";
+    const MAX_RULES: u32 = 1 << 16;
+
+    fn create(config: &Config) -> Result<Self> {
+        let plan = RingPlan::for_stacks(config.buffer)?;
+        let sizes = [size_of::<u64>(), size_of::<UnwindRule>()].map(|bytes| bytes as u32);
+        let entries = plan.room_for_notes(Self::MAX_RULES);
+        Ok(Self {
+            rings: Rc::new(Rings::create("stack_rings", plan)?.into()),
+            rules: create_map(MapType::LruHash, Self::RULES, sizes, entries, None)?,
+        })
+    }
+
+    fn give_to(&self, open: &mut OpenObject) -> Result<()> {
+        self.rings.borrow().give_to(open)?;
+        replace_map(open, &self.rules)
+    }
+}
+
 pub struct Shared {
     pub clock: Clock,
     /// Unset unless a source has asked to follow the submitters.
     pub submitters: Rc<OnceCell<Submitters>>,
     /// Unset unless `block` is recorded.
     pub block_maps: OnceCell<BlockMaps>,
-    stack_rings: OnceCell<Rc<RefCell<Rings>>>,
+    stack_maps: OnceCell<StackMaps>,
     namer: OnceCell<Namer>,
 }
 
 impl Shared {
     pub fn new() -> Self {
-        let (submitters, block_maps, stack_rings, namer) = Default::default();
-        Self { clock: Clock::new(), submitters, block_maps, stack_rings, namer }
+        let (submitters, block_maps, stack_maps, namer) = Default::default();
+        Self { clock: Clock::new(), submitters, block_maps, stack_maps, namer }
     }
 
-    /// Gives a BPF object its filters, and the rings for its stacks. Call this before it is loaded.
+    /// Gives a BPF object its filters, and the maps for its stacks. Call this before it is loaded.
     pub fn configure_programs(
         &self,
         open: &mut OpenObject,
@@ -58,17 +87,13 @@ impl Shared {
     ) -> Result<()> {
         check_privileges()?;
         if features.stacks {
-            let create = || {
-                let rings = Rings::create("stack_rings", RingPlan::for_stacks(config.buffer)?)?;
-                Ok(Rc::new(RefCell::new(rings)))
-            };
-            get_or_try_init(&self.stack_rings, create)?.borrow().give_to(open)?;
+            get_or_try_init(&self.stack_maps, || StackMaps::create(config))?.give_to(open)?;
         }
         Common::configure(open, config, plan, features)
     }
 
-    pub fn stack_rings_in_use(&self) -> Option<Rc<RefCell<Rings>>> {
-        self.stack_rings.get().cloned()
+    pub fn stack_maps_in_use(&self) -> Option<&StackMaps> {
+        self.stack_maps.get()
     }
 
     pub fn follow_submitters(&self) -> Submitters {

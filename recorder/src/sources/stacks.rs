@@ -1,12 +1,13 @@
 //! The `stacks` source: passes the stacks that other sources' programs capture to the namer.
 
 use std::cell::RefCell;
-use std::mem::{self, offset_of};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
+use std::{iter, mem};
 
 use anyhow::Result;
 use iotape_format::Manifest;
+use libbpf_rs::MapHandle;
 
 use crate::bpf::wire::StackRecord;
 use crate::bpf::{Rings, from_bytes};
@@ -16,8 +17,12 @@ use crate::interval::PendingInterval;
 use crate::loss::Losses;
 use crate::source::{ByteBudget, Source};
 use crate::sources::shared::Shared;
-use crate::symbols::{Namer, RawStack, StackTop};
+use crate::symbols::{Method, Namer, RawStack, StackTop};
 use crate::terminal;
+
+/// As in bpf/unwind.h.
+const STACK_PAGE: u64 = 4096;
+const MAX_COPY: u64 = 16 * STACK_PAGE;
 
 struct Stacks {
     clock: Clock,
@@ -29,16 +34,14 @@ struct Stacks {
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let rings = shared.stack_rings_in_use();
+    let (maps, namer) = (shared.stack_maps_in_use(), shared.namer(config)?.clone());
+    if let Some(maps) = maps {
+        namer.store_rules_in(MapHandle::try_from(&maps.rules)?);
+    }
+    let rings = maps.map(|maps| maps.rings.clone());
     let waker =
         rings.as_ref().map(|rings| rings.borrow().waker().try_clone_to_owned()).transpose()?;
-    Ok(Box::new(Stacks {
-        clock: shared.clock,
-        namer: shared.namer(config)?.clone(),
-        rings,
-        waker,
-        open_bytes: 0,
-    }))
+    Ok(Box::new(Stacks { clock: shared.clock, namer, rings, waker, open_bytes: 0 }))
 }
 
 impl Source for Stacks {
@@ -89,23 +92,36 @@ impl Drop for Stacks {
 }
 
 fn decode(record: &[u8], clock: Clock) -> RawStack {
+    let (head, pages) = record.split_at(record.len().min(size_of::<StackRecord>()));
     let mut whole = [0; size_of::<StackRecord>()];
-    whole[..record.len()].copy_from_slice(record);
+    whole[..head.len()].copy_from_slice(head);
     let stack: StackRecord = from_bytes(&whole);
-    let frames = (record.len() - offset_of!(StackRecord, addresses)) / size_of::<u64>();
-    let (kernel, user) = stack.addresses[..frames].split_at(stack.kernel_frames.into());
-    RawStack {
-        id: stack.id as i64,
-        time_ns: clock.epoch_time(stack.time),
-        pid: (stack.pid != 0).then_some(stack.pid),
-        kernel: kernel.to_vec(),
-        user: user.to_vec(),
-        top: (stack.sp != 0).then(|| StackTop {
+    let addresses = |from: u32| stack.addresses.iter().copied().skip(from as usize);
+    let top = (stack.sp != 0).then(|| {
+        let copied =
+            pages.get((stack.sp % STACK_PAGE) as usize..).unwrap_or_default().as_chunks().0;
+        let words = copied.iter().copied().map(u64::from_ne_bytes).chain(iter::repeat(0));
+        StackTop {
             sp: stack.sp,
             bp: stack.bp,
             #[cfg(target_arch = "aarch64")]
             lr: 0,
-            words: stack.top.to_vec(),
-        }),
+            words: words
+                .take(stack.end.saturating_sub(stack.sp).min(MAX_COPY) as usize / 8)
+                .collect(),
+        }
+    });
+    RawStack {
+        id: stack.id as i64,
+        time_ns: clock.epoch_time(stack.time),
+        pid: (stack.pid != 0).then_some(stack.pid),
+        kernel: addresses(0).take(stack.kernel_frames as usize).collect(),
+        user: addresses(stack.kernel_frames).take(stack.user_frames as usize).collect(),
+        top,
+        method: match stack.program {
+            0 => Method::FramePointers,
+            program => Method::Rules { program },
+        },
+        blocked_tid: (stack.blocked_tid != 0).then_some(stack.blocked_tid),
     }
 }

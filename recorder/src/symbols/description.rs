@@ -16,6 +16,21 @@ pub struct Description {
     pub source: Option<Line>,
     /// The calls that were inlined at this instruction, from the innermost outwards.
     pub inlined: Vec<Inlined>,
+    /// The start of the function that this instruction calls directly.
+    pub callee: Option<Arc<Description>>,
+}
+
+impl Description {
+    /// The function that this frame called, if `inner` is another. It then left by a tail call, as
+    /// one that ends by releasing a lock does.
+    pub fn tail_caller_of(&self, inner: &Self) -> Option<&Arc<Self>> {
+        let start =
+            inner.offset?.checked_sub(inner.function.as_ref().map_or(0, |(_, offset)| *offset));
+        let is_known = inner.function.is_some() || inner.binary != self.binary;
+        self.callee
+            .as_ref()
+            .filter(|it| is_known && (&it.binary, it.offset) != (&inner.binary, start))
+    }
 }
 
 /// A source file, and a line in it.

@@ -9,6 +9,7 @@ mod kernel;
 mod naming;
 mod registers;
 mod resolve;
+mod rules;
 mod stack;
 mod walk;
 mod watch;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use iotape_format::IntervalMeta;
+use libbpf_rs::MapHandle;
 use rustc_hash::FxHashSet;
 
 use crate::clock::Clock;
@@ -47,12 +49,26 @@ pub struct RawStack {
     /// The process's ID in the recorder's PID namespace, if it has one there.
     pub pid: Option<u32>,
     pub kernel: Vec<u64>,
-    /// The user addresses, found by frame pointers.
+    /// The user addresses that the kernel found.
     pub user: Vec<u64>,
     pub top: Option<StackTop>,
+    pub method: Method,
+    /// A thread that was blocked, whose `top` has yet to be copied.
+    pub blocked_tid: Option<u32>,
 }
 
-/// The words from `sp` up. A BPF program clears those that cannot be return addresses.
+/// How a user stack is unwound.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// The kernel followed frame pointers. A small `top` shows the callers that they skip.
+    FramePointers,
+    /// The same, but `top` is large, and is unwound by the binaries' tables.
+    Tables,
+    /// A BPF program followed the rules that it had. If those ran out, `top` begins at the last frame.
+    Rules { program: u64 },
+}
+
+/// The words from `sp` up.
 pub struct StackTop {
     pub sp: u64,
     pub bp: u64,
@@ -73,8 +89,6 @@ pub struct RawSample {
     pub cpu: u32,
     pub in_kernel: bool,
     pub period: u64,
-    /// Whether the stack is to be unwound by DWARF, and so has a large `top`.
-    pub by_dwarf: bool,
 }
 
 impl RawStack {
@@ -94,6 +108,7 @@ enum Message {
     /// A stack that has its names already, with its id.
     Named(i64, Vec<Arc<Description>>),
     Samples(Vec<(RawStack, RawSample)>),
+    Rules(MapHandle),
     Close(Request),
 }
 
@@ -133,9 +148,18 @@ impl Namer {
     /// does not fit in the backlog is counted as lost if a row refers to it and no other copy
     /// arrives.
     pub fn add(&self, mut stacks: Vec<RawStack>, taken_ns: i64) {
-        let refused = stacks.extract_if(.., |stack| !self.admit(stack));
+        let refused = stacks.extract_if(.., |stack| {
+            // A truncated stack is better than a lost one.
+            stack.top.take_if(|_| self.gauges.waiting_bytes.load(Relaxed) > self.backlog_bytes / 2);
+            !self.admit(stack)
+        });
         let refused = refused.map(|stack| stack.id).collect();
         self.send(Message::Stacks { stacks, refused, taken_ns });
+    }
+
+    /// `rules` is the map of bpf/unwind.h.
+    pub fn store_rules_in(&self, rules: MapHandle) {
+        self.send(Message::Rules(rules));
     }
 
     pub fn add_named(&self, id: i64, frames: Vec<Arc<Description>>) {

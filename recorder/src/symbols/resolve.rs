@@ -5,18 +5,22 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use iotape_format::tables::TRUNCATED;
+use libbpf_rs::{MapCore, MapFlags, MapHandle};
 
 use super::description::Description;
 use super::kernel::Kernel;
 use super::stack::{Frame, Stack};
 use super::walk::Walker;
 use super::watch::{Code, Facts, Thread, Watch};
-use super::{RawSample, RawStack};
+use super::{Method, RawSample, RawStack};
+use crate::bpf::bytes_of;
 
 pub struct Resolver {
     pub watch: Arc<Watch>,
     /// Read when it is first needed, by which time every BPF program has been loaded.
     pub kernel: Option<Kernel>,
+    /// The map of bpf/unwind.h.
+    pub rules: Option<MapHandle>,
     walker: Walker,
     /// Randomly keyed, so that a stack's id does not reveal a kernel address.
     hasher: RandomState,
@@ -36,6 +40,7 @@ impl Resolver {
         Self {
             watch,
             kernel: None,
+            rules: None,
             walker: Walker::new(),
             hasher: RandomState::new(),
             unknown: Arc::default(),
@@ -75,16 +80,18 @@ impl Resolver {
                 return Poll::Pending;
             }
             let mappings = &processes.program(pid, raw.time_ns).mappings;
-            let walk = ready!(self.walker.walk(
-                raw,
-                mappings,
-                sample.is_some_and(|it| it.by_dwarf),
-                is_due
-            ));
+            let walk = ready!(self.walker.walk(raw, mappings, is_due));
+            if let (Method::Rules { program }, Some(map)) = (raw.method, &self.rules) {
+                for (address, rule) in &walk.rules {
+                    // Without its rule, a stack is only copied again.
+                    let _ =
+                        map.update(bytes_of(&(program ^ address)), bytes_of(rule), MapFlags::ANY);
+                }
+            }
             is_truncated = walk.is_truncated;
             // Skip the recorder's own source lines: reading them would cause more samples of the
             // recorder.
-            let wants_source = sample.is_some() && pid != std::process::id();
+            let wants_source = pid != std::process::id();
             user.extend(walk.frames.into_iter().map(|(address, code)| match code.clone() {
                 Code::File { binary, to_offset } => Frame::InBinary {
                     binary,

@@ -7,7 +7,8 @@ use framehop::{CacheNative, FrameAddress, MayAllocateDuringUnwind, Unwinder as _
 use super::code::Unwinder;
 use super::registers::{self, Registers, frame_pointer};
 use super::watch::{Code, Mappings};
-use super::{RawStack, StackTop};
+use super::{Method, RawStack, StackTop, rules};
+use crate::bpf::wire::UnwindRule;
 
 const MAX_FRAMES: usize = 256;
 
@@ -25,6 +26,8 @@ pub struct Walk<'a> {
     pub frames: Vec<Frame<'a>>,
     /// Whether the outermost frame is not known to be the thread's first.
     pub is_truncated: bool,
+    /// The rules that a BPF program lacked, each with its frame's address.
+    pub rules: Vec<(u64, UnwindRule)>,
 }
 
 /// What one walk has to go by.
@@ -39,6 +42,35 @@ impl<'a> Input<'a, '_> {
     fn place(&self, address: u64) -> Option<Frame<'a>> {
         Some((address, self.mappings.find(address, self.stack.time_ns)?))
     }
+
+    fn caller(&self, return_address: Option<u64>) -> Option<Frame<'a>> {
+        self.place(return_address?.checked_sub(1)?)
+    }
+
+    /// A frame that `is_interrupted` is at an instruction that it has yet to run, and not in a call.
+    fn step(&self, (address, code): Frame<'a>, is_interrupted: bool) -> Poll<Option<Step<'a>>> {
+        let known = match code {
+            Code::File { binary, to_offset } => {
+                match binary.unwinding(address.wrapping_add(*to_offset)) {
+                    Poll::Pending if self.is_due => return Poll::Ready(None),
+                    known => ready!(known),
+                }
+            }
+            Code::Jit(_) => None,
+        };
+        let address = known.map_or(address, |(_, address)| address);
+        let at = FrameAddress::from_return_address(address.wrapping_add(1));
+        let at =
+            at.filter(|_| !is_interrupted).unwrap_or(FrameAddress::InstructionPointer(address));
+        Poll::Ready(Some(Step { unwinder: known.map(|(it, _)| &it.unwinder), at }))
+    }
+}
+
+/// How to unwind one frame: by these tables, or else by its frame pointer.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    unwinder: Option<&'a Unwinder>,
+    at: FrameAddress,
 }
 
 impl Walker {
@@ -51,43 +83,57 @@ impl Walker {
         &mut self,
         stack: &RawStack,
         mappings: &'a Mappings,
-        by_dwarf: bool,
         is_due: bool,
     ) -> Poll<Walk<'a>> {
         let input = &Input { stack, mappings, is_due };
         let within = |(depth, address): (usize, &u64)| address.saturating_sub((depth > 0).into());
         let addresses = stack.user.iter().enumerate().map(within);
         let mut frames = Vec::from_iter(addresses.map_while(|address| input.place(address)));
-        if let (Some(&first), Some(top)) = (frames.first(), &stack.top) {
-            let mut unwound = Vec::new();
-            if by_dwarf {
-                unwound = ready!(self.by_tables(input, first, top));
-                if ready!(self.ends_at_root(input, &unwound)) && unwound.len() >= frames.len() {
-                    return Poll::Ready(Walk { frames: unwound, is_truncated: false });
-                }
+        let mut rules = Vec::new();
+        match (frames.first().copied().zip(stack.top.as_ref()), stack.method) {
+            (None, _) => {}
+            (Some(_), Method::Rules { .. }) if frames.len() < stack.user.len() => {
+                // A frame pointer led to something that is no code.
+                rules.push((stack.user[frames.len()].wrapping_sub(1), rules::LAST));
             }
-            let mended = ready!(self.mend(input, &frames, top));
-            frames = if mended.len() > unwound.len() { mended } else { unwound };
+            (Some((_, top)), Method::Rules { .. }) => {
+                frames = ready!(self.by_tables(input, frames, top, Some(&mut rules)));
+            }
+            (Some((first, top)), method) => {
+                let mut unwound = Vec::new();
+                if method == Method::Tables {
+                    unwound = ready!(self.by_tables(input, vec![first], top, None));
+                }
+                if !ready!(self.ends_at_root(input, &unwound)) || unwound.len() < frames.len() {
+                    let mended = ready!(self.mend(input, &frames, top));
+                    unwound = if mended.len() > unwound.len() { mended } else { unwound };
+                }
+                frames = unwound;
+            }
         }
         // libc starts every thread, and keeps no frame pointers, so a whole chain ends there.
         let is_in_libc =
             |(_, code): &Frame| matches!(code, Code::File { binary, .. } if binary.is_libc());
-        let is_whole_chain =
-            !by_dwarf && frames.last().is_some_and(is_in_libc) && !frames.iter().all(is_in_libc);
+        let is_whole_chain = stack.method == Method::FramePointers
+            && frames.last().is_some_and(is_in_libc)
+            && !frames.iter().all(is_in_libc);
         let is_whole =
             is_whole_chain || frames.is_empty() || ready!(self.ends_at_root(input, &frames));
-        Poll::Ready(Walk { frames, is_truncated: !is_whole })
+        // What was found in a hurry may be wrong.
+        rules.retain(|_| !is_due);
+        Poll::Ready(Walk { frames, is_truncated: !is_whole, rules })
     }
 
-    /// Unwinds as far as the copy of the stack reaches.
+    /// Unwinds from the last of `frames`, at which `top` begins, as far as that reaches.
     fn by_tables<'a>(
         &mut self,
         input: &Input<'a, '_>,
-        first: Frame<'a>,
+        mut frames: Vec<Frame<'a>>,
         top: &StackTop,
+        mut rules: Option<&mut Vec<(u64, UnwindRule)>>,
     ) -> Poll<Vec<Frame<'a>>> {
-        let (mut frames, mut registers) = (vec![first], registers::at(first.0, top));
-        let mut is_interrupted = true;
+        let mut registers = registers::at(frames[frames.len() - 1].0, top);
+        let mut is_interrupted = frames.len() == 1;
         while frames.len() < MAX_FRAMES {
             let by_signal = registers::before_signal(&registers, top).filter(|_| !is_interrupted);
             let next = if let Some((address, before)) = by_signal {
@@ -95,7 +141,13 @@ impl Walker {
                 input.place(address)
             } else {
                 let last = frames[frames.len() - 1];
-                ready!(self.caller(input, last, is_interrupted, &mut registers, |at| top.word(at)))
+                let step = ready!(input.step(last, is_interrupted));
+                if let Some(rules) = &mut rules {
+                    let rule =
+                        rules::derive(last.0, |registers, read| self.take(step, registers, read));
+                    rules.extend(rule.map(|rule| (last.0, rule)));
+                }
+                input.caller(self.take(step, &mut registers, |at| top.word(at)))
             };
             let Some(next) = next else { break };
             is_interrupted = by_signal.is_some();
@@ -122,7 +174,8 @@ impl Walker {
                 is_joint |= slot == joint;
                 top.word(slot)
             };
-            let caller = ready!(self.caller(input, last, frames.len() == 1, &mut registers, read));
+            let step = ready!(input.step(last, frames.len() == 1));
+            let caller = input.caller(self.take(step, &mut registers, read));
             has_joined |= is_joint;
             let Some(caller) = caller else { break };
             if is_joint {
@@ -139,41 +192,26 @@ impl Walker {
             }
             frames.push(caller);
         }
-        // The chain is meaningless if the frame pointer register held anything but a frame's
-        // address. A saved copy that reads 0 was cleared by the BPF program, and proves nothing.
-        let was_frame_pointer =
-            [top.bp, 0].contains(&frame_pointer(&registers)) && registers.sp() <= top.bp;
+        // The chain is meaningless if the frame pointer register held anything but a frame's address.
+        let was_frame_pointer = frame_pointer(&registers) == top.bp && registers.sp() <= top.bp;
         if has_joined || was_frame_pointer {
             frames.extend(rest);
         }
         Poll::Ready(frames)
     }
 
-    /// A frame that `is_interrupted` is at an instruction that it has yet to run, and not in a call.
-    fn caller<'a>(
+    /// Unwinds one frame, and gives its return address.
+    fn take(
         &mut self,
-        input: &Input<'a, '_>,
-        (address, code): Frame<'a>,
-        is_interrupted: bool,
+        step: Option<Step>,
         registers: &mut Registers,
         mut read: impl FnMut(u64) -> Option<u64>,
-    ) -> Poll<Option<Frame<'a>>> {
-        let known = match code {
-            Code::File { binary, to_offset } => {
-                match binary.unwinding(address.wrapping_add(*to_offset)) {
-                    Poll::Pending if input.is_due => return Poll::Ready(None),
-                    known => ready!(known).map(|(it, address)| (&it.unwinder, address)),
-                }
-            }
-            Code::Jit(_) => None,
-        };
-        let (unwinder, address) = known.unwrap_or((&self.plain, address));
-        let at = FrameAddress::from_return_address(address.wrapping_add(1));
-        let at =
-            at.filter(|_| !is_interrupted).unwrap_or(FrameAddress::InstructionPointer(address));
-        let mut read = |slot| read(slot).ok_or(());
-        let caller = unwinder.unwind_frame(at, registers, &mut self.cache, &mut read);
-        Poll::Ready(caller.ok().flatten().and_then(|caller| input.place(caller.checked_sub(1)?)))
+    ) -> Option<u64> {
+        let (Step { unwinder, at }, mut read) = (step?, |slot| read(slot).ok_or(()));
+        unwinder
+            .unwrap_or(&self.plain)
+            .unwind_frame(at, registers, &mut self.cache, &mut read)
+            .ok()?
     }
 
     fn ends_at_root(&mut self, input: &Input, frames: &[Frame]) -> Poll<bool> {

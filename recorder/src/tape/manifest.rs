@@ -42,6 +42,8 @@ pub fn begin(config: &Config, cgroup: &CommandCgroup, start_ns: i64) -> Result<M
             sync: config.sync,
             command_cgroup: cgroup.path(),
             own_cgroup: cgroup.is_own(),
+            target_pid: config.target_pid(),
+            target_cgroup: config.target_cgroup().map(Into::into),
             ..Options::default()
         },
         ..Manifest::default()

@@ -1,6 +1,7 @@
 //! The sources besides `block`, against programs whose behaviour is known. These tests run on the
 //! host, and `in_guests` runs those whose names begin with `on_every_kernel` on each stock kernel too.
 
+mod applications;
 mod counters;
 mod cpu;
 mod funcs;

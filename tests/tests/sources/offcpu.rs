@@ -94,7 +94,7 @@ fn a_sleep_from_before_the_start_has_no_length_and_one_past_the_stop_is_unfinish
 
     let columns = "state, task_state, duration_ns >= 90e6 as long, stack is not null as has_stack";
     let expected = [
-        json!({"state": "partial", "task_state": "interruptible", "long": null, "has_stack": false}),
+        json!({"state": "partial", "task_state": "interruptible", "long": null, "has_stack": true}),
         json!({"state": "unfinished", "task_state": "stopped", "long": true, "has_stack": true}),
     ];
     // Only the switch that ends a sleep can be skipped.

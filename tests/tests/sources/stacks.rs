@@ -35,7 +35,7 @@ fn on_every_kernel_an_fsync_shows_the_filesystems_path_under_its_caller() {
         assert!(rest.is_some() && !path.contains("bpf_"), "{path}");
         assert!(write["file"].as_str().unwrap().ends_with("/log"), "{write}");
     }
-    assert!(BTreeSet::from_iter(writes.iter().map(|write| write["stack"].as_i64())).len() <= 5);
+    assert!(BTreeSet::from_iter(writes.iter().map(|write| write["path"].as_str())).len() <= 5);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The commands that dig further into a finding, ready to paste into a shell.
 
+use std::ops::Range;
+
 use crate::diagnosis::stalls::{Cause, Ceiling, Stall};
 use crate::tables::WAITS;
 use crate::tape::{Name, Tape};
@@ -39,21 +41,30 @@ impl Commands<'_> {
             }
             _ => ("events", "--sort total -n 20"),
         };
+        let other = stall.shared_with.map(|it| format!("--disk {} ", quoted(it.as_str())));
+        match stall.disk {
+            Some(disk) => {
+                let window = self.window(&stall.span());
+                self.of_disk(
+                    view,
+                    disk,
+                    &format!("{}{window} {options}", other.unwrap_or_default()),
+                )
+            }
+            None => self.during(view, &stall.span(), options),
+        }
+    }
+
+    pub fn during(&self, view: &str, span: &Range<i64>, options: &str) -> String {
+        format!("{} {} {options}", self.of_tape(view), self.window(span)).trim_end().into()
+    }
+
+    fn window(&self, span: &Range<i64>) -> String {
         let offset = |time_ns: i64, rounding: i64| {
             let ms = time_ns.saturating_sub(self.tape.extent().start).max(0) / MS + rounding;
             format!("{}.{:03}s", ms / 1000, ms % 1000)
         };
-        let window =
-            format!("--from {} --to {}", offset(stall.start_ns, 0), offset(stall.end_ns, 1));
-        let other = stall.shared_with.map(|it| format!("--disk {} ", quoted(it.as_str())));
-        match stall.disk {
-            Some(disk) => self.of_disk(
-                view,
-                disk,
-                &format!("{}{window} {options}", other.unwrap_or_default()),
-            ),
-            None => format!("{} {window} {options}", self.of_tape(view)),
-        }
+        format!("--from {} --to {}", offset(span.start, 0), offset(span.end, 1))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The report's findings: what a reader should know first, in plain words.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use iotape_format::errno;
 use iotape_format::manifest::Disk;
@@ -10,6 +11,7 @@ use super::commands::Commands;
 use super::disk_ops::{DiskLoad, DiskOp, Failure};
 use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::stalls::{Cause, Ceiling, Severity, Stall, Stalls, Victim};
+use crate::diagnosis::threads::Link;
 use crate::query::Statistic;
 use crate::tables::block::Part;
 use crate::tape::{Completeness, Name};
@@ -43,6 +45,9 @@ pub struct Finding {
     pub files: Vec<Name>,
     pub ceiling: Option<Ceiling>,
     pub victims: Vec<Victim>,
+    /// The threads of a deadlock, each waiting for the next.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cycle: Vec<Link>,
     pub text: String,
     /// What to do about it.
     pub advice: Option<String>,
@@ -56,25 +61,41 @@ pub struct Finding {
     pub clause: String,
 }
 
-/// Among findings that are all notes, or all not, the earlier kind comes first.
+/// Among findings that are all notes, or all not, the earlier kind comes first. Those from `Stalls` to
+/// `Function` rank together, by time lost.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Hung,
+    Deadlock,
     Errors,
     #[default]
     Stalls,
+    Contention,
+    Cpu,
+    Function,
+    /// Threads were still waiting for a lock at the stop, and the recording cannot tell why.
+    Stuck,
     Incomplete,
     Busy,
     Queueing,
     Flushing,
+    Profile,
     NoStalls,
     Unfinished,
 }
 
 impl Finding {
-    fn note(kind: Kind, text: String, command: String) -> Self {
+    pub fn note(kind: Kind, text: String, command: String) -> Self {
         Self { kind, clause: text.trim_end_matches('.').into(), text, command, ..Self::default() }
+    }
+
+    pub fn with_clause(self, clause: String) -> Self {
+        Self { clause, ..self }
+    }
+
+    pub fn span(&self) -> Option<Range<i64>> {
+        Some(self.start_ns?..self.end_ns?)
     }
 
     fn on(row: &DiskOp, kind: Kind, text: &str, command: String) -> Self {
@@ -99,6 +120,7 @@ impl Finding {
             files: stall.files.clone(),
             ceiling: stall.ceiling,
             victims: stall.victims.clone(),
+            cycle: Vec::new(),
             text: format!("For {length} from {start}, {what}. {} {harm}", stall.evidence),
             advice: (stall.severity != Severity::Note).then(|| stall.advice()),
             system: stall.seen_on(&stalls.host, commands.tape),
@@ -108,7 +130,12 @@ impl Finding {
     }
 
     pub fn rank(&self) -> impl Ord + use<> {
-        (self.severity == Severity::Note, self.kind, Reverse(self.lost_ns))
+        let kind = if (Kind::Stalls..=Kind::Function).contains(&self.kind) {
+            Kind::Stalls
+        } else {
+            self.kind
+        };
+        (self.severity == Severity::Note, kind, Reverse(self.lost_ns))
     }
 }
 

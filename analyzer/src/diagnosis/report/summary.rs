@@ -3,12 +3,12 @@
 use serde::Serialize;
 
 use super::Report;
-use super::findings::Finding;
+use super::findings::{Finding, Kind};
 use crate::diagnosis::stalls::Severity;
 use crate::query::{Filters, Statistic};
 use crate::spans::length_ns;
 use crate::tables::block::Part;
-use crate::tables::{BLOCK, WAITS};
+use crate::tables::{BLOCK, FUNCS, FUTEX, SCHED, WAITS};
 use crate::tape::{Completeness, Tape};
 use crate::units::{self, duration, percent};
 
@@ -44,6 +44,16 @@ impl Report {
         if let Some(first) = self.findings.first().filter(|_| grave > 0) {
             return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));
         }
+        if let Some(stuck) = self.findings.iter().find(|it| it.kind == Kind::Stuck) {
+            let what = format!(
+                "The recording cannot tell whether a program was stuck or idle: {}.",
+                stuck.clause
+            );
+            return (Verdict::Unknown, what);
+        }
+        if !BLOCK.is_in(tape) {
+            return self.conclude_without_block(host, tape, recording);
+        }
         if let Some(why) = blindness(tape, recording) {
             return (
                 Verdict::Unknown,
@@ -73,6 +83,37 @@ impl Report {
         )
     }
 
+    fn conclude_without_block(
+        &self,
+        host: &str,
+        tape: &Tape,
+        recording: &Completeness,
+    ) -> (Verdict, String) {
+        let judged = [(&FUTEX, "locks"), (&SCHED, "run queues"), (&FUNCS, "probed functions")];
+        let judged = Vec::from_iter(
+            judged.iter().filter(|(table, _)| table.is_in(tape)).map(|(_, what)| what.to_string()),
+        );
+        let news = self
+            .findings
+            .iter()
+            .find(|it| it.kind != Kind::Incomplete)
+            .map(|it| format!("; {}", it.clause));
+        let (news, length) = (news.unwrap_or_default(), duration(length_ns(&self.span)));
+        let why = if judged.is_empty() {
+            "it has no block I/O, locks or run queues, so record with --with all"
+        } else if recording.lost_share > MAX_LOSS || tape.is_cut_off() {
+            "too much of it was lost, as the end of this report says"
+        } else {
+            let judged = units::sentence_list(judged);
+            let scope = format!("as far as its {judged} show (storage was not recorded)");
+            return (Verdict::Healthy, format!("{host} was healthy for {length}, {scope}{news}."));
+        };
+        (
+            Verdict::Unknown,
+            format!("The recording cannot tell whether threads lost time: {why}{news}."),
+        )
+    }
+
     /// The figures of the disk that worked hardest.
     fn health(&self) -> String {
         let depth = |depth: Option<f64>| (depth.unwrap_or(0.0) * 1e6) as u64;
@@ -98,8 +139,8 @@ impl Report {
 }
 
 fn degraded(host: &str, first: &Finding, others: u64) -> String {
-    let when = first.start_ns.zip(first.end_ns).map(|(start, end)| {
-        format!(" for {} from {}", duration(length_ns(&(start..end))), units::second_of_day(start))
+    let when = first.span().map(|span| {
+        format!(" for {} from {}", duration(length_ns(&span)), units::second_of_day(span.start))
     });
     let more = match others {
         0 => String::new(),
@@ -114,9 +155,7 @@ fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
     let is_damaged = [BLOCK.name, WAITS.name]
         .iter()
         .any(|it| tape.tables().get(*it).is_some_and(|it| !it.is_intact()));
-    Some(if !BLOCK.is_in(tape) {
-        "it has no block I/O, so record without --without block".into()
-    } else if tape.lacks(iotape_format::MissingField::DeviceTime) {
+    Some(if tape.lacks(iotape_format::MissingField::DeviceTime) {
         "it does not show how long I/O took, so capture issues and completions too".into()
     } else if recording.lost_share > MAX_LOSS {
         format!(

@@ -50,3 +50,7 @@ pub fn find(host: &HostTimeline, tape: &Tape) -> Result<Vec<Stall>> {
     });
     Ok(stalls.collect())
 }
+
+pub fn spent_quotas(host: &HostTimeline, tape: &Tape) -> Result<Vec<Stall>> {
+    Ok(find(host, tape)?.into_iter().filter(|stall| stall.cause == Cause::Cpu).collect())
+}

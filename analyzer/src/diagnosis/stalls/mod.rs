@@ -34,7 +34,9 @@ mod victims;
 mod words;
 mod writers;
 
+pub use culprit::Party;
 pub use detector::StallDetector;
 pub use found::Stalls;
+pub use limits::spent_quotas;
 pub use stall::{Blocked, Severity, Stall, Victim};
 pub use verdict::{Cause, Ceiling};

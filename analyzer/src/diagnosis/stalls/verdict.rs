@@ -25,6 +25,9 @@ pub enum Cause {
     Memory,
     Remote,
     Cpu,
+    Contention,
+    Deadlock,
+    Function,
     #[default]
     Unexplained,
 }
@@ -55,6 +58,9 @@ impl From<Cause> for &str {
             Cause::Memory => "memory",
             Cause::Remote => "remote",
             Cause::Cpu => "cpu",
+            Cause::Contention => "contention",
+            Cause::Deadlock => "deadlock",
+            Cause::Function => "function",
             Cause::Unexplained => "unexplained",
         }
     }

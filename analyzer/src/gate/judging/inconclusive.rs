@@ -21,7 +21,8 @@ pub fn of_recordings(runs: &Sides<Vec<Run>>, sources: &[&str]) -> Vec<Inconclusi
         run.flaws.iter().map(named)
     }));
     type IsUsed = fn(&Options) -> bool;
-    let choices: [(&str, _, IsUsed); 6] = [
+    let choices: [(&str, _, IsUsed); _] = [
+        ("--target", None, Options::has_target),
         ("--pid", None, |options| !options.pids.is_empty()),
         ("--cgroup", None, |options| options.cgroup.is_some()),
         ("a partition as --disk", Some(BLOCK), |options| !options.partitions.is_empty()),

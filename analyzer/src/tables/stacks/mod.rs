@@ -10,7 +10,7 @@ mod symbols;
 use anyhow::{Result, ensure};
 pub use frame::Frame;
 use iotape_format::tables::STACKS;
-pub use place::Place;
+pub use place::{Place, in_program};
 use rustc_hash::FxHashMap;
 pub use symbols::Symbols;
 

@@ -50,6 +50,11 @@ impl Place {
     }
 }
 
+/// A stack from the program's innermost frame outwards, or all of it if it has none.
+pub fn in_program(frames: &[Frame]) -> &[Frame] {
+    &frames[frames.iter().position(|it| !it.kernel && is_outside_libc(it)).unwrap_or(0)..]
+}
+
 fn is_telling(frame: &Frame) -> bool {
     frame.function.is_some_and(|name| !begins(name.as_str().trim_start_matches('_'), COMMON))
 }

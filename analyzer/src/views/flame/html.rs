@@ -17,6 +17,7 @@ use crate::query::Filters;
 use crate::tables::stacks::{Stacks, Symbols};
 use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
 use crate::tape::{Answer, Tape};
+use crate::views::args::Idle;
 use crate::views::section::unless_refused;
 
 /// The size limit in bytes for all the flame graphs of a page together.
@@ -87,8 +88,8 @@ impl Flames {
         for (subject, table) in [
             (FlameKind::Io(Weight::Latency), &BLOCK),
             (FlameKind::Cpu, &CPU),
-            (FlameKind::Offcpu, &OFFCPU),
-            (FlameKind::Futex, &FUTEX),
+            (FlameKind::Offcpu(Idle::default()), &OFFCPU),
+            (FlameKind::Futex(Idle::default()), &FUTEX),
             (FlameKind::Waits, &WAITS),
         ] {
             if tape.tables().contains_key(subject.source())

@@ -42,8 +42,8 @@ impl Flame {
     pub fn unit(&self) -> u128 {
         match self.subject {
             FlameKind::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
-            FlameKind::Offcpu
-            | FlameKind::Futex
+            FlameKind::Offcpu(_)
+            | FlameKind::Futex(_)
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => 1_000,
             FlameKind::Io(Weight::Count | Weight::Bytes) => 1,
@@ -53,8 +53,8 @@ impl Flame {
     pub fn unit_name(&self) -> &'static str {
         match self.subject {
             FlameKind::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
-            FlameKind::Offcpu
-            | FlameKind::Futex
+            FlameKind::Offcpu(_)
+            | FlameKind::Futex(_)
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => "µs",
             FlameKind::Io(Weight::Count) => "I/Os",
@@ -92,9 +92,9 @@ pub fn analyse(
             filters,
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
-        FlameKind::Offcpu => threads::sleeps(tape, filters)?,
+        FlameKind::Offcpu(idle) => threads::sleeps(tape, filters, idle)?,
         FlameKind::Waits => threads::waits(tape, filters)?,
-        FlameKind::Futex => threads::futex_waits(tape, filters)?,
+        FlameKind::Futex(idle) => threads::futex_waits(tape, filters, idle)?,
     };
     let stacks = Stacks::load(tape, sums.keys().filter_map(|(_, id)| *id), symbols)?;
     let mut paths = Paths::default();

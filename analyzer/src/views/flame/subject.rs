@@ -7,6 +7,7 @@ use crate::query::Filters;
 use crate::tables::stacks::Stacks;
 use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
 use crate::tape::Tape;
+use crate::views::args::Idle;
 
 /// Block I/O and waits come last, since they are recorded without being asked for.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -33,8 +34,8 @@ pub enum Weight {
 #[derive(Clone, Copy, PartialEq)]
 pub enum FlameKind {
     Cpu,
-    Offcpu,
-    Futex,
+    Offcpu(Idle),
+    Futex(Idle),
     Io(Weight),
     Waits,
 }
@@ -43,8 +44,8 @@ impl FlameKind {
     pub fn source(self) -> &'static str {
         match self {
             Self::Cpu => CPU.name,
-            Self::Offcpu => OFFCPU.name,
-            Self::Futex => FUTEX.name,
+            Self::Offcpu(_) => OFFCPU.name,
+            Self::Futex(_) => FUTEX.name,
             Self::Io(_) => BLOCK.name,
             Self::Waits => WAITS.name,
         }
@@ -53,8 +54,8 @@ impl FlameKind {
     pub fn title(self) -> &'static str {
         match self {
             Self::Cpu => "On-CPU time",
-            Self::Offcpu => "Off-CPU time",
-            Self::Futex => "Futex waits",
+            Self::Offcpu(_) => "Off-CPU time",
+            Self::Futex(_) => "Futex waits",
             Self::Io(Weight::Latency) => "Block I/O latency",
             Self::Io(Weight::Count) => "Block I/O requests",
             Self::Io(Weight::Bytes) => "Block I/O bytes",
@@ -72,6 +73,8 @@ pub struct Options {
     /// What each I/O weighs [default: latency]
     #[arg(long)]
     weight: Option<Weight>,
+    #[command(flatten)]
+    idle: Idle,
 }
 
 impl Options {
@@ -81,10 +84,17 @@ impl Options {
         tapes: &[Tape],
         filters: &Filters,
     ) -> Result<(FlameKind, Option<String>)> {
+        let chosen = self.choose(tapes, filters)?;
+        let has_idle = matches!(chosen.0, FlameKind::Offcpu(_) | FlameKind::Futex(_));
+        ensure!(has_idle || !self.idle.is_kept, "--idle is only for --of offcpu and --of futex");
+        Ok(chosen)
+    }
+
+    fn choose(&self, tapes: &[Tape], filters: &Filters) -> Result<(FlameKind, Option<String>)> {
         let subject = |of| match of {
             Of::Cpu => FlameKind::Cpu,
-            Of::Offcpu => FlameKind::Offcpu,
-            Of::Futex => FlameKind::Futex,
+            Of::Offcpu => FlameKind::Offcpu(self.idle),
+            Of::Futex => FlameKind::Futex(self.idle),
             Of::Waits => FlameKind::Waits,
             Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
         };

@@ -7,7 +7,9 @@ use iotape_format::tables::STACKS;
 
 use super::sums::Sums;
 use crate::caveat::Caveat;
-use crate::merge::{Max, merge_fields};
+use crate::diagnosis::idle::idle_stacks;
+use crate::diagnosis::locks::{Locks, Origin};
+use crate::merge::{Max, Merge, merge_fields};
 use crate::query::{Filters, Scan, Table};
 use crate::tables::cpu::{Periods, Sample};
 use crate::tables::futex::Futex;
@@ -16,32 +18,40 @@ use crate::tables::waits::Wait;
 use crate::tables::{CPU, FUTEX, OFFCPU, ThreadRow, ThreadTable, WAITS, short_sleeps};
 use crate::tape::{Answer, RowState, Tape};
 use crate::units::counted;
+use crate::views::args::Idle;
 
 pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Result<Answer<Sums>> {
-    weigh::<Sample>(&CPU, tape, filters, |row, _| {
-        (if periods.are_known() { row.detail.period } else { 1 }, 1)
-    })
+    weigh::<Sample>(
+        &CPU,
+        tape,
+        filters,
+        |_| false,
+        |row, _| (if periods.are_known() { row.detail.period } else { 1 }, 1),
+    )
 }
 
-pub(super) fn sleeps(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
+pub(super) fn sleeps(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answer<Sums>> {
+    let idle = if idle.is_kept { Default::default() } else { idle_stacks(tape)? };
+    let is_idle = |row: &ThreadRow<Sleep>| idle.contains(&(row.thread.comm, row.stack));
     let mut answer =
-        weigh::<Sleep>(&OFFCPU, tape, filters, |row, window| (row.within_ns(window), 1))?;
+        weigh(&OFFCPU, tape, filters, is_idle, |row, window| (row.within_ns(window), 1))?;
     answer.notes.extend(short_sleeps(tape, OFFCPU.name, "--min-offcpu"));
-    if !tape.manifest().options.follows_command() {
-        answer.notes.push("A thread that slept through the whole recording is not seen.");
-    }
     Ok(answer)
 }
 
 pub(super) fn waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
     let mut answer =
-        weigh::<Wait>(&WAITS, tape, filters, |row, window| (row.within_ns(window), 1))?;
+        weigh::<Wait>(&WAITS, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))?;
     answer.notes.extend(short_sleeps(tape, WAITS.name, "--min-wait"));
     Ok(answer)
 }
 
-pub(super) fn futex_waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
-    weigh::<Futex>(&FUTEX, tape, filters, |row, window| {
+pub(super) fn futex_waits(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answer<Sums>> {
+    let locks =
+        (!idle.is_kept).then(|| Locks::find(&Scan::everything(&FUTEX, tape)?)).transpose()?;
+    let is_idle =
+        |row: &_| locks.as_ref().is_some_and(|it| !it.is_contention(Origin::from_row(row)));
+    weigh::<Futex>(&FUTEX, tape, filters, is_idle, |row, window| {
         (row.within_ns(window), row.detail.weight())
     })
 }
@@ -50,29 +60,34 @@ pub(super) fn futex_waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>
 struct StackWeights {
     sums: Sums,
     rows: u64,
+    idle_ns: u64,
     partial: u64,
     unfinished: u64,
     largest_factor: Max<u64>,
 }
-merge_fields!(StackWeights: sums, rows, partial, unfinished, largest_factor);
+merge_fields!(StackWeights: sums, rows, idle_ns, partial, unfinished, largest_factor);
 
 /// `weight` gives a row's own weight, and how many rows it stands for.
 fn weigh<D: ThreadTable>(
     table: &'static Table,
     tape: &Tape,
     filters: &Filters,
+    is_idle: impl Fn(&ThreadRow<D>) -> bool + Sync,
     weight: impl Fn(&ThreadRow<D>, &Range<i64>) -> (u64, u64) + Sync,
 ) -> Result<Answer<Sums>> {
     let (scan, noun) = (Scan::new(table, tape, filters)?, table.noun);
     let add = |all: &mut StackWeights, row: &ThreadRow<D>| {
         let (own, factor) = weight(row, &scan.filter.window);
-        all.sums.add(row.thread.comm, row.stack, u128::from(own) * u128::from(factor));
         all.rows += 1;
+        if is_idle(row) {
+            return all.idle_ns.merge(own.saturating_mul(factor));
+        }
+        all.sums.add(row.thread.comm, row.stack, u128::from(own) * u128::from(factor));
         all.partial += u64::from(row.state == RowState::Partial && row.duration_ns.is_none());
         all.unfinished += u64::from(row.state == RowState::Unfinished);
         all.largest_factor.add(factor);
     };
-    let StackWeights { sums, rows, partial, unfinished, largest_factor } =
+    let StackWeights { sums, rows, idle_ns, partial, unfinished, largest_factor } =
         scan.fold_rows(add).finish()?;
     let (mut notes, why) = (scan.notes.clone(), "whose start, and so length, is not known".into());
     notes.extend(largest_factor.0.filter(|factor| *factor > 1).map(Caveat::Sampled));
@@ -84,9 +99,10 @@ fn weigh<D: ThreadTable>(
             counted(unfinished, noun)
         ),
     );
+    notes.extend(Idle::note(idle_ns));
     if rows == 0 {
         notes.push(scan.explain_emptiness()?);
-    } else if sums.0.is_empty() {
+    } else if sums.0.is_empty() && idle_ns == 0 {
         notes.push(format!("No waiting was measured in the {}.", table.title));
     }
     Ok(Answer { recording: scan.completeness(&[STACKS.name])?, view: sums, notes })

@@ -3,6 +3,7 @@
 mod endings;
 mod slowest;
 mod split;
+mod tail;
 mod waits;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,7 @@ use crate::views::grouped::{Grouping, Row};
 use crate::views::section::Source;
 
 pub static SOURCE: Source = Source {
+    findings: tail::findings,
     track: Some((&FUNCS, "Calls in progress, on average")),
     chapter: Some(("functions", "Functions", |tape, filters| {
         let options = Options { slowest: SLOWEST, ..Options::default() };

@@ -17,7 +17,7 @@ use crate::units;
 pub struct SlowCall {
     /// Unless the call is done, its duration is a lower bound.
     call: ThreadRow<Call>,
-    split: Split,
+    pub split: Split,
 }
 
 type Rank = (Reverse<Option<u64>>, i64, u64, Option<u64>);

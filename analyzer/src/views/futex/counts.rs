@@ -13,9 +13,6 @@ use crate::tape::RowState;
 /// A wake of this many threads or more is a herd.
 pub const HERD: u64 = 4;
 
-/// A wake that asks for this many threads is a broadcast.
-const EVERYONE: u64 = i32::MAX as u64;
-
 #[derive(Clone, Copy)]
 pub enum Sum {
     Waits,
@@ -103,7 +100,7 @@ impl Counts {
         self.count(Sum::Herds, woken >= HERD, call);
         self.most_woken.add(call.woken);
         match call.asked.filter(|_| call.woken.is_some()) {
-            Some(EVERYONE..) => {
+            Some(_) if call.is_broadcast() => {
                 self.count(Sum::Broadcasts, true, call);
                 self.count(Sum::WokenByBroadcasts, woken, call);
             }

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use iotape_format::tables::{FutexOp, FutexResult};
+use iotape_format::tables::FutexOp;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::diagnosis::locks::{Locks, Origin, SiteId};
+use crate::frequencies::Frequencies;
 use crate::merge::{Min, merge_fields};
 use crate::query::Scan;
 use crate::tables::futex::{Futex, Place};
@@ -34,33 +36,41 @@ pub struct Seen {
     pub pids: BTreeSet<u64>,
     pub shared: bool,
     is_pi: bool,
+    /// Where it was waited on as a lock, by time.
+    contended_at: Frequencies<SiteId>,
     has_waits: bool,
-    like_lock: u64,
-    unlike_lock: u64,
 }
-merge_fields!(Seen: first, pids, shared, is_pi, has_waits, like_lock, unlike_lock);
+merge_fields!(Seen: first, pids, shared, is_pi, contended_at, has_waits);
 
 impl Seen {
-    pub fn kind(&self) -> Use {
+    /// A thread may park on one futex both for locks and for work, so a wait goes by its own site.
+    pub fn kind(&self, is_idle_wait: bool) -> Use {
         match self {
             Self { is_pi: true, .. } => Use::Pi,
             Self { has_waits: false, .. } => Use::WakeOnly,
-            _ if self.like_lock > self.unlike_lock => Use::Lock,
-            _ => Use::Idle,
+            _ if is_idle_wait || self.site().is_none() => Use::Idle,
+            _ => Use::Lock,
         }
     }
 
-    fn add(&mut self, ThreadRow { thread, detail: call, .. }: &ThreadRow<Futex>) {
+    /// Where it was waited for longest, as a lock.
+    pub fn site(&self) -> Option<SiteId> {
+        self.contended_at.most()
+    }
+
+    fn add(
+        &mut self,
+        row @ ThreadRow { thread, detail: call, .. }: &ThreadRow<Futex>,
+        locks: &Locks,
+    ) {
         self.first.add((*thread, call.address.map(i64::cast_unsigned)));
         self.pids.insert(thread.pid);
         self.shared |= call.shared;
-        let Some(op) = call.op else { return };
-        self.is_pi |= op.takes_pi_lock() || op == FutexOp::UnlockPi;
-        self.has_waits |= op.is_wait();
-        // A timeout looks the same on a lock as on a condition variable.
-        if op.is_wait() && !matches!(call.result, Some(FutexResult::Timeout | FutexResult::Error)) {
-            self.like_lock += u64::from(call.looks_like_lock());
-            self.unlike_lock += u64::from(!call.looks_like_lock());
+        self.is_pi |= call.op.is_some_and(|op| op.takes_pi_lock() || op == FutexOp::UnlockPi);
+        self.has_waits |= call.is_wait();
+        let site = locks.sites.of(Origin::from_row(row));
+        if let Some(site) = site.filter(|site| call.is_wait() && locks.is_contended(*site)) {
+            self.contended_at.add(site, row.duration_ns.unwrap_or(0));
         }
     }
 
@@ -80,9 +90,9 @@ impl Seen {
 }
 
 /// What was seen of each futex, by lock ID. `None` has the calls whose futex could not be read.
-pub fn summarize(calls: &Scan) -> Result<FxHashMap<Option<i64>, Seen>> {
-    let add = |locks: &mut FxHashMap<_, Seen>, call: &ThreadRow<Futex>| {
-        locks.entry(call.detail.lock).or_default().add(call);
+pub fn summarize(calls: &Scan, locks: &Locks) -> Result<FxHashMap<Option<i64>, Seen>> {
+    let add = |all: &mut FxHashMap<_, Seen>, call: &ThreadRow<Futex>| {
+        all.entry(call.detail.lock).or_default().add(call, locks);
     };
     calls.fold_rows(add).finish()
 }

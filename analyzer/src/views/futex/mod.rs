@@ -13,21 +13,27 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 use counts::{Counts, Sum};
+use iotape_format::tables::FutexOp;
 use locks::{Seen, Use};
 use rustc_hash::FxHashMap;
 
 use crate::caveat::{Caveat, Caveats};
+use crate::diagnosis::locks::{Locks, Origin};
+use crate::diagnosis::stalls::Party;
+use crate::diagnosis::threads::contention;
 use crate::output::html::blocks;
 use crate::query::{Filters, GroupBy, Key, KeyValue};
-use crate::tables::futex::{LOCK, Place, places, sample};
+use crate::tables::futex::{LOCK, Place, Places, places, sample};
+use crate::tables::stacks::Stacks;
 use crate::tables::{FUTEX, SCHED};
-use crate::tape::{Answer, Tape};
+use crate::tape::{Answer, Name, Tape};
 use crate::views::args;
 use crate::views::args::{Hist, Series, ViewArgs};
 use crate::views::grouped::{Grouping, Row};
 use crate::views::section::Source;
 
 pub static SOURCE: Source = Source {
+    findings: contention::findings,
     chapter: Some(("locks", "Locks", |tape, filters| {
         let options = Options { by: vec![LOCK.name.into()], ..Options::default() };
         Ok(blocks::answer(&analyse(tape, &filters.for_table(&FUTEX), &options)?))
@@ -63,7 +69,8 @@ struct Futexes<'a> {
     grouping: Grouping<'a>,
     has_histograms: bool,
     locks: FxHashMap<Option<i64>, Seen>,
-    places: FxHashMap<i64, Place>,
+    judged: Locks,
+    places: Places,
     /// By group, the part of its wait between being woken and running. `None` without `sched`.
     run_queue_ns: Option<FxHashMap<Arc<[KeyValue]>, u64>>,
     /// Contended locks first, and within each use the longest total wait first. A group's last value
@@ -86,11 +93,17 @@ fn analyse<'a>(
     let grouping =
         Grouping::new(&FUTEX, tape.into(), filters, FUTEX.keys_named(&options.by)?, &mut notes)?;
     let grouping = grouping.over_time(options.series.interval, false)?;
-    let (calls, keys) = (&grouping.scans[0], [grouping.all_keys(), vec![LOCK]].concat());
-    let locks = locks::summarize(calls)?;
+    let origin = [LOCK, Key::COMM, Key::new("stack"), Key::OP];
+    let (calls, keys) = (&grouping.scans[0], [&grouping.all_keys()[..], &origin].concat());
+    let judged = Locks::find(calls)?;
+    let locks = locks::summarize(calls, &judged)?;
     let with_use = |values: &[KeyValue]| {
-        let (lock, values) = values.split_last()?;
-        Some([values, &[KeyValue::Number(locks.get(&lock.number())?.kind() as i64)]].concat())
+        let (values, [lock, comm, stack, op]) = values.split_last_chunk()?;
+        let origin = Origin::new(comm.name().unwrap_or_default(), stack.number(), lock.number());
+        let is_wait =
+            op.name().and_then(|op| FutexOp::parse(op.as_str())).is_some_and(FutexOp::is_wait);
+        let kind = locks.get(&lock.number())?.kind(is_wait && !judged.is_contention(origin));
+        Some([values, &[KeyValue::Number(kind as i64)]].concat())
     };
     let run_queue_ns =
         SCHED.is_in(tape).then(|| delays::after_wakes(calls, &keys, with_use)).transpose()?;
@@ -101,6 +114,7 @@ fn analyse<'a>(
         grouping,
         has_histograms,
         locks,
+        judged,
         places: places(tape)?,
         run_queue_ns,
         rows: Vec::new(),
@@ -138,6 +152,22 @@ impl Futexes<'_> {
         Some((seen, lock.and_then(|lock| self.places.get(&lock)).copied().unwrap_or_default()))
     }
 
+    /// Where a contended lock was waited for, who held it, and where.
+    fn parties(&self, row: &Row<Counts>) -> (Option<Name>, Option<Party>, Option<Name>) {
+        let site = self
+            .lock(row)
+            .and_then(|(seen, _)| seen.site())
+            .filter(|_| kind(row) != Some(Use::Idle));
+        let (holder, function) = (site.and_then(|it| self.judged.waits[it].holder()), |it| {
+            self.judged.sites.function(it)
+        });
+        (
+            site.and_then(function),
+            holder.map(|it| it.party),
+            holder.and_then(|it| function(it.site)),
+        )
+    }
+
     /// For a shared futex, the address in the first of its processes.
     fn address(&self, row: &Row<Counts>) -> Option<u64> {
         self.lock(row)?.0.first.0?.1
@@ -163,11 +193,9 @@ impl Futexes<'_> {
         notes.push_if(sample(tape) > 1, Caveat::Sampled(sample(tape)));
         notes.push("Uncontended locking never reaches the kernel, and nor does spinning: neither is counted here.");
         notes.push_if(
-            !self.rows.is_empty(),
-            "A futex counts as a lock if it is a PI one, or if most waits on it expected a value that \
-             means \"held, with waiters\" in glibc, musl or Rust. The rest count as idle parking, as \
-             does a lock that is built on a condition variable.",
-        );
+  !self.rows.is_empty() && !Stacks::were_taken(tape, FUTEX.name),
+  "Without stacks, a lock that parks each thread on a futex of its own counts as idle parking.",
+);
         notes.push_if(
             any(Sum::Unfinished) || any(Sum::Partial),
             "Waits that were open at the stop (unfinished) or began before the start (partial) are in \

@@ -123,7 +123,17 @@ impl Futexes<'_> {
             .rare_counts("partial", rows, sum(Sum::Partial))
             .numbers("unfinished", rows, unfinished)
             .unless_blank()
+            .words("waited in", rows, |row| or_blank(self.parties(row).0))
+            .unless_blank()
+            .words("holder", rows, |row| or_blank(self.parties(row).1))
+            .unless_blank()
+            .words("held in", rows, |row| or_blank(self.parties(row).2))
+            .unless_blank()
     }
+}
+
+fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|it| it.to_string()).unwrap_or_default()
 }
 
 fn sum(sum: Sum) -> impl Fn(&&Row<Counts>) -> u64 {

@@ -117,6 +117,8 @@ fn options(options: &Options) -> String {
         listed("only partitions", &options.partitions),
         listed("only PIDs", &pids),
         options.cgroup.as_ref().map(|cgroup| format!("only cgroup {cgroup}")),
+        options.target_pid.map(|pid| format!("target {pid}")),
+        options.target_cgroup.as_ref().map(|cgroup| format!("target {cgroup}")),
         options.only_slower_ns.map(|ns| format!("only slower than {}", duration(ns))),
         options.keep_ns.map(|ns| format!("keeping the last {}", duration(ns))),
         options.duration_ns.map(|ns| format!("for {}", duration(ns))),

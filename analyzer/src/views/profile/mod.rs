@@ -1,4 +1,4 @@
-//! `iotape profile`: where the CPU's time went.
+//! `iotape profile`: where threads ran, or were blocked.
 
 mod focus;
 mod label;
@@ -13,21 +13,28 @@ use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use label::{Breakdown, Label};
-use samples::Samples;
+use samples::{Of, Samples};
 use serde::Serialize;
 use shares::{Row, Shares};
 
 use crate::caveat::Caveat;
+use crate::diagnosis::threads::cpu;
 use crate::query::{Filters, Key};
-use crate::tables::CPU;
+use crate::tables::{CPU, SCHED};
 use crate::tape::{Answer, Name, Tape};
-use crate::views::args::{Follow, SymbolArgs, ViewArgs};
+use crate::views::args::{Follow, Idle, SymbolArgs, ViewArgs};
 use crate::views::section::Source;
 
-pub static SOURCE: Source = Source::new(
-    CPU.name,
-    &[("flame", " --of cpu", "Which code paths ran"), ("profile", "", "Which functions ran")],
-);
+pub static SOURCE: Source = Source {
+    // With `sched`, that source makes these findings.
+    findings: |tape, filters| {
+        if SCHED.is_in(tape) { Ok(Vec::new()) } else { cpu::findings(tape, filters) }
+    },
+    ..Source::new(
+        CPU.name,
+        &[("flame", " --of cpu", "Which code paths ran"), ("profile", "", "Which functions ran")],
+    )
+};
 
 #[derive(Args)]
 #[group(skip)]
@@ -48,6 +55,11 @@ pub struct Arguments {
 #[derive(Args)]
 #[group(skip)]
 struct Options {
+    /// What to give shares of
+    #[arg(long, default_value = "cpu")]
+    of: Of,
+    #[command(flatten)]
+    idle: Idle,
     /// What to group by: function, binary, or keys of the threads
     #[arg(
         long,
@@ -129,8 +141,9 @@ impl Options {
 
 pub fn run(Arguments { view, options, diff, follow, filters }: &Arguments) -> Result<ExitCode> {
     let keys = (options.breakdown().0 == Breakdown::Keys)
-        .then(|| CPU.keys_named(&options.by))
+        .then(|| options.of.table().keys_named(&options.by))
         .transpose()?;
+    ensure!(options.of == Of::Offcpu || !options.idle.is_kept, "--idle is only for --of offcpu");
     ensure!(
         diff.is_none() || !keys.iter().flatten().any(|key| [Key::PID, Key::TID].contains(key)),
         "threads' numbers differ between recordings: use --diff with --by comm"
@@ -139,7 +152,7 @@ pub fn run(Arguments { view, options, diff, follow, filters }: &Arguments) -> Re
         keys.is_none() || (options.sort.is_none() && options.symbols.get().folders.is_empty()),
         "--sort and --symbols are for functions and binaries: leave them out with this --by"
     );
-    let read = |tape: &Tape| Samples::read(tape, filters, keys.as_deref(), &options.symbols.get());
+    let read = |tape: &Tape| Samples::read(tape, filters, keys.as_deref(), options);
     let base = diff
         .as_ref()
         .map(|base| filters.open_one(base)?.retry_without_damaged(read))

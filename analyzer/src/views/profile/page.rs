@@ -9,7 +9,7 @@ use super::Profile;
 use super::label::{Breakdown, KEYS, Label, Line};
 use super::samples::WeighedBy;
 use super::shares::Row;
-use crate::output::{ABSENT, Columns, Kind, Section, TextTable, View, or_absent, span};
+use crate::output::{ABSENT, Columns, Kind, Section, TextTable, View, duration, or_absent, span};
 use crate::tape::Name;
 use crate::units::{self, counted};
 
@@ -40,6 +40,11 @@ impl View for Profile<'_> {
             .with("children_share", |row| row.shares.children_share)
             .with("user_share", |row| row.shares.user_share)
             .with("kernel_share", |row| row.shares.kernel_share)
+            .when(self.is_of_sleeps(), |columns| {
+                columns
+                    .with("self_ns", |row| self.blocked_ns(row.shares.self_share))
+                    .with("children_ns", |row| self.blocked_ns(row.shares.children_share))
+            })
             .when(self.base_samples.is_some(), |columns| {
                 columns
                     .with("base_self_share", move |row| change(row).base_self_share)
@@ -74,7 +79,10 @@ impl View for Profile<'_> {
         } else {
             String::new()
         };
-        let mut section = Section::titled(format!("CPU from {start} to {end}{zone}"));
+        let mut section = Section::titled(format!(
+            "{} from {start} to {end}{zone}",
+            if self.is_of_sleeps() { "Off-CPU time" } else { "CPU" }
+        ));
         if self.samples.total.samples > 0 {
             section = section.text(self.summary());
         }
@@ -107,8 +115,20 @@ impl Profile<'_> {
             .filter(|(_, name)| self.keys.iter().any(|key| key.name == *name))
     }
 
+    fn is_of_sleeps(&self) -> bool {
+        self.samples.weighed_by == WeighedBy::Time
+    }
+
+    fn blocked_ns(&self, share: Option<f64>) -> Option<u64> {
+        share.map(|share| (share * self.samples.total.period as f64).round() as u64)
+    }
+
     fn summary(&self) -> String {
         let weight = match self.samples.weighed_by {
+            WeighedBy::Time => {
+                let blocked = units::duration(self.blocked_ns(Some(1.0)).unwrap_or(0));
+                return format!("{blocked} in {}.", counted(self.samples.total.samples, "sleep"));
+            }
             WeighedBy::Samples => "of equal weight",
             WeighedBy::Period => "weighed by their periods",
         };
@@ -135,6 +155,7 @@ impl Profile<'_> {
         let mut samples: fn(&Row) -> u64 = |row| row.shares.self_samples;
         match self.breakdown {
             Breakdown::Lines | Breakdown::Addresses => {}
+            Breakdown::Keys if self.is_of_sleeps() => {}
             Breakdown::Keys => {
                 table = table.numbers("user", rows, |row| percent(row.shares.user_share)).numbers(
                     "kernel",
@@ -154,7 +175,13 @@ impl Profile<'_> {
                 }
             }
         }
-        table.numbers("samples", rows, |row| units::count(samples(row)))
+        if self.is_of_sleeps() {
+            table = table
+                .numbers("self time", rows, |row| duration(self.blocked_ns(row.shares.self_share)));
+        }
+        table.numbers(if self.is_of_sleeps() { "sleeps" } else { "samples" }, rows, |row| {
+            units::count(samples(row))
+        })
     }
 
     /// Adds the label columns. The longest comes last, where it pushes no other column aside.

@@ -20,10 +20,11 @@ use super::system::{self, System};
 use super::{events, files, stalls, top};
 use crate::caveat::Caveats;
 use crate::diagnosis::report::{self, Commands, DiskOp, Finding, Report, Verdict};
+use crate::diagnosis::threads::demote_symptoms;
 use crate::output::{Columns, Section, View, joined, span, to_json};
 use crate::query::{Filter, Filters, Scan};
-use crate::tables::BLOCK;
 use crate::tables::block::{Part, Totals};
+use crate::tables::{BLOCK, SCHED};
 use crate::tape::{Answer, Tape};
 use crate::units;
 use crate::views::args::{Follow, ViewArgs};
@@ -68,7 +69,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
         let sources = Vec::from_iter(
             sources.iter().copied().filter(|it| tape.tables().contains_key(it.table)),
         );
-        let needs_block = BLOCK.is_in(tape) || !filters.words().is_empty() || sources.is_empty();
+        let needs_block = BLOCK.is_in(tape) || is_of_storage(filters) || sources.is_empty();
         let scan = needs_block.then(|| Scan::new(&BLOCK, tape, filters)).transpose()?;
         let mut queries =
             scan.as_ref().filter(|_| html.is_some()).map(html::Queries::new).transpose()?;
@@ -90,6 +91,11 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
     })
 }
 
+/// A filter on disks, ops or files asks about storage alone.
+fn is_of_storage(filters: &Filters) -> bool {
+    filters.for_table(&SCHED).values != filters.values
+}
+
 /// Adds what the recorded `sources` have to say.
 fn overview<'a>(
     answer: Answer<Report>,
@@ -106,7 +112,7 @@ fn overview<'a>(
         other_views: other_views(tape, sources),
     });
     let Answer { view, notes, recording } = &mut answer;
-    for source in sources {
+    for source in sources.iter().filter(|_| !is_of_storage(filters)) {
         let findings = unless_refused(
             &format!("What {} shows", source.table),
             (source.findings)(tape, filters),
@@ -114,6 +120,7 @@ fn overview<'a>(
         )?;
         view.report.findings.extend(findings.into_iter().flatten());
     }
+    demote_symptoms(&mut view.report.findings);
     view.report.findings.sort_by_key(Finding::rank);
     (view.verdict, view.summary) = view.report.conclude(tape, filters, recording);
     if !BLOCK.is_in(tape) && tape.tables().contains_key(SYSTEM.name) {

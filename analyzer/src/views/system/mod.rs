@@ -54,7 +54,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         tape.path.display()
     );
     ensure!(
-        !filters.in_command || !tape.manifest().options.command.is_empty(),
+        !filters.in_command || tape.manifest().options.has_command_or_target(),
         "--in-command needs a recording of a COMMAND, and this is not one"
     );
     let sections = options.sections(filters)?;

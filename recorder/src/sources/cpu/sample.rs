@@ -5,7 +5,7 @@ use perf_event_open_sys::bindings::*;
 use crate::clock::Clock;
 use crate::config::Unwind;
 use crate::perf::{Fields, Record};
-use crate::symbols::{RawSample, RawStack, StackTop};
+use crate::symbols::{Method, RawSample, RawStack, StackTop};
 
 /// The mask of perf's register numbers for bp, sp and ip.
 #[cfg(target_arch = "x86_64")]
@@ -64,9 +64,11 @@ pub fn parse(record: &Record, unwind: Unwind, clock: Clock) -> Option<(RawStack,
         top.filter(|_| user.first() == Some(&ip))
     });
     let in_kernel = record.misc & PERF_RECORD_MISC_CPUMODE_MASK == PERF_RECORD_MISC_KERNEL;
+    let method = if unwind == Unwind::Dwarf { Method::Tables } else { Method::FramePointers };
+    let (time_ns, pid) = (clock.epoch_time(time), Some(pid));
     Some((
-        RawStack { id: 0, time_ns: clock.epoch_time(time), pid: Some(pid), kernel, user, top },
-        RawSample { tid, cpu, in_kernel, period, by_dwarf: unwind == Unwind::Dwarf },
+        RawStack { id: 0, time_ns, pid, kernel, user, top, method, blocked_tid: None },
+        RawSample { tid, cpu, in_kernel, period },
     ))
 }
 

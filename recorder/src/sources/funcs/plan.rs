@@ -100,7 +100,8 @@ impl Target {
 impl Plan {
     pub fn new(config: &Config, scope: &Scope) -> Result<Self> {
         let mut plan = Self { uses_uretprobes: config.funcs.uretprobes, ..Self::default() };
-        let pids = if let Scope::Processes(pids) = scope { &pids[..] } else { &[] };
+        let is_named = matches!(scope, Scope::Processes(_)) || config.target.is_some();
+        let pids = &if is_named { scope.processes() } else { Vec::new() };
         if plan.uses_uretprobes {
             seccomp::check(&nix::sys::utsname::uname()?.release().to_string_lossy(), pids)?;
             plan.warnings.push(

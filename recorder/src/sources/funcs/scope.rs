@@ -4,12 +4,14 @@ use anyhow::{Context, Result};
 
 use crate::config::Config;
 use crate::host::cgroups::ChosenCgroup;
-use crate::host::proc::{descendants, no_such_process, process_of};
+use crate::host::proc::{descendants, no_such_process, process_of, tree};
 
 pub enum Scope {
     /// These processes, and not their children.
     Processes(Vec<u32>),
     Cgroup(ChosenCgroup),
+    /// This process and its descendants.
+    Tree(u32),
     /// COMMAND and its descendants.
     Command,
     Host,
@@ -19,7 +21,10 @@ impl Scope {
     pub fn from_config(config: &Config) -> Result<Self> {
         // --pid may name a thread, but breakpoints are in memory that its whole process shares.
         let process = |pid: &u32| process_of(*pid).with_context(|| no_such_process(*pid));
-        Ok(match &config.cgroup {
+        if let Some(pid) = config.target_pid() {
+            return Ok(Self::Tree(pid));
+        }
+        Ok(match config.cgroup.as_deref().or(config.target_cgroup()) {
             _ if !config.pids.is_empty() => {
                 Self::Processes(config.pids.iter().map(process).collect::<Result<_>>()?)
             }
@@ -34,12 +39,13 @@ impl Scope {
         match self {
             Self::Processes(pids) => pids.clone(),
             Self::Cgroup(cgroup) => cgroup.processes(),
+            Self::Tree(root) => tree(*root),
             Self::Command => descendants(std::process::id()),
             Self::Host => Vec::new(),
         }
     }
 
     pub fn includes_children(&self) -> bool {
-        matches!(self, Self::Cgroup(_) | Self::Command)
+        matches!(self, Self::Cgroup(_) | Self::Tree(_) | Self::Command)
     }
 }

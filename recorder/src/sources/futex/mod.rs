@@ -2,30 +2,32 @@
 
 mod globals;
 mod names;
+mod owners;
 mod row;
 
-use std::io;
-
 use anyhow::{Context, Result};
-use iotape_format::tables::{FUTEX, FutexCall, STACKS};
+use iotape_format::tables::{FUTEX, FutexCall};
 use iotape_format::{Diagnostic, Table, manifest};
+use libbpf_rs::Object;
 use libbpf_rs::skel::{OpenSkel, Skel, SkelBuilder};
-use libbpf_rs::{Iter, Object};
 
 use crate::bpf::wire::{plain, skeleton};
-use crate::bpf::{explain_failure, from_bytes, map_named, storage};
+use crate::bpf::{explain_failure, from_bytes, iterate, map_named, storage};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::PendingInterval;
 use crate::source::Source;
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
-use generated::types::{call as Call, file_note as FileNote, phase as Phase, place as Place};
+use generated::types::{
+    call as Call, file_note as FileNote, listed_thread as ListedThread, phase as Phase,
+    place as Place,
+};
 use generated::{FutexSkel, FutexSkelBuilder};
 use names::LockNames;
 
 skeleton!("futex");
-plain!(Call, FileNote, Place);
+plain!(Call, FileNote, ListedThread, Place);
 
 struct Futexes {
     skel: FutexSkel<'static>,
@@ -36,7 +38,7 @@ struct Futexes {
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let (sample, with_stacks) = (config.futex_sample, config.records(STACKS.name));
+    let (sample, with_stacks) = (config.futex_sample, config.futex_stacks);
     let mut open = FutexSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), config, shared, with_stacks)?;
     open.maps.places.set_max_entries(common.plan.room_for_notes(16_384))?;
@@ -51,9 +53,18 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
 }
 
 impl Futexes {
-    fn push(&mut self, call: &Call, segment: &mut Segment<FutexCall>) -> Result<()> {
+    /// `owner` holds the lock now, and need not be the one that did when the call began.
+    fn push(
+        &mut self,
+        call: &Call,
+        owner: Option<u32>,
+        segment: &mut Segment<FutexCall>,
+    ) -> Result<()> {
         self.names.mention(call.lock);
-        let row = row::of(call, self.started, segment)?;
+        let mut row = row::of(call, self.started, segment)?;
+        if let Some(owner) = owner.filter(|owner| *owner != call.owner_tid) {
+            (row.owner_tid, row.owner_priority) = (Some(owner.into()), None);
+        }
         segment.push(&FutexCall { weight: self.sample.into(), ..row })
     }
 }
@@ -68,15 +79,7 @@ impl Tracer for Futexes {
 
     fn start(&mut self) -> Result<()> {
         self.started = self.clock.kernel_now();
-        let link = self.skel.links.find_waiters.as_ref().context("a program is not attached")?;
-        let mut threads = Iter::new(link)?;
-        // The kernel's iterator returns EAGAIN after each million threads.
-        while let Err(error) = io::copy(&mut threads, &mut io::sink()) {
-            if error.kind() != io::ErrorKind::WouldBlock {
-                return Err(error).context("cannot list the threads that are waiting already");
-            }
-        }
-        Ok(())
+        iterate(self.skel.links.find_waiters.as_ref()).map(drop)
     }
 
     fn close(&mut self, _: &Segment<FutexCall>, closing: &mut PendingInterval) -> Result<()> {
@@ -85,14 +88,18 @@ impl Tracer for Futexes {
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<FutexCall>) -> Result<()> {
-        self.push(&from_bytes(record), segment)
+        self.push(&from_bytes(record), None, segment)
     }
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<FutexCall>) -> Result<()> {
-        for call in threads::values_of::<Call>(&self.skel.maps.states)? {
-            if call.phase == Phase::INSIDE {
-                self.push(&Call { ended: stop, returned: row::NOT_RETURNED, ..call }, segment)?;
-            }
+        let mut calls = threads::values_of::<Call>(&self.skel.maps.states)?;
+        calls.retain(|call| call.phase == Phase::INSIDE);
+        let listing = iterate(self.skel.links.list_threads.as_ref())?;
+        let owners =
+            owners::find(&calls, listing.chunks_exact(size_of::<ListedThread>()).map(from_bytes))?;
+        for call in calls {
+            let owner = owners.get(&call.thread.tid).copied();
+            self.push(&Call { ended: stop, returned: row::NOT_RETURNED, ..call }, owner, segment)?;
         }
         Ok(())
     }

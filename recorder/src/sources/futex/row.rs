@@ -53,6 +53,8 @@ pub fn of(call: &Call, started: u64, segment: &mut Segment<FutexCall>) -> Result
         priority: (call.has_priority != 0).then_some(call.priority.into()),
         owner_tid: has_owner.then_some(call.owner_tid.into()),
         owner_priority: has_owner.then_some(call.owner_priority.into()),
+        since_poll_ns: (!op.is_wait() && call.polled != 0)
+            .then(|| began.saturating_sub(call.polled) as i64),
     })
 }
 

@@ -1,5 +1,5 @@
-//! Finds COMMAND and its descendants in /proc. The recorder adopts their orphans, so they stay
-//! beneath it.
+//! Finds the descendants of a target in /proc, or COMMAND and its descendants. The recorder adopts
+//! COMMAND's orphans, so they stay beneath it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use super::reading::names_in;
 
 pub struct Descendants {
     proc: PathBuf,
-    recorder: u32,
+    ancestor: u32,
     /// The PIDs in /proc at the last listing. Only a PID that is new since then is examined.
     listed: FxHashSet<u32>,
     found: BTreeSet<u32>,
@@ -19,8 +19,12 @@ pub struct Descendants {
 
 impl Descendants {
     /// Must be called before COMMAND starts.
-    pub fn new(proc: &Path, recorder: u32) -> Self {
-        Self { proc: proc.into(), recorder, listed: list(proc), found: BTreeSet::new() }
+    pub fn new(proc: &Path, ancestor: u32) -> Self {
+        Self { proc: proc.into(), ancestor, listed: list(proc), found: BTreeSet::new() }
+    }
+
+    pub fn of_target(proc: &Path, ancestor: u32) -> Self {
+        Self { proc: proc.into(), ancestor, listed: FxHashSet::default(), found: [ancestor].into() }
     }
 
     pub fn find(&mut self) -> BTreeSet<u32> {
@@ -34,7 +38,7 @@ impl Descendants {
         loop {
             let before = parents.len();
             parents.retain(|pid, parent| {
-                let is_ours = *parent == self.recorder || self.found.contains(parent);
+                let is_ours = *parent == self.ancestor || self.found.contains(parent);
                 self.found.extend(is_ours.then_some(*pid));
                 !is_ours
             });

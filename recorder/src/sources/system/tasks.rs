@@ -44,6 +44,7 @@ pub struct Tasks {
     named: BTreeSet<u32>,
     hides_named: bool,
     descendants: Option<Descendants>,
+    is_cgroup_target: bool,
     submitters: Submitters,
     followed: BTreeMap<u32, Followed>,
 }
@@ -53,7 +54,11 @@ impl Tasks {
         let options = &config.system;
         let proc = options.root.join("proc");
         let most_cgroups = options.max_cgroups.into();
-        let mut cgroups = Cgroups::new(&options.root, config.cgroup.as_deref(), most_cgroups)?;
+        let mut cgroups = Cgroups::new(
+            &options.root,
+            config.cgroup.as_deref().or(config.target_cgroup()),
+            most_cgroups,
+        )?;
         let own = proc.join("self").read_link().ok().and_then(|it| it.to_str()?.parse().ok());
         // Another PID namespace's /proc has other processes under these numbers.
         let is_ours = own.is_none_or(|own| own == std::process::id());
@@ -68,13 +73,16 @@ impl Tasks {
         if own.is_some() && !config.own_cgroup {
             cgroups.follow_those_of(&proc.join("self"));
         }
+        let target =
+            config.target_pid().filter(|_| is_ours).map(|pid| Descendants::of_target(&proc, pid));
         Ok(Self {
             cgroups,
             units: Units::new(clock)?,
             most: options.max_processes.into(),
             named,
             hides_named,
-            descendants: own.map(|own| Descendants::new(&proc, own)),
+            descendants: target.or(own.map(|own| Descendants::new(&proc, own))),
+            is_cgroup_target: config.target_cgroup().is_some(),
             submitters,
             followed: BTreeMap::new(),
             proc,
@@ -122,7 +130,8 @@ impl Tasks {
             };
             let started = stat.starttime;
             let mut process = self.units.reading(stat);
-            process.row.in_command = in_command.contains(&pid);
+            process.row.in_command =
+                if self.is_cgroup_target { &chosen } else { &in_command }.contains(&pid);
             process.row.descriptors = descriptors.count(&folder);
             process.cgroup = self.cgroups.follow_those_of(&folder);
             reading.processes.push(process);

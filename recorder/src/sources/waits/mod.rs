@@ -4,16 +4,14 @@ mod disks;
 mod reason;
 mod stacks;
 
-use std::io;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use iotape_format::tables::{ANNOUNCED_NS, WAITING, WAITS, Wait, WaitReason};
 use iotape_format::{State, Table, manifest};
 use libbpf_rs::skel::Skel;
-use libbpf_rs::{Iter, MapHandle, Object};
+use libbpf_rs::{MapHandle, Object};
 use rustc_hash::FxHashMap;
 
-use crate::bpf::{bytes_of, from_bytes};
+use crate::bpf::{bytes_of, from_bytes, iterate};
 use crate::clock::{Clock, nanos};
 use crate::config::Config;
 use crate::host::disks::Choice;
@@ -114,10 +112,7 @@ impl Tracer for Waits {
 impl Waits {
     /// Has the programs look at every thread that is asleep now.
     fn describe_sleepers(&self) -> Result<()> {
-        let link = self.probes.skel.links.waits_find_sleepers.as_ref();
-        let mut threads = Iter::new(link.context("the programs cannot list threads")?)?;
-        io::copy(&mut threads, &mut io::sink()).context("cannot list the sleeping threads")?;
-        Ok(())
+        iterate(self.probes.skel.links.waits_find_sleepers.as_ref()).map(drop)
     }
 
     /// Adds the sleeps that have lasted `least_ns` at `now`.

@@ -2,6 +2,7 @@
 //! answers in the background.
 
 use std::mem;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -151,6 +152,18 @@ impl Binary {
         Description { binary, build_id, offset: Some(offset), ..Description::default() }
     }
 
+    /// A caller's frame is at the last byte of its call. Only x86-64's direct call is decoded.
+    fn callee(&self, offset: u64, tables: &Tables, opened: &Opened) -> Option<Description> {
+        let mut code = [0; 5];
+        opened.file.read_exact_at(&mut code, offset.checked_sub(4)?).ok()?;
+        let [0xe8, distance @ ..] = code else { return None };
+        let start = (offset + 1).checked_add_signed(i32::from_le_bytes(distance).into())?;
+        let function =
+            tables.function(opened.layout.address_of(start)?).filter(|(_, offset)| *offset == 0)?;
+        cfg!(target_arch = "x86_64")
+            .then(|| Description { function: Some(function), ..self.unnamed(start) })
+    }
+
     fn intact(&self) -> Option<&Opened> {
         self.opened.get()?.as_ref().filter(|opened| opened.is_unchanged())
     }
@@ -168,7 +181,7 @@ impl Binary {
             let (tables, used) =
                 tables.get_or_insert_with(|| (Tables::new(opened), Instant::now()));
             *used = Instant::now();
-            (&*tables, &opened.layout)
+            (&*tables, opened)
         });
         // Function names are published first, since the source lines of a large program take far
         // longer.
@@ -180,15 +193,18 @@ impl Binary {
                 continue;
             }
             let mut description = Description::clone(&self.describe_so_far(offset));
-            if let Some((tables, layout)) = found
-                && let Some(address) = layout.address_of(offset)
+            if let Some((tables, opened)) = found
+                && let Some(address) = opened.layout.address_of(offset)
             {
                 match wants_source {
                     true => {
                         (description.source, description.inlined) =
                             tables.source(address).unwrap_or_default()
                     }
-                    false => description.function = tables.function(address),
+                    false => {
+                        description.function = tables.function(address);
+                        description.callee = self.callee(offset, tables, opened).map(Arc::new);
+                    }
                 }
             }
             lock(&self.answers).known.insert((offset, wants_source), description.into());

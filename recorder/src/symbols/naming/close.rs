@@ -48,20 +48,25 @@ impl Naming {
 
     fn write(&mut self, request: &Request, interval: Interval) -> Result<DeferredSegments> {
         let (mut segment, mut missing, mut refused) = (SegmentWriter::new(&STACKS)?, 0, 0);
-        let mut write = |id, stack: &Stack, weight| {
+        // A sample's stack is left as perf gives it, so that the two profiles can be compared.
+        let mut write = |id, stack: &Stack, samples: Option<u64>| {
             let frames = Vec::from_iter(stack.frames.iter().map(Frame::description));
-            self.quality.count(&frames, stack.is_truncated, weight);
-            write_stack(&mut segment, id, &frames)
+            self.quality.count(&frames, stack.is_truncated, samples.unwrap_or(1));
+            write_stack(
+                &mut segment,
+                id,
+                &if samples.is_some() { frames } else { with_tail_calls(&frames) },
+            )
         };
         for id in &request.ids {
             match self.recent.get(*id) {
-                Some(stack) => write(*id, stack, 1)?,
+                Some(stack) => write(*id, stack, None)?,
                 None if interval.refused.contains(id) => refused += 1,
                 None => missing += 1,
             }
         }
         for (id, (stack, count)) in &interval.sampled {
-            write(*id, stack, *count)?;
+            write(*id, stack, Some(*count))?;
         }
         let mut late = DeferredSegments {
             segments: vec![segment.finish(request.interval)?],
@@ -102,6 +107,13 @@ impl Naming {
         lock(&self.gauges.warnings).clone_from(&source.warnings);
         source
     }
+}
+
+fn with_tail_calls(frames: &[Arc<Description>]) -> Vec<Arc<Description>> {
+    let callers = frames
+        .windows(2)
+        .flat_map(|pair| pair[1].tail_caller_of(&pair[0]).into_iter().chain([&pair[1]]));
+    frames.first().into_iter().chain(callers).cloned().collect()
 }
 
 fn write_stack(

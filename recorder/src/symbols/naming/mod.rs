@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -28,7 +28,8 @@ use recent::Recent;
 use samples::SampleRows;
 use warnings::Quality;
 
-/// How often the thread polls the workers: while an interval is waiting for names, and otherwise.
+/// How often the thread polls the workers: while an interval is waiting for names or a BPF program
+/// for rules, and otherwise.
 const EAGER: Duration = Duration::from_millis(10);
 const LEISURELY: Duration = Duration::from_secs(1);
 /// How long ended processes and replaced mappings are remembered, for stacks that are still on
@@ -42,6 +43,20 @@ struct Waiting {
     interval: u64,
     /// When the stack is walked anyway, with whatever is known by then.
     due: Instant,
+    /// The words of a blocked thread's stack, while they are on their way.
+    copy: Option<Receiver<Vec<u64>>>,
+}
+
+impl Waiting {
+    /// Takes the copy of a blocked thread's stack, and returns false while that is still to come.
+    fn is_copied(&mut self) -> bool {
+        match (self.copy.as_ref().map(Receiver::try_recv), &mut self.raw.top) {
+            (Some(Err(TryRecvError::Empty)), _) => return false,
+            (Some(Ok(words)), Some(top)) => top.words = words,
+            _ => {}
+        }
+        true
+    }
 }
 
 pub struct Naming {
@@ -83,7 +98,8 @@ impl Naming {
 
     pub fn run(mut self, inbox: &Receiver<Message>) {
         loop {
-            let is_awaited = self.intervals.range(..self.open).next().is_some();
+            let is_awaited = self.intervals.range(..self.open).next().is_some()
+                || self.waiting.iter().any(|it| it.sample.is_none());
             let first = match inbox.recv_timeout(if is_awaited { EAGER } else { LEISURELY }) {
                 Err(RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
@@ -112,7 +128,10 @@ impl Naming {
                     let is_first = open.sent.insert(raw.id);
                     open.frames += u64::from(is_first) * (raw.kernel.len() + raw.user.len()) as u64;
                     if self.recent.get(raw.id).is_none_or(|known| known.is_rough && is_first) {
-                        self.waiting.push(Waiting { raw, sample: None, interval, due });
+                        let blocked = raw.blocked_tid.zip(raw.top.as_ref());
+                        let copy =
+                            blocked.map(|(tid, top)| self.resolver.watch.copy_stack(tid, top));
+                        self.waiting.push(Waiting { raw, sample: None, interval, due, copy });
                     } else {
                         self.gauges.waiting_bytes.fetch_sub(raw.bytes(), Relaxed);
                     }
@@ -125,9 +144,16 @@ impl Naming {
                 self.recent.insert(id, stack);
             }
             Message::Samples(samples) => {
-                let wait = |(raw, sample)| Waiting { raw, sample: Some(sample), interval, due };
+                let wait = |(raw, sample)| Waiting {
+                    raw,
+                    sample: Some(sample),
+                    interval,
+                    due,
+                    copy: None,
+                };
                 self.waiting.extend(samples.into_iter().map(wait));
             }
+            Message::Rules(map) => self.resolver.rules = Some(map),
             Message::Close(request) => {
                 open.request = Some(request);
                 self.open += 1;
@@ -137,10 +163,11 @@ impl Naming {
 
     fn walk_waiting(&mut self) {
         let (mut waiting, now) = (mem::take(&mut self.waiting), Instant::now());
-        waiting.retain(|it| {
+        waiting.retain_mut(|it| {
             let deadline =
                 self.intervals.get(&it.interval).and_then(|it| Some(it.request.as_ref()?.deadline));
-            let is_walked = self.walk(it, now >= deadline.unwrap_or(it.due)).is_ready();
+            let is_due = now >= deadline.unwrap_or(it.due);
+            let is_walked = (it.is_copied() || is_due) && self.walk(it, is_due).is_ready();
             if is_walked {
                 self.gauges.waiting_bytes.fetch_sub(it.raw.bytes(), Relaxed);
             }

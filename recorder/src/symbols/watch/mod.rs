@@ -8,10 +8,11 @@ mod side_band;
 mod start;
 
 use std::mem;
+use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::lock;
 use super::workers::Workers;
+use super::{StackTop, lock};
 use crate::clock::Clock;
 use mappings::Mapping;
 pub use mappings::{Code, Mappings};
@@ -32,6 +33,8 @@ pub struct Watch {
     /// own.
     has_samples: bool,
     has_command: bool,
+    /// Only the target is sampled then, so every process with `Facts` is part of it.
+    has_target: bool,
     /// The openers get no slow work, since they must open a process's files before it ends.
     openers: Workers,
     readers: Workers,
@@ -139,6 +142,14 @@ impl Watch {
         program.is_being_read = false;
     }
 
+    /// Copies a blocked thread's stack. Nothing arrives if the thread has moved on.
+    pub fn copy_stack(&self, tid: u32, top: &StackTop) -> Receiver<Vec<u64>> {
+        let ((sender, copy), sp, words) = (channel(), top.sp, top.words.len());
+        self.openers
+            .run(move || drop(proc::blocked_stack(tid, sp, words).map(|it| sender.send(it))));
+        copy
+    }
+
     /// Whether /proc has been read for the process's facts. Starts a read if they are missing or
     /// old.
     pub fn has_facts(self: &Arc<Self>, processes: &mut Processes, pid: u32, time_ns: i64) -> bool {
@@ -161,6 +172,7 @@ impl Watch {
             // Keep the known start time: one that was observed is more exact, and it must not
             // differ between intervals.
             facts.task.time_ns = program.facts.as_ref().unwrap_or(&facts).task.time_ns;
+            facts.task.in_command |= self.has_target;
             program.facts = Some(facts);
         }
         (program.facts_asked_ns, program.has_read_facts) = (Some(self.clock.now()), true);

@@ -2,9 +2,9 @@
 //! disk.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use iotape_format::tables::Task;
@@ -82,6 +82,15 @@ fn is_recorder_or_below(pid: i32) -> bool {
     std::iter::successors(Some(pid), parent)
         .take(MAX_GENERATIONS)
         .any(|pid| pid as u32 == std::process::id())
+}
+
+/// Up to so many words of a thread's stack, if it is blocked at `sp` after they have been read.
+pub fn blocked_stack(tid: u32, sp: u64, words: usize) -> Option<Vec<u64>> {
+    let mut bytes = vec![0; 8 * words];
+    File::open(format!("/proc/{tid}/mem")).ok()?.read_at(&mut bytes, sp).ok()?;
+    let call = text_of(format!("/proc/{tid}/syscall").as_ref()).ok()?;
+    let is_there = call.split_whitespace().nth_back(1) == Some(&format!("{sp:#x}"));
+    is_there.then(|| bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
 }
 
 pub fn regions(pid: u32) -> Vec<Region> {

@@ -42,8 +42,9 @@ impl Watch {
         }
 
         let (openers, readers) = (Workers::new(OPENERS_PATIENCE), Workers::new(READERS_PATIENCE));
-        let follows_all =
-            failure.is_none() && matches!(targets, Targets::Host | Targets::Cgroup(_));
+        let follows_all = failure.is_none()
+            && config.target.is_none()
+            && matches!(targets, Targets::Host | Targets::Cgroup(_));
         let mut processes = Processes::new(follows_all, openers.clone(), readers.clone());
         if matches!(targets, Targets::Command) {
             // COMMAND may have a cgroup of its own.
@@ -56,6 +57,7 @@ impl Watch {
             clock,
             has_samples: config.records(CPU.name),
             has_command: !config.command.is_empty(),
+            has_target: config.target.is_some(),
             openers,
             readers,
         });
@@ -73,6 +75,7 @@ impl Watch {
     fn read_existing(self: &Arc<Self>, targets: &Targets) {
         let pids = match targets {
             Targets::Pids(ids) => ids.iter().copied().filter_map(process_of).collect(),
+            Targets::Service(pids) => pids.clone(),
             Targets::Cgroup(folder) => processes_in(&path_of(folder)),
             Targets::Command => Vec::new(),
             Targets::Host => proc::all_processes(),

@@ -1,0 +1,66 @@
+//! What is known of the waits at one site: how their threads behaved, and whom they waited for.
+
+use rustc_hash::FxHashSet;
+
+use super::SiteId;
+use crate::diagnosis::losses::Losses;
+use crate::diagnosis::stalls::Party;
+use crate::frequencies::Frequencies;
+
+/// The thread whose wake ended a wait, and where it made that.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Holder {
+    pub party: Party,
+    pub site: SiteId,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Blame {
+    /// `None` if no wake that was recorded ended the wait.
+    pub holder: Option<Holder>,
+    /// The holder has waited at the same site.
+    pub is_peer: bool,
+    /// The holder was waiting for connections or events meanwhile.
+    pub polled: bool,
+    /// The other site at which the holder was waiting for most of the time.
+    pub behind: Option<SiteId>,
+}
+
+#[derive(Default)]
+pub struct SiteWaits {
+    /// The waits that a recorded wake ended.
+    pub turns: u64,
+    /// The turns whose waker had itself last been parked here, and woke one thread only.
+    pub woken_by_peers: u64,
+    /// The turns after which the thread made a wake on the same futex.
+    pub released: u64,
+    /// The turns at whose end others still waited on the futex, and those of them that were released.
+    pub queued: u64,
+    pub passed_on: u64,
+    /// The turns that a plain mutex cannot have had.
+    pub unlike_mutex: u64,
+    pub threads: FxHashSet<u64>,
+    /// These two are weighted by time.
+    pub blames: Frequencies<Blame>,
+    pub futexes: Frequencies<Option<i64>>,
+    /// Of the waits that pass the filters.
+    pub losses: Losses,
+}
+
+impl SiteWaits {
+    pub fn blamed_ns(&self, counts: impl Fn(&Blame) -> bool) -> u64 {
+        let blames = self.blames.ranked().into_iter().filter(|(blame, _)| counts(blame));
+        blames.map(|(_, ns)| ns).fold(0, u64::saturating_add)
+    }
+
+    /// The holder that cost the most time. A family of threads counts as one.
+    pub fn holder(&self) -> Option<Holder> {
+        let (mut by_site, mut all) = (Frequencies::default(), Frequencies::default());
+        for (blame, ns) in self.blames.ranked() {
+            by_site.add(blame.holder.map(|holder| holder.site), ns);
+            all.add(blame.holder, ns);
+        }
+        let site = by_site.ranked().into_iter().find_map(|(site, _)| site)?;
+        all.ranked().into_iter().filter_map(|(holder, _)| holder).find(|it| it.site == site)
+    }
+}

@@ -1,0 +1,100 @@
+//! What the frames of a stack say about a lock.
+
+use iotape_format::tables::LIBC;
+
+use crate::tables::stacks::Frame;
+use crate::tape::Name;
+
+/// Parts of the names of functions that only a wait for a lock passes through. They settle the one
+/// case that behaviour cannot: threads that park behind a holder that never waits itself behave just
+/// as a pool behind its producer does.
+const ACQUIRING: [&str; 8] = [
+    "Mutex::lock",
+    "RwLock::lock",
+    "RwLock::read_contended",
+    MONITOR,
+    "ReentrantLock",
+    "LWLockAcquire",
+    "pthread_mutex_lock",
+    "pthread_rwlock_",
+];
+
+const MONITOR: &str = "ObjectMonitor::enter";
+
+/// What the names of standard libraries' binaries and functions begin with, and what their paths hold.
+const RUNTIMES: [&str; 4] = ["libstdc++", "libc++", "libjvm", "libstd-"];
+const NAMESPACES: [&str; 8] =
+    ["std::", "core::", "alloc::", "parking_lot", "lock_api", "java.", "jdk.", "__"];
+const HEADERS: [&str; 2] = ["/usr/include/", "/rustc/"];
+
+/// The endings, in lower case, of the names of a program's own wrappers of a lock.
+const WRAPPERS: [&str; 5] =
+    ["lock", "lockacquire", "lockacquireorwait", "lockrelease", "lockwakeup"];
+
+/// A lock's own functions lie within this many frames of the system call.
+const LOCK_DEPTH: usize = 10;
+
+pub fn is_inside_lock(frames: &[Frame]) -> bool {
+    passes_through(frames, &ACQUIRING)
+}
+
+pub(super) fn is_monitor(frames: &[Frame]) -> bool {
+    passes_through(frames, &[MONITOR])
+}
+
+/// The JVM sleeps on a futex.
+pub(super) fn is_sleep(frames: &[Frame]) -> bool {
+    passes_through(frames, &["JVM_Sleep"])
+}
+
+fn passes_through(frames: &[Frame], parts: &[&str]) -> bool {
+    let inner = frames.iter().filter(|it| !it.kernel && !it.is_inlined()).take(LOCK_DEPTH);
+    // One of Rust's two manglings gives `<Mutex>::lock`.
+    let mut names = inner.filter_map(|it| Some(it.function?.as_str().replace('>', "")));
+    names.any(|name| parts.iter().any(|part| name.contains(part)))
+}
+
+/// Goroutines wait for locks without a futex, so Go's threads park only when they have nothing to run.
+pub(super) fn is_go_scheduler(frames: &[Frame]) -> bool {
+    let innermost = frames.iter().find(|it| !it.kernel).and_then(|it| it.function);
+    innermost.is_some_and(|it| it.as_str().starts_with("runtime.futex"))
+}
+
+/// The program's function that takes or releases the lock, without its parameters. An inlined one is
+/// mostly a helper, so it is the second choice.
+pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
+    let mut own =
+        frames.iter().filter(|it| !it.is_truncation() && !is_in(it, LIBC) && !is_library(it));
+    let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
+    // The JVM's perf map has one name for every method that it has not compiled.
+    let is_named = frame.function.is_some_and(|it| it.as_str() != "Interpreter");
+    (is_named || frame.offset.is_some())
+        .then(|| Name::new(without_parameters(frame.name().as_str())))
+}
+
+fn without_parameters(name: &str) -> &str {
+    let start = name
+        .match_indices('(')
+        .map(|(at, _)| at)
+        .find(|at| name[..*at].ends_with(char::is_alphanumeric));
+    &name[..start.unwrap_or(name.len())]
+}
+
+fn is_in(frame: &Frame, binaries: &[&str]) -> bool {
+    frame.binary_name().is_some_and(|name| binaries.iter().any(|it| name.starts_with(it)))
+}
+
+fn is_library(frame: &Frame) -> bool {
+    let name = frame.function.map_or("", Name::as_str);
+    let path = without_parameters(name);
+    // A Java method's name follows its return type, and a Rust method's may be in angle brackets.
+    let words = || path.split(' ').map(|word| word.trim_start_matches('<'));
+    let file = frame.file.filter(|_| frame.is_inlined()).map_or("", Name::as_str);
+    let is_java = frame.offset.is_none();
+    let own = if is_java { words().next_back() } else { words().next() };
+    is_in(frame, &RUNTIMES)
+        || (is_java && name.ends_with(" stub"))
+        || own.is_some_and(|own| NAMESPACES.iter().any(|it| own.starts_with(it)))
+        || HEADERS.iter().any(|it| file.contains(it))
+        || WRAPPERS.iter().any(|it| path.to_lowercase().ends_with(it) && !path.ends_with("block"))
+}

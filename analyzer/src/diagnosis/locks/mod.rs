@@ -1,0 +1,69 @@
+//! Tells contention for a lock from idleness, and finds who held the lock. docs/futex.md has the rules.
+//!
+//! Waits are judged by their site, the stack at which they wait, since many locks park each waiter on
+//! a futex of its own.
+
+mod blame;
+mod code;
+mod sites;
+mod sweep;
+
+use anyhow::Result;
+use blame::SiteWaits;
+pub use code::is_inside_lock;
+pub use sites::{Origin, Site, SiteId, Sites};
+
+use crate::query::Scan;
+use crate::tables::ThreadRow;
+use crate::tables::futex::Futex;
+
+/// Fewer turns than this say too little about how threads behave.
+const MIN_TURNS: u64 = 8;
+
+pub struct Locks {
+    pub sites: Sites,
+    /// By site.
+    pub waits: Vec<SiteWaits>,
+    /// The waits that were open at the stop, whatever the filters.
+    pub unfinished: Vec<ThreadRow<Futex>>,
+    is_contended: Vec<bool>,
+}
+
+impl Locks {
+    /// Every call of the recording is evidence, and those of `chosen` count as lost time.
+    pub fn find(chosen: &Scan) -> Result<Self> {
+        let everything = Scan::everything(chosen.table, chosen.tape)?;
+        let sites = Sites::read(&everything)?;
+        let (waits, unfinished) = sweep::run(&sites, everything, chosen)?;
+        let is_lock = Vec::from_iter(sites.all.iter().zip(&waits).map(|(a, b)| is_lock(a, b)));
+        // A pool whose threads take turns to wait for work is idle, even if a mutex orders them.
+        let is_contended = Vec::from_iter(waits.iter().zip(&is_lock).map(|(waits, own)| {
+            let idle_ns =
+                waits.blamed_ns(|it| it.polled || it.behind.is_some_and(|it| !is_lock[it]));
+            *own && idle_ns <= waits.blames.total() / 2
+        }));
+        Ok(Self { sites, waits, unfinished, is_contended })
+    }
+
+    pub fn is_contended(&self, site: SiteId) -> bool {
+        self.is_contended[site]
+    }
+
+    /// Whether a wait that was made there was for a lock.
+    pub fn is_contention(&self, origin: Origin) -> bool {
+        self.sites.of(origin).is_some_and(|site| self.is_contended(site))
+    }
+}
+
+fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
+    if site.has_lock_word {
+        // musl's condition variables wait on a mutex's value, but no waiter ever wakes that futex.
+        return waits.turns == 0 || waits.released > 0 || waits.unlike_mutex > 0;
+    }
+    let is_semaphore = waits.queued >= MIN_TURNS && waits.passed_on * 10 >= waits.queued * 9;
+    // A pool's threads wake each other too, but the time that they wait is down to their producer.
+    let takes_turns = waits.turns >= MIN_TURNS
+        && waits.woken_by_peers * 5 >= waits.turns
+        && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
+    site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
+}

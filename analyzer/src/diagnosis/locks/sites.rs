@@ -1,0 +1,112 @@
+//! Numbers the places at which threads make futex calls.
+
+use anyhow::Result;
+use iotape_format::tables::FutexResult;
+use rustc_hash::FxHashMap;
+
+use super::code;
+use crate::query::Scan;
+use crate::tables::ThreadRow;
+use crate::tables::futex::Futex;
+use crate::tables::stacks::{Frame, Stacks, Symbols};
+use crate::tape::Name;
+
+pub type SiteId = usize;
+
+/// What a row says of where its call was made. Without a stack, its futex stands in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Origin {
+    comm: Option<Name>,
+    stack: Option<i64>,
+    lock: Option<i64>,
+}
+
+impl Origin {
+    pub fn new(comm: Name, stack: Option<i64>, lock: Option<i64>) -> Self {
+        Self { comm: stack.map(|_| comm), stack, lock: lock.filter(|_| stack.is_none()) }
+    }
+
+    pub fn from_row(row: &ThreadRow<Futex>) -> Self {
+        Self::new(row.thread.comm, row.stack, row.detail.lock)
+    }
+}
+
+/// One user stack of one family of threads, in any number of processes.
+pub struct Site {
+    pub frames: Vec<Frame>,
+    /// Most waits here expected a value that a held lock has.
+    pub has_lock_word: bool,
+    pub is_inside_lock: bool,
+    pub is_monitor: bool,
+    pub(super) is_sleep: bool,
+    pub(super) is_go_scheduler: bool,
+}
+
+/// The family of the threads, and their user frames or else their futex.
+type SiteKey = (Option<Name>, Vec<Frame>, Option<i64>);
+
+pub struct Sites {
+    pub all: Vec<Site>,
+    by_origin: FxHashMap<Origin, SiteId>,
+    by_stack: FxHashMap<SiteKey, SiteId>,
+}
+
+impl Sites {
+    pub(super) fn read(calls: &Scan) -> Result<Self> {
+        let vote = |all: &mut FxHashMap<Origin, (u64, u64)>, row: &ThreadRow<Futex>| {
+            let (call, (like, unlike)) =
+                (&row.detail, all.entry(Origin::from_row(row)).or_default());
+            // A timeout looks the same on a lock as on a condition variable.
+            if call.is_wait()
+                && !matches!(call.result, Some(FutexResult::Timeout | FutexResult::Error))
+            {
+                *if call.looks_like_lock() { like } else { unlike } += 1;
+            }
+        };
+        let mut origins = Vec::from_iter(calls.fold_rows(vote).finish()?);
+        origins.sort_unstable();
+        let ids = origins.iter().filter_map(|(origin, _)| origin.stack);
+        let stacks = Stacks::load(calls.tape, ids, &Symbols::default())?;
+
+        let (all, by_origin, by_stack) = Default::default();
+        let (mut sites, mut margins) = (Self { all, by_origin, by_stack }, Vec::<i128>::new());
+        for (origin, (like, unlike)) in origins {
+            let frames = user_frames(stacks.frames(origin.stack));
+            let key = (origin.comm.map(Name::without_digits), frames.clone(), origin.lock);
+            let id = *sites.by_stack.entry(key).or_insert(sites.all.len());
+            if id == sites.all.len() {
+                margins.push(0);
+                sites.all.push(Site {
+                    has_lock_word: false,
+                    is_inside_lock: code::is_inside_lock(&frames),
+                    is_monitor: code::is_monitor(&frames),
+                    is_sleep: code::is_sleep(&frames),
+                    is_go_scheduler: code::is_go_scheduler(&frames),
+                    frames,
+                });
+            }
+            margins[id] += i128::from(like) - i128::from(unlike);
+            sites.all[id].has_lock_word = margins[id] > 0;
+            sites.by_origin.insert(origin, id);
+        }
+        Ok(sites)
+    }
+
+    pub fn of(&self, origin: Origin) -> Option<SiteId> {
+        self.by_origin.get(&origin).copied()
+    }
+
+    /// The site of a stack that another source took.
+    pub fn with_frames(&self, comm: Name, frames: &[Frame]) -> Option<SiteId> {
+        self.by_stack.get(&(Some(comm.without_digits()), user_frames(frames), None)).copied()
+    }
+
+    /// The program's function that made the calls.
+    pub fn function(&self, site: SiteId) -> Option<Name> {
+        code::caller_of_lock(&self.all[site].frames)
+    }
+}
+
+fn user_frames(frames: &[Frame]) -> Vec<Frame> {
+    frames.iter().filter(|frame| !frame.kernel).copied().collect()
+}

@@ -1,0 +1,290 @@
+//! Replays the futex calls in order of time, and matches each wait to the wake that ended it.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use iotape_format::tables::{FutexOp, FutexResult};
+use rustc_hash::FxHashMap;
+
+use super::blame::{Blame, Holder, SiteWaits};
+use super::sites::{Origin, SiteId, Sites};
+use crate::diagnosis::losses::Timeline;
+use crate::diagnosis::stalls::Party;
+use crate::query::{Ordered, Scan, Timed};
+use crate::spans::{length_ns, within};
+use crate::tables::ThreadRow;
+use crate::tables::futex::{Futex, sample};
+use crate::tables::tasks::Tasks;
+use crate::tape::{Field, RowState, Rows};
+
+/// A thread often waits for a mutex or two just after the wait that matters.
+const RECENT_WAITS: usize = 4;
+/// Bounds the wakes of one futex whose waiters' rows were lost.
+const MAX_UNCLAIMED: usize = 64;
+/// A wait that is repeated this soon after its timeout goes on, as those for Python's GIL do.
+const RETRY_NS: i64 = 200_000;
+
+#[derive(Clone, Copy)]
+enum Step {
+    Begin,
+    Wake,
+    End,
+}
+
+#[derive(Clone, Copy)]
+struct Event {
+    step: Step,
+    site: SiteId,
+    party: Party,
+    is_chosen: bool,
+    row: ThreadRow<Futex>,
+}
+
+impl Timed for Event {
+    fn place(&self) -> (i64, u64) {
+        let time_ns =
+            if matches!(self.step, Step::End) { self.row.end_ns() } else { self.row.time_ns };
+        (time_ns, self.step as u64)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Culprit {
+    blame: Blame,
+    tid: u64,
+    released_ns: i64,
+}
+
+/// A wait that has ended.
+#[derive(Clone, Copy)]
+struct Turn {
+    site: SiteId,
+    futex: Option<i64>,
+    start_ns: i64,
+    end_ns: i64,
+    culprit: Culprit,
+    was_queued: bool,
+    /// A wake ended it, and its thread has yet to make one on that futex.
+    is_held: bool,
+}
+
+#[derive(Default)]
+struct Waiter {
+    /// The latest first.
+    recent: [Option<Turn>; RECENT_WAITS],
+    /// A wait that timed out, and may go on: its start, and its last piece.
+    timed_out: Option<(i64, Event)>,
+}
+
+struct Wake {
+    event: Event,
+    unclaimed: u64,
+    recent: [Option<Turn>; RECENT_WAITS],
+}
+
+#[derive(Default)]
+struct Queue {
+    waiters: u64,
+    wakes: VecDeque<Wake>,
+}
+
+struct Sweep<'a> {
+    sites: &'a Sites,
+    timeline: Timeline,
+    start_ns: i64,
+    threads: FxHashMap<u64, Waiter>,
+    futexes: FxHashMap<Option<i64>, Queue>,
+    waits: Vec<SiteWaits>,
+    unfinished: Vec<ThreadRow<Futex>>,
+}
+
+/// What happened at each site, and the waits that were open at the stop.
+pub fn run(
+    sites: &Sites,
+    everything: Scan,
+    chosen: &Scan,
+) -> Result<(Vec<SiteWaits>, Vec<ThreadRow<Futex>>)> {
+    let (tape, tasks) = (chosen.tape, Tasks::read(chosen.tape)?);
+    // A sampled wake is seldom that of a sampled wait.
+    let has_wakes = sample(tape) == 1;
+    let make = |rows: Rows, events: &mut Vec<Event>| {
+        let (read, chosen) = (rows.reader::<ThreadRow<Futex>>(), chosen.select(rows));
+        for index in rows.selected {
+            let row = read(*index);
+            let Some(site) = sites.of(Origin::from_row(&row)) else { continue };
+            let steps: &[Step] = match row.state {
+                _ if !row.detail.is_wait() && has_wakes => &[Step::Wake],
+                _ if !row.detail.slept() || sites.all[site].is_sleep => &[],
+                RowState::Partial => &[Step::End],
+                _ => &[Step::Begin, Step::End],
+            };
+            let title = tasks.at(Some(row.thread.pid), row.time_ns).title;
+            let (party, is_chosen) =
+                (Party::new(Some(row.thread.comm), title), chosen.binary_search(index).is_ok());
+            events.extend(steps.iter().map(|&step| Event { step, site, party, is_chosen, row }));
+        }
+    };
+    let (threads, futexes, unfinished) = Default::default();
+    let waits = Vec::from_iter(sites.all.iter().map(|_| SiteWaits::default()));
+    let (timeline, start_ns) = (Timeline::new(chosen), tape.extent().start);
+    let mut sweep = Sweep { sites, timeline, start_ns, threads, futexes, waits, unfinished };
+    let columns = chosen.with_filter_columns(ThreadRow::<Futex>::columns());
+    Ordered::new(&[everything], columns).visit(make, |events| {
+        events.iter().for_each(|event| match event.step {
+            Step::Begin => sweep.futexes.entry(event.row.detail.lock).or_default().waiters += 1,
+            Step::Wake => sweep.wake(event),
+            Step::End => sweep.end(event),
+        });
+        Ok(())
+    })?;
+    for waiter in std::mem::take(&mut sweep.threads).into_values() {
+        waiter.timed_out.inspect(|(start_ns, last)| sweep.count(last, *start_ns, Blame::default()));
+    }
+    Ok((sweep.waits, sweep.unfinished))
+}
+
+impl Sweep<'_> {
+    fn wake(&mut self, event: &Event) {
+        let (call, waker) =
+            (&event.row.detail, self.threads.entry(event.row.thread.tid).or_default());
+        for turn in
+            waker.recent.iter_mut().flatten().filter(|it| it.is_held && it.futex == call.lock)
+        {
+            turn.is_held = false;
+            self.waits[turn.site].released += 1;
+            self.waits[turn.site].passed_on += u64::from(turn.was_queued);
+        }
+        // The kernel does not say whether the release of a PI lock woke anybody.
+        let woken = call.woken.unwrap_or((call.op == Some(FutexOp::UnlockPi)).into());
+        if woken > 0 {
+            let wakes = &mut self.futexes.entry(call.lock).or_default().wakes;
+            wakes.drain(..wakes.len().saturating_sub(MAX_UNCLAIMED));
+            wakes.push_back(Wake { event: *event, unclaimed: woken, recent: waker.recent });
+        }
+    }
+
+    fn end(&mut self, event @ Event { site, row, .. }: &Event) {
+        let is_partial = row.state == RowState::Partial;
+        let mut start_ns = if is_partial { self.start_ns } else { row.time_ns };
+        let (wake, was_queued) = self.leave_queue(row, start_ns, is_partial);
+        match self.threads.entry(row.thread.tid).or_default().timed_out.take() {
+            Some((first_ns, last))
+                if last.site == *site
+                    && row.time_ns.saturating_sub(last.row.end_ns()) < RETRY_NS =>
+            {
+                start_ns = first_ns;
+            }
+            Some((first_ns, last)) => self.count(&last, first_ns, Blame::default()),
+            None => {}
+        }
+        if row.state.is_unfinished() {
+            return self.unfinished.push(*row);
+        }
+        let unknown = Culprit { released_ns: row.end_ns(), ..Culprit::default() };
+        let mut culprit = wake.as_ref().map_or(unknown, |it| self.culprit(event, start_ns, it));
+        let waits = &mut self.waits[*site];
+        waits.threads.insert(row.thread.tid);
+        if let Some(wake) = &wake {
+            let is_broadcast = wake.event.row.detail.is_broadcast();
+            let mut parked =
+                wake.recent.iter().flatten().filter(|it| !self.sites.all[it.site].has_lock_word);
+            waits.turns += 1;
+            waits.queued += u64::from(was_queued && !is_broadcast);
+            waits.woken_by_peers +=
+                u64::from(!is_broadcast && parked.next().is_some_and(|it| it.site == *site));
+            waits.unlike_mutex += u64::from(is_broadcast || row.detail.expected != Some(2));
+            culprit.blame.is_peer =
+                culprit.blame.holder.is_some() && waits.threads.contains(&culprit.tid);
+        }
+        let was_queued =
+            was_queued && wake.as_ref().is_some_and(|it| !it.event.row.detail.is_broadcast());
+        let (futex, end_ns, is_held) = (row.detail.lock, row.end_ns(), wake.is_some());
+        let waiter = self.threads.entry(row.thread.tid).or_default();
+        waiter.recent.rotate_right(1);
+        waiter.recent[0] =
+            Some(Turn { site: *site, futex, start_ns, end_ns, culprit, was_queued, is_held });
+        match row.detail.result {
+            Some(FutexResult::Timeout) => waiter.timed_out = Some((start_ns, *event)),
+            _ => self.count(event, start_ns, culprit.blame),
+        }
+    }
+
+    /// The wake that ended a wait, and whether others still wait. The kernel wakes in order of arrival.
+    fn leave_queue(
+        &mut self,
+        row: &ThreadRow<Futex>,
+        start_ns: i64,
+        is_partial: bool,
+    ) -> (Option<Wake>, bool) {
+        let Some(queue) = self.futexes.get_mut(&row.detail.lock) else { return (None, false) };
+        queue.waiters = queue.waiters.saturating_sub((!is_partial).into());
+        let was_woken = row.detail.result == Some(FutexResult::Ok);
+        let found = queue.wakes.iter().position(|it| was_woken && it.event.row.time_ns >= start_ns);
+        let wake = found.and_then(|at| match &mut queue.wakes[at] {
+            Wake { unclaimed: 1, .. } => queue.wakes.remove(at),
+            shared => {
+                shared.unclaimed -= 1;
+                Some(Wake { ..*shared })
+            }
+        });
+        let woken =
+            queue.wakes.iter().filter(|it| it.event.row.time_ns >= start_ns).map(|it| it.unclaimed);
+        let is_queued = queue.waiters > woken.fold(0, u64::saturating_add);
+        if queue.waiters == 0 && (queue.wakes.is_empty() || !is_partial) {
+            self.futexes.remove(&row.detail.lock);
+        }
+        (wake, is_queued)
+    }
+
+    /// The waker is to blame, unless it only passed on a wake that came late in the wait.
+    fn culprit(
+        &self,
+        wait: &Event,
+        start_ns: i64,
+        Wake { event: wake, recent, .. }: &Wake,
+    ) -> Culprit {
+        let (released_ns, turns) = (wake.row.time_ns, recent.iter().flatten());
+        let is_late = |turn: &Turn| turn.culprit.released_ns > start_ns.midpoint(released_ns);
+        let acquired =
+            turns.clone().find(|it| it.futex == wait.row.detail.lock || it.site == wait.site);
+        if let Some(turn) = acquired.filter(|it| is_late(it)) {
+            return turn.culprit;
+        }
+        let held = acquired.map_or(start_ns, |turn| turn.end_ns.max(start_ns))..released_ns;
+        let holder = Some(Holder { party: wake.party, site: wake.site });
+        let polled = wake.row.detail.since_poll_ns.is_some_and(|ns| ns < length_ns(&held));
+        let own = Culprit {
+            blame: Blame { holder, polled, ..Blame::default() },
+            tid: wake.row.thread.tid,
+            released_ns,
+        };
+        let shared_ns = |turn: &&Turn| length_ns(&within(&(turn.start_ns..turn.end_ns), &held));
+        let Some(turn) =
+            turns.max_by_key(shared_ns).filter(|turn| shared_ns(turn) > length_ns(&held) / 2)
+        else {
+            return own;
+        };
+        // Parked threads that wait at different sites may be in one queue.
+        let is_parked = |site: SiteId| !self.sites.all[site].has_lock_word;
+        let found = if is_parked(turn.site) && is_parked(wait.site) && is_late(turn) {
+            turn.culprit
+        } else {
+            own
+        };
+        Culprit { blame: Blame { behind: Some(turn.site), ..found.blame }, ..found }
+    }
+
+    fn count(
+        &mut self,
+        Event { site, party, is_chosen, row, .. }: &Event,
+        start_ns: i64,
+        blame: Blame,
+    ) {
+        let (waits, span) = (&mut self.waits[*site], start_ns..row.end_ns());
+        waits.blames.add(blame, length_ns(&span));
+        waits.futexes.add(row.detail.lock, length_ns(&span));
+        if *is_chosen {
+            waits.losses.add(&self.timeline, (row.thread.tid, *party), &span, row.detail.weight());
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The findings about a program's own locks.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::deadlock;
+use crate::diagnosis::locks::{Locks, SiteId};
+use crate::diagnosis::losses::{Losses, Timeline, family};
+use crate::diagnosis::report::{Commands, Finding, Kind};
+use crate::diagnosis::stalls::Cause;
+use crate::frequencies::Frequencies;
+use crate::merge::merged;
+use crate::query::{Filters, Scan};
+use crate::tables::FUTEX;
+use crate::tables::futex::{Places, places};
+use crate::tape::Tape;
+
+/// Threads that lose less of their time than this to a lock are not held up by it.
+const LEAST_SHARE: f64 = 0.1;
+const MAX_FINDINGS: usize = 5;
+
+pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
+    let calls = Scan::new(&FUTEX, tape, filters)?;
+    let (locks, places) = (Locks::find(&calls)?, places(tape)?);
+    // One lock is often waited for at several sites, which then have its futex or its holder in common.
+    let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
+    for (site, waits) in
+        locks.waits.iter().enumerate().filter(|(site, _)| locks.is_contended(*site))
+    {
+        let futex = main_futex(&waits.futexes).filter(|_| locks.sites.all[site].has_lock_word);
+        let holder = waits.holder().map(|it| (family(it.party), locks.sites.function(it.site)));
+        groups.entry((futex, holder.filter(|_| futex.is_none()))).or_default().push(site);
+    }
+    let mut findings =
+        Vec::from_iter(groups.values().filter_map(|sites| finding(sites, &locks, &places, &calls)));
+    findings.sort_by_key(|finding| Reverse(finding.lost_ns));
+    findings.truncate(MAX_FINDINGS);
+    findings.extend(deadlock::findings(&locks, &places, &calls));
+    Ok(findings)
+}
+
+/// The futex that had most of the time, if one had.
+fn main_futex(futexes: &Frequencies<Option<i64>>) -> Option<i64> {
+    futexes.ranked().first().filter(|(_, ns)| *ns > futexes.total() / 2)?.0
+}
+
+fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Option<Finding> {
+    let losses: Losses = merged(sites.iter().map(|site| locks.waits[*site].losses.clone()));
+    let mut episode = losses.episode(&Timeline::new(calls), LEAST_SHARE)?;
+    let site = *sites.iter().max_by_key(|site| locks.waits[**site].blames.total())?;
+    let (waits, waited_in) = (&locks.waits[site], locks.sites.function(site));
+    episode.victims.first_mut()?.function = waited_in;
+
+    let symbol = main_futex(&waits.futexes).and_then(|futex| places.get(&futex)?.label());
+    let unnamed = if locks.sites.all[site].is_monitor { "a monitor" } else { "a lock" };
+    let lock = symbol.map_or(unnamed.into(), |symbol| format!("the lock {symbol}"));
+    let holder = waits.holder();
+    let held_in = holder.and_then(|holder| locks.sites.function(holder.site));
+    let [waited, held] =
+        [waited_in, held_in].map(|it| it.map(|it| format!(" in {it}")).unwrap_or_default());
+    let holding =
+        holder.map(|holder| match family(holder.party) == family(episode.victims[0].party) {
+            true => format!(" that they hold in turn{held}"),
+            false => format!(" that {} holds{held}", holder.party),
+        });
+    let clause = format!(
+        "{}{waited}, waiting for {lock}{}",
+        episode.who_lost(),
+        holding.unwrap_or_default()
+    );
+    let command = Commands { tape: calls.tape }.during("futex", &episode.span, "");
+    Some(Finding {
+        culprit: holder.and_then(|holder| holder.party.comm),
+        culprit_title: holder.and_then(|holder| holder.party.title),
+        advice: Some(format!("Hold the lock for less time{held}, or split what it guards.")),
+        ..episode.finding(Kind::Contention, Cause::Contention, clause, command)
+    })
+}

@@ -1,0 +1,162 @@
+//! The findings about waits for locks that never ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::diagnosis::locks::{Locks, Origin, SiteId};
+use crate::diagnosis::report::{Commands, Finding, Kind};
+use crate::diagnosis::stalls::{Cause, Party, Severity, Victim};
+use crate::query::Scan;
+use crate::tables::futex::{Futex, Places};
+use crate::tables::stacks::Frame;
+use crate::tables::{Thread, ThreadRow};
+use crate::tape::Name;
+use crate::units::{self, counted, duration};
+
+/// Owners are read just after the stop, so only waits that had lasted this long make a cycle.
+const SETTLED_NS: u64 = 200_000_000;
+/// A wait of this length that shows no cycle is still worth telling.
+const STUCK_NS: u64 = 1_000_000_000;
+const FRAMES_IN_TEXT: usize = 6;
+
+/// One thread of a cycle.
+#[derive(Serialize)]
+pub struct Link {
+    #[serde(flatten)]
+    thread: Thread,
+    lock: String,
+    holder_tid: Option<u64>,
+    /// From the innermost frame outwards.
+    stack: Vec<Name>,
+}
+
+struct Stuck<'a> {
+    row: &'a ThreadRow<Futex>,
+    site: SiteId,
+}
+
+struct Context<'a> {
+    locks: &'a Locks,
+    places: &'a Places,
+    calls: &'a Scan<'a>,
+}
+
+pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Vec<Finding> {
+    let settled =
+        locks.unfinished.iter().filter(|row| row.within_ns(&calls.filter.window) >= SETTLED_NS);
+    let stuck = BTreeMap::from_iter(settled.filter_map(|row| {
+        Some((row.thread.tid, Stuck { row, site: locks.sites.of(Origin::from_row(row))? }))
+    }));
+    let (context, mut seen) = (Context { locks, places, calls }, BTreeSet::new());
+    let mut findings = Vec::new();
+    for first in stuck.values() {
+        let chain = std::iter::successors(Some(first), |it| stuck.get(&it.row.detail.owner_tid?));
+        let chain = Vec::from_iter(chain.take_while(|it| seen.insert(it.row.thread.tid)));
+        let next = chain.last().and_then(|last| last.row.detail.owner_tid);
+        if let Some(start) = chain.iter().position(|it| Some(it.row.thread.tid) == next) {
+            findings.push(context.cycle(&chain[start..]));
+        }
+    }
+    if findings.is_empty() {
+        let is_hung =
+            |it: &&Stuck| locks.is_contended(it.site) && it.row.duration_ns >= Some(STUCK_NS);
+        findings.extend(context.hang(&Vec::from_iter(stuck.values().filter(is_hung))));
+    }
+    findings
+}
+
+impl Context<'_> {
+    fn lock(&self, Stuck { row, .. }: &Stuck) -> String {
+        let symbol = row.detail.lock.and_then(|lock| self.places.get(&lock)?.label());
+        symbol.unwrap_or_else(|| format!("the lock at {:#x}", row.detail.address.unwrap_or(0)))
+    }
+
+    fn link(&self, stuck @ Stuck { row, site }: &Stuck) -> Link {
+        let stack = self.locks.sites.all[*site].frames.iter().map(Frame::name).collect();
+        Link { thread: row.thread, lock: self.lock(stuck), holder_tid: row.detail.owner_tid, stack }
+    }
+
+    /// Such as `worker waits in transfer for accounts_lock`.
+    fn waiting(&self, stuck: &Stuck) -> String {
+        let place = self.locks.sites.function(stuck.site).map(|it| format!(" in {it}"));
+        format!(
+            "{} waits{} for {}",
+            stuck.row.thread.comm,
+            place.unwrap_or_default(),
+            self.lock(stuck)
+        )
+    }
+
+    fn cycle(&self, cycle: &[&Stuck]) -> Finding {
+        let links = Vec::from_iter(cycle.iter().map(|it| self.link(it)));
+        let waits = Vec::from_iter(cycle.iter().map(|it| self.waiting(it))).join(", whose holder ");
+        let clause = match cycle {
+            [_] => format!("a thread is deadlocked: {waits}, which it holds itself"),
+            _ => format!(
+                "{} are deadlocked: {waits}, which the first holds",
+                counted(cycle.len() as u64, "thread")
+            ),
+        };
+        let stacks =
+            links.iter().filter(|it| !it.stack.is_empty()).map(|Link { thread, stack, .. }| {
+                let frames =
+                    Vec::from_iter(stack.iter().take(FRAMES_IN_TEXT).map(|it| it.as_str()));
+                format!(
+                    " Thread {} of process {} is in {}.",
+                    thread.tid,
+                    thread.pid,
+                    frames.join(" ← ")
+                )
+            });
+        let found = self.finding(cycle, Kind::Deadlock, clause);
+        Finding {
+            severity: Severity::Critical,
+            cause: Some(Cause::Deadlock),
+            start_ns: cycle.iter().map(|it| it.row.time_ns).max(),
+            culprit: cycle.last().map(|it| it.row.thread.comm),
+            text: found.text.clone() + &String::from_iter(stacks),
+            advice: Some(
+                "Restart the process, and have its threads take these locks in one order.".into(),
+            ),
+            cycle: links,
+            ..found
+        }
+    }
+
+    /// Without a cycle, the holder may be stuck, or may be waiting for work on behalf of the others.
+    fn hang(&self, hung: &[&Stuck]) -> Option<Finding> {
+        let mut kinds = BTreeSet::new();
+        let waits = hung.iter().filter(|it| kinds.insert(it.site)).map(|it| {
+            let holder = it.row.detail.owner_tid.map(|tid| format!(" (held by thread {tid})"));
+            self.waiting(it) + &holder.unwrap_or_default()
+        });
+        let shortest = duration(hung.iter().filter_map(|it| it.row.duration_ns).min()?);
+        let threads = counted(hung.len() as u64, "thread");
+        let clause = format!(
+            "{threads} had waited {shortest} or more for a lock at the stop: {}",
+            units::list(waits, 3)
+        );
+        let advice = "Look at the holder's stack, which a recording with --with offcpu has.".into();
+        Some(Finding { advice: Some(advice), ..self.finding(hung, Kind::Stuck, clause) })
+    }
+
+    fn finding(&self, waiters: &[&Stuck], kind: Kind, clause: String) -> Finding {
+        let victims = Vec::from_iter(waiters.iter().map(|Stuck { row, site }| Victim {
+            party: Party::new(Some(row.thread.comm), None),
+            count: 1,
+            lost_ns: row.within_ns(&self.calls.filter.window),
+            worst_ns: row.duration_ns.unwrap_or(0),
+            function: self.locks.sites.function(*site),
+            ..Victim::default()
+        }));
+        let command = Commands { tape: self.calls.tape }.of_tape("futex") + " --by lock,tid";
+        Finding {
+            start_ns: waiters.iter().map(|it| it.row.time_ns).min(),
+            end_ns: waiters.iter().map(|it| it.row.end_ns()).max(),
+            lost_ns: Some(victims.iter().map(|it| it.lost_ns).fold(0, u64::saturating_add)),
+            victims,
+            ..Finding::note(kind, units::as_sentence(&clause), command).with_clause(clause)
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The findings that come from the sources which follow threads.
+
+pub mod contention;
+pub mod cpu;
+mod deadlock;
+mod run_queues;
+mod symptoms;
+
+pub use deadlock::Link;
+pub use symptoms::demote_symptoms;

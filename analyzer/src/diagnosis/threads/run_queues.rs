@@ -1,0 +1,89 @@
+//! How long each family of threads waited for a CPU, and behind whom.
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::diagnosis::losses::{Losses, Timeline, family};
+use crate::diagnosis::stalls::Party;
+use crate::frequencies::Frequencies;
+use crate::query::{Ordered, Scan, Timed};
+use crate::tables::ThreadRow;
+use crate::tables::sched::Delay;
+use crate::tables::tasks::Tasks;
+use crate::tape::{Field, Name, Rows, row};
+
+row! {
+    pub struct Placement {
+        cgroup: Option<Name>,
+        cpu: Option<u64>,
+    }
+}
+
+/// The comm and ID of the thread that ran instead. `None` for an idle CPU.
+type Ahead = Option<(Name, u64)>;
+
+#[derive(Default)]
+pub struct Delays {
+    pub losses: Losses,
+    pub threads: FxHashSet<u64>,
+    /// These three are weighted by time.
+    pub ahead: Frequencies<Ahead>,
+    pub were_preempted: Frequencies<bool>,
+    pub cgroups: Frequencies<Option<Name>>,
+    /// By CPU, the last thread of another family that one of these followed, and when.
+    last_stranger: FxHashMap<Option<u64>, (Ahead, i64)>,
+}
+
+#[derive(Clone, Copy)]
+struct Ended(ThreadRow<Delay>, Placement);
+
+impl Timed for Ended {
+    fn place(&self) -> (i64, u64) {
+        (self.0.end_ns(), self.0.thread.tid)
+    }
+}
+
+/// Leaves out kernel threads and the recorder.
+pub fn by_family(scan: &Scan) -> Result<FxHashMap<Party, Delays>> {
+    let (tasks, timeline) = (Tasks::read(scan.tape)?, Timeline::new(scan));
+    let (mut all, mut families) = (FxHashMap::<Party, Delays>::default(), FxHashMap::default());
+    let make = |rows: Rows, ended: &mut Vec<Ended>| {
+        let (read, placement) = (rows.reader(), rows.reader());
+        ended.extend(rows.selected.iter().map(|row| Ended(read(*row), placement(*row))));
+    };
+    let columns = [ThreadRow::<Delay>::columns(), Placement::columns()].concat();
+    Ordered::new(std::slice::from_ref(scan), columns).visit(make, |ended| {
+        for Ended(row @ ThreadRow { thread, detail, .. }, Placement { cgroup, cpu }) in ended {
+            let task = tasks.at(Some(thread.pid), row.time_ns);
+            if task.kernel || scan.tape.is_recorder(Some(thread.pid)) {
+                continue;
+            }
+            let (party, ns) =
+                (Party::new(Some(thread.comm), task.title), row.within_ns(&scan.filter.window));
+            let mut family_of = |party| *families.entry(party).or_insert_with(|| family(party));
+            let (kin, ahead) = (family_of(party), detail.ahead_comm.zip(detail.ahead_tid));
+            let own = all.entry(kin).or_default();
+            // A row names only the last thread to run, which may have come from the same queue just before.
+            let ahead = match own.last_stranger.get(cpu) {
+                _ if ahead.is_none_or(|(comm, _)| {
+                    family_of(Party::new(Some(comm), None)).comm != kin.comm
+                }) =>
+                {
+                    own.last_stranger.insert(*cpu, (ahead, row.end_ns()));
+                    ahead
+                }
+                Some((stranger, left_ns)) if *left_ns > row.time_ns.midpoint(row.end_ns()) => {
+                    *stranger
+                }
+                _ => ahead,
+            };
+            own.losses.add(&timeline, (thread.tid, party), &(row.time_ns..row.end_ns()), 1);
+            own.threads.insert(thread.tid);
+            own.ahead.add(ahead, ns);
+            own.were_preempted.add(detail.preempted, ns);
+            own.cgroups.add(*cgroup, ns);
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}

@@ -1,0 +1,96 @@
+// As contend.c, on the JVM.
+//   monitor | reentrant   the kind of lock
+//   turns                 no compactor: clients compute under the monitor
+//   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
+import java.util.Collections;
+import java.util.concurrent.*;
+import java.util.concurrent.locks.*;
+
+public class Contend {
+    static final Object MONITOR = new Object();
+    static final ReentrantLock LOCK = new ReentrantLock();
+    static volatile long sink;
+    static String kind;
+    static int jobs;
+
+    interface Step {
+        void run() throws Exception;
+    }
+
+    static long fib(int n) {
+        return n < 2 ? n : fib(n - 1) + fib(n - 2);
+    }
+
+    static void rest(long micros) throws InterruptedException {
+        Thread.sleep(Math.max(1, micros / 1000));
+    }
+
+    static void locked(Step step) throws Exception {
+        if (kind.equals("reentrant")) {
+            LOCK.lock();
+            step.run();
+            LOCK.unlock();
+        } else {
+            synchronized (MONITOR) {
+                step.run();
+            }
+        }
+    }
+
+    static void start(int count, String name, Step step) {
+        for (int i = 0; i < count; i++) {
+            new Thread(() -> {
+                try {
+                    for (;;) step.run();
+                } catch (Exception error) {
+                    System.exit(1);
+                }
+            }, count > 1 ? name + "-" + i : name).start();
+        }
+    }
+
+    static void idle(int threads, int gap) {
+        ExecutorService pool = Executors.newFixedThreadPool(threads), stealing = new ForkJoinPool(threads);
+        Executors.newScheduledThreadPool(threads).scheduleAtFixedRate(() -> sink++, 0, gap, TimeUnit.MICROSECONDS);
+        start(threads, "waiter", () -> {
+            synchronized (MONITOR) {
+                while (jobs == 0) MONITOR.wait();
+                jobs--;
+            }
+        });
+        start(1, "producer", () -> {
+            Callable<Long> job = () -> fib(15);
+            pool.invokeAll(Collections.nCopies(threads, job));
+            stealing.invokeAll(Collections.nCopies(threads, job));
+            synchronized (MONITOR) {
+                jobs++;
+                MONITOR.notifyAll();
+            }
+            rest(gap);
+        });
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        int threads = Integer.parseInt(arguments[1]), hold = Integer.parseInt(arguments[2]), gap = Integer.parseInt(arguments[3]);
+        kind = arguments[0];
+        if (kind.equals("idle")) {
+            idle(threads, gap);
+        } else if (kind.equals("turns")) {
+            start(threads, "client", () -> {
+                locked(() -> sink += fib(28));
+                sink += fib(22);
+            });
+        } else {
+            start(threads, "client", () -> {
+                locked(() -> sink++);
+                rest(300);
+            });
+            start(1, "compactor", () -> {
+                locked(() -> rest(hold));
+                rest(gap);
+            });
+        }
+        Thread.sleep(1000L * Integer.parseInt(arguments[4]));
+        System.exit(0);
+    }
+}

@@ -1,0 +1,263 @@
+//! What `report` and the views of threads say of programs in five languages.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use iotape_tests::applications::{Plan, SCENARIOS};
+use iotape_tests::*;
+
+const THREADS_ONLY: [&str; 2] = ["--without", "block,waits"];
+
+fn contend() -> Subject {
+    Subject::build("contend.c", &["-O2", "-fomit-frame-pointer"])
+}
+
+fn record(options: &[&str], command: &[&str]) -> Tape {
+    Recorder::run(&[&THREADS_ONLY, options, &["--"], command].concat())
+}
+
+#[test]
+fn the_first_finding_is_right_in_each_scenario() {
+    needs_root!();
+    let disk = ScratchDisk::new(16 * MIB);
+    let mut wrong = Vec::new();
+    // docs/futex.md says why this one cannot be told from a pool.
+    for plan in (0..SCENARIOS.len() as u64).map(Plan::new).filter(|it| it.kind != "reentrant") {
+        let (report, is_right) = plan.judge(plan.play(&disk).path());
+        wrong.extend((!is_right).then(|| format!("{plan:?}: {:#}", report["findings"])));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_holder_is_named_through_a_tail_call_and_an_idle_pool_is_left_out() {
+    needs_root!();
+    let subject = Subject::build("cache.cpp", &["-O2", "-fomit-frame-pointer"]);
+    for sources in ["offcpu", "futex,offcpu"] {
+        let tape =
+            record(&["--with", sources], &[subject.path(), "mutex", "3", "20000", "10000", "1"]);
+        for of in sources.split(',') {
+            let flame = |more: &[&str]| {
+                iotape(&[&["flame", tape.path(), "--folded", "--of", of], more].concat()).success()
+            };
+            let (default, whole) = (flame(&[]), flame(&["--idle"]));
+            assert!(
+                default.stdout.contains(";lookup(Cache&);") && !default.stdout.contains("pool;"),
+                "{default:?}"
+            );
+            assert!(
+                default.stderr.contains("--idle") && whole.stdout.contains("pool;"),
+                "{default:?} {whole:?}"
+            );
+        }
+        let profile = iotape_json(&["profile", tape.path(), "--of", "offcpu", "--comm", "client"]);
+        assert_eq!(profile["rows"][0]["function"], "lookup(Cache&)", "{profile:#}");
+        assert!(
+            (500.0..3000.0).contains(&(number(&profile["rows"][0]["self_ns"]) / MS as f64)),
+            "{profile:#}"
+        );
+        if sources != "offcpu" {
+            let lock = &iotape_json(&["futex", tape.path()])["rows"][0];
+            let parties = ["kind", "waited_in", "holder", "held_in"].map(|key| lock[key].as_str());
+            assert_eq!(parties, ["lock", "lookup", "compactor", "compact"].map(Some), "{lock:#}");
+        }
+    }
+}
+
+#[test]
+fn on_every_kernel_a_deadlock_from_before_the_recording_has_its_cycle_and_stacks() {
+    needs_root!();
+    let subject = contend();
+    let child = Child::spawn(Command::new(subject.path()).args(["deadlock", "0", "0", "0", "0"]));
+    let mutex_waits = || {
+        let threads = fs::read_dir(format!("/proc/{}/task", child.pid())).unwrap();
+        let calls =
+            threads.map(|it| fs::read_to_string(it.unwrap().path().join("syscall")).unwrap());
+        calls.filter(|call| call.contains(" 0x80 0x2 ")).count()
+    };
+    wait_until("both threads wait", || mutex_waits() == 2);
+    let pid = child.pid().to_string();
+    let tape = Recorder::run(&[
+        "--without",
+        "block,system,waits",
+        "--with=futex,offcpu",
+        "--target",
+        &pid,
+        "--duration=1s",
+    ]);
+    let first = &iotape_json(&["report", tape.path()])["findings"][0];
+    assert_eq!([&first["cause"], &first["severity"]], ["deadlock", "critical"], "{first:#}");
+    let cycle = first["cycle"].as_array().unwrap();
+    assert_eq!([&cycle[0]["lock"], &cycle[1]["lock"]], ["other_lock", "index_lock"]);
+    for (link, next) in [(&cycle[0], &cycle[1]), (&cycle[1], &cycle[0])] {
+        assert_eq!(link["holder_tid"], next["tid"]);
+        assert!(link["stack"].to_string().contains(r#""cross","#), "{link:#}");
+    }
+    let sleeps = tape.rows_with_paths("offcpu");
+    let in_cross = sleeps
+        .iter()
+        .filter(|it| it["state"] == "unfinished" && it["path"].to_string().contains(";cross;"));
+    assert_eq!(in_cross.count(), 2, "{sleeps:#?}");
+}
+
+#[test]
+fn on_every_kernel_sleeps_and_futex_calls_have_whole_stacks_without_frame_pointers() {
+    needs_root!();
+    let subject = contend();
+    let options = ["--without", "block,system,waits", "--with=futex,offcpu", "--"];
+    let tape = Recorder::run(
+        &[&options[..], &[subject.path(), "mutex", "2", "20000", "10000", "2"]].concat(),
+    );
+    for table in ["futex", "offcpu"] {
+        let rows = tape.rows_with_paths(table);
+        let paths = Vec::from_iter(
+            rows.iter().filter(|it| it["comm"] == "client").map(|it| it["path"].to_string()),
+        );
+        let whole = paths
+            .iter()
+            .filter(|it| it.contains(";start_thread;repeat;") && !it.contains("[truncated]"));
+        assert!(paths.len() > 20 && whole.count() * 100 >= paths.len() * 95, "{table}: {paths:#?}");
+    }
+}
+
+#[test]
+fn a_lock_whose_holder_never_shows_leaves_the_verdict_unknown() {
+    needs_root!();
+    let subject = contend();
+    let tape = record(
+        &["--with=futex", "--duration=2s"],
+        &[subject.path(), "mutex", "2", "9000000", "0", "9"],
+    );
+    let report = iotape_json(&["report", tape.path()]);
+    assert_eq!(
+        [&report["verdict"], &report["findings"][0]["kind"]],
+        ["unknown", "stuck"],
+        "{report:#}"
+    );
+    assert!(
+        report["summary"]
+            .to_string()
+            .contains("client waits in lookup for index_lock (held by thread"),
+        "{report:#}"
+    );
+}
+
+#[test]
+fn a_functions_tail_says_what_its_slow_calls_did_and_follows_the_lock_that_explains_it() {
+    needs_root!();
+    let subject = contend();
+    let (probe, command) = (
+        format!("{}:lookup", subject.path()),
+        [subject.path(), "mutex", "3", "30000", "30000", "2"],
+    );
+    for (sources, causes, doing) in [
+        ("offcpu,sched", &["function"][..], "they were asleep on something else"),
+        ("offcpu,sched,futex", &["contention", "function"], "they were waiting for a lock"),
+    ] {
+        let tape = record(&["--with", sources, "--func", &probe], &command);
+        let report = iotape_json(&["report", tape.path()]);
+        let findings = report["findings"].as_array().unwrap();
+        assert_eq!(report["verdict"], "degraded");
+        assert_eq!(
+            Vec::from_iter(findings.iter().take(causes.len()).map(|it| &it["cause"])),
+            causes,
+            "{findings:#?}"
+        );
+        assert!(findings[causes.len() - 1]["text"].to_string().contains(doing), "{findings:#?}");
+    }
+}
+
+#[test]
+fn a_jvms_hottest_method_is_named_once_it_has_written_its_map() {
+    needs_root!();
+    let classes = Subject::build("Contend.java", &[]);
+    let java =
+        ["java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", classes.path()];
+    let tape = record(
+        &["--with=cpu,futex"],
+        &[&java[..], &["Contend", "turns", "4", "0", "0", "3"]].concat(),
+    );
+    fs::remove_file(format!("/tmp/perf-{}.map", tape.rows("cpu")[0]["pid"])).unwrap();
+    let findings = &iotape_json(&["report", tape.path()])["findings"];
+    assert!(
+        findings[0]["text"].to_string().contains("waiting for a monitor that they hold in turn"),
+        "{findings:#}"
+    );
+    assert!(
+        findings.to_string().contains("the hottest code of client-* was long Contend.fib(int)"),
+        "{findings:#}"
+    );
+}
+
+#[test]
+fn a_target_is_followed_with_its_old_and_new_descendants_and_no_others() {
+    needs_root!();
+    let folder = tempfile::tempdir().unwrap();
+    let [old, new, stranger] =
+        ["old", "new", "stranger"].map(|name| renamed("sleep", name, folder.path()));
+    let naps = |path: &std::path::Path| format!("while :; do {} 0.05; done", path.display());
+    let shell = |script: &str| Child::spawn(Command::new("sh").args(["-c", script]));
+    let (service, _other) =
+        (shell(&format!("{} 20 & {}", old.display(), naps(&new))), shell(&naps(&stranger)));
+    let pid = service.pid().to_string();
+    let tape = Recorder::run(
+        &[&THREADS_ONLY[..], &["--with=offcpu", "--target", &pid, "--duration=1s"]].concat(),
+    );
+    let sleeps = iotape_json(&["profile", tape.path(), "--of=offcpu", "--by=comm", "--in-command"]);
+    let mut comms = Vec::from_iter(
+        sleeps["rows"].as_array().unwrap().iter().map(|it| it["comm"].as_str().unwrap()),
+    );
+    comms.sort_unstable();
+    assert_eq!(comms, ["new", "old", "sh"]);
+}
+
+#[test]
+fn a_cgroup_is_a_target_too() {
+    needs_root!();
+    let (cgroups, subject) = (CgroupTree::in_v2(), contend());
+    let cgroup = cgroups.make("service");
+    let run = |procs: &str| {
+        let script = format!("{procs} exec {} mutex 2 20000 10000 60", subject.path());
+        Child::spawn(Command::new("sh").args(["-c", &script]))
+    };
+    let (service, _other) =
+        (run(&format!("echo $$ > {}{cgroup}/cgroup.procs;", cgroups.root)), run(""));
+    let tape = Recorder::run(
+        &[&THREADS_ONLY[..], &["--with=futex,cpu", "--target", &cgroup, "--duration=1s"]].concat(),
+    );
+    let calls = tape.rows("futex");
+    assert!(calls.len() > 20 && calls.iter().all(|it| it["pid"] == service.pid()), "{calls:#?}");
+}
+
+#[test]
+fn a_spent_quota_is_the_first_finding() {
+    needs_root!();
+    let (quota, subject, disk) =
+        (Confinement::new("quota", Limit::Cpu(10)), contend(), ScratchDisk::new(16 * MIB));
+    quota.enforce(&disk, true);
+    let busy = Child::spawn(quota.command(subject.path()).args(["ticks", "16", "0", "0", "60"]));
+    let pid = busy.pid().to_string();
+    let tape =
+        Recorder::run(&["--disk", disk.name(), "--with=all", "--target", &pid, "--duration=3s"]);
+    let report = iotape_json(&["report", tape.path()]);
+    let first = &report["findings"][0];
+    assert_eq!([&report["verdict"], &first["cause"]], ["degraded", "cpu"], "{report:#}");
+    assert_eq!(first["culprit_cgroup"], quota.path, "{first:#}");
+    assert!(first["text"].to_string().contains("spent its CPU quota"), "{first:#}");
+}
+
+#[test]
+fn a_stack_has_one_id_once_its_code_has_been_learnt() {
+    needs_root!();
+    let tape = record(&["--with=offcpu"], &[contend().path(), "ticks", "1", "0", "0", "3"]);
+    let sleeps = tape.rows("offcpu");
+    let ids =
+        BTreeSet::from_iter(sleeps.iter().skip(sleeps.len() / 2).map(|it| it["stack"].as_i64()));
+    assert!(
+        sleeps.len() > 1000 && ids.len() <= 10,
+        "{} ids for {} sleeps",
+        ids.len(),
+        sleeps.len()
+    );
+}
