@@ -35,11 +35,13 @@ struct ring_for_each_cpu offcpu_rings SEC(".maps");
 
 setting u64 min_offcpu_ns;
 
+// It is not on the BPF stack, of which a switch's call chain needs nearly all.
+struct sleep blank_sleep;
+
 inlined struct sleep *new_sleep(u64 key)
 {
-	struct sleep blank = { .is_new = true };
-
-	bpf_map_update_elem(&offcpu_states, &key, &blank, BPF_NOEXIST);
+	blank_sleep.is_new = true;
+	bpf_map_update_elem(&offcpu_states, &key, &blank_sleep, BPF_NOEXIST);
 	return lookup(&offcpu_states, &key);
 }
 

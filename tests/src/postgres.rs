@@ -49,6 +49,10 @@ impl Postgres {
         postgres
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.pid()
+    }
+
     /// A command that runs one of PostgreSQL's clients against this server.
     pub fn client(&self, program: &str) -> Command {
         let mut command = Command::new(path_of(program));

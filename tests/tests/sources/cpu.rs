@@ -97,9 +97,9 @@ fn a_deleted_binary_has_its_names_and_lines() {
     let found = &duckdb(&format!(
         "select mode(line) filter (function = 'heavy') as line, mode(file) as file,
                 mode(\"binary\") filter (function = 'heavy') as path,
-                mode(line) filter (function = 'main') as of_caller from {0}
-         where stack in (select stack from {0} where function = 'heavy')",
-        tape.table("stacks")
+                mode(line) filter (function = 'main') as of_caller from {} join {} using (stack)",
+        tape.table("stacks"),
+        tape.table("cpu")
     ))[0];
     assert!(
         found["line"] == line("the heavy loop") && found["of_caller"] == line("work(atol"),

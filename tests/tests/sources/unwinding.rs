@@ -165,7 +165,16 @@ fn a_function_that_has_moved_into_libc_is_pointed_to() {
 fn on_every_kernel_all_records_each_source_that_needs_no_argument() {
     needs_root!();
     let disk = FaultDisk::new(16 * MIB);
-    let tape = Recorder::run(&["--with=all", "--disk", disk.path(), "--", "sleep", "0.2"]);
+    let tape = Recorder::run(&[
+        "--with=all",
+        "--with",
+        "system,waits",
+        "--disk",
+        disk.path(),
+        "--",
+        "sleep",
+        "0.2",
+    ]);
     assert!(tape.status.success(), "{}", tape.stderr);
     let manifest = tape.manifest();
     let sources = Vec::from_iter(manifest["sources"].as_object().unwrap().keys());

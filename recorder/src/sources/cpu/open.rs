@@ -70,9 +70,10 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
 }
 
 fn ring_bytes(config: &Config) -> Result<usize> {
-    let quarter_second = config.cpu.unwind.record_bytes() * config.cpu.frequency as usize / 4;
-    let default = quarter_second.next_power_of_two().clamp(1 << 20, 8 << 20);
     let cpus = perf::online_cpus()?.len();
+    let second = config.cpu.unwind.record_bytes() * config.cpu.frequency as usize;
+    let largest = ((256 << 20) / cpus).clamp(2 << 20, 8 << 20);
+    let default = second.next_power_of_two().clamp(1 << 20, 1 << largest.ilog2());
     let smallest = (2 * config.cpu.unwind.record_bytes()).next_power_of_two();
     Ok(config.buffer.map_or(default, |total| total as usize / cpus).clamp(smallest, 1 << 30))
 }

@@ -21,6 +21,8 @@ pub fn costs(subject: &Subject) -> Vec<Verdict> {
     let postgres =
         Postgres::start(filesystem.path(), "postgres", 8, &["max_wal_size=400MB"], Command::new);
     let kept = ratio(&disk, || transactions(&postgres));
+    let target = ["--with=all", "--target", &postgres.pid().to_string()];
+    let kept_with_all = ratio_with(&disk, &target, || transactions(&postgres));
     let verdict = |target, measured, is_met| Verdict { target, measured, is_met: Some(is_met) };
     vec![
         verdict(
@@ -39,15 +41,24 @@ pub fn costs(subject: &Subject) -> Vec<Verdict> {
             sleep_ns.median <= 3500.0,
         ),
         verdict("pgbench keeps 97% of its transactions", format!("{kept:.3}"), kept.median >= 0.97),
+        verdict(
+            "and 85% under --target --with all",
+            format!("{kept_with_all:.3}"),
+            kept_with_all.median >= 0.85,
+        ),
     ]
 }
 
 /// Each round sets a figure with the default sources on against those just before and after it, with
 /// no recorder.
 fn ratio(disk: &Disk, measure: impl Fn() -> f64) -> Spread {
+    ratio_with(disk, &[], measure)
+}
+
+fn ratio_with(disk: &Disk, options: &[&str], measure: impl Fn() -> f64) -> Spread {
     let mut before = measure();
     let round = |_| {
-        let recorder = Recorder::start(&["--disk", disk.name()]);
+        let recorder = Recorder::start(&[&["--disk", disk.name()], options].concat());
         let recorded = measure();
         recorder.stop();
         let after = measure();
