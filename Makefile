@@ -27,6 +27,7 @@ endif
 
 .PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark
 .PHONY: dist dist-recorder dist-analyzer
+.PHONY: bench-subjects
 .PHONY: bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-applications bench-fault-disk bench-compare
 
 # One after another, even under -j: tests and benchmarks need the machine to themselves.
@@ -94,6 +95,12 @@ bench-analyzer bench-stalls bench-applications bench-fault-disk bench-compare: d
 bench-recorder bench-sources bench-analyzer bench-stalls bench-applications bench-fault-disk bench-compare:
 	@scripts/setup bench
 	$(RUN_BENCH) iotape-$@ -- $(ARGS)
+
+bench-applications: bench-subjects
+
+bench-subjects:
+	@scripts/setup bench
+	$(CARGO) build --release --package iotape-tests --bin iotape-contend
 
 bench-import: dist-analyzer
 	@scripts/setup bench

@@ -5,7 +5,8 @@ use std::thread::sleep;
 
 use serde_json::Value;
 
-use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis, program};
+use crate::programs::profile_dir;
+use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis};
 
 /// The rules were tuned on seeds below this.
 pub const FIRST_FRESH_SEED: u64 = 90_000;
@@ -34,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 22] = [
+pub const SCENARIOS: [(Language, &str, Truth); 23] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -57,6 +58,7 @@ pub const SCENARIOS: [(Language, &str, Truth); 22] = [
     (Java, "reentrant", Contention("compactor")),
     (Java, "turns", Contention("client")),
     (Java, "idle", Healthy),
+    (Java, "lock-turns", Contention("client")),
 ];
 
 #[derive(Debug)]
@@ -91,7 +93,7 @@ impl Plan {
             Java => Some(Subject::build("Contend.java", &[])),
             Rust => None,
         };
-        let rust = program("iotape-contend").display().to_string();
+        let rust = profile_dir().join("iotape-contend").display().to_string();
         let path = subject.as_ref().map_or(&*rust, Subject::path);
         let start =
             if self.language == Java { vec!["java", "-cp", path, "Contend"] } else { vec![path] };

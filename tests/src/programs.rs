@@ -55,7 +55,7 @@ pub(crate) fn target_dir() -> PathBuf {
 }
 
 /// Cargo puts programs in the profile's folder, and tests in `deps` beneath it.
-fn profile_dir() -> PathBuf {
+pub(crate) fn profile_dir() -> PathBuf {
     let mut folder = env::current_exe().expect("find this program");
     folder.pop();
     if folder.ends_with("deps") {

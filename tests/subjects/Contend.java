@@ -1,6 +1,6 @@
 // As contend.c, on the JVM.
 //   monitor | reentrant   the kind of lock
-//   turns                 no compactor: clients compute under the monitor
+//   turns | lock-turns    no compactor: clients compute under the monitor, or the ReentrantLock
 //   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
 import java.util.Collections;
 import java.util.concurrent.*;
@@ -26,7 +26,7 @@ public class Contend {
     }
 
     static void locked(Step step) throws Exception {
-        if (kind.equals("reentrant")) {
+        if (kind.equals("reentrant") || kind.equals("lock-turns")) {
             LOCK.lock();
             step.run();
             LOCK.unlock();
@@ -75,7 +75,7 @@ public class Contend {
         kind = arguments[0];
         if (kind.equals("idle")) {
             idle(threads, gap);
-        } else if (kind.equals("turns")) {
+        } else if (kind.endsWith("turns")) {
             start(threads, "client", () -> {
                 locked(() -> sink += fib(28));
                 sink += fib(22);

@@ -261,3 +261,18 @@ fn a_stack_has_one_id_once_its_code_has_been_learnt() {
         sleeps.len()
     );
 }
+
+#[test]
+fn pythons_locks_are_contention_and_its_queues_are_not() {
+    needs_root!();
+    let cause = |command: &[&str]| {
+        let report = iotape_json(&["report", record(&["--with=futex"], command).path()]);
+        report["findings"][0]["cause"].as_str().map(str::to_owned)
+    };
+    let script = checkout().join("tests/subjects/threads.py").display().to_string();
+    for (kind, expected) in
+        [("gil", Some("contention")), ("lock", Some("contention")), ("idle", None)]
+    {
+        assert_eq!(cause(&["/usr/bin/python3", &script, kind]).as_deref(), expected, "{kind}");
+    }
+}

@@ -30,13 +30,14 @@ pub struct Blame {
 pub struct SiteWaits {
     /// The waits that a recorded wake ended.
     pub turns: u64,
-    /// The turns whose waker had itself last been parked here, and woke one thread only.
-    pub woken_by_peers: u64,
+
     /// The turns after which the thread made a wake on the same futex.
     pub released: u64,
-    /// The turns at whose end others still waited on the futex, and those of them that were released.
+    /// The turns at whose end others still waited here, unless the thread at once waited again.
     pub queued: u64,
+    /// Those of them after which the thread woke the next in line, and those in which that was on its own futex.
     pub passed_on: u64,
+    pub passed_on_same_futex: u64,
     /// The turns that a plain mutex cannot have had.
     pub unlike_mutex: u64,
     pub threads: FxHashSet<u64>,

@@ -8,13 +8,14 @@ use crate::tape::Name;
 /// Parts of the names of functions that only a wait for a lock passes through. They settle the one
 /// case that behaviour cannot: threads that park behind a holder that never waits itself behave just
 /// as a pool behind its producer does.
-const ACQUIRING: [&str; 8] = [
+const ACQUIRING: [&str; 9] = [
     "Mutex::lock",
     "RwLock::lock",
     "RwLock::read_contended",
     MONITOR,
     "ReentrantLock",
     "LWLockAcquire",
+    "take_gil",
     "pthread_mutex_lock",
     "pthread_rwlock_",
 ];
@@ -40,6 +41,11 @@ pub fn is_inside_lock(frames: &[Frame]) -> bool {
 
 pub(super) fn is_monitor(frames: &[Frame]) -> bool {
     passes_through(frames, &[MONITOR])
+}
+
+/// Python builds its queues, too, on a semaphore that each waiter passes on.
+pub(super) fn is_python(frames: &[Frame]) -> bool {
+    passes_through(frames, &["PyThread_acquire_lock"])
 }
 
 /// The JVM sleeps on a futex.
@@ -68,16 +74,17 @@ pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
     let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
     // The JVM's perf map has one name for every method that it has not compiled.
     let is_named = frame.function.is_some_and(|it| it.as_str() != "Interpreter");
-    (is_named || frame.offset.is_some())
-        .then(|| Name::new(without_parameters(frame.name().as_str())))
+    (is_named || frame.offset.is_some()).then(|| Name::new(path_of(frame)))
 }
 
-fn without_parameters(name: &str) -> &str {
-    let start = name
-        .match_indices('(')
-        .map(|(at, _)| at)
-        .find(|at| name[..*at].ends_with(char::is_alphanumeric));
-    &name[..start.unwrap_or(name.len())]
+/// A function's name without its parameters or, for a Java method, its return type.
+fn path_of(frame: &Frame) -> &'static str {
+    let name = frame.name().as_str();
+    let mut brackets = name.match_indices('(').map(|(at, _)| at);
+    match brackets.find(|at| name[..*at].ends_with(char::is_alphanumeric)).map(|at| &name[..at]) {
+        Some(path) if frame.offset.is_none() => path.rsplit(' ').next().unwrap_or(path),
+        path => path.unwrap_or(name),
+    }
 }
 
 fn is_in(frame: &Frame, binaries: &[&str]) -> bool {
@@ -85,16 +92,12 @@ fn is_in(frame: &Frame, binaries: &[&str]) -> bool {
 }
 
 fn is_library(frame: &Frame) -> bool {
-    let name = frame.function.map_or("", Name::as_str);
-    let path = without_parameters(name);
-    // A Java method's name follows its return type, and a Rust method's may be in angle brackets.
-    let words = || path.split(' ').map(|word| word.trim_start_matches('<'));
+    // A Rust method's type may be in angle brackets.
+    let path = path_of(frame).trim_start_matches('<');
     let file = frame.file.filter(|_| frame.is_inlined()).map_or("", Name::as_str);
-    let is_java = frame.offset.is_none();
-    let own = if is_java { words().next_back() } else { words().next() };
     is_in(frame, &RUNTIMES)
-        || (is_java && name.ends_with(" stub"))
-        || own.is_some_and(|own| NAMESPACES.iter().any(|it| own.starts_with(it)))
+        || path.ends_with(" stub")
+        || NAMESPACES.iter().any(|it| path.starts_with(it))
         || HEADERS.iter().any(|it| file.contains(it))
         || WRAPPERS.iter().any(|it| path.to_lowercase().ends_with(it) && !path.ends_with("block"))
 }

@@ -60,10 +60,10 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
         // musl's condition variables wait on a mutex's value, but no waiter ever wakes that futex.
         return waits.turns == 0 || waits.released > 0 || waits.unlike_mutex > 0;
     }
-    let is_semaphore = waits.queued >= MIN_TURNS && waits.passed_on * 10 >= waits.queued * 9;
-    // A pool's threads wake each other too, but the time that they wait is down to their producer.
-    let takes_turns = waits.turns >= MIN_TURNS
-        && waits.woken_by_peers * 5 >= waits.turns
-        && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
+    let is_rule = |turns: u64| waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * 9;
+    let is_semaphore = is_rule(waits.passed_on_same_futex) && !site.is_python;
+    // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
+    let takes_turns =
+        is_rule(waits.passed_on) && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
     site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
 }

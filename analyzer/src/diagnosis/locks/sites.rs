@@ -38,6 +38,7 @@ pub struct Site {
     pub has_lock_word: bool,
     pub is_inside_lock: bool,
     pub is_monitor: bool,
+    pub(super) is_python: bool,
     pub(super) is_sleep: bool,
     pub(super) is_go_scheduler: bool,
 }
@@ -80,6 +81,7 @@ impl Sites {
                     has_lock_word: false,
                     is_inside_lock: code::is_inside_lock(&frames),
                     is_monitor: code::is_monitor(&frames),
+                    is_python: code::is_python(&frames),
                     is_sleep: code::is_sleep(&frames),
                     is_go_scheduler: code::is_go_scheduler(&frames),
                     frames,

@@ -1,6 +1,6 @@
 //! Replays the futex calls in order of time, and matches each wait to the wake that ended it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::Result;
 use iotape_format::tables::{FutexOp, FutexResult};
@@ -23,6 +23,8 @@ const RECENT_WAITS: usize = 4;
 const MAX_UNCLAIMED: usize = 64;
 /// A wait that is repeated this soon after its timeout goes on, as those for Python's GIL do.
 const RETRY_NS: i64 = 200_000;
+/// A thread that waits again this soon after its wake found the lock taken by another.
+const OVERTAKEN_NS: i64 = 50_000;
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -63,7 +65,8 @@ struct Turn {
     start_ns: i64,
     end_ns: i64,
     culprit: Culprit,
-    was_queued: bool,
+    /// Others were waiting at its site, and its thread has yet to wake the next in line.
+    owes_wake: bool,
     /// A wake ended it, and its thread has yet to make one on that futex.
     is_held: bool,
 }
@@ -76,16 +79,11 @@ struct Waiter {
     timed_out: Option<(i64, Event)>,
 }
 
+#[derive(Clone, Copy)]
 struct Wake {
     event: Event,
     unclaimed: u64,
     recent: [Option<Turn>; RECENT_WAITS],
-}
-
-#[derive(Default)]
-struct Queue {
-    waiters: u64,
-    wakes: VecDeque<Wake>,
 }
 
 struct Sweep<'a> {
@@ -93,7 +91,10 @@ struct Sweep<'a> {
     timeline: Timeline,
     start_ns: i64,
     threads: FxHashMap<u64, Waiter>,
-    futexes: FxHashMap<Option<i64>, Queue>,
+    /// By futex, the wakes whose threads have yet to return.
+    wakes: FxHashMap<Option<i64>, VecDeque<Wake>>,
+    /// By site, the start, thread and futex of each wait in progress.
+    lines: Vec<BTreeSet<(i64, u64, Option<i64>)>>,
     waits: Vec<SiteWaits>,
     unfinished: Vec<ThreadRow<Futex>>,
 }
@@ -124,14 +125,15 @@ pub fn run(
             events.extend(steps.iter().map(|&step| Event { step, site, party, is_chosen, row }));
         }
     };
-    let (threads, futexes, unfinished) = Default::default();
+    let (threads, wakes, unfinished) = Default::default();
+    let lines = vec![BTreeSet::new(); sites.all.len()];
     let waits = Vec::from_iter(sites.all.iter().map(|_| SiteWaits::default()));
     let (timeline, start_ns) = (Timeline::new(chosen), tape.extent().start);
-    let mut sweep = Sweep { sites, timeline, start_ns, threads, futexes, waits, unfinished };
+    let mut sweep = Sweep { sites, timeline, start_ns, threads, wakes, lines, waits, unfinished };
     let columns = chosen.with_filter_columns(ThreadRow::<Futex>::columns());
     Ordered::new(&[everything], columns).visit(make, |events| {
         events.iter().for_each(|event| match event.step {
-            Step::Begin => sweep.futexes.entry(event.row.detail.lock).or_default().waiters += 1,
+            Step::Begin => sweep.begin(event),
             Step::Wake => sweep.wake(event),
             Step::End => sweep.end(event),
         });
@@ -144,29 +146,46 @@ pub fn run(
 }
 
 impl Sweep<'_> {
+    fn begin(&mut self, Event { site, row, .. }: &Event) {
+        self.lines[*site].insert((row.time_ns, row.thread.tid, row.detail.lock));
+        let turns = self.threads.entry(row.thread.tid).or_default().recent.iter_mut().flatten();
+        for turn in turns.filter(|it| it.owes_wake && it.site == *site) {
+            turn.owes_wake = false;
+            self.waits[*site].queued -=
+                u64::from(row.time_ns.saturating_sub(turn.end_ns) < OVERTAKEN_NS);
+        }
+    }
+
     fn wake(&mut self, event: &Event) {
         let (call, waker) =
             (&event.row.detail, self.threads.entry(event.row.thread.tid).or_default());
-        for turn in
-            waker.recent.iter_mut().flatten().filter(|it| it.is_held && it.futex == call.lock)
-        {
-            turn.is_held = false;
-            self.waits[turn.site].released += 1;
-            self.waits[turn.site].passed_on += u64::from(turn.was_queued);
+        for turn in waker.recent.iter_mut().flatten() {
+            let (waits, is_same_futex) = (&mut self.waits[turn.site], turn.futex == call.lock);
+            waits.released += u64::from(is_same_futex && std::mem::take(&mut turn.is_held));
+            let mut line =
+                self.lines[turn.site].iter().map(|(.., futex)| *futex).take(MAX_UNCLAIMED);
+            let mut is_next = || {
+                line.find(|it| *it == call.lock || !self.wakes.contains_key(it)) == Some(call.lock)
+            };
+            if turn.owes_wake && !call.is_broadcast() && (is_same_futex || is_next()) {
+                turn.owes_wake = false;
+                waits.passed_on += 1;
+                waits.passed_on_same_futex += u64::from(is_same_futex);
+            }
         }
         // The kernel does not say whether the release of a PI lock woke anybody.
         let woken = call.woken.unwrap_or((call.op == Some(FutexOp::UnlockPi)).into());
         if woken > 0 {
-            let wakes = &mut self.futexes.entry(call.lock).or_default().wakes;
+            let wakes = self.wakes.entry(call.lock).or_default();
             wakes.drain(..wakes.len().saturating_sub(MAX_UNCLAIMED));
             wakes.push_back(Wake { event: *event, unclaimed: woken, recent: waker.recent });
         }
     }
 
     fn end(&mut self, event @ Event { site, row, .. }: &Event) {
-        let is_partial = row.state == RowState::Partial;
-        let mut start_ns = if is_partial { self.start_ns } else { row.time_ns };
-        let (wake, was_queued) = self.leave_queue(row, start_ns, is_partial);
+        let mut start_ns = if row.state == RowState::Partial { self.start_ns } else { row.time_ns };
+        self.lines[*site].remove(&(row.time_ns, row.thread.tid, row.detail.lock));
+        let wake = self.claim(row, start_ns);
         match self.threads.entry(row.thread.tid).or_default().timed_out.take() {
             Some((first_ns, last))
                 if last.site == *site
@@ -184,56 +203,40 @@ impl Sweep<'_> {
         let mut culprit = wake.as_ref().map_or(unknown, |it| self.culprit(event, start_ns, it));
         let waits = &mut self.waits[*site];
         waits.threads.insert(row.thread.tid);
-        if let Some(wake) = &wake {
-            let is_broadcast = wake.event.row.detail.is_broadcast();
-            let mut parked =
-                wake.recent.iter().flatten().filter(|it| !self.sites.all[it.site].has_lock_word);
+        let is_broadcast = wake.as_ref().is_some_and(|it| it.event.row.detail.is_broadcast());
+        let owes_wake = wake.is_some() && !is_broadcast && !self.lines[*site].is_empty();
+        if wake.is_some() {
             waits.turns += 1;
-            waits.queued += u64::from(was_queued && !is_broadcast);
-            waits.woken_by_peers +=
-                u64::from(!is_broadcast && parked.next().is_some_and(|it| it.site == *site));
+            waits.queued += u64::from(owes_wake);
             waits.unlike_mutex += u64::from(is_broadcast || row.detail.expected != Some(2));
             culprit.blame.is_peer =
                 culprit.blame.holder.is_some() && waits.threads.contains(&culprit.tid);
         }
-        let was_queued =
-            was_queued && wake.as_ref().is_some_and(|it| !it.event.row.detail.is_broadcast());
         let (futex, end_ns, is_held) = (row.detail.lock, row.end_ns(), wake.is_some());
         let waiter = self.threads.entry(row.thread.tid).or_default();
         waiter.recent.rotate_right(1);
         waiter.recent[0] =
-            Some(Turn { site: *site, futex, start_ns, end_ns, culprit, was_queued, is_held });
+            Some(Turn { site: *site, futex, start_ns, end_ns, culprit, owes_wake, is_held });
         match row.detail.result {
             Some(FutexResult::Timeout) => waiter.timed_out = Some((start_ns, *event)),
             _ => self.count(event, start_ns, culprit.blame),
         }
     }
 
-    /// The wake that ended a wait, and whether others still wait. The kernel wakes in order of arrival.
-    fn leave_queue(
-        &mut self,
-        row: &ThreadRow<Futex>,
-        start_ns: i64,
-        is_partial: bool,
-    ) -> (Option<Wake>, bool) {
-        let Some(queue) = self.futexes.get_mut(&row.detail.lock) else { return (None, false) };
-        queue.waiters = queue.waiters.saturating_sub((!is_partial).into());
-        let was_woken = row.detail.result == Some(FutexResult::Ok);
-        let found = queue.wakes.iter().position(|it| was_woken && it.event.row.time_ns >= start_ns);
-        let wake = found.and_then(|at| match &mut queue.wakes[at] {
-            Wake { unclaimed: 1, .. } => queue.wakes.remove(at),
-            shared => {
-                shared.unclaimed -= 1;
-                Some(Wake { ..*shared })
-            }
-        });
-        let woken =
-            queue.wakes.iter().filter(|it| it.event.row.time_ns >= start_ns).map(|it| it.unclaimed);
-        let is_queued = queue.waiters > woken.fold(0, u64::saturating_add);
-        if queue.waiters == 0 && (queue.wakes.is_empty() || !is_partial) {
-            self.futexes.remove(&row.detail.lock);
+    /// The wake that ended a wait. The kernel wakes a futex's threads in order of arrival.
+    fn claim(&mut self, row: &ThreadRow<Futex>, start_ns: i64) -> Option<Wake> {
+        let wakes = self
+            .wakes
+            .get_mut(&row.detail.lock)
+            .filter(|_| row.detail.result == Some(FutexResult::Ok))?;
+        let at = wakes.iter().position(|it| it.event.row.time_ns >= start_ns)?;
+        wakes[at].unclaimed -= 1;
+        let wake = wakes[at];
+        wakes.retain(|it| it.unclaimed > 0);
+        if wakes.is_empty() {
+            self.wakes.remove(&row.detail.lock);
         }
-        (wake, is_queued)
+        Some(wake)
     }
 
     /// The waker is to blame, unless it only passed on a wake that came late in the wait.
