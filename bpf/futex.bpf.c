@@ -80,7 +80,8 @@ own_frame int begin_call(u64 *ctx, const struct thread_ref *thread)
 	decode(call, task, command, arguments, true);
 	if (1 << command & PI_WAITS)
 		add_priorities(call, task);
-	call->stack = current_stack(ctx);
+	// At a system call's entry, the kernel's frames are always the same.
+	call->stack = take_current_stack(ctx, false);
 	call->began = bpf_ktime_get_ns();
 	call->phase = INSIDE;
 	return 0;

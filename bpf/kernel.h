@@ -127,6 +127,7 @@ struct pt_regs {
 
 struct sched_entity {
 	u64 sum_exec_runtime;
+	u64 prev_sum_exec_runtime;
 };
 
 struct thread_info {

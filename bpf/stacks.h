@@ -119,8 +119,9 @@ global int unwind_current(u32 slot)
 	return true;
 }
 
-// Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost.
-inlined u64 current_stack(void *ctx)
+// Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost. The
+// kernel's frames cost the most to take.
+inlined u64 take_current_stack(void *ctx, bool with_kernel)
 {
 	u64 owner = address_of(ctx), kernel_frames, id = 0;
 	struct stack_scratch *scratch;
@@ -133,7 +134,7 @@ inlined u64 current_stack(void *ctx)
 	if (scratch) {
 		u64 *addresses = scratch->record.addresses;
 
-		kernel_frames = frames_in(bpf_get_stack(ctx, addresses, 8 * MAX_FRAMES, 0));
+		kernel_frames = with_kernel ? frames_in(bpf_get_stack(ctx, addresses, 8 * MAX_FRAMES, 0)) : 0;
 		scratch->record.kernel_frames = kernel_frames;
 		if (!unwind_current(slot))
 			scratch->record.user_frames =
@@ -141,6 +142,11 @@ inlined u64 current_stack(void *ctx)
 		id = send_stack(slot, owner, bpf_get_current_task());
 	}
 	return release_scratch(scratch, owner, id);
+}
+
+inlined u64 current_stack(void *ctx)
+{
+	return take_current_stack(ctx, true);
 }
 
 // For an iterator. Only the current task's memory can be read, so the recorder unwinds the user stack.

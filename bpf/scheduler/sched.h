@@ -12,6 +12,7 @@ struct delay {
 	u64 running;
 	// The thread that was switched out for this one, or 0 on an idle CPU.
 	u64 ahead_comm[2];
+	u64 ahead_ran;
 	u32 ahead_tid;
 	u16 is_preempted;
 	// Whether the thread's switch-in was seen. Some kernels occasionally skip a probe.
@@ -73,6 +74,7 @@ inlined u64 reach_cpu(struct task_struct *task, struct task_struct *ahead)
 	delay->running = bpf_ktime_get_ns();
 	delay->thread.cpu = bpf_get_smp_processor_id();
 	delay->ahead_tid = ahead->pid;
+	delay->ahead_ran = ahead->se.sum_exec_runtime - ahead->se.prev_sum_exec_runtime;
 	delay->ahead_comm[0] = ((u64 *)ahead->comm)[0];
 	delay->ahead_comm[1] = ((u64 *)ahead->comm)[1];
 	write_record_to(&sched_rings, CHANNEL_SCHED, delay);

@@ -20,6 +20,7 @@ row! {
         preempted: bool,
         ahead_tid: Option<u64>,
         ahead_comm: Option<Name>,
+        ahead_ran_us: Option<u64>,
     }
 }
 

@@ -110,6 +110,8 @@ row! {
         /// The thread that was switched out for this one. Null on an idle CPU.
         ahead_tid: Option<i64> = Repeating => Figure,
         ahead_comm: Option<Text> = Repeating => Comm,
+        /// How long that thread's time slice had lasted. For a real-time thread, it is too long.
+        ahead_ran_us: Option<i64> = Varying => Figure,
         /// A [`State`](crate::State).
         state: Text = Repeating => words::STATE,
     }

@@ -65,6 +65,7 @@ fn push(delay: &Record, state: State, segment: &mut Segment<Delay>) -> Result<()
         cpu: (state == State::Done).then_some(delay.thread.cpu.into()),
         ahead_tid: was_behind.then_some(delay.ahead_tid.into()),
         ahead_comm: was_behind.then(|| segment.comm(delay.ahead_comm)),
+        ahead_ran_us: was_behind.then_some((delay.ahead_ran / 1000) as i64),
         state: segment.state(state),
     };
     segment.push(&row)

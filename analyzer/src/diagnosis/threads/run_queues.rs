@@ -12,6 +12,9 @@ use crate::tables::sched::Delay;
 use crate::tables::tasks::Tasks;
 use crate::tape::{Field, Name, Rows, row};
 
+/// A thread that ran for less than this, and for under a quarter of a delay, did not cause it.
+const BRIEF_US: u64 = 500;
+
 row! {
     pub struct Placement {
         cgroup: Option<Name>,
@@ -63,23 +66,24 @@ pub fn by_family(scan: &Scan) -> Result<FxHashMap<Party, Delays>> {
             let mut family_of = |party| *families.entry(party).or_insert_with(|| family(party));
             let (kin, ahead) = (family_of(party), detail.ahead_comm.zip(detail.ahead_tid));
             let own = all.entry(kin).or_default();
-            // A row names only the last thread to run, which may have come from the same queue just before.
-            let ahead = match own.last_stranger.get(cpu) {
-                _ if ahead.is_none_or(|(comm, _)| {
-                    family_of(Party::new(Some(comm), None)).comm != kin.comm
-                }) =>
-                {
-                    own.last_stranger.insert(*cpu, (ahead, row.end_ns()));
-                    ahead
-                }
-                Some((stranger, left_ns)) if *left_ns > row.time_ns.midpoint(row.end_ns()) => {
-                    *stranger
-                }
-                _ => ahead,
-            };
+            // A row names only the last thread to run, which may be one of these or have run for a moment.
+            let is_brief = detail.ahead_ran_us.is_some_and(|us| us < BRIEF_US.min(ns / 4_000));
+            let is_kin = ahead
+                .is_some_and(|(comm, _)| family_of(Party::new(Some(comm), None)).comm == kin.comm);
+            if !is_brief && !is_kin {
+                own.last_stranger.insert(*cpu, (ahead, row.end_ns()));
+            }
+            match own
+                .last_stranger
+                .get(cpu)
+                .filter(|(_, left_ns)| *left_ns > row.time_ns.midpoint(row.end_ns()))
+            {
+                Some((stranger, _)) => own.ahead.add(*stranger, ns),
+                None => own.ahead.add(ahead, if is_brief { 0 } else { ns }),
+            }
             own.losses.add(&timeline, (thread.tid, party), &(row.time_ns..row.end_ns()), 1);
             own.threads.insert(thread.tid);
-            own.ahead.add(ahead, ns);
+
             own.were_preempted.add(detail.preempted, ns);
             own.cgroups.add(*cgroup, ns);
         }
