@@ -81,7 +81,7 @@ pub fn all(disk: &Disk) -> Vec<Case> {
         case("offcpu", turns, switches, offcpu).held_to("offcpu costs at most offcputime's", false),
         case("sched", turns, switches, sched).held_to("sched costs at most runqlat's", false),
         case("counters", spin, run, counters).held_to("counters cost at most perf stat's", true),
-        case("futex", turns, ("turn", 400_000), futex()),
+        case("futex", turns, ("turn", 400_000), futex("--with futex")),
         case("funcs", "calls 200000", ("call", 200_000), funcs),
     ]
 }
@@ -99,17 +99,18 @@ fn stacks(disk: &Disk) -> Case {
     case("stacks", &format!("reads 50000 {}", disk.path()), ("I/O", 50_000), tracers)
 }
 
-fn futex() -> Vec<Tracer> {
+fn futex(options: &str) -> Vec<Tracer> {
     vec![
-        iotape("iotape, matching nothing", "--with futex --pid $PPID"),
+        iotape("iotape, matching nothing", &format!("{options} --pid $PPID")),
         tracer("futexctn", "$PEERS/futexctn -p $PID >$0"),
-        iotape("iotape --pid", "--with futex --pid $PID"),
-        iotape("iotape --pid --sample 100", "--with futex --pid $PID --sample 100"),
+        iotape("iotape --pid", &format!("{options} --pid $PID")),
+        iotape("iotape --pid --sample 100", &format!("{options} --pid $PID --sample 100")),
     ]
 }
 
 pub fn futex_with_whole_host() -> Case {
-    let mut tracers = futex();
-    tracers.push(iotape("iotape, unfiltered", "--with futex"));
+    let options = "--with futex --without stacks";
+    let mut tracers = futex(options);
+    tracers.push(iotape("iotape, unfiltered", options));
     case("futex", "futex 10000", ("turn", 20_000), tracers)
 }
