@@ -13,17 +13,18 @@ sudo() { "$@"; }
 ssh() { shift; "$@"; }
 blktrace() { cat fixtures/captures/piped; }
 iotape-record() {
-  local kept=() disk=(--disk "$DISK") output=$(mktemp -u -p .)
+  local kept=() chosen=--pid disk=(--disk "$DISK") output=$(mktemp -u -p .)
   while (($#)) && [[ $1 != -- ]]; do
     case $1 in
       -o) [[ $2 != - ]] || output=-; shift ;;
       --disk | --pid | --cgroup | --duration | -d) shift ;;
+      --target) chosen=$1; shift ;;
       --without) [[ $2 != *block* ]] || disk=(); kept+=("$1") ;;
       *) kept+=("$1") ;;
     esac
     shift
   done
-  command iotape-record -o "$output" "${disk[@]}" --pid "$PID" --duration 50ms "${kept[@]}" "$@"
+  command iotape-record -o "$output" "${disk[@]}" $chosen "$PID" --duration 50ms "${kept[@]}" "$@"
 }
 "#;
 
