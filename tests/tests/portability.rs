@@ -114,6 +114,7 @@ fn every_option_works_in_the_static_recorder() {
         format!(
             "--output x.tape --force --without block --cgroup {cgroup} --with sched --duration 100ms"
         ),
+        format!("--output x.tape --force --disk {disk} --target {pid} --with all --duration 100ms"),
         format!("--check --disk {disk} --pid {pid}"),
         "--completions bash".into(),
         "--version".into(),

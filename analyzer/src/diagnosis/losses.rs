@@ -86,18 +86,17 @@ impl Losses {
         }
     }
 
-    /// `None` unless enough was lost in the bins where threads lost `least_share` of their time.
+    /// `None` unless enough was lost in the bins where some thread lost `least_share` of its time.
     pub fn episode(&self, timeline: &Timeline, least_share: f64) -> Option<Episode> {
         let (mut by_party, mut threads) = (BTreeMap::<Party, Loss>::new(), FxHashSet::default());
         let mut thread_ns = 0.0;
         for (number, losses) in &self.bins {
-            // A thread that lived for part of the bin, or hardly waited, would water the share down.
-            let bin = merged(losses.values().copied());
             let most_ns = losses.values().map(|it| it.ns).max().unwrap_or(0);
-            let counted = losses.values().filter(|it| it.ns >= most_ns / 10).count();
-            let available_ns = counted as f64 * length_ns(&timeline.bin(*number)) as f64;
-            if bin.ns as f64 >= least_share * available_ns {
-                thread_ns += available_ns;
+            let bin_ns = length_ns(&timeline.bin(*number)) as f64;
+            // A mean would hide a pool's busy threads among its idle ones.
+            if most_ns as f64 >= least_share * bin_ns {
+                thread_ns +=
+                    bin_ns * losses.values().filter(|it| it.ns >= most_ns / 10).count() as f64;
                 for ((tid, party), loss) in losses {
                     threads.insert(*tid);
                     by_party.entry(*party).or_default().merge(*loss);
