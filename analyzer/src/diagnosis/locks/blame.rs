@@ -30,6 +30,8 @@ pub struct Blame {
 pub struct SiteWaits {
     /// The waits that a recorded wake ended.
     pub turns: u64,
+    /// Those of them that were down to a thread that waits here too.
+    pub turns_behind_peers: u64,
 
     /// The turns after which the thread made a wake on the same futex.
     pub released: u64,

@@ -63,7 +63,8 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
     let is_rule = |turns: u64| waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * 9;
     let is_semaphore = is_rule(waits.passed_on_same_futex) && !site.is_python;
     // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
-    let takes_turns =
-        is_rule(waits.passed_on) && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
+    let takes_turns = is_rule(waits.passed_on)
+        && waits.turns_behind_peers * 4 >= waits.turns * 3
+        && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
     site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
 }

@@ -86,6 +86,9 @@ struct Wake {
     recent: [Option<Turn>; RECENT_WAITS],
 }
 
+/// The start, thread and futex of each wait in progress.
+type Line = BTreeSet<(i64, u64, Option<i64>)>;
+
 struct Sweep<'a> {
     sites: &'a Sites,
     timeline: Timeline,
@@ -93,8 +96,8 @@ struct Sweep<'a> {
     threads: FxHashMap<u64, Waiter>,
     /// By futex, the wakes whose threads have yet to return.
     wakes: FxHashMap<Option<i64>, VecDeque<Wake>>,
-    /// By site, the start, thread and futex of each wait in progress.
-    lines: Vec<BTreeSet<(i64, u64, Option<i64>)>>,
+    /// By site.
+    lines: Vec<Line>,
     waits: Vec<SiteWaits>,
     unfinished: Vec<ThreadRow<Futex>>,
 }
@@ -126,7 +129,7 @@ pub fn run(
         }
     };
     let (threads, wakes, unfinished) = Default::default();
-    let lines = vec![BTreeSet::new(); sites.all.len()];
+    let lines = lines_at_start(sites, &everything)?;
     let waits = Vec::from_iter(sites.all.iter().map(|_| SiteWaits::default()));
     let (timeline, start_ns) = (Timeline::new(chosen), tape.extent().start);
     let mut sweep = Sweep { sites, timeline, start_ns, threads, wakes, lines, waits, unfinished };
@@ -143,6 +146,20 @@ pub fn run(
         waiter.timed_out.inspect(|(start_ns, last)| sweep.count(last, *start_ns, Blame::default()));
     }
     Ok((sweep.waits, sweep.unfinished))
+}
+
+/// A wait that began before the recording has no row until its end, but is first in line.
+fn lines_at_start(sites: &Sites, calls: &Scan) -> Result<Vec<Line>> {
+    let add = |all: &mut Vec<_>, row: &ThreadRow<Futex>| {
+        all.extend((row.state == RowState::Partial && row.detail.slept()).then_some(*row));
+    };
+    let mut lines = vec![Line::new(); sites.all.len()];
+    for row in calls.fold_rows(add).finish()? {
+        if let Some(site) = sites.of(Origin::from_row(&row)) {
+            lines[site].insert((calls.tape.extent().start, row.thread.tid, row.detail.lock));
+        }
+    }
+    Ok(lines)
 }
 
 impl Sweep<'_> {
@@ -184,7 +201,7 @@ impl Sweep<'_> {
 
     fn end(&mut self, event @ Event { site, row, .. }: &Event) {
         let mut start_ns = if row.state == RowState::Partial { self.start_ns } else { row.time_ns };
-        self.lines[*site].remove(&(row.time_ns, row.thread.tid, row.detail.lock));
+        self.lines[*site].remove(&(start_ns, row.thread.tid, row.detail.lock));
         let wake = self.claim(row, start_ns);
         match self.threads.entry(row.thread.tid).or_default().timed_out.take() {
             Some((first_ns, last))
@@ -211,6 +228,7 @@ impl Sweep<'_> {
             waits.unlike_mutex += u64::from(is_broadcast || row.detail.expected != Some(2));
             culprit.blame.is_peer =
                 culprit.blame.holder.is_some() && waits.threads.contains(&culprit.tid);
+            waits.turns_behind_peers += u64::from(culprit.blame.is_peer);
         }
         let (futex, end_ns, is_held) = (row.detail.lock, row.end_ns(), wake.is_some());
         let waiter = self.threads.entry(row.thread.tid).or_default();
