@@ -22,7 +22,12 @@ impl<T: Copy + Hash + Ord> Frequencies<T> {
     }
 
     pub fn total(&self) -> u64 {
-        self.0.values().copied().fold(0, u64::saturating_add)
+        self.total_of(|_| true)
+    }
+
+    pub fn total_of(&self, counts: impl Fn(&T) -> bool) -> u64 {
+        let counted = self.0.iter().filter(|(value, _)| counts(value));
+        counted.map(|(_, count)| *count).fold(0, u64::saturating_add)
     }
 
     pub fn most(&self) -> Option<T> {

@@ -84,13 +84,13 @@ pub fn sentence_list(items: impl IntoIterator<Item = String>) -> String {
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
-/// `sda`, `dm-0 (vg-lv)`.
 /// A clause with a capital and a full stop. It must not begin with a recorded name.
 pub fn as_sentence(clause: &str) -> String {
     let mut letters = clause.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
+/// `sda`, `dm-0 (vg-lv)`.
 pub fn disk(name: &str, alias: Option<&str>) -> String {
     alias.map_or_else(|| name.into(), |alias| format!("{name} ({alias})"))
 }

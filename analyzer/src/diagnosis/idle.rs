@@ -56,12 +56,8 @@ pub fn idle_stacks(tape: &Tape) -> Result<FxHashSet<(Name, Option<i64>)>> {
 impl Sleepers {
     /// Whether a fifth of the sleeps were ended by a thread that sleeps at the same place.
     fn take_turns(&self) -> bool {
-        let by_peers = self
-            .wakers
-            .ranked()
-            .into_iter()
-            .filter(|(tid, _)| tid.is_some_and(|it| self.threads.contains(&it)));
-        by_peers.map(|(_, sleeps)| sleeps).sum::<u64>() * 5 >= self.wakers.total()
+        let by_peers = self.wakers.total_of(|tid| tid.is_some_and(|it| self.threads.contains(&it)));
+        by_peers * 5 >= self.wakers.total()
     }
 }
 

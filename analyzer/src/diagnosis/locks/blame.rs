@@ -51,11 +51,6 @@ pub struct SiteWaits {
 }
 
 impl SiteWaits {
-    pub fn blamed_ns(&self, counts: impl Fn(&Blame) -> bool) -> u64 {
-        let blames = self.blames.ranked().into_iter().filter(|(blame, _)| counts(blame));
-        blames.map(|(_, ns)| ns).fold(0, u64::saturating_add)
-    }
-
     /// The holder that cost the most time. A family of threads counts as one.
     pub fn holder(&self) -> Option<Holder> {
         let (mut by_site, mut all) = (Frequencies::default(), Frequencies::default());

@@ -70,7 +70,7 @@ pub(super) fn is_go_scheduler(frames: &[Frame]) -> bool {
 /// mostly a helper, so it is the second choice.
 pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
     let mut own =
-        frames.iter().filter(|it| !it.is_truncation() && !is_in(it, LIBC) && !is_library(it));
+        frames.iter().filter(|it| !it.is_truncation() && !it.is_in(LIBC) && !is_library(it));
     let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
     // The JVM's perf map has one name for every method that it has not compiled.
     let is_named = frame.function.is_some_and(|it| it.as_str() != "Interpreter");
@@ -87,15 +87,11 @@ fn path_of(frame: &Frame) -> &'static str {
     }
 }
 
-fn is_in(frame: &Frame, binaries: &[&str]) -> bool {
-    frame.binary_name().is_some_and(|name| binaries.iter().any(|it| name.starts_with(it)))
-}
-
 fn is_library(frame: &Frame) -> bool {
     // A Rust method's type may be in angle brackets.
     let path = path_of(frame).trim_start_matches('<');
     let file = frame.file.filter(|_| frame.is_inlined()).map_or("", Name::as_str);
-    is_in(frame, &RUNTIMES)
+    frame.is_in(&RUNTIMES)
         || path.ends_with(" stub")
         || NAMESPACES.iter().any(|it| path.starts_with(it))
         || HEADERS.iter().any(|it| file.contains(it))

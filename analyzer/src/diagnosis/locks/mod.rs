@@ -39,7 +39,7 @@ impl Locks {
         // A pool whose threads take turns to wait for work is idle, even if a mutex orders them.
         let is_contended = Vec::from_iter(waits.iter().zip(&is_lock).map(|(waits, own)| {
             let idle_ns =
-                waits.blamed_ns(|it| it.polled || it.behind.is_some_and(|it| !is_lock[it]));
+                waits.blames.total_of(|it| it.polled || it.behind.is_some_and(|it| !is_lock[it]));
             *own && idle_ns <= waits.blames.total() / 2
         }));
         Ok(Self { sites, waits, unfinished, is_contended })
@@ -65,6 +65,6 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
     // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
     let takes_turns = is_rule(waits.passed_on)
         && waits.turns_behind_peers * 4 >= waits.turns * 3
-        && waits.blamed_ns(|it| it.is_peer) >= waits.blames.total() / 2;
+        && waits.blames.total_of(|it| it.is_peer) >= waits.blames.total() / 2;
     site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
 }

@@ -50,6 +50,9 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
             finding.text += &format!(" The hottest code of {comm} was {functions}.");
         }
     }
+    if !findings.is_empty() {
+        return Ok(findings);
+    }
     let Some(Hottest { comm, cgroup, samples: count, functions }) = hottest(&samples, None)? else {
         return Ok(findings);
     };
@@ -60,11 +63,10 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
         .find(|it| !SCHED.is_in(tape) && is_under(cgroup, it, &samples.filter.window))
     {
         Some(quota) => findings.push(of_quota(quota, &hot, command)),
-        None if findings.is_empty() => {
+        None => {
             let text = format!("In {}, {hot}.", counted(count, "sample"));
             findings.push(Finding::note(Kind::Profile, text, command).with_clause(hot));
         }
-        None => {}
     }
     Ok(findings)
 }

@@ -43,6 +43,11 @@ impl Frame {
         self.binary.is_some_and(|binary| binary.as_str() == TRUNCATED)
     }
 
+    /// Whether the file name of its binary has one of these beginnings.
+    pub fn is_in(&self, binaries: &[&str]) -> bool {
+        self.binary_name().is_some_and(|name| binaries.iter().any(|it| name.starts_with(it)))
+    }
+
     /// The binary's file name, without its folder.
     pub fn binary_name(&self) -> Option<&'static str> {
         self.binary?.as_str().rsplit('/').next()

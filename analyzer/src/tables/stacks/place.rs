@@ -63,7 +63,7 @@ fn is_telling(frame: &Frame) -> bool {
 pub(super) fn is_outside_libc(frame: &Frame) -> bool {
     match frame.binary_name() {
         _ if frame.is_inlined() || frame.is_truncation() => false,
-        Some(name) => !begins(name, LIBC),
+        Some(_) => !frame.is_in(LIBC),
         None => frame.function.is_some(),
     }
 }
