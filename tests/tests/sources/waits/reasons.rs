@@ -40,6 +40,8 @@ fn on_every_kernel_a_journal_a_freeze_and_a_files_lock_are_told_apart() {
     on_each_filesystem(|disk, filesystem, _| {
         let folder = filesystem.path();
         run(&mut sh("dd if=/dev/zero of=held bs=1M count=2 oflag=direct; sync -f .", folder));
+        // Btrfs serves a direct write through the cache, and now and then leaves a page there.
+        run(&mut sh("dd if=held iflag=nocache count=0", folder));
         disk.service_time(millis(20));
         let recorder = record(disk, &[]);
         run(&mut sh("for n in 1 2 3; do : > $n; sync $n; done", folder));
