@@ -67,3 +67,15 @@ fn the_output_does_not_depend_on_the_order_of_rows() {
     new.reverse();
     assert_eq!(forwards.0["rows"], compare(&base, &Synthetic::of(new), &[]).0["rows"]);
 }
+
+#[test]
+fn a_busy_cpu_that_delays_nearly_half_of_the_requests_hides_no_slower_device() {
+    let busy = |factor| {
+        run(2_000, |n| {
+            let delayed_in_100 = if n / 200 % 2 == 0 { 25 } else { 60 };
+            slowed(READ, if n * 37 % 100 < delayed_in_100 { 4.0 } else { factor })
+        })
+    };
+    compare(&busy(1.0), &busy(1.0), &[]).is("pass");
+    compare(&busy(1.0), &busy(1.2), &[]).is("regression, device");
+}

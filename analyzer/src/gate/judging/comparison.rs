@@ -4,7 +4,7 @@ use super::mix::MixAdjustment;
 use crate::gate::model::{Cause, Kind, Metric, Outcome, Row, Series};
 use crate::gate::policy::Tolerance;
 use crate::gate::statistics::{
-    Confidence, Curve, Estimate, Reweight, Sample, Sides, compare_percentiles,
+    Confidence, Curve, Estimate, Reweight, Sample, Sides, compare_percentiles, steadied,
 };
 
 /// An estimate is `None` where there are too few samples.
@@ -60,13 +60,16 @@ impl Comparer<'_> {
         if !curves.both(|side| side.iter().all(|curve| curve.weight() >= least)) {
             return None;
         }
-        let share = metric.share()?;
-        let own = curves.map(|side| Vec::from_iter(side.iter().map(|curve| curve.at(share))));
-        let sides = curves.zip(exact.unwrap_or(&own));
-        let samples = sides.map(|(curves, values)| {
-            curves.iter().zip(*values).map(|(curve, ns)| Sample { ns: *ns, curve }).collect()
-        });
-        compare_percentiles(&samples, share, self.confidence)
+        let at = |share: f64, exact: Option<&Sides<Vec<f64>>>| {
+            let own = curves.map(|side| Vec::from_iter(side.iter().map(|curve| curve.at(share))));
+            let samples = curves.zip(exact.unwrap_or(&own)).map(|(curves, values)| {
+                curves.iter().zip(*values).map(|(curve, ns)| Sample { ns: *ns, curve }).collect()
+            });
+            compare_percentiles(&samples, share, self.confidence)
+        };
+        let estimate = at(metric.share()?, exact)?;
+        let quartile = (metric == Metric::P50).then(|| at(0.25, None)).flatten();
+        Some(quartile.map_or(estimate, |quartile| steadied(estimate, quartile)))
     }
 }
 

@@ -33,7 +33,9 @@ pub fn judge(pairs: &Pairs, policy: &Policy, confidence: Confidence) -> Vec<Row>
             (row.verdict, row.cause) = (Outcome::Unmatched, None);
         }
         let series = pairs.series.iter().filter(|series| series.subject == pair.subject);
-        for mut percentile in series.flat_map(|series| times::judge(series, policy, confidence)) {
+        for mut percentile in
+            series.flat_map(|series| times::judge(series, policy, None, confidence))
+        {
             let is_named =
                 policy.tolerance(pair.subject, percentile.metric, percentile.part).is_named;
             if !(matters || is_named && percentile.verdict.is_judged()) {

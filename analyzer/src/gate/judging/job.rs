@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pairs::Pairs;
 use super::times::UNSEEN_NOISE;
 use crate::gate::model::{
-    BLOCK, COMMAND, Cause, Facet, Figure, FigureKey, Growth, Job, JobKind, Metric, Outcome, Row,
-    WAITS,
+    BLOCK, Cause, Facet, Figure, FigureKey, Growth, Job, JobKind, Metric, Outcome, Row, WAITS,
 };
 use crate::gate::policy::Policy;
 use crate::gate::statistics::{Confidence, Sides, compare_figures, mean};
@@ -23,9 +22,10 @@ const PATH_SHARE: f64 = 0.15;
 /// In place of `UNSEEN_NOISE`, for what a timed job got done. That is its whole result, over a set time.
 const THROUGHPUT_NOISE: f64 = 1.2;
 
-/// A latency that rose by less than this counts only if that adds up to this share of the run. On a
-/// fast disk, the state of the CPUs alone moves it so far.
-const SLIGHT: (f64, f64) = (50e3, 0.1);
+/// On a fast disk, the state of the CPUs alone moves a latency this far.
+const SLIGHT_NS: f64 = 50e3;
+/// A smaller share of a job's time is not felt.
+const FELT: f64 = 0.1;
 
 const KIND_UNKNOWN: &str = "the work changed while the run time did not, so the job may be of \
     fixed work or of fixed time; say which with --job fixed-work or --job fixed-time";
@@ -200,34 +200,24 @@ fn growth(figures: &Sides<Vec<&Figure>>) -> Vec<Growth> {
     large
 }
 
-/// A job of fixed work that does other work, or computes for another time, or has become faster, puts
-/// another load on its disks. Their latency then shows nothing by itself, unless the job is slower for
-/// no other reason. Nor does it in any job that waits less, or that hardly felt the rise.
-pub fn excuse_latency(rows: &mut [Row], new_jobs: &[&Job], kind: Option<JobKind>, policy: &Policy) {
-    let has = |is_wanted: fn(Metric) -> bool, verdicts: &[Outcome]| {
-        let mut own = rows.iter().filter(|row| row.is_gated && row.subject.table == COMMAND);
-        kind == Some(JobKind::FixedWork)
-            && own.any(|row| is_wanted(row.metric) && verdicts.contains(&row.verdict))
-    };
-    let is_load = |metric: Metric| metric.is_work() || metric == Metric::CpuTime;
-    let is_slower = has(|it| it == Metric::RunTime, &[Outcome::Regression, Outcome::Noise]);
-    let is_faster = has(|it| it == Metric::RunTime, &[Outcome::Better]);
-    let has_changed =
-        has(is_load, &[Outcome::Regression]) || (has(is_load, &[Outcome::Better]) && !is_slower);
-    let waits_less = rows.iter().any(|row| {
-        (row.subject.table, row.metric, row.verdict) == (COMMAND, Metric::WaitTime, Outcome::Better)
-            && row.subject.keys.is_empty()
-    });
-    let run_ns: f64 = new_jobs.iter().map(|job| job.run_ns as f64).sum();
-    let is_slight = |row: &Row| {
-        let rise_ns = row.new.unwrap_or(0.0) - row.base.unwrap_or(0.0);
-        let in_all_ns = rise_ns * row.new_count.unwrap_or(0) as f64;
-        let is_up = row.metric.is_latency() && row.floor.is_none() && row.verdict.is_slower();
-        is_up && rise_ns < SLIGHT.0 && in_all_ns < SLIGHT.1 * run_ns
-    };
+/// The floor of a latency that `requests` had over all of `jobs`. It is lower if there were so many
+/// that the jobs would feel less.
+pub fn latency_floor(jobs: &[&Job], requests: u64) -> f64 {
+    let run_ns: f64 = jobs.iter().map(|job| job.run_ns as f64).sum();
+    SLIGHT_NS.min(FELT * run_ns / requests as f64)
+}
+
+/// A job that got faster, or spends less time on storage, puts another load on its disks. Their latency
+/// and its threads' waits then show nothing by themselves.
+pub fn excuse_latency(rows: &mut [Row], jobs: &Sides<Vec<&Job>>, policy: &Policy) {
+    let is_faster = rows
+        .iter()
+        .any(|row| row.is_gated && (row.metric, row.verdict) == (Metric::RunTime, Outcome::Better));
+    let storage_ns =
+        jobs.map(|side| mean(&Vec::from_iter(side.iter().map(|job| job.storage_ns as f64))));
+    let waits_less = storage_ns.new < (1.0 - FELT) * storage_ns.base - floor(Metric::WaitTime);
     let is_excused = |row: &&mut Row| match row.subject.table {
-        BLOCK => row.compares_times() && (has_changed || is_faster || waits_less || is_slight(row)),
-        // More threads wait longer in all.
+        BLOCK => row.compares_times() && (is_faster || waits_less),
         _ => row.metric == Metric::WaitTime && is_faster,
     };
     let is_named = |row: &Row| policy.tolerance(&row.subject, row.metric, row.part).is_named;

@@ -8,8 +8,7 @@ use crate::gate::statistics::{Sides, mean};
 const SAME_BYTES: f64 = 0.02;
 /// A smaller change in a count or a run time is no sign of anything.
 const CHANGE: f64 = 0.1;
-/// A timed job is never this much shorter on the side that did more.
-const MUCH_SHORTER: f64 = 0.3;
+
 /// A shorter job is taken to be of fixed work, unless it plainly is not.
 const SHORT_NS: f64 = 0.9e9;
 /// Run times are equal by design if they differ by less than one part in this many of what the extra
@@ -54,8 +53,7 @@ pub fn infer(jobs: &Sides<Vec<&Job>>, runners: Sides<Runner>) -> Option<JobKind>
     }
     let follows_the_work = longer_ns > (CHANGE * more.run_ns).max(extra_ns / 2.0);
     let is_short = less.run_ns.min(more.run_ns) < SHORT_NS;
-    (follows_the_work || is_short || -longer_ns > MUCH_SHORTER * less.run_ns)
-        .then_some(JobKind::FixedWork)
+    (follows_the_work || is_short).then_some(JobKind::FixedWork)
 }
 
 impl Side {

@@ -33,15 +33,16 @@ pub fn judge_pairs(pairs: &Pairs, kind: Option<JobKind>, policy: &Policy) -> Vec
     let mut rows =
         Vec::from_iter(pairs.jobs.iter().flat_map(|it| job::judge(it, kind, policy, confidence)));
     for pair in pairs.in_table(BLOCK) {
-        rows.extend(times::judge(pair, policy, confidence));
+        let floor_ns = pairs.jobs.as_ref().map(|it| job::latency_floor(&it.new, pair.events().new));
+        rows.extend(times::judge(pair, policy, floor_ns, confidence));
         rows.push(incidents::errors(pair, policy, confidence));
     }
     rows.extend(pairs.stalls.iter().map(|pair| incidents::stall_time(pair, policy, confidence)));
     if let Some(jobs) = &pairs.jobs {
-        job::excuse_latency(&mut rows, &jobs.new, kind, policy);
+        job::excuse_latency(&mut rows, jobs, policy);
     }
     let others = pairs.series.iter().filter(|pair| ![BLOCK, FUTEX].contains(&pair.subject.table));
-    rows.extend(others.flat_map(|pair| times::judge(pair, policy, confidence)));
+    rows.extend(others.flat_map(|pair| times::judge(pair, policy, None, confidence)));
     rows.extend(contention::judge(pairs, policy, confidence));
     rows
 }

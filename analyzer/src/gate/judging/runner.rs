@@ -4,15 +4,13 @@ use crate::gate::model::{Metric, Outcome, Row, Run, Runner};
 use crate::gate::statistics::{Sides, mean};
 use crate::units::{percent, rate};
 
-/// A runner is busy if threads wait for a CPU for this share of the time, and for this long in all.
+/// Runners differ if threads wait for a CPU this many times as much on one, unless that is under
+/// this share of the time, or this long in all.
+const CPU_WAIT_FACTOR: f64 = 4.0;
 const BUSY: f64 = 0.06;
 const BUSY_NS: f64 = 20e6;
-/// Beside a busy one, another is quiet if they wait under one part in this many of that.
-const QUIET: f64 = 4.0;
 /// On a runner where they wait for this share, identical runs differ several times over.
 const STARVED: f64 = 0.45;
-/// This much more waiting for a CPU can stretch a run beyond the noise that is allowed for.
-const BUSIER: f64 = 0.2;
 /// Neighbours differ if they did this many times the I/O on one side, and kept this many requests in flight.
 const NEIGHBOURS_FACTOR: f64 = 1.5;
 const NEIGHBOURS_DEPTH: f64 = 0.1;
@@ -42,9 +40,7 @@ pub fn withdraw_times(
 ) -> Option<String> {
     let Sides { base, new } = runners;
     let waits_more = |one: Runner, other: Runner| {
-        let is_busy = one.cpu_wait > BUSY.max(BUSY_NS / one.length_ns);
-        (is_busy && other.cpu_wait < BUSY.min(one.cpu_wait / QUIET))
-            || one.cpu_wait - other.cpu_wait > STARVED
+        one.cpu_wait > BUSY.max(BUSY_NS / one.length_ns).max(CPU_WAIT_FACTOR * other.cpu_wait)
     };
     let has_more_io = |one: Runner, other: Runner| {
         one.neighbours_iops > NEIGHBOURS_FACTOR * other.neighbours_iops
@@ -65,12 +61,7 @@ pub fn withdraw_times(
     } else if has_more_io(new, base) || (has_own_io && has_more_io(base, new)) {
         (true, of_disks)
     } else {
-        (
-            false,
-            Some(of_cpus).filter(|_| {
-                base.cpu_wait > STARVED || new.cpu_wait > STARVED.min(base.cpu_wait + BUSIER)
-            })?,
-        )
+        (false, Some(of_cpus).filter(|_| base.cpu_wait.max(new.cpu_wait) > STARVED)?)
     };
     let is_unsure = |row: &&mut Row| match row.verdict {
         Outcome::Regression if row.metric == Metric::CpuTime => {

@@ -5,7 +5,7 @@ use super::comparison::{Comparer, Comparison};
 use super::mix::MixAdjustment;
 use super::pairs::Pair;
 use crate::gate::model::{FUTEX, Metric, Outcome, Row, Series};
-use crate::gate::policy::Policy;
+use crate::gate::policy::{Policy, Tolerance};
 use crate::gate::statistics::{Confidence, Sides, geometric_mean};
 
 const COMPARED: [Metric; 3] = [Metric::P50, Metric::P99, Metric::P999];
@@ -24,13 +24,25 @@ pub fn tests(pair: &Pair<Series>, policy: &Policy) -> usize {
     .count()
 }
 
-/// The pair's rows, ordered by part and then by percentile.
-pub fn judge(pair: &Pair<Series>, policy: &Policy, confidence: Confidence) -> Vec<Row> {
+/// The pair's rows, ordered by part and then by percentile. `floor_ns` is for those that the policy
+/// gives none, and does not name.
+pub fn judge(
+    pair: &Pair<Series>,
+    policy: &Policy,
+    floor_ns: Option<f64>,
+    confidence: Confidence,
+) -> Vec<Row> {
     let (parts, runs) = (&any_series(pair).parts, pair.present());
     let fullest = parts.iter().position(|part| part.distribution.count > 0).unwrap_or(0);
     let comparer =
         Comparer { adjustment: MixAdjustment::from_runs(&runs, fullest), runs, confidence };
-    let by_metric = COMPARED.map(|metric| judge_metric(pair, metric, fullest, &comparer, policy));
+    let by_metric = COMPARED.map(|metric| {
+        let tolerance = |part: usize| {
+            let own = policy.tolerance(pair.subject, metric, Some(parts[part].name));
+            floor_ns.filter(|_| !own.is_named).map_or(own, |ns| own.or_floor(ns))
+        };
+        judge_metric(pair, metric, fullest, &comparer, tolerance)
+    });
     (0..parts.len()).flat_map(|part| by_metric.iter().map(move |rows| rows[part].clone())).collect()
 }
 
@@ -40,10 +52,9 @@ fn judge_metric(
     metric: Metric,
     fullest: usize,
     comparer: &Comparer,
-    policy: &Policy,
+    tolerance: impl Fn(usize) -> Tolerance,
 ) -> Vec<Row> {
     let parts = &any_series(pair).parts;
-    let tolerance = |part: usize| policy.tolerance(pair.subject, metric, Some(parts[part].name));
     let is_fickle = metric != Metric::P50 || pair.subject.table == FUTEX;
     let hides_noise = is_fickle && comparer.runs.both(|side| side.len() == 1);
     let mut compared = Vec::from_iter((0..parts.len()).map(|part| {

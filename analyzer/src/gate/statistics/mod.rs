@@ -7,7 +7,7 @@ mod sketch;
 mod slices;
 mod totals;
 
-pub use percentiles::{Sample, compare_percentiles, geometric_mean};
+pub use percentiles::{Sample, compare_percentiles, geometric_mean, steadied};
 use serde::Serialize;
 pub use sides::Sides;
 pub use sketch::{BATCHES, Curve, Reweight, Sketch};

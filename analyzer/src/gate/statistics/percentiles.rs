@@ -51,6 +51,19 @@ pub fn compare_percentiles(
     })
 }
 
+/// Where a busy CPU delays nearly half of the events, their median lies at the foot of a cliff, and
+/// its noise is large. The lower quartile is clear of that. So if it rose at least half as much, the
+/// median's lower bound takes its margin.
+pub fn steadied(median: Estimate, quartile: Estimate) -> Estimate {
+    let [own, lower] = [median, quartile].map(|it| it.rise() / it.base);
+    match own > 0.0 && lower >= own / 2.0 {
+        true => {
+            Estimate { low: median.low.max(median.new * quartile.low / quartile.new), ..median }
+        }
+        false => median,
+    }
+}
+
 /// The variance of a percentile's rank, for the mean over a side's runs.
 struct RankNoise {
     variance: f64,
