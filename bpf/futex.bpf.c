@@ -81,7 +81,7 @@ own_frame int begin_call(u64 *ctx, const struct thread_ref *thread)
 	if (1 << command & PI_WAITS)
 		add_priorities(call, task);
 	// At a system call's entry, the kernel's frames are always the same.
-	call->stack = take_current_stack(ctx, false);
+	call->stack = take_current_stack(ctx, 0);
 	call->began = bpf_ktime_get_ns();
 	call->phase = INSIDE;
 	return 0;

@@ -119,9 +119,12 @@ global int unwind_current(u32 slot)
 	return true;
 }
 
-// Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost. The
-// kernel's frames cost the most to take.
-inlined u64 take_current_stack(void *ctx, bool with_kernel)
+// Writes the kernel's frames, which cost the most to take, and returns their size in bytes.
+typedef long kernel_frame_source(void *ctx, u64 *addresses, u32 room);
+
+// Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost. Without
+// `get_kernel_frames` it has only user frames.
+inlined u64 take_current_stack(void *ctx, kernel_frame_source *get_kernel_frames)
 {
 	u64 owner = address_of(ctx), kernel_frames, id = 0;
 	struct stack_scratch *scratch;
@@ -134,7 +137,7 @@ inlined u64 take_current_stack(void *ctx, bool with_kernel)
 	if (scratch) {
 		u64 *addresses = scratch->record.addresses;
 
-		kernel_frames = with_kernel ? frames_in(bpf_get_stack(ctx, addresses, 8 * MAX_FRAMES, 0)) : 0;
+		kernel_frames = get_kernel_frames ? frames_in(get_kernel_frames(ctx, addresses, 8 * MAX_FRAMES)) : 0;
 		scratch->record.kernel_frames = kernel_frames;
 		if (!unwind_current(slot))
 			scratch->record.user_frames =
@@ -144,9 +147,14 @@ inlined u64 take_current_stack(void *ctx, bool with_kernel)
 	return release_scratch(scratch, owner, id);
 }
 
+inlined long unwind_kernel(void *ctx, u64 *addresses, u32 room)
+{
+	return bpf_get_stack(ctx, addresses, room, 0);
+}
+
 inlined u64 current_stack(void *ctx)
 {
-	return take_current_stack(ctx, true);
+	return take_current_stack(ctx, unwind_kernel);
 }
 
 // For an iterator. Only the current task's memory can be read, so the recorder unwinds the user stack.

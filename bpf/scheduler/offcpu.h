@@ -3,7 +3,8 @@
 #pragma once
 
 #include "../stacks.h"
-#include "switch.h"
+#include "../waits/calls.h"
+#include "known_stacks.h"
 
 // One sleep of a thread. Times are on the monotonic clock, and 0 if not seen.
 struct sleep {
@@ -45,6 +46,11 @@ inlined struct sleep *new_sleep(u64 key)
 	return lookup(&offcpu_states, &key);
 }
 
+inlined long frames_of_leaving(void *ctx, u64 *addresses, u32 room)
+{
+	return get_kernel_stack(ctx, ((struct task_struct **)ctx)[1], call_of_current(), addresses, room);
+}
+
 inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 {
 	u64 key = address_of(task);
@@ -74,7 +80,7 @@ inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 	sleep->task_state = state;
 	sleep->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
 	sleep->blocked = bpf_ktime_get_ns();
-	sleep->stack = current_stack(ctx);
+	sleep->stack = take_current_stack(ctx, frames_of_leaving);
 }
 
 inlined void end_sleep(struct task_struct *task)

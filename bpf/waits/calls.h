@@ -56,6 +56,13 @@ global s64 call_of(u64 task, u64 address)
 	return number < 0 ? CALL_FAULT : is_in_32_bit_call((void *)task) ? CALL_UNKNOWN : number;
 }
 
+inlined s64 call_of_current(void)
+{
+	bool has_calls = !(flags_of_current() & (PF_KTHREAD | PF_IO_WORKER));
+
+	return has_calls ? call_of(bpf_get_current_task(), (u64)user_registers()) : CALL_UNKNOWN;
+}
+
 // The argument by which a call names its file.
 global u64 file_argument(u64 address, u64 number)
 {

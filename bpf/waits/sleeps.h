@@ -3,14 +3,19 @@
 // waits for storage is for the recorder to decide, from their stacks.
 #pragma once
 
+#include "../scheduler/known_stacks.h"
 #include "calls.h"
 #include "causes.h"
-#include "stacks.h"
 #include "state.h"
 
 struct ring_for_each_cpu waits_rings SEC(".maps");
 
 setting u64 min_wait_ns;
+
+inlined void set_frames(struct wait *wait, long bytes)
+{
+	wait->frames = bytes > 0 ? (u64)bytes / 8 : 0;
+}
 
 inlined u64 run_delay_of(u64 task)
 {
@@ -114,6 +119,12 @@ global int end_wait(u64 task)
 	return 0;
 }
 
+handler take_stack(struct task_struct *task, struct wait *wait)
+{
+	set_frames(wait, get_kernel_stack(0, task, wait->call, wait->stack, sizeof(wait->stack)));
+	return 0;
+}
+
 // A thread's stack is still intact when it is switched in, so only a long sleep pays for one.
 inlined int switch_in(struct task_struct *task, struct waiter *waiter)
 {
@@ -156,7 +167,7 @@ handler switch_out(u64 *ctx, u32 flags)
 	// The stack of another task leaves out the scheduler's functions, and the kernel counts those
 	// of locks among them. So a sleep that may be on a file's lock has its stack taken now.
 	if (!(flags & WAIT_IOWAIT) && (wait->call < 0 || kind_of_call(wait->call) != CALL_UNRELATED))
-		set_frames(wait, bpf_get_stack(ctx, wait->stack, sizeof(wait->stack), 0));
+		set_frames(wait, get_kernel_stack(ctx, task, wait->call, wait->stack, sizeof(wait->stack)));
 	return 0;
 }
 
@@ -308,6 +319,6 @@ inlined void describe_sleeper(struct task_struct *task)
 	if (!waiter || waiter->voluntary_switches != BPF_CORE_READ(more_of(address), nvcsw))
 		return;
 	if (!waiter->wait.frames)
-		unwind(task, &waiter->wait);
+		set_frames(&waiter->wait, bpf_get_task_stack(task, waiter->wait.stack, sizeof(waiter->wait.stack), 0));
 	set_file(waiter, address, bpf_ktime_get_ns());
 }

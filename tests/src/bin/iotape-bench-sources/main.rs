@@ -1,6 +1,7 @@
 //! Measures each source besides `block` beside its peer. docs/performance-sources.md has the method.
 
 mod cases;
+mod profiles;
 mod table;
 mod trial;
 mod waits;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     let cases = cases::all(&disk).into_iter().filter(|case| is_asked(case.source));
     let mut verdicts = Vec::from_iter(cases.filter_map(|case| table::compare(&case, &subject)));
     verdicts.extend(is_asked("waits").then(|| waits::costs(&subject)).into_iter().flatten());
+    verdicts.extend(is_asked("profiles").then(profiles::against_perf).into_iter().flatten());
     verdicts.extend(is_asked(SYSTEM).then(system_cost));
     if is_asked(IN_GUEST) {
         let mut in_guest = guest::for_benchmark();
