@@ -29,7 +29,7 @@ pub use rwbs::{Direction, Rwbs};
 pub use schema::{Column, Kind, NULL, Row, Table, Text};
 pub use size::parse_size;
 pub use vocabulary::{Diagnostic, EndCause, LossCause, MissingField, Op, SYNC_COMM, State};
-pub use write::{CopyWriter, Entry, SegmentWriter, WriteError};
+pub use write::{DynamicWriter, Entry, SegmentWriter, WriteError};
 
 /// The format version that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use iotape_format::tables::{BLOCK, CPU, FUTEX, OFFCPU, STACKS, WAITS};
+use iotape_format::tables::{BLOCK, CPU, EVENTS, FUTEX, KLOCKS, OFFCPU, STACKS, WAITS};
 
 /// A field without a comment is the option of its name. `None` leaves the choice to the code that
 /// uses it, where the default depends on the host.
@@ -56,6 +56,7 @@ pub struct Config {
     pub max_inflight: Option<u32>,
     pub segment: Duration,
     pub skip_completions: u32,
+    pub events: Vec<EventSpec>,
 }
 
 /// A running service, which is treated as COMMAND would be.
@@ -93,6 +94,13 @@ pub struct FunctionSpec {
     pub symbol: String,
 }
 
+/// `GLOB`, or `GLOB if FILTER`.
+#[derive(Clone)]
+pub struct EventSpec {
+    pub glob: String,
+    pub filter: Option<String>,
+}
+
 pub struct SystemConfig {
     pub max_processes: u16,
     pub max_cgroups: u16,
@@ -116,6 +124,8 @@ impl Config {
             (CPU.name, true),
             (OFFCPU.name, true),
             (WAITS.name, true),
+            (KLOCKS.name, true),
+            (EVENTS.name, self.records(STACKS.name)),
         ];
         sources
             .into_iter()
@@ -133,7 +143,12 @@ impl Config {
     }
 
     pub fn has_user_stacks(&self) -> bool {
-        self.sources_with_stacks().iter().any(|source| *source != WAITS.name)
+        self.sources_with_stacks().iter().any(|source| ![WAITS.name, KLOCKS.name].contains(source))
+    }
+
+    /// Whether perf samples for some source, whose rows then need their threads' names and cgroups.
+    pub fn has_samples(&self) -> bool {
+        self.records(CPU.name) || self.records(EVENTS.name)
     }
 
     pub fn filters_tasks(&self) -> bool {

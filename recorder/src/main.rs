@@ -22,6 +22,7 @@ mod sources;
 mod symbols;
 mod tape;
 mod terminal;
+mod tracepoints;
 
 use std::process::ExitCode;
 
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
     let status = cli::read_request().and_then(|request| match request {
         Request::Record(config) => record::run(&config),
         Request::Check(config) => Ok(if check::run(&config) { 0 } else { failed }),
+        Request::ListEvents(glob) => tracepoints::list(&glob).map(|()| 0),
         Request::Done => Ok(0),
         Request::BadUsage => Ok(failed),
     });

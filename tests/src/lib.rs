@@ -42,6 +42,7 @@ pub use fio::{Fio, FioReport, RunningFio};
 pub use guest::in_guest;
 pub use hogs::cpu_hogs;
 pub use mount::Mount;
+pub use namespace::mount_tracefs;
 pub use nix::sys::signal::Signal;
 pub use postgres::Postgres;
 pub use programs::{checkout, iotape, iotape_json, number, program, renamed};

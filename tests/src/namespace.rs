@@ -34,3 +34,10 @@ pub(crate) fn return_to_original() {
         setns(original, CloneFlags::CLONE_NEWNS).expect("return to the original mount namespace");
     }
 }
+
+/// Mounts tracefs for this thread and its children alone. perf needs it for tracepoints.
+pub fn mount_tracefs() {
+    enter_private();
+    let mount = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing";
+    crate::run(std::process::Command::new("sh").args(["-c", mount]));
+}

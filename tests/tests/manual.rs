@@ -36,8 +36,8 @@ mkdir traces build; cp fixtures/captures/fsync/sda.blktrace.* .; cp sda.blktrace
 gzip < fixtures/captures/biosnoop/libbpf-tools-Q.txt > biosnoop.txt.gz
 printf '[[budget]]\np99 = "1h"\n' > io.toml
 for name in one two three; do
-  iotape-record -o $name.tape --host $name --disk "$DISK" --with stacks,cpu,offcpu,sched,counters,futex \
-    --func ./db:db::get -- ./db log 1
+  iotape-record -o $name.tape --host $name --disk "$DISK" --with stacks,cpu,offcpu,sched,counters,futex,klocks \
+    --event syscalls:sys_enter_write --event syscalls:sys_exit_write --func ./db:db::get -- ./db log 1
 done
 for name in db db1 app job host base old base-1; do ln -s one.tape $name.tape; done
 for name in db2 new new-1; do ln -s two.tape $name.tape; done

@@ -99,7 +99,7 @@ fn every_option_works_in_the_static_recorder() {
     let (subject, folder) = (Subject::build("calls.c", &[]), tempfile::tempdir().unwrap());
     let server = Child::spawn(Command::new(subject.path()).arg("serve"));
     let (disk, calls, pid, cgroup) = (disk.name(), subject.path(), server.pid(), tree.make("db"));
-    let all = "--with stacks,cpu,offcpu,sched,counters,futex";
+    let all = "--with stacks,cpu,offcpu,sched,counters,futex,klocks --event sched:sched_switch";
     let runs = [
         format!(
             "--output x.tape --disk {disk} {all} --label a=b --host h --sync --own-cgroup --files \
@@ -116,6 +116,7 @@ fn every_option_works_in_the_static_recorder() {
         ),
         format!("--output x.tape --force --disk {disk} --target {pid} --with all --duration 100ms"),
         format!("--check --disk {disk} --pid {pid}"),
+        "--list-events sched:*".into(),
         "--completions bash".into(),
         "--version".into(),
         "--help".into(),

@@ -35,6 +35,7 @@ impl From<Unit> for Kind {
         match unit {
             Unit::Nanoseconds => Self::Duration,
             Unit::Bytes => Self::Bytes,
+            Unit::Unknown => Self::Count,
         }
     }
 }
@@ -154,6 +155,7 @@ impl<'a, R> Columns<'a, R> {
         let keys @ [low, high, count] = match unit {
             Unit::Nanoseconds => ["low_ns", "high_ns", "count"],
             Unit::Bytes => ["low_bytes", "high_bytes", "count"],
+            Unit::Unknown => ["low_value", "high_value", "count"],
         };
         let bucket = move |(at, rows): (Range<u64>, u64)| json!({ low: at.start, high: at.end, count: rows });
         let mut columns =

@@ -1,13 +1,14 @@
 //! The descriptor of a table: all that the engine, the views and the gate need to know of it.
 
 use anyhow::{Result, bail};
+use iotape_format::tables::{EVENTS, declared_columns};
 
 use super::{Filter, Filters, Key, KeyValue, Predicate};
 use crate::caveat::Caveats;
 use crate::tape::{Field, Name, Rows, Tape};
 
 pub struct Table {
-    /// The table's name, which is also its source's.
+    /// The table's name, which is also its source's, but for a tracepoint's.
     pub name: &'static str,
     /// The word for one row, such as `request`.
     pub noun: &'static str,
@@ -46,13 +47,18 @@ pub struct Measure {
     pub unit: Unit,
     pub columns: &'static [&'static str],
     /// A value for each of the rows. `None` if it was not observed from start to finish.
-    pub values: fn(Rows) -> Vec<Option<u64>>,
+    /// Without this function, they are those of its only column.
+    pub values: Option<Values>,
 }
+
+pub type Values = fn(Rows) -> Vec<Option<u64>>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
     Nanoseconds,
     Bytes,
+    /// That of a tracepoint's field, which the kernel does not give.
+    Unknown,
 }
 
 impl Length {
@@ -79,7 +85,16 @@ impl Measure {
     /// Each measure's values for the whole batch of `rows`, so by row number.
     pub fn of_batch(measures: &[Self], rows: Rows) -> Vec<Vec<Option<u64>>> {
         let all = rows.only(rows.batch.rows().selected);
-        measures.iter().map(|measure| (measure.values)(all)).collect()
+        let values = |measure: &Self| match measure.values {
+            Some(values) => values(all),
+            None => all
+                .selected
+                .iter()
+                .copied()
+                .map(Option::<u64>::reader(all, measure.columns[0]))
+                .collect(),
+        };
+        measures.iter().map(values).collect()
     }
 }
 
@@ -89,6 +104,7 @@ impl Unit {
         match self {
             Self::Nanoseconds => "ns",
             Self::Bytes => "bytes",
+            Self::Unknown => "value",
         }
     }
 }
@@ -125,6 +141,10 @@ pub type Rename = Box<dyn Fn(KeyValue) -> Option<Name> + Sync>;
 impl Table {
     pub fn key(&self, name: &str) -> Option<Key> {
         self.keys.iter().copied().find(|key| key.name == name)
+    }
+
+    pub fn source(&self) -> &'static str {
+        if declared_columns(self.name).is_empty() { EVENTS.name } else { self.name }
     }
 
     pub fn is_in(&self, tape: &Tape) -> bool {

@@ -4,11 +4,10 @@ use anyhow::Result;
 use iotape_format::manifest::Redaction;
 use iotape_format::redaction::manifest::{MANIFEST, Shape};
 use iotape_format::redaction::{Rule, words};
-use iotape_format::tables::declared_columns;
 use iotape_format::{Diagnostic, Entry, Manifest, RecordingId};
 use serde_json::Value;
 
-use super::{Dropped, Names, rule};
+use super::{Dropped, Names, columns_to_keep, rule};
 use crate::tape::Tape;
 
 pub fn copy(
@@ -20,8 +19,9 @@ pub fn copy(
     // The copy is made from the parsed manifest. The stored JSON is walked only to report what else
     // it has.
     let stored = serde_json::from_slice(tape.manifest_json())?;
-    Walk { names: &mut Names::new(), dropped }.copy(&stored, MANIFEST, "");
-    let copy = Walk { names, dropped }.copy(&serde_json::to_value(tape.manifest())?, MANIFEST, "");
+    Walk { tape, names: &mut Names::new(), dropped }.copy(&stored, MANIFEST, "");
+    let copy =
+        Walk { tape, names, dropped }.copy(&serde_json::to_value(tape.manifest())?, MANIFEST, "");
     let redacted = Some(Redaction { cut_off: tape.is_cut_off() });
     Ok(Entry::manifest(&Manifest {
         id: Some(id),
@@ -31,6 +31,7 @@ pub fn copy(
 }
 
 struct Walk<'a> {
+    tape: &'a Tape,
     names: &'a mut Names,
     dropped: &'a mut Dropped,
 }
@@ -46,7 +47,7 @@ impl Walk<'_> {
             (Value::String(text), Shape::Value(rule)) => {
                 rule::apply(rule, false, text, self.names).into()
             }
-            (Value::String(name), Shape::Table) if declared_columns(name).is_empty() => {
+            (Value::String(name), Shape::Table) if columns_to_keep(self.tape, name).is_empty() => {
                 return None;
             }
             (Value::String(_), Shape::Table) => value.clone(),
@@ -70,7 +71,9 @@ impl Walk<'_> {
             Shape::Diagnostics if Diagnostic::parse(key).is_some() => {
                 (key.into(), Shape::Value(Rule::Figure))
             }
-            Shape::Sources(shape) if !declared_columns(key).is_empty() => (key.into(), *shape),
+            Shape::Sources(shape) if !columns_to_keep(self.tape, key).is_empty() => {
+                (key.into(), *shape)
+            }
             Shape::Object(listed) => match listed.iter().find(|it| words::is_among(it.1, key)) {
                 Some((shape, _)) => (key.into(), *shape),
                 None => return self.drop(&path),

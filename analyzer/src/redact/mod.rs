@@ -13,10 +13,13 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
-use iotape_format::tables::declared_columns;
-use iotape_format::{Entry, RecordingId};
+use iotape_format::tables::{
+    Hit, declared_columns, is_public_tracepoint, table_of_tracepoint, tracepoints,
+};
+use iotape_format::{Column, Entry, RecordingId, Row};
 pub use names::Names;
 
+use crate::tables::events;
 use crate::tape::Tape;
 
 const ZSTD_LEVEL: i32 = 3;
@@ -43,7 +46,7 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
     let id = RecordingId::random();
     add(manifest::copy(tape, id, names, &mut dropped)?)?;
     for (name, table) in tape.tables() {
-        let columns = declared_columns(name);
+        let columns = &columns_to_keep(tape, name);
         if columns.is_empty() {
             dropped.insert(format!("the table {name}"));
             continue;
@@ -58,4 +61,13 @@ pub fn copy(tape: &Tape, names: &mut Names, out: impl Write) -> Result<Dropped> 
     }
     archive.into_inner()?.finish()?.flush()?;
     Ok(dropped)
+}
+
+/// None, for a table that is dropped.
+fn columns_to_keep(tape: &Tape, table: &str) -> Vec<Column> {
+    let mut public = tracepoints(tape.manifest()).filter(|it| is_public_tracepoint(it));
+    match public.any(|it| table_of_tracepoint(it).is_some_and(|it| it == table)) {
+        true => [Hit::COLUMNS, &events::fields(tape, table)].concat(),
+        false => declared_columns(table).into(),
+    }
 }

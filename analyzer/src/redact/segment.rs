@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use iotape_format::read::{Batch, Segment};
 use iotape_format::redaction::Rule;
-use iotape_format::{Column, CopyWriter, Entry, IntervalMeta, Kind, RecordingId};
+use iotape_format::{Column, DynamicWriter, Entry, IntervalMeta, Kind, RecordingId};
 
 use super::{Dropped, Names, rule};
 
@@ -48,7 +48,7 @@ fn rewrite(
     damaged: &[&str],
     names: &mut Names,
 ) -> Result<Option<Entry>> {
-    let mut writer = CopyWriter::new(columns.iter().copied())?;
+    let mut writer = DynamicWriter::for_copy(columns)?;
     let all = columns.iter().map(|column| column.name);
     let sound = Vec::from_iter(all.filter(|name| !damaged.contains(name)));
     for group in segment.row_groups() {
@@ -60,7 +60,8 @@ fn rewrite(
             };
             let cells = Vec::from_iter(columns.iter().map(cells));
             if written.is_ok() {
-                written = writer.push(&cells);
+                let by_row = (0..batch.rows()).flat_map(|row| cells.iter().map(move |it| it[row]));
+                written = by_row.into_iter().try_for_each(|cell| writer.push(cell));
             }
         });
         written?;
@@ -86,7 +87,7 @@ fn texts(
     batch: &Batch,
     column: &Column,
     names: &mut Names,
-    writer: &mut CopyWriter,
+    writer: &mut DynamicWriter,
 ) -> Vec<Option<i64>> {
     // Each distinct text is redacted at most once in each way, and only if a row needs that.
     let shared = |text: &str| Rc::new((text.to_owned(), <[OnceCell<i64>; 2]>::default()));

@@ -3,8 +3,10 @@
 pub mod block;
 pub mod counters;
 pub mod cpu;
+pub mod events;
 pub mod funcs;
 pub mod futex;
+pub mod klocks;
 pub mod offcpu;
 pub mod sched;
 pub mod stacks;
@@ -18,6 +20,7 @@ pub use counters::COUNTERS;
 pub use cpu::CPU;
 pub use funcs::FUNCS;
 pub use futex::FUTEX;
+pub use klocks::KLOCKS;
 pub use offcpu::OFFCPU;
 pub use sched::SCHED;
 pub use threads::{Thread, ThreadRow, ThreadTable, short_sleeps};
@@ -25,4 +28,5 @@ pub use waits::WAITS;
 
 use crate::query::Table;
 
-pub static TABLES: [&Table; 8] = [&BLOCK, &WAITS, &CPU, &OFFCPU, &SCHED, &COUNTERS, &FUNCS, &FUTEX];
+pub static TABLES: [&Table; 9] =
+    [&BLOCK, &WAITS, &CPU, &OFFCPU, &SCHED, &COUNTERS, &FUNCS, &FUTEX, &KLOCKS];

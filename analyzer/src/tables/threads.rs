@@ -89,7 +89,7 @@ impl<D> ThreadRow<D> {
 /// The measure of a row's duration. `columns` are those that decide it.
 pub const fn duration<D: ThreadTable>(columns: &'static [&'static str]) -> Measure {
     let values = |rows: Rows| rows.map(ThreadRow::<D>::measured_ns);
-    Measure { name: "total", unit: Unit::Nanoseconds, columns, values }
+    Measure { name: "total", unit: Unit::Nanoseconds, columns, values: Some(values) }
 }
 
 /// `worker-*` for every thread of a pool.
@@ -123,7 +123,7 @@ fn prepare(
         "--in-command needs {} rows that followed a COMMAND, and these did not",
         table.name
     );
-    notes.extend(tape.warnings(table.name));
+    notes.extend(tape.warnings(table.source()));
     Ok(())
 }
 

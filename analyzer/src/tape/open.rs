@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use iotape_format::manifest::Disk;
 use iotape_format::read::{Damage, Intervals, Recording};
 use iotape_format::tables::{BLOCK, FUNCS, LOSS};
+use iotape_format::tables::{EVENTS, tracepoints};
 
 use super::{Damaged, Memo, Name, Origin};
 use crate::units;
@@ -83,7 +84,7 @@ impl Tape {
 
     /// Fails unless the source that has this table's name was recorded.
     pub fn require(&self, table: &str) -> Result<()> {
-        if self.tables().contains_key(table) {
+        if self.has(table) {
             return Ok(());
         }
         let why = match self.manifest().sources.get(table).and_then(|source| source.note.as_ref()) {
@@ -91,6 +92,12 @@ impl Tape {
             None => how_to_record(table),
         };
         bail!("{} has no {table} table: {why}", self.path.display())
+    }
+
+    /// Whether it has this table or, for `events`, that of some tracepoint.
+    pub fn has(&self, source: &str) -> bool {
+        self.tables().contains_key(source)
+            || (source == EVENTS.name && tracepoints(self.manifest()).next().is_some())
     }
 
     /// The recorder's warnings about a source.
@@ -168,6 +175,7 @@ pub fn how_to_record(source: &str) -> String {
     match source {
         _ if source == BLOCK.name => "record with the block source on".into(),
         _ if source == FUNCS.name => "record with --func".into(),
+        _ if source == EVENTS.name => "record with --event".into(),
         _ => format!("record with --with {source}"),
     }
 }

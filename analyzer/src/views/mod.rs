@@ -3,6 +3,7 @@
 mod args;
 mod charts;
 mod compare;
+mod count;
 mod counters;
 mod events;
 mod files;
@@ -13,6 +14,7 @@ mod grouped;
 mod heat_map;
 mod import;
 mod info;
+mod klocks;
 mod latency;
 mod manuals;
 mod profile;
@@ -40,14 +42,16 @@ use section::Source;
 pub use sql::bound_polars_queues;
 
 /// What each source besides `block` adds to `report`.
-static SOURCES: [&Source; 8] = [
+static SOURCES: [&Source; 10] = [
     &waits::SOURCE,
     &profile::SOURCE,
     &flame::OFFCPU_SOURCE,
     &sched::SOURCE,
     &counters::SOURCE,
     &futex::SOURCE,
+    &klocks::SOURCE,
     &funcs::SOURCE,
+    &count::SOURCE,
     &system::SOURCE,
 ];
 
@@ -81,6 +85,10 @@ pub enum Command {
     Counters(counters::Arguments),
     /// Which locks threads waited for, and how they were woken
     Futex(futex::Arguments),
+    /// Which of the kernel's locks threads waited for, and for how long
+    Klocks(klocks::Arguments),
+    /// How often a tracepoint that --event chose was hit, by any of its fields
+    Count(count::Arguments),
     /// The latency of the functions that --func chose
     Funcs(funcs::Arguments),
     /// Rates from /proc, in iostat's, mpstat's and vmstat's terms
@@ -126,6 +134,8 @@ impl Command {
             Self::Sched(arguments) => sched::run(&arguments),
             Self::Counters(arguments) => counters::run(&arguments),
             Self::Futex(arguments) => futex::run(&arguments),
+            Self::Klocks(arguments) => klocks::run(&arguments),
+            Self::Count(arguments) => count::run(&arguments),
             Self::Funcs(arguments) => funcs::run(&arguments),
             Self::System(arguments) => system::run(&arguments),
             Self::Compare(compare) => compare.run(),

@@ -144,20 +144,7 @@ impl View for Sched<'_> {
     }
 
     fn page(&self) -> impl IntoIterator<Item = Section> {
-        let shown = if self.grouping.intervals.is_some() {
-            self.rows.len()
-        } else {
-            self.rows.len().min(SHOWN)
-        };
-        let rows = &self.rows[..shown];
-        let summary = || {
-            Section::titled("Run-queue delay")
-                .table(self.columns().table(rows))
-                .remainder(&self.rows, shown)
-        };
-        let histograms = self
-            .grouping
-            .histograms(if self.has_histograms { rows } else { &[] }, Unit::Nanoseconds);
-        (shown > 0).then(summary).into_iter().chain(histograms)
+        let unit = self.has_histograms.then_some(Unit::Nanoseconds);
+        self.grouping.first_rows("Run-queue delay".into(), self.columns(), &self.rows, SHOWN, unit)
     }
 }

@@ -43,7 +43,7 @@ const SIZE: Measure = Measure {
     name: "size",
     unit: Unit::Bytes,
     columns: &["bytes"],
-    values: |rows| rows.map(|io: &Io| io.bytes.filter(|bytes| *bytes > 0)),
+    values: Some(|rows| rows.map(|io: &Io| io.bytes.filter(|bytes| *bytes > 0))),
 };
 
 /// A thread's first request, and its first after a gap, is neither sequential nor random.

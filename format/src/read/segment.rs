@@ -86,6 +86,17 @@ impl Segment {
         Ok((columns.collect(), keys.collect()))
     }
 
+    /// The segment's columns of integers and of text.
+    pub fn columns(&self) -> Result<Vec<(String, Kind)>, String> {
+        let footer = decode(|| read_footer(&File::open(&self.path)?))?;
+        let typed = footer.schema().fields().iter().filter_map(|field| match field.data_type() {
+            DataType::Int64 => Some((field.name().clone(), Kind::Integer)),
+            DataType::Utf8 => Some((field.name().clone(), Kind::Text)),
+            _ => None,
+        });
+        Ok(typed.collect())
+    }
+
     pub fn row_groups(&self) -> impl Iterator<Item = RowGroup<'_>> {
         (0..self.groups.len()).map(|index| RowGroup { segment: self, index })
     }

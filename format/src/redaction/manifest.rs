@@ -2,6 +2,7 @@
 
 use super::Rule::{self, *};
 use super::{CGROUP, FILE, FUNCTION, words};
+use crate::tables::is_public_tracepoint;
 
 /// What a key holds. An array holds any number of values of the same shape.
 #[derive(Clone, Copy)]
@@ -92,6 +93,8 @@ const SETTINGS: Shape = Object(&[
     (Value(words::DIGITS), "frequency page_bytes sample shortest_ns ticks_per_s"),
     (Value(List(",", &words::EVENT)), "event events unavailable"),
     (Value(List(",", &Source)), "of"),
+    (Value(List(",", &Only(is_public_tracepoint))), "tracepoints"),
+    (Value(Prose), "filters"),
     (Value(List(", ", &words::SYSTEM_FILE)), "missing"),
     (Value(List("; ", &FUNCTION)), "functions"),
     (Value(words::METHOD), "only_user returns unwind"),

@@ -2,8 +2,10 @@
 
 mod block;
 mod code;
+mod events;
 mod funcs;
 mod futex;
+mod klocks;
 mod system;
 mod waits;
 
@@ -13,8 +15,10 @@ use crate::schema::row;
 use crate::{Column, Table, Text};
 pub use block::*;
 pub use code::*;
+pub use events::*;
 pub use funcs::*;
 pub use futex::*;
+pub use klocks::*;
 pub use system::*;
 pub use waits::*;
 
@@ -36,6 +40,8 @@ pub fn declared() -> impl Iterator<Item = (&'static str, &'static [Column])> {
         FUTEX.declaration(),
         LOCKS.declaration(),
         FUNCS.declaration(),
+        KLOCKS.declaration(),
+        EVENTS.declaration(),
         SYSTEM.declaration(),
         PROCESSES.declaration(),
     ]

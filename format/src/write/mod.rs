@@ -1,6 +1,6 @@
 //! Turns rows and manifests into the files of a recording. Where those go is the caller's choice.
 
-mod copy;
+mod dynamic;
 mod encode;
 mod texts;
 
@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 
 use crate::layout::segment_name;
 use crate::{IntervalMeta, MANIFEST_FILE, Manifest, Row, Table, Text};
-pub use copy::CopyWriter;
+pub use dynamic::DynamicWriter;
 use encode::Encoder;
 use texts::Texts;
 

@@ -18,6 +18,6 @@ pub use features::has_compare_and_swap;
 pub use loading::{check_privileges, explain_failure};
 pub use maps::{create_map, replace_map};
 pub use notes::{NameMaps, ROOM_FOR_FILES, device_number, disk_name};
-pub use plain::{Plain, bytes_of, comm_of, from_bytes, lookup, text_of};
+pub use plain::{Plain, bytes_of, comm_of, from_bytes, from_prefix, lookup, text_of};
 pub use programs::{ProgramStats, SETTLING, iterate, run_once};
 pub use rings::{RingPlan, Rings};

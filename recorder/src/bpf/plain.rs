@@ -1,6 +1,7 @@
 //! Converts wire structs to and from the bytes that the kernel reads and writes.
 
 use std::borrow::Cow;
+use std::mem::MaybeUninit;
 
 use anyhow::Result;
 use libbpf_rs::{MapCore, MapFlags};
@@ -24,6 +25,17 @@ pub fn bytes_of<T: Plain>(value: &T) -> &[u8] {
 pub fn from_bytes<T: Plain>(bytes: &[u8]) -> T {
     // SAFETY: the slicing checks the length, and any bytes are a valid `Plain` value.
     unsafe { bytes[..size_of::<T>()].as_ptr().cast::<T>().read_unaligned() }
+}
+
+/// For a record that is cut after its last frame. What it lacks is 0.
+#[inline]
+pub fn from_prefix<T: Plain>(bytes: &[u8]) -> T {
+    let mut whole = MaybeUninit::<T>::zeroed();
+    // SAFETY: the copy fits both sides, and any bytes are a valid `Plain` value.
+    unsafe {
+        bytes.as_ptr().copy_to(whole.as_mut_ptr().cast(), bytes.len().min(size_of::<T>()));
+        whole.assume_init()
+    }
 }
 
 pub fn lookup<K: Plain, V: Plain>(map: &impl MapCore, key: K) -> Result<Option<V>> {

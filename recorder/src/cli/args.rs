@@ -11,7 +11,7 @@ use iotape_format::parse_size as size;
 
 use super::parse::{self, duration};
 use super::target;
-use crate::config::{FunctionSpec, Target, Unwind};
+use crate::config::{EventSpec, FunctionSpec, Target, Unwind};
 use crate::sources::{COUNTER_EVENTS, SOURCES};
 
 /// Record every block I/O on this host and who waited for it, and on request what its programs ran, to be explained later by `iotape report`.
@@ -20,7 +20,7 @@ use crate::sources::{COUNTER_EVENTS, SOURCES};
 #[cfg_attr(feature = "static", command(after_help = STATIC_NOTICE))]
 pub struct Args {
     /// The folder to create, such as db1.tape, or - for a tar on standard output
-    #[arg(short, long, value_name = "PATH", required_unless_present_any = ["check", "manuals"])]
+    #[arg(short, long, value_name = "PATH", required_unless_present_any = ["check", "list_events", "manuals"])]
     pub output: Option<PathBuf>,
 
     /// Replace a recording that is already at PATH
@@ -189,6 +189,15 @@ pub struct Args {
     /// Fault injection for tests: ignore the first N completions, as the kernel may
     #[arg(long, value_name = "N", hide = true, default_value_t = 0)]
     pub skip_completions: u32,
+
+    /// Record each hit of this tracepoint, or of all that a glob matches. 'GROUP:NAME if FILTER' keeps
+    /// those whose fields pass, as in 'syscalls:sys_exit_read if ret < 0'
+    #[arg(long = "event", short = 'e', value_name = "GROUP:NAME", value_parser = parse::event, help_heading = OF_SOURCES)]
+    pub events: Vec<EventSpec>,
+
+    /// List this host's tracepoints, with their fields
+    #[arg(long, value_name = "GLOB", num_args = 0..=1, default_missing_value = "*", help_heading = OF_SOURCES)]
+    pub list_events: Option<String>,
 
     /// Run this, and record until it ends
     #[arg(last = true)]

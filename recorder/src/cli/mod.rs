@@ -16,6 +16,8 @@ use args::Args;
 pub enum Request {
     Record(Config),
     Check(Config),
+    /// The tracepoints that this glob matches.
+    ListEvents(String),
     /// Help, a man page or completions were asked for, and have been written.
     Done,
     /// The usage error has been printed.
@@ -41,6 +43,9 @@ pub fn read_request() -> Result<Request> {
         clap_mangen::generate_to(Args::command(), folder)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         return Ok(Request::Done);
+    }
+    if let Some(glob) = args.list_events {
+        return Ok(Request::ListEvents(glob));
     }
     if args.check {
         return Ok(Request::Check(resolve::resolve(args)));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::config::{FunctionSpec, Unwind};
+use crate::config::{EventSpec, FunctionSpec, Unwind};
 
 /// Keeps every sum of times far from overflow.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -35,6 +35,20 @@ pub fn unwind() -> impl TypedValueParser<Value = Unwind> {
 }
 
 /// A symbol may hold colons, and so may a path, but only the path holds a slash after one.
+pub fn event(text: &str) -> Result<EventSpec, String> {
+    let (glob, filter) = match Vec::from_iter(text.trim().splitn(2, char::is_whitespace))[..] {
+        [glob, rest] => {
+            let filter = rest.trim().strip_prefix("if ");
+            (glob, Some(filter.ok_or("write a filter as 'GROUP:NAME if FILTER'")?.trim().into()))
+        }
+        _ => (text.trim(), None),
+    };
+    match glob.contains(',') {
+        true => Err("give each tracepoint an --event of its own".into()),
+        false => Ok(EventSpec { glob: glob.into(), filter }),
+    }
+}
+
 pub fn function(text: &str) -> Result<FunctionSpec, &'static str> {
     let before_operator = text.split("operator/").next().unwrap_or(text);
     let name = before_operator.rfind('/').unwrap_or(0);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, STACKS, WAITS};
+use iotape_format::tables::{BLOCK, COUNTERS, EVENTS, FUNCS, KLOCKS, STACKS, WAITS};
 
 use super::args::{ALL, Args};
 use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
@@ -20,7 +20,9 @@ pub fn resolve(args: Args) -> Config {
     let ends_otherwise =
         !args.command.is_empty() || args.keep.is_some() || args.stop_on_latency.is_some();
     let has_all = args.with.iter().any(|name| name == ALL);
-    let is_offered = |kind: &SourceKind| kind.is_default || (has_all && kind.name != FUNCS.name);
+    let is_offered = |kind: &SourceKind| {
+        kind.is_default || (has_all && ![FUNCS.name, EVENTS.name].contains(&kind.name))
+    };
     let chosen = SOURCES.iter().filter(|kind| is_chosen(kind.name, is_offered(kind), &args));
     let optional = chosen.clone().filter(|kind| !kind.is_default || kind.name == WAITS.name);
     let mut config = Config {
@@ -65,8 +67,9 @@ pub fn resolve(args: Args) -> Config {
         max_inflight: args.max_inflight,
         segment: args.segment,
         skip_completions: args.skip_completions,
+        events: args.events,
     };
-    config.files = args.files || (!args.no_files && is_about_storage(&config));
+    config.files = args.files || (!args.no_files && names_files(&config));
     // A COMMAND is started in order to be measured, so it has no budget by default.
     let default_budget = (!config.follows_command()).then_some(DEFAULT_FUNC_BUDGET);
     config.funcs.budget = args.func_budget.map_or(default_budget, |budget| budget.0);
@@ -77,12 +80,17 @@ fn is_chosen(source: &str, is_default: bool, args: &Args) -> bool {
     let is_in = |list: &[String], source: &str| list.iter().any(|name| name == source);
     let is_default = is_default && !(source == WAITS.name && is_in(&args.without, BLOCK.name));
     let is_implied = (source == COUNTERS.name && !args.counters.is_empty())
-        || (source == FUNCS.name && !args.funcs.is_empty());
+        || (source == FUNCS.name && !args.funcs.is_empty())
+        || (source == EVENTS.name && !args.events.is_empty());
     (is_default || is_implied || is_in(&args.with, source)) && !is_in(&args.without, source)
 }
 
 fn is_about_storage(config: &Config) -> bool {
     config.records(BLOCK.name) || config.records(WAITS.name)
+}
+
+fn names_files(config: &Config) -> bool {
+    is_about_storage(config) || config.records(KLOCKS.name)
 }
 
 pub fn validate(config: &Config) -> Result<()> {
@@ -99,7 +107,7 @@ pub fn validate(config: &Config) -> Result<()> {
         ("--stop-on-latency", config.stop_on_latency.is_some(), has_block),
         ("--only-slower", config.only_slower.is_some(), has_block),
         ("--disk", !config.disks.is_empty(), has_storage),
-        ("--files", config.files, has_storage),
+        ("--files", config.files, names_files(config)),
     ] {
         ensure!(
             !is_given || is_of_use,
@@ -113,6 +121,10 @@ pub fn validate(config: &Config) -> Result<()> {
     ensure!(
         !config.records(FUNCS.name) || !config.funcs.wanted.is_empty(),
         "to record funcs, choose the functions with --func BINARY:SYMBOL"
+    );
+    ensure!(
+        !config.records(EVENTS.name) || !config.events.is_empty(),
+        "to record events, choose the tracepoints with --event GROUP:NAME"
     );
     Ok(())
 }
@@ -143,6 +155,6 @@ mod tests {
         let (required, optional): (Vec<&str>, Vec<&str>) =
             config.sources.iter().partition(|it| config.requires(it));
         assert_eq!(required, ["block", "cpu", "system"]);
-        assert_eq!(optional, ["counters", "futex", "offcpu", "stacks", "waits"]);
+        assert_eq!(optional, ["counters", "futex", "klocks", "offcpu", "stacks", "waits"]);
     }
 }

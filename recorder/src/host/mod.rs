@@ -6,6 +6,7 @@ pub mod open_files;
 pub mod proc;
 pub mod syscalls;
 pub mod titles;
+pub mod tracefs;
 pub mod untrusted;
 pub mod user;
 pub mod workload;

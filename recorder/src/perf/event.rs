@@ -1,5 +1,6 @@
 //! One perf event, opened once for each thread or CPU of its targets.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -33,6 +34,8 @@ pub struct Event {
     /// The event's descriptors, each with its CPU or `ANY`.
     pub(super) files: Vec<(i32, File)>,
     starts_at_exec: bool,
+    /// Reading it gives the number of records that were lost.
+    pub(super) counts_loss: bool,
 }
 
 impl Event {
@@ -44,7 +47,22 @@ impl Event {
         Self::open(attributes, targets, matches!(targets, Targets::Cgroup(_) | Targets::Host))
     }
 
-    pub(super) fn open(
+    /// An event for a [`Stream`](super::Stream). Its times are on the kernel's monotonic clock. For
+    /// COMMAND, call this on the thread that will start it.
+    pub fn sampling(mut attributes: perf_event_attr, targets: &Targets) -> Result<Self, OpenError> {
+        attributes.set_use_clockid(1);
+        attributes.clockid = libc::CLOCK_MONOTONIC;
+        attributes.set_watermark(1);
+        // PERF_FORMAT_LOST needs Linux 6.0.
+        let counting =
+            perf_event_attr { read_format: bindings::PERF_FORMAT_LOST.into(), ..attributes };
+        match Self::open(counting, targets, true) {
+            Err(OpenError::Unsupported(Errno::EINVAL)) => Self::open(attributes, targets, true),
+            opened => Ok(Self { counts_loss: true, ..opened? }),
+        }
+    }
+
+    fn open(
         mut attributes: perf_event_attr,
         targets: &Targets,
         per_cpu: bool,
@@ -81,7 +99,19 @@ impl Event {
         if files.is_empty() {
             return Err(OpenError::Other(anyhow!("the processes to follow have all ended")));
         }
-        Ok(Self { files, starts_at_exec })
+        Ok(Self { files, starts_at_exec, counts_loss: false })
+    }
+
+    /// `filter` is in the kernel's language for tracepoints.
+    pub fn set_filter(&self, filter: &str) -> Result<()> {
+        let filter = CString::new(filter)?;
+        for (_, file) in &self.files {
+            // SAFETY: the request only reads the string, and the descriptor is open.
+            Errno::result(unsafe {
+                ioctls::SET_FILTER(file.as_raw_fd(), filter.as_ptr().cast_mut())
+            })?;
+        }
+        Ok(())
     }
 
     pub fn enable(&self) -> Result<()> {

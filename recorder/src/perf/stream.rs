@@ -1,4 +1,4 @@
-//! A perf event that writes records, to one ring for each CPU.
+//! Perf events that write records, to one ring for each CPU.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, bail};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
-use perf_event_open_sys::bindings::{self, perf_event_attr, perf_event_mmap_page};
+use perf_event_open_sys::bindings::{perf_event_attr, perf_event_mmap_page};
 use perf_event_open_sys::ioctls;
 
 use super::{Event, Fields, OpenError, Targets};
@@ -28,37 +28,34 @@ pub struct Record<'a> {
 }
 
 pub struct Stream {
-    pub event: Event,
+    events: Vec<Event>,
     rings: Vec<Ring>,
-    counts_loss: bool,
 }
 
 impl Stream {
-    /// Times are on the kernel's monotonic clock. For COMMAND, call this on the thread that will
-    /// start it.
     pub fn open(
-        mut attributes: perf_event_attr,
+        attributes: perf_event_attr,
         targets: &Targets,
         ring_bytes: usize,
     ) -> Result<Self, OpenError> {
-        attributes.set_use_clockid(1);
-        attributes.clockid = libc::CLOCK_MONOTONIC;
-        attributes.set_watermark(1);
-        // PERF_FORMAT_LOST needs Linux 6.0.
-        let counting =
-            perf_event_attr { read_format: bindings::PERF_FORMAT_LOST.into(), ..attributes };
-        let (event, counts_loss) = match Event::open(counting, targets, true) {
-            Err(OpenError::Unsupported(Errno::EINVAL)) => {
-                (Event::open(attributes, targets, true)?, false)
-            }
-            opened => (opened?, true),
-        };
-        let rings = attach_rings(&event, ring_bytes).map_err(OpenError::Other)?;
-        Ok(Self { event, rings, counts_loss })
+        Self::of(vec![Event::sampling(attributes, targets)?], ring_bytes).map_err(OpenError::Other)
+    }
+
+    /// The events share the rings.
+    pub fn of(events: Vec<Event>, ring_bytes: usize) -> Result<Self> {
+        Ok(Self { rings: attach_rings(&events, ring_bytes)?, events })
+    }
+
+    pub fn enable(&self) -> Result<()> {
+        self.events.iter().try_for_each(Event::enable)
+    }
+
+    pub fn disable(&self) -> Result<()> {
+        self.events.iter().try_for_each(Event::disable)
     }
 
     pub fn fds(&self) -> Vec<BorrowedFd<'_>> {
-        self.rings.iter().map(|ring| self.event.files[ring.owner].1.as_fd()).collect()
+        self.rings.iter().map(|ring| ring.owner.as_fd()).collect()
     }
 
     pub fn drain(&mut self, mut take: impl FnMut(Record)) {
@@ -73,8 +70,11 @@ impl Stream {
             file.read_exact(words.as_flattened_mut()).context("cannot read a perf event")?;
             Ok(u64::from_ne_bytes(words[1]))
         };
-        self.counts_loss
-            .then(|| self.event.files.iter().map(|(_, file)| lost(file)).sum())
+        let files = self.events.iter().flat_map(|event| &event.files);
+        self.events
+            .iter()
+            .all(|event| event.counts_loss)
+            .then(|| files.map(|(_, file)| lost(file)).sum())
             .transpose()
     }
 
@@ -84,17 +84,17 @@ impl Stream {
     }
 }
 
-fn attach_rings(event: &Event, mut bytes: usize) -> Result<Vec<Ring>> {
+fn attach_rings(events: &[Event], mut bytes: usize) -> Result<Vec<Ring>> {
     let mut owners = BTreeMap::new();
     let mut sharers = Vec::new();
-    for (index, (cpu, file)) in event.files.iter().enumerate() {
+    for (cpu, file) in events.iter().flat_map(|event| &event.files) {
         match owners.entry(cpu) {
-            Entry::Vacant(entry) => _ = entry.insert(index),
-            Entry::Occupied(owner) => sharers.push((file, &event.files[*owner.get()].1)),
+            Entry::Vacant(entry) => _ = entry.insert(file),
+            Entry::Occupied(owner) => sharers.push((file, *owner.get())),
         }
     }
     let rings = loop {
-        let map = |&owner: &usize| Ring::map(&event.files[owner].1, owner, bytes);
+        let map = |owner: &&File| Ring::map(owner, bytes);
         match owners.values().map(map).collect::<io::Result<Vec<_>>>() {
             Err(error) if error.raw_os_error() == Some(libc::EPERM) && bytes > MIN_SHRUNK => {
                 bytes /= 2
@@ -114,8 +114,8 @@ fn attach_rings(event: &Event, mut bytes: usize) -> Result<Vec<Ring>> {
 }
 
 struct Ring {
-    /// Which of the event's files it was mapped from.
-    owner: usize,
+    /// The event's file that it was mapped from.
+    owner: File,
     /// A page of control fields, and then `bytes` of records.
     map: MmapRaw,
     bytes: usize,
@@ -124,11 +124,11 @@ struct Ring {
 }
 
 impl Ring {
-    fn map(file: &File, owner: usize, bytes: usize) -> io::Result<Self> {
+    fn map(file: &File, bytes: usize) -> io::Result<Self> {
         let page = procfs::page_size() as usize;
         let bytes = 1 << bytes.max(page).ilog2();
         let map = MmapOptions::new().len(page + bytes).map_raw(file)?;
-        Ok(Self { owner, map, bytes, last_free: bytes })
+        Ok(Self { owner: file.try_clone()?, map, bytes, last_free: bytes })
     }
 
     fn drain(&mut self, take: &mut impl FnMut(Record)) {

@@ -3,9 +3,13 @@
 mod block;
 mod counters;
 mod cpu;
+mod events;
 mod funcs;
 mod futex;
+mod kernel_stacks;
+mod klocks;
 mod offcpu;
+mod sampled;
 mod sched;
 mod scheduler;
 mod shared;
@@ -17,7 +21,7 @@ mod waits;
 
 use anyhow::{Context, Result, ensure};
 use iotape_format::tables::{
-    BLOCK, COUNTERS, CPU, FUNCS, FUTEX, OFFCPU, SCHED, STACKS, SYSTEM, WAITS,
+    BLOCK, COUNTERS, CPU, EVENTS, FUNCS, FUTEX, KLOCKS, OFFCPU, SCHED, STACKS, SYSTEM, WAITS,
 };
 
 use crate::config::Config;
@@ -39,6 +43,8 @@ pub const SOURCES: &[SourceKind] = &[
     SourceKind { name: COUNTERS.name, is_default: false, load: Load::Alone(counters::load) },
     SourceKind { name: FUTEX.name, is_default: false, load: Load::Alone(futex::load) },
     SourceKind { name: FUNCS.name, is_default: false, load: Load::Alone(funcs::load) },
+    SourceKind { name: KLOCKS.name, is_default: false, load: Load::Alone(klocks::load) },
+    SourceKind { name: EVENTS.name, is_default: false, load: Load::Alone(events::load) },
     SourceKind { name: STACKS.name, is_default: false, load: Load::Alone(stacks::load) },
 ];
 
@@ -86,7 +92,7 @@ impl SourceKind {
 
 pub fn load_chosen(config: &Config, shared: &Shared) -> Result<Vec<Box<dyn Source>>> {
     let is_chosen = |kind: &&SourceKind| match kind.name == STACKS.name {
-        true => !config.sources_with_stacks().is_empty(),
+        true => config.has_samples() || !config.sources_with_stacks().is_empty(),
         false => config.records(kind.name),
     };
     let chosen = Vec::from_iter(SOURCES.iter().filter(is_chosen));

@@ -10,7 +10,7 @@ use iotape_format::Manifest;
 use libbpf_rs::MapHandle;
 
 use crate::bpf::wire::StackRecord;
-use crate::bpf::{Rings, from_bytes};
+use crate::bpf::{Rings, from_prefix};
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::PendingInterval;
@@ -93,9 +93,7 @@ impl Drop for Stacks {
 
 fn decode(record: &[u8], clock: Clock) -> RawStack {
     let (head, pages) = record.split_at(record.len().min(size_of::<StackRecord>()));
-    let mut whole = [0; size_of::<StackRecord>()];
-    whole[..head.len()].copy_from_slice(head);
-    let stack: StackRecord = from_bytes(&whole);
+    let stack: StackRecord = from_prefix(head);
     let addresses = |from: u32| stack.addresses.iter().copied().skip(from as usize);
     let top = (stack.sp != 0).then(|| {
         let copied =

@@ -11,6 +11,8 @@ use super::description::Description;
 const KERNEL: &str = "[kernel]";
 /// kallsyms gives no sizes, so the last function of a module is taken to be no longer than this.
 const LAST_FUNCTION_BYTES: u64 = 4096;
+/// The same for a variable.
+const LARGEST_VARIABLE_BYTES: u64 = 1 << 16;
 const MAX_DESCRIBED: usize = 100_000;
 const MACHINERY: [&str; 5] =
     ["bpf_prog_", "bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
@@ -92,6 +94,14 @@ impl Kernel {
         }
         self.described.insert(address, description.clone());
         description
+    }
+
+    /// The global variable that an address lies in.
+    pub fn variable(&self, address: u64) -> Option<&str> {
+        let index = self.symbols.partition_point(|(start, _)| *start <= address).checked_sub(1)?;
+        let (kind, name, _) = self.symbol(index)?;
+        let is_inside = address - self.symbols[index].0 < LARGEST_VARIABLE_BYTES;
+        (matches!(kind, "b" | "B" | "d" | "D") && is_inside).then_some(name)
     }
 
     /// The function, its module, and the distance from its start.

@@ -29,6 +29,7 @@ use rustc_hash::FxHashSet;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::DeferredSegments;
+use crate::tracepoints::Tracepoint;
 pub use code::debug_file;
 pub use description::Description;
 pub use kernel::Kernel;
@@ -83,18 +84,21 @@ impl StackTop {
     }
 }
 
-/// What the `cpu` source knows of a row, besides its stack.
+/// What perf says of a row, besides its stack.
 pub struct RawSample {
     pub tid: u32,
     pub cpu: u32,
     pub in_kernel: bool,
     pub period: u64,
+    /// A tracepoint's own record. It is empty for a sample of the CPU.
+    pub record: Box<[u8]>,
 }
 
 impl RawStack {
-    fn bytes(&self) -> u64 {
+    fn bytes(&self, sample: Option<&RawSample>) -> u64 {
         let top = self.top.as_ref().map_or(0, |top| top.words.len());
-        (size_of::<Self>() + 8 * (self.kernel.len() + self.user.len() + top)) as u64
+        let words = self.kernel.len() + self.user.len() + top;
+        (size_of::<Self>() + 8 * words + sample.map_or(0, |it| it.record.len())) as u64
     }
 }
 
@@ -109,6 +113,7 @@ enum Message {
     Named(i64, Vec<Arc<Description>>),
     Samples(Vec<(RawStack, RawSample)>),
     Rules(MapHandle),
+    Tracepoints(Vec<Arc<Tracepoint>>),
     Close(Request),
 }
 
@@ -151,7 +156,7 @@ impl Namer {
         let refused = stacks.extract_if(.., |stack| {
             // A truncated stack is better than a lost one.
             stack.top.take_if(|_| self.gauges.waiting_bytes.load(Relaxed) > self.backlog_bytes / 2);
-            !self.admit(stack)
+            !self.admit(stack.bytes(None))
         });
         let refused = refused.map(|stack| stack.id).collect();
         self.send(Message::Stacks { stacks, refused, taken_ns });
@@ -162,21 +167,28 @@ impl Namer {
         self.send(Message::Rules(rules));
     }
 
+    /// Each of these gets a table, for the samples that have its records.
+    pub fn expect(&self, tracepoints: Vec<Arc<Tracepoint>>) {
+        self.send(Message::Tracepoints(tracepoints));
+    }
+
     pub fn add_named(&self, id: i64, frames: Vec<Arc<Description>>) {
         self.send(Message::Named(id, frames));
     }
 
-    /// Queues samples, to become rows of the `cpu` table. Returns how many did not fit in the
+    /// Queues samples, to become rows of `cpu` or of a tracepoint's table. Returns how many did not fit in the
     /// backlog.
     pub fn add_samples(&self, mut samples: Vec<(RawStack, RawSample)>) -> u64 {
-        let refused = samples.extract_if(.., |(stack, _)| !self.admit(stack)).count();
+        let refused = samples
+            .extract_if(.., |(stack, sample)| !self.admit(stack.bytes(Some(sample))))
+            .count();
         if !samples.is_empty() {
             self.send(Message::Samples(samples));
         }
         refused as u64
     }
 
-    /// Makes the interval's `stacks` segment, with `ids` in it, and its `cpu` segment.
+    /// Makes the interval's `stacks` segment, with `ids` in it, and those of its samples.
     pub fn close(
         &self,
         interval: IntervalMeta,
@@ -199,10 +211,10 @@ impl Namer {
         lock(&self.gauges.warnings).clone()
     }
 
-    fn admit(&self, stack: &RawStack) -> bool {
+    fn admit(&self, bytes: u64) -> bool {
         let has_room = self.gauges.waiting_bytes.load(Relaxed) < self.backlog_bytes;
         if has_room {
-            self.gauges.waiting_bytes.fetch_add(stack.bytes(), Relaxed);
+            self.gauges.waiting_bytes.fetch_add(bytes, Relaxed);
         }
         has_room
     }

@@ -15,6 +15,9 @@ use super::watch::{Code, Facts, Thread, Watch};
 use super::{Method, RawSample, RawStack};
 use crate::bpf::bytes_of;
 
+/// The comm of the task that runs on an idle CPU.
+const IDLE: &str = "swapper";
+
 pub struct Resolver {
     pub watch: Arc<Watch>,
     /// Read when it is first needed, by which time every BPF program has been loaded.
@@ -54,6 +57,13 @@ impl Resolver {
 
     /// Describes a sample's thread. Pending while /proc is being read, unless `is_due`.
     pub fn thread(&self, thread: Thread, time_ns: i64, is_due: bool) -> Poll<Sampled> {
+        if thread.pid == 0 {
+            return Poll::Ready(Sampled {
+                comm: Some(IDLE.into()),
+                process_comm: None,
+                facts: None,
+            });
+        }
         let processes = &mut self.watch.state().processes;
         if !self.watch.has_facts(processes, thread.pid, time_ns) && !is_due {
             return Poll::Pending;

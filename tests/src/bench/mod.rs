@@ -32,10 +32,8 @@ pub fn conclude(verdicts: &[Verdict]) -> ExitCode {
 
 /// Runs a tracer's `script` with `output` as `$0`, and the folder of libbpf-tools as `$PEERS`.
 pub fn tracer_command(script: &str, output: &Path) -> Command {
-    namespace::enter_private();
-    let tracefs = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing";
     // Neither may be a child of the tracer, to which its time would be charged.
-    run(Command::new("sh").args(["-c", tracefs]));
+    namespace::mount_tracefs();
     let peers = run(&mut Command::new(checkout().join("scripts/fetch-peers")));
     let mut command = Command::new("bash");
     command.env("PEERS", peers.trim()).args(["-c", script]).arg(output);

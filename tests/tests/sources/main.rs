@@ -4,8 +4,10 @@
 mod applications;
 mod counters;
 mod cpu;
+mod events;
 mod funcs;
 mod futex;
+mod klocks;
 mod offcpu;
 mod sched;
 mod stacks;

@@ -180,7 +180,10 @@ fn on_every_kernel_all_records_each_source_that_needs_no_argument() {
     let sources = Vec::from_iter(manifest["sources"].as_object().unwrap().keys());
     assert_eq!(
         sources,
-        ["block", "counters", "cpu", "futex", "offcpu", "sched", "stacks", "system", "waits"]
+        [
+            "block", "counters", "cpu", "futex", "klocks", "offcpu", "sched", "stacks", "system",
+            "waits"
+        ]
     );
 }
 

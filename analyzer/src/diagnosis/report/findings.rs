@@ -72,6 +72,7 @@ pub enum Kind {
     #[default]
     Stalls,
     Contention,
+    KernelLock,
     Cpu,
     Function,
     /// Threads were still waiting for a lock at the stop, and the recording cannot tell why.

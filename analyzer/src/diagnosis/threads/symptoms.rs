@@ -33,11 +33,20 @@ fn explains(cause: &Finding, symptom: &Finding) -> bool {
     let (held_up, causes): (_, &[Kind]) = match (symptom.kind, symptom.victims.first()) {
         (Kind::Contention, _) => (
             Party::new(symptom.culprit, symptom.culprit_title),
-            &[Kind::Hung, Kind::Stalls, Kind::Cpu],
+            &[Kind::Hung, Kind::Stalls, Kind::Cpu, Kind::KernelLock],
         ),
-        (Kind::Function, Some(victim)) => {
-            (victim.party, &[Kind::Hung, Kind::Deadlock, Kind::Stalls, Kind::Cpu, Kind::Contention])
-        }
+        (Kind::KernelLock, Some(victim)) => (victim.party, &[Kind::Hung, Kind::Stalls, Kind::Cpu]),
+        (Kind::Function, Some(victim)) => (
+            victim.party,
+            &[
+                Kind::Hung,
+                Kind::Deadlock,
+                Kind::Stalls,
+                Kind::Cpu,
+                Kind::Contention,
+                Kind::KernelLock,
+            ],
+        ),
         _ => return false,
     };
     let Some((own, other)) = symptom.span().zip(cause.span()) else { return false };

@@ -86,7 +86,12 @@ impl Part {
             Self::Flush => |rows| rows.map(|io: &Io| io.measured(Self::Flush)),
             Self::Total => |rows| rows.map(|io: &Io| io.measured(Self::Total)),
         };
-        Measure { name: self.as_str(), unit: Unit::Nanoseconds, columns: self.columns(), values }
+        Measure {
+            name: self.as_str(),
+            unit: Unit::Nanoseconds,
+            columns: self.columns(),
+            values: Some(values),
+        }
     }
 }
 

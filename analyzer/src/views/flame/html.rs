@@ -15,7 +15,7 @@ use crate::output::html::text::name;
 use crate::output::lines;
 use crate::query::Filters;
 use crate::tables::stacks::{Stacks, Symbols};
-use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
+use crate::tables::{BLOCK, CPU, FUTEX, KLOCKS, OFFCPU, WAITS};
 use crate::tape::{Answer, Tape};
 use crate::views::args::Idle;
 use crate::views::section::unless_refused;
@@ -90,6 +90,7 @@ impl Flames {
             (FlameKind::Cpu, &CPU),
             (FlameKind::Offcpu(Idle::default()), &OFFCPU),
             (FlameKind::Futex(Idle::default()), &FUTEX),
+            (FlameKind::Klocks, &KLOCKS),
             (FlameKind::Waits, &WAITS),
         ] {
             if tape.tables().contains_key(subject.source())

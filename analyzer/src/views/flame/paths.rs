@@ -44,9 +44,10 @@ impl Flame {
             FlameKind::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
             FlameKind::Offcpu(_)
             | FlameKind::Futex(_)
+            | FlameKind::Klocks
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => 1_000,
-            FlameKind::Io(Weight::Count | Weight::Bytes) => 1,
+            FlameKind::Io(Weight::Count | Weight::Bytes) | FlameKind::Events(_) => 1,
         }
     }
 
@@ -55,9 +56,11 @@ impl Flame {
             FlameKind::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
             FlameKind::Offcpu(_)
             | FlameKind::Futex(_)
+            | FlameKind::Klocks
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => "µs",
             FlameKind::Io(Weight::Count) => "I/Os",
+            FlameKind::Events(_) => "hits",
             FlameKind::Io(Weight::Bytes) => "bytes",
         }
     }
@@ -93,6 +96,8 @@ pub fn analyse(
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
         FlameKind::Offcpu(idle) => threads::sleeps(tape, filters, idle)?,
+        FlameKind::Klocks => threads::kernel_lock_waits(tape, filters)?,
+        FlameKind::Events(tracepoint) => threads::hits(tape, filters, tracepoint)?,
         FlameKind::Waits => threads::waits(tape, filters)?,
         FlameKind::Futex(idle) => threads::futex_waits(tape, filters, idle)?,
     };

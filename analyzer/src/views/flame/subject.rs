@@ -1,12 +1,13 @@
-//! Chooses what a flame graph shows: CPU samples, off-CPU time, futex waits, block I/O or waits on storage.
+//! Chooses what a flame graph shows: which source's stacks, and by what weight.
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
+use iotape_format::tables::EVENTS;
 
 use crate::query::Filters;
 use crate::tables::stacks::Stacks;
-use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, WAITS};
-use crate::tape::Tape;
+use crate::tables::{BLOCK, CPU, FUTEX, KLOCKS, OFFCPU, WAITS};
+use crate::tape::{Name, Tape};
 use crate::views::args::Idle;
 
 /// Block I/O and waits come last, since they are recorded without being asked for.
@@ -18,6 +19,10 @@ pub enum Of {
     Offcpu,
     /// The time that threads waited on futexes
     Futex,
+    /// The time that threads waited for kernel locks, by their kernel stacks
+    Klocks,
+    /// The hits of a tracepoint
+    Events,
     /// The submitters of block I/O
     Io,
     /// The time that threads were blocked on storage, by their kernel stacks
@@ -36,6 +41,9 @@ pub enum FlameKind {
     Cpu,
     Offcpu(Idle),
     Futex(Idle),
+    Klocks,
+    /// Of the tracepoint that was named, or else the only one.
+    Events(Option<Name>),
     Io(Weight),
     Waits,
 }
@@ -46,6 +54,8 @@ impl FlameKind {
             Self::Cpu => CPU.name,
             Self::Offcpu(_) => OFFCPU.name,
             Self::Futex(_) => FUTEX.name,
+            Self::Klocks => KLOCKS.name,
+            Self::Events(_) => EVENTS.name,
             Self::Io(_) => BLOCK.name,
             Self::Waits => WAITS.name,
         }
@@ -56,6 +66,8 @@ impl FlameKind {
             Self::Cpu => "On-CPU time",
             Self::Offcpu(_) => "Off-CPU time",
             Self::Futex(_) => "Futex waits",
+            Self::Klocks => "Waits for kernel locks",
+            Self::Events(_) => "Hits of a tracepoint",
             Self::Io(Weight::Latency) => "Block I/O latency",
             Self::Io(Weight::Count) => "Block I/O requests",
             Self::Io(Weight::Bytes) => "Block I/O bytes",
@@ -70,6 +82,9 @@ pub struct Options {
     /// Whose stacks to draw [default: the first of these that has stacks]
     #[arg(long)]
     of: Option<Of>,
+    /// The tracepoint whose hits to draw, if several were recorded
+    #[arg(long, value_name = "GROUP:NAME")]
+    event: Option<String>,
     /// What each I/O weighs [default: latency]
     #[arg(long)]
     weight: Option<Weight>,
@@ -95,6 +110,8 @@ impl Options {
             Of::Cpu => FlameKind::Cpu,
             Of::Offcpu => FlameKind::Offcpu(self.idle),
             Of::Futex => FlameKind::Futex(self.idle),
+            Of::Klocks => FlameKind::Klocks,
+            Of::Events => FlameKind::Events(self.event.as_deref().map(Name::new)),
             Of::Waits => FlameKind::Waits,
             Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
         };
@@ -104,7 +121,8 @@ impl Options {
         let of_storage =
             if only_waits && filters.get("op").is_empty() { Of::Waits } else { Of::Io };
         let implied = self.weight.map(|_| Of::Io).or(is_of_storage.then_some(of_storage));
-        if let Some(of) = self.of.or(implied) {
+        if let Some(of) = self.of.or(self.event.as_ref().map(|_| Of::Events)).or(implied) {
+            ensure!(of == Of::Events || self.event.is_none(), "--event is only for --of events");
             ensure!(of == Of::Io || self.weight.is_none(), "--weight is only for --of io");
             return Ok((subject(of), None));
         }

@@ -13,10 +13,13 @@ use crate::merge::{Max, Merge, merge_fields};
 use crate::query::{Filters, Scan, Table};
 use crate::tables::cpu::{Periods, Sample};
 use crate::tables::futex::Futex;
+use crate::tables::klocks::LockWait;
 use crate::tables::offcpu::Sleep;
 use crate::tables::waits::Wait;
-use crate::tables::{CPU, FUTEX, OFFCPU, ThreadRow, ThreadTable, WAITS, short_sleeps};
-use crate::tape::{Answer, RowState, Tape};
+use crate::tables::{
+    CPU, FUTEX, KLOCKS, OFFCPU, ThreadRow, ThreadTable, WAITS, events, short_sleeps,
+};
+use crate::tape::{Answer, Name, RowState, Tape};
 use crate::units::counted;
 use crate::views::args::Idle;
 
@@ -54,6 +57,19 @@ pub(super) fn futex_waits(tape: &Tape, filters: &Filters, idle: Idle) -> Result<
     weigh::<Futex>(&FUTEX, tape, filters, is_idle, |row, window| {
         (row.within_ns(window), row.detail.weight())
     })
+}
+
+pub(super) fn kernel_lock_waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
+    weigh::<LockWait>(&KLOCKS, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))
+}
+
+pub(super) fn hits(
+    tape: &Tape,
+    filters: &Filters,
+    tracepoint: Option<Name>,
+) -> Result<Answer<Sums>> {
+    let table = events::table(tape, tracepoint.map(Name::as_str))?;
+    weigh::<()>(table, tape, filters, |_| false, |_, _| (1, 1))
 }
 
 #[derive(Default)]

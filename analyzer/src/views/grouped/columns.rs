@@ -67,6 +67,23 @@ impl Grouping<'_> {
         }
     }
 
+    /// A table of the first `most` rows, or of all if there are intervals. With a `unit`, their
+    /// histograms follow.
+    pub fn first_rows<T>(
+        &self,
+        title: String,
+        columns: Columns<Row<T>>,
+        rows: &[Row<T>],
+        most: usize,
+        unit: Option<Unit>,
+    ) -> Vec<Section> {
+        let shown = if self.intervals.is_some() { rows.len() } else { rows.len().min(most) };
+        let table =
+            || Section::titled(title).table(columns.table(&rows[..shown])).remainder(rows, shown);
+        let histograms = unit.into_iter().flat_map(|unit| self.histograms(&rows[..shown], unit));
+        (shown > 0).then(table).into_iter().chain(histograms).collect()
+    }
+
     /// A section for each row that has values.
     pub fn histograms<T>(&self, rows: &[Row<T>], unit: Unit) -> impl Iterator<Item = Section> {
         rows.iter().filter_map(move |row| {

@@ -66,9 +66,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
     );
     files::check_pages(html, &view.tapes)?;
     view.each(filters, Follow::default(), |tape, printer| {
-        let sources = Vec::from_iter(
-            sources.iter().copied().filter(|it| tape.tables().contains_key(it.table)),
-        );
+        let sources = Vec::from_iter(sources.iter().copied().filter(|it| tape.has(it.table)));
         let needs_block = BLOCK.is_in(tape) || is_of_storage(filters) || sources.is_empty();
         let scan = needs_block.then(|| Scan::new(&BLOCK, tape, filters)).transpose()?;
         let mut queries =

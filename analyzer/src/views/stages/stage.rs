@@ -55,7 +55,7 @@ impl Stage {
                 name: Stage::OF_A_REQUEST[INDEX].as_str(),
                 unit: Unit::Nanoseconds,
                 columns: Stage::COLUMNS,
-                values,
+                values: Some(values),
             }
         }
         [of::<0>(), of::<1>(), of::<2>(), of::<3>(), of::<4>(), of::<5>(), of::<6>()]

@@ -6,17 +6,16 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use iotape_format::RecordingId;
-use nix::errno::Errno;
 
 use crate::cleanup::Cleanup;
 use crate::host::proc::{path_of, text_of};
+use crate::host::tracefs;
 
-const MOUNT_POINT: &str = "/sys/kernel/tracing";
 const GROUP_PREFIX: &str = "iotape_";
 const DEFINITIONS: &str = "uprobe_events";
 
@@ -31,7 +30,8 @@ pub struct UprobeEvents {
 
 impl UprobeEvents {
     pub fn new() -> Result<Self> {
-        let opened = open_tracefs().and_then(|root| Ok((open_definitions(&path_of(&root))?, root)));
+        let opened =
+            tracefs::open().and_then(|root| Ok((open_definitions(&path_of(&root))?, root)));
         let (definitions, root) = opened.map_err(|error| {
             let remedy = match error.kind() {
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
@@ -74,24 +74,6 @@ impl UprobeEvents {
     pub fn id(&self, event: &str) -> Result<u64> {
         let file = path_of(&self.root).join(format!("events/{}/{event}/id", self.group));
         Ok(fs::read_to_string(file)?.trim().parse()?)
-    }
-}
-
-fn open_tracefs() -> io::Result<File> {
-    if Path::new(MOUNT_POINT).join(DEFINITIONS).exists() {
-        return File::open(MOUNT_POINT);
-    }
-    // A detached mount changes nothing for the host, and ends with its descriptor.
-    const CLOSE_ON_EXEC: libc::c_uint = 1;
-    const FSCONFIG_CMD_CREATE: libc::c_uint = 6;
-    // SAFETY: the name outlives the call, no other pointer is passed, and each descriptor is new.
-    unsafe {
-        let context = libc::syscall(libc::SYS_fsopen, c"tracefs".as_ptr(), CLOSE_ON_EXEC);
-        let context = File::from_raw_fd(Errno::result(context)? as i32);
-        let (fd, null) = (context.as_raw_fd(), std::ptr::null::<u8>());
-        Errno::result(libc::syscall(libc::SYS_fsconfig, fd, FSCONFIG_CMD_CREATE, null, null, 0))?;
-        let mount = libc::syscall(libc::SYS_fsmount, fd, CLOSE_ON_EXEC, 0);
-        Ok(File::from_raw_fd(Errno::result(mount)? as i32))
     }
 }
 

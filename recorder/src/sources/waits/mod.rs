@@ -2,7 +2,6 @@
 
 mod disks;
 mod reason;
-mod stacks;
 
 use anyhow::Result;
 use iotape_format::tables::{ANNOUNCED_NS, WAITING, WAITS, Wait, WaitReason};
@@ -11,21 +10,22 @@ use libbpf_rs::skel::Skel;
 use libbpf_rs::{MapHandle, Object};
 use rustc_hash::FxHashMap;
 
-use crate::bpf::{bytes_of, from_bytes, iterate};
+use crate::bpf::{bytes_of, from_prefix, iterate};
 use crate::clock::{Clock, nanos};
 use crate::config::Config;
 use crate::host::disks::Choice;
 use crate::host::syscalls;
 use crate::interval::PendingInterval;
 use crate::source::Source;
+use crate::sources::kernel_stacks::KernelStacks;
 use crate::sources::scheduler::Probes;
 use crate::sources::scheduler::types::{channel, link_flag, wait as Record, wait_flag, waiter};
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
 use crate::terminal;
 use disks::{Place, Places};
+use reason::Signs;
 use reason::{Circumstances, Request};
-use stacks::KernelStacks;
 
 /// CALL_FAULT of bpf/waits/calls.h.
 const FAULT: i32 = -1;
@@ -37,7 +37,7 @@ struct Waits {
     clock: Clock,
     shortest_ns: u64,
     calls: FxHashMap<i32, &'static str>,
-    stacks: KernelStacks,
+    stacks: KernelStacks<Signs>,
     places: Places,
     has_stopped: bool,
 }
@@ -50,7 +50,7 @@ pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn 
         clock: shared.clock,
         shortest_ns: nanos(config.min_wait) as u64,
         calls: syscalls::on_storage().map(|call| (call.number as i32, call.name)).collect(),
-        stacks: KernelStacks::new(shared.namer(config)?.clone()),
+        stacks: KernelStacks::new(shared.namer(config)?.clone(), Signs::from_stack),
         places: Places::new(Choice::parse(&config.disks)?, disk_notes.transpose()?),
         has_stopped: false,
     };
@@ -79,9 +79,7 @@ impl Tracer for Waits {
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<Wait>) -> Result<()> {
-        let mut whole = [0; size_of::<Record>()];
-        whole[..record.len()].copy_from_slice(record);
-        let wait: Record = from_bytes(&whole);
+        let wait: Record = from_prefix(record);
         let state =
             if wait.has(wait_flag::WAIT_START_UNSEEN) { State::Partial } else { State::Done };
         self.push(&wait, state, segment)
@@ -128,7 +126,7 @@ impl Waits {
     fn push(&mut self, wait: &Record, state: State, segment: &mut Segment<Wait>) -> Result<()> {
         let (call, addresses) = (self.call(wait), &wait.stack[..wait.frames.into()]);
         let is_in_file_call = call.is_some() && wait.call != FAULT;
-        let (signs, mut wait) = (self.stacks.signs(addresses), *wait);
+        let (signs, mut wait) = (self.stacks.meaning(addresses), *wait);
         if signs.is_on_no_request {
             wait.request.done = 0;
             wait.request.disk = 0;

@@ -8,7 +8,6 @@ use iotape_format::tables::{CPU, Frame as Row, STACKS};
 use iotape_format::{Diagnostic, LossCause, SegmentWriter, manifest};
 
 use super::interval::Interval;
-use super::samples::SampleRows;
 use super::{Naming, warnings};
 use crate::interval::DeferredSegments;
 use crate::loss::{self, Reason};
@@ -77,9 +76,8 @@ impl Naming {
             sources: vec![(STACKS.name, self.describe())],
             ..DeferredSegments::default()
         };
-        if self.users.contains(&CPU.name) {
-            interval.samples.unwrap_or_else(SampleRows::new).finish(request.interval, &mut late)?;
-        }
+        let has_cpu = self.users.contains(&CPU.name);
+        interval.samples.finish(request.interval, has_cpu, &self.tracepoints, &mut late)?;
         Ok(late)
     }
 

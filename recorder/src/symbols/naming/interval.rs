@@ -10,7 +10,7 @@ use crate::symbols::stack::Stack;
 pub struct Interval {
     /// The request to close the interval, held from its end until it is written.
     pub request: Option<Request>,
-    pub samples: Option<SampleRows>,
+    pub samples: SampleRows,
     /// The stacks of `samples`, each with its number of samples.
     pub sampled: FxHashMap<i64, (Stack, u64)>,
     /// The stacks that BPF programs sent in this interval.

@@ -25,7 +25,7 @@ use crate::clock::{Clock, nanos};
 use crate::config::Config;
 use interval::Interval;
 use recent::Recent;
-use samples::SampleRows;
+use samples::Tracepoints;
 use warnings::Quality;
 
 /// How often the thread polls the workers: while an interval is waiting for names or a BPF program
@@ -73,6 +73,7 @@ pub struct Naming {
     tidied: Instant,
     quality: Quality,
     users: Vec<&'static str>,
+    tracepoints: Tracepoints,
     clock: Clock,
     gauges: Arc<Gauges>,
 }
@@ -91,6 +92,7 @@ impl Naming {
             tidied: Instant::now(),
             quality,
             users: config.sources_with_stacks(),
+            tracepoints: Tracepoints::default(),
             clock,
             gauges,
         })
@@ -133,7 +135,7 @@ impl Naming {
                             blocked.map(|(tid, top)| self.resolver.watch.copy_stack(tid, top));
                         self.waiting.push(Waiting { raw, sample: None, interval, due, copy });
                     } else {
-                        self.gauges.waiting_bytes.fetch_sub(raw.bytes(), Relaxed);
+                        self.gauges.waiting_bytes.fetch_sub(raw.bytes(None), Relaxed);
                     }
                 }
             }
@@ -154,6 +156,9 @@ impl Naming {
                 self.waiting.extend(samples.into_iter().map(wait));
             }
             Message::Rules(map) => self.resolver.rules = Some(map),
+            Message::Tracepoints(all) => {
+                self.tracepoints = all.into_iter().map(|it| (it.id, it)).collect()
+            }
             Message::Close(request) => {
                 open.request = Some(request);
                 self.open += 1;
@@ -169,7 +174,7 @@ impl Naming {
             let is_due = now >= deadline.unwrap_or(it.due);
             let is_walked = (it.is_copied() || is_due) && self.walk(it, is_due).is_ready();
             if is_walked {
-                self.gauges.waiting_bytes.fetch_sub(it.raw.bytes(), Relaxed);
+                self.gauges.waiting_bytes.fetch_sub(it.raw.bytes(it.sample.as_ref()), Relaxed);
             }
             !is_walked
         });
@@ -193,7 +198,7 @@ impl Naming {
             (Poll::Ready(mut stack), Some((sample, Poll::Ready(sampled)))) => {
                 let id = (!stack.frames.is_empty()).then(|| self.resolver.id_of(raw, &stack));
                 let interval = self.intervals.entry(*interval).or_default();
-                interval.samples.get_or_insert_with(SampleRows::new).push(raw, sample, sampled, id);
+                interval.samples.push(raw, sample, &sampled, id, &self.tracepoints);
                 if let Some(id) = id {
                     let (_, count) = interval.sampled.entry(id).or_insert_with(|| {
                         interval.frames += stack.frames.len() as u64;

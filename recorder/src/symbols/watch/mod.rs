@@ -29,7 +29,7 @@ pub struct Watch {
     /// Why there are no side-band records.
     pub failure: Option<String>,
     clock: Clock,
-    /// Whether `cpu` is recorded. Only its samples need comms and `Facts`: other rows carry their
+    /// Whether perf samples for some source. Only samples need comms and `Facts`: other rows carry their
     /// own.
     has_samples: bool,
     has_command: bool,

@@ -61,7 +61,7 @@ impl SideBand {
             Err(OpenError::Unsupported(_)) => Stream::open(attributes, targets, RING_BYTES)?,
             opened => opened?,
         };
-        stream.event.enable().map_err(OpenError::Other)?;
+        stream.enable().map_err(OpenError::Other)?;
         Ok(Self { stream, clock, held: Vec::new() })
     }
 

@@ -5,7 +5,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use iotape_format::tables::CPU;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 
 use super::processes::Processes;
@@ -33,7 +32,8 @@ impl Watch {
             false => Targets::Pids(config.pids.clone()),
         };
         // Kernel stacks alone need no process's mappings.
-        let opened = config.has_user_stacks().then(|| SideBand::open(&targets, clock)).transpose();
+        let is_needed = config.has_user_stacks() || config.has_samples();
+        let opened = is_needed.then(|| SideBand::open(&targets, clock)).transpose();
         let failure = opened.as_ref().err().map(ToString::to_string);
         let side_band = opened.ok().flatten();
         let wakers = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
@@ -55,13 +55,13 @@ impl Watch {
             state: State { side_band, last_change_ns: i64::MIN, lost_changes: 0, processes }.into(),
             failure,
             clock,
-            has_samples: config.records(CPU.name),
+            has_samples: config.has_samples(),
             has_command: !config.command.is_empty(),
             has_target: config.target.is_some(),
             openers,
             readers,
         });
-        if !config.has_user_stacks() {
+        if !is_needed {
             return Ok(watch);
         }
         let (early, weak) = (watch.clone(), Arc::downgrade(&watch));

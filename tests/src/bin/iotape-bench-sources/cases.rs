@@ -74,7 +74,13 @@ pub fn all(disk: &Disk) -> Vec<Case> {
              uretprobe:$LOAD:traced_function { @ns = hist(nsecs - @start[tid]); delete(@start[tid]) }\"",
         ),
     ];
+    let events = vec![
+        iotape("iotape", "--event syscalls:sys_enter_pread64 --pid $PID"),
+        tracer("perf record", "perf record -N -e syscalls:sys_enter_pread64 -p $PID -o $0"),
+    ];
     vec![
+        case("events", "cached 500000 /bin/sh", ("hit", 500_000), events)
+            .held_to("a tracepoint's hit costs at most perf record's", false),
         stacks(disk).held_to("stacks cost at most perf record's", false),
         case("cpu", spin, run, sampling("fp")).held_to("cpu costs at most perf record's", true),
         case("dwarf", spin, run, sampling("dwarf")).held_to("so does --unwind dwarf", true),

@@ -1,23 +1,23 @@
-//! Opens the best sampling event that this machine and this user can have.
+//! The `cpu` source: one row for each sample of a running thread, on the best event that this machine
+//! and this user can have.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Result, ensure};
 use iotape_format::manifest;
+use iotape_format::tables::CPU;
 use perf_event_open_sys::bindings::*;
 
-use super::sample;
-use crate::config::Config;
-use crate::config::{CpuConfig, Unwind};
-use crate::host::proc::HOST_PID_NAMESPACE;
+use crate::config::{Config, CpuConfig, Unwind};
 use crate::perf::{self, OpenError, Stream, Targets};
+use crate::source::Source;
+use crate::sources::sampled::{Layout, Sampled};
+use crate::sources::shared::Shared;
 
-const OWN_NUMBERS: &str = "this is a child PID namespace, so cpu numbers tasks differently from the \
-    BPF sources and leaves out those outside it: run in the host's PID namespace";
-
-/// Returns the stream, and the source's entry for the manifest.
-pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
+pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
+    // Create the namer's small rings first, since the sample rings can shrink to fit the limit on
+    // locked memory.
+    let namer = shared.namer(config)?.clone();
     let CpuConfig { frequency, unwind } = config.cpu;
     let highest =
         fs::read_to_string("/proc/sys/kernel/perf_event_max_sample_rate").unwrap_or_default();
@@ -26,7 +26,8 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
         frequency <= highest,
         "--frequency is above kernel.perf_event_max_sample_rate, which is {highest}"
     );
-    let (targets, ring_bytes) = (Targets::from_config(config)?, ring_bytes(config)?);
+    let (targets, layout) = (Targets::from_config(config)?, Layout::of_cpu(unwind));
+    let ring_bytes = layout.ring_bytes(config, frequency as usize)?;
 
     let open = |kind: u32, config: u32, only_user: bool| {
         let mut attributes = perf::attributes(kind, config.into());
@@ -38,7 +39,7 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
         // Some PMUs refuse `exclude_idle`, so the idle task's samples are also dropped as they are
         // read.
         attributes.set_exclude_idle((kind == PERF_TYPE_SOFTWARE).into());
-        sample::ask(&mut attributes, unwind);
+        layout.ask(&mut attributes);
         // With no watermark of its own, a ring wakes its reader when it is half full.
         Stream::open(attributes, &targets, ring_bytes)
     };
@@ -60,20 +61,9 @@ pub fn open(config: &Config) -> Result<(Stream, manifest::Source)> {
         }
         opened => opened?,
     };
-    if fs::metadata("/proc/self/ns/pid").is_ok_and(|own| own.ino() != HOST_PID_NAMESPACE) {
-        source.warnings.push(OWN_NUMBERS.into());
-    }
+
     let unwind = if unwind == Unwind::Fp { "fp" } else { "dwarf" };
     let settings = [("event", event), ("frequency", &frequency.to_string()), ("unwind", unwind)];
     source.settings.extend(settings.map(|(name, value)| (name.into(), value.into())));
-    Ok((stream, source))
-}
-
-fn ring_bytes(config: &Config) -> Result<usize> {
-    let cpus = perf::online_cpus()?.len();
-    let second = config.cpu.unwind.record_bytes() * config.cpu.frequency as usize;
-    let largest = ((256 << 20) / cpus).clamp(2 << 20, 8 << 20);
-    let default = second.next_power_of_two().clamp(1 << 20, 1 << largest.ilog2());
-    let smallest = (2 * config.cpu.unwind.record_bytes()).next_power_of_two();
-    Ok(config.buffer.map_or(default, |total| total as usize / cpus).clamp(smallest, 1 << 30))
+    Ok(Sampled::source(CPU.name, stream, layout, source, config, shared.clock, namer))
 }

@@ -1,0 +1,67 @@
+//! The tables of the `events` source. Each tracepoint has one, whose columns depend on the kernel.
+
+use crate::layout::is_table_name;
+use crate::redaction::Rule::*;
+use crate::redaction::{CGROUP, Rule, words};
+use crate::schema::{Pattern, row};
+use crate::{Column, Kind, Manifest, Row, Table, Text};
+
+/// The source, and the columns that each of its tables begins with. No table has this name.
+pub const EVENTS: Table<Hit> = Table::new("events");
+
+/// The source's setting that lists its tracepoints, each as `GROUP:NAME`.
+pub const TRACEPOINTS: &str = "tracepoints";
+
+/// Kernel addresses lie below this, as signed numbers, and error codes above.
+const KERNEL_ADDRESSES: i64 = -1 << 40;
+
+/// Groups that are in the mainline kernel. Any other name may be one that a user or a vendor chose.
+const PUBLIC_GROUPS: &str = "block btrfs cgroup compaction exceptions ext4 filelock filemap \
+    huge_memory io_uring iomap ipi irq irq_vectors jbd2 kmem lock migrate mmap mmap_lock module napi \
+    net nfs nvme oom pagemap power raw_syscalls rcu sched scsi signal skb sock sunrpc syscalls task \
+    tcp timer tlb udp vmscan wbt workqueue writeback xfs";
+
+row! {
+    Hit {
+        time_ns: i64 = Varying => Figure,
+        /// 0 on an idle CPU.
+        pid: i64 = Repeating => Figure,
+        tid: i64 = Repeating => Figure,
+        comm: Text = Repeating => Comm,
+        cgroup: Option<Text> = Repeating => CGROUP,
+        cpu: i64 = Repeating => Figure,
+        stack: Option<i64> = Repeating => Hash,
+    }
+}
+
+/// `GROUP_NAME` for `GROUP:NAME`, if a table can have that name.
+pub fn table_of_tracepoint(tracepoint: &str) -> Option<String> {
+    Some(tracepoint.replacen(':', "_", 1)).filter(|it| it != tracepoint && is_table_name(it))
+}
+
+/// The tracepoints that a recording has.
+pub fn tracepoints(manifest: &Manifest) -> impl Iterator<Item = &str> {
+    let listed = manifest.sources.get(EVENTS.name).and_then(|it| it.settings.get(TRACEPOINTS));
+    listed.into_iter().flat_map(|list| list.split(','))
+}
+
+pub fn is_public_tracepoint(tracepoint: &str) -> bool {
+    tracepoint.split_once(':').is_some_and(|(group, _)| words::is_among(PUBLIC_GROUPS, group))
+}
+
+/// A field's column has the field's name, unless a thread's column or a fleet's `host` has that.
+pub fn name_of_field(field: &str) -> String {
+    let is_taken = field == "host" || Hit::COLUMNS.iter().any(|column| column.name == field);
+    if is_taken { format!("field_{field}") } else { field.into() }
+}
+
+impl Column {
+    /// The column of a tracepoint's field. Any 64 bits are a value, so it has no nulls.
+    pub fn of_field(name: &'static str, kind: Kind) -> Self {
+        let (pattern, rule): (_, Rule) = match kind {
+            Kind::Text => (Pattern::Repeating, Name("text")),
+            _ => (Pattern::Varying, Class(|number| number * i64::from(number > KERNEL_ADDRESSES))),
+        };
+        Self { name, kind, rule, nullable: false, pattern }
+    }
+}
