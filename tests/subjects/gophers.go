@@ -2,12 +2,14 @@
 //
 //	idle   a pool of goroutines gets a batch of small jobs each GAP_US
 //	ticks  goroutines wake often and work briefly
+//	mutex  as ticks, but each job takes a lock that another goroutine holds for HOLD_US
 package main
 
 import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -19,11 +21,34 @@ func work(rounds int) (sum int) {
 	return sum
 }
 
+var table sync.Mutex
+
+//go:noinline
+func lookup() {
+	table.Lock()
+	work(1)
+	table.Unlock()
+}
+
+//go:noinline
+func compact(hold int) {
+	table.Lock()
+	time.Sleep(time.Duration(hold) * time.Microsecond)
+	table.Unlock()
+}
+
 func main() {
 	threads, _ := strconv.Atoi(os.Args[2])
 	gap, _ := strconv.Atoi(os.Args[4])
 	seconds, _ := strconv.Atoi(os.Args[5])
-	if os.Args[1] == "ticks" {
+	if os.Args[1] == "mutex" {
+		go func(gap int) {
+			for hold, _ := strconv.Atoi(os.Args[3]); ; time.Sleep(time.Duration(gap) * time.Microsecond) {
+				compact(hold)
+			}
+		}(gap)
+	}
+	if os.Args[1] != "idle" {
 		gap = 300
 	}
 	runtime.GOMAXPROCS(threads)
@@ -31,6 +56,9 @@ func main() {
 	for i := 0; i < threads; i++ {
 		go func() {
 			for rounds := range jobs {
+				if os.Args[1] == "mutex" {
+					lookup()
+				}
 				work(rounds)
 			}
 		}()

@@ -32,8 +32,7 @@ pub fn idle_stacks(tape: &Tape) -> Result<FxHashSet<(Name, Option<i64>)>> {
     let all = Scan::everything(&OFFCPU, tape)?.fold_rows(add).finish()?;
     let stacks =
         Stacks::load(tape, all.keys().filter_map(|(_, stack)| *stack), &Symbols::default())?;
-    let locks =
-        FUTEX.is_in(tape).then(|| Locks::find(&Scan::everything(&FUTEX, tape)?)).transpose()?;
+    let locks = FUTEX.is_in(tape).then(|| Locks::of_tape(tape)).transpose()?;
 
     let mut sites = FxHashMap::<_, (Vec<_>, Sleepers)>::default();
     for (key @ (comm, stack), sleepers) in all {

@@ -5,16 +5,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use iotape_format::tables::EVENTS;
+use iotape_format::tables::{EVENTS, tracepoints};
 use serde_json::{Value, json};
 
 use super::args::{Hist, Series, ViewArgs};
-use super::grouped::{Grouping, Row};
+use super::grouped::{Grouping, Row, scans};
 use super::section::Source;
 use crate::caveat::{Caveat, Caveats};
 use crate::merge::merge_fields;
 use crate::output::{Columns, Kind, Section, View};
-use crate::query::{Filters, Measure, Statistic, Table, Tally};
+use crate::query::{Filters, GroupBy, Measure, Statistic, Table, Tally};
 use crate::tables::events;
 use crate::tape::{Answer, Fleet};
 
@@ -28,7 +28,7 @@ const SHOWN: usize = 30;
 pub struct Arguments {
     #[command(flatten)]
     view: ViewArgs,
-    /// The tracepoint whose hits to count, if several were recorded
+    /// The tracepoint whose hits to count. Of several, each gets only its total without this
     #[arg(long, value_name = "GROUP:NAME")]
     event: Option<String>,
     /// What to group by: comm, pid, tid, thread, cgroup, cpu, host, all, or any field [default: comm]
@@ -68,8 +68,47 @@ struct Count<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     arguments.view.together(&arguments.filters, arguments.series.follow, |fleet, printer| {
-        printer.draw(&analyse(fleet, arguments)?)
+        let Arguments { event, by, field, series, filters, .. } = arguments;
+        let is_plain =
+            event.is_none() && by.is_empty() && field.is_none() && series.interval.is_none();
+        match is_plain && tracepoints(fleet.tapes[0].manifest()).count() > 1 {
+            true => printer.draw(&totals(fleet, filters)?),
+            false => printer.draw(&analyse(fleet, arguments)?),
+        }
     })
+}
+
+/// The hits of each tracepoint, most first.
+struct Totals(Vec<(String, u64)>);
+
+fn totals(fleet: Fleet, filters: &Filters) -> Result<Answer<Totals>> {
+    let (mut rows, mut notes) = (Vec::new(), Caveats::default());
+    for name in tracepoints(fleet.tapes[0].manifest()) {
+        let scans = scans(events::table(&fleet.tapes[0], Some(name))?, fleet, filters, &mut notes)?;
+        let groups = GroupBy::<Hits>::new(scans, &[], &[]).finish()?;
+        rows.push((name.to_owned(), groups.iter().map(|group| group.tally.count).sum()));
+    }
+    rows.sort_by_key(|(_, hits)| Reverse(*hits));
+    notes.push("Add --event GROUP:NAME to count one of them by its fields.");
+    Ok(Answer { recording: fleet.completeness(|it| it == EVENTS.name)?, view: Totals(rows), notes })
+}
+
+impl View for Totals {
+    type Row = (String, u64);
+
+    fn columns(&self) -> Columns<'_, Self::Row> {
+        let columns = Columns::new().with("event", |row: &Self::Row| row.0.clone());
+        columns.shown("event", Kind::Text).with("hits", |row| row.1).shown("hits", Kind::Count)
+    }
+
+    fn each_row(&self, visit: impl FnMut(&Self::Row) -> Result<()>) -> Result<()> {
+        self.0.iter().try_for_each(visit)
+    }
+
+    fn page(&self) -> impl IntoIterator<Item = Section> {
+        let table = self.columns().table(&self.0[..self.0.len().min(SHOWN)]);
+        [Section::titled("Hits of tracepoints").table(table).remainder(&self.0, SHOWN)]
+    }
 }
 
 fn analyse<'a>(fleet: Fleet<'a>, arguments: &Arguments) -> Result<Answer<Count<'a>>> {

@@ -276,3 +276,14 @@ fn pythons_locks_are_contention_and_its_queues_are_not() {
         assert_eq!(cause(&["/usr/bin/python3", &script, kind]).as_deref(), expected, "{kind}");
     }
 }
+
+#[test]
+fn a_go_program_that_waits_for_its_mutex_is_not_called_healthy() {
+    needs_root!();
+    let gophers = Subject::build("gophers.go", &[]);
+    let tape = record(&["--with=futex"], &[gophers.path(), "mutex", "4", "30000", "5000", "1"]);
+    let report = iotape_json(&["report", tape.path()]);
+    let mut texts = report["findings"].as_array().unwrap().iter().map(|it| it["text"].to_string());
+    assert!(texts.any(|it| it.contains("Goroutines waited for a lock in main.")), "{report}");
+    assert_ne!(report["verdict"], "healthy");
+}

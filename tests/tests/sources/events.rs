@@ -100,8 +100,8 @@ fn views_group_by_fields_draw_stacks_and_join() {
         json!([15_150, 10, 3000])
     );
     assert_eq!(sizes["histogram"][0], json!({"low_value": 8, "high_value": 16, "count": 15}));
-    let unnamed = iotape(&["count", tape.path()]);
-    assert!(unnamed.stderr.contains("syscalls:sys_exit_write"), "{}", unnamed.stderr);
+    let totals = &iotape_json(&["count", tape.path()])["rows"];
+    assert_eq!(totals[1], json!({"event": "syscalls:sys_exit_write", "hits": 20}));
 
     let folded = iotape(&["flame", tape.path(), "--event", WRITES, "--folded"]).success().stdout;
     let whole =

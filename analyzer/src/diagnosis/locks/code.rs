@@ -66,6 +66,16 @@ pub(super) fn is_go_scheduler(frames: &[Frame]) -> bool {
     innermost.is_some_and(|it| it.as_str().starts_with("runtime.futex"))
 }
 
+/// A Go thread's stack may still show the goroutine that has just blocked on a lock, or released one.
+/// Gives the program's function that did so.
+pub fn caller_of_go_lock(frames: &[Frame]) -> Option<Name> {
+    let has =
+        |frame: &Frame, parts: &[&str]| parts.iter().any(|it| frame.name().as_str().contains(it));
+    let slow_paths = ["Mutex).lockSlow", "Mutex).unlockSlow", "sync.(*RWMutex)."];
+    let callers = frames.iter().skip_while(|frame| !has(frame, &slow_paths));
+    callers.copied().find(|frame| !has(frame, &["sync."])).map(|frame| frame.name())
+}
+
 /// The program's function that takes or releases the lock, without its parameters. An inlined one is
 /// mostly a helper, so it is the second choice.
 pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {

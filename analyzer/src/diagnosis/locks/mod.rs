@@ -8,14 +8,17 @@ mod code;
 mod sites;
 mod sweep;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use blame::SiteWaits;
-pub use code::is_inside_lock;
+pub use code::{caller_of_go_lock, is_inside_lock};
 pub use sites::{Origin, Site, SiteId, Sites};
 
 use crate::query::Scan;
-use crate::tables::ThreadRow;
 use crate::tables::futex::Futex;
+use crate::tables::{FUTEX, ThreadRow};
+use crate::tape::Tape;
 
 /// Fewer turns than this say too little about how threads behave.
 const MIN_TURNS: u64 = 8;
@@ -43,6 +46,11 @@ impl Locks {
             *own && idle_ns <= waits.blames.total() / 2
         }));
         Ok(Self { sites, waits, unfinished, is_contended })
+    }
+
+    /// Of all the recording's calls.
+    pub fn of_tape(tape: &Tape) -> Result<Arc<Self>> {
+        tape.memo.get_or_find(|| Self::find(&Scan::everything(&FUTEX, tape)?))
     }
 
     pub fn is_contended(&self, site: SiteId) -> bool {

@@ -77,6 +77,8 @@ pub enum Kind {
     Function,
     /// Threads were still waiting for a lock at the stop, and the recording cannot tell why.
     Stuck,
+    /// Goroutines waited for a lock, and the recording cannot tell for how long.
+    Unmeasured,
     Incomplete,
     Busy,
     Queueing,

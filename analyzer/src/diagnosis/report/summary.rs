@@ -8,7 +8,7 @@ use crate::diagnosis::stalls::Severity;
 use crate::query::{Filters, Statistic};
 use crate::spans::length_ns;
 use crate::tables::block::Part;
-use crate::tables::{BLOCK, FUNCS, FUTEX, SCHED, WAITS};
+use crate::tables::{BLOCK, FUNCS, FUTEX, KLOCKS, SCHED, WAITS};
 use crate::tape::{Completeness, Tape};
 use crate::units::{self, duration, percent};
 
@@ -44,12 +44,14 @@ impl Report {
         if let Some(first) = self.findings.first().filter(|_| grave > 0) {
             return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));
         }
-        if let Some(stuck) = self.findings.iter().find(|it| it.kind == Kind::Stuck) {
-            let what = format!(
-                "The recording cannot tell whether a program was stuck or idle: {}.",
-                stuck.clause
-            );
-            return (Verdict::Unknown, what);
+        let doubts = [
+            (Kind::Stuck, "whether a program was stuck or idle"),
+            (Kind::Unmeasured, "how much time goroutines lost"),
+        ];
+        for (kind, what) in doubts {
+            if let Some(Finding { clause, .. }) = self.findings.iter().find(|it| it.kind == kind) {
+                return (Verdict::Unknown, format!("The recording cannot tell {what}: {clause}."));
+            }
         }
         if !BLOCK.is_in(tape) {
             return self.conclude_without_block(host, tape, recording);
@@ -89,7 +91,12 @@ impl Report {
         tape: &Tape,
         recording: &Completeness,
     ) -> (Verdict, String) {
-        let judged = [(&FUTEX, "locks"), (&SCHED, "run queues"), (&FUNCS, "probed functions")];
+        let judged = [
+            (&FUTEX, "locks"),
+            (&KLOCKS, "kernel locks"),
+            (&SCHED, "run queues"),
+            (&FUNCS, "probed functions"),
+        ];
         let judged = Vec::from_iter(
             judged.iter().filter(|(table, _)| table.is_in(tape)).map(|(_, what)| what.to_string()),
         );

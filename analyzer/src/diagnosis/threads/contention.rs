@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::deadlock;
-use crate::diagnosis::locks::{Locks, SiteId};
+use crate::diagnosis::locks::{Locks, SiteId, caller_of_go_lock};
 use crate::diagnosis::losses::{Losses, Timeline, family};
 use crate::diagnosis::report::{Commands, Finding, Kind};
 use crate::diagnosis::stalls::Cause;
 use crate::frequencies::Frequencies;
 use crate::merge::merged;
 use crate::query::{Filters, Scan};
+use crate::spans::length_ns;
 use crate::tables::FUTEX;
 use crate::tables::futex::{Places, places};
 use crate::tape::Tape;
@@ -38,7 +39,37 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     findings.sort_by_key(|finding| Reverse(finding.lost_ns));
     findings.truncate(MAX_FINDINGS);
     findings.extend(deadlock::findings(&locks, &places, &calls));
+    findings.extend(of_goroutines(&locks, &calls));
     Ok(findings)
+}
+
+/// Goroutines wait for locks without a system call. All that shows is the threads that idled after one
+/// blocked, or until one was let go, which is enough to doubt that nothing was lost.
+fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
+    let caller = |site: SiteId| caller_of_go_lock(&locks.sites.all[site].frames);
+    let mut idle_ns = Frequencies::default();
+    for (site, waits) in locks.waits.iter().enumerate() {
+        for (blame, ns) in waits.blames.ranked() {
+            let function = caller(site).or_else(|| caller(blame.holder?.site));
+            function.inspect(|function| idle_ns.add(*function, ns));
+        }
+    }
+    let (function, extent) = (idle_ns.ranked().first()?.0, calls.tape.extent());
+    let text = format!(
+        "Goroutines waited for a lock in {function}, and no system call shows for how long."
+    );
+    let note = Finding::note(
+        Kind::Unmeasured,
+        text,
+        Commands { tape: calls.tape }.during("flame", &extent, " --of futex --idle"),
+    );
+    (idle_ns.total() as f64 >= LEAST_SHARE * length_ns(&extent) as f64).then(|| Finding {
+        advice: Some("Measure it with Go's mutex profile.".into()),
+        clause: format!(
+            "they waited for a lock in {function}, which Go does without a system call"
+        ),
+        ..note
+    })
 }
 
 /// The futex that had most of the time, if one had.

@@ -50,8 +50,7 @@ pub(super) fn waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
 }
 
 pub(super) fn futex_waits(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answer<Sums>> {
-    let locks =
-        (!idle.is_kept).then(|| Locks::find(&Scan::everything(&FUTEX, tape)?)).transpose()?;
+    let locks = (!idle.is_kept).then(|| Locks::of_tape(tape)).transpose()?;
     let is_idle =
         |row: &_| locks.as_ref().is_some_and(|it| !it.is_contention(Origin::from_row(row)));
     weigh::<Futex>(&FUTEX, tape, filters, is_idle, |row, window| {
