@@ -94,8 +94,8 @@ inlined bool is_mmap_lock(u64 lock)
 	       (bpf_core_field_exists(mm->owner) && (void *)BPF_CORE_READ(mm, owner, mm) == mm);
 }
 
-// This is done at the start, since the lock is held at the end, and time spent there would hold up others.
-static __noinline int find_home(struct lock_wait *wait)
+// Returns the inode that holds the lock, or 0.
+static __noinline u64 find_home(struct lock_wait *wait)
 {
 	bool spins = spins_only(wait->flags);
 	u64 inode = inode_around(wait->lock, spins ? bpf_core_field_offset(struct inode___klocks, i_lock) :
@@ -105,8 +105,13 @@ static __noinline int find_home(struct lock_wait *wait)
 		wait->home = spins ? HOME_I_LOCK : HOME_I_RWSEM;
 	else if (!spins && is_mmap_lock(wait->lock))
 		wait->home = HOME_MMAP_LOCK;
-	wait->file = inode ? noted_file(inode, bpf_ktime_get_ns()) : 0;
-	return 0;
+	return inode;
+}
+
+// It has a small frame of its own, since noting a file takes most of the BPF stack.
+global u64 file_of(u64 inode)
+{
+	return inode ? noted_file(inode, bpf_ktime_get_ns()) : 0;
 }
 
 // A reader or writer queues on a spinlock within its rwlock, which is part of the same wait.
@@ -143,7 +148,8 @@ int on_begin(u64 *ctx)
 	wait->thread = thread;
 	wait->lock = key.lock;
 	wait->flags = flags;
-	find_home(wait);
+	// All this is done now, since at the end the lock is held, and time spent there holds up others.
+	wait->file = file_of(find_home(wait));
 	bytes = bpf_get_stack(ctx, wait->stack, sizeof(wait->stack), 0);
 	wait->frames = bytes > 0 ? (u64)bytes / 8 : 0;
 	wait->began = bpf_ktime_get_ns();

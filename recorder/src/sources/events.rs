@@ -69,12 +69,15 @@ fn open(
     layout: Layout,
     targets: &Targets,
 ) -> Result<Event> {
-    let mut attributes = perf::attributes(PERF_TYPE_TRACEPOINT, tracepoint.id.into());
+    let counting = perf::attributes(PERF_TYPE_TRACEPOINT, tracepoint.id.into());
+    let mut attributes = counting;
     attributes.__bindgen_anon_1.sample_period = 1;
     layout.ask(&mut attributes);
     let event = Event::sampling(attributes, targets).map_err(|error| match error {
         OpenError::Other(_) => error.into(),
-        // The kernel refuses to sample a tracepoint that each sample would fire.
+        OpenError::Refused if Event::counting(counting, targets).is_ok() => {
+            anyhow!("the kernel does not let it be sampled, since each sample would fire it again")
+        }
         OpenError::Refused | OpenError::Unsupported(_) => anyhow!("{error}"),
     })?;
     if let Some(filter) = &spec.filter {

@@ -92,7 +92,20 @@ fn on_every_kernel_calls_agree_with_fio_and_sleeps_name_their_requests() {
         assert!(of_reads.clone().all(|it| it["file"] == file("table").to_str().unwrap()), "{kind}");
         let is_own =
             |it: &&Value| requests.get(&request_id(it)).is_some_and(|io| io["tid"] == it["tid"]);
-        Skips(skips).assert_count(of_reads.filter(is_own).count(), reads.reads);
+        // A thread whose CPU stalls for the whole of its request never sleeps.
+        let is_unawaited = |io: &&Value| {
+            let is_during = |it: &Value| {
+                let since_ns = it["time_ns"].as_i64().unwrap() - io["time_ns"].as_i64().unwrap();
+                (0.0..number(&io["queue_ns"]) + number(&io["device_ns"]))
+                    .contains(&(since_ns as f64))
+            };
+            io["comm"] == "reader"
+                && io["file"] == file("table").to_str().unwrap()
+                && io["op"] == "read"
+                && !sleeps.iter().any(|it| it["tid"] == io["tid"] && is_during(it))
+        };
+        let unawaited = if in_guest() { requests.values().filter(is_unawaited).count() } else { 0 };
+        Skips(skips).assert_count(of_reads.filter(is_own).count(), reads.reads - unawaited as u64);
     }
 }
 
