@@ -78,6 +78,33 @@ fn profiles_and_their_differences_show_the_shares_that_the_program_measured() {
     }
 }
 
+/// perf samples the same run, at a rate that does not keep step with the recorder's.
+#[test]
+fn an_annotated_function_has_the_instructions_and_shares_of_perf_annotate() {
+    needs_root!();
+    let (program, folder) = (Subject::build("two_loops.c", &[]), tempfile::tempdir().unwrap());
+    let data = format!("{}/perf.data", folder.path().display());
+    let perf = ["--", "perf", "record", "-qBN", "--no-bpf-event", "-F", "1103", "-o", &data];
+    let tape = Recorder::run(&[&SAMPLING[..], &perf, &[program.path(), "2000", "9", "1"]].concat());
+    assert!(tape.status.success(), "{}", tape.stderr);
+
+    let listing = run(Command::new("perf").args(["annotate", "--stdio", "-i", &data, "first"]));
+    let by_perf = Vec::from_iter(listing.lines().filter_map(|line| {
+        let mut cells = line.split(':').map(str::trim);
+        let percent = cells.next()?.parse::<f64>().ok()?;
+        Some((u64::from_str_radix(cells.next()?, 16).ok()?, percent / 100.0))
+    }));
+    let ours = iotape_json(&["profile", tape.path(), "--annotate", "first"]);
+    assert_eq!(rows(&ours).len(), by_perf.len(), "{listing}{ours:#}");
+    for (row, (address, share)) in rows(&ours).iter().zip(&by_perf) {
+        assert_eq!(row["function_offset"], address - by_perf[0].0, "{listing}{ours:#}");
+        // With 1,800 samples on each side, that is six standard errors.
+        assert!((number(&row["function_share"]) - share).abs() < 0.1, "{listing}{ours:#}");
+    }
+    let hottest = rows(&ours).iter().max_by_key(|row| row["self_samples"].as_u64()).unwrap();
+    assert!(hottest["source"].as_str().unwrap().contains("step++"), "{hottest}");
+}
+
 #[test]
 fn symbols_name_a_stripped_and_deleted_program_by_its_build_id() {
     needs_root!();

@@ -39,6 +39,7 @@ for name in one two three; do
   iotape-record -o $name.tape --host $name --disk "$DISK" --with stacks,cpu,offcpu,sched,counters,futex \
     --func ./db:db::get -- ./db log 1
 done
+iotape-record -o loops.tape --without block --with cpu --frequency 999 -- "$LOOPS" 200 3 1
 for name in db db1 app job host base old base-1; do ln -s one.tape $name.tape; done
 for name in db2 new new-1; do ln -s two.tape $name.tape; done
 tar -caf db3.tar.zst three.tape; tar -cf worker-3.tar three.tape
@@ -69,6 +70,7 @@ fn examples(page: &str) -> Vec<String> {
 fn adapted(example: &str, number: usize) -> String {
     let example = example.replace("--from 12.4s --to 12.9s", "--from 0.2s --to 0.7s");
     let example = example.replace("--rename 8:0=", "--rename 253:0=");
+    let example = example.replace("db1.tape --annotate FUNCTION", "loops.tape --annotate first");
     match example.contains("iotape import") {
         true => example.replace(".tape", &format!("-{number}.imported")),
         false => example.replace("--comm page_saver", "--comm db"),
@@ -79,6 +81,7 @@ fn adapted(example: &str, number: usize) -> String {
 fn every_example_runs() {
     needs_root!();
     let (db, disk) = (Subject::build("db.cpp", &[]), ScratchDisk::new(256 * MIB));
+    let loops = Subject::build("two_loops.c", &[]);
     let mount = Mount::ext4(disk.path());
     let log = mount.path().join("other-log");
     let running = Child::spawn(Command::new(db.path()).arg(log).arg("600"));
@@ -89,7 +92,7 @@ fn every_example_runs() {
         bash.args(["-eo", "pipefail", "-c", script]).current_dir(mount.path());
         bash.env("PATH", std::env::join_paths(folders).unwrap()).env("CHECKOUT", checkout());
         bash.env("DB", db.path()).env("DISK", disk.name()).env("PID", running.pid().to_string());
-        Child::spawn(&mut bash).wait()
+        Child::spawn(bash.env("LOOPS", loops.path())).wait()
     };
     bash(FILES).success();
 

@@ -1,5 +1,6 @@
 //! Loads the frames of the stacks that a view's rows refer to.
 
+mod build;
 mod frame;
 mod layout;
 mod place;
@@ -8,6 +9,7 @@ mod read;
 mod symbols;
 
 use anyhow::{Result, ensure};
+pub use build::{Build, is_plain_file};
 pub use frame::Frame;
 use iotape_format::tables::STACKS;
 pub use place::{Place, in_program};

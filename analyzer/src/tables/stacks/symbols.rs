@@ -18,7 +18,7 @@ use crate::tape::Name;
 use crate::units;
 
 /// The calls that were inlined into each frame, from the innermost outwards.
-type Inlined = FxHashMap<Frame, Vec<Frame>>;
+pub(super) type Inlined = FxHashMap<Frame, Vec<Frame>>;
 
 /// The folders in which to look for binaries and debug files.
 #[derive(Clone, Default)]
@@ -75,14 +75,13 @@ impl Symbols {
     }
 
     /// Goes by each file's build ID note, never by its name or its place in a .build-id tree.
-    fn files_by_build_id(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
+    pub(super) fn files_by_build_id(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
         let mut files = BTreeMap::<_, Vec<_>>::new();
         for folder in &self.folders {
             fs::metadata(folder).with_context(|| format!("--symbols {}", folder.display()))?;
             let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
             for entry in entries.into_iter().flatten().filter(|it| it.file_type().is_file()) {
-                if let Ok(Some(id)) = read_elf_build_id(entry.path()) {
-                    let id = String::from_iter(id.iter().map(|byte| format!("{byte:02x}")));
+                if let Some(id) = build_id_of(entry.path()) {
                     files.entry(id).or_default().push(entry.into_path());
                 }
             }
@@ -91,7 +90,20 @@ impl Symbols {
     }
 }
 
-fn name_from(
+pub(super) fn build_id_of(file: &Path) -> Option<String> {
+    Some(read_elf_build_id(file).ok()??.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+pub(super) fn symbolizer() -> Symbolizer {
+    // Debug files are found by their build IDs, so blazesym need not look among this machine's own.
+    Symbolizer::builder().set_debug_dirs(Some([""; 0])).enable_demangling(false).build()
+}
+
+pub(super) fn symbol_name(symbol: &Sym) -> String {
+    demangle(symbol.name.split_once("@@").map_or(&symbol.name, |(name, _version)| name))
+}
+
+pub(super) fn name_from(
     file: &Path,
     layout: &Layout,
     frames: &mut [&mut Frame],
@@ -101,9 +113,7 @@ fn name_from(
     let mut addresses = Vec::from_iter(frames.iter().filter_map(|frame| address(frame)));
     addresses.sort_unstable();
     addresses.dedup();
-    // Debug files are found by the walk, so blazesym need not look among this machine's own.
-    let builder = Symbolizer::builder().set_debug_dirs(Some([""; 0]));
-    let symbolizer = builder.enable_demangling(false).build();
+    let symbolizer = symbolizer();
     let source = Source::Elf(Elf::new(file));
     let found = symbolizer.symbolize(&source, Input::VirtOffset(&addresses))?;
     // The symbol table's names are preferred, as in the recorder: DWARF has only the last part of
@@ -138,7 +148,7 @@ fn name_from(
 
 fn fill(frame: &mut Frame, symbol: &Sym, source: &Sym) {
     if frame.function.is_none() {
-        frame.function = symbol.name.split("@@").next().map(|name| Name::new(&demangle(name)));
+        frame.function = Some(Name::new(&symbol_name(symbol)));
         frame.function_offset = Some(symbol.offset as u64);
     }
     if frame.line.is_none() {

@@ -1,5 +1,6 @@
 //! `iotape profile`: where threads ran, or were blocked.
 
+mod annotate;
 mod focus;
 mod label;
 mod page;
@@ -82,6 +83,10 @@ struct Options {
     /// The instructions at which this function ran
     #[arg(long, value_name = "FUNCTION", group = "breakdown")]
     addresses: Option<String>,
+    /// All of this function's instructions and source lines, each with its share of the function
+    #[arg(long, value_name = "FUNCTION", group = "breakdown")]
+    #[arg(conflicts_with_all = ["diff", "follow", "sort", "limit"])]
+    annotate: Option<String>,
     /// The share to rank by [default: children for callers and callees, otherwise self]
     #[arg(long)]
     sort: Option<Rank>,
@@ -128,6 +133,7 @@ impl Options {
             (Breakdown::Callees, &self.callees),
             (Breakdown::Lines, &self.lines),
             (Breakdown::Addresses, &self.addresses),
+            (Breakdown::Addresses, &self.annotate),
         ];
         let chosen = of_one.into_iter().find(|(_, typed)| typed.is_some());
         let by = match &self.by[..] {
@@ -158,12 +164,12 @@ pub fn run(Arguments { view, options, diff, follow, filters }: &Arguments) -> Re
         .map(|base| filters.open_one(base)?.retry_without_damaged(read))
         .transpose()?;
     view.each(filters, *follow, |tape, printer| {
-        printer.draw(&analyse(
-            read(tape)?,
-            base.as_ref(),
-            keys.as_deref().unwrap_or_default(),
-            options,
-        ))
+        let keys = keys.as_deref().unwrap_or_default();
+        let profile = analyse(read(tape)?, base.as_ref(), keys, options);
+        match options.annotate {
+            Some(_) => printer.draw(&annotate::annotate(profile, &options.symbols.get())?),
+            None => printer.draw(&profile),
+        }
     })
 }
 

@@ -72,6 +72,24 @@ impl View for Profile<'_> {
     }
 
     fn page(&self) -> impl IntoIterator<Item = Section> {
+        let section = self.heading(match self.breakdown {
+            Breakdown::Callers => "Callers",
+            Breakdown::Callees => "Callees",
+            Breakdown::Lines => "Lines",
+            _ => "Addresses",
+        });
+        if self.rows.is_empty() {
+            return vec![section.text("none")];
+        }
+        let shown = self.limit.unwrap_or(SHOWN_BY_DEFAULT).min(self.rows.len());
+        let rows = &self.rows[..shown];
+        vec![section.table(self.with_labels(self.figures(rows), rows)).remainder(&self.rows, shown)]
+    }
+}
+
+impl Profile<'_> {
+    /// `what` the rows are of the function, if the profile is of one.
+    pub(super) fn heading(&self, what: &str) -> Section {
         let Range { start: start_ns, end: end_ns } = self.samples.window;
         let [start, end] = [start_ns, end_ns].map(units::time_of_day);
         let zone = if units::rfc3339(start_ns).is_some() {
@@ -87,27 +105,18 @@ impl View for Profile<'_> {
             section = section.text(self.summary());
         }
         if let Some(focus) = &self.focus {
-            let what = match self.breakdown {
-                Breakdown::Callers => "Callers",
-                Breakdown::Callees => "Callees",
-                Breakdown::Lines => "Lines",
-                _ => "Addresses",
-            };
             let [own, children] =
                 [focus.shares.self_share, focus.shares.children_share].map(percent);
             section = section
                 .text(format!("{what} of {} (self {own}, children {children}):", focus.function));
         }
-        if self.rows.is_empty() {
-            return vec![section.text("none")];
-        }
-        let shown = self.limit.unwrap_or(SHOWN_BY_DEFAULT).min(self.rows.len());
-        let rows = &self.rows[..shown];
-        vec![section.table(self.with_labels(self.figures(rows), rows)).remainder(&self.rows, shown)]
+        section
     }
-}
 
-impl Profile<'_> {
+    pub(super) fn noun(&self) -> &'static str {
+        if self.is_of_sleeps() { "sleep" } else { "sample" }
+    }
+
     /// The keys that the profile is by, each with its place in a label.
     fn key_places(&self) -> impl Iterator<Item = (usize, &'static str)> {
         KEYS.into_iter()
@@ -179,9 +188,7 @@ impl Profile<'_> {
             table = table
                 .numbers("self time", rows, |row| duration(self.blocked_ns(row.shares.self_share)));
         }
-        table.numbers(if self.is_of_sleeps() { "sleeps" } else { "samples" }, rows, |row| {
-            units::count(samples(row))
-        })
+        table.numbers(&format!("{}s", self.noun()), rows, |row| units::count(samples(row)))
     }
 
     /// Adds the label columns. The longest comes last, where it pushes no other column aside.
@@ -222,7 +229,7 @@ impl Profile<'_> {
     }
 }
 
-fn percent(share: Option<f64>) -> String {
+pub(super) fn percent(share: Option<f64>) -> String {
     match share.map(|share| share * 100.0) {
         None => ABSENT.into(),
         Some(percent) if 0.0 < percent && percent < 0.05 => "<0.1%".into(),

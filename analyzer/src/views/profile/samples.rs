@@ -154,9 +154,13 @@ impl Samples {
     }
 
     pub fn share(&self, part: Amount) -> Option<f64> {
+        self.share_of(part, self.total)
+    }
+
+    pub fn share_of(&self, part: Amount, whole: Amount) -> Option<f64> {
         match self.weighed_by {
-            WeighedBy::Samples => units::ratio(part.samples, self.total.samples),
-            WeighedBy::Period | WeighedBy::Time => units::ratio(part.period, self.total.period),
+            WeighedBy::Samples => units::ratio(part.samples, whole.samples),
+            WeighedBy::Period | WeighedBy::Time => units::ratio(part.period, whole.period),
         }
     }
 }
