@@ -11,7 +11,7 @@ static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// A private folder in the system's temporary one. It is deleted when dropped, or by [`clean_up`].
 #[derive(Debug)]
-pub(crate) struct TempDir(PathBuf);
+pub struct TempDir(PathBuf);
 
 impl TempDir {
     pub fn new() -> io::Result<Self> {

@@ -132,11 +132,14 @@ pub fn short_sleeps(tape: &Tape, source: &str, option: &str) -> Option<String> {
     let shortest_ns = tape.setting(source, "shortest_ns")?.parse().ok()?;
     let counts = &tape.manifest().sources.get(source)?.diagnostics;
     let sleeps = counts.get("short_sleeps").filter(|count| **count > 0)?;
+    let (count, total) = (units::count(*sleeps), units::duration(*counts.get("short_sleeps_ns")?));
+    // While following, totals that grow would make this a new note in each interval.
+    let totals = match tape.is_resumed {
+        true => String::new(),
+        false => format!(": the whole recording had {count}, of {total} in all"),
+    };
     Some(format!(
-        "Sleeps shorter than {} are only counted: the whole recording had {}, of {} in all. \
-         Record with a lower {option} to see them.",
+        "Sleeps shorter than {} are only counted{totals}. Record with a lower {option} to see them.",
         units::duration(shortest_ns),
-        units::count(*sleeps),
-        units::duration(*counts.get("short_sleeps_ns")?)
     ))
 }

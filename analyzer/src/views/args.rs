@@ -31,7 +31,7 @@ pub struct ViewArgs {
 #[derive(Args, Clone, Copy, Default)]
 #[group(skip)]
 pub struct Follow {
-    /// Keep printing what a running recorder adds, until it ends
+    /// Keep printing what a running recorder adds, until it ends; a TAPE of - is its stream
     #[arg(long, short)]
     pub follow: bool,
 }

@@ -71,6 +71,24 @@ fn each_interval_is_one_line_of_json() {
 }
 
 #[test]
+fn a_stream_is_followed_as_far_as_it_goes() {
+    let tape = after_one_interval();
+    let follow = |input: &str| {
+        let script = format!("{input} | \"$0\" top - --follow --format json");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_iotape")]).current_dir(tape.path());
+        let output = shell.output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap())
+    };
+    let [shown, said] = follow("tar -cf - */000000.parquet manifest.json");
+    let shown = serde_json::from_str::<Value>(&shown).unwrap();
+    assert_eq!(pick(&shown["rows"], &["comm"]), json!([["a"]]));
+    assert_says(&said, "the stream stopped before its recording ended");
+    assert_says(&follow("cat manifest.json")[1], "is not what `iotape-record -o -` writes");
+}
+
+#[test]
 fn lines_have_one_header() {
     for (view, format) in [("events", "table"), ("events", "csv"), ("top", "csv")] {
         let tape = after_one_interval();
