@@ -1,6 +1,7 @@
 //! Undoes a change to the host that the kernel would not undo by itself, even after `kill -9`.
 
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::ffi::CStr;
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,20 +30,14 @@ impl Cleanup {
         kept: Option<RawFd>,
         undo: impl Fn() -> Result<()> + Send + 'static,
     ) -> Result<Self> {
-        let (from_recorder, to_janitor) = io::pipe()?;
-        // Fork twice, so that the janitor is not a descendant of the recorder: those count as
-        // COMMAND's.
-        // SAFETY: glibc keeps its allocator usable in a child, and `undo` takes no other lock.
-        match unsafe { fork() }.context("cannot start a process to clean up")? {
-            ForkResult::Parent { child } => drop(waitpid(child, None)?),
-            // SAFETY: as above, and neither process returns into the recorder's code.
-            ForkResult::Child => unsafe {
-                if let Ok(ForkResult::Child) = fork() {
-                    janitor(from_recorder, kept, &undo);
-                }
-                libc::_exit(0)
-            },
-        }
+        let (mut from_recorder, to_janitor) = io::pipe()?;
+        let kept = Vec::from_iter(kept.into_iter().chain([from_recorder.as_raw_fd()]));
+        let janitor = || {
+            if from_recorder.read_exact(&mut [0]).is_err() {
+                let _ = persist(&undo);
+            }
+        };
+        detach(c"iotape-cleanup", kept, janitor).context("cannot start a process to clean up")?;
         Ok(Self { undo: Box::new(undo), to_janitor })
     }
 }
@@ -56,12 +51,23 @@ impl Drop for Cleanup {
     }
 }
 
-fn janitor(mut from_recorder: PipeReader, kept: Option<RawFd>, undo: &dyn Fn() -> Result<()>) {
-    // A signal to the recorder's process group must not end the janitor too.
-    let _ = (setsid(), prctl::set_name(c"iotape-cleanup"));
-    close_all_but(Vec::from_iter(kept.into_iter().chain([from_recorder.as_raw_fd()])));
-    if from_recorder.read_exact(&mut [0]).is_err() {
-        let _ = persist(undo);
+/// Runs `work` in a process of its own, with no open descriptor but those `kept`. If the recorder has
+/// other threads, `work` may take no lock but the allocator's.
+pub fn detach(name: &CStr, kept: Vec<RawFd>, work: impl FnOnce()) -> Result<()> {
+    // Fork twice, so that the process is not a descendant of the recorder: those count as COMMAND's.
+    // SAFETY: glibc keeps its allocator usable in a child, and `work` waits for no other lock.
+    match unsafe { fork() }? {
+        ForkResult::Parent { child } => Ok(waitpid(child, None).map(drop)?),
+        // SAFETY: as above, and neither process returns into the recorder's code.
+        ForkResult::Child => unsafe {
+            if let Ok(ForkResult::Child) = fork() {
+                // A signal to the recorder's process group must not end this process too.
+                let _ = (setsid(), prctl::set_name(name));
+                close_all_but(kept);
+                work();
+            }
+            libc::_exit(0)
+        },
     }
 }
 

@@ -17,6 +17,7 @@ pub struct Config {
     pub labels: Vec<(String, String)>,
     pub host: Option<String>,
     pub user: Option<String>,
+    pub live: Option<LiveView>,
 
     /// Empty if there is no COMMAND.
     pub command: Vec<OsString>,
@@ -56,6 +57,13 @@ pub struct Config {
     pub max_inflight: Option<u32>,
     pub segment: Duration,
     pub skip_completions: u32,
+}
+
+/// A view of the analyzer, and the source that it reads.
+#[derive(Clone, Copy)]
+pub struct LiveView {
+    pub name: &'static str,
+    pub source: &'static str,
 }
 
 /// A running service, which is treated as COMMAND would be.

@@ -10,6 +10,7 @@ mod config;
 mod host;
 mod interval;
 mod limits;
+mod live;
 mod lookup_rows;
 mod loss;
 mod output;

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr, stdout};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use iotape_format::EndCause;
 use iotape_format::manifest::Ending;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -12,6 +12,7 @@ use crate::command::{Command, CommandCgroup, Identity, Syncs};
 use crate::config::Config;
 use crate::host::user::User;
 use crate::limits::{Limits, clean_ending};
+use crate::live::Viewer;
 use crate::output::{Output, Owner};
 use crate::progress::{self, LiveLine};
 use crate::signals::Signals;
@@ -59,6 +60,8 @@ impl Run {
         let owner = Owner::choose(user.as_ref());
         let identity =
             user.filter(|_| !config.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
+        let mut viewer =
+            config.live.map(|view| Viewer::prepare(view, config, owner)).transpose()?;
         let shared = Shared::new();
         // Load the sources before opening the output, so that --force deletes nothing on a host
         // that cannot record.
@@ -72,21 +75,27 @@ impl Run {
         self.syncs.before();
         let mut tape = Tape::start(config, &self.cgroup, shared.clock, sources, output)?;
         drop(shared);
-        if !config.command.is_empty() {
-            // The command must not run if the recording cannot be written.
+        if viewer.is_some() || !config.command.is_empty() {
+            // The view needs a manifest, and the command must not run if none can be written.
             self.flush(&mut tape)?;
+        }
+        viewer.iter_mut().for_each(Viewer::start);
+        if !config.command.is_empty() {
             let streams = config.folder.is_none();
             self.command = Some(Command::spawn(&config.command, identity, &self.cgroup, streams)?);
         }
 
-        // The live line would overwrite a command's own output.
+        // The live line would overwrite a view, or a command's own output.
         let is_live = stderr().is_terminal() && (self.command.is_none() || !stdout().is_terminal());
-        let mut live = is_live.then(LiveLine::new);
+        let mut live = (is_live && viewer.is_none()).then(LiveLine::new);
         let ending = self.follow(&mut tape, limits, live.as_mut())?;
         self.stop(&mut tape, ending.clone())?;
         // Dropped only after the stop, since erasing the line waits for a terminal that may be
         // blocked.
         drop(live);
+        if let Some(viewer) = &mut viewer {
+            self.wait_until(|| Ok(viewer.has_ended(SHORT_WAIT)))?;
+        }
         progress::summarise(tape.totals(), tape.losses(), &ending.detail, config.folder.as_deref());
         Ok(())
     }
@@ -123,16 +132,25 @@ impl Run {
         self.flush(tape)
     }
 
-    /// Waits for the output to catch up. A stalled reader could block this for ever, so after one
-    /// second a signal aborts the wait.
+    /// Waits for the output to catch up.
     fn flush(&mut self, tape: &mut Tape) -> Result<()> {
+        ensure!(
+            self.wait_until(|| tape.flush(SHORT_WAIT))?,
+            "interrupted while the output was stalled; the recording lacks its end"
+        );
+        Ok(())
+    }
+
+    /// A stalled reader could block this for ever, so after one second a signal aborts the wait, which
+    /// then gives `false`.
+    fn wait_until(&mut self, mut is_done: impl FnMut() -> Result<bool>) -> Result<bool> {
         let patience = Instant::now() + Duration::from_secs(1);
-        while !tape.flush(SHORT_WAIT)? {
+        while !is_done()? {
             if Instant::now() > patience && self.signals.take()?.is_some() {
-                bail!("interrupted while the output was stalled; the recording lacks its end");
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Returns an ending if a stop signal has arrived, and passes the signal on to the command.

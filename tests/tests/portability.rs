@@ -115,14 +115,19 @@ fn every_option_works_in_the_static_recorder() {
             "--output x.tape --force --without block --cgroup {cgroup} --with sched --duration 100ms"
         ),
         format!("--output x.tape --force --disk {disk} --target {pid} --with all --duration 100ms"),
+        format!("--output x.tape --force --disk {disk} --live top --duration 100ms"),
         format!("--check --disk {disk} --pid {pid}"),
         "--completions bash".into(),
         "--version".into(),
         "--help".into(),
     ];
+    // The analyzer, which --live runs, does not lie beside the static recorder.
+    let analyzer = program("iotape").with_file_name("");
+    let search_path = format!("{}:{}", analyzer.display(), std::env::var("PATH").unwrap());
     let mut help = String::new();
     for options in &runs {
-        help = run(Command::new(&recorder).args(options.split(' ')).current_dir(&folder));
+        let mut command = Command::new(&recorder);
+        help = run(command.args(options.split(' ')).env("PATH", &search_path).current_dir(&folder));
         iotape(&["report", &format!("{}/x.tape", folder.path().display())]).success();
     }
     let tried = runs.join(" ");

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Parser;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{ArgPredicate, PossibleValuesParser};
 use clap_complete::Shell;
 use iotape_format::parse_size as size;
 
 use super::parse::{self, duration};
 use super::target;
-use crate::config::{FunctionSpec, Target, Unwind};
+use crate::config::{FunctionSpec, LiveView, Target, Unwind};
 use crate::sources::{COUNTER_EVENTS, SOURCES};
 
 /// Record every block I/O on this host and who waited for it, and on request what its programs ran, to be explained later by `iotape report`.
@@ -26,6 +26,10 @@ pub struct Args {
     /// Replace a recording that is already at PATH
     #[arg(long)]
     pub force: bool,
+
+    /// Print this view of each second while recording, by running iotape
+    #[arg(long, value_name = "VIEW", value_parser = parse::live_view())]
+    pub live: Option<LiveView>,
 
     /// List what this host can record, and why not
     #[arg(long)]
@@ -182,8 +186,9 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=1 << 22), help_heading = TUNING)]
     pub max_inflight: Option<u32>,
 
-    /// Close the open segments at least this often
+    /// Close the open segments at least this often; with --live, the default is 1s
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5s", help_heading = TUNING)]
+    #[arg(default_value_if("live", ArgPredicate::IsPresent, "1s"))]
     pub segment: Duration,
 
     /// Fault injection for tests: ignore the first N completions, as the kernel may

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use iotape_format::tables::{BLOCK, CPU, WAITS};
 
-use crate::config::{FunctionSpec, Unwind};
+use crate::config::{FunctionSpec, LiveView, Unwind};
 
 /// Keeps every sum of times far from overflow.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -32,6 +33,19 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 pub fn unwind() -> impl TypedValueParser<Value = Unwind> {
     let method = |word: String| if word == "fp" { Unwind::Fp } else { Unwind::Dwarf };
     PossibleValuesParser::new(["fp", "dwarf"]).map(method)
+}
+
+pub fn live_view() -> impl TypedValueParser<Value = LiveView> {
+    let views = [
+        ("top", BLOCK.name),
+        ("latency", BLOCK.name),
+        ("waits", WAITS.name),
+        ("profile", CPU.name),
+    ];
+    PossibleValuesParser::new(views.map(|(name, _)| name)).map(move |word| {
+        let (name, source) = *views.iter().find(|it| it.0 == word).expect("clap has checked it");
+        LiveView { name, source }
+    })
 }
 
 /// A symbol may hold colons, and so may a path, but only the path holds a slash after one.

@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use iotape_format::tables::{BLOCK, COUNTERS, FUNCS, STACKS, WAITS};
 
 use super::args::{ALL, Args};
-use crate::config::{Config, CpuConfig, FuncsConfig, SystemConfig};
+use crate::config::{Config, CpuConfig, FuncsConfig, LiveView, SystemConfig};
 use crate::sources::{SOURCES, SourceKind};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -45,6 +45,7 @@ pub fn resolve(args: Args) -> Config {
         labels: args.labels,
         host: args.host,
         user: args.user,
+        live: args.live,
         command: args.command,
         sync: args.sync,
         own_cgroup: args.own_cgroup,
@@ -76,7 +77,8 @@ pub fn resolve(args: Args) -> Config {
 fn is_chosen(source: &str, is_default: bool, args: &Args) -> bool {
     let is_in = |list: &[String], source: &str| list.iter().any(|name| name == source);
     let is_default = is_default && !(source == WAITS.name && is_in(&args.without, BLOCK.name));
-    let is_implied = (source == COUNTERS.name && !args.counters.is_empty())
+    let is_implied = args.live.is_some_and(|view| view.source == source)
+        || (source == COUNTERS.name && !args.counters.is_empty())
         || (source == FUNCS.name && !args.funcs.is_empty());
     (is_default || is_implied || is_in(&args.with, source)) && !is_in(&args.without, source)
 }
@@ -94,6 +96,9 @@ pub fn validate(config: &Config) -> Result<()> {
         config.keep.is_none() || config.folder.is_some(),
         "--keep deletes old segments, so it needs a folder, not -o -"
     );
+    if let Some(LiveView { name, source }) = config.live {
+        ensure!(config.records(source), "--live {name} cannot go with --without {source}");
+    }
     let (has_block, has_storage) = (config.records(BLOCK.name), is_about_storage(config));
     for (option, is_given, is_of_use) in [
         ("--stop-on-latency", config.stop_on_latency.is_some(), has_block),
@@ -134,6 +139,14 @@ mod tests {
         assert_eq!(duration_of("--keep 10m"), None);
         assert_eq!(duration_of("--stop-on-latency 1s"), None);
         assert_eq!(duration_of("--duration 1.5s -- true"), Some(Duration::from_millis(1500)));
+    }
+
+    #[test]
+    fn a_live_view_brings_its_source_and_a_segment_of_one_second() {
+        let config = |line: &str| resolve(Args::parse_from(line.split(' ')));
+        let live = config("iotape-record -o x --live profile");
+        assert!(live.requires("cpu") && live.segment == Duration::from_secs(1));
+        assert_eq!(config("iotape-record -o x --live top --segment 3s").segment.as_secs(), 3);
     }
 
     #[test]

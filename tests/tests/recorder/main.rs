@@ -5,6 +5,7 @@ mod disks;
 mod flight;
 mod foreign;
 mod kills;
+mod live;
 mod output;
 mod privileges;
 mod space;
