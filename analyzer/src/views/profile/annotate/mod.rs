@@ -155,7 +155,10 @@ fn list(copy: &Sampled, files: &mut Files, notes: &mut Caveats) -> Result<Vec<Ro
         function_offset: Some(within),
         ..*entry
     }));
-    let inlined = build.locate(&mut frames)?;
+    let inlined = build.locate(&mut frames).unwrap_or_else(|error| {
+        notes.push(units::as_sentence(&format!("{error:#}")));
+        vec![Vec::new(); starts.len()]
+    });
     notes.push_if(
         frames.iter().all(|frame| frame.line.is_none()),
         format!(
