@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use iotape_format::tables::{BLOCK, CPU, WAITS};
 
-use crate::config::{EventSpec, FunctionSpec, Unwind};
+use crate::config::{EventSpec, FunctionSpec, LiveView, Unwind};
 
 /// Keeps every sum of times far from overflow.
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -34,7 +35,19 @@ pub fn unwind() -> impl TypedValueParser<Value = Unwind> {
     PossibleValuesParser::new(["fp", "dwarf"]).map(method)
 }
 
-/// A symbol may hold colons, and so may a path, but only the path holds a slash after one.
+pub fn live_view() -> impl TypedValueParser<Value = LiveView> {
+    let views = [
+        ("top", BLOCK.name),
+        ("latency", BLOCK.name),
+        ("waits", WAITS.name),
+        ("profile", CPU.name),
+    ];
+    PossibleValuesParser::new(views.map(|(name, _)| name)).map(move |word| {
+        let (name, source) = *views.iter().find(|it| it.0 == word).expect("clap has checked it");
+        LiveView { name, source }
+    })
+}
+
 pub fn event(text: &str) -> Result<EventSpec, String> {
     let (glob, filter) = match Vec::from_iter(text.trim().splitn(2, char::is_whitespace))[..] {
         [glob, rest] => {
@@ -49,6 +62,7 @@ pub fn event(text: &str) -> Result<EventSpec, String> {
     }
 }
 
+/// A symbol may hold colons, and so may a path, but only the path holds a slash after one.
 pub fn function(text: &str) -> Result<FunctionSpec, &'static str> {
     let before_operator = text.split("operator/").next().unwrap_or(text);
     let name = before_operator.rfind('/').unwrap_or(0);
