@@ -71,9 +71,7 @@ impl<'a> Scan<'a> {
 
     /// `also` are the other sources that the view reads.
     pub fn completeness(&self, also: &[&str]) -> Result<Completeness> {
-        Completeness::from_tape(self.tape, |it| {
-            it == self.table.name || it == self.table.source() || also.contains(&it)
-        })
+        Completeness::from_tape(self.tape, |it| it == self.table.source() || also.contains(&it))
     }
 
     pub fn coverage(&self) -> Result<Coverage> {

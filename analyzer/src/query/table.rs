@@ -1,7 +1,7 @@
 //! The descriptor of a table: all that the engine, the views and the gate need to know of it.
 
 use anyhow::{Result, bail};
-use iotape_format::tables::{EVENTS, declared_columns};
+use iotape_format::tables::source_of;
 
 use super::{Filter, Filters, Key, KeyValue, Predicate};
 use crate::caveat::Caveats;
@@ -144,7 +144,7 @@ impl Table {
     }
 
     pub fn source(&self) -> &'static str {
-        if declared_columns(self.name).is_empty() { EVENTS.name } else { self.name }
+        source_of(self.name)
     }
 
     pub fn is_in(&self, tape: &Tape) -> bool {

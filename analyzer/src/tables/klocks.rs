@@ -19,6 +19,7 @@ pub static KLOCKS: Table = Table {
         Key::FILE,
         KIND,
         CALLER,
+        Key::new("shared"),
         Key::new("lock_id").local(),
         Key::COMM,
         Key::PID,

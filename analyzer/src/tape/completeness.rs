@@ -6,6 +6,7 @@ use anyhow::Result;
 use iotape_format::manifest::Source;
 use iotape_format::read::{Miscount, Segment, StoredTable};
 use iotape_format::tables::LOSS;
+use iotape_format::tables::source_of;
 use iotape_format::{LossCause, Manifest};
 use serde::Serialize;
 
@@ -106,8 +107,11 @@ impl Completeness {
         let lost = losses.iter().map(|lost| lost.count).fold(0, u64::saturating_add);
         let manifest = tape.manifest();
 
-        let read =
-            tape.tables().keys().filter(|table| reads(table)).flat_map(|it| tape.segments(it));
+        let read = tape
+            .tables()
+            .keys()
+            .filter(|table| reads(source_of(table)))
+            .flat_map(|it| tape.segments(it));
         let all =
             read.flat_map(Segment::row_groups).map(|it| it.rows()).fold(lost, u64::saturating_add);
         let lost_share = units::ratio(lost, all).unwrap_or(0.0);

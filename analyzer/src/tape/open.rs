@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use iotape_format::manifest::Disk;
 use iotape_format::read::{Damage, Intervals, Recording};
+use iotape_format::tables::source_of;
 use iotape_format::tables::{BLOCK, FUNCS, LOSS};
 use iotape_format::tables::{EVENTS, tracepoints};
 
@@ -175,7 +176,7 @@ pub fn how_to_record(source: &str) -> String {
     match source {
         _ if source == BLOCK.name => "record with the block source on".into(),
         _ if source == FUNCS.name => "record with --func".into(),
-        _ if source == EVENTS.name => "record with --event".into(),
+        _ if source_of(source) == EVENTS.name => "record with --event".into(),
         _ => format!("record with --with {source}"),
     }
 }

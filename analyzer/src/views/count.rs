@@ -1,6 +1,7 @@
 //! `iotape count`: how often a tracepoint was hit, by any of its fields, and a field's distribution.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -9,12 +10,12 @@ use iotape_format::tables::{EVENTS, tracepoints};
 use serde_json::{Value, json};
 
 use super::args::{Hist, Series, ViewArgs};
-use super::grouped::{Grouping, Row, scans};
+use super::grouped::{Grouping, Row};
 use super::section::Source;
 use crate::caveat::{Caveat, Caveats};
 use crate::merge::merge_fields;
 use crate::output::{Columns, Kind, Section, View};
-use crate::query::{Filters, GroupBy, Measure, Statistic, Table, Tally};
+use crate::query::{Filters, Measure, Scan, Statistic, Table, Tally};
 use crate::tables::events;
 use crate::tape::{Answer, Fleet};
 
@@ -71,7 +72,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let Arguments { event, by, field, series, filters, .. } = arguments;
         let is_plain =
             event.is_none() && by.is_empty() && field.is_none() && series.interval.is_none();
-        match is_plain && tracepoints(fleet.tapes[0].manifest()).count() > 1 {
+        let recorded = fleet.tapes.iter().flat_map(|tape| tracepoints(tape.manifest()));
+        match is_plain && BTreeSet::from_iter(recorded).len() > 1 {
             true => printer.draw(&totals(fleet, filters)?),
             false => printer.draw(&analyse(fleet, arguments)?),
         }
@@ -82,12 +84,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 struct Totals(Vec<(String, u64)>);
 
 fn totals(fleet: Fleet, filters: &Filters) -> Result<Answer<Totals>> {
-    let (mut rows, mut notes) = (Vec::new(), Caveats::default());
-    for name in tracepoints(fleet.tapes[0].manifest()) {
-        let scans = scans(events::table(&fleet.tapes[0], Some(name))?, fleet, filters, &mut notes)?;
-        let groups = GroupBy::<Hits>::new(scans, &[], &[]).finish()?;
-        rows.push((name.to_owned(), groups.iter().map(|group| group.tally.count).sum()));
+    let (mut totals, mut notes) = (BTreeMap::<String, u64>::new(), Caveats::default());
+    for tape in fleet.tapes {
+        for name in tracepoints(tape.manifest()) {
+            let scan = Scan::new(events::table(tape, Some(name))?, tape, filters)?;
+            notes.extend(fleet.about(tape, scan.notes.clone()));
+            *totals.entry(name.into()).or_default() += scan.fold_rows(Hits::add).finish()?.count;
+        }
     }
+    let mut rows = Vec::from_iter(totals);
     rows.sort_by_key(|(_, hits)| Reverse(*hits));
     notes.push("Add --event GROUP:NAME to count one of them by its fields.");
     Ok(Answer { recording: fleet.completeness(|it| it == EVENTS.name)?, view: Totals(rows), notes })
@@ -151,7 +156,10 @@ impl View for Count<'_> {
         let columns = columns.shown("hits", Kind::Count);
         let Some(field) = self.field else { return columns };
         columns
-            .with("sum_value", |row| row.distribution().total())
+            .with("sum_value", |row| {
+                let values = row.distribution();
+                u64::try_from(values.sum).ok().filter(|_| values.count > 0)
+            })
             .shown("sum", Kind::Count)
             .statistics((&Statistic::ALL, &Statistic::ALL), field.unit, Row::distribution)
             .when(self.has_histograms, |it| it.histogram(field.unit, Row::distribution))

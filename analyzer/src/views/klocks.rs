@@ -150,6 +150,10 @@ fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     let timeline = Timeline::new(&waits);
     let add = |all: &mut FxHashMap<Lock, (Losses, Frequencies<_>)>, row: &ThreadRow<LockWait>| {
         let LockWait { lock, kind, file, caller } = row.detail;
+        // A thread that ends lets go of the recorder's own perf events.
+        if caller.is_some_and(|it| it.as_str().starts_with("perf_")) {
+            return;
+        }
         let (losses, callers) =
             all.entry((kind, lock, file, caller.filter(|_| lock.is_none()))).or_default();
         let who = (row.thread.tid, Party::new(Some(row.thread.comm), None));

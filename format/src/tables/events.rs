@@ -1,5 +1,7 @@
 //! The tables of the `events` source. Each tracepoint has one, whose columns depend on the kernel.
 
+use std::ops::Range;
+
 use crate::layout::is_table_name;
 use crate::redaction::Rule::*;
 use crate::redaction::{CGROUP, Rule, words};
@@ -12,8 +14,9 @@ pub const EVENTS: Table<Hit> = Table::new("events");
 /// The source's setting that lists its tracepoints, each as `GROUP:NAME`.
 pub const TRACEPOINTS: &str = "tracepoints";
 
-/// Kernel addresses lie below this, as signed numbers, and error codes above.
-const KERNEL_ADDRESSES: i64 = -1 << 40;
+/// The numbers that cannot be an address, as a signed number, of the kernel or of a program's heap or
+/// stack. Error codes are among them.
+const NO_ADDRESSES: Range<i64> = -4095..1 << 40;
 
 /// Groups that are in the mainline kernel. Any other name may be one that a user or a vendor chose.
 const PUBLIC_GROUPS: &str = "block btrfs cgroup compaction exceptions ext4 filelock filemap \
@@ -39,10 +42,16 @@ pub fn table_of_tracepoint(tracepoint: &str) -> Option<String> {
     Some(tracepoint.replacen(':', "_", 1)).filter(|it| it != tracepoint && is_table_name(it))
 }
 
-/// The tracepoints that a recording has.
+/// The tracepoints that a recording has. In a redacted copy, one that was dropped is a mere word.
 pub fn tracepoints(manifest: &Manifest) -> impl Iterator<Item = &str> {
     let listed = manifest.sources.get(EVENTS.name).and_then(|it| it.settings.get(TRACEPOINTS));
-    listed.into_iter().flat_map(|list| list.split(','))
+    listed.into_iter().flat_map(|list| list.split(',')).filter(|it| it.contains(':'))
+}
+
+/// The source that a table's rows are from, and under which their loss is counted.
+pub fn source_of(table: &str) -> &str {
+    let is_of_tracepoint = table.contains('_') && super::declared_columns(table).is_empty();
+    if is_of_tracepoint { EVENTS.name } else { table }
 }
 
 pub fn is_public_tracepoint(tracepoint: &str) -> bool {
@@ -60,7 +69,10 @@ impl Column {
     pub fn of_field(name: &'static str, kind: Kind) -> Self {
         let (pattern, rule): (_, Rule) = match kind {
             Kind::Text => (Pattern::Repeating, Name("text")),
-            _ => (Pattern::Varying, Class(|number| number * i64::from(number > KERNEL_ADDRESSES))),
+            _ => (
+                Pattern::Varying,
+                Class(|number| number * i64::from(NO_ADDRESSES.contains(&number))),
+            ),
         };
         Self { name, kind, rule, nullable: false, pattern }
     }

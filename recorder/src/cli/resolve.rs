@@ -131,6 +131,10 @@ pub fn validate(config: &Config) -> Result<()> {
         !config.records(EVENTS.name) || !config.events.is_empty(),
         "to record events, choose the tracepoints with --event GROUP:NAME"
     );
+    ensure!(
+        config.events.is_empty() || config.records(EVENTS.name),
+        "--event cannot go with --without events"
+    );
     Ok(())
 }
 

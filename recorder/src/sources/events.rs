@@ -13,7 +13,7 @@ use crate::perf::{self, Event, OpenError, Stream, Targets};
 use crate::source::Source;
 use crate::sources::sampled::{Layout, Sampled};
 use crate::sources::shared::Shared;
-use crate::tracepoints::{Catalogue, Tracepoint};
+use crate::tracepoints::{Catalogue, Field, Tracepoint};
 
 /// Hits come in bursts, so the rings are sized for this many.
 const RING_RECORDS: usize = 1 << 15;
@@ -24,14 +24,17 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let layout = Layout::of_tracepoint(config.records(STACKS.name).then_some(config.cpu.unwind));
     let (mut entry, mut events) = (manifest::Source::recorded(), Vec::new());
     let mut chosen = BTreeMap::<String, (Tracepoint, &EventSpec)>::new();
-    for spec in &config.events {
+    // A tracepoint that has a filter keeps it, though a glob matches it too.
+    let (filtered, plain) = config.events.iter().partition::<Vec<_>, _>(|it| it.filter.is_some());
+    for spec in filtered.into_iter().chain(plain) {
         let names = catalogue.matching(&spec.glob)?;
         let mut refusals = Vec::new();
         for name in &names {
             let opened = catalogue.describe(name).and_then(|tracepoint| {
                 if let Some((earlier, by)) = chosen.get(&tracepoint.table) {
                     ensure!(earlier.name == *name, "{} has its table's name", earlier.name);
-                    ensure!(by.filter == spec.filter, "it is given twice, with different filters");
+                    let is_same = spec.filter.is_none() || by.filter == spec.filter;
+                    ensure!(is_same, "it has two filters: join them with ||");
                     return Ok(());
                 }
                 events.push(open(&tracepoint, spec, layout, &targets)?);
@@ -81,6 +84,11 @@ fn open(
         OpenError::Refused | OpenError::Unsupported(_) => anyhow!("{error}"),
     })?;
     if let Some(filter) = &spec.filter {
+        if let Some(name) = compared_as_signed(filter, &tracepoint.fields) {
+            bail!(
+                "filters take {name} as unsigned: write '{name} & 0x80000000' for a negative one"
+            );
+        }
         let fields = Vec::from_iter(tracepoint.fields.iter().map(|it| &*it.name)).join(", ");
         event.set_filter(filter).with_context(|| {
             format!(
@@ -90,4 +98,15 @@ fn open(
         })?;
     }
     Ok(event)
+}
+
+/// A system call's signed argument that the filter expects to be negative, which it would never be.
+fn compared_as_signed<'a>(filter: &str, fields: &'a [Field]) -> Option<&'a str> {
+    let filter = filter.replace(char::is_whitespace, "");
+    let is_signed = |name: &&str| {
+        let mut rests =
+            filter.split(['(', ')', '&', '|', '!']).filter_map(|it| it.strip_prefix(*name));
+        rests.any(|rest| rest == "<0" || rest == "<=0" || rest.contains('-'))
+    };
+    fields.iter().filter(|field| field.is_widened).map(|field| &*field.name).find(is_signed)
 }

@@ -26,7 +26,7 @@ plain!(Record);
 /// What the names of the locks' own functions begin with, after any underscores.
 const LOCKING: &str = "queued_ native_queued_ pv_queued_ resilient_ raw_spin_lock raw_read_lock \
     raw_write_lock rwsem_ down mutex_ ww_mutex_ rt_mutex_ rtlock_ rt_spin_lock rwbase_ percpu_down_ \
-    percpu_rwsem_ mmap_read_lock mmap_write_lock";
+    percpu_rwsem_ mmap_read_lock mmap_write_lock raw_spin_rq_lock task_rq_lock up_read up_write";
 
 struct LockWaits {
     skel: KlocksSkel<'static>,

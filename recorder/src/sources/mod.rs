@@ -105,6 +105,7 @@ pub fn load_chosen(config: &Config, shared: &Shared) -> Result<Vec<Box<dyn Sourc
         shared,
     ) {
         Err(error) if !config.requires(kind.name) => Ok(Unavailable::source(kind.name, &error)),
+        loaded if kind.name == EVENTS.name => loaded.context("cannot record tracepoints"),
         loaded => loaded.with_context(|| format!("cannot record {} events", kind.name)),
     };
     chosen.iter().enumerate().map(load).collect()

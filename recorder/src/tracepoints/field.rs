@@ -9,6 +9,8 @@ pub struct Field {
     pub name: String,
     /// Its type in C.
     pub declared: String,
+    /// The kernel stores this `int` as an unsigned long.
+    pub is_widened: bool,
     place: Place,
     shape: Shape,
     is_signed: bool,
@@ -65,6 +67,7 @@ impl Field {
         let mut field = Self {
             name: name.into(),
             declared: declared.trim().to_owned() + &length.map_or("".into(), |it| format!("[{it}")),
+            is_widened: length.is_none() && size == 8 && ["int", "pid_t"].contains(&&*element),
             is_signed: value("signed:") == Some("1"),
             shape: match (&place, length) {
                 (Place::Fixed { bytes: 1 | 2 | 4 | 8, .. }, None) => Shape::Integer,
@@ -77,7 +80,7 @@ impl Field {
             place,
         };
         // A system call's arguments are all stored as unsigned longs.
-        if length.is_none() && size == 8 && ["int", "pid_t"].contains(&&*element) {
+        if field.is_widened {
             (field.place, field.is_signed) = (Place::Fixed { offset, bytes: 4 }, true);
         }
         Some(field)

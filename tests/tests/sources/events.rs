@@ -77,7 +77,7 @@ fn rows_and_counted_loss_add_up() {
     needs_root!();
     let tape = copying(&["--event", WRITES, "--buffer", "16KiB"], 200_000);
     let rows = tape.manifest()["rows"]["syscalls_sys_enter_write"].as_u64().unwrap();
-    assert_eq!(rows + tape.lost(), 200_000);
+    assert!(tape.lost() > 0 && rows + tape.lost() == 200_000, "{rows}, and {} lost", tape.lost());
     assert_eq!(iotape_json(&["count", tape.path()])["recording"]["lost"], tape.lost());
 }
 
@@ -124,8 +124,14 @@ fn a_redacted_copy_keeps_the_figures_and_no_text_or_kernel_address() {
     needs_root!();
     let folder = tempfile::tempdir().unwrap();
     let secret = renamed("true", "payroll", folder.path()).display().to_string();
-    let events =
-        ["--event", "sched_process_exec if filename != \"ledger\"", "--event", "kmem:kmalloc"];
+    let events = [
+        "--event",
+        "sched_process_exec if filename != \"ledger\"",
+        "--event",
+        "kmem:kmalloc",
+        "--event",
+        "fib:fib_table_lookup",
+    ];
     let tape = record(&events, &[&secret]);
     let copy = folder.path().join("copy.tar.zst").display().to_string();
     iotape(&["redact", tape.path(), "-o", &copy]).success();
@@ -137,7 +143,8 @@ fn a_redacted_copy_keeps_the_figures_and_no_text_or_kernel_address() {
         kept.contains("field_pid") && !kept.contains("payroll") && !kept.contains("ledger"),
         "{kept}"
     );
-    let sums = "select sum(bytes_req) as bytes, min(ptr) < 0 as has_addresses from kmem_kmalloc";
+    assert_eq!(iotape_json(&["count", &copy])["rows"].as_array().unwrap().len(), 2);
+    let sums = "select sum(bytes_req) as bytes, min(ptr) < 0 or min(call_site) < 0 as has_addresses from kmem_kmalloc";
     let [original, redacted] = [tape.path(), &copy].map(|path| sql(path, sums)[0].clone());
     assert_eq!(original["has_addresses"], true);
     assert_eq!(redacted, json!({"bytes": original["bytes"], "has_addresses": false}));
@@ -148,6 +155,7 @@ fn mistakes_get_their_remedies() {
     needs_root!();
     for (event, remedy) in [
         ("sched:sched_swich", "the nearest are sched:sched_switch"),
+        ("sys_enter_openat if dfd < 0", "dfd & 0x80000000"),
         ("sched", "'sched:*'"),
         ("sched:sched_switch if prev_pdi == 1", "Its fields are prev_comm, prev_pid"),
         ("sched:sched_switch prev_pid == 1", "GROUP:NAME if FILTER"),

@@ -44,11 +44,11 @@ impl Report {
         if let Some(first) = self.findings.first().filter(|_| grave > 0) {
             return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));
         }
-        let doubts = [
+        let unknowns = [
             (Kind::Stuck, "whether a program was stuck or idle"),
             (Kind::Unmeasured, "how much time goroutines lost"),
         ];
-        for (kind, what) in doubts {
+        for (kind, what) in unknowns {
             if let Some(Finding { clause, .. }) = self.findings.iter().find(|it| it.kind == kind) {
                 return (Verdict::Unknown, format!("The recording cannot tell {what}: {clause}."));
             }

@@ -100,6 +100,8 @@ impl Grouping<'_> {
                     _ => disk.to_string(),
                 }
             }
+            // A tracepoint's field that is below every error code is a kernel address.
+            KeyValue::Number(address @ ..-4095) => format!("{address:#x}"),
             value => if key == Key::SIZE { Kind::Bytes } else { Kind::Text }.spell(&json!(value)),
         }
     }

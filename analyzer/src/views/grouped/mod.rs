@@ -145,8 +145,7 @@ impl<'a> Grouping<'a> {
 
     /// `also` are the other sources that the view reads.
     pub fn completeness(&self, also: &[&str]) -> Result<Completeness> {
-        let own = [self.table().name, self.table().source()];
-        self.fleet.completeness(|source| own.contains(&source) || also.contains(&source))
+        self.fleet.completeness(|source| source == self.table().source() || also.contains(&source))
     }
 
     /// The group's value of `key`, which is null if it is not grouped by that.
