@@ -232,3 +232,17 @@ fn on_every_kernel_running_and_new_programs_are_sampled() {
     assert!(warnings(&tape, "stacks").contains("kptr_restrict"));
     assert!(tape.rows("stacks").iter().all(|it| it["kernel"] == false || it["function"].is_null()));
 }
+
+#[test]
+fn on_every_kernel_a_profile_is_shown_live_and_then_annotated() {
+    needs_root!();
+    let program = Subject::build("two_loops.c", &[]);
+    let options =
+        ["--without=block,system", "--live=profile", "--", program.path(), "1500", "9", "1"];
+    let tape = Recorder::run(&options);
+    assert!(tape.stderr.lines().any(|line| line.ends_with("  first")), "{}", tape.stderr);
+    let listing = iotape_json(&["profile", tape.path(), "--annotate", "first"]);
+    let rows = listing["rows"].as_array().unwrap().iter();
+    let shares = rows.map(|row| row["function_share"].as_f64().unwrap_or(0.0));
+    assert!((shares.sum::<f64>() - 1.0).abs() < 0.01, "{listing}");
+}
