@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use iotape_format::tables::{BLOCK, CPU, EVENTS, FUTEX, KLOCKS, OFFCPU, STACKS, WAITS};
+use iotape_format::tables::{CPU, EVENTS};
 
 /// A field without a comment is the option of its name. `None` leaves the choice to the code that
 /// uses it, where the default depends on the host.
@@ -29,6 +29,9 @@ pub struct Config {
     pub sources: BTreeSet<&'static str>,
     /// Those of `sources` that a recording may go without, if the host cannot record them.
     pub optional_sources: BTreeSet<&'static str>,
+    /// Those of `sources` whose rows have stacks.
+    pub sources_with_stacks: Vec<&'static str>,
+    pub has_user_stacks: bool,
     pub disks: Vec<String>,
     pub pids: Vec<u32>,
     pub cgroup: Option<String>,
@@ -41,7 +44,6 @@ pub struct Config {
     pub counters: Vec<String>,
     /// One futex call in this many is kept.
     pub futex_sample: u32,
-    pub futex_stacks: bool,
     pub funcs: FuncsConfig,
     pub system: SystemConfig,
 
@@ -125,33 +127,12 @@ impl Config {
         self.records(source) && !self.optional_sources.contains(source)
     }
 
-    pub fn sources_with_stacks(&self) -> Vec<&'static str> {
-        let sources = [
-            (BLOCK.name, self.records(STACKS.name)),
-            (FUTEX.name, self.futex_stacks),
-            (CPU.name, true),
-            (OFFCPU.name, true),
-            (WAITS.name, true),
-            (KLOCKS.name, true),
-            (EVENTS.name, self.records(STACKS.name)),
-        ];
-        sources
-            .into_iter()
-            .filter(|(name, has)| *has && self.records(name))
-            .map(|it| it.0)
-            .collect()
-    }
-
     pub fn target_pid(&self) -> Option<u32> {
         if let Some(Target::Process(pid)) = self.target { Some(pid) } else { None }
     }
 
     pub fn target_cgroup(&self) -> Option<&str> {
         if let Some(Target::Cgroup(path)) = &self.target { Some(path) } else { None }
-    }
-
-    pub fn has_user_stacks(&self) -> bool {
-        self.sources_with_stacks().iter().any(|source| ![WAITS.name, KLOCKS.name].contains(source))
     }
 
     /// Whether perf samples for some source, whose rows then need their threads' names and cgroups.

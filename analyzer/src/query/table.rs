@@ -24,7 +24,10 @@ pub struct Table {
     pub prepare: Prepare,
     /// Chooses the rows that count once each in sums over whatever the keys leave out.
     pub countable: Option<Countable>,
-
+    /// The title of its flame graph, if that simply weighs each stack by its rows' length.
+    pub flame: Option<&'static str>,
+    /// What it lets `report` call healthy, such as `run queues`.
+    pub shows: Option<&'static str>,
     pub gate: Option<Gate>,
 }
 
@@ -175,6 +178,11 @@ impl Table {
 }
 
 impl Filters {
+    /// Whether any is of a disk, an op or a file, which most threads' rows lack.
+    pub fn are_of_storage(&self) -> bool {
+        [Key::DISK, Key::OP, Key::FILE].iter().any(|key| self.values.contains_key(key.name))
+    }
+
     /// Without the filters that mean nothing for `table`. For a command that reads several tables.
     pub fn for_table(&self, table: &Table) -> Self {
         let mut filters = self.clone();

@@ -31,6 +31,7 @@ pub static FUNCS: Table = Table {
             Predicate::new(["ending"], |call: &Call| call.ending == Some(CallEnding::TailCall))
         }),
     }),
+    shows: Some("probed functions"),
     ..THREADS
 };
 

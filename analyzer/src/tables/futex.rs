@@ -36,6 +36,7 @@ pub static FUTEX: Table = Table {
         series: Some(contended_locks),
         escapes: None,
     }),
+    shows: Some("locks"),
     ..THREADS
 };
 

@@ -28,6 +28,8 @@ pub static KLOCKS: Table = Table {
     ],
     default_keys: &[LOCK, Key::FILE, KIND, CALLER],
     measures: &[duration::<LockWait>(&["state", "wait_ns"])],
+    flame: Some("Waits for kernel locks"),
+    shows: Some("kernel locks"),
     ..THREADS
 };
 

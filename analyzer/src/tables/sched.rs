@@ -12,6 +12,7 @@ pub static SCHED: Table = Table {
     keys: &[Key::HOST, Key::COMM, Key::PID, Key::TID, Key::CGROUP, Key::new("cpu").local()],
     default_keys: &[Key::COMM, Key::PID, Key::TID],
     measures: &[duration::<Delay>(&["state", "delay_ns"])],
+    shows: Some("run queues"),
     ..THREADS
 };
 

@@ -106,6 +106,8 @@ pub const THREADS: Table = Table {
     measures: &[],
     prepare,
     countable: None,
+    flame: None,
+    shows: None,
     gate: None,
 };
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use iotape_format::tables::{BLOCK, COUNTERS, EVENTS, FUNCS, KLOCKS, STACKS, WAITS};
+use iotape_format::tables::{BLOCK, COUNTERS, EVENTS, FUNCS, STACKS, WAITS};
 
 use super::args::{ALL, Args};
 use crate::config::{Config, CpuConfig, FuncsConfig, LiveView, SystemConfig};
-use crate::sources::{SOURCES, SourceKind};
+use crate::sources::{SOURCES, SourceKind, Stacks};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
 const DEFAULT_FUNC_BUDGET: f64 = 0.1;
@@ -25,7 +25,15 @@ pub fn resolve(args: Args) -> Config {
     };
     let chosen = SOURCES.iter().filter(|kind| is_chosen(kind.name, is_offered(kind), &args));
     let optional = chosen.clone().filter(|kind| !kind.is_default || kind.name == WAITS.name);
+    let with_stacks = chosen.clone().filter(|kind| match kind.stacks {
+        Stacks::Never => false,
+        Stacks::OfKernel | Stacks::Always => true,
+        Stacks::IfAsked => is_chosen(STACKS.name, has_all, &args),
+        Stacks::UnlessDeclined => is_chosen(STACKS.name, true, &args),
+    });
     let mut config = Config {
+        has_user_stacks: with_stacks.clone().any(|kind| kind.stacks != Stacks::OfKernel),
+        sources_with_stacks: with_stacks.map(|kind| kind.name).collect(),
         sources: chosen.map(|kind| kind.name).collect(),
         optional_sources: optional
             .map(|kind| kind.name)
@@ -41,7 +49,6 @@ pub fn resolve(args: Args) -> Config {
             root: args.system_root,
         },
         futex_sample: args.sample,
-        futex_stacks: !args.without.iter().any(|name| name == STACKS.name),
         target: args.target,
         force: args.force,
         labels: args.labels,
@@ -92,7 +99,7 @@ fn is_about_storage(config: &Config) -> bool {
 }
 
 fn names_files(config: &Config) -> bool {
-    is_about_storage(config) || config.records(KLOCKS.name)
+    SOURCES.iter().any(|kind| kind.names_files && config.records(kind.name))
 }
 
 pub fn validate(config: &Config) -> Result<()> {

@@ -34,24 +34,65 @@ use unavailable::Unavailable;
 /// Sources are drained and closed in this order, so `stacks` comes after every source whose rows
 /// have stacks.
 pub const SOURCES: &[SourceKind] = &[
-    SourceKind { name: BLOCK.name, is_default: true, load: Load::Alone(block::load) },
-    SourceKind { name: WAITS.name, is_default: true, load: Load::FromScheduler(waits::load) },
-    SourceKind { name: SYSTEM.name, is_default: true, load: Load::Alone(system::load) },
-    SourceKind { name: CPU.name, is_default: false, load: Load::Alone(cpu::load) },
-    SourceKind { name: OFFCPU.name, is_default: false, load: Load::FromScheduler(offcpu::load) },
-    SourceKind { name: SCHED.name, is_default: false, load: Load::FromScheduler(sched::load) },
-    SourceKind { name: COUNTERS.name, is_default: false, load: Load::Alone(counters::load) },
-    SourceKind { name: FUTEX.name, is_default: false, load: Load::Alone(futex::load) },
-    SourceKind { name: FUNCS.name, is_default: false, load: Load::Alone(funcs::load) },
-    SourceKind { name: KLOCKS.name, is_default: false, load: Load::Alone(klocks::load) },
-    SourceKind { name: EVENTS.name, is_default: false, load: Load::Alone(events::load) },
-    SourceKind { name: STACKS.name, is_default: false, load: Load::Alone(stacks::load) },
+    SourceKind {
+        stacks: Stacks::IfAsked,
+        names_files: true,
+        ..by_default(BLOCK.name, Load::Alone(block::load))
+    },
+    SourceKind {
+        stacks: Stacks::OfKernel,
+        names_files: true,
+        ..by_default(WAITS.name, Load::FromScheduler(waits::load))
+    },
+    by_default(SYSTEM.name, Load::Alone(system::load)),
+    SourceKind { stacks: Stacks::Always, ..on_request(CPU.name, Load::Alone(cpu::load)) },
+    SourceKind {
+        stacks: Stacks::Always,
+        ..on_request(OFFCPU.name, Load::FromScheduler(offcpu::load))
+    },
+    on_request(SCHED.name, Load::FromScheduler(sched::load)),
+    on_request(COUNTERS.name, Load::Alone(counters::load)),
+    SourceKind {
+        stacks: Stacks::UnlessDeclined,
+        ..on_request(FUTEX.name, Load::Alone(futex::load))
+    },
+    on_request(FUNCS.name, Load::Alone(funcs::load)),
+    SourceKind {
+        stacks: Stacks::OfKernel,
+        names_files: true,
+        ..on_request(KLOCKS.name, Load::Alone(klocks::load))
+    },
+    SourceKind { stacks: Stacks::IfAsked, ..on_request(EVENTS.name, Load::Alone(events::load)) },
+    on_request(STACKS.name, Load::Alone(stacks::load)),
 ];
 
 pub struct SourceKind {
     pub name: &'static str,
     pub is_default: bool,
+    pub stacks: Stacks,
+    pub names_files: bool,
     load: Load,
+}
+
+/// When a source's rows have stacks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stacks {
+    Never,
+    /// Always, and without user frames.
+    OfKernel,
+    Always,
+    /// With `--with stacks`.
+    IfAsked,
+    /// But for `--without stacks`.
+    UnlessDeclined,
+}
+
+const fn on_request(name: &'static str, load: Load) -> SourceKind {
+    SourceKind { name, is_default: false, stacks: Stacks::Never, names_files: false, load }
+}
+
+const fn by_default(name: &'static str, load: Load) -> SourceKind {
+    SourceKind { is_default: true, ..on_request(name, load) }
 }
 
 /// Gets everything ready, so that [`Source::start`] is almost instant.
@@ -92,7 +133,7 @@ impl SourceKind {
 
 pub fn load_chosen(config: &Config, shared: &Shared) -> Result<Vec<Box<dyn Source>>> {
     let is_chosen = |kind: &&SourceKind| match kind.name == STACKS.name {
-        true => config.has_samples() || !config.sources_with_stacks().is_empty(),
+        true => config.has_samples() || !config.sources_with_stacks.is_empty(),
         false => config.records(kind.name),
     };
     let chosen = Vec::from_iter(SOURCES.iter().filter(is_chosen));

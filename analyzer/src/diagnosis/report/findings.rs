@@ -62,7 +62,7 @@ pub struct Finding {
 }
 
 /// Among findings that are all notes, or all not, the earlier kind comes first. Those from `Stalls` to
-/// `Function` rank together, by time lost.
+/// `Function` rank together, by time lost. Each one after `Cpu` may be a symptom of an earlier kind.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -71,9 +71,9 @@ pub enum Kind {
     Errors,
     #[default]
     Stalls,
-    Contention,
-    KernelLock,
     Cpu,
+    KernelLock,
+    Contention,
     Function,
     /// Threads were still waiting for a lock at the stop, and the recording cannot tell why.
     Stuck,

@@ -8,7 +8,7 @@ use crate::diagnosis::stalls::Severity;
 use crate::query::{Filters, Statistic};
 use crate::spans::length_ns;
 use crate::tables::block::Part;
-use crate::tables::{BLOCK, FUNCS, FUTEX, KLOCKS, SCHED, WAITS};
+use crate::tables::{BLOCK, TABLES, WAITS};
 use crate::tape::{Completeness, Tape};
 use crate::units::{self, duration, percent};
 
@@ -91,15 +91,8 @@ impl Report {
         tape: &Tape,
         recording: &Completeness,
     ) -> (Verdict, String) {
-        let judged = [
-            (&FUTEX, "locks"),
-            (&KLOCKS, "kernel locks"),
-            (&SCHED, "run queues"),
-            (&FUNCS, "probed functions"),
-        ];
-        let judged = Vec::from_iter(
-            judged.iter().filter(|(table, _)| table.is_in(tape)).map(|(_, what)| what.to_string()),
-        );
+        let recorded = TABLES.iter().filter(|table| table.is_in(tape));
+        let judged = Vec::from_iter(recorded.filter_map(|table| Some(table.shows?.to_owned())));
         let news = self
             .findings
             .iter()

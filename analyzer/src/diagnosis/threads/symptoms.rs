@@ -30,23 +30,9 @@ pub fn demote_symptoms(findings: &mut Vec<Finding>) {
 }
 
 fn explains(cause: &Finding, symptom: &Finding) -> bool {
-    let (held_up, causes): (_, &[Kind]) = match (symptom.kind, symptom.victims.first()) {
-        (Kind::Contention, _) => (
-            Party::new(symptom.culprit, symptom.culprit_title),
-            &[Kind::Hung, Kind::Stalls, Kind::Cpu, Kind::KernelLock],
-        ),
-        (Kind::KernelLock, Some(victim)) => (victim.party, &[Kind::Hung, Kind::Stalls, Kind::Cpu]),
-        (Kind::Function, Some(victim)) => (
-            victim.party,
-            &[
-                Kind::Hung,
-                Kind::Deadlock,
-                Kind::Stalls,
-                Kind::Cpu,
-                Kind::Contention,
-                Kind::KernelLock,
-            ],
-        ),
+    let held_up = match (symptom.kind, symptom.victims.first()) {
+        (Kind::Contention, _) => Party::new(symptom.culprit, symptom.culprit_title),
+        (kind, Some(victim)) if kind > Kind::Cpu => victim.party,
         _ => return false,
     };
     let Some((own, other)) = symptom.span().zip(cause.span()) else { return false };
@@ -57,6 +43,6 @@ fn explains(cause: &Finding, symptom: &Finding) -> bool {
         .min(length_ns(&within(&own, &other)));
     let needed_ns = length_ns(&own).min(symptom.lost_ns.unwrap_or(0));
     cause.severity != Severity::Note
-        && causes.contains(&cause.kind)
+        && cause.kind < symptom.kind
         && lost_ns as f64 >= PASSED_ON * needed_ns as f64
 }

@@ -44,6 +44,8 @@ pub static BLOCK: Table = Table {
         Part::Flush.measure(),
     ],
     prepare,
+    flame: None,
+    shows: None,
     countable: Some(|table, tape, filter, keys, notes| {
         Ok(LayerFilter::choose(&Scan::with_filter(table, tape, filter.clone())?, keys, notes)?
             .predicate())

@@ -15,7 +15,7 @@ use crate::output::html::text::name;
 use crate::output::lines;
 use crate::query::Filters;
 use crate::tables::stacks::{Stacks, Symbols};
-use crate::tables::{BLOCK, CPU, FUTEX, KLOCKS, OFFCPU, WAITS};
+use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, TABLES, WAITS};
 use crate::tape::{Answer, Tape};
 use crate::views::args::Idle;
 use crate::views::section::unless_refused;
@@ -85,14 +85,16 @@ impl Flames {
     /// A graph that cannot be drawn is left out, with a note.
     pub fn read(tape: &Tape, filters: &Filters, notes: &mut Caveats) -> Result<Self> {
         let mut flames = Vec::new();
-        for (subject, table) in [
+        let plain =
+            TABLES.iter().filter_map(|it| Some((FlameKind::Table(it.name, it.flame?), *it)));
+        let others = [
             (FlameKind::Io(Weight::Latency), &BLOCK),
             (FlameKind::Cpu, &CPU),
             (FlameKind::Offcpu(Idle::default()), &OFFCPU),
             (FlameKind::Futex(Idle::default()), &FUTEX),
-            (FlameKind::Klocks, &KLOCKS),
             (FlameKind::Waits, &WAITS),
-        ] {
+        ];
+        for (subject, table) in others.into_iter().chain(plain) {
             if tape.tables().contains_key(subject.source())
                 && Stacks::were_taken(tape, subject.source())
             {

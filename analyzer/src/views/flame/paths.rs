@@ -44,7 +44,7 @@ impl Flame {
             FlameKind::Cpu => self.sampling.and_then(|it| it.periods.common()).unwrap_or(1).into(),
             FlameKind::Offcpu(_)
             | FlameKind::Futex(_)
-            | FlameKind::Klocks
+            | FlameKind::Table(..)
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => 1_000,
             FlameKind::Io(Weight::Count | Weight::Bytes) | FlameKind::Events(_) => 1,
@@ -56,7 +56,7 @@ impl Flame {
             FlameKind::Cpu => self.sampling.map_or("samples", Sampling::unit_name),
             FlameKind::Offcpu(_)
             | FlameKind::Futex(_)
-            | FlameKind::Klocks
+            | FlameKind::Table(..)
             | FlameKind::Waits
             | FlameKind::Io(Weight::Latency) => "µs",
             FlameKind::Io(Weight::Count) => "I/Os",
@@ -96,7 +96,7 @@ pub fn analyse(
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
         FlameKind::Offcpu(idle) => threads::sleeps(tape, filters, idle)?,
-        FlameKind::Klocks => threads::kernel_lock_waits(tape, filters)?,
+        FlameKind::Table(name, _) => threads::by_length(name, tape, filters)?,
         FlameKind::Events(tracepoint) => threads::hits(tape, filters, tracepoint)?,
         FlameKind::Waits => threads::waits(tape, filters)?,
         FlameKind::Futex(idle) => threads::futex_waits(tape, filters, idle)?,

@@ -1,32 +1,56 @@
 //! Chooses what a flame graph shows: which source's stacks, and by what weight.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, bail, ensure};
+use clap::builder::PossibleValue;
 use clap::{Args, ValueEnum};
 use iotape_format::tables::EVENTS;
 
 use crate::query::Filters;
 use crate::tables::stacks::Stacks;
-use crate::tables::{BLOCK, CPU, FUTEX, KLOCKS, OFFCPU, WAITS};
+use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, TABLES, WAITS};
 use crate::tape::{Name, Tape};
 use crate::views::args::Idle;
 
-/// Block I/O and waits come last, since they are recorded without being asked for.
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Of {
-    /// Samples of running threads
     Cpu,
-    /// The time that threads were blocked
     Offcpu,
-    /// The time that threads waited on futexes
     Futex,
-    /// The time that threads waited for kernel locks, by their kernel stacks
-    Klocks,
-    /// The hits of a tracepoint
+    /// A table whose descriptor has a flame graph, and that graph's title.
+    Table(&'static str, &'static str),
     Events,
-    /// The submitters of block I/O
     Io,
-    /// The time that threads were blocked on storage, by their kernel stacks
     Waits,
+}
+
+impl ValueEnum for Of {
+    /// Block I/O and waits come last, since they are recorded without being asked for.
+    fn value_variants<'a>() -> &'a [Self] {
+        static ALL: LazyLock<Vec<Of>> = LazyLock::new(|| {
+            let plain = TABLES.iter().filter_map(|table| Some(Of::Table(table.name, table.flame?)));
+            let first = [Of::Cpu, Of::Offcpu, Of::Futex].into_iter();
+            first.chain(plain).chain([Of::Events, Of::Io, Of::Waits]).collect()
+        });
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        let (name, help) = match *self {
+            Self::Cpu => (CPU.name, "Samples of running threads"),
+            Self::Offcpu => (OFFCPU.name, "The time that threads were blocked"),
+            Self::Futex => (FUTEX.name, "The time that threads waited on futexes"),
+            Self::Table(name, title) => (name, title),
+            Self::Events => (EVENTS.name, "The hits of a tracepoint"),
+            Self::Io => ("io", "The submitters of block I/O"),
+            Self::Waits => (
+                WAITS.name,
+                "The time that threads were blocked on storage, by their kernel stacks",
+            ),
+        };
+        Some(PossibleValue::new(name).help(help))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -41,7 +65,7 @@ pub enum FlameKind {
     Cpu,
     Offcpu(Idle),
     Futex(Idle),
-    Klocks,
+    Table(&'static str, &'static str),
     /// Of the tracepoint that was named, or else the only one.
     Events(Option<Name>),
     Io(Weight),
@@ -54,7 +78,7 @@ impl FlameKind {
             Self::Cpu => CPU.name,
             Self::Offcpu(_) => OFFCPU.name,
             Self::Futex(_) => FUTEX.name,
-            Self::Klocks => KLOCKS.name,
+            Self::Table(name, _) => name,
             Self::Events(_) => EVENTS.name,
             Self::Io(_) => BLOCK.name,
             Self::Waits => WAITS.name,
@@ -66,7 +90,7 @@ impl FlameKind {
             Self::Cpu => "On-CPU time",
             Self::Offcpu(_) => "Off-CPU time",
             Self::Futex(_) => "Futex waits",
-            Self::Klocks => "Waits for kernel locks",
+            Self::Table(_, title) => title,
             Self::Events(_) => "Hits of a tracepoint",
             Self::Io(Weight::Latency) => "Block I/O latency",
             Self::Io(Weight::Count) => "Block I/O requests",
@@ -110,12 +134,12 @@ impl Options {
             Of::Cpu => FlameKind::Cpu,
             Of::Offcpu => FlameKind::Offcpu(self.idle),
             Of::Futex => FlameKind::Futex(self.idle),
-            Of::Klocks => FlameKind::Klocks,
+            Of::Table(name, title) => FlameKind::Table(name, title),
             Of::Events => FlameKind::Events(self.event.as_deref().map(Name::new)),
             Of::Waits => FlameKind::Waits,
             Of::Io => FlameKind::Io(self.weight.unwrap_or(Weight::Latency)),
         };
-        let is_of_storage = filters.for_table(&CPU).values != filters.values;
+        let is_of_storage = filters.are_of_storage();
         let has_io_stacks = tapes.iter().all(|tape| Stacks::were_taken(tape, BLOCK.name));
         let only_waits = !has_io_stacks && tapes.iter().all(|tape| WAITS.is_in(tape));
         let of_storage =

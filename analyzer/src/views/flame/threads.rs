@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use iotape_format::tables::STACKS;
 
 use super::sums::Sums;
@@ -13,13 +13,11 @@ use crate::merge::{Max, Merge, merge_fields};
 use crate::query::{Filters, Scan, Table};
 use crate::tables::cpu::{Periods, Sample};
 use crate::tables::futex::Futex;
-use crate::tables::klocks::LockWait;
 use crate::tables::offcpu::Sleep;
-use crate::tables::waits::Wait;
 use crate::tables::{
-    CPU, FUTEX, KLOCKS, OFFCPU, ThreadRow, ThreadTable, WAITS, events, short_sleeps,
+    CPU, FUTEX, OFFCPU, TABLES, ThreadRow, ThreadTable, WAITS, events, short_sleeps,
 };
-use crate::tape::{Answer, Name, RowState, Tape};
+use crate::tape::{Answer, Field, Name, RowState, Rows, Tape};
 use crate::units::counted;
 use crate::views::args::Idle;
 
@@ -43,8 +41,7 @@ pub(super) fn sleeps(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answe
 }
 
 pub(super) fn waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
-    let mut answer =
-        weigh::<Wait>(&WAITS, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))?;
+    let mut answer = by_length(WAITS.name, tape, filters)?;
     answer.notes.extend(short_sleeps(tape, WAITS.name, "--min-wait"));
     Ok(answer)
 }
@@ -58,8 +55,9 @@ pub(super) fn futex_waits(tape: &Tape, filters: &Filters, idle: Idle) -> Result<
     })
 }
 
-pub(super) fn kernel_lock_waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
-    weigh::<LockWait>(&KLOCKS, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))
+pub(super) fn by_length(name: &str, tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
+    let table = TABLES.into_iter().find(|table| table.name == name).context("no such table")?;
+    weigh::<()>(table, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))
 }
 
 pub(super) fn hits(
@@ -102,8 +100,21 @@ fn weigh<D: ThreadTable>(
         all.unfinished += u64::from(row.state == RowState::Unfinished);
         all.largest_factor.add(factor);
     };
+    // The descriptor says how long a row lasted, so that most tables need no `D` of their own.
+    let add_rows = |all: &mut StackWeights, rows: Rows| {
+        let (read, length_ns) = (rows.reader::<ThreadRow<D>>(), table.length.reader(rows));
+        let state =
+            RowState::reader(rows, if table.length.columns().is_empty() { "" } else { "state" });
+        for &at in rows.selected {
+            let row = read(at);
+            let duration_ns = length_ns(at).filter(|_| row.detail.has_duration());
+            add(all, &ThreadRow { duration_ns, state: state(at), ..row });
+        }
+    };
+    let columns =
+        ThreadRow::<D>::columns().into_iter().chain(table.length.columns().iter().copied());
     let StackWeights { sums, rows, idle_ns, partial, unfinished, largest_factor } =
-        scan.fold_rows(add).finish()?;
+        scan.fold(columns, add_rows).finish()?;
     let (mut notes, why) = (scan.notes.clone(), "whose start, and so length, is not known".into());
     notes.extend(largest_factor.0.filter(|factor| *factor > 1).map(Caveat::Sampled));
     notes.push_if(partial > 0, Caveat::LeftOut { figures: "The widths", rows: partial, noun, why });

@@ -23,8 +23,8 @@ use crate::diagnosis::report::{self, Commands, DiskOp, Finding, Report, Verdict}
 use crate::diagnosis::threads::demote_symptoms;
 use crate::output::{Columns, Section, View, joined, span, to_json};
 use crate::query::{Filter, Filters, Scan};
+use crate::tables::BLOCK;
 use crate::tables::block::{Part, Totals};
-use crate::tables::{BLOCK, SCHED};
 use crate::tape::{Answer, Tape};
 use crate::units;
 use crate::views::args::{Follow, ViewArgs};
@@ -67,7 +67,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
     files::check_pages(html, &view.tapes)?;
     view.each(filters, Follow::default(), |tape, printer| {
         let sources = Vec::from_iter(sources.iter().copied().filter(|it| tape.has(it.table)));
-        let needs_block = BLOCK.is_in(tape) || is_of_storage(filters) || sources.is_empty();
+        let needs_block = BLOCK.is_in(tape) || filters.are_of_storage() || sources.is_empty();
         let scan = needs_block.then(|| Scan::new(&BLOCK, tape, filters)).transpose()?;
         let mut queries =
             scan.as_ref().filter(|_| html.is_some()).map(html::Queries::new).transpose()?;
@@ -89,11 +89,6 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
     })
 }
 
-/// A filter on disks, ops or files asks about storage alone.
-fn is_of_storage(filters: &Filters) -> bool {
-    filters.for_table(&SCHED).values != filters.values
-}
-
 /// Adds what the recorded `sources` have to say.
 fn overview<'a>(
     answer: Answer<Report>,
@@ -110,7 +105,7 @@ fn overview<'a>(
         other_views: other_views(tape, sources),
     });
     let Answer { view, notes, recording } = &mut answer;
-    for source in sources.iter().filter(|_| !is_of_storage(filters)) {
+    for source in sources.iter().filter(|_| !filters.are_of_storage()) {
         let findings = unless_refused(
             &format!("What {} shows", source.table),
             (source.findings)(tape, filters),

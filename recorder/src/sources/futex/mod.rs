@@ -38,7 +38,8 @@ struct Futexes {
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
-    let (sample, with_stacks) = (config.futex_sample, config.futex_stacks);
+    let (sample, with_stacks) =
+        (config.futex_sample, config.sources_with_stacks.contains(&FUTEX.name));
     let mut open = FutexSkelBuilder::default().open(storage())?;
     let common = threads::prepare(open.open_object_mut(), config, shared, with_stacks)?;
     open.maps.places.set_max_entries(common.plan.room_for_notes(16_384))?;

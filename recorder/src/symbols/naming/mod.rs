@@ -91,7 +91,7 @@ impl Naming {
             drained_ns: 0,
             tidied: Instant::now(),
             quality,
-            users: config.sources_with_stacks(),
+            users: config.sources_with_stacks.clone(),
             tracepoints: Tracepoints::default(),
             clock,
             gauges,

@@ -32,7 +32,7 @@ impl Watch {
             false => Targets::Pids(config.pids.clone()),
         };
         // Kernel stacks alone need no process's mappings.
-        let is_needed = config.has_user_stacks() || config.has_samples();
+        let is_needed = config.has_user_stacks || config.has_samples();
         let opened = is_needed.then(|| SideBand::open(&targets, clock)).transpose();
         let failure = opened.as_ref().err().map(ToString::to_string);
         let side_band = opened.ok().flatten();
