@@ -81,6 +81,8 @@ words! {
         FlushTime = "flush-time",
         /// How many bios each request carried.
         Merges = "merges",
+        /// `op` is `other` and `bytes` null, and latencies are in whole milliseconds.
+        OpsAndSizes = "ops-and-sizes",
         Tasks = "tasks",
         /// `pid` repeats `tid`.
         ProcessIds = "process-ids",

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use crate::input::{Format, HEAD_BYTES, decompressed};
 use crate::lines::Lines;
@@ -25,15 +25,25 @@ pub fn detect_format(stored: Vec<u8>) -> Result<Option<Format>> {
         bail!("it is a tar archive: unpack it first");
     }
     let mut lines = Lines::new(Box::new(io::Cursor::new(head)));
+    let mut first = None;
     while let Some(line) = lines.next()? {
-        if biosnoop::is_header(line) {
+        if biosnoop::is_header_or_row(line) {
             return Ok(Some(Format::Biosnoop));
-        } else if blktrace::is_event_line(line) {
-            return Ok(Some(Format::Blkparse));
+        } else if let Some(format) = blktrace::format_of_line(line) {
+            return Ok(Some(format));
         }
+        ensure!(
+            !biosnoop::is_untimed_header(line),
+            "it is iosnoop's text without times: run iosnoop with -ts"
+        );
+        first.get_or_insert(lines.number);
     }
+    let cause = first.map_or("it holds only comments and blank lines".into(), |number| {
+        format!("line {number} is not understood, nor is any that follows")
+    });
     bail!(
-        "it is not blktrace's binary output, blkparse's text in its default format, or biosnoop's \
-         text with its header line"
+        "{cause}. The formats are blktrace's binary output; blkparse's text in its default format; \
+         the block tracepoints as perf script, ftrace or trace-cmd report prints them; and the text \
+         of biosnoop and iosnoop"
     )
 }

@@ -31,13 +31,24 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     let left_out = left_out.map(|file| {
         format!("{} was not imported, though it belongs to the capture", short_name(&file))
     });
-    // blktrace makes a file for each CPU that is online, and the first nearly always is.
-    let lacks_first = captures.iter().find(|(folder, base)| {
+    Ok(Found { left_out: left_out.or_else(|| absent(&given)), files })
+}
+
+/// A message that names the first file that blktrace must have written and that is not there. It
+/// writes one for each device and each CPU that is online, even if that CPU has no events.
+fn absent(given: &BTreeSet<(PathBuf, String, u32)>) -> Option<String> {
+    let captures = BTreeSet::from_iter(given.iter().map(|(folder, base, _)| (folder, base)));
+    let last_cpu = given.iter().map(|(_, _, cpu)| *cpu).max()?;
+    captures.into_iter().find_map(|(folder, base)| {
         let all = per_cpu_files(folder, Some(base)).unwrap_or_default();
-        !all.iter().any(|file| place(file).is_some_and(|(_, _, cpu)| cpu == 0))
-    });
-    let absent = lacks_first.map(|(_, base)| format!("{base}.blktrace.0 is missing"));
-    Ok(Found { files, left_out: left_out.or(absent) })
+        let cpus = BTreeSet::from_iter(all.iter().filter_map(|file| Some(place(file)?.2)));
+        let first = (0..=last_cpu).find(|cpu| !cpus.contains(cpu))?;
+        let others = last_cpu as usize - cpus.range(..=last_cpu).count();
+        Some(match others {
+            0 => format!("{base}.blktrace.{first} is missing"),
+            _ => format!("{base}.blktrace.{first} is missing, as are {others} more of its files"),
+        })
+    })
 }
 
 fn expand(path: &Path) -> Result<Vec<PathBuf>> {

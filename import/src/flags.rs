@@ -35,9 +35,14 @@ impl Flags {
             Some('F') | None if after_flush.is_some() => Self::empty(),
             _ => return None,
         };
-        // Barriers, secure erases and atomic writes have letters that recordings do not keep.
-        for letter in letters.filter(|letter| !matches!(letter, 'B' | 'E' | 'U')) {
-            flags |= LETTERS.iter().find(|(_, known)| *known == letter)?.0;
+        for letter in letters {
+            flags |= match letter {
+                // Older tools call the bit that asks for a flush a barrier.
+                'B' => Self::FLUSH,
+                // Recordings do not tell secure erases and atomic writes from others.
+                'E' | 'U' => Self::empty(),
+                _ => LETTERS.iter().find(|(_, known)| *known == letter)?.0,
+            };
         }
         Some(flags)
     }

@@ -22,6 +22,7 @@ pub type Bytes = BufReader<Box<dyn Read>>;
 pub enum Format {
     Blktrace,
     Blkparse,
+    Tracepoints,
     Biosnoop,
 }
 

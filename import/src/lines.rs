@@ -5,8 +5,11 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// No tool writes a line this long, so the rest of such a line is skipped.
-const MAX_LINE: u64 = 16 << 10;
-const MAX_SHOWN: usize = 5;
+const MAX_LINE: usize = 16 << 10;
+pub const MAX_SHOWN: usize = 5;
+
+/// Twice the kernel's limit. A longer name is several lines that have run together.
+const MAX_COMM: usize = 32;
 
 pub struct Lines {
     source: BufReader<Box<dyn Read>>,
@@ -18,6 +21,8 @@ pub struct Lines {
     /// from a terminal may hold anything else that was typed there.
     shown: Vec<u64>,
     is_cut_off: bool,
+    /// The byte that ended the current line.
+    ending: Option<u8>,
 }
 
 impl Lines {
@@ -32,27 +37,40 @@ impl Lines {
             unreadable: 0,
             shown: Vec::new(),
             is_cut_off: false,
+            ending: None,
         }
     }
 
-    /// The next line that is not blank, a comment, or the fence around a paste in Markdown.
+    /// The next line that is not blank, a comment, or a separator.
     pub fn next(&mut self) -> io::Result<Option<&str>> {
-        while self.advance()? {
-            if !matches!(self.current().trim_start().chars().next(), None | Some('#' | '`')) {
+        while let Some(line) = self.next_or_comment()? {
+            if !is_comment(line) {
                 return Ok(Some(self.current()));
             }
         }
         Ok(None)
     }
 
-    /// A terminal echoes Ctrl-C in front of whatever comes next.
-    pub fn current(&self) -> &str {
-        self.line.trim_start_matches("^C").trim_end_matches(['\r', '\n'])
+    /// The next line that is not blank, the fence around a paste in Markdown, or what grep puts
+    /// between its groups.
+    pub fn next_or_comment(&mut self) -> io::Result<Option<&str>> {
+        while self.advance()? {
+            let line = self.current().trim();
+            if !matches!(line, "" | "--") && !line.starts_with('`') {
+                return Ok(Some(self.current()));
+            }
+        }
+        Ok(None)
     }
 
-    /// Whether the current line ends in a newline. If not, the file ends within it.
+    /// A terminal echoes Ctrl-C in front of whatever comes next, and a reply quotes with `>`.
+    pub fn current(&self) -> &str {
+        self.line.trim_start_matches(['>', ' ']).trim_start_matches("^C")
+    }
+
+    /// Whether the current line has its ending. If not, the file ends within it.
     pub fn is_terminated(&self) -> bool {
-        self.raw.ends_with(b"\n")
+        self.ending.is_some()
     }
 
     fn advance(&mut self) -> io::Result<bool> {
@@ -64,13 +82,19 @@ impl Lines {
         self.line.clear();
         self.line.push_str(&String::from_utf8_lossy(&self.raw));
         self.number += 1;
-        Ok(!self.raw.is_empty() && !self.is_cut_off)
+        Ok((self.is_terminated() || !self.raw.is_empty()) && !self.is_cut_off)
     }
 
+    /// A line ends in LF, CR LF or CR.
     fn read_raw(&mut self) -> io::Result<()> {
-        let length = self.source.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.raw)?;
-        if length as u64 == MAX_LINE && !self.is_terminated() {
-            self.source.skip_until(b'\n')?;
+        if self.ending.take() == Some(b'\r') && self.source.fill_buf()?.starts_with(b"\n") {
+            self.source.consume(1);
+        }
+        while let (None, bytes @ [_, ..]) = (self.ending, self.source.fill_buf()?) {
+            let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+            self.raw.extend(&bytes[..length.min(MAX_LINE - self.raw.len())]);
+            self.ending = bytes.get(length).copied();
+            self.source.consume(length + usize::from(self.is_terminated()));
         }
         Ok(())
     }
@@ -91,6 +115,14 @@ impl Lines {
         flaws.extend(self.is_cut_off.then(|| format!("{file} is cut off")));
         flaws
     }
+}
+
+pub fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#')
+}
+
+pub fn is_comm(text: &str) -> bool {
+    text.chars().count() <= MAX_COMM
 }
 
 /// A decimal number times 10 to the `scale`, exactly. Floats would lose nanoseconds.

@@ -67,6 +67,11 @@ impl Tape {
                 "Queue time leaves out waits for a request or tag, and may read 0 on a disk with \
                  no scheduler.",
             ),
+            (
+                self.lacks(MissingField::OpsAndSizes),
+                "Requests have no operation or size, so all count as other and no bytes are \
+                 counted. Latencies include queue time, and are cut to whole milliseconds.",
+            ),
             (self.lacks(MissingField::ProcessIds), "Each PID is a thread's ID."),
         ];
         let consequences = consequences.into_iter().filter(|(applies, _)| *applies);
@@ -78,6 +83,7 @@ impl Tape {
 fn noun(word: &str) -> Option<&str> {
     Some(match MissingField::parse(word) {
         Some(MissingField::EarlyQueueTime | MissingField::ProcessIds) => return None,
+        Some(MissingField::OpsAndSizes) => return None,
         Some(MissingField::WallClock) => "wall clock",
         Some(MissingField::QueueTime) => "queue time",
         Some(MissingField::DeviceTime) => "device time",

@@ -26,7 +26,7 @@ pub const QUEUE_VALUE: Rule = Only(|text| {
 pub const LOSS_CAUSE: Rule = Only(LossCause::is_word);
 pub const END_CAUSE: Rule = Only(EndCause::is_word);
 pub const SOURCE_STATE: Rule = OneOf("recorded unavailable");
-pub const TOOL: Rule = OneOf("blktrace blkparse biosnoop");
+pub const TOOL: Rule = OneOf("blktrace blkparse tracepoints biosnoop iosnoop");
 pub const UNIT: Rule = OneOf("requests sectors");
 pub const METHOD: Rule = OneOf("true fp dwarf uretprobes instructions");
 

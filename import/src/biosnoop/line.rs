@@ -1,8 +1,10 @@
-//! Parses biosnoop's lines. Columns drift when a value is wide, so they are read as words, from the
-//! right.
+//! Parses the lines of BCC's and libbpf-tools' biosnoop. Columns drift when a value is wide, so they
+//! are read as words, from the right.
+
+use std::borrow::Cow;
 
 use crate::flags::Flags;
-use crate::lines::{first_word, scaled};
+use crate::lines::{first_word, is_comm, scaled};
 
 const SECOND_NS: i64 = 1_000_000_000;
 
@@ -10,7 +12,7 @@ const SECOND_NS: i64 = 1_000_000_000;
 const GLUED_WIDTH: usize = 7;
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Layout {
+pub struct Columns {
     /// With `-t`, times are the local time of day.
     pub has_time_of_day: bool,
     pub has_queue: bool,
@@ -23,22 +25,29 @@ pub struct Line<'a> {
     pub time_ns: i64,
     /// `None` where biosnoop missed the request's start, or it had no task.
     pub task: Option<(u32, &'a str)>,
-    pub disk: Option<&'a str>,
+    pub disk: Option<Cow<'a, str>>,
     pub flags: Flags,
     pub sector: Option<i64>,
-    pub bytes: u32,
+    pub bytes: Option<u32>,
     pub queue_ns: Option<i64>,
     pub device_ns: i64,
 }
 
-impl Layout {
-    pub fn parse(header: &str) -> Option<Self> {
-        let (time, rest) = first_word(header);
-        let has_time_of_day = time == "TIMESTAMP";
-        if !has_time_of_day && time != "TIME(s)" {
+impl Columns {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..8).map(|bits| Self {
+            has_time_of_day: bits & 1 != 0,
+            has_queue: bits & 2 != 0,
+            has_pattern: bits & 4 != 0,
+        })
+    }
+
+    pub fn from_header(words: &[&str]) -> Option<Self> {
+        let (time, words) = words.split_first()?;
+        let has_time_of_day = *time == "TIMESTAMP";
+        if !has_time_of_day && *time != "TIME(s)" {
             return None;
         }
-        let words = Vec::from_iter(rest.split_whitespace());
         let options = words.strip_prefix(&["COMM", "PID", "DISK", "T", "SECTOR", "BYTES"])?;
         let (has_pattern, has_queue) = match options.strip_suffix(&["LAT(ms)"])? {
             [] => (false, false),
@@ -60,12 +69,10 @@ impl Layout {
         if self.has_pattern {
             words.0 = words.0.trim_end().strip_suffix(['S', 'R', '?'])?;
         }
-        let bytes = words.pop().parse().ok()?;
-        // A command's sector is all ones, which is printed with or without a sign.
-        let sector = i64::try_from(words.pop().parse::<i128>().ok()?).ok().filter(|it| *it >= 0);
+        let bytes: u32 = words.pop().parse().ok()?;
+        let sector = sector_of(words.pop())?;
         let letters = words.pop();
-        let mut flags = Flags::parse(letters)?;
-        flags.set(Flags::OTHER, letters.starts_with('N'));
+        let mut flags = flags_of(letters)?;
         let (disk, pid) = match words.pop() {
             pid if pid.starts_with(|first: char| first.is_ascii_digit()) => (None, pid),
             "Unknown" | "<unknown>" => (None, words.pop()),
@@ -83,22 +90,34 @@ impl Layout {
         flags.set(Flags::PASSTHROUGH, is_command && !flags.contains(Flags::FLUSH));
         let sector = sector.filter(|_| !is_blank && !is_command);
         let queue_ns = queue_ns.filter(|ns| *ns >= 0 && !is_blank);
-        Some(Line { time_ns, task, disk, flags, sector, bytes, queue_ns, device_ns })
+        let (disk, bytes) = (disk.map(Cow::from), Some(bytes));
+        let line = Line { time_ns, task, disk, flags, sector, bytes, queue_ns, device_ns };
+        is_comm(words.0.trim()).then_some(line)
     }
 }
 
+/// A command has no sector: it is all ones, which is printed with or without a sign.
+pub fn sector_of(word: &str) -> Option<Option<i64>> {
+    Some(i64::try_from(word.parse::<i128>().ok()?).ok().filter(|it| *it >= 0))
+}
+
+pub fn flags_of(letters: &str) -> Option<Flags> {
+    let other = if letters.starts_with('N') { Flags::OTHER } else { Flags::empty() };
+    Some(Flags::parse(letters)? | other)
+}
+
 /// The unparsed part of a line. Words are taken off its end.
-struct Words<'a>(&'a str);
+pub struct Words<'a>(pub &'a str);
 
 impl<'a> Words<'a> {
-    fn pop(&mut self) -> &'a str {
+    pub fn pop(&mut self) -> &'a str {
         let text = self.0.trim_end();
         let word;
         (self.0, word) = text.rsplit_once(char::is_whitespace).unwrap_or(("", text));
         word
     }
 
-    fn milliseconds(&mut self) -> Option<i64> {
+    pub fn milliseconds(&mut self) -> Option<i64> {
         let text = self.0.trim_end();
         let mut word = self.pop();
         if word.len() == 2 * GLUED_WIDTH {
@@ -110,7 +129,7 @@ impl<'a> Words<'a> {
 }
 
 /// libbpf-tools prints a time before the first line's as a number near 2 to the 64th.
-fn elapsed(text: &str) -> Option<i64> {
+pub fn elapsed(text: &str) -> Option<i64> {
     let ns = scaled(text, 9)?;
     let ns = if ns > i64::MAX.into() { ns - (1 << 64) } else { ns };
     i64::try_from(ns).ok().filter(|ns| ns.unsigned_abs() < 1 << 60)

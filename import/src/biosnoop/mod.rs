@@ -1,5 +1,8 @@
-//! Imports biosnoop's text, from BCC or libbpf-tools: one line for each request that completed.
+//! Imports the text of biosnoop and iosnoop: one line for each request that completed.
 
+mod bpftrace;
+mod iosnoop;
+mod layout;
 mod line;
 mod reader;
 
@@ -17,13 +20,18 @@ use crate::outline::Outline;
 use crate::output::Output;
 use crate::tape::{Kind, Tape};
 use crate::{MAX_DISKS, Options};
-use line::{Layout, Line};
+use layout::Layout;
+use line::Line;
 use reader::{Item, Reader};
 
 const UNKNOWN_DISK: &str = "?";
 
-pub fn is_header(line: &str) -> bool {
-    Layout::parse(line).is_some()
+pub fn is_header_or_row(line: &str) -> bool {
+    Layout::from_header(line).or_else(|| Layout::from_row(line)).is_some()
+}
+
+pub fn is_untimed_header(line: &str) -> bool {
+    line.split_whitespace().eq(iosnoop::COLUMNS)
 }
 
 pub fn import(input: &Input, options: &Options, output: &mut Output) -> Result<Manifest> {
@@ -75,10 +83,10 @@ fn first_pass(input: &Input) -> Result<(Outline, u64)> {
     let flaws = reader.lines.flaws(&input.name);
     let (first_ns, layout) = first_ns.zip(reader.layout).with_context(|| {
         let cause = flaws.first().map_or_else(String::new, |flaw| format!(" ({flaw})"));
-        format!("it has biosnoop's header, but no I/O{cause}")
+        format!("it has a header, but no I/O{cause}")
     })?;
     let queue =
-        if layout.has_queue { MissingField::EarlyQueueTime } else { MissingField::QueueTime };
+        if layout.has_queue() { MissingField::EarlyQueueTime } else { MissingField::QueueTime };
     let always = [
         MissingField::FlushTime,
         MissingField::Merges,
@@ -86,15 +94,16 @@ fn first_pass(input: &Input) -> Result<(Outline, u64)> {
         MissingField::Cgroups,
         MissingField::Errors,
     ];
+    let ops = matches!(layout, Layout::Bpftrace(_)).then_some(MissingField::OpsAndSizes);
     let outline = Outline {
         import: Import {
-            tool: "biosnoop".into(),
+            tool: layout.tool().into(),
             files: vec![input.name.clone()],
-            time_of_day: reader.first_time.filter(|_| layout.has_time_of_day),
+            time_of_day: reader.first_time.filter(|_| layout.has_time_of_day()),
             flaws,
             ..Import::default()
         },
-        lacks: always.into_iter().chain([queue, MissingField::Unfinished]).collect(),
+        lacks: always.into_iter().chain([queue, MissingField::Unfinished]).chain(ops).collect(),
         disks: disks.into_iter().map(|name| Disk { name, ..Disk::default() }).collect(),
         span,
         first_ns,
@@ -103,12 +112,12 @@ fn first_pass(input: &Input) -> Result<(Outline, u64)> {
     Ok((outline, reader.lines.unreadable))
 }
 
-fn disk_of<'a>(line: &Line<'a>) -> &'a str {
-    line.disk.unwrap_or(UNKNOWN_DISK)
+fn disk_of<'a>(line: &'a Line) -> &'a str {
+    line.disk.as_deref().unwrap_or(UNKNOWN_DISK)
 }
 
 fn op_of(line: &Line) -> Op {
-    line.flags.op(line.bytes > 0)
+    line.flags.op(line.bytes > Some(0))
 }
 
 fn parts_of(line: &Line) -> Parts {
@@ -127,14 +136,14 @@ fn start_of(line: &Line) -> i64 {
 }
 
 fn write(line: &Line, disk: usize, tape: &mut Tape) -> Result<()> {
-    let (op, has_data) = (op_of(line), line.bytes > 0);
+    let (op, has_data) = (op_of(line), line.bytes > Some(0));
     let task = line.task.filter(|_| op != Op::DeviceFlush);
     let kind = Kind { disk, op, flags: line.flags, has_data, state: State::Done };
     let row = tape.begin_row(kind, task.map(|(_, comm)| comm), parts_of(line));
     tape.push(Block {
         time_ns: start_of(line),
         sector: line.sector.filter(|_| !matches!(op, Op::Flush | Op::DeviceFlush)),
-        bytes: Some(line.bytes.into()),
+        bytes: line.bytes.map(Into::into),
         pid: task.map(|(pid, _)| pid.into()),
         ..row
     })

@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 
-use super::line::{Layout, Line, lost};
+use super::layout::Layout;
+use super::line::{Line, lost};
+use super::{bpftrace, iosnoop};
 use crate::lines::{Lines, first_word};
 
 const DAY_NS: i64 = 86_400_000_000_000;
@@ -39,7 +41,7 @@ impl Reader {
         // Standard error is not buffered, so its messages can land in the middle of a row.
         let mut text = String::new();
         while let Some(line) = self.lines.next()? {
-            if let Some(layout) = Layout::parse(line) {
+            if let Some(layout) = Layout::from_header(line) {
                 ensure!(
                     self.previous_ns.is_none() || self.layout == Some(layout),
                     "the columns change at line {}, as when one run follows another: import each \
@@ -56,10 +58,15 @@ impl Reader {
                 visit(Item::Lost(count))?;
                 continue;
             }
-            // Above the header are the prompt and compiler warnings.
+            let remarks = [bpftrace::SUBHEADER, iosnoop::TRAILER];
+            if remarks.iter().any(|remark| line.split_whitespace().eq(*remark)) {
+                continue;
+            }
+            self.layout = self.layout.or_else(|| Layout::from_row(line));
+            // Above the header or first row are the prompt and compiler warnings.
             let Some(layout) = self.layout else { continue };
             text.push_str(line);
-            match layout.read(&text).filter(|_| self.is_whole(&text)) {
+            match layout.read(&text).filter(|_| self.is_whole(&text, layout)) {
                 Some(row) => {
                     self.first_time.get_or_insert_with(|| first_word(&text).0.into());
                     visit(Item::Row(Line { time_ns: self.place(row.time_ns, layout)?, ..row }))?;
@@ -76,16 +83,17 @@ impl Reader {
 
     /// Whether a row is complete. A file that ends in the middle of a latency would give a wrong
     /// value.
-    fn is_whole(&mut self, row: &str) -> bool {
+    fn is_whole(&mut self, row: &str, layout: Layout) -> bool {
         let decimals = row.trim_end().bytes().rev().take_while(u8::is_ascii_digit).count();
         let before = std::mem::replace(&mut self.decimals, decimals);
-        self.lines.is_terminated() || decimals >= before
+        // A whole number has no set length to go by.
+        self.lines.is_terminated() || decimals >= before && !matches!(layout, Layout::Bpftrace(_))
     }
 
     /// Carries the time of day past midnight, and fails if time goes back too far.
     fn place(&mut self, mut time_ns: i64, layout: Layout) -> Result<i64> {
         let previous_ns = self.previous_ns.unwrap_or(time_ns);
-        if layout.has_time_of_day {
+        if layout.has_time_of_day() {
             time_ns += (previous_ns - time_ns + DAY_NS / 2).div_euclid(DAY_NS) * DAY_NS;
         }
         let most_disorder_ns = match std::mem::take(&mut self.follows_header) {

@@ -15,6 +15,8 @@ const V2_BYTES: usize = 64;
 /// The payload begins with a cgroup's ID.
 const HAS_CGROUP: u64 = 1 << 8;
 const NOTE: u64 = 1 << 26;
+/// The unplugging of a zone.
+const LAST_ACTION: u8 = 19;
 const CATEGORIES: [(u64, Flags); 9] = [
     (1 << 17, Flags::WRITE),
     (1 << 18, Flags::FLUSH),
@@ -128,6 +130,9 @@ impl Records {
             let skipped = if action & HAS_CGROUP != 0 { 8 } else { 0 };
             let bytes = self.payload.get(skipped..).unwrap_or_default();
             if action & NOTE == 0 {
+                if action as u8 > LAST_ACTION {
+                    notes.count_unknown(format!("action {}", action as u8));
+                }
                 return Ok(Some(describe(event, action, &Fields { bytes, is_big_endian: true })));
             }
             take_note(&event, action as u8, &Fields { bytes, is_big_endian }, notes);

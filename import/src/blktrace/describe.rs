@@ -18,7 +18,11 @@ pub fn outline(
     observed_fields: &[ObservedFields],
     inputs: &[Input],
 ) -> Outline {
-    let tool = if inputs[0].format == Format::Blktrace { "blktrace" } else { "blkparse" };
+    let tool = match inputs[0].format {
+        Format::Blktrace => "blktrace",
+        Format::Tracepoints => "tracepoints",
+        _ => "blkparse",
+    };
     Outline {
         import: Import {
             tool: tool.into(),
@@ -45,7 +49,7 @@ fn lacks(first_pass: &FirstPass, observed_fields: &[ObservedFields]) -> BTreeSet
         (MissingField::Tasks, no_queues),
         (MissingField::ProcessIds, !no_queues),
         (MissingField::Cgroups, true),
-        (MissingField::Errors, no_ends),
+        (MissingField::Errors, no_ends || first_pass.lacks_errors),
         (
             MissingField::Unfinished,
             no_ends || first_pass.is_holed || none(|it| it.queues || it.issues),

@@ -155,6 +155,12 @@ impl EventCounts {
         adopted
     }
 
+    /// Whether some CPU has no events, though one with a higher number has.
+    pub fn skips_a_cpu(&self) -> bool {
+        let cpus = BTreeSet::from_iter(self.lanes.keys().map(|(_, cpu)| *cpu));
+        cpus.last().is_some_and(|last| *last as usize >= cpus.len())
+    }
+
     /// Records that a file was cut off or damaged at this time. Only the broken record is known to
     /// be lost.
     pub fn break_off(&mut self, input: usize, time_ns: i64) {

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use super::event_counts::EventCounts;
 use super::notes::{Comms, Notes};
 use super::reader::Reader;
-use crate::input::Input;
+use crate::files::base_and_cpu;
+use crate::input::{Format, Input};
 
 /// How far two readings of the wall clock can disagree, and an event precede the first of them.
 const CLOCK_SLACK_NS: i64 = 1_000_000_000;
@@ -15,6 +16,7 @@ const CLOCK_SLACK_NS: i64 = 1_000_000_000;
 /// The kernel drops events only when a whole buffer is full, so its gaps lie hundreds of events
 /// apart. Gaps as dense as this were made by a filter, such as `blkparse -a` or grep.
 const FILTERED_EVENTS_PER_GAP: u64 = 20;
+/// A few gaps in a short binary capture may be real. Short text is an excerpt.
 const MIN_FILTERED_GAPS: u64 = 8;
 
 #[derive(Default)]
@@ -29,6 +31,9 @@ pub struct FirstPass {
     pub is_filtered: bool,
     /// Some of the capture's events are missing, at times that no gap in sequence numbers shows.
     pub is_holed: bool,
+    /// The capture has no way to show that it lacks all the events of some CPU or task.
+    pub may_hide_a_hole: bool,
+    pub lacks_errors: bool,
     pub unreadable_lines: u64,
     pub flaws: Vec<String>,
 }
@@ -65,7 +70,11 @@ impl FirstPass {
         first_pass.wall_clock_ns =
             offsets.first().and_then(|ns| ns.checked_add(first_pass.span.start));
         first_pass.comms = Comms::gather(comms);
-        first_pass.judge_gaps();
+        first_pass.judge_gaps(inputs[0].format);
+        // An idle CPU has an empty file. In any other form, it looks like one that was left out.
+        let has_cpu_files = inputs.iter().all(|input| base_and_cpu(&input.name).is_some());
+        first_pass.may_hide_a_hole = inputs[0].format == Format::Tracepoints
+            || !has_cpu_files && !first_pass.is_filtered && first_pass.event_counts.skips_a_cpu();
         Ok(first_pass)
     }
 
@@ -85,8 +94,13 @@ impl FirstPass {
         }
         if let dropped @ 1.. = reader.notes.dropped {
             self.is_holed = true;
-            self.flaws.push(format!("blktrace says that it dropped {dropped} events"));
+            let tool = if input.format == Format::Tracepoints { "the tracer" } else { "blktrace" };
+            self.flaws.push(format!("{tool} says that it dropped {dropped} events"));
         }
+        for (what, count) in &reader.notes.unknown {
+            self.flaws.push(format!("{}: {what} is not understood ({count} in all)", input.name));
+        }
+        self.lacks_errors |= reader.notes.lacks_errors;
         if let Some(breakage) = &reader.notes.breakage {
             self.flaws.push(format!("{} {breakage}", input.name));
             match last_ns {
@@ -97,11 +111,11 @@ impl FirstPass {
         Ok((reader.notes, first_ns))
     }
 
-    fn judge_gaps(&mut self) {
+    fn judge_gaps(&mut self, format: Format) {
         let EventCounts { devices, gaps, gap_count, .. } = &mut self.event_counts;
         let events: u64 = devices.iter().map(|device| device.events).sum();
-        self.is_filtered =
-            *gap_count >= MIN_FILTERED_GAPS && *gap_count * FILTERED_EVENTS_PER_GAP > events;
+        let min_gaps = if format == Format::Blktrace { MIN_FILTERED_GAPS } else { 1 };
+        self.is_filtered = *gap_count >= min_gaps && *gap_count * FILTERED_EVENTS_PER_GAP > events;
         if self.is_filtered {
             self.is_holed = true;
             let missing: u64 = gaps.drain(..).map(|gap| gap.events).sum();

@@ -1,7 +1,9 @@
-//! Imports blktrace's events, binary or as blkparse prints them, by rebuilding them into requests.
+//! Imports the block layer's events by rebuilding them into requests. They come from blktrace, in
+//! binary or as blkparse prints them, or from the tracepoints that blktrace itself is built on.
 
 mod ahead;
 mod binary;
+mod blkparse;
 mod describe;
 mod event;
 mod event_counts;
@@ -11,6 +13,7 @@ mod order;
 mod reader;
 mod rebuild;
 mod text;
+mod tracepoint;
 
 use anyhow::{Result, ensure};
 use iotape_format::{Diagnostic, LossCause, Manifest};
@@ -24,7 +27,7 @@ use event::Event;
 use event_counts::Gap;
 use first_pass::FirstPass;
 use rebuild::{Device, ObservedFields, Rows};
-pub use text::is_event_line;
+pub use text::format_of_line;
 
 pub fn import(
     inputs: &[Input],
@@ -48,6 +51,10 @@ pub fn import(
     rows.tape.diagnose(Diagnostic::UnreadableLines, first_pass.unreadable_lines);
     let mut devices = Vec::from_iter(observed_fields.into_iter().enumerate().map(Device::new));
 
+    if first_pass.is_holed && !first_pass.is_filtered {
+        devices.iter_mut().for_each(|device| device.doubt_until(i64::MAX));
+    }
+
     let end_ns = first_pass.span.end;
     let enter = |gap: &Gap, devices: &mut [Device], rows: &mut Rows| {
         devices[gap.device].doubt_until(gap.span.end);
@@ -67,7 +74,7 @@ pub fn import(
     ahead::each(|hand| order::each(inputs, first_pass.each_is_ordered, &scratch, hand), follow)?;
     gaps.try_for_each(|gap| enter(gap, &mut devices, &mut rows))?;
     for mut device in devices {
-        if first_pass.is_holed {
+        if first_pass.is_filtered {
             device.doubt_until(end_ns);
         }
         device.finish(end_ns, &mut rows)?;

@@ -1,6 +1,10 @@
 //! What a file holds besides its events: thread names, the wall clock and summaries.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
+
+use crate::lines::MAX_SHOWN;
 
 #[derive(Default)]
 pub struct Notes {
@@ -9,10 +13,22 @@ pub struct Notes {
     pub clock: Option<(i64, i64)>,
     /// From blkparse's trailer: each device's name, and how many events it had.
     pub totals: Vec<(String, u64)>,
-    /// From blktrace's own summary, if that was saved with the text.
+    /// The tool's own count of the events that it dropped, if that was saved with the text.
     pub dropped: u64,
+    /// Completions were printed without their last column, which holds the error.
+    pub lacks_errors: bool,
+    /// How many events had each of the first few actions or flags that are not understood.
+    pub unknown: BTreeMap<String, u64>,
     /// Why the file could not be read to its end.
     pub breakage: Option<String>,
+}
+
+impl Notes {
+    pub fn count_unknown(&mut self, what: String) {
+        if self.unknown.len() < MAX_SHOWN || self.unknown.contains_key(&what) {
+            *self.unknown.entry(what).or_default() += 1;
+        }
+    }
 }
 
 /// Each thread's names, and from when it had them.

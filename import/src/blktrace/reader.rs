@@ -24,7 +24,7 @@ impl<'a> Reader<'a> {
     pub fn new(input: &'a Input) -> Result<Self> {
         let source = match input.format {
             Format::Blktrace => Source::Binary(Records::new(input.read()?)),
-            _ => Source::Text(Text::new(Lines::new(Box::new(input.read()?)))),
+            format => Source::Text(Text::new(Lines::new(Box::new(input.read()?)), format)),
         };
         Ok(Self { input, source, notes: Notes::default() })
     }

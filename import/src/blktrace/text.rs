@@ -1,187 +1,109 @@
-//! Parses blkparse's default output.
+//! Reads events from text, in any format that has a line for each.
 
 use std::io;
 
-use super::event::{Action, Event, errno, front_bytes, parse_device};
+use super::event::{Action, Event};
 use super::notes::Notes;
+use super::{blkparse, tracepoint};
 use crate::MAX_DISKS;
-use crate::flags::Flags;
-use crate::lines::{Lines, first_word, scaled};
+use crate::input::Format;
+use crate::lines::Lines;
 
-/// How the lines of blkparse's and blktrace's summaries begin.
-const SUMMARY: [&str; 16] = [
-    "You have ",
-    "Consider using ",
-    "CPU",
-    "Total",
-    "Read ",
-    "Reads ",
-    "PC Read",
-    "IO unplugs",
-    "Throughput",
-    "Events (",
-    "Skips",
-    "Input file",
-    "Allocation wait",
-    "Dispatch wait",
-    "Completion wait",
-    "=== ",
-];
-
-/// blkparse prints a time before the first event's as this much more, because of two integer
-/// overflows.
-const WRAPPED_NS: i128 = 1_266_874_889_709_551_616;
-const DAY_NS: i128 = 86_400_000_000_000;
+/// No action or set of flags has more letters.
+const MAX_LETTERS: usize = 8;
 
 pub struct Text {
     pub lines: Lines,
+    format: Format,
     has_begun: bool,
+    has_last_column: bool,
 }
 
-enum Line<'a> {
+pub enum Line<'a> {
     /// An event, with its thread's name, if the line gives that.
     Event(Event, Option<&'a str>),
-    Message,
+    /// An event without its last column.
+    Short(Event),
+    /// An event with an action or flags that are not understood.
+    Unknown(&'a str),
+    Dropped(u64),
+    /// A device's name, and how many events it had.
+    Total((String, u64)),
+    /// A line that the tool prints, and that says nothing of requests.
+    Other,
 }
 
-pub fn is_event_line(line: &str) -> bool {
-    parse(line).is_some()
+impl<'a> Line<'a> {
+    /// Only what looks like a tool's letters is kept, since it is stored in the recording.
+    pub fn unknown(letters: &'a str) -> Option<Self> {
+        let are_letters = letters.bytes().all(|letter| letter.is_ascii_uppercase());
+        (are_letters && (1..=MAX_LETTERS).contains(&letters.len()))
+            .then_some(Self::Unknown(letters))
+    }
+}
+
+fn parse(line: &str, format: Format) -> Option<Line<'_>> {
+    match format {
+        Format::Tracepoints => tracepoint::parse(line.trim()),
+        _ => blkparse::parse(line.trim()),
+    }
+}
+
+/// The format in which this line is an event.
+pub fn format_of_line(line: &str) -> Option<Format> {
+    [Format::Blkparse, Format::Tracepoints].into_iter().find(|format| {
+        matches!(parse(line, *format), Some(Line::Event(..) | Line::Short(_) | Line::Unknown(_)))
+    })
 }
 
 impl Text {
-    pub fn new(lines: Lines) -> Self {
-        Self { lines, has_begun: false }
+    pub fn new(lines: Lines, format: Format) -> Self {
+        Self { lines, format, has_begun: false, has_last_column: false }
     }
 
     pub fn next(&mut self, notes: &mut Notes) -> io::Result<Option<Event>> {
-        while let Some(line) = self.lines.next()? {
-            let line = line.trim();
-            match parse(line) {
+        while self.lines.next_or_comment()?.is_some() {
+            let line = self.lines.current();
+            let event = match parse(line, self.format) {
                 Some(Line::Event(event, comm)) => {
                     if let Some(comm) = comm.filter(|_| event.action == Action::Queue) {
                         notes.comms.note(event.tid, event.time_ns, comm);
                     }
-                    self.has_begun = true;
-                    return Ok(Some(event));
+                    self.has_last_column |= comm.is_some();
+                    event
                 }
-                Some(Line::Message) => {}
-                None if is_summary(line) => {
-                    notes.dropped = notes.dropped.saturating_add(dropped(line).unwrap_or(0));
-                    let has_room = notes.totals.len() < MAX_DISKS;
-                    notes.totals.extend(total(line).filter(|_| has_room));
+                // Any other short line may have been cut or wrapped in the middle of a number.
+                Some(Line::Short(event)) if !self.has_last_column && self.lines.is_terminated() => {
+                    notes.lacks_errors |= event.action == Action::Complete;
+                    event
                 }
-                // Above the first event are the prompt and the command.
-                None if !self.has_begun && !resembles_event(line) => {}
-                None => self.lines.reject_current(),
-            }
+                other => {
+                    if !self.take_note(other, line, notes) {
+                        self.lines.reject_current();
+                    }
+                    continue;
+                }
+            };
+            self.has_begun = true;
+            return Ok(Some(event));
         }
         Ok(None)
     }
-}
 
-fn parse(line: &str) -> Option<Line<'_>> {
-    let mut rest = line;
-    let [device, cpu, sequence, time, tid, action, rwbs] = std::array::from_fn(|_| {
-        let word;
-        (word, rest) = first_word(rest);
-        word
-    });
-    let mut event = Event {
-        device: parse_device(device)?,
-        cpu: cpu.parse().ok()?,
-        // The sequence number is printed with a sign.
-        sequence: sequence.parse::<i64>().ok()? as u32,
-        time_ns: time_ns(time)?,
-        tid: tid.parse().ok()?,
-        ..Event::default()
-    };
-    event.action = match action {
-        "m" => return Some(Line::Message),
-        "Q" => Action::Queue,
-        "X" => Action::Split,
-        "M" => Action::BackMerge,
-        "F" => Action::FrontMerge,
-        "G" => Action::Allocate,
-        "I" => Action::Insert,
-        "D" => Action::Issue,
-        "R" => Action::Requeue,
-        "C" => Action::Complete,
-        "A" => Action::Remap,
-        "P" | "U" | "UT" | "T" | "S" | "B" | "Z" | "ZP" | "ZU" => {
-            return Some(Line::Event(event, None));
+    /// Returns whether a line that gives no event is in its place.
+    fn take_note(&self, parsed: Option<Line>, line: &str, notes: &mut Notes) -> bool {
+        match parsed {
+            Some(Line::Dropped(count)) => notes.dropped = notes.dropped.saturating_add(count),
+            Some(Line::Total(total)) if notes.totals.len() < MAX_DISKS => notes.totals.push(total),
+            Some(Line::Total(_) | Line::Other) => {}
+            Some(Line::Unknown(letters)) => {
+                notes.count_unknown(format!("`{letters}`"));
+                return false;
+            }
+            Some(Line::Event(..) | Line::Short(_)) => return false,
+            // Above the first event are the prompt and the command.
+            None => return !self.has_begun && !blkparse::resembles_event(line.trim()),
         }
-        _ => return None,
-    };
-    event.flags = Flags::parse(rwbs)?;
-    if event.action == Action::Remap {
-        let (extent, source) = rest.split_once("<-")?;
-        read_extent(extent, &mut event)?;
-        let (origin, _) = source.trim().strip_prefix('(')?.split_once(')')?;
-        event = Event { origin: parse_device(origin)?, is_stray: true, ..event };
-        return Some(Line::Event(event, None));
+        true
     }
-    let (numbers, bracketed) = rest.trim_end().strip_suffix(']')?.split_once('[')?;
-    // In parentheses is a command's bytes, or with -t the time since the stage before.
-    read_extent(numbers.split('(').next()?, &mut event)?;
-    if matches!(event.action, Action::Complete | Action::Requeue) {
-        event.error = errno(bracketed.parse::<i32>().ok()? as u16);
-        return Some(Line::Event(event, None));
-    }
-    Some(Line::Event(event, Some(bracketed).filter(|comm| *comm != "(null)")))
-}
-
-fn read_extent(text: &str, event: &mut Event) -> Option<()> {
-    let is_end = matches!(event.action, Action::Complete | Action::Requeue);
-    let mut words = text.split_whitespace();
-    match std::array::from_fn(|_| words.next()) {
-        [Some(sector), Some("+"), Some(sectors), None] => {
-            event.sector = sector.parse().ok()?;
-            event.bytes = sectors.parse::<u32>().ok()?.checked_mul(512)?;
-        }
-        [Some(sector), Some("/"), Some(rest), None] if event.action == Action::Split => {
-            event.sector = sector.parse().ok()?;
-            event.bytes = front_bytes(event.sector, rest.parse().ok()?);
-        }
-        // A lone number is a sector in a completion or requeue without data, and a command's size
-        // in any other event.
-        [Some(sector), None, ..] if is_end => event.sector = sector.parse().ok()?,
-        [Some(bytes), None, ..] => {
-            event.bytes = bytes.parse().ok()?;
-            event.flags |= Flags::PASSTHROUGH;
-        }
-        [None, ..] => event.flags.set(Flags::PASSTHROUGH, is_end),
-        _ => return None,
-    }
-    Some(())
-}
-
-fn time_ns(text: &str) -> Option<i64> {
-    let ns = scaled(text, 9)?;
-    let ns = if (WRAPPED_NS - DAY_NS..WRAPPED_NS).contains(&ns) { ns - WRAPPED_NS } else { ns };
-    i64::try_from(ns).ok().filter(|ns| ns.unsigned_abs() < 1 << 62)
-}
-
-fn resembles_event(line: &str) -> bool {
-    parse_device(first_word(line).0).is_some()
-        || line.starts_with(|first: char| first.is_ascii_digit()) && line.ends_with(']')
-}
-
-fn is_summary(line: &str) -> bool {
-    // With -s, each program's summary is headed `fio (1234)` or `fio (1234, ...)`.
-    let in_parentheses = line.strip_suffix(')').and_then(|line| line.rsplit_once(" ("));
-    SUMMARY.iter().any(|start| line.starts_with(start))
-        || in_parentheses.is_some_and(|(_, id)| id.trim_end_matches(", ...").parse::<u32>().is_ok())
-}
-
-/// Parses `Events (sda): 1,364 entries`. Without a name, blkparse gives the device's number.
-fn total(line: &str) -> Option<(String, u64)> {
-    let (path, count) = line.strip_prefix("Events (")?.rsplit_once("):")?;
-    let name = path.rsplit('/').next().filter(|name| parse_device(name).is_none())?;
-    let digits = String::from_iter(count.chars().filter(char::is_ascii_digit));
-    Some((name.into(), digits.parse().ok()?)).filter(|_| !name.is_empty())
-}
-
-/// Parses the dropped count in `Total: 2769 events (dropped 917), 130 KiB data`.
-fn dropped(line: &str) -> Option<u64> {
-    line.split_once("(dropped ")?.1.split_once(')')?.0.parse().ok()
 }

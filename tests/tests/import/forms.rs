@@ -96,9 +96,9 @@ fn what_is_no_capture_is_refused_by_name() {
     let scratch = Scratch::new();
     scratch.sh("tar cf all.tar -C $captures biosnoop; : >empty; mkdir bare; head -c 48 $captures/piped >stub");
     for (path, cause) in [
-        (fixture("fsync/sda.btt.txt"), "sda.btt.txt: it is not blktrace's"),
-        (fixture("hard-paths.tape/block/000001.parquet"), "000001.parquet: it is not blktrace's"),
-        ("/dev/zero".into(), "/dev/zero: it is not blktrace's"),
+        (fixture("fsync/sda.btt.txt"), "sda.btt.txt: line 1 is not understood"),
+        (fixture("hard-paths.tape/block/000001.parquet"), "000001.parquet: line 1 is not understood"),
+        ("/dev/zero".into(), "/dev/zero: line 1 is not understood"),
         (scratch.path("all.tar"), "all.tar: it is a tar archive"),
         (scratch.path("absent"), "absent: there is no such file"),
         (scratch.path("bare"), "bare: it holds no NAME.blktrace.N"),

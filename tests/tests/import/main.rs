@@ -1,12 +1,14 @@
 //! `iotape import`. The captures are real, apart from those that `model` and `properties` make up
-//! and the biosnoop lines that are written out in the tests.
+//! and those in `synthetic/`, and the lines that are written out in the tests.
 
 mod biosnoop;
 mod btt;
 mod forms;
 mod gate;
+mod holes;
 mod known;
 mod lacking;
+mod layouts;
 mod model;
 mod output;
 mod properties;

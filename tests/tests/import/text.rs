@@ -45,10 +45,15 @@ fn messages_and_comments_are_passed_over() {
 
 #[test]
 fn text_as_people_save_it_reads_the_same() {
-    for clean in SAMPLES.map(sample) {
+    let tracepoints = ["tracepoints/perf.txt", "tracepoints/ftrace.txt"];
+    for clean in SAMPLES.into_iter().chain(tracepoints).map(sample) {
         let rows = import_bytes(&clean).rows;
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-        let forms: [Vec<u8>; 8] = [
+        let forms: [Vec<u8>; 12] = [
+            clean.replace('\n', "\r").into(),
+            clean.replace('\n', "\r\r\n").into(),
+            clean.replace('\n', "\n> ").into(),
+            clean.replace('\n', "\n--\n").into(),
             format!("```text\n{clean}```\n").into(),
             windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             windows.into(),
@@ -102,10 +107,10 @@ fn two_runs_in_one_file_are_refused_with_the_line() {
 }
 
 #[test]
-fn a_custom_format_or_a_missing_header_is_refused() {
+fn a_custom_format_is_refused_and_a_missing_header_is_not() {
     let scratch = Scratch::new();
     scratch.sh("blkparse -D $captures/fsync sda -f '%T.%t %a %S\\n' >custom
                 tail -n +2 $captures/biosnoop/*-Q.txt >headless");
     assert_says(&refusal(&[&scratch.path("custom")]), "in its default format");
-    assert_says(&refusal(&[&scratch.path("headless")]), "with its header line");
+    assert_eq!(import(&[&scratch.path("headless")]).rows, import_bytes(sample(SAMPLES[1])).rows);
 }

@@ -73,8 +73,10 @@ impl Device {
         let is_fua_emulated =
             request.flags.contains(Flags::FUA) && !event.flags.contains(Flags::FUA);
         let has_failed_early = request.error != 0 && !request.is_issued();
-        let continues =
-            (request.flags.contains(Flags::FLUSH) || is_fua_emulated) && !has_failed_early;
+        // A flush sequence takes the flag off the write. An old kernel's barrier keeps it to the end.
+        let was_preflushed =
+            request.flags.contains(Flags::FLUSH) && !event.flags.contains(Flags::FLUSH);
+        let continues = (was_preflushed || is_fua_emulated) && !has_failed_early;
         if continues {
             request.life.data_done = Some(event.time_ns);
             request.awaits_flush_since =

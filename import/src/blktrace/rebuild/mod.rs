@@ -3,6 +3,7 @@
 mod bios;
 mod commands;
 mod data;
+mod holes;
 mod observed;
 mod pending;
 mod request;
@@ -24,9 +25,6 @@ pub use rows::Rows;
 /// A request seldom stays in flight while requests that began this much later complete.
 const OVERTAKEN_NS: i64 = 1_000_000_000;
 
-/// A request seldom takes this many times as long as the slowest one seen from start to end.
-const UNLIKELY_LATENCIES: i64 = 3;
-
 pub struct Device {
     /// The device's index among the capture's devices.
     place: usize,
@@ -47,6 +45,8 @@ pub struct Device {
     startless_ns: i64,
     /// When the device last completed a flush.
     flushed_ns: i64,
+    /// The value of `served_ns` at which to look for abandoned requests again.
+    next_search_ns: i64,
 }
 
 impl Device {
@@ -63,6 +63,7 @@ impl Device {
             longest_ns: None,
             startless_ns: i64::MIN,
             flushed_ns: i64::MIN,
+            next_search_ns: i64::MIN,
         }
     }
 
@@ -77,6 +78,7 @@ impl Device {
         if self.doubt_until_ns.take_if(|until_ns| *until_ns <= event.time_ns).is_some() {
             self.forget(rows)?;
         }
+        self.allow_for_holes(event.time_ns, rows);
         if self.pending.is_crowded() {
             let all = self.pending.take_all();
             let since_ns = all.iter().map(|it| it.first_ns).min().unwrap_or(event.time_ns);
@@ -135,17 +137,6 @@ impl Device {
             }
         }
         Ok(())
-    }
-
-    /// Whether an unfinished request probably lost its completion. A late request without a start,
-    /// or an old one without an end, may just be slow. Both on one disk more likely mean that
-    /// events are missing, such as those of a whole CPU.
-    fn mirrors_a_loss(&self, left: &Request) -> bool {
-        self.longest_ns.is_some_and(|longest_ns| {
-            let unlikely_ns = longest_ns.saturating_mul(UNLIKELY_LATENCIES).min(OVERTAKEN_NS);
-            self.startless_ns > self.observed.start_ns.saturating_add(unlikely_ns)
-                && left.first_ns < self.served_ns.saturating_sub(unlikely_ns)
-        })
     }
 
     fn note_completion(&mut self, request: &Request, now_ns: i64) {

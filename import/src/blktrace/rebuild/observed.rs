@@ -18,6 +18,8 @@ pub struct ObservedFields {
     pub completes_flush_commands: bool,
     /// A second D for the same sectors is the same request again, not another one.
     pub reissues: bool,
+    /// How many issues have no completion, in a capture that could lack those without any sign.
+    pub unexplained_issues: u64,
 }
 
 impl ObservedFields {
@@ -49,6 +51,10 @@ impl ObservedFields {
                 completes: device.has(Action::Complete) || any_completes && !has_only_bios(device),
                 completes_flush_commands: device.completes_flush_commands,
                 reissues: device.has(Action::Queue) || issued > requeued + completed,
+                unexplained_issues: match first_pass.may_hide_a_hole {
+                    true => issued.saturating_sub(requeued + completed),
+                    false => 0,
+                },
             }
         };
         devices.iter().map(observed).collect()

@@ -32,6 +32,8 @@ pub struct Pending {
     /// The requests at each place, oldest first.
     places: FxHashMap<Place, SmallVec<[Id; 2]>>,
     is_crowded: bool,
+    /// Requests that began before this time are no longer found.
+    horizon_ns: Option<i64>,
 }
 
 impl Pending {
@@ -65,6 +67,7 @@ impl Pending {
         fit: impl Fn(&Request) -> Option<R>,
     ) -> Option<Id> {
         let here = self.places.get(&place)?;
+        let fit = |it: &Request| fit(it).filter(|_| Some(it.first_ns) >= self.horizon_ns);
         if let [only] = here[..] {
             return fit(&self[only]).map(|_| only);
         }
@@ -93,6 +96,14 @@ impl Pending {
             }
         }
         id
+    }
+
+    pub fn give_up_before(&mut self, time_ns: i64) {
+        self.horizon_ns = self.horizon_ns.max(Some(time_ns));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().map(|(_, request)| request)
     }
 
     pub fn is_crowded(&self) -> bool {
