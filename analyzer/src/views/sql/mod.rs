@@ -1,6 +1,14 @@
 //! `iotape sql`: any query over all tables. This is the only module that uses polars.
 
 #[cfg(feature = "sql")]
+mod advice;
+#[cfg(feature = "sql")]
+mod casts;
+#[cfg(feature = "sql")]
+mod dialect;
+#[cfg(feature = "sql")]
+mod order;
+#[cfg(feature = "sql")]
 mod plan;
 #[cfg(feature = "sql")]
 mod result;

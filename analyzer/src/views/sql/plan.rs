@@ -14,33 +14,53 @@ use polars::prelude::{
 };
 use polars::sql::{SQLContext, extract_table_identifiers};
 
-use super::result::{self, QueryResult};
-use super::rewrite;
+use super::advice::{Advice, failure};
+use super::dialect::{self, Typed};
+use super::result::QueryResult;
+use super::{order, rewrite};
 use crate::caveat::Caveats;
 use crate::tape::{Answer, Fleet, verify};
-use crate::units;
 
-const HOST: &str = "host";
+pub const HOST: &str = "host";
+pub const TOTAL: &str = "total_ns";
+
+pub fn has_total(table: &str) -> bool {
+    [BLOCK.name, INFLIGHT.name].contains(&table)
+}
 
 pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     let known = BTreeSet::from_iter(fleet.tapes.iter().flat_map(|tape| tape.tables().keys()));
-    let table_list = units::list(&known, 20);
-    let explain = |error| result::explain(&error, &table_list);
-    let mut tables = extract_table_identifiers(query, false, true).map_err(explain)?;
+    let known = Vec::from_iter(known.into_iter().cloned());
+    let typed = Typed::parse(query).map_err(|error| failure(error, &known))?;
+    let advice = Advice::new(fleet, &typed, &known);
+    let explain = |error| advice.explain(&error);
+    let mut tables = extract_table_identifiers(&dialect::to_text(&typed.statements), false, true)
+        .map_err(explain)?;
     tables.retain(|table| known.contains(table));
-    if tables.iter().any(|table| [BLOCK.name, INFLIGHT.name].contains(&table.as_str())) {
+    if tables.iter().any(|table| has_total(table)) {
         fleet.require_no_overlap()?;
     }
     // polars would give up on the whole query at the first corrupt page.
     fleet.each(|tape| Ok(verify(tables.iter().flat_map(|table| tape.segments(table)))?))?;
     // A query such as `show tables` names none, and is about them all.
-    let offered =
-        if tables.is_empty() { known.iter().copied().cloned().collect() } else { tables.clone() };
+    let offered = if tables.is_empty() { known.clone() } else { tables.clone() };
     // With one recording, `select *` has only the stored columns, and no `host`.
-    let names_host = rewrite::names(query, HOST)?;
-    let plan =
-        plan(fleet, &offered, &rewrite::exact_sums(query)?, fleet.is_several() || names_host)
-            .map_err(explain)?;
+    let names_host = typed.words.contains(HOST);
+    let plan_for = |statements| {
+        let query = rewrite::for_polars(statements).map_err(|why| advice.refer_to_duckdb(why))?;
+        let mut plan =
+            plan(fleet, &offered, &query, fleet.is_several() || names_host).map_err(explain)?;
+        anyhow::Ok((plan.collect_schema().map_err(explain)?, plan))
+    };
+    // Columns keep polars' names, such as `bytes` for `sum(bytes)`, wherever those do not clash.
+    let (schema, plan) = plan_for(typed.statements.clone()).or_else(|_| {
+        let mut named = typed.statements.clone();
+        dialect::name_expressions(&mut named);
+        plan_for(named)
+    })?;
+    // polars panics if it keeps only the top rows by a 128-bit key, which a sum is.
+    let plan = plan.with_slice_pushdown(!typed.words.contains("sum"));
+    let columns = schema.iter_names().map(|name| typed.heading(name)).collect();
 
     let reads = |source: &str| tables.iter().any(|table| table == source || table == LOSS.name);
     let mut notes = Caveats::default();
@@ -56,9 +76,12 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     if fleet.hosts().len() > 1 && !names_host {
         notes.push("Disks, PIDs and stacks are each host's own: group and join on host too.");
     }
+    if order::has_unframed_running_total(&typed.statements) {
+        notes.push("Rows that tie in a window's order are added one by one, as with ROWS UNBOUNDED PRECEDING.");
+    }
     Ok(Answer {
         recording: fleet.completeness(reads)?,
-        view: QueryResult::new(plan, table_list)?,
+        view: QueryResult::new(plan, columns, advice),
         notes,
     })
 }
@@ -67,9 +90,9 @@ fn plan(fleet: Fleet, tables: &[String], query: &str, with_host: bool) -> Polars
     let mut context = SQLContext::new();
     for table in tables {
         let mut frame = scan(fleet, table, with_host)?;
-        if [BLOCK.name, INFLIGHT.name].contains(&table.as_str()) {
+        if has_total(table) {
             let total = col("queue_ns") + col("device_ns") + col("flush_ns");
-            frame = frame.with_column(total.alias("total_ns"));
+            frame = frame.with_column(total.alias(TOTAL));
         }
         context.register(table, frame);
     }

@@ -5,10 +5,11 @@ use std::num::NonZeroUsize;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use anyhow::{Error, Result, anyhow};
-use polars::prelude::{AnyValue, DataFrame, Engine, LazyFrame, PlanCallback, PolarsError};
+use anyhow::{Result, anyhow};
+use polars::prelude::{AnyValue, DataFrame, Engine, LazyFrame, PlanCallback};
 use serde_json::{Value, json};
 
+use super::advice::Advice;
 use crate::output::text::Layout;
 use crate::output::{Columns, Kind, Section, TextTable, View, markdown};
 
@@ -17,18 +18,12 @@ const BATCH_ROWS: NonZeroUsize = NonZeroUsize::new(10_000).expect("it is not 0")
 pub struct QueryResult {
     columns: Vec<String>,
     plan: LazyFrame,
-    /// For error messages.
-    table_list: String,
+    advice: Advice,
 }
 
 impl QueryResult {
-    pub(super) fn new(mut plan: LazyFrame, table_list: String) -> Result<Self> {
-        let schema = plan.collect_schema().map_err(|error| explain(&error, &table_list))?;
-        Ok(Self {
-            columns: schema.iter_names().map(ToString::to_string).collect(),
-            plan,
-            table_list,
-        })
+    pub(super) fn new(plan: LazyFrame, columns: Vec<String>, advice: Advice) -> Self {
+        Self { columns, plan, advice }
     }
 
     /// Runs the query, and passes `print` its batches of rows, which are made as they are taken.
@@ -51,7 +46,7 @@ impl QueryResult {
 
         let next = || match frames.recv().map_err(|_| anyhow!("polars could not run the query"))? {
             Ok(frame) => Ok(frame.as_ref().map(rows)),
-            Err(error) => Err(explain(&error, &self.table_list)),
+            Err(error) => Err(self.advice.explain(&error)),
         };
         let first = next()?;
         let rest = std::iter::from_fn(|| next().transpose()).take(if first.is_some() {
@@ -118,13 +113,6 @@ impl View for QueryResult {
         })?;
         Ok(writeln!(out)?)
     }
-}
-
-pub(super) fn explain(error: &PolarsError, table_list: &str) -> Error {
-    // What follows a blank line is a dump of the query plan.
-    let message = error.to_string();
-    let cause = message.split("\n\n").next().unwrap_or_default().replace('\n', " ");
-    anyhow!("the query failed: {cause} (tables: {table_list})")
 }
 
 fn rows(frame: &DataFrame) -> Vec<Vec<Value>> {

@@ -1,68 +1,79 @@
-//! Inspects a query before polars runs it, and rewrites the sums that polars gets wrong.
+//! Rewrites what polars would get wrong in a query, or refuses it.
 
 use std::ops::ControlFlow;
 
-use anyhow::{Result, bail};
 use sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, Value, visit_expressions, visit_expressions_mut,
+    FunctionArguments, Ident, Statement, Value, visit_expressions, visit_expressions_mut,
 };
-use sqlparser::dialect::GenericDialect;
-use sqlparser::parser::{Parser, ParserOptions};
-use sqlparser::tokenizer::{Token, Tokenizer};
 
-const AGGREGATES: [&str; 5] = ["sum", "count", "avg", "min", "max"];
+use super::casts::Fractions;
+use super::{dialect, order};
 
-/// Whether the query has this word as a name, and not only within a string or a comment.
-pub fn names(query: &str, name: &str) -> Result<bool> {
-    let tokens = Tokenizer::new(&GenericDialect, query).tokenize()?;
-    Ok(tokens.iter().any(|token| matches!(token, Token::Word(word) if word.value == name)))
-}
+const AGGREGATES: &str = "sum total count avg mean min max median quantile quantile_cont quantile_disc percentile_cont \
+     percentile_disc stddev stddev_samp stdev stdev_samp var variance var_samp corr covar covar_pop \
+     covar_samp first last string_agg listagg group_concat array_agg";
 
-/// Rewrites `sum` to be exact. polars adds integers in 64 bits and wraps silently, which six epoch
-/// times are enough for. It also takes `sum(1)` for 1. A window over an aggregate is refused, since
-/// polars would run it within each group.
-pub fn exact_sums(query: &str) -> Result<String> {
-    // These are the options with which polars parses the query.
-    let options = ParserOptions::new().with_trailing_commas(true);
-    let parser = Parser::new(&GenericDialect).with_options(options);
-    let mut statements = parser.try_with_sql(query)?.parse_statements()?;
-    let mut has_sum = false;
-    let window_over_aggregate = visit_expressions_mut(&mut statements, |expr| {
-        let Expr::Function(call) = expr else { return ControlFlow::Continue(()) };
-        let (is_sum, is_window) = (is_named(call, &["sum"]), call.over.is_some());
-        let Some(term) = only_argument(call) else { return ControlFlow::Continue(()) };
-        if is_window && contains(term, is_aggregate) {
-            return ControlFlow::Break(());
-        } else if !is_sum {
-            return ControlFlow::Continue(());
+/// Why polars must not run a query.
+pub type Refusal = &'static str;
+
+/// The query's text for polars.
+pub fn for_polars(mut statements: Vec<Statement>) -> Result<String, Refusal> {
+    let mut refusal = None;
+    dialect::each_query(&mut statements, |query| {
+        refusal = refusal.or(order::fix_query(query).break_value())
+    });
+    refusal.map_or(Ok(()), Err)?;
+    let fractions = Fractions::named_in(&mut statements);
+    let refusal = visit_expressions_mut(&mut statements, |expr| {
+        if let Expr::Function(call) = expr {
+            dialect::respell_function(call);
+            check_window(call)?;
+            order::fix_window(call)?;
         }
-        has_sum = true;
-        widen_term(term);
-        if !contains(term, |it| matches!(it, Expr::Identifier(_) | Expr::CompoundIdentifier(_))) {
-            let constant = term.clone();
-            *expr = times_count(constant, call.clone());
-        }
+        fractions.round_if_cast(expr);
+        make_sum_exact(expr);
         ControlFlow::Continue(())
     });
-    if window_over_aggregate.is_break() {
-        bail!(
-            "the query has a window function over an aggregate: compute the aggregate in a WITH clause first"
-        );
-    }
-    let rewritten = || Vec::from_iter(statements.iter().map(ToString::to_string)).join("; ");
-    Ok(if has_sum { rewritten() } else { query.into() })
+    refusal.break_value().map_or_else(|| Ok(dialect::to_text(&statements)), Err)
 }
 
-fn is_named(call: &Function, names: &[&str]) -> bool {
+fn check_window(call: &mut Function) -> ControlFlow<Refusal> {
+    // polars would run the window within each group.
+    if call.over.is_some() && only_argument(call).is_some_and(|term| contains(term, is_aggregate)) {
+        return ControlFlow::Break(
+            "it has a window function over an aggregate: compute the aggregate in a WITH clause first",
+        );
+    }
+    ControlFlow::Continue(())
+}
+
+/// polars adds integers in 64 bits and wraps silently, which six epoch times are enough for. It also
+/// takes `sum(1)` for 1.
+fn make_sum_exact(expr: &mut Expr) {
+    let Expr::Function(call) = expr else { return };
+    let is_sum = is_named(call, &["sum"]);
+    let Some(term) = only_argument(call).filter(|_| is_sum) else { return };
+    widen_term(term);
+    if !contains(term, |it| matches!(it, Expr::Identifier(_) | Expr::CompoundIdentifier(_))) {
+        let constant = term.clone();
+        *expr = times_count(constant, call.clone());
+    }
+}
+
+pub fn is_named(call: &Function, names: &[&str]) -> bool {
     names.iter().any(|name| call.name.to_string().eq_ignore_ascii_case(name))
 }
 
-fn is_aggregate(expr: &Expr) -> bool {
-    matches!(expr, Expr::Function(call) if call.over.is_none() && is_named(call, &AGGREGATES))
+pub fn is_aggregate_name(call: &Function) -> bool {
+    AGGREGATES.split(' ').any(|name| is_named(call, &[name]))
 }
 
-fn contains(expr: &Expr, is_wanted: fn(&Expr) -> bool) -> bool {
+pub fn is_aggregate(expr: &Expr) -> bool {
+    matches!(expr, Expr::Function(call) if call.over.is_none() && is_aggregate_name(call))
+}
+
+pub fn contains(expr: &Expr, is_wanted: fn(&Expr) -> bool) -> bool {
     let stop_at_it =
         |it: &Expr| if is_wanted(it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     visit_expressions(expr, stop_at_it).is_break()

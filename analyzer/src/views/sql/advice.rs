@@ -1,0 +1,89 @@
+//! Words the failure of a query, with what to try next.
+
+use anyhow::{Error, anyhow};
+use iotape_format::tables::declared_columns;
+use polars::prelude::PolarsError;
+
+use super::dialect::{Typed, to_text};
+use super::plan::{HOST, TOTAL, has_total};
+use crate::parse::suggestion;
+use crate::tape::Fleet;
+use crate::units;
+
+pub struct Advice {
+    tables: Vec<String>,
+    /// Those of the tables that the query names.
+    columns: Vec<&'static str>,
+    duckdb: String,
+}
+
+pub fn failure(cause: impl std::fmt::Display, tables: &[String]) -> Error {
+    anyhow!("the query failed: {cause} (tables: {})", units::list(tables, 20))
+}
+
+impl Advice {
+    pub fn new(fleet: Fleet, typed: &Typed, tables: &[String]) -> Self {
+        let named = Vec::from_iter(tables.iter().filter(|table| typed.words.contains(*table)));
+        let stored = named.iter().flat_map(|table| declared_columns(table)).map(|it| it.name);
+        let total = named.iter().any(|table| has_total(table)).then_some(TOTAL);
+        let columns = stored.chain(total).chain([HOST]).collect();
+        Self { tables: tables.into(), columns, duckdb: duckdb(fleet, typed, &named) }
+    }
+
+    pub fn explain(&self, error: &PolarsError) -> Error {
+        // What follows a blank line is a dump of the query plan.
+        let message = error.to_string();
+        let cause = message.split("\n\n").next().unwrap_or_default().replace('\n', " ");
+        let name = cause.split(['"', '\'']).nth(1).unwrap_or_default();
+        let lacks_column = ["unable to find column", "no column named", "not found: "];
+        if cause.contains("relation '") {
+            let nearest = suggestion(name, self.tables.iter().map(String::as_str));
+            failure(format!("there is no table {name}{nearest}"), &self.tables)
+        } else if lacks_column.iter().any(|words| cause.contains(words))
+            && !name.is_empty()
+            && !self.columns.contains(&name)
+        {
+            let nearest = suggestion(name, self.columns.iter().copied());
+            failure(format!("there is no column {name}{nearest}"), &self.tables)
+        } else if let Some(dump) = cause.strip_prefix("expression ") {
+            // polars prints the whole syntax tree of what it lacks.
+            let kind = dump.split([' ', '(']).next().unwrap_or_default();
+            self.refer_to_duckdb(&format!("{} is not supported here", kind.to_uppercase()))
+        } else {
+            self.refer_to_duckdb(&cause)
+        }
+    }
+
+    pub fn refer_to_duckdb(&self, cause: &str) -> Error {
+        anyhow!("{}. If polars lacks the feature, {}", failure(cause, &self.tables), self.duckdb)
+    }
+}
+
+fn duckdb(fleet: Fleet, typed: &Typed, tables: &[&String]) -> String {
+    let Some(folders) = fleet.tapes.iter().map(|tape| tape.folder()).collect::<Option<Vec<_>>>()
+    else {
+        return "unpack the recording and give the folder, for a command that runs it in DuckDB"
+            .into();
+    };
+    let literal = |text: &str| format!("'{}'", text.replace('\'', "''"));
+    let view = |table: &&String| {
+        let holders = fleet.tapes.iter().zip(&folders);
+        let selects =
+            holders.filter(|(tape, _)| !tape.segments(table).is_empty()).map(|(tape, folder)| {
+                let mut columns = "*".to_owned();
+                if has_total(table) {
+                    columns += &format!(", queue_ns + device_ns + flush_ns as {TOTAL}");
+                }
+                if fleet.is_several() || typed.words.contains(HOST) {
+                    columns += &format!(", {} as {HOST}", literal(tape.host().as_str()));
+                }
+                let files = literal(&folder.join(table).join("*.parquet").to_string_lossy());
+                format!("select {columns} from {files}")
+            });
+        format!("create view {table} as {}; ", Vec::from_iter(selects).join(" union all by name "))
+    };
+    let script = String::from_iter(tables.iter().map(view)) + &to_text(&typed.statements);
+    // Between double quotes, a shell gives these characters a meaning.
+    let escape = |script: String, it: &str| script.replace(it, &format!("\\{it}"));
+    format!("run: duckdb -c \"{}\"", ["\\", "\"", "$", "`"].into_iter().fold(script, escape))
+}
