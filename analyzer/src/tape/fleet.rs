@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use iotape_format::read::{Damage, Intervals, Segment};
 use iotape_format::{Manifest, MissingField};
 
-use super::{Completeness, Damaged, Name, Tape, verify};
+use super::{Completeness, Damaged, Name, Tape, recordings, verify};
 use crate::caveat::{Caveat, Caveats};
 
 /// One recording or more. With several, a message about one begins with that recording's title.
@@ -24,6 +24,7 @@ impl<'a> From<&'a Tape> for Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     pub fn open(paths: &[PathBuf], intervals: Intervals) -> Result<Vec<Tape>> {
+        let paths = recordings(paths);
         ensure!(paths.len() <= u16::MAX.into(), "that is too many recordings: use DuckDB or Spark");
         let mut tapes =
             paths.iter().map(|path| Tape::open(path, intervals)).collect::<Result<Vec<_>>>()?;

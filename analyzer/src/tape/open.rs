@@ -32,7 +32,7 @@ impl Deref for Tape {
 
 impl Tape {
     pub fn open(path: &Path, intervals: Intervals) -> Result<Self> {
-        let recording = Recording::open_part(path, intervals)?;
+        let (path, recording) = super::locate::open(path, intervals)?;
         let is_resumed = matches!(intervals, Intervals::Since(1..));
         // An import may have no host, and then its path keeps it apart from others.
         let host = match recording.manifest().host.as_str() {
@@ -40,7 +40,7 @@ impl Tape {
             host => Name::new(host),
         };
         let origin = Origin { host, tape: 0 };
-        Ok(Self { path: path.into(), recording, is_resumed, origin, memo: Memo::default() })
+        Ok(Self { path, recording, is_resumed, origin, memo: Memo::default() })
     }
 
     pub fn host(&self) -> Name {

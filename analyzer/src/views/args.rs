@@ -20,7 +20,7 @@ pub const FAILURE: u8 = 2;
 
 #[derive(Args)]
 pub struct ViewArgs {
-    /// One recording or more: each a folder, or a .tar or .tar.zst of it
+    /// One recording or more: each a folder, a tar or zip of it, a folder of those, or - for standard input
     #[arg(value_name = "TAPE", required = true)]
     pub tapes: Vec<PathBuf>,
     /// How to print the result
@@ -160,7 +160,7 @@ impl ViewArgs {
         follow: Follow,
         answer: impl Fn(&Tape, &mut Printer) -> Result<()>,
     ) -> Result<ExitCode> {
-        if self.tapes.len() == 1 || follow.follow {
+        if crate::tape::recordings(&self.tapes).len() == 1 || follow.follow {
             return self
                 .together(filters, follow, |fleet, printer| answer(&fleet.tapes[0], printer));
         }

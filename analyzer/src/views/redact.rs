@@ -20,7 +20,7 @@ const ENDING: &str = ".tar.zst";
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// A recording: its folder, or a .tar or .tar.zst of it
+    /// A recording: its folder, or a tar or zip of it
     tape: PathBuf,
     /// The copy to send, which is itself a recording
     #[arg(long, short, value_name = "FILE.tar.zst")]

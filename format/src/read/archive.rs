@@ -1,19 +1,20 @@
-//! Unpacks a `.tar` or `.tar.zst` into a temporary folder.
+//! Unpacks a zip, or a tar that may be compressed, into a temporary folder.
 //!
 //! No path from the archive is ever written to. Only regular files named like segments are kept,
 //! under names that are built here.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use zip::ZipArchive;
+
+use super::packing::Packing;
 use super::{OpenError, manifest};
 use crate::layout::{is_table_name, segment_number};
 use crate::temporary::{TempDir, uninterrupted};
 use crate::{MANIFEST_FILE, Manifest};
-
-const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// Segments are compressed already, so only an idle host's repeated footers and manifests shrink
 /// by much. An archive may unpack to this allowance plus this multiple of its size.
@@ -23,6 +24,9 @@ const MAX_RATIO: u64 = 200;
 /// What even an empty file takes from a filesystem.
 const BYTES_PER_ENTRY: u64 = 4096;
 
+/// The least that ends a zip, which cannot be opened without its end.
+const ZIP_TRAILER_BYTES: u64 = 22;
+
 pub struct Unpacked {
     pub manifest: Manifest,
     pub json: Vec<u8>,
@@ -31,21 +35,19 @@ pub struct Unpacked {
     pub temp: TempDir,
 }
 
-pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
+/// `path` is the file's name in messages.
+pub fn unpack(mut file: File, path: &Path) -> Result<Unpacked, OpenError> {
     let unpacking = |cause| OpenError::Unpacking { path: path.into(), cause };
+    let unreadable = |cause| OpenError::from_io(path, cause);
+    let bytes = file.metadata().map_err(unreadable)?.len();
     let limit = bytes.saturating_mul(MAX_RATIO).saturating_add(ALLOWANCE_BYTES);
-    let stream = decompressed(path).map_err(|cause| OpenError::from_io(path, cause))?;
     let temp = TempDir::new().map_err(unpacking)?;
     let mut contents = Contents::new(temp.path(), limit);
-
-    // The limit is on the stream too, because tar reads long names whole before it yields them.
-    let mut archive = tar::Archive::new(stream.take(limit));
-    let outcome = contents.extract(&mut archive);
-    let mut rest = archive.into_inner();
-    // Reading to the end is what verifies zstd's checksum.
-    let trailer_bytes = outcome.and_then(|()| Ok(io::copy(&mut rest, &mut io::sink())?));
+    let trailer_bytes = match Packing::of_file(&mut file).map_err(unreadable)? {
+        Packing::Zip => contents.extract_zip(file).map(|()| ZIP_TRAILER_BYTES),
+        packing => contents.extract_tar(packing.decompress(file).map_err(unreadable)?),
+    };
     let trailer_bytes = match trailer_bytes {
-        _ if rest.limit() == 0 => return Err(OpenError::TooLarge { path: path.into(), limit }),
         Err(Stop::TooLarge) => return Err(OpenError::TooLarge { path: path.into(), limit }),
         Err(Stop::HugeManifest) => return Err(manifest::oversized(&path.join(MANIFEST_FILE))),
         Err(Stop::Writing(cause)) => return Err(unpacking(cause)),
@@ -58,7 +60,7 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
             None if contents.room < limit => {
                 OpenError::damaged(path, "it is cut off before the end of its manifest.json")
             }
-            None => OpenError::not_a_recording(path, "it is not a whole .tar or .tar.zst archive"),
+            None => OpenError::not_a_recording(path, "it is not a whole tar or zip archive"),
             Some(_) => OpenError::not_a_recording(path, "it has no manifest.json"),
         });
     };
@@ -75,21 +77,23 @@ pub fn unpack(path: &Path, bytes: u64) -> Result<Unpacked, OpenError> {
 
 /// The paths of an archive's members, without folders, as far as the archive can be read.
 pub fn members(path: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut archive = tar::Archive::new(decompressed(path)?);
+    let mut file = File::open(path)?;
+    let packing = Packing::of_file(&mut file)?;
+    if packing == Packing::Zip {
+        let mut archive = ZipArchive::new(BufReader::new(file))?;
+        let mut paths = Vec::new();
+        for index in 0..archive.len() {
+            let entry = archive.by_index_raw(index)?;
+            paths.extend((!entry.is_dir()).then(|| entry.mangled_name()));
+        }
+        return Ok(paths);
+    }
+    let mut archive = tar::Archive::new(packing.decompress(file)?);
     let entries = archive.entries()?.map_while(Result::ok);
     entries
         .filter(|it| !it.header().entry_type().is_dir())
         .map(|it| Ok(it.path()?.into()))
         .collect()
-}
-
-fn decompressed(path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = BufReader::new(File::open(path)?);
-    Ok(if file.fill_buf()?.starts_with(&ZSTD_MAGIC) {
-        Box::new(zstd::Decoder::with_buffer(file)?)
-    } else {
-        Box::new(file)
-    })
 }
 
 enum Stop {
@@ -121,29 +125,50 @@ impl<'a> Contents<'a> {
         Self { temp, room, tops: BTreeMap::new(), manifest: None, has_rival_manifest: false }
     }
 
-    fn extract(&mut self, archive: &mut tar::Archive<impl Read>) -> Result<(), Stop> {
-        for entry in archive.entries()? {
+    /// Returns how many bytes follow the last member.
+    fn extract_tar(&mut self, stream: impl Read) -> Result<u64, Stop> {
+        // The limit is on the stream too, because tar reads long names whole before it yields them.
+        let mut archive = tar::Archive::new(stream.take(self.room));
+        let outcome = archive.entries()?.try_for_each(|entry| {
             let entry = entry?;
-            let size = entry.size();
-            let cost = size.saturating_add(BYTES_PER_ENTRY);
-            self.room = self.room.checked_sub(cost).ok_or(Stop::TooLarge)?;
-            if !entry.header().entry_type().is_file() {
-                continue;
-            }
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
-            match names[..] {
-                [ref top @ .., MANIFEST_FILE] => self.keep_manifest(top.join("/"), entry, size)?,
-                [ref top @ .., table, name]
-                    if is_table_name(table) && segment_number(name).is_some() =>
-                {
-                    let folder = self.folder_for(&top.join("/")).join(table);
-                    keep_segment(entry, size, &folder, name)?;
-                }
-                _ => {}
-            }
+            let (size, is_file) = (entry.size(), entry.header().entry_type().is_file());
+            self.add(is_file.then_some(&path), size, entry)
+        });
+        let mut rest = archive.into_inner();
+        // Reading to the end is what verifies the compression's checksum.
+        let trailer_bytes = outcome.and_then(|()| Ok(io::copy(&mut rest, &mut io::sink())?));
+        if rest.limit() == 0 { Err(Stop::TooLarge) } else { trailer_bytes }
+    }
+
+    fn extract_zip(&mut self, file: File) -> Result<(), Stop> {
+        let mut archive = ZipArchive::new(BufReader::new(file)).map_err(io::Error::from)?;
+        for index in 0..archive.len() {
+            let entry = archive.by_index(index).map_err(io::Error::from)?;
+            // Some of Windows' tools separate names with backslashes.
+            let path = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
+            let (size, is_file) = (entry.size(), entry.is_file());
+            self.add(is_file.then_some(&path), size, entry)?;
         }
         Ok(())
+    }
+
+    /// `path` is `None` for anything but a regular file.
+    fn add(&mut self, path: Option<&String>, size: u64, entry: impl Read) -> Result<(), Stop> {
+        let cost = size.saturating_add(BYTES_PER_ENTRY);
+        self.room = self.room.checked_sub(cost).ok_or(Stop::TooLarge)?;
+        let Some(path) = path else { return Ok(()) };
+        let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+        match names[..] {
+            [ref top @ .., MANIFEST_FILE] => self.keep_manifest(top.join("/"), entry, size),
+            [ref top @ .., table, name]
+                if is_table_name(table) && segment_number(name).is_some() =>
+            {
+                let folder = self.folder_for(&top.join("/")).join(table);
+                keep_segment(entry, size, &folder, name)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn keep_manifest(&mut self, top: String, mut entry: impl Read, size: u64) -> Result<(), Stop> {
@@ -152,6 +177,7 @@ impl<'a> Contents<'a> {
         }
         let mut bytes = vec![0; size as usize];
         entry.read_exact(&mut bytes)?;
+        expect_end(entry)?;
         self.has_rival_manifest |= self.manifest.as_ref().is_some_and(|(other, _)| *other != top);
         self.manifest = Some((top, bytes));
         Ok(())
@@ -161,6 +187,11 @@ impl<'a> Contents<'a> {
         let next = self.tops.len();
         self.temp.join(self.tops.entry(top.into()).or_insert(next).to_string())
     }
+}
+
+/// A zip verifies a member's checksum once it is read to its end.
+fn expect_end(mut entry: impl Read) -> Result<(), Stop> {
+    if entry.read(&mut [0])? == 0 { Ok(()) } else { Err(Stop::Broken) }
 }
 
 /// Copies by hand, since a failed read ends the archive while a failed write is an error.
@@ -177,5 +208,6 @@ fn keep_segment(mut entry: impl Read, size: u64, folder: &Path, name: &str) -> R
         left -= chunk.len() as u64;
     }
     drop(file);
+    expect_end(entry)?;
     uninterrupted(|| fs::rename(unfinished, folder.join(name))).map_err(Stop::Writing)
 }

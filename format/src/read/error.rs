@@ -32,7 +32,7 @@ pub enum OpenError {
     NewerFormat { path: PathBuf, version: u64 },
     #[error(
         "{path} unpacks to more than {limit} bytes, too large for a recording of its size: \
-         if you trust it, unpack it with tar and open the folder"
+         if you trust it, unpack it yourself and open the folder"
     )]
     TooLarge { path: PathBuf, limit: u64 },
     #[error("cannot unpack {path} into a temporary folder: {cause}")]

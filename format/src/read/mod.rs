@@ -6,12 +6,13 @@ mod error;
 mod foreign;
 mod guard;
 mod manifest;
+mod packing;
 mod segment;
 mod table;
 mod window;
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,7 @@ pub use batch::{Batch, Cells, Dictionary};
 pub use error::{Damage, OpenError};
 pub use guard::silence_decoder_panics;
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
+pub use packing::Packing;
 pub use segment::{BATCH_ROWS, RowGroup, Segment};
 pub use table::{Miscount, StoredTable};
 
@@ -62,7 +64,7 @@ impl Intervals<'_> {
 }
 
 impl Recording {
-    /// Opens a recording's folder, its manifest, or a `.tar` or `.tar.zst` of it.
+    /// Opens a recording's folder, its manifest, or an archive of it.
     ///
     /// Only the segments' footers are read, so [`RowGroup::read`] can still find damage.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
@@ -86,7 +88,8 @@ impl Recording {
         } else if metadata.len() == 0 {
             Err(OpenError::Empty { path: path.into() })
         } else {
-            Self::open_archive(path, metadata.len(), intervals)
+            let file = File::open(path).map_err(|cause| OpenError::from_io(path, cause))?;
+            Self::open_archive(file, path, intervals)
         }
     }
 
@@ -105,9 +108,10 @@ impl Recording {
         })
     }
 
-    fn open_archive(path: &Path, bytes: u64, intervals: Intervals) -> Result<Self, OpenError> {
+    /// Opens a zip, or a tar that may be compressed. `path` is its name in messages.
+    pub fn open_archive(file: File, path: &Path, intervals: Intervals) -> Result<Self, OpenError> {
         let archive::Unpacked { manifest, json, folder, cut_off, temp } =
-            archive::unpack(path, bytes)?;
+            archive::unpack(file, path)?;
         // An archive cannot grow, so there is nothing to wait for.
         let intervals =
             if let Intervals::Since(_) = intervals { Intervals::All } else { intervals };

@@ -97,7 +97,10 @@ fn what_is_no_capture_is_refused_by_name() {
     scratch.sh("tar cf all.tar -C $captures biosnoop; : >empty; mkdir bare; head -c 48 $captures/piped >stub");
     for (path, cause) in [
         (fixture("fsync/sda.btt.txt"), "sda.btt.txt: line 1 is not understood"),
-        (fixture("hard-paths.tape/block/000001.parquet"), "000001.parquet: line 1 is not understood"),
+        (
+            fixture("hard-paths.tape/block/000001.parquet"),
+            "000001.parquet: line 1 is not understood",
+        ),
         ("/dev/zero".into(), "/dev/zero: line 1 is not understood"),
         (scratch.path("all.tar"), "all.tar: it is a tar archive"),
         (scratch.path("absent"), "absent: there is no such file"),

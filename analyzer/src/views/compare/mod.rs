@@ -64,7 +64,7 @@ pub struct Compare {
 
 #[derive(Args)]
 pub struct Check {
-    /// A recording: its folder, or a .tar or .tar.zst of it
+    /// A recording: its folder, or a tar or zip of it
     tape: PathBuf,
     /// A TOML file of budgets
     #[arg(long, value_name = "FILE")]

@@ -35,7 +35,7 @@ pub static OFFCPU_SOURCE: Source =
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// One recording or more: each a folder, or a .tar or .tar.zst of it
+    /// One recording or more: each a folder, a tar or zip of it, a folder of those, or - for standard input
     #[arg(value_name = "TAPE", required = true)]
     tapes: Vec<PathBuf>,
     #[command(flatten)]
