@@ -99,7 +99,7 @@ pub enum Command {
     Check(compare::Check),
     /// Any SQL query over the recording's tables
     Sql(sql::Arguments),
-    /// Turn a blktrace, blkparse or biosnoop capture into a recording
+    /// Turn a blktrace, perf, ftrace, biosnoop or iosnoop capture into a recording
     Import(import::Options),
     /// Copy a recording with its names replaced, for sending to a vendor
     Redact(redact::Arguments),

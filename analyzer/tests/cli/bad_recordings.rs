@@ -33,6 +33,8 @@ fn things_that_are_not_recordings() {
     assert_refused(&file, "is empty");
     fs::write(&file, "some text\n".repeat(200)).unwrap();
     assert_refused(&file, "is not an iotape recording");
+    assert_refused(folder.path(), "x.tar is not an iotape recording");
+    fs::rename(&file, folder.path().join("x.txt")).unwrap();
     assert_refused(folder.path(), "it has no manifest.json");
 }
 

@@ -86,7 +86,8 @@ impl Columns {
             flags.contains(Flags::FLUSH) || is_blank && (letters, bytes) == ("R", 0),
         );
         // BCC prints a command to the drive as a read.
-        let is_command = matches!(letters, "R" | "W") && (sector.is_none() || bytes % 512 != 0);
+        let is_command =
+            matches!(letters, "R" | "W") && (sector.is_none() || !bytes.is_multiple_of(512));
         flags.set(Flags::PASSTHROUGH, is_command && !flags.contains(Flags::FLUSH));
         let sector = sector.filter(|_| !is_blank && !is_command);
         let queue_ns = queue_ns.filter(|ns| *ns >= 0 && !is_blank);

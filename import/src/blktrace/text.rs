@@ -102,7 +102,11 @@ impl Text {
             }
             Some(Line::Event(..) | Line::Short(_)) => return false,
             // Above the first event are the prompt and the command.
-            None => return !self.has_begun && !blkparse::resembles_event(line.trim()),
+            None => {
+                let likenesses = [blkparse::resembles_event, tracepoint::resembles_event];
+                return !self.has_begun
+                    && !likenesses.iter().any(|resembles| resembles(line.trim()));
+            }
         }
         true
     }

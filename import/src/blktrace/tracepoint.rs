@@ -7,6 +7,13 @@ use super::text::Line;
 use crate::flags::Flags;
 use crate::lines::{first_word, is_comment, scaled};
 
+/// The time ends at a colon, and only the thread's name can hold earlier ones.
+const MAX_COLONS: usize = 16;
+
+pub fn resembles_event(line: &str) -> bool {
+    line.contains("block_") && line.ends_with(']')
+}
+
 pub fn parse(line: &str) -> Option<Line<'_>> {
     if let Some(count) = dropped(line) {
         return Some(Line::Dropped(count));
@@ -15,6 +22,7 @@ pub fn parse(line: &str) -> Option<Line<'_>> {
     }
     let (mut event, rest) = line
         .match_indices(':')
+        .take(MAX_COLONS)
         .find_map(|(at, _)| Some((read_context(&line[..at])?, &line[at + 1..])))?;
     // perf may print a sample's period before the name.
     let (name, fields) =

@@ -94,6 +94,8 @@ fn unreadable_lines_are_counted_and_the_first_are_named_but_never_stored() {
 #[test]
 fn a_first_line_that_is_cut_is_not_taken_for_a_prompt() {
     assert_says(&import_bytes(&sample(SAMPLES[0])[8..]).stderr, "line 1 cannot be read");
+    let cut = &sample("tracepoints/perf.txt")[45..];
+    assert_says(&import_bytes(cut).stderr, "line 1 cannot be read");
 }
 
 #[test]
