@@ -119,8 +119,11 @@ global int place_frame(u32 slot, u32 place, u32 most_skipped)
 	for (u32 skipped = 0; skipped <= PROBE_FRAMES; skipped++) {
 		u64 next = known->placed + skipped;
 
+		if (next + 1 >= known->frames)
+			break;
+		// Linux 6.12 forgets a bound that is tested before the sum above.
 		barrier_var(next);
-		if (next >= KNOWN_FRAMES || next + 1 >= known->frames)
+		if (next >= KNOWN_FRAMES)
 			break;
 		if (lies_at(stack, place, known->addresses[next])) {
 			known->first += skipped;
