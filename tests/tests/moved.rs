@@ -84,3 +84,23 @@ fn force_does_not_replace_a_zip_that_holds_other_files() {
     let script = "python3 -m zipfile -c c.tar.zst case; $iotape redact case -o c.tar.zst --force";
     assert_refused(&case, script, ".DS_Store");
 }
+
+#[test]
+fn segments_that_duckdb_has_rewritten_give_the_same_answers() {
+    for (fixture, tables) in
+        [("incident-journal", "*"), ("stall-flush", "*"), ("stall-flush", "block")]
+    {
+        let folder = tempfile::tempdir().unwrap();
+        sh(&folder, &format!("cp -r $fixtures/{fixture}.tape x.tape"));
+        let answers = || {
+            ["report", "top", "stages"]
+                .map(|view| answer(&folder, &format!("$iotape {view} x.tape")))
+        };
+        let before = answers();
+        let segments = sh(&folder, &format!("ls $PWD/x.tape/{tables}/*.parquet"));
+        let copy = |path| format!("copy (from '{path}') to '{path}.new' (format parquet);");
+        duckdb(&String::from_iter(segments.lines().map(copy)));
+        segments.lines().for_each(|path| std::fs::rename(format!("{path}.new"), path).unwrap());
+        assert_eq!(answers(), before, "{fixture} {tables}");
+    }
+}

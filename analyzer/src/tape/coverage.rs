@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::Span;
-use iotape_format::tables::LOSS;
+use iotape_format::tables::{LOSS, source_of};
 
 use super::{Name, Tape, collect, row};
 use crate::spans;
@@ -96,7 +96,7 @@ fn lost_spans(tape: &Tape, table: &str) -> Result<Vec<LostSpan>> {
         }
     }
     Ok(collect(tape.segments(LOSS.name), |spans: &mut Vec<_>, loss: &Loss| {
-        if loss.source.is_none_or(|source| source.as_str() == table) {
+        if loss.source.is_none_or(|source| source.as_str() == source_of(table)) {
             let start = loss.time_ns.unwrap_or(i64::MIN);
             let end = loss.end_ns.unwrap_or(i64::MAX).max(start.saturating_add(1));
             spans.push(LostSpan { disk: loss.disk, span: start..end });

@@ -7,6 +7,7 @@ mod foreign;
 mod guard;
 mod manifest;
 mod packing;
+mod rewritten;
 mod segment;
 mod table;
 mod window;

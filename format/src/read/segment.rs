@@ -36,6 +36,7 @@ pub struct Segment {
     pub bytes: u64,
     /// `None` if another program rewrote the file without its metadata.
     pub interval: Option<IntervalMeta>,
+    pub(super) span: Option<Span>,
     groups: Vec<Outline>,
 }
 
@@ -60,15 +61,17 @@ impl Segment {
         let groups = decode(|| groups.map(|group| outline(group, declared, bytes)).collect())?;
         let pairs = footer.metadata().file_metadata().key_value_metadata();
         let interval = pairs.and_then(|pairs| IntervalMeta::from_pairs(pairs, number));
-        let segment = Self { table: table.into(), number, path, bytes, interval, groups };
+        let span = interval.map(|interval| interval.span);
+        let segment = Self { table: table.into(), number, path, bytes, interval, span, groups };
         if u64::try_from(footer.metadata().file_metadata().num_rows()) != Ok(segment.rows()) {
             return Err("its footer disagrees with itself on the number of rows".into());
         }
         Ok(segment)
     }
 
+    /// The time that it covers. Without its metadata, that which it and its neighbours cover together.
     pub fn span(&self) -> Option<Span> {
-        Some(self.interval?.span)
+        self.span
     }
 
     pub fn rows(&self) -> u64 {

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Damage, OpenError, Segment, foreign};
+use super::{Damage, OpenError, Segment, foreign, rewritten};
 use crate::layout::{is_table_name, segment_name, segment_number};
 use crate::{Manifest, tables};
 
@@ -72,6 +72,7 @@ pub fn open_all(
     for damage in foreign::find(&whole, manifest) {
         tables.entry(damage.table.clone()).and_modify(|table| table.set_aside(damage));
     }
+    rewritten::infer_spans(&mut tables, manifest);
     if covers_all(&wanted, manifest) {
         for (name, table) in tables.iter_mut().filter(|(_, table)| table.is_intact()) {
             table.miscount = miscount(name, table, manifest);
