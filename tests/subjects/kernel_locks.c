@@ -2,6 +2,7 @@
 //
 //	kernel_locks mmap THREADS ROUNDS         each maps and fills memory, and unmaps it
 //	kernel_locks write THREADS ROUNDS FILE   each overwrites the start of one file
+//	kernel_locks share THREADS ROUNDS FILE   the same through one descriptor, whose position has a mutex
 
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #define MAX_THREADS 64
 
 static int rounds;
+static int shared = -1;
 static const char *path;
 
 static void *map_memory(void *unused)
@@ -31,10 +33,10 @@ static void *map_memory(void *unused)
 static void *write_file(void *unused)
 {
 	static char data[BYTES];
-	int fd = open(path, O_WRONLY | O_CREAT, 0600);
+	int fd = shared >= 0 ? shared : open(path, O_WRONLY | O_CREAT, 0600);
 
 	for (int i = 0; i < rounds; i++) {
-		if (pwrite(fd, data, BYTES, 0) != BYTES)
+		if (lseek(fd, 0, SEEK_SET) || write(fd, data, BYTES) != BYTES)
 			exit(1);
 	}
 	return unused;
@@ -49,6 +51,8 @@ int main(int count, char **arguments)
 		return 2;
 	rounds = atoi(arguments[3]);
 	path = arguments[4];
+	if (!strcmp(arguments[1], "share"))
+		shared = open(path, O_WRONLY | O_CREAT, 0600);
 	for (int i = 0; i < wanted; i++)
 		pthread_create(&threads[i], 0, strcmp(arguments[1], "mmap") ? write_file : map_memory, 0);
 	for (int i = 0; i < wanted; i++)

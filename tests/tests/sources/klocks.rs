@@ -87,3 +87,25 @@ fn waits_agree_with_perf_and_a_costly_lock_is_the_first_finding() {
     let folded = iotape(&["flame", tape.path(), "--of", "klocks", "--folded"]).success().stdout;
     assert!(folded.contains("munmap"), "{folded}");
 }
+
+#[test]
+fn a_mutex_that_spins_and_then_sleeps_is_one_wait() {
+    needs_root!();
+    let (subject, folder) = (Subject::build("kernel_locks.c", &[]), Mount::tmpfs(64 * MIB));
+    let file = folder.path().join("shared").display().to_string();
+    let tape =
+        record(&["--event=lock:contention_*"], &[subject.path(), "share", "6", "300", &file]);
+    assert!(tape.status.success() && tape.lost() == 0, "{}", tape.stderr);
+
+    let is_mutex = |hit: &Value| hit["flags"].as_u64().unwrap() & 32 != 0;
+    let mut begins = tape.rows("lock_contention_begin");
+    begins.retain(is_mutex);
+    // The file position's mutex has nearly all of them.
+    let address = begins[begins.len() / 2]["lock_addr"].clone();
+    let [begins, ends] = [begins, tape.rows("lock_contention_end")]
+        .map(|hits| hits.iter().filter(|hit| hit["lock_addr"] == address).count());
+    let is_of_position =
+        |row: &&Value| row["kind"] == "mutex" && row["caller"].to_string().contains("pos");
+    let waits = tape.rows("klocks").iter().filter(is_of_position).count();
+    assert!(waits == ends && begins > ends, "{waits} waits, {begins} begins and {ends} ends");
+}
