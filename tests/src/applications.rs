@@ -9,7 +9,7 @@ use crate::programs::profile_dir;
 use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis};
 
 /// The rules were tuned on seeds below this.
-pub const FIRST_FRESH_SEED: u64 = 91_000;
+pub const FIRST_FRESH_SEED: u64 = 92_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
