@@ -1,7 +1,6 @@
 //! The `events` source: one row for each hit of the tracepoints that --event chose.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use iotape_format::manifest;
@@ -60,7 +59,7 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     let names = Vec::from_iter(chosen.values().map(|(it, _)| &*it.name)).join(",");
     entry.settings.insert(TRACEPOINTS.into(), names);
     entry.settings.extend((!filters.is_empty()).then(|| ("filters".into(), filters)));
-    namer.expect(chosen.into_values().map(|(tracepoint, _)| Arc::new(tracepoint)).collect());
+    namer.expect(chosen.into_values().map(|(tracepoint, _)| tracepoint).collect());
     let stream = Stream::of(events, layout.ring_bytes(config, RING_RECORDS)?)?;
     Ok(Sampled::source(EVENTS.name, stream, layout, entry, config, shared.clock, namer))
 }

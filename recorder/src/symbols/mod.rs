@@ -113,7 +113,7 @@ enum Message {
     Named(i64, Vec<Arc<Description>>),
     Samples(Vec<(RawStack, RawSample)>),
     Rules(MapHandle),
-    Tracepoints(Vec<Arc<Tracepoint>>),
+    Tracepoints(Vec<Tracepoint>),
     Close(Request),
 }
 
@@ -168,7 +168,7 @@ impl Namer {
     }
 
     /// Each of these gets a table, for the samples that have its records.
-    pub fn expect(&self, tracepoints: Vec<Arc<Tracepoint>>) {
+    pub fn expect(&self, tracepoints: Vec<Tracepoint>) {
         self.send(Message::Tracepoints(tracepoints));
     }
 

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use iotape_format::Kind;
 
+use crate::bpf::text_of;
+
 pub struct Field {
     /// As the kernel's filters know it.
     pub name: String,
@@ -55,14 +57,14 @@ impl Field {
             _ => (declaration, None),
         };
         let (declared, name) = declaration.split_at(declaration.rfind([' ', '*'])? + 1);
-        let mut words = declared.split([' ', '[', ']']).filter(|it| !["", "const"].contains(it));
+        let words = declared.split([' ', '[', ']']).filter(|it| !["", "const"].contains(it));
         let place = match words.clone().next()? {
             "__data_loc" => Place::Dynamic { offset, base: 0 },
             "__rel_loc" => Place::Dynamic { offset, base: offset + size },
             _ if size == 0 => Place::Tail(offset),
             _ => Place::Fixed { offset, bytes: size },
         };
-        let element = Vec::from_iter(words.by_ref().filter(|it| !it.ends_with("_loc"))).join(" ");
+        let element = Vec::from_iter(words.filter(|it| !it.ends_with("_loc"))).join(" ");
         let count = length.and_then(|it| it.strip_suffix(']')?.parse::<usize>().ok());
         let mut field = Self {
             name: name.into(),
@@ -104,10 +106,7 @@ impl Field {
         let bytes = bytes.unwrap_or_default();
         match self.shape {
             Shape::Integer => Value::Integer(integer(bytes, self.is_signed)),
-            Shape::Text => {
-                let text = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
-                Value::Text(String::from_utf8_lossy(text))
-            }
+            Shape::Text => Value::Text(text_of(bytes)),
             Shape::Array(width) => {
                 let all = bytes.chunks_exact(width).map(|it| integer(it, self.is_signed));
                 Value::Text(format!("{:?}", Vec::from_iter(all)).into())

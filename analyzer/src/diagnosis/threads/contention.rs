@@ -46,11 +46,12 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
 /// Goroutines wait for locks without a system call. All that shows is the threads that idled after one
 /// blocked, or until one was let go, which is enough to doubt that nothing was lost.
 fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
-    let caller = |site: SiteId| caller_of_go_lock(&locks.sites.all[site].frames);
+    let callers =
+        Vec::from_iter(locks.sites.all.iter().map(|site| caller_of_go_lock(&site.frames)));
     let mut idle_ns = Frequencies::default();
     for (site, waits) in locks.waits.iter().enumerate() {
         for (blame, ns) in waits.blames.ranked() {
-            let function = caller(site).or_else(|| caller(blame.holder?.site));
+            let function = callers[site].or_else(|| callers[blame.holder?.site]);
             function.inspect(|function| idle_ns.add(*function, ns));
         }
     }

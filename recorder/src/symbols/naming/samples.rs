@@ -18,7 +18,7 @@ use crate::tracepoints::{Tracepoint, Value};
 const NO_NAME: &str = "[unknown]";
 
 /// By their IDs.
-pub type Tracepoints = FxHashMap<u16, Arc<Tracepoint>>;
+pub type Tracepoints = FxHashMap<u16, Tracepoint>;
 
 #[derive(Default)]
 pub struct SampleRows {
