@@ -250,6 +250,10 @@ impl Stall {
             Cause::CgroupLimit | Cause::SlowRegion => true,
             // Most of a spell of reclaim is in pieces that are too short for a row.
             Cause::Memory if self.is_under_pressure => self.lost_ns() >= LONG_WAIT_NS,
+            // A commit is several waits, each of which another program's burst holds up.
+            Cause::Saturated if self.bursts > 1 && self.culprit.is_some() => {
+                self.lost_ns() >= LONG_WAIT_NS
+            }
             _ => worst_ns >= LONG_WAIT_NS || self.lost_ns() >= LARGE_LOSS_NS,
         };
         self.severity = match self.cause {
