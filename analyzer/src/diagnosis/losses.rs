@@ -63,7 +63,7 @@ pub struct Episode {
     pub span: Range<i64>,
     pub lost_ns: u64,
     /// Of the time of the threads that lost any.
-    share: f64,
+    pub share: f64,
     threads: usize,
     /// Greatest loss first.
     pub victims: Vec<Victim>,

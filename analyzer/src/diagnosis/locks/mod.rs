@@ -57,6 +57,14 @@ impl Locks {
         self.is_contended[site]
     }
 
+    /// Whether Java's threads queue there as for a lock, or as a pool does for a large batch of work.
+    pub fn is_lock_or_pool(&self, site: SiteId) -> bool {
+        let waits = &self.waits[site];
+        self.sites.all[site].is_nameless_park
+            && !self.is_contended(site)
+            && is_rule(waits.passed_on, waits)
+    }
+
     /// Whether a wait that was made there was for a lock.
     pub fn is_contention(&self, origin: Origin) -> bool {
         self.sites.of(origin).is_some_and(|site| self.is_contended(site))
@@ -68,11 +76,15 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
         // musl's condition variables wait on a mutex's value, but no waiter ever wakes that futex.
         return waits.turns == 0 || waits.released > 0 || waits.unlike_mutex > 0;
     }
-    let is_rule = |turns: u64| waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * 9;
-    let is_semaphore = is_rule(waits.passed_on_same_futex) && !site.is_python;
+    let is_semaphore = is_rule(waits.passed_on_same_futex, waits) && !site.is_python;
     // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
-    let takes_turns = is_rule(waits.passed_on)
+    let takes_turns = is_rule(waits.passed_on, waits)
         && waits.turns_behind_peers * 4 >= waits.turns * 3
         && waits.blames.total_of(|it| it.is_peer) >= waits.blames.total() / 2;
     site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
+}
+
+/// Whether `turns` are nearly all of those that left others waiting.
+fn is_rule(turns: u64, waits: &SiteWaits) -> bool {
+    waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * 9
 }

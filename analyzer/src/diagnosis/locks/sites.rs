@@ -40,6 +40,7 @@ pub struct Site {
     pub is_monitor: bool,
     pub(super) is_python: bool,
     pub(super) is_sleep: bool,
+    pub(super) is_nameless_park: bool,
     pub(super) is_go_scheduler: bool,
 }
 
@@ -83,6 +84,7 @@ impl Sites {
                     is_monitor: code::is_monitor(&frames),
                     is_python: code::is_python(&frames),
                     is_sleep: code::is_sleep(&frames),
+                    is_nameless_park: code::is_nameless_park(&frames),
                     is_go_scheduler: code::is_go_scheduler(&frames),
                     frames,
                 });

@@ -17,9 +17,12 @@ use crate::spans::length_ns;
 use crate::tables::FUTEX;
 use crate::tables::futex::{Places, places};
 use crate::tape::Tape;
+use crate::units::as_sentence;
 
 /// Threads that lose less of their time than this to a lock are not held up by it.
 const LEAST_SHARE: f64 = 0.1;
+/// Threads that wait for more of their time than this do next to nothing, so they are idle.
+const IDLE_SHARE: f64 = 0.9;
 const MAX_FINDINGS: usize = 5;
 
 pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
@@ -40,6 +43,7 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     findings.truncate(MAX_FINDINGS);
     findings.extend(deadlock::findings(&locks, &places, &calls));
     findings.extend(of_goroutines(&locks, &calls));
+    findings.extend(of_nameless_java(&locks, &calls));
     Ok(findings)
 }
 
@@ -70,6 +74,26 @@ fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
             "they waited for a lock in {function}, which Go does without a system call"
         ),
         ..note
+    })
+}
+
+fn of_nameless_java(locks: &Locks, calls: &Scan) -> Option<Finding> {
+    let sites = locks.waits.iter().enumerate().filter(|(site, _)| locks.is_lock_or_pool(*site));
+    let episodes = sites.filter_map(|(_, waits)| {
+        Some((waits.losses.episode(&Timeline::new(calls), LEAST_SHARE)?, waits.holder()?))
+    });
+    let (episode, holder) =
+        episodes.filter(|(it, _)| it.share < IDLE_SHARE).max_by_key(|(it, _)| it.lost_ns)?;
+    let clause = format!(
+        "{} behind {}, in Java code without names, which may be a lock or a queue of work",
+        episode.who_lost(),
+        holder.party
+    );
+    let command =
+        Commands { tape: calls.tape }.during("flame", &episode.span, " --of futex --idle");
+    Some(Finding {
+        advice: Some("Run `jcmd PID Compiler.perfmap`, and record again.".into()),
+        ..Finding::note(Kind::Stuck, as_sentence(&clause), command).with_clause(clause)
     })
 }
 
