@@ -38,8 +38,18 @@ inlined void describe_untracked(struct block_event *event, struct request *reque
 {
 	describe_request(event, request, disk);
 	mark_start_unseen(event);
+	event->flags |= EVENT_SIZED_AT_ISSUE;
 	event->opf = request->cmd_flags;
 	event->bios = !is_command(event->opf);
+}
+
+// G without a probe. The kernel stamps a request only while the disk keeps iostats, and reads the
+// clock once for a batch, so its time may lie before Q.
+inlined void note_allocation(struct block_event *event, struct request *request)
+{
+	if (!event->allocated && event->queued && !(event->flags & EVENT_COMPLETING) &&
+	    request->rq_flags & kernel.rqf_io_stat)
+		event->allocated = request->start_time_ns;
 }
 
 inlined u64 key_of(struct request *request)
@@ -180,7 +190,7 @@ int on_split(u64 *ctx)
 	return 0;
 }
 
-// G: a request is allocated for a bio.
+// G: a request is allocated for a bio. The recorder loads this only for a disk without iostats.
 SEC("tp_btf/block_getrq")
 int on_getrq(u64 *ctx)
 {
@@ -219,8 +229,10 @@ int on_insert(u64 *ctx)
 	struct request *request = tracepoint_subject(ctx, TP_RQ_INSERT);
 	struct block_event *event = state_of(request);
 
-	if (event && !event->inserted)
+	if (event && !event->inserted) {
 		event->inserted = bpf_ktime_get_ns();
+		note_allocation(event, request);
+	}
 	return 0;
 }
 
@@ -247,6 +259,12 @@ int on_issue(u64 *ctx)
 	}
 	event->done = address_of(request);
 	event->issued = bpf_ktime_get_ns();
+	note_allocation(event, request);
+	// Bios are folded at C. Should that be missed, the row still needs its request's place and size.
+	if (request->bio != request->biotail && !(event->flags & (EVENT_COMPLETING | EVENT_BIO))) {
+		describe_request(event, request, disk);
+		event->flags |= EVENT_SIZED_AT_ISSUE;
+	}
 	return 0;
 }
 
@@ -260,6 +278,7 @@ int on_requeue(u64 *ctx)
 	if (!event)
 		return 0;
 	event->issued = 0;
+	note_allocation(event, request);
 	if (event->requeues != 0xffff)
 		event->requeues++;
 	// More bios may now be merged behind this one, so it may no longer be its request's last
@@ -281,10 +300,7 @@ inlined void describe_unpaired(struct block_event *event, struct request *reques
 		event->flags |= EVENT_SIZE_UNSEEN;
 }
 
-// C: a request completes. A request may complete in parts, and a write in a flush sequence
-// completes a second time when the sequence ends.
-SEC("tp_btf/block_rq_complete")
-int on_complete(u64 *ctx)
+inlined int complete_request(u64 *ctx, bool is_backup)
 {
 	struct request *request = (void *)ctx[0];
 	u32 disk = recorded_disk_of(request), bytes = ctx[2];
@@ -293,23 +309,27 @@ int on_complete(u64 *ctx)
 	u64 key, now;
 
 	if (!disk) {
-		offer_unrecorded_link(ctx);
+		if (!is_backup)
+			offer_unrecorded_link(ctx);
 		return 0;
 	}
 	is_own_key = is_command(request->cmd_flags);
 	// dm ends a request once more after its last bio, and NVMe ends one whose bios it has rerouted.
 	if (!is_own_key && !request->bio)
 		return 0;
-	if (skips_completions && completions_to_skip > 0) {
+	if (!is_backup && skips_completions && completions_to_skip > 0) {
 		atomic_add(&completions_to_skip, -1);
 		return 0;
 	}
-	now = bpf_ktime_get_ns();
 	key = key_of(request);
+	event = state = find_state(key);
+	// The first probe has dropped the state, or else left it so that what follows changes nothing.
+	if (is_backup && (!state || state->flags & EVENT_SETTLED))
+		return 0;
+	now = bpf_ktime_get_ns();
 	in_sequence = !is_own_key && request->rq_flags & kernel.rqf_flush_seq;
 	data_ends = bytes >= request->__data_len;
 
-	event = state = find_state(key);
 	if (rarely(!state || state->flags & EVENT_SETTLED)) {
 		state = new_state(key, IN_SPILL);
 		untracked = (struct block_event){};
@@ -321,12 +341,13 @@ int on_complete(u64 *ctx)
 	}
 	// A flush sequence is ending, and the kernel skipped the C of its data.
 	if (rarely(!request->__data_len && state && state->bytes && !(state->flags & (EVENT_COMPLETING | EVENT_BIO)))) {
-		count_missed_completion(state);
+		close_missed(key);
 		drop_state(key, state);
 		return 0;
 	}
 	// At its first C a request still has its original sector, size and chain of bios.
 	if (!(event->flags & EVENT_COMPLETING)) {
+		note_allocation(event, request);
 		if (!is_own_key)
 			fold_bios(event, address_of(request->bio), key, now);
 		describe_request(event, request, disk);
@@ -338,7 +359,7 @@ int on_complete(u64 *ctx)
 	if (!data_ends)
 		return 0;
 	if (in_sequence) {
-		event->data_done = now;
+		event->data_done = event->data_done ?: now;
 		return 0;
 	}
 	offer_link(ctx, event, now);
@@ -348,9 +369,23 @@ int on_complete(u64 *ctx)
 	return 0;
 }
 
-// The end of a bio that no request completed.
-SEC("tp_btf/block_bio_complete")
-int on_bio_complete(u64 *ctx)
+// C: a request completes. A request may complete in parts, and a write in a flush sequence
+// completes a second time when the sequence ends.
+SEC("tp_btf/block_rq_complete")
+int on_complete(u64 *ctx)
+{
+	return complete_request(ctx, false);
+}
+
+// From Linux 6.1 a program is skipped if it is already running on that CPU, as when one completion
+// interrupts another. A copy of it, attached after it, is not.
+SEC("tp_btf/block_rq_complete")
+int on_complete_backup(u64 *ctx)
+{
+	return complete_request(ctx, true);
+}
+
+inlined int complete_bio(u64 *ctx)
 {
 	struct bio *bio = (void *)ctx[1];
 	u64 key = address_of(bio);
@@ -378,4 +413,17 @@ int on_bio_complete(u64 *ctx)
 	}
 	drop_state(key, event);
 	return 0;
+}
+
+// The end of a bio that no request completed.
+SEC("tp_btf/block_bio_complete")
+int on_bio_complete(u64 *ctx)
+{
+	return complete_bio(ctx);
+}
+
+SEC("tp_btf/block_bio_complete")
+int on_bio_complete_backup(u64 *ctx)
+{
+	return complete_bio(ctx);
 }

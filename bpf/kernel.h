@@ -311,6 +311,7 @@ struct request {
 	u64 __sector;
 	struct bio *bio;
 	struct bio *biotail;
+	u64 start_time_ns;
 	// A refcount_t or an atomic_t: an int either way.
 	struct {
 		int counter;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// One ring buffer for each CPU, so that no lock is shared on the way out of the kernel.
+// One ring buffer for each CPU or, on a large host, for a few neighbours, so that no lock is shared
+// by all on the way out of the kernel.
 #pragma once
 
 #include "common.h"
@@ -20,12 +21,12 @@ struct ring_for_each_cpu {
 struct ring_for_each_cpu rings SEC(".maps");
 
 // An allowance for the largest record, plus one that a nested program adds before the ring's fill
-// level is checked.
-#define WAKE_WINDOW_BYTES 256
+// level is checked, for each CPU that writes there.
+#define WAKE_WINDOW_BYTES (256ULL << common.ring_shift)
 
 inlined void *own_ring(void *all)
 {
-	u32 index = bpf_get_smp_processor_id();
+	u32 index = bpf_get_smp_processor_id() >> common.ring_shift;
 
 	// A virtual machine may have room for hundreds of CPUs, so only those online get a ring.
 	if (rarely(index >= common.ring_count))
@@ -48,7 +49,7 @@ inlined bool copy_to_ring(void *all, void *record, u64 bytes, u64 max_bytes, u32
 
 	if (!ring)
 		return false;
-	crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - wake_bytes < 2 * max_bytes;
+	crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - wake_bytes < 2 * max_bytes << common.ring_shift;
 	// Bounds `bytes` for the verifier; the bound is never exceeded. In C, clang may test one copy
 	// and use another, which older verifiers refuse.
 	asm volatile("if %0 <= %1 goto +1; %0 = 8" : "+r"(bytes) : "i"(max_bytes));

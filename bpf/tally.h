@@ -5,9 +5,10 @@
 #include "common.h"
 #include "wire.h"
 
+// `block` makes it larger, since it counts for each disk.
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
-	__uint(max_entries, 4096);
+	__uint(max_entries, 64);
 	__type(key, struct tally_key);
 	__type(value, struct tally);
 } tallies SEC(".maps");

@@ -68,7 +68,9 @@ struct common_settings {
 	// The recorder drains on a timer, and is woken early only by a ring that fills past this.
 	u32 ring_wake_bytes;
 	u32 stack_wake_bytes;
-	u32 ring_count;
+	u16 ring_count;
+	// 2 to this power of CPUs share a ring.
+	u16 ring_shift;
 	// Only COMMAND's threads are followed, or the target's.
 	u16 follows_command;
 	u16 with_stacks;

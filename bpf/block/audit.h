@@ -55,6 +55,6 @@ int audit_state(u64 *ctx)
 	// reused, since only the I/O that owns the address may drop it.
 	event = find_state(key);
 	if (event && began && began < ctx[1] && first_seen(event, 0) == began)
-		count_missed_completion(event);
+		close_missed(key);
 	return false;
 }

@@ -38,7 +38,9 @@ inlined bool filters_tasks(void)
 // Whether both the start and the end were seen. If not, the I/O's latency is unknown.
 inlined bool is_seen_whole(const struct block_event *event)
 {
-	return is_command(event->opf) ? !!event->issued : !(event->flags & (EVENT_START_UNSEEN | EVENT_END_UNSEEN));
+	if (event->flags & (EVENT_END_UNSEEN | EVENT_COMPLETION_MISSED))
+		return false;
+	return is_command(event->opf) ? !!event->issued : !(event->flags & EVENT_START_UNSEEN);
 }
 
 inlined bool is_filtered_out(const struct block_event *event, u64 now)
@@ -59,6 +61,11 @@ inlined enum tally_cause why_unwanted(const struct block_event *event)
 	return is_unknown ? TALLY_STATE_FULL : TALLY_FILTERED;
 }
 
+inlined void count_instead_of_row(enum tally_cause cause, const struct block_event *event)
+{
+	add_to_tally(cause, event->disk, event->opf & REQ_OP_MASK, event->bytes);
+}
+
 inlined u64 since_queued(const struct block_event *event, u64 time)
 {
 	return time ? time - event->queued + 1 : 0;
@@ -67,7 +74,8 @@ inlined u64 since_queued(const struct block_event *event, u64 time)
 // Returns whether there was room in the ring.
 inlined bool write_event(void *ring, const struct block_event *event, u64 now)
 {
-	u64 allocated = since_queued(event, event->allocated), inserted = since_queued(event, event->inserted);
+	u64 allocated = event->allocated - 1 < event->queued ? 1 : since_queued(event, event->allocated);
+	u64 inserted = since_queued(event, event->inserted);
 	u64 issued = since_queued(event, event->issued), done = since_queued(event, now);
 	u64 unusual = (event->flags & ~EVENT_COMPLETING) | event->error | event->requeues | (event->bios ^ 1) |
 		      event->data_done | event->origin | (allocated | inserted | issued | done) >> 32;
@@ -118,4 +126,35 @@ inlined void emit(const struct block_event *event, u64 now)
 	ring = own_ring(&rings);
 	if (rarely(!ring || !write_event(ring, event, now)))
 		count_instead_of_row(TALLY_RING_FULL, event);
+}
+
+// Of a request's states, only the issued one becomes a row. A bio on a bio-based device is never
+// issued, and neither is an empty flush.
+inlined bool stands_for_row(const struct block_event *event)
+{
+	return event->issued || (event->flags & EVENT_BIO) || (event->queued && !event->bytes);
+}
+
+global int close_missed(u64 key)
+{
+	struct block_event *state = find_state(key), event;
+
+	if (!state)
+		return 0;
+	// Another CPU may reuse the state as soon as it is settled.
+	event = *state;
+	barrier();
+	if (READ_NOW(state->flags) & EVENT_SETTLED)
+		return 0;
+	state->flags |= EVENT_SETTLED;
+	if (!stands_for_row(&event))
+		return 0;
+	// The bios before this one were not folded into it.
+	if ((event.flags & (EVENT_SIZED_AT_ISSUE | EVENT_COMPLETING)) == EVENT_SIZED_AT_ISSUE) {
+		event.flags |= EVENT_START_UNSEEN;
+		event.bios = 0;
+	}
+	event.flags |= EVENT_COMPLETION_MISSED;
+	emit(&event, event.data_done ?: event.issued ?: event.queued);
+	return 0;
 }

@@ -32,9 +32,6 @@ struct {
 // Whether a state ever found no room in either its slot or the spill map.
 bool states_overflowed;
 
-// When the oldest I/O with a missed completion began. The recorder reads and clears this.
-u64 oldest_missed;
-
 inlined struct slot *slot_of(u64 key)
 {
 	u32 index = mix(0, key) >> (64 - slot_bits);
@@ -77,29 +74,8 @@ inlined u64 earliest(u64 a, u64 b)
 	return a - 1 < b - 1 ? a : b;
 }
 
-// Whether this state would have become a row. Of a request's states, only the issued one does. A
-// bio on a bio-based device is never issued, and neither is an empty flush.
-inlined bool stands_for_row(const struct block_event *event)
-{
-	return event->issued || (event->flags & EVENT_BIO) || (event->allocated && !event->bytes);
-}
-
-inlined void count_instead_of_row(enum tally_cause cause, const struct block_event *event)
-{
-	add_to_tally(cause, event->disk, event->opf & REQ_OP_MASK, event->bytes);
-}
-
-// Counts, once, a state whose I/O is known to have completed without the probe running.
-inlined void count_missed_completion(struct block_event *event)
-{
-	if (event->flags & EVENT_SETTLED)
-		return;
-	event->flags |= EVENT_SETTLED;
-	if (!stands_for_row(event))
-		return;
-	oldest_missed = earliest(oldest_missed, event->queued ?: event->issued);
-	count_instead_of_row(event->flags & EVENT_UNWANTED ? TALLY_FILTERED : TALLY_MISSED_COMPLETION, event);
-}
+// Gives its row to a state whose I/O has ended without the probe running. emit.h has it.
+global int close_missed(u64 key);
 
 // Linux 5.10 refuses a whole program for one compare-and-swap, even if it never runs. So only the
 // probe at Q, which comes in two versions, takes slots.
@@ -115,7 +91,7 @@ inlined struct block_event *new_state(u64 key, enum placement placement)
 		return 0;
 	event = find_in(slot, key);
 	if (rarely(event))
-		count_missed_completion(event);
+		close_missed(key);
 	else if (placement == IN_SLOT_IF_FREE && !__sync_val_compare_and_swap(&slot->key, 0, key))
 		event = &slot->event;
 	else

@@ -21,6 +21,7 @@ struct kernel_facts {
 	// A bit for each tracepoint whose first argument is the queue.
 	u32 queue_comes_first;
 	u32 rqf_flush_seq;
+	u32 rqf_io_stat;
 	u32 bio_trace_completion;
 };
 
@@ -45,12 +46,17 @@ enum event_flag {
 	EVENT_WRITEBACK = 256,
 	// io.max or blkio.throttle held the bio back before its Q.
 	EVENT_THROTTLED = 512,
+	// `sector` and `bytes` are those of the whole request, not of this one of its bios.
+	EVENT_SIZED_AT_ISSUE = 1024,
+	// The kernel skipped the probe at its completion.
+	EVENT_COMPLETION_MISSED = 2048,
 };
 
 // One bio while it is in flight, and one request once its bios are folded together. A time is on
 // the monotonic clock, and 0 if that stage was not seen.
 struct block_event {
 	u64 queued;
+	// It may lie before `queued`, which then counts: see note_allocation().
 	u64 allocated;
 	u64 inserted;
 	u64 issued;

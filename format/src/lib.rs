@@ -22,7 +22,7 @@ mod write;
 
 pub use demangle::demangle;
 pub use interval::{IntervalMeta, RecordingId, Span};
-pub use layout::UNFINISHED_SUFFIX;
+pub use layout::{UNFINISHED_SUFFIX, segment_name};
 pub use manifest::Manifest;
 pub use parts::{Life, Parts};
 pub use rwbs::{Direction, Rwbs};

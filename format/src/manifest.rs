@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::RecordingId;
+use crate::{EndCause, RecordingId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,6 +52,14 @@ pub struct Manifest {
     pub redacted: Option<Redaction>,
 }
 
+impl Manifest {
+    /// Whether what was in progress at the end has `unfinished` rows. If not, only the tables that
+    /// announce long events show it.
+    pub fn has_unfinished_rows(&self) -> bool {
+        self.ended.as_ref().is_some_and(|it| it.clean && it.cause != EndCause::Saved.as_str())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Redaction {
@@ -77,7 +85,7 @@ pub struct Import {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ending {
-    /// `duration`, `signal`, `command`, `max-size`, `free-space`, `latency`, `error` or `import`.
+    /// An [`EndCause`].
     pub cause: String,
     /// Everything that the recorder held was written.
     pub clean: bool,

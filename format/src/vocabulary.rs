@@ -67,6 +67,8 @@ words! {
         Unfinished = "unfinished",
         /// The event's start was not seen.
         Partial = "partial",
+        /// The request has ended, but the kernel skipped the probe that would have shown when and how.
+        EndUnseen = "end-unseen",
     }
 }
 
@@ -152,6 +154,9 @@ words! {
         MaxSize = "max-size",
         FreeSpace = "free-space",
         Latency = "latency",
+        /// The folder is a save of a recording that went on.
+        Saved = "saved",
+        ClockStep = "clock-step",
         Error = "error",
         Import = "import",
     }
@@ -163,6 +168,7 @@ words! {
         BioChainsTooLong = "bio_chains_too_long",
         BiosFailedWithoutRequest = "bios_failed_without_request",
         Calls32Bit = "calls_32_bit",
+        EndsUnseen = "ends_unseen",
         ForgottenInGaps = "forgotten_in_gaps",
         LostMappingRecords = "lost_mapping_records",
         MappingsNotFound = "mappings_not_found",

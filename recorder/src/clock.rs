@@ -26,6 +26,11 @@ impl Clock {
         read(ClockId::CLOCK_MONOTONIC) + self.to_epoch
     }
 
+    /// How far the wall clock has been set since the start, either way. A suspend counts too.
+    pub fn stepped(self) -> Duration {
+        Duration::from_nanos(read(ClockId::CLOCK_REALTIME).abs_diff(self.now()))
+    }
+
     /// The current time as a BPF program would read it.
     pub fn kernel_now(self) -> u64 {
         (read(ClockId::CLOCK_MONOTONIC) - self.ahead_of_kernel) as u64

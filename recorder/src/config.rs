@@ -51,6 +51,7 @@ pub struct Config {
     pub duration: Option<Duration>,
     pub keep: Option<Duration>,
     pub stop_on_latency: Option<Duration>,
+    pub saves: SavesConfig,
     pub max_size: Option<u64>,
     pub min_free: Option<u64>,
 
@@ -59,7 +60,15 @@ pub struct Config {
     pub max_inflight: Option<u32>,
     pub segment: Duration,
     pub skip_completions: u32,
+    pub backup_probes: bool,
     pub events: Vec<EventSpec>,
+}
+
+pub struct SavesConfig {
+    pub on_latency: Option<Duration>,
+    pub max_count: u32,
+    pub max_bytes: Option<u64>,
+    pub hook: Option<OsString>,
 }
 
 /// A view of the analyzer, and the source that it reads.
@@ -125,6 +134,11 @@ impl Config {
 
     pub fn requires(&self, source: &str) -> bool {
         self.records(source) && !self.optional_sources.contains(source)
+    }
+
+    /// Whether it is a flight recorder, which outlasts a full disk, a restart and a step of the clock.
+    pub fn goes_on(&self) -> bool {
+        self.saves.on_latency.is_some()
     }
 
     pub fn target_pid(&self) -> Option<u32> {

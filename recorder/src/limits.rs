@@ -1,4 +1,4 @@
-//! The limits that end a recording: time, size, free space and the latency trigger.
+//! The limits that end a recording: time, size, free space, the latency trigger and a step of the clock.
 
 use std::time::Duration;
 
@@ -13,7 +13,11 @@ use crate::tape::Tape;
 /// How long recording goes on after the latency trigger, to show how the stall played out.
 const AFTER_TRIGGER: Duration = Duration::from_secs(3);
 
+/// Times that are further off than this would no longer match those of logs.
+const MAX_CLOCK_STEP: Duration = Duration::from_secs(1);
+
 pub struct Limits {
+    goes_on: bool,
     duration: Option<Duration>,
     latency: Option<Duration>,
     triggered_at_ns: Option<i64>,
@@ -23,9 +27,18 @@ pub fn clean_ending(cause: EndCause, detail: String) -> Ending {
     Ending { cause: cause.into(), clean: true, detail, ..Ending::default() }
 }
 
+pub fn too_slow(latency: Duration) -> String {
+    format!("an I/O or a wait took {latency:?} or more")
+}
+
 impl Limits {
     pub fn new(config: &Config) -> Self {
-        Self { duration: config.duration, latency: config.stop_on_latency, triggered_at_ns: None }
+        Self {
+            goes_on: config.goes_on(),
+            duration: config.duration,
+            latency: config.stop_on_latency,
+            triggered_at_ns: None,
+        }
     }
 
     /// How long the recording may go on, unless something else ends it.
@@ -41,18 +54,23 @@ impl Limits {
         if let Some(latency) = self.latency {
             if self.triggered_at_ns.is_none() && tape.has_taken(nanos(latency))? {
                 self.triggered_at_ns = Some(elapsed_ns);
+            }
+            if self.triggered_at_ns.is_some() {
                 tape.keep_all();
             }
             let has_played_out = |at_ns| is_time_up || elapsed_ns - at_ns >= nanos(AFTER_TRIGGER);
             if self.triggered_at_ns.is_some_and(has_played_out) {
-                return Ok(Some(clean_ending(
-                    EndCause::Latency,
-                    format!("an I/O took {latency:?} or more"),
-                )));
+                return Ok(Some(clean_ending(EndCause::Latency, too_slow(latency))));
             }
         }
         if is_time_up {
             return Ok(Some(clean_ending(EndCause::Duration, "the time was up".into())));
+        }
+        if self.goes_on {
+            let has_stepped = self.duration.is_none() && tape.clock().stepped() > MAX_CLOCK_STEP;
+            return Ok(
+                has_stepped.then(|| clean_ending(EndCause::ClockStep, "the clock was set".into()))
+            );
         }
         Ok(tape.space_running_out().map(|space| clean_ending(space.cause, space.detail.into())))
     }

@@ -1,5 +1,6 @@
 //! `iotape-record`: streams kernel events through BPF ring buffers into a recording.
 
+mod analyzer;
 mod bpf;
 mod check;
 mod cleanup;
@@ -7,6 +8,7 @@ mod cli;
 mod clock;
 mod command;
 mod config;
+mod flight;
 mod host;
 mod interval;
 mod limits;

@@ -24,7 +24,7 @@ pub fn summarise(totals: Totals, losses: &Losses, why: &str, folder: Option<&Pat
     say(&format!("next: iotape report {}", folder.map_or("FILE.tar".into(), shell_word)));
 }
 
-fn shell_word(path: &Path) -> String {
+pub fn shell_word(path: &Path) -> String {
     let text = path.to_string_lossy();
     let is_plain =
         text.chars().all(|letter| letter.is_alphanumeric() || "/._-+:@".contains(letter));
@@ -46,6 +46,11 @@ impl LiveLine {
             }
         });
         Self { drawer: Some((lines, drawer)), shown: Totals::default() }
+    }
+
+    /// Call this when the totals begin again from 0.
+    pub fn restart(&mut self) {
+        self.shown = Totals::default();
     }
 
     pub fn show(&mut self, totals: Totals) {

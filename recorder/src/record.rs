@@ -10,6 +10,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTime
 
 use crate::command::{Command, CommandCgroup, Identity, Syncs};
 use crate::config::Config;
+use crate::flight::{Hooks, Trigger};
 use crate::host::user::User;
 use crate::limits::{Limits, clean_ending};
 use crate::live::Viewer;
@@ -55,26 +56,13 @@ pub fn run(config: &Config) -> Result<u8> {
 
 impl Run {
     fn record(&mut self, config: &Config) -> Result<()> {
-        let limits = Limits::new(config);
         let user = config.user.as_deref().map(User::find).transpose()?;
         let owner = Owner::choose(user.as_ref());
         let identity =
             user.filter(|_| !config.command.is_empty()).map_or(Ok(None), Identity::look_up)?;
         let mut viewer =
             config.live.map(|view| Viewer::prepare(view, config, owner)).transpose()?;
-        let shared = Shared::new();
-        // Load the sources before opening the output, so that --force deletes nothing on a host
-        // that cannot record.
-        let sources = load_chosen(config, &shared)?;
-        for waker in sources.iter().flat_map(|source| source.wakers()) {
-            // A ring is readable nearly always, so only its wake-ups count.
-            self.wakers
-                .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
-        }
-        let output = Output::open(config, owner)?;
-        self.syncs.before();
-        let mut tape = Tape::start(config, &self.cgroup, shared.clock, sources, output)?;
-        drop(shared);
+        let mut tape = self.start(config, config.force, owner)?;
         if viewer.is_some() || !config.command.is_empty() {
             // The view needs a manifest, and the command must not run if none can be written.
             self.flush(&mut tape)?;
@@ -88,47 +76,89 @@ impl Run {
         // The live line would overwrite a view, or a command's own output.
         let is_live = stderr().is_terminal() && (self.command.is_none() || !stdout().is_terminal());
         let mut live = (is_live && viewer.is_none()).then(LiveLine::new);
-        let ending = self.follow(&mut tape, limits, live.as_mut())?;
-        self.stop(&mut tape, ending.clone())?;
+        let mut hooks = Hooks::start(config, owner);
+        let mut ending = self.follow(&mut tape, config, &hooks, live.as_mut())?;
+        // A recording has one clock, so the new time needs a new recording.
+        while ending.cause == EndCause::ClockStep.as_str() {
+            drop(tape);
+            tape = self.start(config, true, owner)?;
+            live.iter_mut().for_each(LiveLine::restart);
+            ending = self.follow(&mut tape, config, &hooks, live.as_mut())?;
+        }
         // Dropped only after the stop, since erasing the line waits for a terminal that may be
         // blocked.
         drop(live);
         if let Some(viewer) = &mut viewer {
             self.wait_until(|| Ok(viewer.has_ended(SHORT_WAIT)))?;
         }
+        self.wait_until(|| Ok(hooks.have_ended(SHORT_WAIT)))?;
         progress::summarise(tape.totals(), tape.losses(), &ending.detail, config.folder.as_deref());
         Ok(())
     }
 
+    fn start(&mut self, config: &Config, force: bool, owner: Option<Owner>) -> Result<Tape> {
+        let shared = Shared::new();
+        // Load the sources before opening the output, so that --force deletes nothing on a host
+        // that cannot record.
+        let sources = load_chosen(config, &shared)?;
+        for waker in sources.iter().flat_map(|source| source.wakers()) {
+            // A ring is readable nearly always, so only its wake-ups count.
+            self.wakers
+                .add(waker, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
+        }
+        let output = Output::open(config, force, owner)?;
+        self.syncs.before();
+        Tape::start(config, &self.cgroup, shared.clock, sources, output)
+    }
+
+    /// Records until something ends it, and writes the last segments.
     fn follow(
         &mut self,
         tape: &mut Tape,
-        mut limits: Limits,
+        config: &Config,
+        hooks: &Hooks,
         mut live: Option<&mut LiveLine>,
     ) -> Result<Ending> {
-        loop {
+        let (mut limits, mut trigger) = (Limits::new(config), Trigger::new(config));
+        let ending = loop {
             tape.advance()?;
+            tape.take_saves().into_iter().for_each(|save| hooks.announce(save));
             if let Some(live) = &mut live {
                 live.show(tape.totals());
             }
             if let Some(ending) = self.interruption()?.or(limits.reached(tape)?) {
-                return Ok(ending);
+                break ending;
+            }
+            let incident = trigger.as_mut().map_or(Ok(None), |trigger| trigger.check(tape))?;
+            if let Some(why) = incident.or(self.asked_save()) {
+                tape.save(why)?;
             }
             self.wait(
                 TICK.min(tape.segment_time_left()).min(limits.time_left(tape.totals().elapsed_ns)),
             )?;
-        }
+        };
+        let incident = trigger.map_or(Ok(None), |trigger| trigger.finish(tape))?;
+        let replaced =
+            (ending.cause == EndCause::ClockStep.as_str()).then(|| ending.detail.clone());
+        self.stop(tape, ending.clone(), incident.or(self.asked_save()).or(replaced))?;
+        tape.take_saves().into_iter().for_each(|save| hooks.announce(save));
+        Ok(ending)
     }
 
-    fn stop(&mut self, tape: &mut Tape, ending: Ending) -> Result<()> {
+    fn asked_save(&self) -> Option<String> {
+        self.signals.asks_to_save().then(|| "SIGUSR1 asked for it".into())
+    }
+
+    fn stop(&mut self, tape: &mut Tape, ending: Ending, save: Option<String>) -> Result<()> {
         tape.stop()?;
         let deadline = Instant::now() + GRACE;
         while tape.is_waiting()? && Instant::now() < deadline {
             std::thread::sleep(SHORT_WAIT);
         }
-        tape.finish(ending)?;
+        let is_last = ending.cause != EndCause::ClockStep.as_str();
+        tape.finish(ending, save)?;
         // One Ctrl-C can arrive twice, as under sudo, and the copy must not cut the output short.
-        while self.signals.take()?.is_some() {}
+        while is_last && self.signals.take()?.is_some() {}
         self.flush(tape)
     }
 

@@ -35,7 +35,7 @@ pub trait Source {
     /// About how large the open segments are.
     fn open_bytes(&self) -> u64;
 
-    /// Whether any I/O so far, finished or not, has taken this long.
+    /// Whether any I/O or wait has taken this long that has ended since the last call, or has yet to.
     fn has_taken(&mut self, _latency_ns: i64) -> Result<bool> {
         Ok(false)
     }

@@ -1,7 +1,7 @@
 //! Exact counts on a kernel that now and then skips a probe.
 //!
-//! The recorder counts each row that a skip costs, so a test holds rows and skips together to the
-//! truth. With no skip, every check here is an equality.
+//! The recorder counts each row that a skip costs, or leaves without its end, so a test holds whole
+//! rows and skips together to the truth. With no skip, every check here is an equality.
 
 use std::fmt::Debug;
 use std::fs;
@@ -17,7 +17,7 @@ const CAUSES: [&str; 2] = ["missed-completion", "missed-switch"];
 const FEW: u64 = 4;
 const ROWS_PER_SKIP: u64 = 100;
 
-/// How many rows a recording lacks because the kernel skipped a probe.
+/// How many rows a recording lacks, or has without their ends, because the kernel skipped a probe.
 #[derive(Clone, Copy, Debug)]
 pub struct Skips(pub u64);
 
@@ -36,8 +36,11 @@ impl Skips {
         let manifest = fs::read(format!("{folder}/manifest.json")).expect("read the manifest");
         let manifest: Value = serde_json::from_slice(&manifest).expect("parse the manifest");
         let count = |loss: &Value| loss["count"].as_u64().expect("a count");
+        let mut all = 0;
         for (name, source) in manifest["sources"].as_object().expect("a map of sources") {
-            let skips: u64 = losses.iter().filter(|it| it["source"] == *name).map(count).sum();
+            let lost: u64 = losses.iter().filter(|it| it["source"] == *name).map(count).sum();
+            let skips = lost + source["diagnostics"]["ends_unseen"].as_u64().unwrap_or(0);
+            all += skips;
             let rows = [&manifest["rows"][name], &source["filtered"]].map(Value::as_u64);
             let rows: u64 = rows.into_iter().flatten().sum();
             let max = match in_guest() {
@@ -48,7 +51,7 @@ impl Skips {
             };
             assert!(skips <= max, "{name} has {rows} rows and {skips} skips: {source}");
         }
-        Self(losses.iter().map(count).sum())
+        Self(all)
     }
 
     /// `found` rows are all of `truth`, but for the skipped ones.

@@ -51,9 +51,21 @@ impl Tape {
         disk.unwrap_or_else(|| panic!("{name} is not among {disks:#?}")).clone()
     }
 
+    /// The requests, but for those without their ends, which are [`Skips`].
     #[track_caller]
     pub fn block(&self) -> Vec<Request> {
+        self.all_requests().into_iter().filter(|row| row.state != "end-unseen").collect()
+    }
+
+    #[track_caller]
+    pub fn all_requests(&self) -> Vec<Request> {
         read_table(&self.path, "block")
+    }
+
+    /// How many requests have rows without their ends.
+    #[track_caller]
+    pub fn ends_unseen(&self) -> u64 {
+        self.manifest()["sources"]["block"]["diagnostics"]["ends_unseen"].as_u64().expect("a count")
     }
 
     #[track_caller]

@@ -18,21 +18,18 @@ fn two_hundred_thousand_reads_are_two_hundred_thousand_rows() {
     });
 
     assert_eq!(stats.requests(), 200_000);
-    let Skips(skips) = tape.skips();
     let rows = duckdb(&format!(
-        "select disk, op, comm, pid, state, bytes, error, count(*) as n from {} group by all",
+        "select disk, op, comm, pid, bytes, error, count(*) as n, count(device_ns) as timed
+         from {} group by all",
         tape.table("block")
     ));
+    let timed = 200_000 - tape.ends_unseen();
     let expected = json!({"disk": disk.name(), "op": "read", "comm": "fio", "pid": pid,
-        "state": "done", "bytes": 4096, "error": 0, "n": 200_000 - skips});
+        "bytes": 4096, "error": 0, "n": 200_000, "timed": timed});
     assert_eq!(rows, [expected]);
-    assert_eq!(tape.lost(), skips);
+    assert_eq!(tape.loss_causes(), "");
     let report = iotape_json(&["report", tape.path()]);
-    assert_eq!(report["recording"]["complete"], skips == 0);
-    assert_eq!(
-        [&report["rows"][0]["count"], &report["recording"]["lost"]],
-        [200_000 - skips, skips]
-    );
+    assert_eq!([&report["rows"][0]["count"], &report["recording"]["lost"]], [timed, 0]);
 }
 
 /// Mean queue, device and total time by the analyzer, and fio's own mean.

@@ -23,6 +23,8 @@ fn the_tarball_and_the_deb_hold_both_programs_with_manuals_and_completions() {
     );
     sh("diff -r -x copyright -x changelog.gz -x lintian -x 'LICENSE-*' tar/share deb/usr/share");
     sh("lintian --fail-on error iotape_*.deb");
+    // With no script to run at installation, nothing enables the unit.
+    sh("test -s deb/lib/systemd/system/iotape-flight.service; ! dpkg-deb -I iotape_*.deb postinst");
     let notices = sh("cat tar/share/doc/iotape/NOTICES");
     for words in
         ["GNU C Library", "libelf", "Version 2.1, February 1999", "Version 3, 29 June 2007", "CDDL"]

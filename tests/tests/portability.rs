@@ -116,6 +116,10 @@ fn every_option_works_in_the_static_recorder() {
         ),
         format!("--output x.tape --force --disk {disk} --target {pid} --with all --duration 100ms"),
         format!("--output x.tape --force --disk {disk} --live top --duration 100ms"),
+        format!(
+            "--output x.tape --force --disk {disk} --keep 1s --save-on-latency 1s --max-saves 1 \
+             --max-saves-size 1M --on-save true --duration 100ms"
+        ),
         format!("--check --disk {disk} --pid {pid}"),
         "--list-events sched:*".into(),
         "--completions bash".into(),

@@ -43,7 +43,7 @@ fn stages_agree_with_diskstats_and_duckdb() {
     let (queue, block) = (&stages["queues"][0], tape.table("block"));
 
     assert!(stats.merges() > 0, "{stats:?}");
-    assert_eq!(queue["requests"], stats.requests() - tape.skips().0);
+    assert_eq!(queue["requests"], stats.requests());
     tape.skips().assert_sum(queue["bios"].as_u64().unwrap(), stats.requests() + stats.merges());
     for (stage, ns) in [
         ("Q2G", "q2g_ns"),
@@ -121,7 +121,7 @@ fn top_sizes_events_and_series_agree_with_fio() {
     let series = rows(&["latency", "--interval", "20ms", "--hist"]);
     let buckets = series.as_array().unwrap().iter().flat_map(|row| row["histogram"].as_array());
     let counted = buckets.flatten().map(|bucket| bucket["count"].as_u64().unwrap());
-    assert_eq!(counted.sum::<u64>() + skips.0, 6_000);
+    assert_eq!(counted.sum::<u64>() + tape.ends_unseen(), 6_000);
 }
 
 #[test]
@@ -180,13 +180,11 @@ fn following_shows_each_request_once_while_the_recorder_runs() {
 
     for total in [300, 600] {
         Fio::new(disk.path(), "randread").depth(4).ios(300).run();
-        wait_until("both followers have shown every read", || {
-            shown() == [total - Skips::of(recorder.path()).0; 2]
-        });
+        wait_until("both followers have shown every read", || shown() == [total; 2]);
     }
-    let tape = recorder.stop();
+    let _tape = recorder.stop();
     for follower in followers {
         follower.wait().success();
     }
-    assert_eq!(shown(), [600 - tape.skips().0; 2]);
+    assert_eq!(shown(), [600; 2]);
 }

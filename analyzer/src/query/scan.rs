@@ -183,7 +183,7 @@ fn last_seen<'a>(table: &Table, tape: &'a Tape) -> Result<&'a [Segment]> {
         &segments[segments.len().saturating_sub(1)..]
     });
     let number = |segments: &[Segment]| segments.first().map(|segment| segment.number);
-    if tape.ended_cleanly() || number(announced) < number(own) {
+    if tape.manifest().has_unfinished_rows() || number(announced) < number(own) {
         return Ok(&[]);
     }
     // A recorder that failed late may still have written its unfinished rows.

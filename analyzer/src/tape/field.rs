@@ -159,8 +159,9 @@ word_fields!(Op);
 pub enum RowState {
     Done,
     Partial,
+    EndUnseen,
     Unfinished,
-    /// Still in flight when the last interval closed, in a recording that did not end cleanly.
+    /// Still in flight when the last interval closed, in a save or a recording that did not end cleanly.
     LastSeen,
     /// A state that is newer than this release, so nothing says what its times mean.
     #[default]
@@ -170,7 +171,13 @@ pub enum RowState {
 impl RowState {
     #[inline(always)]
     pub fn is_finished(self) -> bool {
-        matches!(self, Self::Done | Self::Partial)
+        matches!(self, Self::Done | Self::Partial | Self::EndUnseen)
+    }
+
+    /// Whether the row's times reach to its end, or to the recording's.
+    #[inline(always)]
+    pub fn shows_end(self) -> bool {
+        !matches!(self, Self::EndUnseen | Self::Unknown)
     }
 
     #[inline(always)]
@@ -186,6 +193,7 @@ impl Field for RowState {
             _ if rows.batch.is_last_seen => Some(Self::LastSeen),
             Some(State::Done) => Some(Self::Done),
             Some(State::Partial) => Some(Self::Partial),
+            Some(State::EndUnseen) => Some(Self::EndUnseen),
             Some(State::Unfinished) => Some(Self::Unfinished),
             _ => None,
         });

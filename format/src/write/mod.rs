@@ -99,6 +99,13 @@ impl<R: Row> SegmentWriter<R> {
         (self.encoder.bytes() + self.texts.bytes()) as u64
     }
 
+    /// Takes over the rows of another writer, so that several threads can fill one segment.
+    pub fn append(&mut self, mut other: Self) -> Result<(), WriteError> {
+        other.encode_batch()?;
+        self.rows += other.rows;
+        Ok(self.encoder.append(other.encoder, &other.texts)?)
+    }
+
     /// Closes the segment as the table's file of this interval.
     pub fn finish(mut self, interval: IntervalMeta) -> Result<Entry, WriteError> {
         self.encode_batch()?;

@@ -48,7 +48,8 @@ impl Common {
             page_bytes: procfs::page_size(),
             ring_wake_bytes: plan.bytes / 4,
             stack_wake_bytes: RingPlan::for_stacks(config.buffer)?.bytes / 4,
-            ring_count: plan.count,
+            ring_count: plan.count as u16,
+            ring_shift: plan.shift as u16,
             follows_command: (config.follows_command() || config.target.is_some()).into(),
             with_stacks: features.stacks.into(),
             with_files: config.files.into(),
@@ -58,7 +59,8 @@ impl Common {
             match map.name().to_str().unwrap_or_default() {
                 ".rodata.common" => map.set_initial_value(bytes_of(&settings))?,
                 "task_notes" => map.set_max_entries(plan.room_for_notes(16_384))?,
-                "name_notes" => map.set_max_entries(plan.room_for_notes(4096))?,
+                "stack_scratch" if !features.stacks => map.set_max_entries(1)?,
+"name_notes" => map.set_max_entries(plan.room_for_notes(4096))?,
                 _ => {}
             }
         }

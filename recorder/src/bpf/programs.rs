@@ -36,11 +36,21 @@ pub fn iterate(link: Option<&Link>) -> Result<Vec<u8>> {
     Ok(output)
 }
 
+/// The runs that the kernel skipped, because the program was already running on that CPU.
+pub fn skipped_runs(program: impl AsFd) -> u64 {
+    statistic(program, "recursion_misses:")
+}
+
+fn statistic(program: impl AsFd, name: &str) -> u64 {
+    let path = format!("/proc/self/fdinfo/{}", program.as_fd().as_raw_fd());
+    let info = fs::read_to_string(path).unwrap_or_default();
+    info.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok()).unwrap_or(0)
+}
+
 #[derive(Default)]
 pub struct ProgramStats {
     /// Total run time. 0 unless the kernel's BPF statistics are turned on.
     run_ns: u64,
-    /// Runs that the kernel skipped, because the program was already running on that CPU.
     skipped_runs: u64,
 }
 
@@ -48,14 +58,8 @@ impl ProgramStats {
     pub fn read(object: &Object) -> Self {
         let mut stats = Self::default();
         for program in object.progs().filter(|program| program.autoload()) {
-            let info =
-                fs::read_to_string(format!("/proc/self/fdinfo/{}", program.as_fd().as_raw_fd()))
-                    .unwrap_or_default();
-            let field = |name| {
-                info.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u64>().ok())
-            };
-            stats.run_ns += field("run_time_ns:").unwrap_or(0);
-            stats.skipped_runs += field("recursion_misses:").unwrap_or(0);
+            stats.run_ns += statistic(&program, "run_time_ns:");
+            stats.skipped_runs += skipped_runs(&program);
         }
         stats
     }

@@ -1,70 +1,25 @@
-//! The reading side of the ring buffers, one for each CPU.
+//! The reading side of the ring buffers.
 //!
 //! libbpf's reader tells the kernel of its progress after every record, which bounces a cache line
 //! between the two, and starves later rings while an early one stays busy. This reader does
 //! neither.
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use anyhow::{Context, Result, ensure};
-use bytesize::ByteSize;
+use super::{RingPlan, bytes_of, create_map, explain_failure, replace_map};
+use anyhow::{Context, Result};
 use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType, OpenObject};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
-use nix::unistd::{SysconfVar, sysconf};
 
-use super::{bytes_of, create_map, explain_failure, replace_map};
-
-/// Beyond this many CPUs, the rings together get no larger by default.
-const MAX_CPUS: u64 = 32;
-const MAX_TOTAL: ByteSize = ByteSize::gib(2);
 /// How many bytes are read between updates of the consumer position, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
-const RINGS_AT_ONCE: usize = 64;
-/// An LRU map evicts early unless it has well over this many entries for each CPU.
-const LRU_PER_CPU: u32 = 256;
 
-#[derive(Clone, Copy)]
-pub struct RingPlan {
-    pub count: u32,
-    /// The size of each ring: a power of two, and at least a page.
-    pub bytes: u32,
-}
-
-impl RingPlan {
-    pub fn for_block(total_bytes: Option<u64>) -> Result<Self> {
-        Self::new(total_bytes, ByteSize::mib(8))
-    }
-
-    pub fn for_threads(total_bytes: Option<u64>) -> Result<Self> {
-        Self::new(total_bytes, ByteSize::mib(4))
-    }
-
-    pub fn for_stacks(total_bytes: Option<u64>) -> Result<Self> {
-        Self::new(total_bytes, ByteSize::mib(2))
-    }
-
-    fn new(total_bytes: Option<u64>, default_per_cpu: ByteSize) -> Result<Self> {
-        let count = sysconf(SysconfVar::_NPROCESSORS_ONLN)?.unwrap_or(1) as u64;
-        let total = total_bytes.unwrap_or(default_per_cpu.as_u64() * count.min(MAX_CPUS));
-        ensure!(ByteSize(total) <= MAX_TOTAL, "--buffer may be at most {MAX_TOTAL}");
-        let bytes = 1 << (total / count).max(procfs::page_size()).ilog2();
-        Ok(Self { count: count as u32, bytes })
-    }
-
-    pub fn room_for_notes(self, wanted: u32) -> u32 {
-        wanted.max(LRU_PER_CPU * self.count)
-    }
-
-    pub fn total_bytes(self) -> u64 {
-        u64::from(self.count) * u64::from(self.bytes)
-    }
-}
-
-/// A host may have more CPUs than the recorder may open files, so no ring keeps a descriptor. A
+/// The recorder may open few files, so no ring keeps a descriptor. A
 /// ring's memory mappings keep it alive, and keep it registered in `waker`.
 pub struct Rings {
     rings: Vec<Ring>,
@@ -87,17 +42,15 @@ impl Rings {
             waker.add(&map, EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0))?;
             Ring::map(&map, plan.bytes).context("cannot map a ring buffer: lower --buffer")
         };
-        let mut rings = Vec::new();
         // Each update waits milliseconds for an RCU grace period, so the updates run in parallel
         // threads, which share one wait.
-        for cpus in Vec::from_iter(0..plan.count).chunks(RINGS_AT_ONCE) {
-            thread::scope(|scope| -> Result<()> {
-                for adding in Vec::from_iter(cpus.iter().map(|cpu| scope.spawn(|| add(cpu)))) {
-                    rings.push(adding.join().expect("adding a ring does not panic")?);
-                }
-                Ok(())
-            })?;
-        }
+        let rings = thread::scope(|scope| {
+            let adding =
+                Vec::from_iter((0..plan.count).map(|index| scope.spawn(move || add(&index))));
+            let added =
+                adding.into_iter().map(|it| it.join().expect("adding a ring does not panic"));
+            added.collect::<Result<_>>()
+        })?;
         Ok(Self { rings, by_cpu, waker })
     }
 
@@ -114,6 +67,34 @@ impl Rings {
     /// Passes every record that has been committed so far to `take`.
     pub fn drain(&mut self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.rings.iter_mut().try_for_each(|ring| ring.drain(&mut take))
+    }
+
+    /// The same with a thread for each of `takers`, the first being this one. Each ring goes to
+    /// whichever is free.
+    pub fn drain_into<T: Send>(
+        &mut self,
+        takers: &mut [T],
+        take: impl Fn(&mut T, &[u8]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let rings = Mutex::new(self.rings.iter_mut());
+        let next = || rings.lock().expect("taking a ring does not panic").next();
+        let work = &|taker: &mut T| {
+            std::iter::from_fn(next)
+                .try_for_each(|ring| ring.drain(&mut |record| take(taker, record)))
+        };
+        let Some((own, others)) = takers.split_first_mut() else { return Ok(()) };
+        thread::scope(|scope| {
+            let others = Vec::from_iter(others.iter_mut().map(|it| scope.spawn(|| work(it))));
+            work(own)?;
+            others.into_iter().try_for_each(|it| it.join().expect("draining does not panic"))
+        })
+    }
+
+    /// How much each ring holds that has yet to be drained.
+    pub fn waiting_bytes(&self) -> impl Iterator<Item = usize> {
+        self.rings.iter().map(Ring::positions).map(|(read, written)| {
+            written.load(Ordering::Relaxed).wrapping_sub(read.load(Ordering::Relaxed))
+        })
     }
 }
 
@@ -142,15 +123,15 @@ impl Ring {
         Ok(Self { consumer, producer, page_bytes, bytes })
     }
 
-    fn drain(&mut self, take: &mut impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// How far the recorder has read, and the kernel has written.
+    fn positions(&self) -> (&AtomicUsize, &AtomicUsize) {
         // SAFETY: each mapping is page-aligned, begins with a word that the kernel treats as atomic,
         // and outlives these references.
-        let (read, written) = unsafe {
-            (
-                &*self.consumer.as_ptr().cast::<AtomicUsize>(),
-                &*self.producer.as_ptr().cast::<AtomicUsize>(),
-            )
-        };
+        unsafe { (&*self.consumer.as_ptr().cast(), &*self.producer.as_ptr().cast()) }
+    }
+
+    fn drain(&mut self, take: &mut impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (read, written) = self.positions();
         let end = written.load(Ordering::Acquire);
         let mut position = read.load(Ordering::Relaxed);
         let mut reported = position;

@@ -162,9 +162,27 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
     pub keep: Option<Duration>,
 
-    /// Stop 3 s after any I/O, finished or not, has taken this long
+    /// Stop 3 s after any I/O or wait for storage, finished or not, has taken this long
     #[arg(long, value_name = "TIME", value_parser = duration, help_heading = WHEN)]
     pub stop_on_latency: Option<Duration>,
+
+    /// With --keep, save the recent past beside PATH whenever an I/O or a wait takes this long, and go on. So does SIGUSR1
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "keep", help_heading = SAVES)]
+    #[arg(conflicts_with_all = ["stop_on_latency", "command", "live"])]
+    pub save_on_latency: Option<Duration>,
+
+    /// Delete the oldest saves beyond this many
+    #[arg(long, value_name = "N", default_value_t = 20, help_heading = SAVES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_saves: u32,
+
+    /// Delete the oldest saves beyond this size in all [default: 10% of the filesystem, at most 4GiB]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = SAVES)]
+    pub max_saves_size: Option<u64>,
+
+    /// Run this shell command after each save, with the save's path in $IOTAPE_SAVE
+    #[arg(long, value_name = "COMMAND", conflicts_with = "command", help_heading = SAVES)]
+    pub on_save: Option<OsString>,
 
     /// Stop before the recording grows past this
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = WHEN)]
@@ -174,7 +192,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = WHEN)]
     pub min_free: Option<u64>,
 
-    /// Each source's ring buffers, all CPUs together [default: 8MiB a CPU for block, and at most 4MiB a CPU for others]
+    /// Each source's ring buffers, all CPUs together [default: 8MiB a CPU up to 64MiB for block, and at most 4MiB a CPU for others]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = TUNING)]
     pub buffer: Option<u64>,
 
@@ -194,6 +212,10 @@ pub struct Args {
     /// Fault injection for tests: ignore the first N completions, as the kernel may
     #[arg(long, value_name = "N", hide = true, default_value_t = 0)]
     pub skip_completions: u32,
+
+    /// For tests and benchmarks: attach the backup completion probes from the start
+    #[arg(long, hide = true)]
+    pub backup_probes: bool,
 
     /// Record each hit of this tracepoint, or of all that a glob matches. 'GROUP:NAME if FILTER' keeps
     /// those whose fields pass, as in 'syscalls:sys_exit_read if ret < 0'
@@ -216,6 +238,7 @@ const STATIC_NOTICE: &str = "This file holds the GNU C Library and libelf, which
 const WHAT: &str = "What to record";
 const OF_SOURCES: &str = "Options of the sources";
 const WHEN: &str = "When to stop";
+const SAVES: &str = "Saving incidents";
 const TUNING: &str = "Tuning";
 
 /// Stands for every source that needs no argument.

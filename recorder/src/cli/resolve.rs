@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use iotape_format::tables::{BLOCK, COUNTERS, EVENTS, FUNCS, STACKS, WAITS};
 
 use super::args::{ALL, Args};
-use crate::config::{Config, CpuConfig, FuncsConfig, LiveView, SystemConfig};
+use crate::config::{Config, CpuConfig, FuncsConfig, LiveView, SavesConfig, SystemConfig};
 use crate::sources::{SOURCES, SourceKind, Stacks};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(60);
@@ -68,6 +68,12 @@ pub fn resolve(args: Args) -> Config {
         counters: args.counters,
         keep: args.keep,
         stop_on_latency: args.stop_on_latency,
+        saves: SavesConfig {
+            on_latency: args.save_on_latency,
+            max_count: args.max_saves,
+            max_bytes: args.max_saves_size,
+            hook: args.on_save,
+        },
         max_size: args.max_size,
         min_free: args.min_free,
         buffer: args.buffer,
@@ -75,6 +81,7 @@ pub fn resolve(args: Args) -> Config {
         max_inflight: args.max_inflight,
         segment: args.segment,
         skip_completions: args.skip_completions,
+        backup_probes: args.backup_probes,
         events: args.events,
     };
     config.files = args.files || (!args.no_files && names_files(&config));
@@ -111,12 +118,18 @@ pub fn validate(config: &Config) -> Result<()> {
         config.keep.is_none() || config.folder.is_some(),
         "--keep deletes old segments, so it needs a folder, not -o -"
     );
+    ensure!(
+        config.saves.hook.is_none() || config.folder.is_some(),
+        "--on-save needs a folder, not -o -"
+    );
     if let Some(LiveView { name, source }) = config.live {
         ensure!(config.records(source), "--live {name} cannot go with --without {source}");
     }
     let (has_block, has_storage) = (config.records(BLOCK.name), is_about_storage(config));
+    let latency = config.stop_on_latency.or(config.saves.on_latency);
+    let trigger = if config.goes_on() { "--save-on-latency" } else { "--stop-on-latency" };
     for (option, is_given, is_of_use) in [
-        ("--stop-on-latency", config.stop_on_latency.is_some(), has_block),
+        (trigger, latency.is_some(), has_storage),
         ("--only-slower", config.only_slower.is_some(), has_block),
         ("--disk", !config.disks.is_empty(), has_storage),
         ("--files", config.files, names_files(config)),
@@ -127,8 +140,8 @@ pub fn validate(config: &Config) -> Result<()> {
         );
     }
     ensure!(
-        config.stop_on_latency.is_none() || config.stop_on_latency >= config.only_slower,
-        "--only-slower would hide the I/O that --stop-on-latency waits for: make it no longer than that"
+        latency.is_none() || latency >= config.only_slower,
+        "--only-slower would hide the I/O that {trigger} waits for: make it no longer than that"
     );
     ensure!(
         !config.records(FUNCS.name) || !config.funcs.wanted.is_empty(),

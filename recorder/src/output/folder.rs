@@ -6,46 +6,49 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use iotape_format::{Entry, Manifest, UNFINISHED_SUFFIX};
-use nix::fcntl::{OFlag, openat, renameat};
+use iotape_format::read::Recording;
+use iotape_format::replace::check_folder;
+use iotape_format::{Entry, Manifest, UNFINISHED_SUFFIX, segment_name};
+use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
-use nix::unistd::{UnlinkatFlags, fchown, unlinkat};
+use nix::unistd::{UnlinkatFlags, fchown, linkat, unlinkat};
 
 use super::clear::clear_existing_recording;
 use super::free_space::MinFreeSpace;
 use super::owner::Owner;
+use super::saves::Saves;
 use super::trusted::{Trust, open_folder};
 use super::{Interval, Sink};
+use crate::config::Config;
 use crate::host::disks;
+use crate::host::proc::path_of;
+use crate::terminal;
 
-pub struct Folder {
+/// The recording, and the saves beside it.
+pub struct FolderSink {
+    recording: Folder,
+    floor: MinFreeSpace,
+    saves: Saves,
+}
+
+struct Folder {
     path: PathBuf,
     /// Locked, so that a second recorder's --force cannot take it.
     root: File,
     tables: HashMap<String, OwnedFd>,
     owner: Option<Owner>,
-    floor: MinFreeSpace,
 }
 
-impl Folder {
-    pub fn create(
-        path: &Path,
-        force: bool,
-        min_free: Option<u64>,
-        owner: Option<Owner>,
-    ) -> Result<Self> {
-        Self::prepare(path, force, min_free, owner)
+impl FolderSink {
+    pub fn create(path: &Path, force: bool, config: &Config, owner: Option<Owner>) -> Result<Self> {
+        Self::prepare(path, force, config, owner)
             .with_context(|| format!("cannot record to {}", path.display()))
     }
 
-    fn prepare(
-        path: &Path,
-        force: bool,
-        min_free: Option<u64>,
-        owner: Option<Owner>,
-    ) -> Result<Self> {
+    fn prepare(path: &Path, force: bool, config: &Config, owner: Option<Owner>) -> Result<Self> {
         let name = path.file_name().context("name the folder to create, such as db1.tape")?;
         let is_archive =
             [".tar", ".tar.zst"].iter().any(|suffix| name.to_string_lossy().ends_with(suffix));
@@ -54,29 +57,77 @@ impl Folder {
         let parent = trust.locate(None, path.parent().unwrap_or(path))?;
         // A folder that exists may be a filesystem of its own.
         let existing = trust.locate(Some(&parent), Path::new(name)).ok();
-        let floor = MinFreeSpace::under(existing.as_ref().unwrap_or(&parent), min_free)?;
-        let is_new = match mkdirat(&parent, name, Mode::S_IRWXU) {
+        let floor = MinFreeSpace::under(existing.as_ref().unwrap_or(&parent), config.min_free)?;
+        let saves = Saves::beside(parent.try_clone()?, name, &config.saves, trust)?;
+        let mut recording = Folder::open(&parent, path, owner)?;
+        if config.goes_on() {
+            ensure!(
+                fstat(&recording.root)?.st_dev == fstat(&parent)?.st_dev,
+                "saves lie beside it and share its files, so name a folder within that filesystem"
+            );
+            // Whatever ended the last recorder, such as a crash of the host, has its lead-up here.
+            if let Some(time) = recording.broken_off_at(force) {
+                let save = path.with_file_name(saves.adopt(name, time)?);
+                terminal::say(&format!(
+                    "saved {}: the last recorder did not end cleanly",
+                    save.display()
+                ));
+                recording = Folder::open(&parent, path, owner)?;
+                saves.prune()?;
+            }
+        }
+        clear_existing_recording(&recording.root.try_clone()?.into(), force)?;
+        Ok(Self { recording, floor, saves })
+    }
+}
+
+impl Folder {
+    /// Makes the folder if it is not there. `parent` is that of `path`.
+    fn open(parent: &OwnedFd, path: &Path, owner: Option<Owner>) -> Result<Self> {
+        let (trust, name) = (Trust(owner), path.file_name().unwrap_or_default());
+        let is_new = match mkdirat(parent, name, Mode::S_IRWXU) {
             Ok(()) => true,
             Err(nix::Error::EEXIST) => false,
-            Err(error) => bail!(io::Error::from(error)),
+            Err(error) => return Err(io::Error::from(error).into()),
         };
-        let root = open_folder(trust.locate(Some(&parent), Path::new(name))?, ".");
-        let root = root.context("it exists, and is not a recording")?;
+        let root = open_folder(trust.locate(Some(parent), Path::new(name))?, ".");
+        let root = File::from(root.context("it exists, and is not a recording")?);
         ensure!(
             trust.covers(&fstat(&root)?),
             "it exists, and belongs to another user: choose another path"
         );
-        let locked = File::from(root.try_clone()?);
         // Some network filesystems have no locks, which is no reason to refuse them.
-        if matches!(locked.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        if matches!(root.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
             bail!("another recorder is writing there: choose another path");
         }
-        clear_existing_recording(&root, force)?;
-        let folder = Self { path: path.into(), root: locked, tables: HashMap::new(), owner, floor };
+        let folder = Self { path: path.into(), root, tables: HashMap::new(), owner };
         if is_new {
-            folder.hand_over(&root);
+            folder.hand_over(&folder.root);
         }
         Ok(folder)
+    }
+
+    /// When it was last written, if it holds a recording that may be replaced and did not end cleanly.
+    fn broken_off_at(&self, force: bool) -> Option<SystemTime> {
+        let top = path_of(&self.root);
+        check_folder(&top, force).ok().filter(|contents| !contents.tables.is_empty())?;
+        let ending = Recording::open(&top).ok().and_then(|it| it.manifest().ended.clone());
+        self.root.metadata().ok()?.modified().ok().filter(|_| !ending.is_some_and(|it| it.clean))
+    }
+
+    /// Gives `copy` the segments that `manifest` lists, as hard links, which cost no I/O of their size.
+    fn link_into(&mut self, copy: &mut Self, manifest: &Manifest) -> io::Result<()> {
+        for table in &manifest.tables {
+            let (from, to) = (self.table(table)?, copy.table(table)?);
+            for name in (manifest.first_segment..manifest.next_segment).map(segment_name) {
+                match linkat(&from, name.as_str(), &to, name.as_str(), AtFlags::empty()) {
+                    // The user may have moved the segment away.
+                    Ok(()) | Err(nix::Error::ENOENT) => {}
+                    Err(error) => return Err(error.into()),
+                }
+            }
+        }
+        copy.try_store(&Entry::manifest(manifest))
     }
 
     /// Gives the file to the recording's owner. A filesystem without owners, such as FAT, refuses.
@@ -89,16 +140,20 @@ impl Folder {
 
     /// The folder that holds `path`, made if need be, and the file's name in it.
     fn place<'a>(&mut self, path: &'a str) -> io::Result<(OwnedFd, &'a str)> {
-        let Some((table, name)) = path.split_once('/') else {
-            return Ok((self.root.try_clone()?.into(), path));
-        };
+        match path.split_once('/') {
+            Some((table, name)) => Ok((self.table(table)?, name)),
+            None => Ok((self.root.try_clone()?.into(), path)),
+        }
+    }
+
+    fn table(&mut self, table: &str) -> io::Result<OwnedFd> {
         if !self.tables.contains_key(table) {
             mkdirat(&self.root, table, Mode::S_IRWXU)?;
             let folder = open_folder(&self.root, table)?;
             self.hand_over(&folder);
             self.tables.insert(table.into(), folder);
         }
-        Ok((self.tables[table].try_clone()?, name))
+        self.tables[table].try_clone()
     }
 
     fn store(&mut self, entry: &Entry) -> Result<()> {
@@ -130,34 +185,51 @@ fn write_back(file: &File) -> io::Result<()> {
     Ok(())
 }
 
-impl Sink for Folder {
+impl Sink for FolderSink {
     fn write(&mut self, interval: &Interval) -> Result<()> {
-        interval.segments.iter().try_for_each(|segment| self.store(segment))?;
-        self.store(&Entry::manifest(&interval.manifest))?;
+        let recording = &mut self.recording;
+        interval.segments.iter().try_for_each(|segment| recording.store(segment))?;
+        recording.store(&Entry::manifest(&interval.manifest))?;
         for path in &interval.expired {
-            let (folder, name) = self.place(path)?;
+            let (folder, name) = recording.place(path)?;
             match unlinkat(folder, name, UnlinkatFlags::NoRemoveDir) {
                 // The user may have moved the segment away.
                 Ok(()) | Err(nix::Error::ENOENT) => {}
                 Err(error) => {
-                    bail!("cannot delete {}: {}", self.path.join(path).display(), error.desc())
+                    bail!("cannot delete {}: {}", recording.path.join(path).display(), error.desc())
                 }
             }
         }
         Ok(())
     }
 
+    fn save(&mut self, manifest: &Manifest) -> Result<PathBuf> {
+        let end = SystemTime::UNIX_EPOCH + Duration::from_nanos(manifest.end_ns as u64);
+        let name = self.saves.next_name(end)?;
+        let path = self.recording.path.with_file_name(&name);
+        let mut save = Folder::open(self.saves.parent(), &path, self.recording.owner)?;
+        if let Err(error) = self.recording.link_into(&mut save, manifest) {
+            let _ = self.saves.delete(&save.root.into(), &name);
+            return Err(error).with_context(|| format!("cannot write {}", path.display()));
+        }
+        drop(save);
+        if let Err(error) = self.saves.prune() {
+            terminal::say(&format!("warning: cannot delete old saves: {error:#}"));
+        }
+        Ok(path)
+    }
+
     fn amend(&mut self, manifest: &Manifest) {
         // If this write fails, the manifest says that the recorder never ended, which is warning
         // enough.
-        let _ = self.store(&Entry::manifest(manifest));
+        let _ = self.recording.store(&Entry::manifest(manifest));
     }
 
     fn spare_bytes(&self) -> Option<u64> {
-        self.floor.spare_bytes(&self.root)
+        self.floor.spare_bytes(&self.recording.root)
     }
 
     fn disks(&self) -> Vec<String> {
-        disks::holding(&self.root)
+        disks::holding(&self.recording.root)
     }
 }

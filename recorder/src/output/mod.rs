@@ -4,30 +4,41 @@ mod clear;
 mod folder;
 mod free_space;
 mod owner;
+mod saves;
 mod stream;
 mod trusted;
+mod writer;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use anyhow::{Result, bail};
-use iotape_format::manifest::Ending;
-use iotape_format::{EndCause, Entry, Manifest};
+use iotape_format::{Entry, Manifest, Span};
 
 use crate::config::Config;
-use folder::Folder;
+use folder::FolderSink;
 pub use owner::Owner;
 use stream::Stream;
+use writer::{Report, Writer};
 
-/// Others may be filling the disk too, so free space is read this often even with nothing to write.
-const SPACE_CHECK: Duration = Duration::from_millis(500);
+/// A copy of the recent past, beside the recording.
+pub struct Save {
+    pub path: PathBuf,
+    pub span: Span,
+    pub why: String,
+}
 
 pub struct Interval {
     pub segments: Vec<Entry>,
     /// The manifest once these segments are written and the expired ones deleted.
     pub manifest: Manifest,
     pub expired: Vec<String>,
+    /// The reason for a save that ends with this interval.
+    pub save: Option<String>,
 }
 
 impl Interval {
@@ -37,8 +48,11 @@ impl Interval {
     }
 }
 
-trait Sink: Send {
+pub trait Sink: Send {
     fn write(&mut self, interval: &Interval) -> Result<()>;
+
+    /// Copies the segments that are written and listed in `manifest`, and returns where to.
+    fn save(&mut self, manifest: &Manifest) -> Result<PathBuf>;
 
     /// Replaces the manifest after a failure, if that can still be done.
     fn amend(&mut self, manifest: &Manifest);
@@ -50,24 +64,20 @@ trait Sink: Send {
     fn disks(&self) -> Vec<String>;
 }
 
-/// A progress report from the writing thread.
-struct Report {
-    written_bytes: u64,
-    spare_bytes: Option<u64>,
-}
-
 pub struct Output {
     intervals: Sender<Interval>,
     reports: Receiver<Result<Report>>,
     waiting_bytes: u64,
     spare_bytes: Option<u64>,
     disks: Vec<String>,
+    saves: Vec<Save>,
+    waits_for_space: Arc<AtomicBool>,
 }
 
 impl Output {
-    pub fn open(config: &Config, owner: Option<Owner>) -> Result<Self> {
+    pub fn open(config: &Config, force: bool, owner: Option<Owner>) -> Result<Self> {
         let sink: Box<dyn Sink> = match config.folder.as_deref() {
-            Some(path) => Box::new(Folder::create(path, config.force, config.min_free, owner)?),
+            Some(path) => Box::new(FolderSink::create(path, force, config, owner)?),
             None => Box::new(Stream::to_stdout(config.min_free)?),
         };
         let (intervals, to_write) = channel();
@@ -78,11 +88,24 @@ impl Output {
             waiting_bytes: 0,
             spare_bytes: sink.spare_bytes(),
             disks: sink.disks(),
+            saves: Vec::new(),
+            waits_for_space: Arc::new(config.goes_on().into()),
         };
+        let writer = Writer { sink, waits_for_space: output.waits_for_space.clone() };
         thread::spawn(move || {
-            let _ = to_report.send(write_all(sink, &to_write, &to_report));
+            let _ = to_report.send(writer.write_all(&to_write, &to_report));
         });
         Ok(output)
+    }
+
+    /// From now on a full disk is an error.
+    pub fn stop_waiting_for_space(&self) {
+        self.waits_for_space.store(false, Ordering::Relaxed);
+    }
+
+    /// The saves that have been made since the last call.
+    pub fn take_saves(&mut self) -> Vec<Save> {
+        mem::take(&mut self.saves)
     }
 
     pub fn send(&mut self, interval: Interval) {
@@ -126,37 +149,6 @@ impl Output {
     fn take(&mut self, report: Report) {
         self.waiting_bytes -= report.written_bytes;
         self.spare_bytes = report.spare_bytes;
-    }
-}
-
-fn write_all(
-    mut sink: Box<dyn Sink>,
-    intervals: &Receiver<Interval>,
-    reports: &Sender<Result<Report>>,
-) -> Result<Report> {
-    let mut last_whole: Option<Manifest> = None;
-    loop {
-        let written_bytes = match intervals.recv_timeout(SPACE_CHECK) {
-            Ok(interval) => {
-                if let Err(error) = sink.write(&interval) {
-                    if let Some(mut manifest) = last_whole {
-                        manifest.ended = Some(Ending {
-                            cause: EndCause::Error.into(),
-                            clean: false,
-                            detail: format!("{error:#}"),
-                            ..Ending::default()
-                        });
-                        sink.amend(&manifest);
-                    }
-                    return Err(error);
-                }
-                let bytes = interval.bytes();
-                last_whole = Some(interval.manifest);
-                bytes
-            }
-            Err(RecvTimeoutError::Timeout) => 0,
-            Err(RecvTimeoutError::Disconnected) => bail!("the recorder has ended"),
-        };
-        let _ = reports.send(Ok(Report { written_bytes, spare_bytes: sink.spare_bytes() }));
+        self.saves.extend(report.save);
     }
 }

@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{IsTerminal, Write, stdout};
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use iotape_format::{Entry, Manifest};
 
 use super::free_space::MinFreeSpace;
@@ -55,6 +56,10 @@ impl Sink for Stream {
             self.archive.finish().context("cannot write to standard output")?;
         }
         Ok(self.archive.get_mut().flush()?)
+    }
+
+    fn save(&mut self, _: &Manifest) -> Result<PathBuf> {
+        bail!("a stream keeps no past")
     }
 
     /// Does nothing: no entry can follow one that was cut short, and the reader detects the cut.

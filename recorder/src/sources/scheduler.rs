@@ -41,7 +41,9 @@ impl Probes {
     /// Loads the probes of those of its sources that are among `wanted`.
     pub fn load(wanted: &[&'static str], config: &Config, shared: &Shared) -> Result<Self> {
         let is_on = |source| wanted.contains(&source);
-        let (types, plan) = (KernelTypes::read()?, RingPlan::for_threads(config.buffer)?);
+        let has_every_switch = is_on(OFFCPU.name) || is_on(SCHED.name);
+        let plan = if has_every_switch { RingPlan::for_threads } else { RingPlan::for_waits };
+        let (types, plan) = (KernelTypes::read()?, plan(config.buffer)?);
         let mut open = SchedulerSkelBuilder::default().open(storage())?;
         let object = open.open_object_mut();
         let features = Features { stacks: is_on(OFFCPU.name), waits: is_on(WAITS.name) };
@@ -110,6 +112,7 @@ fn prepare_waits(open: &mut OpenSchedulerSkel<'_>, plan: RingPlan, shared: &Shar
         return Ok(maps.name_notes.set_max_entries(plan.room_for_notes(ROOM_FOR_FILES))?);
     };
     maps.completions.reuse_fd(block.completions.as_fd())?;
+    maps.task_notes.reuse_fd(block.task_notes.as_fd())?;
     Ok(maps.name_notes.reuse_fd(block.name_notes.as_fd())?)
 }
 

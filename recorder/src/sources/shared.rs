@@ -18,11 +18,12 @@ use crate::symbols::Namer;
 /// The PIDs that `block` has seen submit I/O and `system` has yet to take.
 pub type Submitters = Rc<RefCell<BTreeSet<u32>>>;
 
-/// The maps through which `waits` finds the request that ended a sleep.
+/// The maps through which `waits` finds the request that ended a sleep, and the notes that it shares.
 pub struct BlockMaps {
     pub completions: MapHandle,
     pub disk_notes: MapHandle,
     pub name_notes: MapHandle,
+    pub task_notes: MapHandle,
 }
 
 impl BlockMaps {
@@ -31,6 +32,7 @@ impl BlockMaps {
             completions: map_named(object, "completions")?,
             disk_notes: map_named(object, "disk_notes")?,
             name_notes: map_named(object, "name_notes")?,
+            task_notes: map_named(object, "task_notes")?,
         })
     }
 }

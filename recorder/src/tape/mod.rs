@@ -15,7 +15,7 @@ use crate::command::CommandCgroup;
 use crate::config::Config;
 use crate::interval::PendingInterval;
 use crate::loss::Losses;
-use crate::output::{Interval, Output};
+use crate::output::{Interval, Output, Save};
 use crate::source::{ByteBudget, Source};
 use crate::terminal;
 use retention::Retention;
@@ -38,6 +38,14 @@ pub struct Space {
     pub detail: &'static str,
 }
 
+/// An interval that waits for other threads.
+struct Closing {
+    pending: PendingInterval,
+    manifest: Manifest,
+    /// The reason for a save that ends with it.
+    save: Option<String>,
+}
+
 pub struct Tape {
     clock: Clock,
     sources: Vec<Box<dyn Source>>,
@@ -45,14 +53,15 @@ pub struct Tape {
     output: Output,
     /// The running manifest. It lists only the intervals that have been sent to the output.
     manifest: Manifest,
-    /// Intervals that wait for other threads, each with its own manifest.
-    closing: VecDeque<(PendingInterval, Manifest)>,
+    closing: VecDeque<Closing>,
     retention: Retention,
     started_ns: i64,
     stopped_ns: Option<i64>,
     segment_ns: i64,
     backlog_bytes: u64,
     max_bytes: Option<u64>,
+    /// The space that a flight recorder keeps free for the next interval, by deleting its past early.
+    headroom_bytes: u64,
     /// The most that one drain has added.
     largest_step_bytes: u64,
 }
@@ -80,10 +89,14 @@ impl Tape {
             segment_ns: nanos(config.segment),
             backlog_bytes: config.backlog,
             max_bytes: config.max_size,
+            headroom_bytes: match config.goes_on() {
+                true => config.backlog.min(config.max_size.unwrap_or(u64::MAX)) / 2,
+                false => 0,
+            },
             largest_step_bytes: 0,
         };
         // An empty first interval gives every table a file from the moment that there is a manifest.
-        tape.close_interval(started_ns)?;
+        tape.close_interval(started_ns, None)?;
         let own_disks = tape.manifest.recorder.output_disks.join(", ");
         if !own_disks.is_empty() {
             terminal::say(&format!(
@@ -103,7 +116,7 @@ impl Tape {
         // being written.
         let is_large = self.open_bytes() >= self.backlog_bytes / 3 && !self.is_backed_up();
         if is_large || self.segment_time_left().is_zero() {
-            self.close_interval(now_ns)?;
+            self.close_interval(now_ns, None)?;
         }
         Ok(())
     }
@@ -131,9 +144,24 @@ impl Tape {
         &self.losses
     }
 
-    /// From now on, --keep deletes nothing.
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    /// Until the next save, nothing is deleted for its age.
     pub fn keep_all(&mut self) {
-        self.retention.keep_all();
+        self.retention.keeps_all = true;
+    }
+
+    /// Closes the interval, and has the output save all up to here.
+    pub fn save(&mut self, why: String) -> Result<()> {
+        let now_ns = self.clock.now();
+        self.drain()?;
+        self.close_interval(now_ns, Some(why))
+    }
+
+    pub fn take_saves(&mut self) -> Vec<Save> {
+        self.output.take_saves()
     }
 
     pub fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
@@ -157,13 +185,14 @@ impl Tape {
         self.any_source(|source| source.is_waiting())
     }
 
-    pub fn finish(&mut self, ending: Ending) -> Result<()> {
+    pub fn finish(&mut self, ending: Ending, save: Option<String>) -> Result<()> {
+        self.output.stop_waiting_for_space();
         for index in 0..self.sources.len() {
             let room = self.room_for(index);
             self.sources[index].finish(room, &mut self.losses)?;
         }
         self.manifest.ended = Some(ending);
-        self.close_interval(self.started_ns + self.totals().elapsed_ns)
+        self.close_interval(self.started_ns + self.totals().elapsed_ns, save)
     }
 
     /// Waits up to `longest` for the output, and returns whether it has caught up.
@@ -186,7 +215,7 @@ impl Tape {
         &mut self,
         mut test: impl FnMut(&mut dyn Source) -> Result<bool>,
     ) -> Result<bool> {
-        self.sources.iter_mut().try_fold(false, |found, source| Ok(found || test(source.as_mut())?))
+        self.sources.iter_mut().try_fold(false, |found, source| Ok(test(source.as_mut())? || found))
     }
 
     fn is_backed_up(&self) -> bool {
@@ -198,13 +227,13 @@ impl Tape {
     }
 
     fn closing_bytes(&self) -> u64 {
-        self.closing.iter().map(|(closing, _)| closing.bytes()).sum()
+        self.closing.iter().map(|closing| closing.pending.bytes()).sum()
     }
 
     fn opened_ns(&self) -> i64 {
         self.closing
             .back()
-            .map_or(self.manifest.end_ns, |(closing, _)| closing.interval.span.end_ns)
+            .map_or(self.manifest.end_ns, |closing| closing.pending.interval.span.end_ns)
     }
 
     fn open_bytes(&self) -> u64 {
@@ -237,7 +266,7 @@ impl Tape {
         ByteBudget { bytes: room.bytes.saturating_sub(held_by_others), ..room }
     }
 
-    fn close_interval(&mut self, end_ns: i64) -> Result<()> {
+    fn close_interval(&mut self, end_ns: i64, save: Option<String>) -> Result<()> {
         let number = self.manifest.next_segment + self.closing.len() as u64;
         let span = Span { start_ns: self.opened_ns(), end_ns };
         let interval = IntervalMeta { recording: self.manifest.id, number, span };
@@ -248,23 +277,28 @@ impl Tape {
             source.close_segments(&mut closing, &mut self.manifest)?;
         }
         manifest::note_output_disks(&mut self.manifest, self.output.disks());
-        self.closing.push_back((closing, self.manifest.clone()));
+        self.closing.push_back(Closing { pending: closing, manifest: self.manifest.clone(), save });
         self.send_complete(Duration::ZERO).map(drop)
     }
 
     /// Sends the closed intervals that are complete, waiting up to `longest` for each deferred
     /// part. Returns whether all were sent.
     fn send_complete(&mut self, longest: Duration) -> Result<bool> {
-        while let Some((mut closing, mut manifest)) = self.closing.pop_front() {
-            if !closing.complete(longest, &mut self.losses, &mut manifest)? {
-                self.closing.push_front((closing, manifest));
+        while let Some(Closing { pending, manifest, .. }) = self.closing.front_mut() {
+            if !pending.complete(longest, &mut self.losses, manifest)? {
                 return Ok(false);
             }
-            let (span, segments) = (closing.interval.span, closing.into_segments()?);
-            let expired = self.retention.add(&segments, span, &mut self.manifest);
+            let spare_bytes = self.space().map_or(u64::MAX, |space| space.bytes);
+            let Some(Closing { pending, mut manifest, save }) = self.closing.pop_front() else {
+                break;
+            };
+            let (span, segments) = (pending.interval.span, pending.into_segments()?);
+            let lacking_bytes = self.headroom_bytes.saturating_sub(spare_bytes);
+            let expired = self.retention.add(&segments, span, lacking_bytes, &mut self.manifest);
+            self.retention.keeps_all &= save.is_none();
             manifest::update(&mut manifest, &self.manifest);
             self.retention.count_manifest(&manifest);
-            self.output.send(Interval { segments, manifest, expired });
+            self.output.send(Interval { segments, manifest, expired, save });
         }
         Ok(true)
     }

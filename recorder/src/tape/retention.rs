@@ -17,6 +17,8 @@ struct Held {
 
 pub struct Retention {
     keep_ns: Option<i64>,
+    /// An incident is waiting for its save or for the stop, so nothing grows too old.
+    pub keeps_all: bool,
     is_stream: bool,
     /// Filled only with --keep, so that a long recording takes no more memory than a short one.
     held: VecDeque<Held>,
@@ -26,11 +28,14 @@ pub struct Retention {
 
 impl Retention {
     pub fn new(keep_ns: Option<i64>, is_stream: bool) -> Self {
-        Self { keep_ns, is_stream, held: VecDeque::new(), bytes: 0, manifest_bytes: 0 }
-    }
-
-    pub fn keep_all(&mut self) {
-        self.keep_ns = None;
+        Self {
+            keep_ns,
+            keeps_all: false,
+            is_stream,
+            held: VecDeque::new(),
+            bytes: 0,
+            manifest_bytes: 0,
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -41,8 +46,15 @@ impl Retention {
         self.manifest_bytes
     }
 
-    /// Enters an interval in the manifest, and returns the paths that are now too old to keep.
-    pub fn add(&mut self, segments: &[Entry], span: Span, manifest: &mut Manifest) -> Vec<String> {
+    /// Enters an interval in the manifest, and returns the paths that are now too old to keep, or must
+    /// go to free `lacking_bytes`. The newest interval stays.
+    pub fn add(
+        &mut self,
+        segments: &[Entry],
+        span: Span,
+        mut lacking_bytes: u64,
+        manifest: &mut Manifest,
+    ) -> Vec<String> {
         let bytes = segments.iter().map(|segment| self.stored_bytes(segment)).sum();
         self.bytes += bytes;
         let counts = segments.iter().filter_map(|it| Some((it.table()?.to_owned(), it.rows)));
@@ -62,9 +74,12 @@ impl Retention {
             bytes,
         });
         let mut expired = Vec::new();
-        while let Some(oldest) =
-            self.held.pop_front_if(|oldest| oldest.span.end_ns <= span.end_ns - keep_ns)
+        let is_old = |held: &Held| !self.keeps_all && held.span.end_ns <= span.end_ns - keep_ns;
+        while self.held.len() > 1
+            && let Some(oldest) =
+                self.held.pop_front_if(|oldest| lacking_bytes > 0 || is_old(oldest))
         {
+            lacking_bytes = lacking_bytes.saturating_sub(oldest.bytes);
             self.bytes -= oldest.bytes;
             for (table, count) in oldest.rows {
                 manifest.rows.entry(table).and_modify(|rows| *rows -= count);

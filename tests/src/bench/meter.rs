@@ -18,12 +18,12 @@ pub fn time_bpf_programs() -> OwnedFd {
     unsafe { OwnedFd::from_raw_fd(fd as i32) }
 }
 
-/// The sum of `field` over the distinct BPF objects, told apart by `id`, that a process holds.
-fn sum_over_objects(pid: u32, id: &str, field: &str) -> u64 {
+/// The sum of `figure` over the distinct BPF objects, told apart by `id`, that a process holds.
+fn sum_over_objects(pid: u32, id: &str, figure: impl Fn(&str) -> Option<u64>) -> u64 {
     let files = fs::read_dir(format!("/proc/{pid}/fdinfo")).into_iter().flatten().flatten();
     let infos = files.filter_map(|file| fs::read_to_string(file.path()).ok());
     let objects: HashMap<_, _> =
-        infos.filter_map(|info| number(&info, id).zip(number(&info, field))).collect();
+        infos.filter_map(|info| number(&info, id).zip(figure(&info))).collect();
     objects.values().sum()
 }
 
@@ -32,7 +32,7 @@ fn number(text: &str, name: &str) -> Option<u64> {
 }
 
 pub fn bpf_ns(pid: u32) -> u64 {
-    sum_over_objects(pid, "prog_id:", "run_time_ns:")
+    sum_over_objects(pid, "prog_id:", |info| number(info, "run_time_ns:"))
 }
 
 /// CPU time so far, over all threads of a running process.
@@ -53,14 +53,31 @@ pub fn ended_children_ns() -> u64 {
 pub fn memory_bytes(pid: u32) -> u64 {
     let mappings =
         fs::read_to_string(format!("/proc/{pid}/smaps")).expect("read a process's mappings");
-    let (mut is_map, mut resident_kib) = (false, 0);
+    let (mut is_map, mut resident_kib, mut ring_kib) = (false, 0, 0);
     for line in mappings.lines() {
         // A mapping's first line begins with its range of addresses, and the rest with a label.
         if !line.split(' ').next().is_some_and(|word| word.ends_with(':')) {
             is_map = line.ends_with("bpf-map");
+            // A ring has no descriptor. Its data follows a page of its own, and is mapped twice.
+            let address =
+                |at| u64::from_str_radix(line.split(['-', ' ']).nth(at).unwrap_or(""), 16);
+            if is_map && line.split(' ').nth(2) != Some("00000000") {
+                ring_kib += (address(1).unwrap_or(0) - address(0).unwrap_or(0)) / 2 / 1024;
+            }
         } else if !is_map {
             resident_kib += number(line, "Rss:").unwrap_or(0);
         }
     }
-    resident_kib * 1024 + sum_over_objects(pid, "map_id:", "memlock:")
+    (resident_kib + ring_kib) * 1024
+        + sum_over_objects(pid, "map_id:", |info| number(info, "memlock:"))
+}
+
+/// What each further CPU would add to the maps that have a value for each.
+pub fn per_cpu_bytes(pid: u32) -> u64 {
+    const PER_CPU_TYPES: [u64; 2] = [5, 6];
+    sum_over_objects(pid, "map_id:", |info| {
+        let bytes =
+            number(info, "value_size:")?.next_multiple_of(8) * number(info, "max_entries:")?;
+        PER_CPU_TYPES.contains(&number(info, "map_type:")?).then_some(bytes)
+    })
 }

@@ -1,4 +1,4 @@
-//! Recording every disk, including those that come and go meanwhile.
+//! Recording every disk while the host changes: disks come and go, and the clock is set.
 
 use iotape_tests::*;
 
@@ -46,4 +46,35 @@ fn a_chosen_disk_is_still_recorded_after_it_comes_back() {
     assert_eq!(rows.iter().map(|row| row.sector.unwrap()).collect::<Vec<_>>(), [2048, 4096]);
     // Its counters began again, so they can confirm nothing.
     assert!(tape.disk(disk.name())["reconciliation"].is_null());
+}
+
+#[test]
+#[ignore = "needs a guest"]
+fn a_flight_recorder_begins_anew_when_the_clock_is_set_and_keeps_its_past() {
+    let disk = ModuleDisk::null(&[]);
+    let recorder = Recorder::start(&["--keep", "10m", "--save-on-latency", "1m"]);
+    let folder = std::path::Path::new(recorder.path()).with_file_name("");
+    let read = |file: &str| sh(&format!("cat {}/{file}/manifest.json || true", folder.display()));
+    let probes = || sh(&format!("ls -l /proc/{}/fd | grep -c bpf", recorder.pid()));
+    let (first, probes_before) = (read("x.tape"), probes());
+    let id = first.lines().find(|line| line.contains("\"id\"")).unwrap();
+    Direct::open(disk.path(), 0).read(MIB).unwrap();
+    sh("date -s '+1 hour'");
+    wait_until("it has begun anew", || {
+        Some(read("x.tape")).is_some_and(|it| !it.is_empty() && !it.contains(id))
+    });
+    let now_ns: i64 = sh("date +%s%N").trim().parse().unwrap();
+    Direct::open(disk.path(), 0).read(2 * MIB).unwrap();
+    assert_eq!(probes(), probes_before);
+    let tape = recorder.stop();
+    sh("date -s '-1 hour'");
+
+    let save = sh(&format!("echo {}/x.save-0001-*.tape", folder.display()));
+    let [before, after] =
+        [save.trim(), tape.path()].map(|it| on_disk(&read_table(it, "block"), disk.name()));
+    assert!(before.len() == 1 && before[0].time_ns < now_ns - 3_000_000 * MS as i64, "{before:#?}");
+    assert!(
+        after.len() == 1 && (0..60_000 * MS as i64).contains(&(after[0].time_ns - now_ns)),
+        "{after:#?}"
+    );
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 
 #[track_caller]
 fn assert_accounted_for(tape: &Tape, disk: &Disk, stats: DiskStats) {
-    let rows = on_disk(&tape.block(), disk.name());
+    let rows = on_disk(&tape.all_requests(), disk.name());
     let losses = tape.rows("loss").into_iter().filter(|row| row["disk"] == disk.name());
     let lost: u64 = losses.map(|row| row["count"].as_u64().unwrap()).sum();
     assert!(rows.iter().all(|row| row.state != "unfinished"), "a leftover state passed for a hang");
@@ -59,7 +59,7 @@ fn a_full_state_table_gives_partial_rows_and_says_so() {
 }
 
 #[test]
-fn a_missed_completion_is_loss_and_not_a_hang() {
+fn a_missed_completion_leaves_a_row_without_its_end_and_is_no_hang() {
     needs_root!();
     let disk = ScratchDisk::new(64 * MIB);
     disk.set("nomerges", 2);
@@ -71,17 +71,37 @@ fn a_missed_completion_is_loss_and_not_a_hang() {
             std::thread::sleep(millis(1500));
         });
         assert_accounted_for(&tape, &disk, stats);
-        assert!(
-            tape.lost() >= skipped
-                && tape.rows("loss").iter().all(|row| row["cause"] == "missed-completion")
-        );
-        assert!(tape.rows("inflight").is_empty());
-        assert!(tape.block().iter().all(|row| row.state == "done"));
+        assert!(tape.all_requests().len() as u64 == ios && tape.rows("inflight").is_empty());
+        let endless =
+            Vec::from_iter(tape.all_requests().into_iter().filter(|it| it.state != "done"));
+        assert!(endless.len() as u64 >= skipped && endless.len() as u64 == tape.ends_unseen());
+        for row in endless {
+            let known = (&*row.state, row.bytes, row.device_ns, row.flush_ns);
+            assert_eq!(known, ("end-unseen", Some(4096), None, Some(0)), "{row:?}");
+            assert!(
+                row.is_from("fio") && row.queue_ns.is_some() && row.sector.is_some(),
+                "{row:?}"
+            );
+        }
     }
 }
 
 #[test]
-fn a_missed_data_completion_in_a_flush_sequence_is_loss_at_its_own_time() {
+fn a_merged_request_whose_completion_is_missed_is_one_row_of_its_whole_size() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    disk.set("nomerges", 0);
+    let job = Fio::new(disk.path(), "read").depth(8).set("iodepth_batch", 8).ios(8);
+    let (tape, stats) = Recorder::around(&disk, &["--skip-completions", "8"], || drop(job.run()));
+    assert_accounted_for(&tape, &disk, stats);
+    let rows = tape.all_requests();
+    assert!(stats.merges() > 0 && rows.iter().all(|row| row.state == "end-unseen"), "{rows:#?}");
+    assert_eq!(rows.iter().map(|row| row.bytes.unwrap()).sum::<u64>(), 8 * 4096, "{rows:#?}");
+    assert_eq!(rows.iter().map(|row| row.sector).min(), Some(Some(0)));
+}
+
+#[test]
+fn a_missed_data_completion_in_a_flush_sequence_leaves_a_row_at_its_own_time() {
     needs_root!();
     let disk = FaultDisk::new(64 * MIB);
     disk.flush_time(millis(500));
@@ -89,9 +109,51 @@ fn a_missed_data_completion_in_a_flush_sequence_is_loss_at_its_own_time() {
         Direct::open(disk.path(), libc::O_DSYNC).write(0).unwrap();
     });
     assert_accounted_for(&tape, &disk, stats);
-    let (rows, losses) = (tape.block(), tape.rows("loss"));
-    assert!(of_op(&rows, "write").is_empty() && tape.lost() == 1, "{rows:#?}");
-    assert!(losses[0]["time_ns"].as_i64() <= Some(of_op(&rows, "device-flush")[0].time_ns));
+    let rows = tape.all_requests();
+    let [write] = of_op(&rows, "write")[..] else { panic!("{rows:#?}") };
+    assert_eq!((&*write.state, write.bytes, write.device_ns), ("end-unseen", Some(4096), None));
+    assert!(write.time_ns <= of_op(&rows, "device-flush")[0].time_ns);
+}
+
+#[test]
+fn the_backup_probe_takes_the_completions_that_the_first_missed_and_no_others() {
+    needs_root!();
+    let disk = ScratchDisk::new(64 * MIB);
+    let args = ["--backup-probes", "--skip-completions", "300"];
+    let (tape, stats) = Recorder::around(&disk, &args, || {
+        for _ in 0..2 {
+            Fio::new(disk.path(), "randwrite").set("sync", 1).ios(50).run();
+            Fio::new(disk.path(), "read").depth(16).set("iodepth_batch", 8).ios(1600).run();
+        }
+    });
+    assert!(assert_matches_diskstats(&tape, disk.name(), stats).len() > 500);
+}
+
+#[test]
+fn threads_that_drain_side_by_side_fill_one_segment() {
+    needs_root!();
+    if in_guest() {
+        return;
+    }
+    let disk = ScratchDisk::new(GIB);
+    let before = disk.set("nomerges", 2).stats();
+    let mut recorder = Recorder::start(&["--disk", disk.name()]);
+    recorder.signal(Signal::SIGSTOP);
+    for (cpu, comm) in [(0, "first"), (1, "second")] {
+        Fio::new(disk.path(), "randread")
+            .depth(32)
+            .set("cpus_allowed", cpu)
+            .comm(comm)
+            .ios(40_000)
+            .run();
+    }
+    let tape = recorder.stop();
+    assert_accounted_for(&tape, &disk, disk.stats() - before);
+    let sql = format!(
+        "select comm, count(*) as n from {} group by all order by all",
+        tape.table("block")
+    );
+    assert_eq!(duckdb(&sql), ["first", "second"].map(|comm| json!({"comm": comm, "n": 40_000})));
 }
 
 #[test]
@@ -155,16 +217,15 @@ fn starting_and_stopping_under_load_stays_within_the_tolerance() {
     let stored = &tape.disk(disk.name())["reconciliation"];
     let [diskstats, recorded, tolerance] =
         ["diskstats", "recorded", "tolerance"].map(|key| stored[key].as_u64().unwrap());
-    let Skips(skips) = tape.skips();
-    assert!(recorded > 0 && diskstats.abs_diff(recorded + skips) <= tolerance, "{stored}");
+    assert!(recorded > 0 && diskstats.abs_diff(recorded) <= tolerance, "{stored}");
     assert_eq!(tape.loss_causes(), "");
 }
 
 /// One disk completes in a softirq and another in a timer interrupt, which nests the completion
-/// probe. From Linux 6.1 the kernel then skips the inner run.
+/// probe. From Linux 6.1 the kernel then skips the inner run, and the backup probe is attached.
 #[test]
 #[ignore = "needs a guest"]
-fn runs_that_the_kernel_skips_are_accounted_for() {
+fn runs_that_the_kernel_skips_cost_no_row() {
     let (soft, hard) =
         (ScratchDisk::new(64 * MIB), ModuleDisk::null(&["irqmode=2", "completion_nsec=300000"]));
     let disks: [&Disk; 2] = [&soft, &hard];
@@ -176,7 +237,7 @@ fn runs_that_the_kernel_skips_are_accounted_for() {
     for (disk, before) in disks.into_iter().zip(before) {
         assert_accounted_for(&tape, disk, disk.stats() - before);
     }
-    assert_eq!(tape.lost(), tape.skips().0);
+    assert_eq!((tape.lost(), tape.ends_unseen()), (0, tape.skips().0));
 }
 
 #[test]

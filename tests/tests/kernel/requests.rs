@@ -177,10 +177,9 @@ fn io_uring_retries_on_a_volume_are_neither_rows_nor_errors() {
     let (tape, _) = Recorder::around(&volume.disk, &[], || drop(job.run()));
     let rows = on_disk(&tape.block(), volume.disk.name());
     assert!(rows.iter().all(|row| row.error == 0));
-    // A completion that interrupts the probe of a refusal is skipped by the kernel, and so is lost.
-    let Skips(lost) = tape.skips();
-    assert_eq!(rows.len() as u64 + lost, 200);
-    assert_eq!(iotape_json(&["info", tape.path()])["recording"]["complete"], lost == 0);
+    // A completion that interrupts the probe of a refusal is skipped by the kernel.
+    assert_eq!(on_disk(&tape.all_requests(), volume.disk.name()).len(), 200);
+    assert_eq!(iotape_json(&["info", tape.path()])["recording"]["complete"], true);
 }
 
 #[test]
@@ -285,4 +284,29 @@ fn swap_io_is_recorded() {
     let rows = assert_matches_diskstats(&tape, disk.name(), stats);
     assert!(stats.write_sectors * 512 > 8 * MIB, "nothing was swapped out");
     assert!(of_op(&rows, "read").iter().any(|row| row.is_from("cksum")), "nothing was swapped in");
+}
+
+/// The kernel stamps no request on such a disk, so G needs its probe.
+#[test]
+fn a_disk_without_iostats_still_shows_when_requests_were_allocated() {
+    needs_root!();
+    let disk = ScratchDisk::new(8 * MIB);
+    disk.set("iostats", 0);
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    Fio::new(disk.path(), "randwrite").fsync().ios(20).run();
+    let rows = recorder.stop().block();
+    let own = Vec::from_iter(rows.iter().filter(|row| row.is_from("fio")));
+    assert!(own.len() > 30 && own.iter().all(|row| row.q2g_ns > Some(0)), "{own:#?}");
+}
+
+#[test]
+fn a_wait_for_a_tag_is_time_before_allocation() {
+    needs_root!();
+    let disk = slow_schedulable_disk();
+    disk.set("scheduler", "none").set("nomerges", 2).set("nr_requests", 4);
+    let job = Fio::new(disk.path(), "randread").depth(32).ios(100);
+    let rows = Recorder::around(&disk, &[], || drop(job.run())).0.block();
+    let sum = |of: fn(&Request) -> Option<u64>| rows.iter().filter_map(of).sum::<u64>();
+    let (before, queued) = (sum(|row| row.q2g_ns), sum(|row| row.queue_ns));
+    assert!(before > 50 * MS && before > queued / 10 * 8, "{before} of {queued} ns");
 }

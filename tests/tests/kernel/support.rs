@@ -54,7 +54,7 @@ pub fn assert_matches_diskstats(tape: &Tape, disk: &str, stats: DiskStats) -> Ve
     let stored = &tape.disk(disk)["reconciliation"];
     let [diskstats, recorded, lost] =
         ["diskstats", "recorded", "lost"].map(|key| stored[key].as_u64().unwrap());
-    assert_eq!([diskstats, recorded + lost], [stats.requests(); 2], "{stored}");
+    assert_eq!([diskstats, recorded, lost], [stats.requests(), stats.requests(), 0], "{stored}");
     rows
 }
 

@@ -16,8 +16,7 @@ fn reasons(tape: &str, change: impl FnOnce(&str)) -> String {
     let recording = analyzed(&copy).1;
     let verdict = iotape(&["compare", &copy, &copy]).status.code();
     let reasons = recording["reasons"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
-    // A probe that the kernel skipped is no fault of the copy.
-    let reasons = String::from_iter(reasons.filter(|it| !it.contains("to missed-completion")));
+    let reasons = String::from_iter(reasons);
     assert!(reasons.is_empty() || (recording["complete"] == false && verdict == Some(3)));
     reasons
 }

@@ -58,7 +58,8 @@ fn a_kill_loses_at_most_the_open_segment_and_leaves_nothing_attached() {
         let tape = recorder.wait();
         drop(load);
 
-        let mut sectors: Vec<_> = tape.block().iter().map(|row| row.sector.unwrap()).collect();
+        let mut sectors: Vec<_> =
+            tape.all_requests().iter().map(|row| row.sector.unwrap()).collect();
         sectors.sort_unstable();
         let closed = Duration::from_nanos(tape.manifest()["end_ns"].as_u64().unwrap());
         // Each CPU's ring is drained in turn, so reads after the close may have holes.
@@ -66,14 +67,11 @@ fn a_kill_loses_at_most_the_open_segment_and_leaves_nothing_attached() {
         let owed = (0..owed.max().unwrap_or(0)).map(|index| index * 8);
         let holes = Vec::from_iter(owed.filter(|sector| sectors.binary_search(sector).is_err()));
         assert!(sectors.is_sorted_by(|a, b| a < b), "round {round}: a read is there twice");
-        // The kernel may skip a probe. That read must then be counted.
-        let loss = tape.rows("loss");
-        assert!(loss.iter().all(|row| row["cause"] == "missed-completion"), "{loss:?}");
-        assert!(holes.len() as u64 <= tape.lost(), "round {round}: {holes:?} against {loss:?}");
+        assert!(holes.is_empty() && tape.lost() == 0, "round {round}: {holes:?}");
         let (rows, recording) = analyzed(tape.path());
         assert_eq!(
             (rows, recording["complete"].as_bool()),
-            (sectors.len() as u64, Some(false)),
+            (tape.block().len() as u64, Some(false)),
             "round {round}"
         );
         unwritten_ms.push((lived.as_secs_f64() - seconds_of(&tape.manifest())) * 1000.0);

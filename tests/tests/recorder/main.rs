@@ -8,6 +8,7 @@ mod kills;
 mod live;
 mod output;
 mod privileges;
+mod saves;
 mod space;
 mod stopping;
 mod streaming;

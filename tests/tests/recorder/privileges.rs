@@ -106,6 +106,27 @@ fn every_source_starts_on_384_cpus_with_1024_open_files() {
 }
 
 #[test]
+fn on_384_cpus_the_defaults_take_at_most_192_mib() {
+    needs_root!();
+    let (disk, (folder, tape)) = (ScratchDisk::new(GIB), shared_folder());
+    let online = folder.path().join("online");
+    fs::write(&online, "0-383\n").unwrap();
+    let record = format!(
+        "mount --bind {} /sys/devices/system/cpu/online; exec $record -o {tape} --disk {} --segment 200ms",
+        online.display(),
+        disk.name()
+    );
+    let recorder = Child::spawn(&mut script(&format!("exec unshare --mount bash -ec '{record}'")));
+    wait_until_armed(&tape);
+    Fio::new(disk.path(), "randread").depth(32).ios(100_000).run();
+    let mib = (bench::meter::memory_bytes(recorder.pid())
+        + bench::meter::per_cpu_bytes(recorder.pid()) * 384)
+        / MIB;
+    eprintln!("{mib} MiB");
+    assert!(mib <= 192 && manifest_in(&tape)["cpus"] == 384, "{mib} MiB");
+}
+
+#[test]
 fn too_few_open_files_are_named_as_the_cause_and_the_command_keeps_its_own_limit() {
     needs_root!();
     let disk = ScratchDisk::new(8 * MIB);

@@ -7,11 +7,6 @@ use nix::sys::statvfs::statvfs;
 
 use crate::support::*;
 
-fn bytes_in(tape: &str) -> u64 {
-    let sizes = run(Command::new("find").args([tape, "-type", "f", "-printf", "%s\n"]));
-    sizes.lines().map(|size| size.parse::<u64>().unwrap()).sum()
-}
-
 /// Records an endless load onto a small filesystem.
 fn record_onto(filesystem: &Mount, options: &[&str]) -> (Finished, String) {
     let disk = ScratchDisk::new(GIB);

@@ -31,7 +31,8 @@ fn a_stream_is_a_tar_that_opens_whole_or_cut_off() {
     run(Command::new("tar").args(["-xf", &tar, "-C"]).arg(whole.path()));
     let Skips(skips) = Skips::of(whole.path().to_str().unwrap());
     let (rows, recording) = analyzed(&tar);
-    assert_eq!((rows + skips, recording["complete"].as_bool()), (10_000, Some(skips == 0)));
+    assert_eq!(read_table::<Request>(whole.path().to_str().unwrap(), "block").len(), 10_000);
+    assert!(rows + skips >= 10_000 && recording["complete"] == true, "{rows} {recording}");
     let listing = run(Command::new("tar").args(["--list", "--block-number", "--file", &tar]));
     assert_eq!(listing.lines().next(), Some("block 0: manifest.json"));
 
@@ -50,10 +51,9 @@ fn a_stream_is_a_tar_that_opens_whole_or_cut_off() {
     fs::File::options().write(true).open(&tar).unwrap().set_len(block * 512 + 700).unwrap();
     let (rows, recording) = analyzed(&tar);
     assert!(rows + skips >= 5000);
-    assert_eq!(
-        (rows, recording["complete"].as_bool()),
-        (read_table::<Request>(unpacked, "block").len() as u64, Some(false))
-    );
+    let timed =
+        read_table::<Request>(unpacked, "block").iter().filter(|it| it.state == "done").count();
+    assert_eq!((rows, recording["complete"].as_bool()), (timed as u64, Some(false)));
 }
 
 #[test]

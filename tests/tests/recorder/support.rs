@@ -70,3 +70,12 @@ pub fn analyzed(tape: &str) -> (u64, Value) {
         latency["rows"].as_array().unwrap().iter().map(|row| row["count"].as_u64().unwrap()).sum();
     (rows, latency["recording"].take())
 }
+
+pub fn read_once(disk: &Disk, block: u64) -> Command {
+    script(&format!("dd if={} of=/dev/null iflag=direct bs=4k skip={block} count=1", disk.path()))
+}
+
+pub fn bytes_in(tape: &str) -> u64 {
+    let sizes = run(Command::new("find").args([tape, "-type", "f", "-printf", "%s\n"]));
+    sizes.lines().map(|size| size.parse::<u64>().unwrap()).sum()
+}

@@ -10,7 +10,7 @@ use crate::merge::Merge;
 use crate::query::Scan;
 use crate::spans::SpanIndex;
 use crate::tables::block::Io;
-use crate::tape::{Name, RowState, Rows};
+use crate::tape::{Name, Rows};
 
 const COLUMNS: [&str; 15] = [
     "sector",
@@ -125,7 +125,7 @@ fn gather(everything: &Scan, windows: &[Window]) -> Result<BTreeMap<usize, Overl
             for index in spans.overlapping(read(row).time_ns..read(row).end_ns().saturating_add(1))
             {
                 let (io, window) = (read(row), &windows[index]);
-                if window.disks.contains(&io.disk) && io.state != RowState::Unknown {
+                if window.disks.contains(&io.disk) && io.state.shows_end() {
                     gathered
                         .entry(index)
                         .or_insert_with(|| OverlappingIos::during(window))

@@ -9,7 +9,7 @@ use crate::merge::{Bins, Max, Merge, Min, merge_fields};
 use crate::query::Grid;
 use crate::spans::length_ns;
 use crate::tables::block::Io;
-use crate::tape::RowState;
+
 use crate::units;
 
 /// 8.4 ms, which is less than any slow request takes.
@@ -64,7 +64,7 @@ impl Track {
     /// For a request that may be slow. It `is_chosen` if it passes the view's filters.
     pub fn add(&mut self, io: &Io, is_chosen: bool, grid: &Grid, baseline: &LatencyBaseline) {
         let slow = Slow::from_io(io, baseline.normal_ns(io), is_chosen);
-        let is_known = io.state != RowState::Unknown;
+        let is_known = io.state.shows_end();
         if is_known && io.elapsed_ns() >= baseline.congested_ns(io.disk) {
             self.congested.entry(grid.column_at(io.time_ns)).or_default().merge(Some(slow.clone()));
             // It is usual for this disk, but too slow to be a sample of its quick sectors.

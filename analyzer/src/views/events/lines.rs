@@ -83,6 +83,7 @@ fn cells(event: &Io) -> [String; 12] {
     let state = match event.state {
         RowState::Done => None,
         RowState::Partial => Some("start not seen".into()),
+        RowState::EndUnseen => Some("end not seen".into()),
         RowState::Unfinished => Some("unfinished".into()),
         RowState::LastSeen => Some("last seen hanging".into()),
         RowState::Unknown => Some("unknown state".into()),

@@ -230,6 +230,7 @@ fn outcome(row: &Io) -> String {
     match (row.state, row.error) {
         (RowState::Unfinished, _) => "unfinished".into(),
         (RowState::LastSeen, _) => "last seen".into(),
+        (RowState::EndUnseen, _) => "end not seen".into(),
         (RowState::Partial, 0) => "partial".into(),
         (_, 0) => String::new(),
         (_, error) => errno::describe(error),

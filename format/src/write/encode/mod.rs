@@ -13,10 +13,12 @@ mod values;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::basic::{LogicalType, Repetition, Type as Physical};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{Type, TypePtr};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use zstd::bulk::Compressor;
 
 use super::texts::Texts;
@@ -27,9 +29,14 @@ use chunk::Chunk;
 /// reader.
 const ROW_GROUP_ROWS: usize = 1 << 17;
 const ZSTD_LEVEL: i32 = 1;
+/// Room for one row group's part of the footer.
+const FOOTER_BYTES: usize = 4096;
 
 pub struct Encoder {
-    file: SerializedFileWriter<Vec<u8>>,
+    schema: SchemaDescriptor,
+    /// The closed row groups, each with its columns' pages.
+    groups: Vec<Vec<(Bytes, ColumnCloseResult)>>,
+    closed_bytes: usize,
     chunks: Vec<Chunk>,
     rows: usize,
     open_bytes: usize,
@@ -44,7 +51,9 @@ impl Encoder {
         // Any reader then notices a damaged page, instead of returning wrong numbers.
         zstd.include_checksum(true)?;
         Ok(Self {
-            file: SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default())?,
+            schema: SchemaDescriptor::new(Arc::new(schema)),
+            groups: Vec::new(),
+            closed_bytes: 0,
             chunks: columns.iter().map(Chunk::new).collect(),
             rows: 0,
             open_bytes: 0,
@@ -72,28 +81,45 @@ impl Encoder {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.file.bytes_written() + self.open_bytes
+        self.closed_bytes + self.open_bytes
+    }
+
+    /// Takes over the rows of an encoder with the same columns, whose `texts` these are.
+    pub fn append(&mut self, mut other: Self, texts: &Texts) -> Result<()> {
+        other.close_row_group(texts)?;
+        self.closed_bytes += other.closed_bytes;
+        self.groups.append(&mut other.groups);
+        Ok(())
     }
 
     pub fn finish(mut self, texts: &Texts, interval: Option<IntervalMeta>) -> Result<Vec<u8>> {
-        if self.rows > 0 {
-            self.close_row_group(texts)?;
+        self.close_row_group(texts)?;
+        let out = Vec::with_capacity(self.closed_bytes + FOOTER_BYTES * (self.groups.len() + 1));
+        let mut file =
+            SerializedFileWriter::new(out, self.schema.root_schema_ptr(), Arc::default())?;
+        for columns in self.groups {
+            let mut group = file.next_row_group()?;
+            for (pages, closed) in columns {
+                group.append_column(&pages, closed)?;
+            }
+            group.close()?;
         }
         for pair in interval.into_iter().flat_map(IntervalMeta::to_pairs) {
-            self.file.append_key_value_metadata(pair);
+            file.append_key_value_metadata(pair);
         }
-        self.file.into_inner()
+        file.into_inner()
     }
 
     fn close_row_group(&mut self, texts: &Texts) -> Result<()> {
-        let descriptors = self.file.schema_descr().columns().to_vec();
-        let mut group = self.file.next_row_group()?;
-        for (chunk, descriptor) in self.chunks.iter_mut().zip(descriptors) {
-            let (pages, closed) = chunk.close(descriptor, self.rows, texts, &mut self.zstd)?;
-            group.append_column(&pages, closed)?;
+        let rows = std::mem::take(&mut self.rows);
+        if rows > 0 {
+            let columns = self.chunks.iter_mut().zip(self.schema.columns());
+            let closed =
+                columns.map(|(chunk, it)| chunk.close(it.clone(), rows, texts, &mut self.zstd));
+            let closed = closed.collect::<Result<Vec<_>>>()?;
+            self.closed_bytes += closed.iter().map(|(pages, _)| pages.len()).sum::<usize>();
+            self.groups.push(closed);
         }
-        group.close()?;
-        self.rows = 0;
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::hash::Hash;
 use std::ops::Range;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::tables::Block;
@@ -12,7 +12,7 @@ use iotape_format::{Op, SegmentWriter, Text};
 use rustc_hash::FxHashMap;
 
 use super::constants::{has_data, rwbs};
-use super::context::Context;
+use super::context::{Context, SharedContext};
 use super::wire::Event;
 use crate::bpf::comm_of;
 use crate::host::disks::Mounts;
@@ -33,7 +33,7 @@ struct Key {
 }
 
 pub struct Cells {
-    pub disk: Rc<DiskCells>,
+    pub disk: Arc<DiskCells>,
     pub op: Op,
     pub op_word: Text,
     pub rwbs: Text,
@@ -68,7 +68,7 @@ pub struct SharedCells {
     /// The index of the last entry used. Events come in bursts from one task, so it is tried before
     /// any hashing.
     latest: usize,
-    disks: FxHashMap<u32, Rc<DiskCells>>,
+    disks: FxHashMap<u32, Arc<DiskCells>>,
     cgroups: FxHashMap<u32, Option<Text>>,
     files: FxHashMap<u64, FileCells>,
     mounts: OnceCell<Mounts>,
@@ -81,7 +81,7 @@ impl SharedCells {
         &mut self,
         event: &Event,
         writer: &mut Writer,
-        context: &mut Context,
+        context: &SharedContext<'_>,
     ) -> Result<&Cells> {
         let Event { comm, origin, disk, opf, pid, cgroup, .. } = *event;
         let key = Key { comm, origin, disk, opf, pid, cgroup, has_data: has_data(event) };
@@ -92,10 +92,16 @@ impl SharedCells {
     }
 
     #[inline(never)]
-    fn find(&mut self, key: Key, writer: &mut Writer, context: &mut Context) -> Result<usize> {
+    fn find(
+        &mut self,
+        key: Key,
+        writer: &mut Writer,
+        context: &SharedContext<'_>,
+    ) -> Result<usize> {
         if let Some(&index) = self.index.get(&key) {
             return Ok(index);
         }
+        let context = &mut **context.lock().expect("no drain panics");
         let op = context.constants.op(key.opf, key.has_data);
         // The idle task has no PID, but it has a name.
         let has_task = key.pid != 0 || key.comm != [0; 2];
@@ -134,7 +140,7 @@ fn remembered<K: Hash + Eq, V: Clone>(
     })
 }
 
-fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Rc<DiskCells>> {
+fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Arc<DiskCells>> {
     let member = context.member(key)?;
     context.recorded_disks.refresh(member);
     let disk = &context.recorded_disks.members[member].disk;
@@ -145,7 +151,7 @@ fn disk_cells(key: u32, writer: &mut Writer, context: &mut Context) -> Result<Rc
         )
     });
     let partitions = partitions.collect();
-    Ok(Rc::new(DiskCells {
+    Ok(Arc::new(DiskCells {
         member,
         name: writer.text(&disk.name),
         leaf: context.recorded_disks.is_leaf(member),

@@ -65,22 +65,31 @@ pub struct KernelConstants {
 
 impl KernelConstants {
     pub fn read(types: &KernelTypes) -> Result<Self> {
-        let [flush_seq, trace_completion, atomic, zone_append, write_same, zone_write_plugging] =
-            types.enumerators([
-                "__RQF_FLUSH_SEQ",
-                "BIO_TRACE_COMPLETION",
-                "__REQ_ATOMIC",
-                "REQ_OP_ZONE_APPEND",
-                "REQ_OP_WRITE_SAME",
-                "BIO_ZONE_WRITE_PLUGGING",
-            ]);
+        let [
+            flush_seq,
+            io_stat,
+            trace_completion,
+            atomic,
+            zone_append,
+            write_same,
+            zone_write_plugging,
+        ] = types.enumerators([
+            "__RQF_FLUSH_SEQ",
+            "__RQF_IO_STAT",
+            "BIO_TRACE_COMPLETION",
+            "__REQ_ATOMIC",
+            "REQ_OP_ZONE_APPEND",
+            "REQ_OP_WRITE_SAME",
+            "BIO_ZONE_WRITE_PLUGGING",
+        ]);
         let mut queue_comes_first = 0;
         for (tracepoint, name) in TRACEPOINTS {
             queue_comes_first |=
                 u32::from(types.first_argument_is(name, "request_queue")?) << tracepoint.0;
         }
-        // RQF_FLUSH_SEQ moved from bit 4 to bit 1 in Linux 6.11, along with atomic writes, into an
-        // enum that BTF may lack until 6.14.
+        // These flags moved in Linux 6.11, along with atomic writes, into an enum that BTF may lack
+        // until 6.14.
+        let io_stat = io_stat.unwrap_or(if atomic.is_some() { 8 } else { 13 });
         let flush_seq = flush_seq.unwrap_or(if atomic.is_some() { 1 } else { 4 });
         let trace_completion =
             trace_completion.context("this kernel's BTF lacks BIO_TRACE_COMPLETION")?;
@@ -88,6 +97,7 @@ impl KernelConstants {
             facts: KernelFacts {
                 queue_comes_first,
                 rqf_flush_seq: 1 << flush_seq,
+                rqf_io_stat: 1 << io_stat,
                 bio_trace_completion: 1 << trace_completion,
             },
             has_folios: types.has_tracepoint("writeback_dirty_folio"),

@@ -1,5 +1,7 @@
 //! The state needed to turn a block event into a row. It lasts from one interval to the next.
 
+use std::sync::Mutex;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
@@ -11,12 +13,16 @@ use crate::clock::Clock;
 /// The name for a disk whose note was evicted before it could be read.
 const UNKNOWN_DISK: &str = "unknown";
 
+/// The context while several threads drain. They need it only for a row that is unlike any before.
+pub type SharedContext<'a> = Mutex<&'a mut Context>;
+
 pub struct Context {
     pub clock: Clock,
     pub constants: KernelConstants,
     pub notes: NameMaps,
     pub recorded_disks: RecordedDisks,
     pub negative_intervals: u64,
+    pub ends_unseen: u64,
     members_by_key: FxHashMap<u32, usize>,
 }
 
@@ -33,6 +39,7 @@ impl Context {
             notes,
             recorded_disks,
             negative_intervals: 0,
+            ends_unseen: 0,
             members_by_key: FxHashMap::default(),
         }
     }

@@ -11,7 +11,7 @@ use super::constants::KernelConstants;
 use super::wire::{BlockSkel, BlockSkelBuilder, DiskChoice, DiskName, OpenBlockSkel, SectorRange};
 use crate::bpf::{
     Common, Features, ROOM_FOR_FILES, RingPlan, bytes_of, explain_failure, has_compare_and_swap,
-    storage,
+    skipped_runs, storage,
 };
 use crate::clock::nanos;
 use crate::config::Config;
@@ -19,7 +19,10 @@ use crate::host::disks::{Choice, sysfs};
 use crate::sources::shared::{BlockMaps, Shared};
 
 const IN_FLIGHT_PER_CPU: u32 = 4096;
-const DEFAULT_IN_FLIGHT: (u32, u32) = (1 << 16, 1 << 19);
+const DEFAULT_IN_FLIGHT: (u32, u32) = (64 << 10, 96 << 10);
+/// Each disk has a tally for each op and cause, and each tally a count for each CPU.
+const TALLIES: (u32, u32) = (1024, 4096);
+const TALLY_COUNTS: u32 = 1 << 18;
 
 pub fn load(
     config: &Config,
@@ -46,8 +49,24 @@ pub fn load(
         )?;
     }
     skel.attach().map_err(explain_failure)?;
+    attach_backups(&mut skel, config.backup_probes)?;
     let _ = shared.block_maps.set(BlockMaps::open(skel.object())?);
     Ok((skel, common))
+}
+
+/// Attaches the backup of each completion probe that the kernel has begun to skip. A backup runs at
+/// every completion, so a host whose completions never nest is spared it.
+pub fn attach_backups(skel: &mut BlockSkel<'_>, is_forced: bool) -> Result<()> {
+    let (progs, links) = (&skel.progs, &mut skel.links);
+    for (probe, backup, link) in [
+        (&progs.on_complete, &progs.on_complete_backup, &mut links.on_complete_backup),
+        (&progs.on_bio_complete, &progs.on_bio_complete_backup, &mut links.on_bio_complete_backup),
+    ] {
+        if link.is_none() && (is_forced || skipped_runs(probe) > 0) {
+            *link = Some(backup.attach().map_err(explain_failure)?);
+        }
+    }
+    Ok(())
 }
 
 fn configure(
@@ -59,13 +78,22 @@ fn configure(
 ) -> Result<()> {
     let (least, most) = DEFAULT_IN_FLIGHT;
     let in_flight =
-        config.max_inflight.unwrap_or((IN_FLIGHT_PER_CPU * common.plan.count).clamp(least, most));
+        config.max_inflight.unwrap_or((IN_FLIGHT_PER_CPU * common.plan.cpus).clamp(least, most));
     let slot_bits = (in_flight / 4).max(2).ilog2();
 
     // A plain store releases a slot, which is safe only on a processor that keeps stores in order.
     let uses_slots = cfg!(target_arch = "x86_64") && has_compare_and_swap();
     open.progs.on_queue.set_autoload(uses_slots);
     open.progs.on_queue_without_cas.set_autoload(!uses_slots);
+
+    let lacks_iostats = |disk: &String| {
+        let disk = sysfs::describe(disk);
+        !disk.bio_based && disk.queue.get("iostats").is_some_and(|on| on == "0")
+    };
+    let mut disks = sysfs::names().into_iter().filter(|name| choice.has_disk(name));
+    open.progs.on_getrq.set_autoload(disks.any(|disk| lacks_iostats(&disk)));
+    open.progs.on_complete_backup.set_autoattach(false);
+    open.progs.on_bio_complete_backup.set_autoattach(false);
 
     open.progs.on_dirty_folio.set_autoload(constants.has_folios);
     open.progs.on_dirty_page.set_autoload(!constants.has_folios);
@@ -75,6 +103,7 @@ fn configure(
     if config.files {
         maps.name_notes.set_max_entries(common.plan.room_for_notes(ROOM_FOR_FILES))?;
     }
+    maps.tallies.set_max_entries((TALLY_COUNTS / common.plan.cpus).clamp(TALLIES.0, TALLIES.1))?;
     maps.slots.set_max_entries(1 << slot_bits)?;
     maps.spill.set_max_entries(in_flight)?;
     maps.chosen_disks.set_max_entries(choice.disks().len().max(1) as u32)?;

@@ -17,12 +17,12 @@ mod wire;
 use std::cell::OnceCell;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering};
+
 use std::{mem, thread};
 
 use anyhow::{Result, anyhow};
-use iotape_format::tables::{ANNOUNCED_NS, BLOCK, INFLIGHT};
-use iotape_format::{Diagnostic, LossCause, Manifest, Op, Span, manifest};
+use iotape_format::tables::{ANNOUNCED_NS, INFLIGHT};
+use iotape_format::{Diagnostic, Manifest, Op, Span, manifest};
 use libbpf_rs::skel::Skel;
 
 use crate::bpf::tallies::{self, DropKind, Tallies};
@@ -57,9 +57,10 @@ struct BlockSource {
     tallies: Tallies,
     drop_counts: DropCounts,
     context: Context,
-    segment: BlockSegment,
+    intake: Intake,
     only_slower_ns: u64,
     rows: u64,
+    /// Since [`Source::has_taken`] was last asked.
     slowest_ns: u64,
     started_ns: i64,
     /// When the tallies were last read.
@@ -85,21 +86,18 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
             "note: other partitions' I/O is counted but not kept; name the whole disk to see it",
         );
     }
+    let context =
+        Context::new(clock, constants, NameMaps::open(&skel, config)?, RecordedDisks::new(choice));
     Ok(Box::new(BlockSource {
         states: StateTable::map(&skel)?,
-        context: Context::new(
-            clock,
-            constants,
-            NameMaps::open(&skel, config)?,
-            RecordedDisks::new(choice),
-        ),
+        intake: Intake::new(&context)?,
+        context,
         skel,
         common,
         submitters: shared.submitters.clone(),
         untracked: Untracked::default(),
         tallies: Tallies::default(),
         drop_counts: DropCounts::default(),
-        segment: BlockSegment::new(&BLOCK)?,
         only_slower_ns: config.only_slower.map_or(0, nanos) as u64,
         rows: 0,
         slowest_ns: 0,
@@ -113,14 +111,6 @@ impl BlockSource {
     /// The programs' variables are plain memory that the kernel shares.
     fn variables(&mut self) -> &mut wire::Variables {
         self.skel.maps.bss_data.as_deref_mut().expect("the programs have variables")
-    }
-
-    /// Reads and clears `oldest_missed` atomically, since a BPF program may be storing a time
-    /// there.
-    fn take_oldest_missed(&mut self) -> u64 {
-        // SAFETY: the word is aligned, lives as long as the programs, and is accessed only here.
-        unsafe { AtomicU64::from_ptr(&raw mut self.variables().oldest_missed) }
-            .swap(0, Ordering::Relaxed)
     }
 
     fn ago(&self, duration_ns: i64) -> u64 {
@@ -176,9 +166,10 @@ impl BlockSource {
             diagnostics: self.drop_counts.diagnostics.clone(),
             ..manifest::Source::recorded()
         };
-        source
-            .diagnostics
-            .insert(Diagnostic::NegativeIntervals.into(), self.context.negative_intervals);
+        source.diagnostics.extend([
+            (Diagnostic::NegativeIntervals.into(), self.context.negative_intervals),
+            (Diagnostic::EndsUnseen.into(), self.context.ends_unseen),
+        ]);
         ProgramStats::read(self.skel.object()).report(&mut source, manifest);
         manifest.sources.insert(NAME.into(), source);
         manifest.disks =
@@ -207,19 +198,16 @@ impl Source for BlockSource {
     }
 
     fn drain(&mut self, room: ByteBudget, losses: &mut Losses) -> Result<()> {
-        let mut intake = Intake::new(&mut self.segment, &mut self.context, room.bytes);
-        self.common.rings.drain(|record| intake.take(record))?;
-        self.rows += intake.rows;
-        self.slowest_ns = self.slowest_ns.max(intake.slowest_ns);
+        load::attach_backups(&mut self.skel, false)?;
+        let taken = self.intake.drain(&mut self.common.rings, &mut self.context, room.bytes)?;
+        self.rows += taken.iter().map(|it| it.rows).sum::<u64>();
+        self.slowest_ns = taken.iter().map(|it| it.slowest_ns).fold(self.slowest_ns, u64::max);
 
-        let dropped = intake.dropped.into_iter().map(|((disk, op), tally)| DropBatch {
-            drop_kind: DropKind::Lost(room.cause),
-            disk,
-            op,
-            tally,
+        let dropped = taken.into_iter().flat_map(|it| it.dropped).map(|((disk, op), tally)| {
+            DropBatch { drop_kind: DropKind::Lost(room.cause), disk, op, tally }
         });
         if let Some(submitters) = self.submitters.get() {
-            submitters.borrow_mut().extend(self.segment.pids());
+            submitters.borrow_mut().extend(self.intake.pids());
         }
         let before_reading = self.context.clock.now();
         let counted =
@@ -235,17 +223,9 @@ impl Source for BlockSource {
             start_ns: mem::replace(&mut self.tallied_ns, before_reading),
             end_ns: self.context.clock.now(),
         };
-        // A missed completion is detected long after it happened, so its span starts when its I/O
-        // began.
-        let since_missed = match self.take_oldest_missed() {
-            0 => span,
-            began => Span { start_ns: self.context.clock.epoch_time(began), ..span },
-        };
-        dropped.chain(counted).try_for_each(|batch| {
-            let is_missed = matches!(batch.drop_kind, DropKind::Lost(LossCause::MissedCompletion));
-            let span = if is_missed { since_missed } else { span };
-            self.drop_counts.add(batch, span, &mut self.context, losses)
-        })
+        dropped
+            .chain(counted)
+            .try_for_each(|batch| self.drop_counts.add(batch, span, &mut self.context, losses))
     }
 
     fn rows(&self) -> u64 {
@@ -253,12 +233,12 @@ impl Source for BlockSource {
     }
 
     fn open_bytes(&self) -> u64 {
-        self.segment.bytes()
+        self.intake.bytes()
     }
 
     fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
         let start_is_that_old = self.context.clock.now() - self.started_ns >= latency_ns;
-        Ok(self.slowest_ns >= latency_ns as u64
+        Ok(mem::take(&mut self.slowest_ns) >= latency_ns as u64
             || !self.in_flight_since(self.ago(latency_ns))?.is_empty()
             || (start_is_that_old && !self.has_overflowed() && self.count_untracked()?))
     }
@@ -268,17 +248,15 @@ impl Source for BlockSource {
         closing: &mut PendingInterval,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        let mut inflight = BlockSegment::new(&INFLIGHT)?;
+        let mut inflight = BlockSegment::new(&INFLIGHT, &self.context)?;
         // After the stop, in-flight requests become `unfinished` rows of `block` instead.
         if self.stopped.is_none() {
-            for event in self.in_flight_since(self.ago(ANNOUNCED_NS))? {
-                inflight.push(&event, false, &mut self.context)?;
-            }
+            let hanging = self.in_flight_since(self.ago(ANNOUNCED_NS))?;
+            inflight.push_unfinished(&hanging, &mut self.context)?;
             self.count_untracked()?;
         }
-        inflight.finish(closing, &self.context)?;
-        mem::replace(&mut self.segment, BlockSegment::new(&BLOCK)?)
-            .finish(closing, &self.context)?;
+        inflight.finish([], closing, &self.context)?;
+        self.intake.close(closing, &self.context)?;
         self.describe(manifest);
         Ok(())
     }
@@ -319,10 +297,10 @@ impl Source for BlockSource {
         thread::sleep(SETTLING);
         self.drain(room, losses)?;
         let unfinished = self.states.requests(&self.skel, audit, time)?;
-        for event in self.keep_wanted(unfinished)? {
-            self.rows += 1;
-            self.segment.push(&Event { done: disarmed, ..event }, false, &mut self.context)?;
-        }
+        let mut unfinished = self.keep_wanted(unfinished)?;
+        unfinished.iter_mut().for_each(|event| event.done = disarmed);
+        self.rows += unfinished.len() as u64;
+        self.intake.push_unfinished(&unfinished, &mut self.context)?;
         self.count_untracked()?;
         let span = Span { start_ns: self.started_ns, end_ns: self.context.clock.now() };
         untracked::count_as_lost(self.has_overflowed(), &self.context, span, losses);

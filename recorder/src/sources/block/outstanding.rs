@@ -70,7 +70,7 @@ impl StateTable {
     }
 
     /// Asks the kernel which states are really in flight. A state that is not, and that began
-    /// before `time`, is counted as a missed completion.
+    /// before `time`, had its completion missed, and gets its row.
     pub fn audit(&self, skel: &BlockSkel<'_>, time: u64) -> Result<Audit> {
         let states = self.read(skel)?;
         let mut out = HashMap::new();
@@ -122,8 +122,7 @@ fn into_requests(mut states: HashMap<u64, Out>) -> Vec<Event> {
             chain.push(state.event);
             key = state.next_bio;
         }
-        let is_request =
-            chain.iter().any(|bio| (bio.allocated | bio.issued) != 0 && !bio.has(Flag::EVENT_BIO));
+        let is_request = chain.iter().any(|bio| bio.has_request() && !bio.has(Flag::EVENT_BIO));
         if is_request {
             requests.extend(chain.into_iter().reduce(merge));
         } else {
@@ -147,8 +146,11 @@ fn merge(front: Event, back: Event) -> Event {
         inserted: earliest(front.inserted, back.inserted),
         issued: front.issued.max(back.issued),
         sector: front.sector.min(back.sector),
-        // A state that was made at issue describes the whole request already.
-        bytes: if back.queued == 0 { back.bytes } else { front.bytes.saturating_add(back.bytes) },
+        bytes: if back.has(Flag::EVENT_SIZED_AT_ISSUE) {
+            back.bytes
+        } else {
+            front.bytes.saturating_add(back.bytes)
+        },
         bios: front.bios.saturating_add(back.bios),
         requeues: front.requeues.saturating_add(back.requeues),
         flags: (front.flags | back.flags) & !its_own | submitter.flags & its_own,

@@ -10,23 +10,37 @@ use super::wire::{Event, Flag};
 pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
     let seen = |time: u64| (time != 0).then_some(time as i64);
     let queued = seen(event.queued).filter(|_| !event.has(Flag::EVENT_START_UNSEEN));
-    let done = event.done as i64;
+    let (done, lacks_end) = (event.done as i64, state == State::EndUnseen);
     if event.has(Flag::EVENT_BIO) {
-        return Parts::only_device(queued, (!event.has(Flag::EVENT_END_UNSEEN)).then_some(done));
+        let has_end = !lacks_end && !event.has(Flag::EVENT_END_UNSEEN);
+        return Parts::only_device(queued, has_end.then_some(done));
     }
+    let (asks_preflush, asks_fua) = (event.opf & PREFLUSH != 0, event.opf & FUA != 0);
+    let allocated = seen(event.allocated).map(|ns| ns.max(event.queued as i64));
     let life = Life {
         queued,
-        allocated: seen(event.allocated),
+        // A flush begins at G, which is seldom more than a moment after Q.
+        allocated: allocated.or(queued.filter(|_| asks_preflush)),
         inserted: seen(event.inserted),
         issued: seen(event.issued),
-        data_done: seen(event.data_done),
+        data_done: seen(event.data_done).or((lacks_end && asks_preflush).then_some(done)),
         done,
-        asks_preflush: event.opf & PREFLUSH != 0,
-        asks_fua: event.opf & FUA != 0,
+        asks_preflush,
+        asks_fua,
         failed: event.error != 0,
         data_unseen: event.has(Flag::EVENT_SIZE_UNSEEN),
     };
-    Parts::from_life(&life, op, state)
+    let mut parts = Parts::from_life(&life, op, state);
+    if allocated.is_none() {
+        (parts.q2g, parts.g2i) = (None, None);
+    }
+    if lacks_end && op != Op::Flush && event.data_done == 0 {
+        parts.device = None;
+    }
+    if lacks_end && op != Op::DeviceFlush && (asks_preflush || asks_fua) {
+        (parts.flush, parts.postflush) = (None, None);
+    }
+    parts
 }
 
 #[cfg(test)]
@@ -65,7 +79,7 @@ mod tests {
             ([100, 0, 0, 0, 0, 900], 0, Op::Read, [800, 0, 0]),
             ([100, 101, 0, 110, 0, 900], 0, Op::Read, [10, 790, 0]),
             ([100, 101, 0, 0, 0, 900], PREFLUSH, Op::Write, [1, 0, 799]),
-            ([100, 0, 0, 0, 0, 900], PREFLUSH, Op::Flush, [800, 0, 0]),
+            ([100, 0, 0, 0, 0, 900], PREFLUSH, Op::Flush, [0, 0, 800]),
         ];
         for (times, opf, op, expected) in cases {
             assert_eq!(
@@ -90,6 +104,26 @@ mod tests {
             split(event([100, 101, 0, 0, 0, 150], 0), Op::Read, State::Done),
             [None, None, Some(0)]
         );
+    }
+
+    #[test]
+    fn a_request_whose_end_was_missed_keeps_the_parts_before_it() {
+        let cases = [
+            ([100, 101, 0, 110, 0, 110], 0, Op::Read, [Some(10), None, Some(0)]),
+            ([100, 101, 121, 125, 0, 125], PREFLUSH, Op::Write, [Some(5), None, None]),
+            ([100, 101, 0, 105, 135, 135], FUA, Op::Write, [Some(5), Some(30), None]),
+            ([100, 0, 0, 0, 0, 100], PREFLUSH, Op::Flush, [Some(0), Some(0), None]),
+            ([0, 0, 0, 110, 0, 110], PREFLUSH, Op::DeviceFlush, [Some(0), None, Some(0)]),
+        ];
+        for (times, opf, op, expected) in cases {
+            assert_eq!(split(event(times, opf), op, State::EndUnseen), expected, "{times:?}");
+        }
+    }
+
+    #[test]
+    fn a_batchs_early_time_of_allocation_counts_as_q() {
+        let parts = parts_of(&event([100, 90, 103, 110, 0, 150], 0), Op::Read, State::Done);
+        assert_eq!([parts.q2g, parts.g2i, parts.queue], [0, 3, 10].map(Some));
     }
 
     #[test]

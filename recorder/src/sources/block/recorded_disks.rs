@@ -2,6 +2,7 @@
 //! events, which are checked against diskstats.
 
 use std::collections::HashMap;
+use std::ops::AddAssign;
 
 use anyhow::Result;
 use iotape_format::Op;
@@ -24,6 +25,14 @@ impl Count {
     pub fn add(&mut self, op: Op, events: u64, sectors: u64) {
         *if op == Op::Passthrough { &mut self.passthrough } else { &mut self.requests } += events;
         self.sectors += if matches!(op, Op::Read | Op::Write | Op::Zeroes) { sectors } else { 0 };
+    }
+}
+
+impl AddAssign for Count {
+    fn add_assign(&mut self, other: Self) {
+        self.requests += other.requests;
+        self.sectors += other.sectors;
+        self.passthrough += other.passthrough;
     }
 }
 

@@ -44,7 +44,7 @@ impl Untracked {
         for state in states()? {
             // A merged bio has no request of its own, and diskstats never counts a device flush as
             // in flight.
-            let has_request = state.allocated | state.issued != 0 || state.has(Flag::EVENT_BIO);
+            let has_request = state.has_request() || state.has(Flag::EVENT_BIO);
             if has_request && context.constants.op(state.opf, true) != Op::DeviceFlush {
                 tracked.push(context.member(state.disk)?);
             }

@@ -1,5 +1,6 @@
 //! The Rust side of bpf/block/wire.h.
 
+use super::constants::PREFLUSH;
 use crate::bpf::wire::{plain, skeleton};
 
 skeleton!("block");
@@ -41,6 +42,11 @@ impl From<PlainEvent> for Event {
 impl Event {
     pub fn has(&self, flag: Flag) -> bool {
         u32::from(self.flags) & flag.0 != 0
+    }
+
+    /// Whether the bio is known to have a request. One that flushes first shows none until that is over.
+    pub fn has_request(&self) -> bool {
+        self.allocated | self.inserted | self.issued != 0 || self.opf & PREFLUSH != 0
     }
 
     /// The time of the first stage that was seen, or `None` if only the completion was.

@@ -70,6 +70,11 @@ pub trait Tracer: 'static {
     /// Adds a row for whatever had not ended at `stop`, a time on the kernel's clock.
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Self::Row>) -> Result<()>;
 
+    /// As [`Source::has_taken`].
+    fn has_taken(&mut self, _latency_ns: i64) -> bool {
+        false
+    }
+
     /// Adds the source's own settings, diagnostics and warnings.
     fn describe(&self, _source: &mut manifest::Source) -> Result<()> {
         Ok(())
@@ -198,6 +203,10 @@ impl<T: Tracer> Source for Traced<T> {
 
     fn open_bytes(&self) -> u64 {
         self.segment.bytes()
+    }
+
+    fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
+        Ok(self.tracer.has_taken(latency_ns))
     }
 
     fn close_segments(

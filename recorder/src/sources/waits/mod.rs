@@ -40,6 +40,11 @@ struct Waits {
     stacks: KernelStacks<Signs>,
     places: Places,
     has_stopped: bool,
+    recorder_pid: u32,
+    /// The longest wait of a program since [`Tracer::has_taken`] was last asked, and the longest that
+    /// was unfinished when the last interval closed.
+    longest_ended_ns: i64,
+    longest_open_ns: i64,
 }
 
 pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
@@ -53,6 +58,9 @@ pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn 
         stacks: KernelStacks::new(shared.namer(config)?.clone(), Signs::from_stack),
         places: Places::new(Choice::parse(&config.disks)?, disk_notes.transpose()?),
         has_stopped: false,
+        recorder_pid: 0,
+        longest_ended_ns: 0,
+        longest_open_ns: 0,
     };
     if waits.stacks.are_nameless() {
         terminal::say(&format!("warning: {NAMELESS}"));
@@ -70,6 +78,7 @@ impl Tracer for Waits {
     }
 
     fn start(&mut self) -> Result<()> {
+        self.recorder_pid = self.probes.skel.maps.bss_data.as_ref().map_or(0, |it| it.recorder_pid);
         self.describe_sleepers()
     }
 
@@ -89,8 +98,13 @@ impl Tracer for Waits {
         self.push_open(stop, self.shortest_ns, segment)
     }
 
+    fn has_taken(&mut self, latency_ns: i64) -> bool {
+        std::mem::take(&mut self.longest_ended_ns).max(self.longest_open_ns) >= latency_ns
+    }
+
     fn close(&mut self, segment: &Segment<Wait>, closing: &mut PendingInterval) -> Result<()> {
         let mut waiting = segment.sibling(&WAITING)?;
+        self.longest_open_ns = 0;
         // After the stop, they are `unfinished` rows of `waits` instead.
         if !self.has_stopped {
             self.describe_sleepers()?;
@@ -173,6 +187,14 @@ impl Waits {
             state: segment.state(state),
             stack: segment.stack(self.stacks.id(addresses)),
         };
+        // Kernel threads wait for long in the background, and the recorder for its own output.
+        if !wait.has(wait_flag::WAIT_OF_KERNEL_THREAD) && wait.thread.pid != self.recorder_pid {
+            let longest = match state {
+                State::Unfinished => &mut self.longest_open_ns,
+                _ => &mut self.longest_ended_ns,
+            };
+            *longest = row.duration_ns.max(*longest);
+        }
         segment.push(&row)
     }
 

@@ -3,15 +3,35 @@
 use std::thread;
 
 use iotape_tests::bench::{Spread, Verdict, meter};
-use iotape_tests::{Child, Disk, MIB, ScratchDisk, Signal, millis, wait_until};
+use iotape_tests::{Child, Disk, Fio, MIB, ScratchDisk, Signal, millis, number, wait_until};
 
 use crate::load;
-use crate::tracer::{Tracer, bytes_at};
+use crate::tracer::Tracer::{self, Biolatency, Biosnoop, Iotape, IotapeDefaults};
+use crate::tracer::bytes_at;
 
 const ROUNDS: usize = 7;
-const IOS: u64 = 1_000_000;
 
-/// Per I/O, but for `iops` and `lost`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Load {
+    /// The targets are for this one.
+    DeepReads,
+    SyncedWrites,
+    ManyThreads,
+}
+
+impl Load {
+    fn job(self, disk: &Disk) -> Fio {
+        match self {
+            Self::DeepReads => load(disk).ios(1_000_000),
+            Self::SyncedWrites => Fio::new(disk.path(), "randwrite").fsync().ios(40_000),
+            Self::ManyThreads => {
+                load(disk).depth(1).set("ioengine", "psync").set("numjobs", 64).ios(4_000)
+            }
+        }
+    }
+}
+
+/// Per request, but for `iops` and `lost`.
 struct Sample {
     bpf_ns: f64,
     cpu_ns: f64,
@@ -26,7 +46,7 @@ impl Sample {
     }
 }
 
-fn measure(tracer: Tracer, disk: &Disk, idle: &Disk) -> Result<Sample, String> {
+fn measure(tracer: Tracer, load: Load, disk: &Disk, idle: &Disk) -> Result<Sample, String> {
     let folder = tempfile::tempdir().expect("create a folder for the trace");
     let output = folder.path().join("trace");
     let mut child = Child::spawn(&mut tracer.command(disk, idle, &output));
@@ -39,22 +59,24 @@ fn measure(tracer: Tracer, disk: &Disk, idle: &Disk) -> Result<Sample, String> {
     }
 
     let (bpf_before, starting_ns) = (meter::bpf_ns(pid), meter::cpu_ns(pid));
-    let fio = load(disk).ios(IOS).run();
+    let before = disk.stats();
+    let fio = load.job(disk).run();
+    let requests = (disk.stats() - before).requests();
     let (bpf_after, others_ns) = (meter::bpf_ns(pid), meter::ended_children_ns());
     child.signal(Signal::SIGINT);
     let ended = child.wait();
     let cpu_ns = (meter::ended_children_ns() - others_ns).saturating_sub(starting_ns);
     Ok(Sample {
-        bpf_ns: (bpf_after - bpf_before) as f64 / IOS as f64,
-        cpu_ns: cpu_ns as f64 / IOS as f64,
-        iops: fio.json["read"]["iops"].as_f64().expect("fio's IOPS"),
-        bytes: bytes_at(&output) as f64 / IOS as f64,
-        lost: tracer.lost(IOS, &output, &ended),
+        bpf_ns: (bpf_after - bpf_before) as f64 / requests as f64,
+        cpu_ns: cpu_ns as f64 / requests as f64,
+        iops: number(&fio.json["read"]["iops"]) + number(&fio.json["write"]["iops"]),
+        bytes: bytes_at(&output) as f64 / requests as f64,
+        lost: tracer.lost(requests, &output, &ended),
     })
 }
 
 /// `tracers` begins with [`Tracer::Nothing`].
-pub fn compare(disk: &Disk, tracers: &[Tracer]) -> Vec<Verdict> {
+pub fn compare(disk: &Disk, load: Load, tracers: &[Tracer]) -> Vec<Verdict> {
     let (_timing, idle) = (meter::time_bpf_programs(), ScratchDisk::new(MIB));
     let mut results: Vec<Result<Vec<Sample>, String>> =
         tracers.iter().map(|_| Ok(Vec::new())).collect();
@@ -63,32 +85,62 @@ pub fn compare(disk: &Disk, tracers: &[Tracer]) -> Vec<Verdict> {
         for turn in 0..tracers.len() {
             let index = (round + turn) % tracers.len();
             let Ok(samples) = &mut results[index] else { continue };
-            match measure(tracers[index], disk, &idle) {
+            match measure(tracers[index], load, disk, &idle) {
                 Ok(sample) => samples.push(sample),
                 Err(why) => results[index] = Err(why),
             }
         }
     }
-    print_table(tracers, &results);
+    print_table(load, tracers, &results);
+    if load != Load::DeepReads {
+        return Vec::new();
+    }
 
     let samples =
         |wanted| results[tracers.iter().position(|&tracer| tracer == wanted)?].as_deref().ok();
-    let ours = samples(Tracer::Iotape).expect("iotape runs");
-    let against = |target, peer, most: f64| {
-        let ratio = samples(peer).and_then(|theirs| ratios(ours, theirs, Sample::cost_ns));
+    let ours = samples(Iotape).expect("iotape runs");
+    let against = |target, own, peer, figure: fn(&Sample) -> f64, is_met: fn(f64) -> bool| {
+        let ratio =
+            samples(own).zip(samples(peer)).and_then(|(ours, theirs)| ratios(ours, theirs, figure));
         let measured = ratio
             .map_or(format!("{} did not run", peer.name()), |ratio| format!("{ratio:.3} times"));
-        Verdict { target, measured, is_met: ratio.map(|ratio| ratio.median <= most) }
+        Verdict { target, measured, is_met: ratio.map(|ratio| is_met(ratio.median)) }
     };
     let bytes = spread(ours, |sample| sample.bytes);
     let lost: Option<u64> = ours.iter().map(|sample| sample.lost).sum();
     vec![
-        against("cost at most biolatency's", Tracer::Biolatency, 1.0),
-        against("cost at most 1/7 (0.143) of biosnoop's", Tracer::Biosnoop, 1.0 / 7.0),
+        against(
+            "`block` costs at most 0.85 of biolatency",
+            Iotape,
+            Biolatency,
+            Sample::cost_ns,
+            |it| it <= 0.85,
+        ),
+        against(
+            "the defaults cost at most 1.25 of biolatency",
+            IotapeDefaults,
+            Biolatency,
+            Sample::cost_ns,
+            |it| it <= 1.25,
+        ),
+        against(
+            "`block` keeps at least biolatency's IOPS",
+            Iotape,
+            Biolatency,
+            |it| it.iops,
+            |it| it >= 1.0,
+        ),
+        against(
+            "`block` costs at most 1/7 (0.143) of biosnoop",
+            Iotape,
+            Biosnoop,
+            Sample::cost_ns,
+            |it| it <= 1.0 / 7.0,
+        ),
         Verdict {
-            target: "at most 10 bytes a request",
+            target: "at most 8.5 bytes a request",
             measured: format!("{bytes:.2}"),
-            is_met: Some(bytes.median <= 10.0),
+            is_met: Some(bytes.median <= 8.5),
         },
         Verdict {
             target: "no loss",
@@ -107,10 +159,10 @@ fn ratios(ours: &[Sample], theirs: &[Sample], figure: impl Fn(&Sample) -> f64) -
     Spread::of(ours.iter().zip(theirs).map(|(ours, theirs)| figure(ours) / figure(theirs)))
 }
 
-fn print_table(tracers: &[Tracer], results: &[Result<Vec<Sample>, String>]) {
+fn print_table(load: Load, tracers: &[Tracer], results: &[Result<Vec<Sample>, String>]) {
     let untraced = results[0].as_deref().expect("fio runs without a tracer");
     println!(
-        "\nMedian (range) of {ROUNDS} rounds of {IOS} reads. Untraced IOPS: {}\n",
+        "\nMedian (range) of {ROUNDS} rounds of {load:?}. Untraced IOPS: {}\n",
         spread(untraced, |sample| sample.iops)
     );
     println!(

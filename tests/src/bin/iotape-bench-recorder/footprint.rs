@@ -12,40 +12,56 @@ use crate::load;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// Fills the rings with real events while the recorder is paused, then lets it go on one core.
-pub fn drain_rate(disk: &Disk) -> Verdict {
-    const ROWS: u64 = 2_000_000;
-    // Any one CPU may complete them all, so each has a ring of 256 MiB. It is at most 2 GiB in all.
-    let buffer =
-        format!("{}MiB", 256 * thread::available_parallelism().map_or(1, usize::from).min(8));
-    let rates = (0..3).map(|_| {
-        let mut recorder =
-            Recorder::start(&["--disk", disk.name(), "--buffer", &buffer, "--duration", "10m"]);
-        run(Command::new("taskset").args([
-            "--all-tasks",
-            "--cpu-list",
-            "--pid",
-            "0",
-            &recorder.pid().to_string(),
-        ]));
-        recorder.signal(Signal::SIGSTOP);
-        load(disk).ios(ROWS).run();
-        let manifest = format!("{}/manifest.json", recorder.path());
-        let resumed = Instant::now();
-        recorder.signal(Signal::SIGINT);
-        recorder.signal(Signal::SIGCONT);
-        wait_until("the last segment is written", || {
-            fs::read_to_string(&manifest).is_ok_and(|text| text.contains("\"clean\""))
-        });
-        let seconds = resumed.elapsed().as_secs_f64();
-        (ROWS - recorder.wait().lost()) as f64 / seconds / 1e6
+pub fn drain_rates(disk: &Disk) -> [Verdict; 2] {
+    let cpus = thread::available_parallelism().map_or(1, usize::from).min(8);
+    let [one, all] = [1, cpus].map(|cores| {
+        Spread::of((0..3).map(|_| drain_rate(disk, cpus, cores))).expect("there was a round")
     });
-    let rate = Spread::of(rates).expect("there was a round");
-    Verdict {
-        target: "drain, encode and write 3 million rows/s on one core",
-        measured: format!("{rate:.1} million"),
-        is_met: Some(rate.median >= 3.0),
-    }
+    [
+        Verdict {
+            target: "drain, encode and write 3 million rows/s on one core",
+            measured: format!("{one:.1} million"),
+            is_met: Some(one.median >= 3.0),
+        },
+        Verdict {
+            target: "each further core adds at least half as much",
+            measured: format!("{all:.1} million on {cpus}"),
+            is_met: Some(all.median >= one.median * (cpus + 1) as f64 / 2.0),
+        },
+    ]
+}
+
+/// Fills the rings of `cpus` with real events while the recorder is paused, then lets it go on
+/// `cores`. Gives millions of rows a second.
+fn drain_rate(disk: &Disk, cpus: usize, cores: usize) -> f64 {
+    const ROWS_PER_CPU: u64 = 1_500_000;
+    // Any one CPU may complete them all, so each has a ring of 256 MiB. It is at most 2 GiB in all.
+    let buffer = format!("{}MiB", 256 * cpus);
+    let mut recorder = Recorder::start(&[
+        "--disk",
+        disk.name(),
+        "--without",
+        "system,waits",
+        "--buffer",
+        &buffer,
+        "--backlog",
+        "1GiB",
+        "--duration",
+        "10m",
+    ]);
+    let (allowed, pid) = (format!("0-{}", cores - 1), recorder.pid().to_string());
+    run(Command::new("taskset").args(["--all-tasks", "--cpu-list", "--pid", &allowed, &pid]));
+    recorder.signal(Signal::SIGSTOP);
+    (0..cpus).for_each(|cpu| drop(load(disk).set("cpus_allowed", cpu).ios(ROWS_PER_CPU).run()));
+    let manifest = format!("{}/manifest.json", recorder.path());
+    let resumed = Instant::now();
+    recorder.signal(Signal::SIGINT);
+    recorder.signal(Signal::SIGCONT);
+    wait_until("the last segment is written", || {
+        fs::read_to_string(&manifest).is_ok_and(|text| text.contains("\"clean\""))
+    });
+    let seconds = resumed.elapsed().as_secs_f64();
+    (ROWS_PER_CPU * cpus as u64 - recorder.wait().lost()) as f64 / seconds / 1e6
 }
 
 pub fn arming_time(disk: &Disk) -> Verdict {
@@ -85,8 +101,9 @@ pub fn memory(disk: &Disk) -> Verdict {
     Verdict {
         target: "at most 128 MiB, flat from 1 to 10 minutes",
         measured: format!(
-            "{first:.0} MiB, then {tenth:.0}, peak {most:.0}; {requests} requests, {} lost",
-            tape.lost()
+            "{first:.0} MiB, then {tenth:.0}, peak {most:.0}; {requests} requests, {} lost, {} without their ends",
+            tape.lost(),
+            tape.ends_unseen()
         ),
         is_met: Some(most <= 128.0 && tenth <= first * 1.15),
     }

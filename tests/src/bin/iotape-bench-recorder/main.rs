@@ -4,17 +4,19 @@
 mod blktrace;
 mod cost;
 mod encoder;
+mod floor;
 mod footprint;
+mod soak;
 mod tracer;
 
 use std::process::ExitCode;
 
+use cost::Load;
 use iotape_tests::bench::conclude;
 use iotape_tests::{Disk, Fio, GIB, ScratchDisk, is_root};
 
-const USAGE: &str =
-    "usage: iotape-bench-recorder [cost] [cheap] [drain] [encoder] [arming] [memory] [blktrace]";
-const PARTS: [&str; 6] = ["cost", "drain", "encoder", "arming", "memory", "blktrace"];
+const PARTS: [&str; 8] =
+    ["cost", "loads", "drain", "encoder", "arming", "memory", "soak", "blktrace"];
 
 /// 4 KiB random reads at depth 32: the fastest load that a loop device takes.
 pub fn load(disk: &Disk) -> Fio {
@@ -24,13 +26,17 @@ pub fn load(disk: &Disk) -> Fio {
 fn main() -> ExitCode {
     let asked: Vec<String> = std::env::args().skip(1).collect();
     let parts = if asked.is_empty() { PARTS.map(String::from).to_vec() } else { asked };
+    if parts == [floor::HOLD] {
+        floor::hold();
+    }
     if parts == [blktrace::IN_GUEST] {
         blktrace::compare_here();
         return ExitCode::SUCCESS;
     }
     if !is_root() || !parts.iter().all(|part| part == "cheap" || PARTS.contains(&part.as_str())) {
         eprintln!(
-            "{USAGE}\nIt needs root. `cheap` is `cost` against biolatency alone, for tuning."
+            "usage: iotape-bench-recorder [cheap] [{}]\nIt needs root. `cheap` is `cost` against biolatency alone, for tuning.",
+            PARTS.join("] [")
         );
         return ExitCode::from(2);
     }
@@ -42,9 +48,15 @@ fn main() -> ExitCode {
     let mut verdicts = Vec::new();
     for part in parts {
         match part.as_str() {
-            "cost" => verdicts.extend(cost::compare(&disk, tracer::ALL)),
-            "cheap" => verdicts.extend(cost::compare(&disk, tracer::CHEAP)),
-            "drain" => verdicts.push(footprint::drain_rate(&disk)),
+            "cost" => verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::ALL)),
+            "cheap" => verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::CHEAP)),
+            "loads" => {
+                for load in [Load::SyncedWrites, Load::ManyThreads] {
+                    cost::compare(&disk, load, tracer::CHEAP);
+                }
+            }
+            "drain" => verdicts.extend(footprint::drain_rates(&disk)),
+            "soak" => verdicts.push(soak::soak()),
             "encoder" => verdicts.push(encoder::compare(&disk)),
             "arming" => verdicts.push(footprint::arming_time(&disk)),
             "memory" => verdicts.push(footprint::memory(&disk)),

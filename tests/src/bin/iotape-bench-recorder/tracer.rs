@@ -1,20 +1,25 @@
 //! The tracers that are compared: how to start each, and what each leaves behind.
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use iotape_tests::{Child, Disk, Finished, bench, program, read_table};
 use serde_json::Value;
+
+use crate::floor;
 
 const TRACEPOINTS: [&str; 5] = ["bio_queue", "getrq", "rq_insert", "rq_issue", "rq_complete"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tracer {
     Nothing,
+    Floor,
     IotapeIdle,
     Iotape,
+    IotapeBackedUp,
+    IotapeDefaults,
     Biolatency,
     Biosnoop,
     Perf,
@@ -22,15 +27,28 @@ pub enum Tracer {
 
 use Tracer::*;
 
-pub const ALL: &[Tracer] = &[Nothing, IotapeIdle, Iotape, Biolatency, Biosnoop, Perf];
-pub const CHEAP: &[Tracer] = &[Nothing, Iotape, Biolatency];
+pub const ALL: &[Tracer] = &[
+    Nothing,
+    Floor,
+    IotapeIdle,
+    Iotape,
+    IotapeBackedUp,
+    IotapeDefaults,
+    Biolatency,
+    Biosnoop,
+    Perf,
+];
+pub const CHEAP: &[Tracer] = &[Nothing, Iotape, IotapeDefaults, Biolatency];
 
 impl Tracer {
     pub fn name(self) -> &'static str {
         match self {
             Nothing => "nothing",
-            IotapeIdle => "iotape, matching nothing",
-            Iotape => "iotape",
+            Floor => "three empty probes",
+            IotapeIdle => "`block`, matching nothing",
+            Iotape => "`block`",
+            IotapeBackedUp => "`block` with its backup probe",
+            IotapeDefaults => "the default sources",
             Biolatency => "biolatency",
             Biosnoop => "biosnoop -Q",
             Perf => "perf record",
@@ -39,17 +57,25 @@ impl Tracer {
 
     /// Traces `disk` into `output`. An `idle` disk is what matches nothing.
     pub fn command(self, disk: &Disk, idle: &Disk, output: &Path) -> Command {
-        let iotape = |disk: &Disk| {
+        const BLOCK_ALONE: &str = "--without system,waits";
+        let iotape = |disk: &Disk, options: &str| {
             format!(
-                "exec {} -o $0 --duration 10m --without waits --disk {}",
+                "exec {} -o $0 --duration 10m {options} --disk {}",
                 program("iotape-record").display(),
                 disk.name()
             )
         };
         let script = match self {
             Nothing => "exec sleep 600".into(),
-            IotapeIdle => iotape(idle),
-            Iotape => iotape(disk),
+            Floor => format!(
+                "exec {} {}",
+                env::current_exe().expect("find this program").display(),
+                floor::HOLD
+            ),
+            IotapeIdle => iotape(idle, BLOCK_ALONE),
+            Iotape => iotape(disk, BLOCK_ALONE),
+            IotapeBackedUp => iotape(disk, &format!("{BLOCK_ALONE} --backup-probes")),
+            IotapeDefaults => iotape(disk, ""),
             Biolatency => format!("exec $PEERS/biolatency -d {} > $0", disk.name()),
             Biosnoop => format!("exec $PEERS/biosnoop -Q -d {} > $0", disk.name()),
             Perf => {
@@ -73,11 +99,12 @@ impl Tracer {
     /// How many of `ios` it has no record of, where it keeps one of each.
     pub fn lost(self, ios: u64, output: &Path, ended: &Finished) -> Option<u64> {
         let kept = match self {
-            Nothing | IotapeIdle | Biolatency => return None,
-            Iotape => {
+            Nothing | Floor | IotapeIdle | Biolatency => return None,
+            Iotape | IotapeBackedUp | IotapeDefaults => {
                 let tape = output.to_str().expect("a plain path");
                 assert!(ended.status.success(), "{}", ended.stderr);
-                let losses = read_table::<Value>(tape, "loss");
+                let mut losses = read_table::<Value>(tape, "loss");
+                losses.retain(|loss| loss["source"] == "block");
                 losses.iter().for_each(|loss| {
                     eprintln!("iotape lost {} to {}", loss["count"], loss["cause"])
                 });

@@ -70,8 +70,7 @@ fn by_default_it_counts_every_io_and_follows_the_submitter() {
     let job = Fio::new(disk.path(), "randread").ios(1200).set("rate_iops", 500).comm("reader");
     let (tape, _) = Recorder::around(&disk, &[], || drop(job.run()));
 
-    let summary = format!(" {} events in ", 1200 - tape.skips().0);
-    assert!(tape.stderr.contains(&summary), "{}", tape.stderr);
+    assert!(tape.stderr.contains(" 1200 events in "), "{}", tape.stderr);
     let row = &section(tape.path(), "disks", &["--disk", disk.name()])[0];
     assert_eq!((total(row, "reads_per_s"), total(row, "writes_per_s")), (1200.0, 0.0));
     if tape.manifest()["sources"]["system"]["warnings"].to_string().contains("PID namespace") {

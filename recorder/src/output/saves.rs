@@ -1,0 +1,121 @@
+//! The saves that lie beside a recording: their names, and which of them are deleted.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use iotape_format::replace::check_folder;
+use nix::fcntl::renameat;
+use nix::sys::stat::fstat;
+use nix::sys::statvfs::fstatvfs;
+use nix::unistd::{UnlinkatFlags, unlinkat};
+
+use super::clear::clear_existing_recording;
+use super::trusted::{Trust, open_folder};
+use crate::config::SavesConfig;
+use crate::host::proc::path_of;
+
+const SUFFIX: &str = ".tape";
+const DEFAULT_SHARE: u64 = 10;
+const MAX_DEFAULT: ByteSize = ByteSize::gib(4);
+
+pub struct Saves {
+    parent: OwnedFd,
+    /// What the names of this recording's saves begin with.
+    prefix: String,
+    trust: Trust,
+    max_count: usize,
+    max_bytes: u64,
+}
+
+impl Saves {
+    pub fn beside(
+        parent: OwnedFd,
+        name: &OsStr,
+        config: &SavesConfig,
+        trust: Trust,
+    ) -> Result<Self> {
+        let (name, space) = (name.to_string_lossy(), fstatvfs(&parent)?);
+        let share = space.blocks() * space.fragment_size() / DEFAULT_SHARE;
+        Ok(Self {
+            parent,
+            prefix: format!("{}.save-", name.strip_suffix(SUFFIX).unwrap_or(&name)),
+            trust,
+            max_count: config.max_count as usize,
+            max_bytes: config.max_bytes.unwrap_or(share.min(MAX_DEFAULT.as_u64())),
+        })
+    }
+
+    /// Such as `flight.save-0007-20270102T093417Z.tape`. The number gives the order, since the clock
+    /// may have been set back.
+    pub fn next_name(&self, time: SystemTime) -> Result<String> {
+        let number = self.list()?.last().map_or(1, |(number, _)| number.saturating_add(1));
+        let time = humantime::format_rfc3339_seconds(time).to_string().replace(['-', ':'], "");
+        Ok(format!("{}{number:04}-{time}{SUFFIX}", self.prefix))
+    }
+
+    /// Makes a save of the folder `name`, and returns its new name.
+    pub fn adopt(&self, name: &OsStr, time: SystemTime) -> Result<String> {
+        let new = self.next_name(time)?;
+        renameat(&self.parent, name, &self.parent, new.as_str())?;
+        Ok(new)
+    }
+
+    /// Deletes the oldest saves beyond the limits, but never the newest. A folder that holds anything
+    /// but a recording is no longer ours.
+    pub fn prune(&self) -> Result<()> {
+        let (mut count, mut bytes) = (0, 0);
+        for (_, name) in self.list()?.into_iter().rev() {
+            let Some((folder, its_bytes)) = self.open(&name) else { continue };
+            (count, bytes) = (count + 1, bytes + its_bytes);
+            if count > 1 && (count > self.max_count || bytes > self.max_bytes) {
+                self.delete(&folder, &name)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn delete(&self, folder: &OwnedFd, name: &str) -> Result<()> {
+        clear_existing_recording(folder, true)?;
+        Ok(unlinkat(&self.parent, name, UnlinkatFlags::RemoveDir)?)
+    }
+
+    pub fn parent(&self) -> &OwnedFd {
+        &self.parent
+    }
+
+    /// Their numbers and names, oldest first.
+    fn list(&self) -> Result<Vec<(u64, String)>> {
+        let numbered = |name: String| {
+            let (number, time) =
+                name.strip_prefix(&self.prefix)?.strip_suffix(SUFFIX)?.split_once('-')?;
+            let is_time = time.len() == "20270102T093417Z".len() && time.ends_with('Z');
+            Some((number.parse().ok().filter(|_| is_time)?, name))
+        };
+        let names = fs::read_dir(path_of(&self.parent))?.flatten().map(|entry| entry.file_name());
+        let mut saves = Vec::from_iter(names.filter_map(|name| numbered(name.into_string().ok()?)));
+        saves.sort_unstable();
+        Ok(saves)
+    }
+
+    /// A save's folder and size, if it may be deleted.
+    fn open(&self, name: &str) -> Option<(OwnedFd, u64)> {
+        let folder = File::from(open_folder(&self.parent, name).ok()?);
+        let is_in_use = matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock));
+        let is_ours = self.trust.covers(&fstat(&folder).ok()?) && !is_in_use;
+        let top = path_of(&folder);
+        let tables = check_folder(&top, true).ok().filter(|_| is_ours)?.tables;
+        let files = tables
+            .iter()
+            .flat_map(|(table, files)| files.iter().map(move |it| Path::new(table).join(it)));
+        let bytes = files
+            .filter_map(|file| fs::symlink_metadata(top.join(file)).ok())
+            .map(|it| it.len())
+            .sum();
+        Some((folder.into(), bytes))
+    }
+}

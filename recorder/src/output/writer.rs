@@ -1,0 +1,100 @@
+//! The thread that writes.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Error, Result, bail};
+use iotape_format::manifest::Ending;
+use iotape_format::{EndCause, Manifest, Span};
+
+use super::{Interval, Save, Sink};
+use crate::limits::clean_ending;
+use crate::terminal::say;
+
+/// Others may be filling the disk too, so free space is read this often even with nothing to write.
+const SPACE_CHECK: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Report {
+    pub written_bytes: u64,
+    pub spare_bytes: Option<u64>,
+    pub save: Option<Save>,
+}
+
+pub struct Writer {
+    pub sink: Box<dyn Sink>,
+    pub waits_for_space: Arc<AtomicBool>,
+}
+
+impl Writer {
+    /// Returns the report on the last interval, by when the recording is unlocked.
+    pub fn write_all(
+        mut self,
+        intervals: &Receiver<Interval>,
+        reports: &Sender<Result<Report>>,
+    ) -> Result<Report> {
+        let mut last_whole: Option<Manifest> = None;
+        loop {
+            let mut report = Report::default();
+            match intervals.recv_timeout(SPACE_CHECK) {
+                Ok(interval) => {
+                    let written = self.with_space(|sink| sink.write(&interval));
+                    written.inspect_err(|error| self.note_failure(last_whole.take(), error))?;
+                    report.written_bytes = interval.bytes();
+                    report.save = interval.save.and_then(|why| self.save(&interval.manifest, why));
+                    if interval.manifest.ended.is_some() {
+                        return Ok(report);
+                    }
+                    last_whole = Some(interval.manifest);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => bail!("the recorder has ended"),
+            }
+            let _ = reports.send(Ok(Report { spare_bytes: self.sink.spare_bytes(), ..report }));
+        }
+    }
+
+    /// A flight recorder tries again until the disk has room. The backlog fills meanwhile.
+    fn with_space<T>(&mut self, write: impl Fn(&mut dyn Sink) -> Result<T>) -> Result<T> {
+        let mut has_warned = false;
+        loop {
+            match write(self.sink.as_mut()) {
+                Err(error) if is_full(&error) && self.waits_for_space.load(Ordering::Relaxed) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        say(&format!("warning: {error:#}; waiting for space"));
+                    }
+                    thread::sleep(SPACE_CHECK);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn save(&mut self, manifest: &Manifest, why: String) -> Option<Save> {
+        let ending = manifest.ended.clone().unwrap_or(clean_ending(EndCause::Saved, why.clone()));
+        let manifest = Manifest { ended: Some(ending), ..manifest.clone() };
+        let saved = self.with_space(|sink| sink.save(&manifest));
+        let path =
+            saved.inspect_err(|error| say(&format!("warning: cannot save: {error:#}"))).ok()?;
+        Some(Save {
+            path,
+            span: Span { start_ns: manifest.start_ns, end_ns: manifest.end_ns },
+            why,
+        })
+    }
+
+    fn note_failure(&mut self, last_whole: Option<Manifest>, error: &Error) {
+        let Some(manifest) = last_whole else { return };
+        let ending = Ending { clean: false, ..clean_ending(EndCause::Error, format!("{error:#}")) };
+        self.sink.amend(&Manifest { ended: Some(ending), ..manifest });
+    }
+}
+
+fn is_full(error: &Error) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
