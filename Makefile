@@ -25,8 +25,8 @@ DEMO := echo "Cannot record here: that needs Linux. Reporting on fixtures/incide
 	$(BIN)/iotape report fixtures/incident-saturated.tape
 endif
 
-.PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark
-.PHONY: dist dist-recorder dist-analyzer
+.PHONY: build demo test lint test-programs test-quick test-unit test-host test-guests test-spark test-arm64
+.PHONY: dist dist-recorder dist-analyzer dist-arm64
 .PHONY: bench-subjects
 .PHONY: bench bench-recorder bench-sources bench-analyzer bench-import bench-stalls bench-applications bench-fault-disk bench-compare
 
@@ -73,7 +73,11 @@ test-spark: test-programs
 	@scripts/setup spark
 	$(CARGO) test --workspace --test fleets -- --ignored
 
-dist: dist-recorder dist-analyzer
+test-arm64:
+	@scripts/setup arm64
+	scripts/test-arm64
+
+dist: dist-recorder dist-analyzer $(if $(ARM64),dist-arm64)
 	scripts/package $(TARGET)/dist
 	scripts/pack-source $(TARGET)/dist
 
@@ -82,6 +86,11 @@ dist-recorder:
 	install -Ds "$$(scripts/build-static dist)" $(TARGET)/dist/iotape-record
 	test "$$(stat -c %s $(TARGET)/dist/iotape-record)" -le $(LARGEST_RECORDER)
 	scripts/notices >$(TARGET)/dist/NOTICES
+
+dist-arm64:
+	@scripts/setup arm64
+	install -Ds --strip-program=aarch64-linux-gnu-strip \
+		"$$(scripts/build-arm64 dist --package iotape-record)/iotape-record" $(TARGET)/dist/arm64/iotape-record
 
 dist-analyzer:
 	@scripts/setup build
