@@ -60,7 +60,7 @@ impl Common {
                 ".rodata.common" => map.set_initial_value(bytes_of(&settings))?,
                 "task_notes" => map.set_max_entries(plan.room_for_notes(16_384))?,
                 "stack_scratch" if !features.stacks => map.set_max_entries(1)?,
-"name_notes" => map.set_max_entries(plan.room_for_notes(4096))?,
+                "name_notes" => map.set_max_entries(plan.room_for_notes(4096))?,
                 _ => {}
             }
         }

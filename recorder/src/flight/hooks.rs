@@ -72,7 +72,11 @@ fn report(save: &Save, previous_end_ns: i64, owner: Option<Owner>) -> Result<()>
     let from_ms = (previous_end_ns - save.span.start_ns) / 1_000_000;
     let window = if from_ms > 0 { format!(" --from {from_ms}ms") } else { String::new() };
     let mut command = analyzer.command();
-    command.args(["report", "--format", "json"]).args(window.split_whitespace()).arg("--").arg(&save.path);
+    command
+        .args(["report", "--format", "json"])
+        .args(window.split_whitespace())
+        .arg("--")
+        .arg(&save.path);
     // SAFETY: the closure makes one system call, which touches no memory.
     unsafe { command.pre_exec(|| Ok(_ = libc::nice(19))) };
     let mut child = command.stdout(Stdio::piped()).process_group(0).spawn()?;

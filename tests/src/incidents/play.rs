@@ -11,8 +11,17 @@ use super::plan::{Kind, Plan, Volume};
 use super::workload::Workload;
 use crate::scenarios::now_ns;
 use crate::{
-    Cap, Confinement, DirtyLimit, FaultDisk, GIB, Limit, MIB, Mount, Recorder, Tape, millis, run,
+    Cap, Confinement, DirtyLimit, FaultDisk, GIB, Limit, MIB, MS, Mount, Recorder, Tape, millis,
+    run,
 };
+
+/// A victim that goes this long without a slow change has recovered.
+const BREAK_NS: u64 = 250 * MS;
+
+/// From how long a change of the victim's is slow.
+pub fn slow_ns(normal_ns: Option<u64>) -> u64 {
+    (3 * normal_ns.unwrap_or(0)).max(10 * MS)
+}
 
 /// Times are in nanoseconds since the Unix epoch.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +33,8 @@ pub struct Truth {
     pub normal_ns: Option<u64>,
     pub mean_ns: u64,
     pub worst_ns: u64,
+    /// For each incident, the end of the victim's slow changes that followed on from it without a break.
+    pub recovered_ns: Vec<u64>,
 }
 
 pub fn play(plan: Plan) -> (Tape, Truth) {
@@ -66,7 +77,16 @@ pub fn play(plan: Plan) -> (Tape, Truth) {
     let normal_ns = mean(&took(&|it| it.end <= spans[0].start));
     let (mean_ns, worst_ns) =
         (mean(&during).unwrap_or(0), during.iter().copied().max().unwrap_or(0));
-    (tape, Truth { plan: plan.clone(), spans, normal_ns, mean_ns, worst_ns })
+    let mut slow =
+        Vec::from_iter(changes.iter().filter(|it| it.end - it.start >= slow_ns(normal_ns)));
+    slow.sort_by_key(|it| it.start);
+    let recovered_ns = Vec::from_iter(spans.iter().map(|span| {
+        let follow = |end: u64, it: &&Range<u64>| {
+            if it.start <= end + BREAK_NS { end.max(it.end) } else { end }
+        };
+        slow.iter().fold(span.end, follow)
+    }));
+    (tape, Truth { plan: plan.clone(), spans, normal_ns, mean_ns, worst_ns, recovered_ns })
 }
 
 fn shape(disk: &FaultDisk, plan: &Plan, cap: &Cap) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::play::slow_ns;
 use super::{Kind, Truth};
 use crate::{MS, iotape_json};
 
@@ -30,8 +31,7 @@ impl Truth {
     fn did_harm(&self) -> bool {
         // An incident that began before the recording has no calm before it.
         let has_calm = !matches!(self.plan.kind, Kind::CapThroughout | Kind::SlowThroughout);
-        let normal_ns = self.normal_ns.filter(|_| has_calm).unwrap_or(0);
-        self.worst_ns >= 100 * MS || self.mean_ns >= (3 * normal_ns).max(10 * MS)
+        self.worst_ns >= 100 * MS || self.mean_ns >= slow_ns(self.normal_ns.filter(|_| has_calm))
     }
 }
 
@@ -67,9 +67,14 @@ impl Answer {
         let ceiling = ceiling
             .iter()
             .find_map(|(key, cap)| Some(first["ceiling"][key].as_f64()? / *cap as f64));
-        let error = |key: &str, ns: u64| first[key].as_u64().unwrap_or(0).abs_diff(ns) / MS;
-        let errors =
-            truth.spans.iter().map(|it| error("start_ns", it.start).max(error("end_ns", it.end)));
+        let [start_ns, end_ns] = ["start_ns", "end_ns"].map(|key| first[key].as_u64().unwrap_or(0));
+        // The harm can outlast the injection, as when a write that began under it is still throttled.
+        let errors = truth.spans.iter().zip(&truth.recovered_ns).map(|(span, recovered_ns)| {
+            start_ns
+                .abs_diff(span.start)
+                .max(end_ns.abs_diff(end_ns.clamp(span.end, *recovered_ns)))
+                / MS
+        });
         Self {
             summary: text(&report["summary"]),
             ceiling: ceiling.filter(|_| is_scored),

@@ -80,8 +80,9 @@ pub fn arming_time(disk: &Disk) -> Verdict {
     }
 }
 
-/// The peak in the first minute and in the tenth, under the full load throughout.
-pub fn memory(disk: &Disk) -> Verdict {
+/// The peak of memory in the first minute and in the tenth, and the rows, under the full load.
+pub fn ten_minutes(disk: &Disk) -> [Verdict; 2] {
+    let before = disk.wait_until_quiet();
     eprintln!("watching memory for ten minutes");
     let recorder = Recorder::start(&["--disk", disk.name(), "--duration", "1h"]);
     let fio = load(disk).runtime(11 * MINUTE).spawn();
@@ -94,17 +95,21 @@ pub fn memory(disk: &Disk) -> Verdict {
         peak as f64 / MIB as f64
     };
     let peaks: [f64; 10] = std::array::from_fn(peak_in_a_minute);
-    let tape = recorder.stop();
     drop(fio);
+    let requests = (disk.wait_until_quiet() - before).requests();
+    let tape = recorder.stop();
     let (first, tenth, most) = (peaks[0], peaks[9], peaks.into_iter().fold(0.0, f64::max));
-    let requests = &tape.disk(disk.name())["reconciliation"]["recorded"];
-    Verdict {
-        target: "at most 128 MiB, flat from 1 to 10 minutes",
-        measured: format!(
-            "{first:.0} MiB, then {tenth:.0}, peak {most:.0}; {requests} requests, {} lost, {} without their ends",
-            tape.lost(),
-            tape.ends_unseen()
-        ),
-        is_met: Some(most <= 128.0 && tenth <= first * 1.15),
-    }
+    let rows = &tape.manifest()["rows"]["block"];
+    [
+        Verdict {
+            target: "at most 128 MiB, flat from 1 to 10 minutes",
+            measured: format!("{first:.0} MiB, then {tenth:.0}, peak {most:.0}"),
+            is_met: Some(most <= 128.0 && tenth <= first * 1.15),
+        },
+        Verdict {
+            target: "in those minutes, rows equal the kernel's count",
+            measured: format!("{rows} of {requests}, {} without their ends", tape.ends_unseen()),
+            is_met: Some(*rows == requests),
+        },
+    ]
 }

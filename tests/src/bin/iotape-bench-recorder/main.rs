@@ -6,6 +6,7 @@ mod cost;
 mod encoder;
 mod floor;
 mod footprint;
+mod nested;
 mod soak;
 mod tracer;
 
@@ -15,8 +16,8 @@ use cost::Load;
 use iotape_tests::bench::conclude;
 use iotape_tests::{Disk, Fio, GIB, ScratchDisk, is_root};
 
-const PARTS: [&str; 8] =
-    ["cost", "loads", "drain", "encoder", "arming", "memory", "soak", "blktrace"];
+const PARTS: [&str; 9] =
+    ["cost", "loads", "drain", "encoder", "arming", "memory", "soak", "nested", "blktrace"];
 
 /// 4 KiB random reads at depth 32: the fastest load that a loop device takes.
 pub fn load(disk: &Disk) -> Fio {
@@ -26,6 +27,9 @@ pub fn load(disk: &Disk) -> Fio {
 fn main() -> ExitCode {
     let asked: Vec<String> = std::env::args().skip(1).collect();
     let parts = if asked.is_empty() { PARTS.map(String::from).to_vec() } else { asked };
+    if parts == [nested::IN_GUEST] {
+        return ExitCode::from(u8::from(!nested::here()));
+    }
     if parts == [floor::HOLD] {
         floor::hold();
     }
@@ -56,10 +60,11 @@ fn main() -> ExitCode {
                 }
             }
             "drain" => verdicts.extend(footprint::drain_rates(&disk)),
+            "nested" => verdicts.push(nested::in_guest()),
             "soak" => verdicts.push(soak::soak()),
             "encoder" => verdicts.push(encoder::compare(&disk)),
             "arming" => verdicts.push(footprint::arming_time(&disk)),
-            "memory" => verdicts.push(footprint::memory(&disk)),
+            "memory" => verdicts.extend(footprint::ten_minutes(&disk)),
             _ => blktrace::compare_in_guest(),
         }
     }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use iotape_tests::*;
 
-use super::{attempt, census, column, record, start};
+use super::{attempt, census, record, start};
 
 const ONLY_FUNCS: [&str; 2] = ["--without", "block,system"];
 
@@ -29,7 +29,7 @@ fn a_tail_call_is_timed_with_no_probe_in_the_function_that_it_jumps_to() {
         let tape = record(program.path(), &[], &[&func], &[]);
         assert_eq!(tape.stdout, "not trapped\n");
         assert_eq!(census(&tape), ["rare done return: 1"]);
-        assert!(column(&tape, "rare", "duration_ns")[0] >= 5 * MS);
+        assert!(super::column(&tape, "rare", "duration_ns")[0] >= 5 * MS);
     }
 }
 
