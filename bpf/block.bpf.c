@@ -341,7 +341,7 @@ inlined int complete_request(u64 *ctx, bool is_backup)
 	}
 	// A flush sequence is ending, and the kernel skipped the C of its data.
 	if (rarely(!request->__data_len && state && state->bytes && !(state->flags & (EVENT_COMPLETING | EVENT_BIO)))) {
-		close_missed(key);
+		close_missed(key, 0);
 		drop_state(key, state);
 		return 0;
 	}

@@ -53,8 +53,7 @@ int audit_state(u64 *ctx)
 	// Completion drops the state before the kernel marks the request or bio as done, so a state
 	// that is still here had its completion missed. The state stays until its address is
 	// reused, since only the I/O that owns the address may drop it.
-	event = find_state(key);
-	if (event && began && began < ctx[1] && first_seen(event, 0) == began)
-		close_missed(key);
+	if (began && began < ctx[1])
+		close_missed(key, began);
 	return false;
 }

@@ -135,7 +135,7 @@ inlined bool stands_for_row(const struct block_event *event)
 	return event->issued || (event->flags & EVENT_BIO) || (event->queued && !event->bytes);
 }
 
-global int close_missed(u64 key)
+global int close_missed(u64 key, u64 began)
 {
 	struct block_event *state = find_state(key), event;
 
@@ -144,7 +144,7 @@ global int close_missed(u64 key)
 	// Another CPU may reuse the state as soon as it is settled.
 	event = *state;
 	barrier();
-	if (READ_NOW(state->flags) & EVENT_SETTLED)
+	if (READ_NOW(state->flags) & EVENT_SETTLED || (began && first_seen(&event, 0) != began))
 		return 0;
 	state->flags |= EVENT_SETTLED;
 	if (!stands_for_row(&event))

@@ -74,8 +74,9 @@ inlined u64 earliest(u64 a, u64 b)
 	return a - 1 < b - 1 ? a : b;
 }
 
-// Gives its row to a state whose I/O has ended without the probe running. emit.h has it.
-global int close_missed(u64 key);
+// Gives its row to a state whose I/O has ended without the probe running. If `began` is not 0, the
+// state must still be the one that began then. emit.h has it.
+global int close_missed(u64 key, u64 began);
 
 // Linux 5.10 refuses a whole program for one compare-and-swap, even if it never runs. So only the
 // probe at Q, which comes in two versions, takes slots.
@@ -91,7 +92,7 @@ inlined struct block_event *new_state(u64 key, enum placement placement)
 		return 0;
 	event = find_in(slot, key);
 	if (rarely(event))
-		close_missed(key);
+		close_missed(key, 0);
 	else if (placement == IN_SLOT_IF_FREE && !__sync_val_compare_and_swap(&slot->key, 0, key))
 		event = &slot->event;
 	else

@@ -141,6 +141,11 @@ impl Config {
         self.saves.on_latency.is_some()
     }
 
+    /// The latency that stops the recording or saves it.
+    pub fn trigger(&self) -> Option<Duration> {
+        self.stop_on_latency.or(self.saves.on_latency)
+    }
+
     pub fn target_pid(&self) -> Option<u32> {
         if let Some(Target::Process(pid)) = self.target { Some(pid) } else { None }
     }

@@ -52,7 +52,7 @@ impl Limits {
         let elapsed_ns = tape.totals().elapsed_ns;
         let is_time_up = self.time_left(elapsed_ns).is_zero();
         if let Some(latency) = self.latency {
-            if self.triggered_at_ns.is_none() && tape.has_taken(nanos(latency))? {
+            if self.triggered_at_ns.is_none() && tape.latest_slow()?.is_some() {
                 self.triggered_at_ns = Some(elapsed_ns);
             }
             if self.triggered_at_ns.is_some() {

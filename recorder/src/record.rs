@@ -14,7 +14,7 @@ use crate::flight::{Hooks, Trigger};
 use crate::host::user::User;
 use crate::limits::{Limits, clean_ending};
 use crate::live::Viewer;
-use crate::output::{Output, Owner};
+use crate::output::{Output, Owner, SaveRequest};
 use crate::progress::{self, LiveLine};
 use crate::signals::Signals;
 use crate::sources::{Shared, load_chosen};
@@ -130,26 +130,25 @@ impl Run {
                 break ending;
             }
             let incident = trigger.as_mut().map_or(Ok(None), |trigger| trigger.check(tape))?;
-            if let Some(why) = incident.or(self.asked_save()) {
-                tape.save(why)?;
+            if let Some(request) = incident.or(self.asked_save()) {
+                tape.save(request)?;
             }
             self.wait(
                 TICK.min(tape.segment_time_left()).min(limits.time_left(tape.totals().elapsed_ns)),
             )?;
         };
         let incident = trigger.map_or(Ok(None), |trigger| trigger.finish(tape))?;
-        let replaced =
-            (ending.cause == EndCause::ClockStep.as_str()).then(|| ending.detail.clone());
-        self.stop(tape, ending.clone(), incident.or(self.asked_save()).or(replaced))?;
+        self.stop(tape, ending.clone(), incident.or(self.asked_save()))?;
         tape.take_saves().into_iter().for_each(|save| hooks.announce(save));
         Ok(ending)
     }
 
-    fn asked_save(&self) -> Option<String> {
-        self.signals.asks_to_save().then(|| "SIGUSR1 asked for it".into())
+    fn asked_save(&self) -> Option<SaveRequest> {
+        let request = || SaveRequest { why: "SIGUSR1 asked for it".into(), new_from_ns: None };
+        self.signals.asks_to_save().then(request)
     }
 
-    fn stop(&mut self, tape: &mut Tape, ending: Ending, save: Option<String>) -> Result<()> {
+    fn stop(&mut self, tape: &mut Tape, ending: Ending, save: Option<SaveRequest>) -> Result<()> {
         tape.stop()?;
         let deadline = Instant::now() + GRACE;
         while tape.is_waiting()? && Instant::now() < deadline {

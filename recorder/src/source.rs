@@ -35,9 +35,10 @@ pub trait Source {
     /// About how large the open segments are.
     fn open_bytes(&self) -> u64;
 
-    /// Whether any I/O or wait has taken this long that has ended since the last call, or has yet to.
-    fn has_taken(&mut self, _latency_ns: i64) -> Result<bool> {
-        Ok(false)
+    /// When the latest I/O or wait began that has taken as long as the trigger allows, of those that
+    /// have ended since the last call or have yet to.
+    fn latest_slow(&mut self) -> Result<Option<i64>> {
+        Ok(None)
     }
 
     /// Closes one segment of each of its tables, and updates the source's entry in the manifest.

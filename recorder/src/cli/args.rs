@@ -184,11 +184,11 @@ pub struct Args {
     #[arg(long, value_name = "COMMAND", conflicts_with = "command", help_heading = SAVES)]
     pub on_save: Option<OsString>,
 
-    /// Stop before the recording grows past this
+    /// Stop before the recording grows past this; with --save-on-latency, keep less instead
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = WHEN)]
     pub max_size: Option<u64>,
 
-    /// Stop before less than this is free where PATH is; 0 lifts it [default: 5%, at most 1GiB]
+    /// Stop before less than this is free where PATH is, or with --save-on-latency stop growing; 0 lifts it [default: 5%, at most 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = WHEN)]
     pub min_free: Option<u64>,
 

@@ -126,7 +126,7 @@ pub fn validate(config: &Config) -> Result<()> {
         ensure!(config.records(source), "--live {name} cannot go with --without {source}");
     }
     let (has_block, has_storage) = (config.records(BLOCK.name), is_about_storage(config));
-    let latency = config.stop_on_latency.or(config.saves.on_latency);
+    let latency = config.trigger();
     let trigger = if config.goes_on() { "--save-on-latency" } else { "--stop-on-latency" };
     for (option, is_given, is_of_use) in [
         (trigger, latency.is_some(), has_storage),

@@ -6,7 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -26,39 +28,47 @@ const POLL: Duration = Duration::from_millis(20);
 const MAX_WAITING: usize = 64;
 
 pub struct Hooks {
-    saves: Option<SyncSender<Save>>,
+    saves: Option<Sender<Save>>,
+    waiting: Arc<AtomicUsize>,
     worker: JoinHandle<()>,
 }
 
 impl Hooks {
     pub fn start(config: &Config, owner: Option<Owner>) -> Self {
-        let (saves, to_handle) = sync_channel::<Save>(MAX_WAITING);
+        let (saves, to_handle) = channel::<Save>();
         // The recorder's children would pass for COMMAND's.
         let (hook, may_report) = (config.saves.hook.clone(), config.command.is_empty());
+        let waiting = Arc::new(AtomicUsize::new(0));
+        let unhandled = waiting.clone();
         let worker = thread::spawn(move || {
-            let mut previous_end_ns = 0;
             for save in to_handle {
-                let reported = may_report.then(|| report(&save, previous_end_ns, owner));
+                let reported = may_report.then(|| report(&save, owner));
                 let hooked = hook.as_ref().map(|hook| run_hook(hook, &save.path, owner));
                 for error in [reported, hooked].into_iter().flatten().filter_map(Result::err) {
                     say(&format!("warning: {error:#}"));
                 }
-                previous_end_ns = save.span.end_ns;
+                unhandled.fetch_sub(1, Ordering::Relaxed);
             }
         });
-        Self { saves: Some(saves), worker }
+        Self { saves: Some(saves), waiting, worker }
     }
 
     pub fn announce(&self, save: Save) {
         say(&format!("saved {}: {}", save.path.display(), save.why));
-        if self.saves.as_ref().is_some_and(|saves| saves.try_send(save).is_err()) {
-            say("warning: too many saves are waiting, so this one gets no report or hook");
+        match &self.saves {
+            Some(saves) if self.waiting.load(Ordering::Relaxed) < MAX_WAITING => {
+                self.waiting.fetch_add(1, Ordering::Relaxed);
+                let _ = saves.send(save);
+            }
+            _ => say("warning: too many saves are waiting, so this one gets no report or hook"),
         }
     }
 
     /// Takes no more saves, and waits up to `longest` for the others.
     pub fn have_ended(&mut self, longest: Duration) -> bool {
-        self.saves = None;
+        if self.saves.take().is_some() && self.waiting.load(Ordering::Relaxed) > 0 {
+            say("recording has stopped; waiting for the last save's report and hook");
+        }
         if !self.worker.is_finished() {
             thread::sleep(longest);
         }
@@ -66,10 +76,9 @@ impl Hooks {
     }
 }
 
-fn report(save: &Save, previous_end_ns: i64, owner: Option<Owner>) -> Result<()> {
+fn report(save: &Save, owner: Option<Owner>) -> Result<()> {
     let Some(analyzer) = Analyzer::find(owner)? else { return Ok(()) };
-    // The lead-up may hold an earlier incident, which has had its own sentence.
-    let from_ms = (previous_end_ns - save.span.start_ns) / 1_000_000;
+    let from_ms = save.told_ns / 1_000_000;
     let window = if from_ms > 0 { format!(" --from {from_ms}ms") } else { String::new() };
     let mut command = analyzer.command();
     command

@@ -2,7 +2,7 @@
 //! swapped for a link while the recorder runs.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail, ensure};
 use iotape_format::read::Recording;
 use iotape_format::replace::check_folder;
-use iotape_format::{Entry, Manifest, UNFINISHED_SUFFIX, segment_name};
+use iotape_format::{EndCause, Entry, MANIFEST_FILE, Manifest, UNFINISHED_SUFFIX, segment_name};
 use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchown, linkat, unlinkat};
@@ -19,9 +19,9 @@ use nix::unistd::{UnlinkatFlags, fchown, linkat, unlinkat};
 use super::clear::clear_existing_recording;
 use super::free_space::MinFreeSpace;
 use super::owner::Owner;
-use super::saves::Saves;
+use super::saves::{Saves, Series};
 use super::trusted::{Trust, open_folder};
-use super::{Interval, Sink};
+use super::{Interval, Save, Sink};
 use crate::config::Config;
 use crate::host::disks;
 use crate::host::proc::path_of;
@@ -32,6 +32,8 @@ pub struct FolderSink {
     recording: Folder,
     floor: MinFreeSpace,
     saves: Saves,
+    /// The recording that was there, if it was kept.
+    pub predecessor: Option<Save>,
 }
 
 struct Folder {
@@ -57,27 +59,30 @@ impl FolderSink {
         let parent = trust.locate(None, path.parent().unwrap_or(path))?;
         // A folder that exists may be a filesystem of its own.
         let existing = trust.locate(Some(&parent), Path::new(name)).ok();
-        let floor = MinFreeSpace::under(existing.as_ref().unwrap_or(&parent), config.min_free)?;
-        let saves = Saves::beside(parent.try_clone()?, name, &config.saves, trust)?;
-        let mut recording = Folder::open(&parent, path, owner)?;
+        let place = existing.as_ref().unwrap_or(&parent);
+        let floor = MinFreeSpace::under(place, config.min_free)?;
+        if !config.goes_on() {
+            floor.check(place)?;
+        }
+        let series =
+            |series| Saves::beside(parent.try_clone()?, name, series, &config.saves, trust);
+        let (mut recording, mut predecessor) = (Folder::open(&parent, path, owner)?, None);
         if config.goes_on() {
             ensure!(
                 fstat(&recording.root)?.st_dev == fstat(&parent)?.st_dev,
                 "saves lie beside it and share its files, so name a folder within that filesystem"
             );
-            // Whatever ended the last recorder, such as a crash of the host, has its lead-up here.
-            if let Some(time) = recording.broken_off_at(force) {
-                let save = path.with_file_name(saves.adopt(name, time)?);
-                terminal::say(&format!(
-                    "saved {}: the last recorder did not end cleanly",
-                    save.display()
-                ));
+            // Whatever ended the last recording, such as a crash of the host, has its lead-up here.
+            if let Some((time, why)) = recording.broken_off(force) {
+                let restarts = series(Series::Restarts)?;
+                let kept = path.with_file_name(restarts.adopt(name, time)?);
+                predecessor = Some(Save { path: kept, why, told_ns: 0 });
+                restarts.prune(floor.spare_bytes(&parent) == Some(0))?;
                 recording = Folder::open(&parent, path, owner)?;
-                saves.prune()?;
             }
         }
         clear_existing_recording(&recording.root.try_clone()?.into(), force)?;
-        Ok(Self { recording, floor, saves })
+        Ok(Self { recording, floor, saves: series(Series::Incidents)?, predecessor })
     }
 }
 
@@ -97,7 +102,7 @@ impl Folder {
             "it exists, and belongs to another user: choose another path"
         );
         // Some network filesystems have no locks, which is no reason to refuse them.
-        if matches!(root.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        if matches!(root.try_lock(), Err(fs::TryLockError::WouldBlock)) {
             bail!("another recorder is writing there: choose another path");
         }
         let folder = Self { path: path.into(), root, tables: HashMap::new(), owner };
@@ -107,12 +112,17 @@ impl Folder {
         Ok(folder)
     }
 
-    /// When it was last written, if it holds a recording that may be replaced and did not end cleanly.
-    fn broken_off_at(&self, force: bool) -> Option<SystemTime> {
+    /// When and why it broke off, if it holds a recording that may be replaced and that nobody stopped.
+    fn broken_off(&self, force: bool) -> Option<(SystemTime, String)> {
         let top = path_of(&self.root);
         check_folder(&top, force).ok().filter(|contents| !contents.tables.is_empty())?;
-        let ending = Recording::open(&top).ok().and_then(|it| it.manifest().ended.clone());
-        self.root.metadata().ok()?.modified().ok().filter(|_| !ending.is_some_and(|it| it.clean))
+        let why = match Recording::open(&top).ok().and_then(|it| it.manifest().ended.clone()) {
+            Some(ending) if ending.cause == EndCause::ClockStep.as_str() => ending.detail,
+            Some(ending) if ending.clean => return None,
+            _ => "the last recorder did not end cleanly".into(),
+        };
+        let written = fs::metadata(top.join(MANIFEST_FILE)).or_else(|_| self.root.metadata());
+        Some((written.ok()?.modified().ok()?, why))
     }
 
     /// Gives `copy` the segments that `manifest` lists, as hard links, which cost no I/O of their size.
@@ -213,7 +223,7 @@ impl Sink for FolderSink {
             return Err(error).with_context(|| format!("cannot write {}", path.display()));
         }
         drop(save);
-        if let Err(error) = self.saves.prune() {
+        if let Err(error) = self.saves.prune(self.spare_bytes() == Some(0)) {
             terminal::say(&format!("warning: cannot delete old saves: {error:#}"));
         }
         Ok(path)

@@ -9,20 +9,26 @@ use nix::sys::statvfs::fstatvfs;
 const DEFAULT_SHARE: u64 = 20;
 const MAX_DEFAULT: ByteSize = ByteSize::gib(1);
 
+/// What a flight recorder may hold, and as much in saves, however little others have left free.
+pub const RESERVE_BYTES: u64 = 16 << 20;
+
 pub struct MinFreeSpace(u64);
 
 impl MinFreeSpace {
-    /// Fails if the filesystem that holds `file` already has no more than the minimum free.
     pub fn under(file: impl AsFd, min_free: Option<u64>) -> Result<Self> {
         let space = fstatvfs(&file)?;
         let size = space.blocks() * space.fragment_size();
-        let floor = Self(min_free.unwrap_or((size / DEFAULT_SHARE).min(MAX_DEFAULT.as_u64())));
+        Ok(Self(min_free.unwrap_or((size / DEFAULT_SHARE).min(MAX_DEFAULT.as_u64()))))
+    }
+
+    /// Fails if the filesystem that holds `file` has no more than the minimum free.
+    pub fn check(&self, file: impl AsFd) -> Result<()> {
         ensure!(
-            floor.spare_bytes(file) != Some(0),
+            self.spare_bytes(file) != Some(0),
             "less than {} is free there: choose another place, or lower --min-free",
-            ByteSize(floor.0)
+            ByteSize(self.0)
         );
-        Ok(floor)
+        Ok(())
     }
 
     pub fn spare_bytes(&self, file: impl AsFd) -> Option<u64> {

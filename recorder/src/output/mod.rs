@@ -17,10 +17,11 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use anyhow::{Result, bail};
-use iotape_format::{Entry, Manifest, Span};
+use iotape_format::{Entry, Manifest};
 
 use crate::config::Config;
 use folder::FolderSink;
+pub use free_space::RESERVE_BYTES;
 pub use owner::Owner;
 use stream::Stream;
 use writer::{Report, Writer};
@@ -28,8 +29,15 @@ use writer::{Report, Writer};
 /// A copy of the recent past, beside the recording.
 pub struct Save {
     pub path: PathBuf,
-    pub span: Span,
     pub why: String,
+    /// How much of its start belongs to an earlier incident's save.
+    pub told_ns: i64,
+}
+
+pub struct SaveRequest {
+    pub why: String,
+    /// Where the last incident's save ended.
+    pub new_from_ns: Option<i64>,
 }
 
 pub struct Interval {
@@ -37,8 +45,8 @@ pub struct Interval {
     /// The manifest once these segments are written and the expired ones deleted.
     pub manifest: Manifest,
     pub expired: Vec<String>,
-    /// The reason for a save that ends with this interval.
-    pub save: Option<String>,
+    /// A save that ends with this interval.
+    pub save: Option<SaveRequest>,
 }
 
 impl Interval {
@@ -76,8 +84,13 @@ pub struct Output {
 
 impl Output {
     pub fn open(config: &Config, force: bool, owner: Option<Owner>) -> Result<Self> {
+        let mut saves = Vec::new();
         let sink: Box<dyn Sink> = match config.folder.as_deref() {
-            Some(path) => Box::new(FolderSink::create(path, force, config, owner)?),
+            Some(path) => {
+                let mut folder = FolderSink::create(path, force, config, owner)?;
+                saves.extend(folder.predecessor.take());
+                Box::new(folder)
+            }
             None => Box::new(Stream::to_stdout(config.min_free)?),
         };
         let (intervals, to_write) = channel();
@@ -88,7 +101,7 @@ impl Output {
             waiting_bytes: 0,
             spare_bytes: sink.spare_bytes(),
             disks: sink.disks(),
-            saves: Vec::new(),
+            saves,
             waits_for_space: Arc::new(config.goes_on().into()),
         };
         let writer = Writer { sink, waits_for_space: output.waits_for_space.clone() };

@@ -15,13 +15,22 @@ use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
 use super::clear::clear_existing_recording;
+use super::free_space::RESERVE_BYTES;
 use super::trusted::{Trust, open_folder};
 use crate::config::SavesConfig;
 use crate::host::proc::path_of;
+use crate::terminal::say;
 
 const SUFFIX: &str = ".tape";
 const DEFAULT_SHARE: u64 = 10;
 const MAX_DEFAULT: ByteSize = ByteSize::gib(4);
+const MAX_RESTARTS: u32 = 5;
+
+/// Each has its own names and limits, so that a crash loop pushes out no incident.
+pub enum Series {
+    Incidents,
+    Restarts,
+}
 
 pub struct Saves {
     parent: OwnedFd,
@@ -36,16 +45,21 @@ impl Saves {
     pub fn beside(
         parent: OwnedFd,
         name: &OsStr,
+        series: Series,
         config: &SavesConfig,
         trust: Trust,
     ) -> Result<Self> {
         let (name, space) = (name.to_string_lossy(), fstatvfs(&parent)?);
         let share = space.blocks() * space.fragment_size() / DEFAULT_SHARE;
+        let (word, max_count) = match series {
+            Series::Incidents => ("save", config.max_count),
+            Series::Restarts => ("restart", config.max_count.min(MAX_RESTARTS)),
+        };
         Ok(Self {
             parent,
-            prefix: format!("{}.save-", name.strip_suffix(SUFFIX).unwrap_or(&name)),
+            prefix: format!("{}.{word}-", name.strip_suffix(SUFFIX).unwrap_or(&name)),
             trust,
-            max_count: config.max_count as usize,
+            max_count: max_count as usize,
             max_bytes: config.max_bytes.unwrap_or(share.min(MAX_DEFAULT.as_u64())),
         })
     }
@@ -66,14 +80,22 @@ impl Saves {
     }
 
     /// Deletes the oldest saves beyond the limits, but never the newest. A folder that holds anything
-    /// but a recording is no longer ours.
-    pub fn prune(&self) -> Result<()> {
-        let (mut count, mut bytes) = (0, 0);
-        for (_, name) in self.list()?.into_iter().rev() {
-            let Some((folder, its_bytes)) = self.open(&name) else { continue };
-            (count, bytes) = (count + 1, bytes + its_bytes);
-            if count > 1 && (count > self.max_count || bytes > self.max_bytes) {
+    /// but a recording is no longer ours. If space `is_short`, the newest must not add to their size.
+    pub fn prune(&self, is_short: bool) -> Result<()> {
+        let names = self.list()?.into_iter().rev().map(|(_, name)| name);
+        let saves = Vec::from_iter(names.filter_map(|name| Some((self.open(&name)?.1, name))));
+        let before: u64 = saves.iter().skip(1).map(|(bytes, _)| bytes).sum();
+        let max_bytes =
+            self.max_bytes.min(if is_short { before.max(RESERVE_BYTES) } else { u64::MAX });
+        let mut bytes = 0;
+        for (index, (its_bytes, name)) in saves.into_iter().enumerate() {
+            bytes += its_bytes;
+            if index > 0
+                && (index >= self.max_count || bytes > max_bytes)
+                && let Some((folder, _)) = self.open(&name)
+            {
                 self.delete(&folder, &name)?;
+                say(&format!("deleted {name}, to stay within the limits on saves"));
             }
         }
         Ok(())

@@ -27,7 +27,9 @@ impl Stream {
         );
         let file = File::from(stdout().as_fd().try_clone_to_owned()?);
         let floor = file.metadata()?.is_file().then(|| MinFreeSpace::under(&file, min_free));
-        let floor = floor.transpose().context("cannot record to standard output")?;
+        let floor = floor.transpose()?;
+        let checked = floor.as_ref().map_or(Ok(()), |floor| floor.check(&file));
+        checked.context("cannot record to standard output")?;
         Ok(Self { archive: tar::Builder::new(file), floor, has_begun: false })
     }
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, bail};
 use iotape_format::manifest::Ending;
-use iotape_format::{EndCause, Manifest, Span};
+use iotape_format::{EndCause, Manifest};
 
-use super::{Interval, Save, Sink};
+use super::{Interval, Save, SaveRequest, Sink};
 use crate::limits::clean_ending;
 use crate::terminal::say;
 
@@ -45,7 +45,7 @@ impl Writer {
                     let written = self.with_space(|sink| sink.write(&interval));
                     written.inspect_err(|error| self.note_failure(last_whole.take(), error))?;
                     report.written_bytes = interval.bytes();
-                    report.save = interval.save.and_then(|why| self.save(&interval.manifest, why));
+                    report.save = interval.save.and_then(|it| self.save(&interval.manifest, it));
                     if interval.manifest.ended.is_some() {
                         return Ok(report);
                     }
@@ -74,17 +74,14 @@ impl Writer {
         }
     }
 
-    fn save(&mut self, manifest: &Manifest, why: String) -> Option<Save> {
+    fn save(&mut self, manifest: &Manifest, request: SaveRequest) -> Option<Save> {
+        let SaveRequest { why, new_from_ns } = request;
         let ending = manifest.ended.clone().unwrap_or(clean_ending(EndCause::Saved, why.clone()));
         let manifest = Manifest { ended: Some(ending), ..manifest.clone() };
         let saved = self.with_space(|sink| sink.save(&manifest));
         let path =
             saved.inspect_err(|error| say(&format!("warning: cannot save: {error:#}"))).ok()?;
-        Some(Save {
-            path,
-            span: Span { start_ns: manifest.start_ns, end_ns: manifest.end_ns },
-            why,
-        })
+        Some(Save { path, why, told_ns: new_from_ns.map_or(0, |ns| ns - manifest.start_ns) })
     }
 
     fn note_failure(&mut self, last_whole: Option<Manifest>, error: &Error) {

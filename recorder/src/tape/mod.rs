@@ -15,7 +15,7 @@ use crate::command::CommandCgroup;
 use crate::config::Config;
 use crate::interval::PendingInterval;
 use crate::loss::Losses;
-use crate::output::{Interval, Output, Save};
+use crate::output::{Interval, Output, RESERVE_BYTES, Save, SaveRequest};
 use crate::source::{ByteBudget, Source};
 use crate::terminal;
 use retention::Retention;
@@ -42,8 +42,8 @@ pub struct Space {
 struct Closing {
     pending: PendingInterval,
     manifest: Manifest,
-    /// The reason for a save that ends with it.
-    save: Option<String>,
+    /// A save that ends with it.
+    save: Option<SaveRequest>,
 }
 
 pub struct Tape {
@@ -60,8 +60,7 @@ pub struct Tape {
     segment_ns: i64,
     backlog_bytes: u64,
     max_bytes: Option<u64>,
-    /// The space that a flight recorder keeps free for the next interval, by deleting its past early.
-    headroom_bytes: u64,
+    goes_on: bool,
     /// The most that one drain has added.
     largest_step_bytes: u64,
 }
@@ -89,10 +88,7 @@ impl Tape {
             segment_ns: nanos(config.segment),
             backlog_bytes: config.backlog,
             max_bytes: config.max_size,
-            headroom_bytes: match config.goes_on() {
-                true => config.backlog.min(config.max_size.unwrap_or(u64::MAX)) / 2,
-                false => 0,
-            },
+            goes_on: config.goes_on(),
             largest_step_bytes: 0,
         };
         // An empty first interval gives every table a file from the moment that there is a manifest.
@@ -154,18 +150,20 @@ impl Tape {
     }
 
     /// Closes the interval, and has the output save all up to here.
-    pub fn save(&mut self, why: String) -> Result<()> {
+    pub fn save(&mut self, request: SaveRequest) -> Result<()> {
         let now_ns = self.clock.now();
         self.drain()?;
-        self.close_interval(now_ns, Some(why))
+        self.close_interval(now_ns, Some(request))
     }
 
     pub fn take_saves(&mut self) -> Vec<Save> {
         self.output.take_saves()
     }
 
-    pub fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
-        self.any_source(|source| source.has_taken(latency_ns))
+    pub fn latest_slow(&mut self) -> Result<Option<i64>> {
+        self.sources
+            .iter_mut()
+            .try_fold(None, |latest, source| Ok(source.latest_slow()?.max(latest)))
     }
 
     /// The space limit that is about to be reached, if any. Stopping takes a few more drains, and
@@ -182,10 +180,10 @@ impl Tape {
 
     pub fn is_waiting(&mut self) -> Result<bool> {
         self.drain()?;
-        self.any_source(|source| source.is_waiting())
+        self.sources.iter_mut().try_fold(false, |found, source| Ok(found || source.is_waiting()?))
     }
 
-    pub fn finish(&mut self, ending: Ending, save: Option<String>) -> Result<()> {
+    pub fn finish(&mut self, ending: Ending, save: Option<SaveRequest>) -> Result<()> {
         self.output.stop_waiting_for_space();
         for index in 0..self.sources.len() {
             let room = self.room_for(index);
@@ -209,13 +207,6 @@ impl Tape {
         self.largest_step_bytes =
             self.largest_step_bytes.max(self.open_bytes().saturating_sub(before));
         Ok(())
-    }
-
-    fn any_source(
-        &mut self,
-        mut test: impl FnMut(&mut dyn Source) -> Result<bool>,
-    ) -> Result<bool> {
-        self.sources.iter_mut().try_fold(false, |found, source| Ok(test(source.as_mut())? || found))
     }
 
     fn is_backed_up(&self) -> bool {
@@ -248,12 +239,23 @@ impl Tape {
             cause: EndCause::MaxSize,
             detail: "it reached --max-size",
         });
-        let above_floor = self.output.spare_bytes().map(|spare| Space {
+        let above_floor = self.output.spare_bytes().filter(|_| !self.goes_on).map(|spare| Space {
             bytes: spare.saturating_sub(closing_bytes),
             cause: EndCause::FreeSpace,
             detail: "free space fell to --min-free",
         });
         under_max.into_iter().chain(above_floor).min_by_key(|space| space.bytes)
+    }
+
+    /// A flight recorder deletes its past early, to leave room under --max-size for the next interval,
+    /// and so as not to grow once free space is at --min-free.
+    fn max_kept_bytes(&self) -> u64 {
+        let under_max = self.max_bytes.map(|max| max - max.min(self.backlog_bytes) / 2);
+        let above_floor = self
+            .output
+            .spare_bytes()
+            .map(|spare| (self.retention.bytes() + spare).max(RESERVE_BYTES));
+        under_max.into_iter().chain(above_floor).min().filter(|_| self.goes_on).unwrap_or(u64::MAX)
     }
 
     fn room_for(&self, source: usize) -> ByteBudget {
@@ -266,7 +268,7 @@ impl Tape {
         ByteBudget { bytes: room.bytes.saturating_sub(held_by_others), ..room }
     }
 
-    fn close_interval(&mut self, end_ns: i64, save: Option<String>) -> Result<()> {
+    fn close_interval(&mut self, end_ns: i64, save: Option<SaveRequest>) -> Result<()> {
         let number = self.manifest.next_segment + self.closing.len() as u64;
         let span = Span { start_ns: self.opened_ns(), end_ns };
         let interval = IntervalMeta { recording: self.manifest.id, number, span };
@@ -288,13 +290,12 @@ impl Tape {
             if !pending.complete(longest, &mut self.losses, manifest)? {
                 return Ok(false);
             }
-            let spare_bytes = self.space().map_or(u64::MAX, |space| space.bytes);
             let Some(Closing { pending, mut manifest, save }) = self.closing.pop_front() else {
                 break;
             };
             let (span, segments) = (pending.interval.span, pending.into_segments()?);
-            let lacking_bytes = self.headroom_bytes.saturating_sub(spare_bytes);
-            let expired = self.retention.add(&segments, span, lacking_bytes, &mut self.manifest);
+            let max_bytes = self.max_kept_bytes();
+            let expired = self.retention.add(&segments, span, max_bytes, &mut self.manifest);
             self.retention.keeps_all &= save.is_none();
             manifest::update(&mut manifest, &self.manifest);
             self.retention.count_manifest(&manifest);

@@ -1,8 +1,11 @@
 //! Which intervals the recording holds, how large they are, and which of them --keep deletes.
 
 use std::collections::VecDeque;
+use std::mem;
 
 use iotape_format::{Entry, Manifest, Span};
+
+use crate::terminal;
 
 /// The most that a tar adds to a file: a header, and padding to a whole block.
 const TAR_BYTES_PER_FILE: u64 = 1024;
@@ -19,6 +22,7 @@ pub struct Retention {
     keep_ns: Option<i64>,
     /// An incident is waiting for its save or for the stop, so nothing grows too old.
     pub keeps_all: bool,
+    has_warned: bool,
     is_stream: bool,
     /// Filled only with --keep, so that a long recording takes no more memory than a short one.
     held: VecDeque<Held>,
@@ -31,6 +35,7 @@ impl Retention {
         Self {
             keep_ns,
             keeps_all: false,
+            has_warned: false,
             is_stream,
             held: VecDeque::new(),
             bytes: 0,
@@ -47,12 +52,12 @@ impl Retention {
     }
 
     /// Enters an interval in the manifest, and returns the paths that are now too old to keep, or must
-    /// go to free `lacking_bytes`. The newest interval stays.
+    /// go to keep it within `max_bytes`. The newest interval stays.
     pub fn add(
         &mut self,
         segments: &[Entry],
         span: Span,
-        mut lacking_bytes: u64,
+        max_bytes: u64,
         manifest: &mut Manifest,
     ) -> Vec<String> {
         let bytes = segments.iter().map(|segment| self.stored_bytes(segment)).sum();
@@ -77,9 +82,15 @@ impl Retention {
         let is_old = |held: &Held| !self.keeps_all && held.span.end_ns <= span.end_ns - keep_ns;
         while self.held.len() > 1
             && let Some(oldest) =
-                self.held.pop_front_if(|oldest| lacking_bytes > 0 || is_old(oldest))
+                self.held.pop_front_if(|oldest| self.bytes > max_bytes || is_old(oldest))
         {
-            lacking_bytes = lacking_bytes.saturating_sub(oldest.bytes);
+            if oldest.span.end_ns > span.end_ns - keep_ns
+                && !mem::replace(&mut self.has_warned, true)
+            {
+                terminal::say(
+                    "warning: keeping less than --keep, because of --max-size or --min-free",
+                );
+            }
             self.bytes -= oldest.bytes;
             for (table, count) in oldest.rows {
                 manifest.rows.entry(table).and_modify(|rows| *rows -= count);

@@ -69,7 +69,7 @@ fn a_flight_recorder_begins_anew_when_the_clock_is_set_and_keeps_its_past() {
     let tape = recorder.stop();
     sh("date -s '-1 hour'");
 
-    let save = sh(&format!("echo {}/x.save-0001-*.tape", folder.display()));
+    let save = sh(&format!("echo {}/x.restart-0001-*.tape", folder.display()));
     let [before, after] =
         [save.trim(), tape.path()].map(|it| on_disk(&read_table(it, "block"), disk.name()));
     assert!(before.len() == 1 && before[0].time_ns < now_ns - 3_000_000 * MS as i64, "{before:#?}");

@@ -83,6 +83,7 @@ fn a_missed_completion_leaves_a_row_without_its_end_and_is_no_hang() {
                 "{row:?}"
             );
         }
+        assert!(skipped < ios || iotape_json(&["report", tape.path()])["verdict"] == "unknown");
     }
 }
 

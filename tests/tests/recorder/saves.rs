@@ -23,11 +23,15 @@ fn stop(mut recorder: Child) -> String {
     recorder.wait().success().stderr
 }
 
-/// Oldest first.
 fn saves_of(tape: &str) -> Vec<String> {
+    named_like("/x.save-", tape)
+}
+
+/// The folders beside a recording, oldest first.
+fn named_like(part: &str, tape: &str) -> Vec<String> {
     let beside = fs::read_dir(Path::new(tape).parent().unwrap()).unwrap();
     let paths = beside.map(|entry| entry.unwrap().path().display().to_string());
-    let mut saves = Vec::from_iter(paths.filter(|path| path.contains("/x.save-")));
+    let mut saves = Vec::from_iter(paths.filter(|path| path.contains(part)));
     saves.sort();
     saves
 }
@@ -97,7 +101,8 @@ fn a_wait_that_has_yet_to_end_is_an_incident_and_its_save_shows_it() {
     let saves = saves_of(&tape);
     assert!(saves.len() == 2 && said.contains("a wait took 500ms or more"), "{said}");
     for save in saves {
-        assert_eq!(iotape_json(&["report", &save])["findings"][0]["cause"], "frozen", "{save}");
+        let summary = iotape_json(&["report", &save])["summary"].to_string();
+        assert!(summary.contains("was still frozen") && summary.contains("at least"), "{summary}");
     }
 }
 
@@ -126,15 +131,19 @@ fn the_oldest_saves_go_but_not_one_that_holds_a_users_file() {
 fn a_restart_keeps_what_a_killed_recorder_left_and_only_that() {
     needs_root!();
     let (disk, (_folder, tape)) = (ScratchDisk::new(8 * MIB), shared_folder());
-    let options = "--force --keep 1m --save-on-latency 1m";
+    let options = "--force --keep 1m --save-on-latency 1m --max-saves 1";
     let mut killed = start(&tape, &disk, options);
+    killed.signal(Signal::SIGUSR1);
+    wait_for_saves(&killed, 1);
     run(&mut read_once(&disk, 1));
     wait_until("the read is written", || manifest_in(&tape)["rows"]["block"] == 1);
     killed.signal(Signal::SIGKILL);
     killed.wait();
     stop(start(&tape, &disk, options));
     stop(start(&tape, &disk, options));
-    assert_eq!(Vec::from_iter(saves_of(&tape).iter().map(|it| sectors_in(it))), [[8]]);
+    let kept = named_like("/x.restart-", &tape);
+    assert_eq!(Vec::from_iter(kept.iter().map(|it| sectors_in(it))), [[8]]);
+    assert_eq!(saves_of(&tape).len(), 1, "it pushed out a save");
 }
 
 #[test]
@@ -163,6 +172,20 @@ fn it_keeps_less_at_max_size_and_outlasts_a_full_disk() {
     assert_eq!(manifest_in(&tape)["ended"]["cause"], "signal");
     assert!(sectors_in(&tape).ends_with(&[8, 16]));
     assert_eq!(analyzed(&tape).1["complete"], true);
+}
+
+#[test]
+fn with_less_free_than_min_free_it_starts_and_saves_an_incident_whole() {
+    needs_root!();
+    let (disk, filesystem) = (FaultDisk::new(8 * MIB), Mount::tmpfs(32 * MIB));
+    let tape = format!("{}/x.tape", filesystem.path().display());
+    let recorder = start(&tape, &disk, "--keep 1m --save-on-latency 500ms --min-free 1GiB");
+    disk.slow_region(40_960..45_056, millis(600));
+    for block in [1, 10, 2] {
+        run(&mut read_once(&disk, block));
+    }
+    stop(recorder);
+    assert_eq!(Vec::from_iter(saves_of(&tape).iter().map(|it| sectors_in(it))), [[8, 80, 16]]);
 }
 
 #[test]

@@ -206,9 +206,8 @@ fn on_every_kernel_running_and_new_programs_are_sampled() {
     if !in_guest() {
         return;
     }
-    assert!(
-        frames.iter().any(|it| it["binary"] == "[kernel]" && it["function"] == "do_syscall_64")
-    );
+    let entry = if cfg!(target_arch = "x86_64") { "do_syscall_64" } else { "do_el0_svc" };
+    assert!(frames.iter().any(|it| it["binary"] == "[kernel]" && it["function"] == entry));
 
     let (cgroup, restrict) = ("/sys/fs/cgroup/sampled", "/proc/sys/kernel/kptr_restrict");
     let before = fs::read(restrict).unwrap();

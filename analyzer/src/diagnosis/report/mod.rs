@@ -137,7 +137,7 @@ fn add_caveats(report: &Report, scan: &Scan, notes: &mut Caveats) -> Result<()> 
     let timed = report.rows.iter().filter(|row| scan.tape.has_times(row.disk));
     let rows = timed.map(|row| row.unobserved(Part::Total)).sum();
     let why =
-        "with a part that was not observed, as when I/O began before the recording did".into();
+        "with a part that was not observed, as when I/O began before the recording did or the kernel skipped a probe".into();
     notes.push_if(
         rows > 0 && !scan.tape.lacks(MissingField::QueueTime),
         Caveat::LeftOut { figures: "Total percentiles", rows, noun: BLOCK.noun, why },

@@ -1,5 +1,6 @@
 //! The verdict, and the one sentence that the report opens with.
 
+use iotape_format::{Diagnostic, Manifest};
 use serde::Serialize;
 
 use super::Report;
@@ -40,9 +41,9 @@ impl Report {
         } else {
             host_name(tape)
         };
-        let grave = self.findings.iter().filter(|it| it.severity != Severity::Note).count();
-        if let Some(first) = self.findings.first().filter(|_| grave > 0) {
-            return (Verdict::Degraded, degraded(host, first, grave as u64 - 1));
+        let grave = Vec::from_iter(self.findings.iter().filter(|it| it.severity != Severity::Note));
+        if let [first, others @ ..] = &grave[..] {
+            return (Verdict::Degraded, degraded(host, first, others));
         }
         let unknowns = [
             (Kind::Stuck, "whether a program was stuck or idle"),
@@ -138,13 +139,19 @@ impl Report {
     }
 }
 
-fn degraded(host: &str, first: &Finding, others: u64) -> String {
+fn degraded(host: &str, first: &Finding, others: &[&Finding]) -> String {
     let when = first.span().map(|span| {
         format!(" for {} from {}", duration(length_ns(&span)), units::second_of_day(span.start))
     });
-    let more = match others {
-        0 => String::new(),
-        others => format!(" ({} below)", units::counted(others, "more finding")),
+    // Findings are ranked by the time lost, so a later one may hold a far longer wait.
+    let graver = others.iter().find(|other| other.severity < first.severity);
+    let more = match (graver, others.len() as u64) {
+        (Some(graver), _) => {
+            let when = graver.start_ns.map(|ns| format!(" at {}", units::second_of_day(ns)));
+            format!("; and{} {}", when.unwrap_or_default(), graver.clause)
+        }
+        (None, 0) => String::new(),
+        (None, others) => format!(" ({} below)", units::counted(others, "more finding")),
     };
     format!("{host} was degraded{}: {}{more}.", when.unwrap_or_default(), first.clause)
 }
@@ -162,6 +169,8 @@ fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
             "{} of its rows were lost, so record again as the end of this report says",
             percent(recording.lost_share)
         )
+    } else if ends_unseen(manifest) > MAX_LOSS {
+        format!("the kernel hid the end of {} of its requests", percent(ends_unseen(manifest)))
     } else if is_damaged || tape.is_cut_off() {
         "parts of it are missing or damaged, so copy it again".into()
     } else if manifest.options.only_slower_ns.is_some()
@@ -171,4 +180,13 @@ fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
     } else {
         return None;
     })
+}
+
+/// The share of the requests whose completion probe the kernel skipped. With --keep the count covers
+/// rows that have been deleted, so it gives no share.
+fn ends_unseen(manifest: &Manifest) -> f64 {
+    let source = manifest.sources.get(BLOCK.name).filter(|_| manifest.first_segment == 0);
+    let unseen = source.and_then(|it| it.diagnostics.get(Diagnostic::EndsUnseen.as_str()));
+    let counts = unseen.zip(manifest.rows.get(BLOCK.name));
+    counts.map_or(0.0, |(unseen, rows)| *unseen as f64 / *rows.max(&1) as f64)
 }

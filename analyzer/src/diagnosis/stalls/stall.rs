@@ -95,6 +95,9 @@ pub struct Victim {
     /// Its slow syncs. A program that makes many is waiting to commit, even behind its own I/O.
     #[serde(skip)]
     pub syncs: u64,
+    /// It was still waiting when the recording ended.
+    #[serde(skip)]
+    pub is_stuck: bool,
 }
 
 /// A thread that `offcpu` shows waiting for a stall.

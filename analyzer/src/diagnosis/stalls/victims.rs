@@ -28,6 +28,7 @@ pub struct Activity {
     lost_ns: u64,
     worst_ns: Max<u64>,
     syncs: u64,
+    is_stuck: bool,
     /// These are weighted by lost time.
     calls: Frequencies<Option<Name>>,
     stacks: Frequencies<Option<i64>>,
@@ -37,7 +38,7 @@ pub struct Activity {
     pub cgroups: Frequencies<Option<Name>>,
     pub changes_to_names: u64,
 }
-merge_fields!(Activity: count, lost_ns, worst_ns, syncs, calls, stacks, wakers, files, cgroups, changes_to_names);
+merge_fields!(Activity: count, lost_ns, worst_ns, syncs, is_stuck, calls, stacks, wakers, files, cgroups, changes_to_names);
 
 pub type Activities = BTreeMap<Party, Activity>;
 
@@ -157,6 +158,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
                 .and_then(|(ns, calls)| ns.checked_div(*calls)),
             function: stacks.place(it.stacks.most()?).kernel,
             syncs: it.syncs,
+            is_stuck: it.is_stuck,
         })
     };
     let activities =
@@ -184,6 +186,7 @@ impl Activity {
         self.lost_ns.merge(ns);
         self.worst_ns.add(length_ns(&(sleep.call_id().began_ns..sleep.end_ns())));
         self.syncs += u64::from(sleep.is_in_fsync() && sleep.detail.call_age_ns == 0);
+        self.is_stuck |= sleep.state.is_unfinished();
         self.calls.add(sleep.detail.call, ns);
         self.stacks.add(sleep.stack, ns);
         self.wakers.add(sleep.detail.waker_comm, ns);

@@ -55,6 +55,9 @@ impl Stall {
                 "{} was held at its I/O limit{limit} on {disk}",
                 cgroup.as_deref().unwrap_or("a cgroup")
             ),
+            (Cause::Frozen, ..) if self.is_still_frozen() => {
+                format!("the filesystem on {disk} was still frozen at the end")
+            }
             (Cause::Frozen, ..) => format!("the filesystem on {disk} was frozen{}", by("by")),
             (Cause::FileLock, ..) => {
                 let file = self.files.first().map_or("a file or folder", |file| file.as_str());
@@ -91,8 +94,13 @@ impl Stall {
         let normal = normal.map(|ns| format!(", from {}", duration(ns))).unwrap_or_default();
         let what = victim.call.map_or("I/O", |call| call.as_str());
         let what = if what == "fault" { "a page fault" } else { what };
-        let bound = if self.cause == Cause::Hung { "at least" } else { "up to" };
+        let bound =
+            if self.cause == Cause::Hung || self.is_still_frozen() { "at least" } else { "up to" };
         Some(format!("{what} in {party} took {bound} {}{normal}", duration(*worst_ns)))
+    }
+
+    fn is_still_frozen(&self) -> bool {
+        self.cause == Cause::Frozen && self.victims.iter().any(|victim| victim.is_stuck)
     }
 
     /// Who lost how much, and where.
@@ -153,6 +161,7 @@ impl Stall {
                 format!("Have {} write with O_DIRECT or sync as it goes, or give its cgroup a memory.high.", who.as_deref().unwrap_or("the largest writer"))
             }
             (Cause::CgroupLimit, _) => "Raise that cgroup's io.max, blkio.throttle or iocost weight, unless the limit is meant.".into(),
+            (Cause::Frozen, _) if self.is_still_frozen() => "If it is still frozen, thaw it with `fsfreeze --unfreeze`.".into(),
             (Cause::Frozen, _) => "Shorten the freeze, which is usually for a snapshot, or move it to a quiet time.".into(),
             (Cause::FileLock, who) => {
                 format!("Have {} write in smaller pieces, or to a file of its own.", who.as_deref().unwrap_or("the holder"))

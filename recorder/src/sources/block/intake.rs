@@ -22,13 +22,15 @@ const MAX_THREADS: usize = 8;
 pub struct Intake {
     parts: Vec<BlockSegment>,
     max_threads: usize,
+    trigger_ns: u64,
 }
 
 /// What one thread took in one drain.
 #[derive(Default)]
 pub struct Taken {
     pub rows: u64,
-    pub slowest_ns: u64,
+    /// When the latest request began that took as long as the trigger allows, on the kernel's clock.
+    pub latest_slow: Option<u64>,
     /// The events that the segment had no room for, by disk and by op and flags.
     pub dropped: HashMap<(u32, u32), Tally>,
 }
@@ -38,13 +40,14 @@ pub struct Taken {
 struct Taker {
     segment: BlockSegment,
     room_bytes: u64,
+    trigger_ns: u64,
     taken: Taken,
 }
 
 impl Intake {
-    pub fn new(context: &Context) -> Result<Self> {
+    pub fn new(context: &Context, trigger_ns: u64) -> Result<Self> {
         let max_threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        Ok(Self { parts: vec![BlockSegment::new(&BLOCK, context)?], max_threads })
+        Ok(Self { parts: vec![BlockSegment::new(&BLOCK, context)?], max_threads, trigger_ns })
     }
 
     pub fn drain(
@@ -63,6 +66,7 @@ impl Intake {
         let mut takers = Vec::from_iter(self.parts.drain(..threads).map(|segment| Taker {
             room_bytes: segment.bytes() + share_bytes,
             segment,
+            trigger_ns: self.trigger_ns,
             taken: Taken::default(),
         }));
         let shared = Mutex::new(&mut *context);
@@ -108,8 +112,10 @@ impl Taker {
 
     #[inline(always)]
     fn take_event(&mut self, event: &Event, context: &SharedContext<'_>) -> Result<()> {
-        let total_ns = event.done.saturating_sub(event.began().unwrap_or(event.done));
-        self.taken.slowest_ns = self.taken.slowest_ns.max(total_ns);
+        let began = event.began().unwrap_or(event.done);
+        if event.done.saturating_sub(began) >= self.trigger_ns {
+            self.taken.latest_slow = self.taken.latest_slow.max(Some(began));
+        }
         if self.segment.bytes() >= self.room_bytes {
             let tally = self.taken.dropped.entry((event.disk, event.opf)).or_default();
             tally.events += 1;

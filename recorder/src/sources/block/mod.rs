@@ -60,8 +60,9 @@ struct BlockSource {
     intake: Intake,
     only_slower_ns: u64,
     rows: u64,
-    /// Since [`Source::has_taken`] was last asked.
-    slowest_ns: u64,
+    trigger_ns: i64,
+    /// Of the requests that have ended since [`Source::latest_slow`] was last asked.
+    latest_slow: Option<u64>,
     started_ns: i64,
     /// When the tallies were last read.
     tallied_ns: i64,
@@ -88,9 +89,10 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     }
     let context =
         Context::new(clock, constants, NameMaps::open(&skel, config)?, RecordedDisks::new(choice));
+    let trigger_ns = config.trigger().map_or(i64::MAX, nanos);
     Ok(Box::new(BlockSource {
         states: StateTable::map(&skel)?,
-        intake: Intake::new(&context)?,
+        intake: Intake::new(&context, trigger_ns as u64)?,
         context,
         skel,
         common,
@@ -100,7 +102,8 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
         drop_counts: DropCounts::default(),
         only_slower_ns: config.only_slower.map_or(0, nanos) as u64,
         rows: 0,
-        slowest_ns: 0,
+        trigger_ns,
+        latest_slow: None,
         started_ns: clock.now(),
         tallied_ns: clock.now(),
         stopped: None,
@@ -201,7 +204,8 @@ impl Source for BlockSource {
         load::attach_backups(&mut self.skel, false)?;
         let taken = self.intake.drain(&mut self.common.rings, &mut self.context, room.bytes)?;
         self.rows += taken.iter().map(|it| it.rows).sum::<u64>();
-        self.slowest_ns = taken.iter().map(|it| it.slowest_ns).fold(self.slowest_ns, u64::max);
+        self.latest_slow =
+            taken.iter().map(|it| it.latest_slow).fold(self.latest_slow, Option::max);
 
         let dropped = taken.into_iter().flat_map(|it| it.dropped).map(|((disk, op), tally)| {
             DropBatch { drop_kind: DropKind::Lost(room.cause), disk, op, tally }
@@ -236,11 +240,16 @@ impl Source for BlockSource {
         self.intake.bytes()
     }
 
-    fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
-        let start_is_that_old = self.context.clock.now() - self.started_ns >= latency_ns;
-        Ok(mem::take(&mut self.slowest_ns) >= latency_ns as u64
-            || !self.in_flight_since(self.ago(latency_ns))?.is_empty()
-            || (start_is_that_old && !self.has_overflowed() && self.count_untracked()?))
+    fn latest_slow(&mut self) -> Result<Option<i64>> {
+        let (clock, hanging) =
+            (self.context.clock, self.in_flight_since(self.ago(self.trigger_ns))?);
+        let latest = hanging.iter().map(Event::began).fold(self.latest_slow.take(), Option::max);
+        let may_hang_unseen =
+            clock.now() - self.started_ns >= self.trigger_ns && !self.has_overflowed();
+        Ok(match latest {
+            None if may_hang_unseen && self.count_untracked()? => Some(self.started_ns),
+            _ => latest.map(|began| clock.epoch_time(began)),
+        })
     }
 
     fn close_segments(

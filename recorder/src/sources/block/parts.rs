@@ -20,7 +20,7 @@ pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
     let life = Life {
         queued,
         // A flush begins at G, which is seldom more than a moment after Q.
-        allocated: allocated.or(queued.filter(|_| asks_preflush)),
+        allocated: allocated.or(queued.filter(|_| asks_preflush && !lacks_end)),
         inserted: seen(event.inserted),
         issued: seen(event.issued),
         data_done: seen(event.data_done).or((lacks_end && asks_preflush).then_some(done)),
@@ -112,7 +112,7 @@ mod tests {
             ([100, 101, 0, 110, 0, 110], 0, Op::Read, [Some(10), None, Some(0)]),
             ([100, 101, 121, 125, 0, 125], PREFLUSH, Op::Write, [Some(5), None, None]),
             ([100, 101, 0, 105, 135, 135], FUA, Op::Write, [Some(5), Some(30), None]),
-            ([100, 0, 0, 0, 0, 100], PREFLUSH, Op::Flush, [Some(0), Some(0), None]),
+            ([100, 0, 0, 0, 0, 100], PREFLUSH, Op::Flush, [None, Some(0), None]),
             ([0, 0, 0, 110, 0, 110], PREFLUSH, Op::DeviceFlush, [Some(0), None, Some(0)]),
         ];
         for (times, opf, op, expected) in cases {

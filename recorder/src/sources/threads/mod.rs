@@ -70,9 +70,9 @@ pub trait Tracer: 'static {
     /// Adds a row for whatever had not ended at `stop`, a time on the kernel's clock.
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<Self::Row>) -> Result<()>;
 
-    /// As [`Source::has_taken`].
-    fn has_taken(&mut self, _latency_ns: i64) -> bool {
-        false
+    /// As [`Source::latest_slow`].
+    fn latest_slow(&mut self) -> Option<i64> {
+        None
     }
 
     /// Adds the source's own settings, diagnostics and warnings.
@@ -205,8 +205,8 @@ impl<T: Tracer> Source for Traced<T> {
         self.segment.bytes()
     }
 
-    fn has_taken(&mut self, latency_ns: i64) -> Result<bool> {
-        Ok(self.tracer.has_taken(latency_ns))
+    fn latest_slow(&mut self) -> Result<Option<i64>> {
+        Ok(self.tracer.latest_slow())
     }
 
     fn close_segments(

@@ -41,10 +41,11 @@ struct Waits {
     places: Places,
     has_stopped: bool,
     recorder_pid: u32,
-    /// The longest wait of a program since [`Tracer::has_taken`] was last asked, and the longest that
-    /// was unfinished when the last interval closed.
-    longest_ended_ns: i64,
-    longest_open_ns: i64,
+    trigger_ns: i64,
+    /// The start of a program's latest slow wait that has ended since [`Tracer::latest_slow`] was last
+    /// asked, and of the latest that was unfinished when the last interval closed.
+    slow_ended: Option<i64>,
+    slow_open: Option<i64>,
 }
 
 pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
@@ -59,8 +60,9 @@ pub fn load(probes: Probes, config: &Config, shared: &Shared) -> Result<Box<dyn 
         places: Places::new(Choice::parse(&config.disks)?, disk_notes.transpose()?),
         has_stopped: false,
         recorder_pid: 0,
-        longest_ended_ns: 0,
-        longest_open_ns: 0,
+        trigger_ns: config.trigger().map_or(i64::MAX, nanos),
+        slow_ended: None,
+        slow_open: None,
     };
     if waits.stacks.are_nameless() {
         terminal::say(&format!("warning: {NAMELESS}"));
@@ -98,13 +100,13 @@ impl Tracer for Waits {
         self.push_open(stop, self.shortest_ns, segment)
     }
 
-    fn has_taken(&mut self, latency_ns: i64) -> bool {
-        std::mem::take(&mut self.longest_ended_ns).max(self.longest_open_ns) >= latency_ns
+    fn latest_slow(&mut self) -> Option<i64> {
+        self.slow_ended.take().max(self.slow_open)
     }
 
     fn close(&mut self, segment: &Segment<Wait>, closing: &mut PendingInterval) -> Result<()> {
         let mut waiting = segment.sibling(&WAITING)?;
-        self.longest_open_ns = 0;
+        self.slow_open = None;
         // After the stop, they are `unfinished` rows of `waits` instead.
         if !self.has_stopped {
             self.describe_sleepers()?;
@@ -188,12 +190,14 @@ impl Waits {
             stack: segment.stack(self.stacks.id(addresses)),
         };
         // Kernel threads wait for long in the background, and the recorder for its own output.
-        if !wait.has(wait_flag::WAIT_OF_KERNEL_THREAD) && wait.thread.pid != self.recorder_pid {
-            let longest = match state {
-                State::Unfinished => &mut self.longest_open_ns,
-                _ => &mut self.longest_ended_ns,
+        let is_programs =
+            !wait.has(wait_flag::WAIT_OF_KERNEL_THREAD) && wait.thread.pid != self.recorder_pid;
+        if is_programs && row.duration_ns >= self.trigger_ns {
+            let latest = match state {
+                State::Unfinished => &mut self.slow_open,
+                _ => &mut self.slow_ended,
             };
-            *longest = row.duration_ns.max(*longest);
+            *latest = Some(row.time_ns).max(*latest);
         }
         segment.push(&row)
     }

@@ -68,7 +68,8 @@ fn on_every_kernel_a_journal_a_freeze_and_a_files_lock_are_told_apart() {
         let tape = recorder.stop();
 
         assert_mostly(&tape, "sync", "fsync", "journal");
-        assert_mostly(&tape, "mkdir", "mkdir", "frozen");
+        let mkdir = if cfg!(target_arch = "x86_64") { "mkdir" } else { "mkdirat" };
+        assert_mostly(&tape, "mkdir", mkdir, "frozen");
         assert_mostly(&tape, "touch", "openat", "frozen");
         assert_mostly(&tape, "truncate", "ftruncate", "file-lock");
         let waker = |comm, reason| {
