@@ -12,6 +12,7 @@ const MIN_RUN: usize = 16;
 #[derive(Default)]
 pub struct Runs(Vec<Run>);
 
+#[derive(Clone, Copy, Default)]
 struct Run {
     value: u32,
     length: u32,
@@ -24,6 +25,21 @@ impl Runs {
             Some(last) if last.value == value => last.length += count as u32,
             _ => self.0.push(Run { value, length: count as u32 }),
         }
+    }
+
+    /// As [`Self::push`] of each, but with no branch on whether a run goes on, which is seldom
+    /// predictable.
+    #[inline]
+    pub fn push_each(&mut self, values: impl ExactSizeIterator<Item = u32>) {
+        let (mut end, mut last) = (self.0.len(), self.0.last().copied().unwrap_or_default());
+        self.0.resize(end + values.len(), last);
+        for value in values {
+            let goes_on = (value == last.value) & (end > 0);
+            last = Run { value, length: last.length * u32::from(goes_on) + 1 };
+            end += usize::from(!goes_on);
+            self.0[end - 1] = last;
+        }
+        self.0.truncate(end);
     }
 
     pub fn len(&self) -> usize {
@@ -43,7 +59,10 @@ impl Runs {
         for run in &self.0 {
             let length = run.length as usize;
             if length < MIN_RUN {
-                loose.extend(repeat_n(run.value, length));
+                // A copy of fixed length is quicker than a loop whose end cannot be predicted.
+                let end = loose.len() + length;
+                loose.extend([run.value; MIN_RUN]);
+                loose.truncate(end);
                 continue;
             }
             // Only the last packed group may be short, so the run fills this one up.

@@ -46,11 +46,9 @@ impl Values {
 
     pub fn push_each(&mut self, cells: &[i64]) {
         match self {
-            Self::Booleans(runs) => cells.iter().for_each(|&cell| runs.push(cell as u32, 1)),
+            Self::Booleans(runs) => runs.push_each(cells.iter().map(|&cell| cell as u32)),
             Self::Deltas(deltas) => deltas.extend(cells.iter().copied()),
-            Self::Integers(dictionary) | Self::Texts(dictionary) => {
-                cells.iter().for_each(|&cell| dictionary.push(cell, 1))
-            }
+            Self::Integers(dictionary) | Self::Texts(dictionary) => dictionary.push_each(cells),
         }
     }
 
@@ -119,6 +117,15 @@ fn with_dictionary(entries: usize, page: Vec<u8>, statistics: Statistics) -> Enc
     Encoded { encoding, dictionary: (entries > 0).then_some((entries, page)), statistics }
 }
 
+#[inline]
+fn index_of(cell: i64, index: &mut FxHashMap<i64, u32>, entries: &mut Vec<i64>) -> u32 {
+    index.get(&cell).copied().unwrap_or_else(|| {
+        index.insert(cell, entries.len() as u32);
+        entries.push(cell);
+        entries.len() as u32 - 1
+    })
+}
+
 #[derive(Default)]
 pub struct Dictionary {
     entries: Vec<i64>,
@@ -129,11 +136,12 @@ pub struct Dictionary {
 impl Dictionary {
     #[inline]
     fn push(&mut self, cell: i64, count: usize) {
-        let index = *self.index.entry(cell).or_insert_with(|| {
-            self.entries.push(cell);
-            self.entries.len() as u32 - 1
-        });
-        self.rows.push(index, count);
+        self.rows.push(index_of(cell, &mut self.index, &mut self.entries), count);
+    }
+
+    fn push_each(&mut self, cells: &[i64]) {
+        let Self { entries, index, rows } = self;
+        rows.push_each(cells.iter().map(|&cell| index_of(cell, index, entries)));
     }
 
     fn index_width(&self) -> u32 {
