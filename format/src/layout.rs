@@ -14,6 +14,11 @@ pub fn segment_name(number: u64) -> String {
     format!("{number:06}.parquet")
 }
 
+/// Spark writes a folder in place of a file, with the rows in one such part or more.
+pub fn is_spark_part(name: &str) -> bool {
+    name.starts_with("part-") && name.ends_with(".parquet")
+}
+
 /// Each number has one spelling, so that a stray copy of a segment is not counted twice.
 pub fn segment_number(name: &str) -> Option<u64> {
     let number = name.strip_suffix(".parquet")?.parse().ok()?;

@@ -245,7 +245,7 @@ fn unpacking_writes_only_to_a_folder_that_it_deletes() {
     let recording = open_bytes(&[link.as_bytes(), &files[..]].concat()).unwrap();
     assert_eq!(whole(&recording), [0]);
     assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
-    let unpacked = recording.segments(LOSS.name)[0].path.clone();
+    let unpacked = recording.segments(LOSS.name)[0].files[0].clone();
     drop(recording);
     assert!(!unpacked.exists());
 }

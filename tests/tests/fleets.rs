@@ -14,11 +14,6 @@ const RECORDINGS: [(&str, &str); 4] = [
 ];
 
 const RUN_ON_SPARK: &str = "
-import json, sys
-from pyspark.sql import SparkSession
-spark = SparkSession.builder.master('local[1]').config(map={
-    'spark.driver.host': '127.0.0.1', 'spark.driver.bindAddress': '127.0.0.1',
-    'spark.ui.enabled': 'false', 'spark.sql.shuffle.partitions': '2'}).getOrCreate()
 results = [spark.sql(query).collect() for query in sys.argv[1:]]
 print(json.dumps([[row.asDict() for row in rows] for rows in results[1:]]))
 ";
@@ -67,12 +62,5 @@ fn duckdb_gives_the_same_percentiles() {
 #[test]
 #[ignore = "needs Java and PySpark: run make test-spark"]
 fn spark_gives_the_same_percentiles() {
-    let python = program("iotape").with_file_name("../tools/spark/bin/python");
-    let scratch = tempfile::tempdir().unwrap();
-    assert_agrees("Spark", |sql| {
-        let mut spark = Command::new(&python);
-        spark.current_dir(scratch.path()).env("SPARK_LOCAL_IP", "127.0.0.1");
-        spark.env("PYSPARK_PYTHON", &python).args(["-I", "-c", RUN_ON_SPARK]).args(sql);
-        serde_json::from_str(&run(&mut spark)).unwrap()
-    });
+    assert_agrees("Spark", |sql| serde_json::from_str(&spark(RUN_ON_SPARK, sql)).unwrap());
 }

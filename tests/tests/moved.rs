@@ -1,6 +1,8 @@
 //! A recording gives the same answers however it was packed or sent.
 
-use std::process::Command;
+use std::fs::{self, File};
+use std::io;
+use std::process::{Command, Stdio};
 
 use iotape_tests::*;
 use serde_json::Value;
@@ -69,6 +71,50 @@ fn a_folder_of_several_recordings_is_a_fleet() {
     assert_refused(&case, "rm case/db1/x.tape/manifest.json; $iotape top case", "no manifest.json");
 }
 
+/// Five recordings, in `folders/` and packed in `archives/`.
+fn fleet() -> TempDir {
+    let fleet = tempfile::tempdir().unwrap();
+    sh(
+        &fleet,
+        "mkdir folders archives tmp
+         for cause in cpu frozen journal memory saturated; do
+           cp -r $fixtures/incident-$cause.tape folders/$cause.tape
+           tar -czf archives/$cause.tar.gz -C folders $cause.tape
+         done",
+    );
+    fleet
+}
+
+#[test]
+fn a_fleets_archives_take_turns_in_the_temporary_folder() {
+    let fleet = fleet();
+    // Padded to more than a pipe holds.
+    sh(&fleet, "tar -b 4096 -cf last.tar -C $fixtures stall-queue.tape");
+    let mut iotape = Command::new(program("iotape"));
+    iotape.args(["latency", "archives", "-"]).current_dir(&fleet);
+    iotape.env("TMPDIR", fleet.path().join("tmp")).stdin(Stdio::piped()).stdout(Stdio::null());
+    let mut iotape = iotape.spawn().unwrap();
+    let mut last = File::open(fleet.path().join("last.tar")).unwrap();
+    io::copy(&mut last, iotape.stdin.as_mut().unwrap()).unwrap();
+    // It has opened the five, and waits for the end of the sixth.
+    assert_eq!(sh(&fleet, "find tmp -name block | wc -l"), "1\n");
+    assert!(iotape.wait().unwrap().success());
+    assert_eq!(sh(&fleet, "ls tmp"), "");
+}
+
+#[test]
+fn a_fleet_of_archives_gives_its_folders_answers() {
+    let fleet = fleet();
+    let sql = "sql FLEET 'select op, count(*) from block group by op order by op'";
+    for view in ["latency FLEET", "waits FLEET", "sizes FLEET", "events FLEET --slower 1s", sql] {
+        let [packed, plain] = ["archives", "folders"]
+            .map(|it| answer(&fleet, &format!("$iotape {}", view.replace("FLEET", it))));
+        assert!(plain["rows"][0].is_object(), "{view}");
+        assert_eq!(packed["rows"], plain["rows"], "{view}");
+        assert_eq!(packed["recording"]["complete"], plain["recording"]["complete"], "{view}");
+    }
+}
+
 #[test]
 fn what_is_no_whole_archive_is_refused() {
     let case = case();
@@ -85,22 +131,58 @@ fn force_does_not_replace_a_zip_that_holds_other_files() {
     assert_refused(&case, script, ".DS_Store");
 }
 
+/// `rewrite` gets the path of each segment, and writes its rows to that path with `.new` added.
+fn assert_same_after(rewrite: impl Fn(&[&str])) {
+    let folder = tempfile::tempdir().unwrap();
+    sh(
+        &folder,
+        "cp -r $fixtures/incident-journal.tape a.tape
+         cp -r $fixtures/stall-flush.tape b.tape; cp -r b.tape c.tape",
+    );
+    let answers = || {
+        let views = ["report", "top", "stages"];
+        let scripts =
+            ["a", "b", "c"].map(|tape| views.map(|it| format!("$iotape {it} {tape}.tape")));
+        let sql = "$iotape sql a.tape 'select count(*), max(total_ns) from block'";
+        let packed = "tar -czf b.tgz b.tape; $iotape latency b.tgz";
+        let scripts = scripts.as_flattened().iter().map(String::as_str).chain([sql, packed]);
+        Vec::from_iter(scripts.map(|script| answer(&folder, script)))
+    };
+    let before = answers();
+    let segments = sh(&folder, "ls $PWD/{[ab].tape/*,c.tape/block}/*.parquet");
+    rewrite(&Vec::from_iter(segments.lines()));
+    for path in segments.lines() {
+        fs::remove_file(path).unwrap();
+        fs::rename(format!("{path}.new"), path).unwrap();
+    }
+    answers().iter().zip(before).for_each(|(after, before)| assert_eq!(*after, before));
+}
+
 #[test]
 fn segments_that_duckdb_has_rewritten_give_the_same_answers() {
-    for (fixture, tables) in
-        [("incident-journal", "*"), ("stall-flush", "*"), ("stall-flush", "block")]
-    {
-        let folder = tempfile::tempdir().unwrap();
-        sh(&folder, &format!("cp -r $fixtures/{fixture}.tape x.tape"));
-        let answers = || {
-            ["report", "top", "stages"]
-                .map(|view| answer(&folder, &format!("$iotape {view} x.tape")))
-        };
-        let before = answers();
-        let segments = sh(&folder, &format!("ls $PWD/x.tape/{tables}/*.parquet"));
+    assert_same_after(|segments| {
         let copy = |path| format!("copy (from '{path}') to '{path}.new' (format parquet);");
-        duckdb(&String::from_iter(segments.lines().map(copy)));
-        segments.lines().for_each(|path| std::fs::rename(format!("{path}.new"), path).unwrap());
-        assert_eq!(answers(), before, "{fixture} {tables}");
-    }
+        duckdb(&String::from_iter(segments.iter().map(copy)));
+    });
+}
+
+#[test]
+fn segments_that_pyarrow_has_rewritten_give_the_same_answers() {
+    const REWRITE: &str = "
+import sys, pyarrow.parquet as parquet
+for path in sys.argv[1:]: parquet.write_table(parquet.read_table(path), path + '.new')";
+    assert_same_after(|segments| {
+        run(python("duckdb").args(["-c", REWRITE]).args(segments));
+    });
+}
+
+/// Spark makes a folder of each. It divides only large segments by itself, so here it is told to.
+#[test]
+#[ignore = "needs Java and PySpark: run make test-spark"]
+fn segments_that_spark_has_rewritten_give_the_same_answers() {
+    const REWRITE: &str = "
+for path in sys.argv[1:]:
+    rows = spark.read.parquet(path)
+    (rows.repartition(3) if 'b.tape/block' in path else rows).write.parquet(path + '.new')";
+    assert_same_after(|segments| drop(spark(REWRITE, segments)));
 }

@@ -76,6 +76,10 @@ impl<'a> Ordered<'a> {
         make: impl Fn(Rows, &mut Vec<T>) + Sync,
         mut visit: impl FnMut(&[T]) -> Result<()>,
     ) -> Result<()> {
+        // Recordings of one time are read in turns, so none can make room for another.
+        for pair in self.owners.windows(2).filter(|it| !std::ptr::eq(it[0].tape, it[1].tape)) {
+            pair.iter().try_for_each(|scan| scan.tape.keep_unpacked())?;
+        }
         let mut unread =
             BTreeSet::from_iter(self.groups.iter().enumerate().map(|(group, rows)| {
                 let earliest_ns = rows.range("time_ns").map_or(i64::MIN, |times| *times.start());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use iotape_format::read::{Damage, Intervals, Segment};
+use iotape_format::read::{Damage, Intervals, Rotation, Segment};
 use iotape_format::{Manifest, MissingField};
 
 use super::{Completeness, Damaged, Name, Tape, recordings, verify};
@@ -26,8 +26,9 @@ impl<'a> Fleet<'a> {
     pub fn open(paths: &[PathBuf], intervals: Intervals) -> Result<Vec<Tape>> {
         let paths = recordings(paths);
         ensure!(paths.len() <= u16::MAX.into(), "that is too many recordings: use DuckDB or Spark");
-        let mut tapes =
-            paths.iter().map(|path| Tape::open(path, intervals)).collect::<Result<Vec<_>>>()?;
+        let rotation = Rotation::default();
+        let open = |path: &PathBuf| Tape::open_in_turn(path, intervals, &rotation);
+        let mut tapes = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
         if let Some((a, b)) = pairs(&tapes).find(|(a, b)| is_same(a, b)) {
             let [a, b] = [a, b].map(|tape| tape.path.display());
             bail!("{a} and {b} are the same recording: give it once");

@@ -10,6 +10,8 @@ use iotape_format::MANIFEST_FILE;
 use iotape_format::read::{Intervals, Packing, Recording};
 use walkdir::{DirEntry, WalkDir};
 
+pub const STANDARD_INPUT: &str = "-";
+
 const ARCHIVES: [&str; 7] = [".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.zst", ".zip"];
 
 /// Enough for an unpacked archive with a folder for each host, without searching a whole disk.
@@ -22,7 +24,7 @@ pub fn recordings(paths: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Opens the one recording that a path stands for, and returns its own path too.
 pub fn open(path: &Path, intervals: Intervals) -> Result<(PathBuf, Recording)> {
-    if path == "-" {
+    if path == STANDARD_INPUT {
         let name = Path::new("standard input");
         return Ok((path.into(), Recording::open_archive(standard_input()?, name, intervals)?));
     }

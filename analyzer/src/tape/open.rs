@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use iotape_format::manifest::Disk;
-use iotape_format::read::{Damage, Intervals, Recording};
+use iotape_format::read::{Damage, Intervals, Recording, Rotation};
 use iotape_format::tables::source_of;
 use iotape_format::tables::{BLOCK, FUNCS, LOSS};
 use iotape_format::tables::{EVENTS, tracepoints};
@@ -42,6 +42,20 @@ impl Tape {
         };
         let origin = Origin { host, tape: 0 };
         Ok(Self { path, recording, is_resumed, origin, memo: Memo::default() })
+    }
+
+    /// Opens one of many recordings, whose archives take turns in the temporary folder.
+    pub(super) fn open_in_turn(
+        path: &Path,
+        intervals: Intervals,
+        rotation: &Rotation,
+    ) -> Result<Self> {
+        rotation.make_room();
+        let mut tape = Self::open(path, intervals)?;
+        if path != super::locate::STANDARD_INPUT {
+            tape.recording.join(rotation, &tape.path);
+        }
+        Ok(tape)
     }
 
     pub fn host(&self) -> Name {

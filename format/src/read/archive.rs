@@ -12,8 +12,8 @@ use zip::ZipArchive;
 
 use super::packing::Packing;
 use super::{OpenError, manifest};
-use crate::layout::{is_table_name, segment_number};
-use crate::temporary::{TempDir, uninterrupted};
+use crate::layout::{is_spark_part, is_table_name, segment_number};
+use crate::temporary::uninterrupted;
 use crate::{MANIFEST_FILE, Manifest};
 
 /// Segments are compressed already, so only an idle host's repeated footers and manifests shrink
@@ -32,17 +32,15 @@ pub struct Unpacked {
     pub json: Vec<u8>,
     pub folder: PathBuf,
     pub cut_off: bool,
-    pub temp: TempDir,
 }
 
 /// `path` is the file's name in messages.
-pub fn unpack(mut file: File, path: &Path) -> Result<Unpacked, OpenError> {
+pub fn unpack(mut file: File, path: &Path, temp: &Path) -> Result<Unpacked, OpenError> {
     let unpacking = |cause| OpenError::Unpacking { path: path.into(), cause };
     let unreadable = |cause| OpenError::from_io(path, cause);
     let bytes = file.metadata().map_err(unreadable)?.len();
     let limit = bytes.saturating_mul(MAX_RATIO).saturating_add(ALLOWANCE_BYTES);
-    let temp = TempDir::new().map_err(unpacking)?;
-    let mut contents = Contents::new(temp.path(), limit);
+    let mut contents = Contents::new(temp, limit);
     let trailer_bytes = match Packing::of_file(&mut file).map_err(unreadable)? {
         Packing::Zip => contents.extract_zip(file).map(|()| ZIP_TRAILER_BYTES),
         packing => contents.extract_tar(packing.decompress(file).map_err(unreadable)?),
@@ -72,7 +70,7 @@ pub fn unpack(mut file: File, path: &Path) -> Result<Unpacked, OpenError> {
     uninterrupted(|| fs::create_dir_all(&folder)).map_err(unpacking)?;
     // A stream that was cut between two files lacks only the blocks that end an archive.
     let cut_off = trailer_bytes.is_none_or(|bytes| bytes == 0 && manifest.ended.is_none());
-    Ok(Unpacked { manifest, json, folder, cut_off, temp })
+    Ok(Unpacked { manifest, json, folder, cut_off })
 }
 
 /// The paths of an archive's members, without folders, as far as the archive can be read.
@@ -118,11 +116,19 @@ struct Contents<'a> {
     /// The last complete manifest: the folder that it lies in, and its bytes.
     manifest: Option<(String, Vec<u8>)>,
     has_rival_manifest: bool,
+    spark_parts: u64,
 }
 
 impl<'a> Contents<'a> {
     fn new(temp: &'a Path, room: u64) -> Self {
-        Self { temp, room, tops: BTreeMap::new(), manifest: None, has_rival_manifest: false }
+        Self {
+            temp,
+            room,
+            tops: BTreeMap::new(),
+            manifest: None,
+            has_rival_manifest: false,
+            spark_parts: 0,
+        }
     }
 
     /// Returns how many bytes follow the last member.
@@ -159,13 +165,17 @@ impl<'a> Contents<'a> {
         self.room = self.room.checked_sub(cost).ok_or(Stop::TooLarge)?;
         let Some(path) = path else { return Ok(()) };
         let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
+        let is_segment = |table, name| is_table_name(table) && segment_number(name).is_some();
         match names[..] {
             [ref top @ .., MANIFEST_FILE] => self.keep_manifest(top.join("/"), entry, size),
-            [ref top @ .., table, name]
-                if is_table_name(table) && segment_number(name).is_some() =>
-            {
+            [ref top @ .., table, name] if is_segment(table, name) => {
                 let folder = self.folder_for(&top.join("/")).join(table);
                 keep_segment(entry, size, &folder, name)
+            }
+            [ref top @ .., table, name, part] if is_segment(table, name) && is_spark_part(part) => {
+                let folder = self.folder_for(&top.join("/")).join(table).join(name);
+                self.spark_parts += 1;
+                keep_segment(entry, size, &folder, &format!("part-{}.parquet", self.spark_parts))
             }
             _ => Ok(()),
         }

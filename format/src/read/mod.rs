@@ -8,6 +8,7 @@ mod guard;
 mod manifest;
 mod packing;
 mod rewritten;
+mod rotation;
 mod segment;
 mod table;
 mod window;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::temporary::TempDir;
 use crate::{MANIFEST_FILE, Manifest};
@@ -25,6 +27,8 @@ pub use error::{Damage, OpenError};
 pub use guard::silence_decoder_panics;
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
 pub use packing::Packing;
+use rotation::Member;
+pub use rotation::Rotation;
 pub use segment::{BATCH_ROWS, RowGroup, Segment};
 pub use table::{Miscount, StoredTable};
 
@@ -39,7 +43,9 @@ pub struct Recording {
     opened: Range<u64>,
     folder: Option<PathBuf>,
     /// Holds an archive's segments, and deletes them when dropped.
-    _unpacked: Option<TempDir>,
+    temp: Option<TempDir>,
+    /// Holds them instead, once the archive is in a rotation.
+    member: Option<Arc<Member>>,
 }
 
 /// Which of a recording's intervals to open.
@@ -105,20 +111,46 @@ impl Recording {
             cut_off: false,
             opened,
             folder: Some(folder.into()),
-            _unpacked: None,
+            temp: None,
+            member: None,
         })
     }
 
     /// Opens a zip, or a tar that may be compressed. `path` is its name in messages.
     pub fn open_archive(file: File, path: &Path, intervals: Intervals) -> Result<Self, OpenError> {
-        let archive::Unpacked { manifest, json, folder, cut_off, temp } =
-            archive::unpack(file, path)?;
+        let temp =
+            TempDir::new().map_err(|cause| OpenError::Unpacking { path: path.into(), cause })?;
+        let archive::Unpacked { manifest, json, folder, cut_off } =
+            archive::unpack(file, path, temp.path())?;
         // An archive cannot grow, so there is nothing to wait for.
         let intervals =
             if let Intervals::Since(_) = intervals { Intervals::All } else { intervals };
         let opened = intervals.numbers(&folder, &manifest);
         let tables = table::open_all(&folder, &manifest, opened.clone())?;
-        Ok(Self { manifest, json, tables, cut_off, opened, folder: None, _unpacked: Some(temp) })
+        Ok(Self {
+            manifest,
+            json,
+            tables,
+            cut_off,
+            opened,
+            folder: None,
+            temp: Some(temp),
+            member: None,
+        })
+    }
+
+    /// If this came from an archive, which is the file `path`, lets it be deleted to make room for
+    /// others and unpacked again when it is read.
+    pub fn join(&mut self, rotation: &Rotation, path: &Path) {
+        self.member = self.temp.take().map(|temp| rotation.join(path, self.json.clone(), temp));
+        for segment in self.tables.values_mut().flat_map(|table| &mut table.whole) {
+            segment.member.clone_from(&self.member);
+        }
+    }
+
+    /// Ends the rotation, for a reader that needs the files of all its archives at once.
+    pub fn keep_unpacked(&self) -> Result<(), OpenError> {
+        self.member.as_ref().map_or(Ok(()), Member::keep)
     }
 
     pub fn manifest(&self) -> &Manifest {

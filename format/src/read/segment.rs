@@ -1,7 +1,8 @@
-//! One Parquet file, and the row groups through which it is read.
+//! One segment's Parquet, and the row groups through which it is read.
 
 use std::fs::File;
 use std::hash::{Hash, Hasher};
+use std::io;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use parquet::file::reader::Length;
 use parquet::file::statistics::Statistics;
 
 use super::guard::decode;
+use super::rotation::Member;
 use super::{Batch, Damage};
 use crate::tables::declared_columns;
 use crate::{Column, IntervalMeta, Kind, Span, interval};
@@ -31,17 +33,22 @@ pub const BATCH_ROWS: usize = 4096;
 pub struct Segment {
     pub table: String,
     pub number: u64,
-    /// Where the file is now, which for an archive is in a temporary folder.
-    pub path: PathBuf,
+    /// One file, unless Spark has rewritten it. An archive's are in a temporary folder, and sure to
+    /// be there only after [`super::Recording::keep_unpacked`].
+    pub files: Vec<PathBuf>,
     pub bytes: u64,
     /// `None` if another program rewrote the file without its metadata.
     pub interval: Option<IntervalMeta>,
     pub(super) span: Option<Span>,
+    pub(super) member: Option<Arc<Member>>,
     groups: Vec<Outline>,
 }
 
 #[derive(Debug)]
 struct Outline {
+    /// Which of the segment's files holds the row group, and its index there.
+    file: usize,
+    index: usize,
     rows: u64,
     ranges: Vec<(&'static str, RangeInclusive<i64>)>,
 }
@@ -57,16 +64,39 @@ impl Segment {
         let footer = decode(|| read_footer(file))?;
         check_schema(footer.schema(), declared)?;
         let bytes = file.len();
-        let groups = footer.metadata().row_groups().iter();
+        let groups = footer.metadata().row_groups().iter().enumerate();
         let groups = decode(|| groups.map(|group| outline(group, declared, bytes)).collect())?;
         let pairs = footer.metadata().file_metadata().key_value_metadata();
         let interval = pairs.and_then(|pairs| IntervalMeta::from_pairs(pairs, number));
         let span = interval.map(|interval| interval.span);
-        let segment = Self { table: table.into(), number, path, bytes, interval, span, groups };
+        let segment = Self {
+            table: table.into(),
+            number,
+            files: vec![path],
+            bytes,
+            interval,
+            span,
+            member: None,
+            groups,
+        };
         if u64::try_from(footer.metadata().file_metadata().num_rows()) != Ok(segment.rows()) {
             return Err("its footer disagrees with itself on the number of rows".into());
         }
         Ok(segment)
+    }
+
+    /// Adds the next of the parts that Spark wrote.
+    pub(super) fn followed_by(mut self, part: Self) -> Self {
+        let file = self.files.len();
+        self.groups.extend(part.groups.into_iter().map(|group| Outline { file, ..group }));
+        self.files.extend(part.files);
+        self.bytes += part.bytes;
+        self
+    }
+
+    fn open_file(&self, index: usize) -> io::Result<File> {
+        let path = &self.files[index];
+        self.member.as_ref().map_or_else(|| File::open(path), |member| member.open(path))
     }
 
     /// The time that it covers. Without its metadata, that which it and its neighbours cover together.
@@ -80,7 +110,7 @@ impl Segment {
 
     /// The names of the segment's columns, and its metadata keys other than iotape's own.
     pub fn names(&self) -> Result<(Vec<String>, Vec<String>), String> {
-        let footer = decode(|| read_footer(&File::open(&self.path)?))?;
+        let footer = decode(|| read_footer(&self.open_file(0)?))?;
         let columns = footer.schema().fields().iter().map(|field| field.name().clone());
         let pairs = footer.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let keys = pairs
@@ -91,7 +121,7 @@ impl Segment {
 
     /// The segment's columns of integers and of text.
     pub fn columns(&self) -> Result<Vec<(String, Kind)>, String> {
-        let footer = decode(|| read_footer(&File::open(&self.path)?))?;
+        let footer = decode(|| read_footer(&self.open_file(0)?))?;
         let typed = footer.schema().fields().iter().filter_map(|field| match field.data_type() {
             DataType::Int64 => Some((field.name().clone(), Kind::Integer)),
             DataType::Utf8 => Some((field.name().clone(), Kind::Text)),
@@ -171,7 +201,8 @@ impl RowGroup<'_> {
     }
 
     fn reader(&self, wanted: &dyn Fn(&str) -> bool) -> ParquetResult<ParquetRecordBatchReader> {
-        let file = File::open(&self.segment.path)?;
+        let Outline { file, index, .. } = self.segment.groups[self.index];
+        let file = self.segment.open_file(file)?;
         let footer = read_footer(&file)?;
         let fields = footer.schema().fields();
         let mut roots: Vec<_> = (0..fields.len()).filter(|&at| wanted(fields[at].name())).collect();
@@ -180,13 +211,13 @@ impl RowGroup<'_> {
             roots.push(0);
         }
         let projection = ProjectionMask::roots(footer.parquet_schema(), roots);
-        let group = footer.metadata().row_group(self.index);
+        let group = footer.metadata().row_group(index);
         let schema =
             Schema::new(Vec::from_iter(fields.iter().map(|field| as_stored(field, group))));
         let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
         let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), options)?;
         ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer)
-            .with_row_groups(vec![self.index])
+            .with_row_groups(vec![index])
             .with_projection(projection)
             .with_batch_size(BATCH_ROWS)
             .build()
@@ -229,7 +260,11 @@ fn check_schema(schema: &Schema, declared: &[Column]) -> Result<(), String> {
     Ok(())
 }
 
-fn outline(group: &RowGroupMetaData, declared: &[Column], bytes: u64) -> ParquetResult<Outline> {
+fn outline(
+    (index, group): (usize, &RowGroupMetaData),
+    declared: &[Column],
+    bytes: u64,
+) -> ParquetResult<Outline> {
     let mut ranges = Vec::new();
     for chunk in group.columns() {
         // The decoder would allocate whatever a corrupt length asks for.
@@ -245,5 +280,5 @@ fn outline(group: &RowGroupMetaData, declared: &[Column], bytes: u64) -> Parquet
             ranges.push((column.name, *min..=*max));
         }
     }
-    Ok(Outline { rows: group.num_rows().try_into()?, ranges })
+    Ok(Outline { file: 0, index, rows: group.num_rows().try_into()?, ranges })
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Damage, OpenError, Segment, foreign, rewritten};
-use crate::layout::{is_table_name, segment_name, segment_number};
+use crate::layout::{is_spark_part, is_table_name, segment_name, segment_number};
 use crate::{Manifest, tables};
 
 /// One table's segments, each list in order of number.
@@ -117,24 +117,44 @@ pub fn open_segments(
     let mut table = StoredTable::default();
     for &number in numbers {
         let path = folder.join(segment_name(number));
-        // Opening a named pipe would wait for ever.
-        let file = fs::metadata(&path).and_then(|metadata| match metadata.is_file() {
-            true => File::open(&path),
-            false => Err(std::io::Error::other("it is not a regular file")),
-        });
-        let segment = match file {
-            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
-                return Err(OpenError::Forbidden { path });
-            }
-            Err(cause) => Err(cause.to_string()),
-            Ok(file) => Segment::open(&file, path, name, number),
-        };
+        let mut parts = spark_parts(&path).into_iter();
+        let mut segment = open_file(parts.next().unwrap_or(path), name, number)?;
+        for part in parts {
+            let part = open_file(part, name, number)?;
+            segment = segment.and_then(|so_far| Ok(so_far.followed_by(part?)));
+        }
         match segment {
             Ok(segment) => table.whole.push(segment),
             Err(cause) => table.damaged.push(Damage { table: name.into(), number, cause }),
         }
     }
     Ok(table)
+}
+
+/// None, unless `path` is a folder that Spark wrote.
+fn spark_parts(path: &Path) -> Vec<PathBuf> {
+    let names = BTreeSet::from_iter(file_names(path).unwrap_or_default());
+    names.iter().filter(|name| is_spark_part(name)).map(|name| path.join(name)).collect()
+}
+
+/// The inner error is damage, which spoils only this segment.
+fn open_file(
+    path: PathBuf,
+    table: &str,
+    number: u64,
+) -> Result<Result<Segment, String>, OpenError> {
+    // Opening a named pipe would wait for ever.
+    let file = fs::metadata(&path).and_then(|metadata| match metadata.is_file() {
+        true => File::open(&path),
+        false => Err(std::io::Error::other("it is not a regular file")),
+    });
+    match file {
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+            Err(OpenError::Forbidden { path })
+        }
+        Err(cause) => Ok(Err(cause.to_string())),
+        Ok(file) => Ok(Segment::open(&file, path, table, number)),
+    }
 }
 
 /// The runs of missing segment numbers. Segments are written before the manifest that counts them,

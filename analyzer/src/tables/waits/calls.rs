@@ -57,7 +57,7 @@ pub fn each_call(
     let mut open = FxHashMap::<_, (CallId, FxHashMap<usize, Call>)>::default();
     let columns = ["tid", "call_age_ns", "duration_ns", "state"];
     let columns = columns.into_iter().chain(keys.iter().map(|key| key.column));
-    Ordered::new(scans, columns).visit(make, |pieces| {
+    let mut fold = |pieces: &[Piece]| {
         for &Piece(_, piece @ Call { id, .. }) in pieces {
             let (latest, parts) = open.entry((id.tape, id.tid)).or_insert((id, Default::default()));
             if std::mem::replace(latest, id) != id {
@@ -68,7 +68,11 @@ pub fn each_call(
             call.is_whole &= piece.is_whole;
         }
         Ok(())
-    })?;
+    };
+    // One recording at a time, so that a fleet's archives need not all be unpacked.
+    for scans in scans.chunk_by(|a, b| std::ptr::eq(a.tape, b.tape)) {
+        Ordered::new(scans, columns.clone()).visit(make, &mut fold)?;
+    }
     open.into_values().flat_map(|(_, parts)| parts.into_values()).for_each(visit);
     Ok(())
 }

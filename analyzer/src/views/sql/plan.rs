@@ -40,6 +40,8 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     if tables.iter().any(|table| has_total(table)) {
         fleet.require_no_overlap()?;
     }
+    // polars opens the files itself.
+    fleet.each(|tape| Ok(tape.keep_unpacked()?))?;
     // polars would give up on the whole query at the first corrupt page.
     fleet.each(|tape| Ok(verify(tables.iter().flat_map(|table| tape.segments(table)))?))?;
     // A query such as `show tables` names none, and is about them all.
@@ -117,9 +119,9 @@ fn scan(fleet: Fleet, table: &str, with_host: bool) -> PolarsResult<LazyFrame> {
     let mut recordings = Vec::new();
     for tape in fleet.tapes {
         let mut paths = Vec::new();
-        for segment in tape.segments(table) {
+        for file in tape.segments(table).iter().flat_map(|segment| &segment.files) {
             // An absolute path cannot pass for a URL.
-            let path = PlRefPath::try_from_pathbuf(std::path::absolute(&segment.path)?)?;
+            let path = PlRefPath::try_from_pathbuf(std::path::absolute(file)?)?;
             let stored =
                 LazyFrame::scan_parquet(path.clone(), literal_paths.clone())?.collect_schema()?;
             schema.merge_from_ref(&stored);
