@@ -92,6 +92,8 @@ words! {
         Errors = "errors",
         /// Requests that never completed have no row, or one that does not say so.
         Unfinished = "unfinished",
+        /// Some request never completed, unless it did so on a CPU whose events are all missing.
+        CpuCount = "cpu-count",
     }
 }
 

@@ -14,7 +14,8 @@ pub struct Found {
     pub left_out: Option<String>,
 }
 
-pub fn find(paths: &[PathBuf]) -> Result<Found> {
+/// With `has_all_cpus`, a file that is not there is taken for that of an idle or offline CPU.
+pub fn find(paths: &[PathBuf], has_all_cpus: bool) -> Result<Found> {
     let (mut files, mut seen) = (Vec::new(), BTreeSet::new());
     for path in paths {
         let found = expand(path).with_context(|| format!("cannot import {}", path.display()))?;
@@ -31,7 +32,7 @@ pub fn find(paths: &[PathBuf]) -> Result<Found> {
     let left_out = left_out.map(|file| {
         format!("{} was not imported, though it belongs to the capture", short_name(&file))
     });
-    Ok(Found { left_out: left_out.or_else(|| absent(&given)), files })
+    Ok(Found { left_out: left_out.or_else(|| absent(&given).filter(|_| !has_all_cpus)), files })
 }
 
 /// A message that names the first file that blktrace must have written and that is not there. It

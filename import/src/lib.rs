@@ -1,7 +1,7 @@
 //! Turns other tools' captures into recordings. docs/importing.md describes what each gives.
 //!
 //! A capture is read twice: once to learn what it holds, which decides how its events are to be
-//! understood, and once to write its rows.
+//! understood, and once to write its rows. One that lacks events may need that pass again.
 
 mod biosnoop;
 mod blktrace;
@@ -33,6 +33,8 @@ pub struct Options {
     pub labels: Vec<(String, String)>,
     /// The wall clock at the capture's first event, in nanoseconds since the Unix epoch.
     pub start_ns: Option<i64>,
+    /// The user vouches that no CPU's events were left out, which no capture can show.
+    pub has_all_cpus: bool,
     /// Disks to rename: each old name and its new one.
     pub renames: Vec<(String, String)>,
 }
@@ -42,7 +44,7 @@ pub struct Options {
 pub fn import(paths: &[PathBuf], output: &Path, options: &Options) -> Result<()> {
     let cannot_write = || format!("cannot write {}", output.display());
     let mut folder = Output::prepare(output, options.force).with_context(cannot_write)?;
-    let found = files::find(paths)?;
+    let found = files::find(paths, options.has_all_cpus)?;
     let mut inputs = Vec::new();
     for path in &found.files {
         let input = Input::open(path, folder.scratch(), detect::detect_format);

@@ -44,6 +44,11 @@ impl Output {
         Ok(())
     }
 
+    pub fn clear(&mut self) -> Result<()> {
+        self.entries.clear();
+        Ok(self.held.rewind()?)
+    }
+
     pub fn commit(mut self, manifest: &Manifest) -> Result<()> {
         self.add(Entry::manifest(manifest))?;
         let staging = tempfile::tempdir_in(self.scratch())?;

@@ -8,8 +8,8 @@ use anyhow::Result;
 use iotape_format::manifest::Source;
 use iotape_format::tables::{BLOCK, Block, LOSS, Loss};
 use iotape_format::{
-    Diagnostic, IntervalMeta, LossCause, Manifest, Op, Parts, RecordingId, SegmentWriter, Span,
-    State, Text,
+    Diagnostic, IntervalMeta, LossCause, Manifest, MissingField, Op, Parts, RecordingId,
+    SegmentWriter, Span, State, Text,
 };
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -91,14 +91,17 @@ impl<'a> Tape<'a> {
             self.diagnose(Diagnostic::NegativeIntervals, 1);
         }
         let Segment { block, kinds, comms, .. } = &mut self.segment;
-        let shared = kinds.entry(kind).or_insert_with(|| Block {
-            disk: block.text(&self.outline.disks[kind.disk].name),
-            leaf: self.outline.disks[kind.disk].beneath.is_empty(),
-            op: block.text(kind.op.as_str()),
-            rwbs: block.text(&kind.flags.rwbs(kind.has_data)),
-            state: block.text(kind.state.as_str()),
-            ..Block::default()
-        });
+        let shared = match kinds.get(&kind) {
+            Some(shared) => shared,
+            None => kinds.entry(kind).or_insert(Block {
+                disk: block.text(&self.outline.disks[kind.disk].name),
+                leaf: self.outline.disks[kind.disk].beneath.is_empty(),
+                op: block.text(kind.op.as_str()),
+                rwbs: block.text(&kind.flags.rwbs(kind.has_data)),
+                state: block.text(kind.state.as_str()),
+                ..Block::default()
+            }),
+        };
         let comm = comm.map(|comm| match comms.get(comm) {
             Some(text) => *text,
             None => *comms.entry(comm.into()).or_insert(block.text(comm)),
@@ -139,6 +142,14 @@ impl<'a> Tape<'a> {
 
     pub fn add_flaw(&mut self, flaw: String) {
         self.outline.import.flaws.push(flaw);
+    }
+
+    pub fn add_lack(&mut self, lack: MissingField) {
+        self.outline.lacks.insert(lack);
+    }
+
+    pub fn disk_name(&self, disk: usize) -> &str {
+        &self.outline.disks[disk].name
     }
 
     pub fn diagnose(&mut self, name: Diagnostic, count: u64) {

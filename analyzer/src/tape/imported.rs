@@ -73,6 +73,11 @@ impl Tape {
                  counted. Latencies include queue time, and are cut to whole milliseconds.",
             ),
             (self.lacks(MissingField::ProcessIds), "Each PID is a thread's ID."),
+            (
+                self.lacks(MissingField::CpuCount),
+                "A request that never completes may have done so on a CPU whose events are missing. \
+                 If none are, import with --all-cpus.",
+            ),
         ];
         let consequences = consequences.into_iter().filter(|(applies, _)| *applies);
         Some(consequences.fold(origin, |note, (_, sentence)| format!("{note} {sentence}")))
@@ -83,7 +88,7 @@ impl Tape {
 fn noun(word: &str) -> Option<&str> {
     Some(match MissingField::parse(word) {
         Some(MissingField::EarlyQueueTime | MissingField::ProcessIds) => return None,
-        Some(MissingField::OpsAndSizes) => return None,
+        Some(MissingField::OpsAndSizes | MissingField::CpuCount) => return None,
         Some(MissingField::WallClock) => "wall clock",
         Some(MissingField::QueueTime) => "queue time",
         Some(MissingField::DeviceTime) => "device time",

@@ -31,6 +31,9 @@ pub struct Options {
     /// When the capture's first event or line happened, such as 2025-06-01T14:03:07+02:00
     #[arg(long, value_name = "TIME", value_parser = wall_clock_ns)]
     start: Option<i64>,
+    /// No CPU's events were left out, so requests that never complete are hung
+    #[arg(long)]
+    all_cpus: bool,
     /// Give a disk another name, such as 8:0=sda
     #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
     rename: Vec<(String, String)>,
@@ -43,9 +46,11 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let Options { files, output, force, start: start_ns, rename: renames, host, labels } = options;
+    let Options { files, output, force, start: start_ns, all_cpus, rename: renames, host, labels } =
+        options;
     let host = host.unwrap_or_default();
-    let options = iotape_import::Options { force, host, labels, start_ns, renames };
+    let options =
+        iotape_import::Options { force, host, labels, start_ns, has_all_cpus: all_cpus, renames };
     let spinner =
         ProgressBar::new_spinner().with_message("Importing").with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(200));

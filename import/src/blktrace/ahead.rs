@@ -1,38 +1,36 @@
-//! Reads events on a second thread while the first one works on them.
+//! Makes batches on a second thread while the first one works on them.
 
-use std::sync::mpsc::sync_channel;
-use std::{mem, panic, thread};
+use std::sync::mpsc::{channel, sync_channel};
+use std::{panic, thread};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use super::event::Event;
-
-/// Enough that waking the other thread costs little, and few enough to stay in the cache.
-const BATCH_EVENTS: usize = 1 << 12;
+/// Enough that waking another thread costs little, and few enough to stay in the cache.
+pub const BATCH_ITEMS: usize = 1 << 12;
 const WAITING_BATCHES: usize = 4;
 
-/// Visits the events that `read` hands over, in their order. An error in either thread stops both.
-pub fn each(
-    read: impl FnOnce(&mut dyn FnMut(&Event) -> Result<()>) -> Result<()> + Send,
-    mut visit: impl FnMut(&Event) -> Result<()>,
+/// Visits the batches that `make` hands over, in their order. An error in either thread stops both.
+pub fn each<T: Send>(
+    make: impl FnOnce(&dyn Fn(&mut Vec<T>) -> Result<()>) -> Result<()> + Send,
+    mut visit: impl FnMut(&[T]) -> Result<()>,
 ) -> Result<()> {
     thread::scope(|scope| {
         let (sender, batches) = sync_channel(WAITING_BATCHES);
-        let reading = thread::Builder::new().spawn_scoped(scope, move || {
-            let mut batch = Vec::new();
-            read(&mut |event| {
-                batch.push(*event);
-                if batch.len() == BATCH_EVENTS {
-                    sender.send(mem::replace(&mut batch, Vec::with_capacity(BATCH_EVENTS)))?;
-                }
-                Ok(())
-            })?;
-            Ok(sender.send(batch)?)
+        // Batches go back to be filled again, since new memory costs a fault for each page.
+        let (returner, returned) = channel::<Vec<T>>();
+        let making = thread::Builder::new().spawn_scoped(scope, move || {
+            make(&|batch| {
+                let batch = std::mem::replace(batch, returned.try_recv().unwrap_or_default());
+                // The other thread's own error is the one that is reported.
+                sender.send(batch).map_err(|_| anyhow!("the import has stopped"))
+            })
         })?;
-        for batch in batches {
-            batch.iter().try_for_each(&mut visit)?;
+        for mut batch in batches {
+            visit(&batch)?;
+            batch.clear();
+            drop(returner.send(batch));
         }
-        reading.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+        making.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
     })
 }
 
@@ -42,34 +40,27 @@ mod tests {
 
     use super::*;
 
-    fn at(time_ns: i64) -> Event {
-        Event { time_ns, ..Event::default() }
-    }
-
     #[test]
-    fn every_event_arrives_once_and_in_order() {
-        let batch = BATCH_EVENTS as i64;
-        for count in [0, 1, batch, 10 * batch + 1] {
-            let mut times = Vec::new();
-            let note = |event: &Event| {
-                times.push(event.time_ns);
-                Ok(())
-            };
-            each(|hand| (0..count).try_for_each(|ns| hand(&at(ns))), note).unwrap();
-            assert_eq!(times, Vec::from_iter(0..count));
-        }
+    fn every_batch_arrives_once_and_in_order() {
+        let mut all = Vec::<u32>::new();
+        let note = |batch: &[u32]| {
+            all.extend(batch);
+            Ok(())
+        };
+        each(|hand| (0..50).try_for_each(|at| hand(&mut vec![2 * at, 2 * at + 1])), note).unwrap();
+        assert_eq!(all, Vec::from_iter(0..100));
     }
 
     #[test]
     fn an_error_on_either_side_is_the_result() {
-        let unread = each(|_| bail!("cannot read"), |_| Ok(()));
+        let unread = each::<u64>(|_| bail!("cannot read"), |_| Ok(()));
         assert_eq!(unread.unwrap_err().to_string(), "cannot read");
 
-        let fill = |event: &Event| {
-            ensure!(event.time_ns < 5, "the disk is full");
+        let fill = |batch: &[u64]| {
+            ensure!(batch[0] < 5, "the disk is full");
             Ok(())
         };
-        let unwritten = each(|hand| (0..i64::MAX).try_for_each(|ns| hand(&at(ns))), fill);
+        let unwritten = each(|hand| (0..u64::MAX).try_for_each(|at| hand(&mut vec![at])), fill);
         assert_eq!(unwritten.unwrap_err().to_string(), "the disk is full");
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::event::{Action, Event, device_number};
@@ -66,6 +66,15 @@ impl Device {
         self.stages[stage as usize][0]
     }
 
+    fn add(&mut self, other: Self) {
+        self.events += other.events;
+        let counts = self.stages.as_flattened_mut().iter_mut().zip(other.stages.as_flattened());
+        counts.for_each(|(ours, theirs)| *ours += theirs);
+        self.completes_flush_commands |= other.completes_flush_commands;
+        self.origins.extend(other.origins);
+    }
+
+    #[inline]
     fn count(&mut self, event: &Event) {
         self.events += 1;
         if event.action == Action::Remap && self.origins.len() < MAX_DISKS {
@@ -80,18 +89,33 @@ impl Device {
 }
 
 impl EventCounts {
-    #[inline]
-    pub fn count(&mut self, event: &Event, input: usize) -> Result<()> {
-        match self.lanes.get_mut(&(event.device, event.cpu)).filter(|_| !event.is_stray) {
-            Some(lane)
-                if lane.input == input && event.sequence == lane.sequence.wrapping_add(1) =>
-            {
-                (lane.sequence, lane.time_ns) = (event.sequence, Some(event.time_ns));
-                self.devices[lane.device].count(event);
-                Ok(())
+    pub fn count(&mut self, mut events: &[Event], input: usize) -> Result<()> {
+        while let [first, ..] = events {
+            match self.count_expected(events, input) {
+                0 => {
+                    self.count_unexpected(first, input)?;
+                    events = &events[1..];
+                }
+                counted => events = &events[counted..],
             }
-            _ => self.count_unexpected(event, input),
         }
+        Ok(())
+    }
+
+    /// Counts events for as long as they go on in the first one's lane. Returns how many did.
+    fn count_expected(&mut self, events: &[Event], input: usize) -> usize {
+        let key = (events[0].device, events[0].cpu);
+        let Some(lane) = self.lanes.get_mut(&key).filter(|it| it.input == input) else { return 0 };
+        let (device, mut sequence) = (&mut self.devices[lane.device], lane.sequence);
+        let expected = events.iter().take_while(|event| {
+            sequence = sequence.wrapping_add(1);
+            (event.device, event.cpu) == key && event.sequence == sequence && !event.is_stray
+        });
+        let counted = expected.inspect(|event| device.count(event)).count();
+        if let Some(last) = events[..counted].last() {
+            (lane.sequence, lane.time_ns) = (last.sequence, Some(last.time_ns));
+        }
+        counted
     }
 
     fn count_unexpected(&mut self, event: &Event, input: usize) -> Result<()> {
@@ -112,20 +136,34 @@ impl EventCounts {
         if (before, event.sequence) == (0, 0) {
             skipped = 0;
         }
-        if lane.input != input || (since_ns.is_some() && skipped.cast_signed() < 0) {
-            bail!(
-                "device {} starts again on CPU {}, so there are two captures or two copies of one: \
-                 import each by itself",
-                device_number(event.device),
-                event.cpu
-            );
-        }
+        ensure!(
+            lane.input == input && (since_ns.is_none() || skipped.cast_signed() >= 0),
+            starts_again(event.device, event.cpu)
+        );
         self.devices[device].count(event);
         let missing = skipped - self.adopt_strays(event, device, skipped);
         // What came before a lane's first event is not part of the capture.
         if let Some(since_ns) = since_ns.filter(|_| missing > 0) {
             self.add_gap(Gap { device, events: missing.into(), span: since_ns..event.time_ns });
         }
+        Ok(())
+    }
+
+    /// Adds the counts of later files.
+    pub fn add(&mut self, later: Self) -> Result<()> {
+        let mut places = Vec::new();
+        for theirs in later.devices {
+            let place = self.place_of(theirs.number, theirs.input)?;
+            self.devices[place].add(theirs);
+            places.push(place);
+        }
+        for ((number, cpu), lane) in later.lanes {
+            let lane = Lane { device: places[lane.device], ..lane };
+            ensure!(self.lanes.insert((number, cpu), lane).is_none(), starts_again(number, cpu));
+        }
+        self.gap_count += later.gap_count;
+        self.gaps
+            .extend(later.gaps.into_iter().map(|gap| Gap { device: places[gap.device], ..gap }));
         Ok(())
     }
 
@@ -155,12 +193,6 @@ impl EventCounts {
         adopted
     }
 
-    /// Whether some CPU has no events, though one with a higher number has.
-    pub fn skips_a_cpu(&self) -> bool {
-        let cpus = BTreeSet::from_iter(self.lanes.keys().map(|(_, cpu)| *cpu));
-        cpus.last().is_some_and(|last| *last as usize >= cpus.len())
-    }
-
     /// Records that a file was cut off or damaged at this time. Only the broken record is known to
     /// be lost.
     pub fn break_off(&mut self, input: usize, time_ns: i64) {
@@ -185,4 +217,12 @@ impl EventCounts {
             }
         }
     }
+}
+
+fn starts_again(device: u32, cpu: u32) -> String {
+    format!(
+        "device {} starts again on CPU {cpu}, so there are two captures or two copies of one: import \
+         each by itself",
+        device_number(device)
+    )
 }

@@ -1,13 +1,13 @@
 //! The first pass: which devices, stages and times a capture holds, and what is wrong with it.
 
 use std::ops::Range;
+use std::{panic, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::event_counts::EventCounts;
 use super::notes::{Comms, Notes};
 use super::reader::Reader;
-use crate::files::base_and_cpu;
 use crate::input::{Format, Input};
 
 /// How far two readings of the wall clock can disagree, and an event precede the first of them.
@@ -18,6 +18,12 @@ const CLOCK_SLACK_NS: i64 = 1_000_000_000;
 const FILTERED_EVENTS_PER_GAP: u64 = 20;
 /// A few gaps in a short binary capture may be real. Short text is an excerpt.
 const MIN_FILTERED_GAPS: u64 = 8;
+
+/// Each thread has counts and buffers of its own.
+const MAX_THREADS: usize = 8;
+
+/// A file's notes, and the time of its first event.
+type Summary = (Notes, Option<i64>);
 
 #[derive(Default)]
 pub struct FirstPass {
@@ -31,8 +37,6 @@ pub struct FirstPass {
     pub is_filtered: bool,
     /// Some of the capture's events are missing, at times that no gap in sequence numbers shows.
     pub is_holed: bool,
-    /// The capture has no way to show that it lacks all the events of some CPU or task.
-    pub may_hide_a_hole: bool,
     pub lacks_errors: bool,
     pub unreadable_lines: u64,
     pub flaws: Vec<String>,
@@ -40,16 +44,11 @@ pub struct FirstPass {
 
 impl FirstPass {
     pub fn run(inputs: &[Input], left_out: Option<String>) -> Result<Self> {
-        let mut first_pass = Self {
-            span: Range { start: i64::MAX, end: i64::MIN },
-            each_is_ordered: true,
-            is_holed: left_out.is_some(),
-            flaws: Vec::from_iter(left_out),
-            ..Self::default()
-        };
+        let (mut first_pass, summaries) = Self::read_all(inputs)?;
+        first_pass.is_holed |= left_out.is_some();
+        first_pass.flaws.splice(..0, left_out);
         let (mut comms, mut offsets) = (Vec::new(), Vec::new());
-        for (index, input) in inputs.iter().enumerate() {
-            let (notes, first_ns) = first_pass.read(input, index)?;
+        for (input, (notes, first_ns)) in inputs.iter().zip(summaries) {
             // blkparse -d moves the events' times back to 0, but not that of the clock's note.
             let is_dump = |(noted_ns, _)| first_ns.is_some_and(|ns| ns < noted_ns - CLOCK_SLACK_NS);
             let is_dump = notes.clock.is_some_and(is_dump);
@@ -71,22 +70,63 @@ impl FirstPass {
             offsets.first().and_then(|ns| ns.checked_add(first_pass.span.start));
         first_pass.comms = Comms::gather(comms);
         first_pass.judge_gaps(inputs[0].format);
-        // An idle CPU has an empty file. In any other form, it looks like one that was left out.
-        let has_cpu_files = inputs.iter().all(|input| base_and_cpu(&input.name).is_some());
-        first_pass.may_hide_a_hole = inputs[0].format == Format::Tracepoints
-            || !has_cpu_files && !first_pass.is_filtered && first_pass.event_counts.skips_a_cpu();
         Ok(first_pass)
     }
 
-    /// Counts one file's events. Returns its notes, and the time of its first event.
-    fn read(&mut self, input: &Input, index: usize) -> Result<(Notes, Option<i64>)> {
+    fn of_nothing() -> Self {
+        let span = Range { start: i64::MAX, end: i64::MIN };
+        Self { span, each_is_ordered: true, ..Self::default() }
+    }
+
+    /// Shares the files out among the cores.
+    fn read_all(inputs: &[Input]) -> Result<(Self, Vec<Summary>)> {
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let numbered = Vec::from_iter(inputs.iter().enumerate());
+        let read_share = |share: &[(usize, &Input)]| {
+            let mut part = Self::of_nothing();
+            let summaries = share.iter().map(|(index, input)| part.read(input, *index));
+            summaries.collect::<Result<Vec<_>>>().map(|summaries| (part, summaries))
+        };
+        thread::scope(|scope| {
+            let start =
+                |share| thread::Builder::new().spawn_scoped(scope, move || read_share(share));
+            let shares = numbered.chunks(inputs.len().div_ceil(threads));
+            let (mut all, mut all_summaries) = (Self::of_nothing(), Vec::new());
+            for reading in Vec::from_iter(shares.map(start)) {
+                let (part, summaries) =
+                    reading?.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+                all.add(part).context("cannot import the files together")?;
+                all_summaries.extend(summaries);
+            }
+            Ok((all, all_summaries))
+        })
+    }
+
+    /// Adds what [`Self::read`] found in later files.
+    fn add(&mut self, part: Self) -> Result<()> {
+        self.span = self.span.start.min(part.span.start)..self.span.end.max(part.span.end);
+        self.each_is_ordered &= part.each_is_ordered;
+        self.is_holed |= part.is_holed;
+        self.lacks_errors |= part.lacks_errors;
+        self.unreadable_lines += part.unreadable_lines;
+        self.flaws.extend(part.flaws);
+        self.event_counts.add(part.event_counts)
+    }
+
+    /// Counts one file's events.
+    fn read(&mut self, input: &Input, index: usize) -> Result<Summary> {
         let mut reader = Reader::new(input)?;
         let (mut first_ns, mut last_ns) = (None, None);
-        reader.each(|event| {
-            first_ns.get_or_insert(event.time_ns);
-            self.each_is_ordered &= last_ns.replace(event.time_ns) <= Some(event.time_ns);
-            self.span = self.span.start.min(event.time_ns)..self.span.end.max(event.time_ns);
-            self.event_counts.count(event, index)
+        reader.each(|events| {
+            first_ns.get_or_insert(events[0].time_ns);
+            let (mut span, mut previous_ns) = (self.span.clone(), last_ns.unwrap_or(i64::MIN));
+            for event in events {
+                self.each_is_ordered &= previous_ns <= event.time_ns;
+                previous_ns = event.time_ns;
+                span = span.start.min(event.time_ns)..span.end.max(event.time_ns);
+            }
+            (self.span, last_ns) = (span, Some(previous_ns));
+            self.event_counts.count(events, index)
         })?;
         if let Some(lines) = reader.lines() {
             self.unreadable_lines += lines.unreadable;

@@ -1,8 +1,5 @@
 //! Merges the events of all files in order of time.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -10,6 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::ahead::BATCH_ITEMS;
 use super::event::{Action, Event};
 use super::reader::Reader;
 use crate::flags::Flags;
@@ -31,43 +29,85 @@ pub fn each(
     inputs: &[Input],
     each_is_ordered: bool,
     scratch: &Path,
-    visit: impl FnMut(&Event) -> Result<()>,
+    hand: &dyn Fn(&mut Vec<Event>) -> Result<()>,
 ) -> Result<()> {
     if each_is_ordered && inputs.len() <= MAX_OPEN_FILES {
         let readers = inputs.iter().map(Reader::new).collect::<Result<_>>()?;
-        return merge(readers, Reader::next_stage, visit);
+        return merge(readers, Reader::read, hand);
     }
     let file = tempfile::tempfile_in(scratch)?;
     let runs = write_runs(inputs, &file).context("cannot sort the events in a temporary file")?;
     let share = (BUFFERED_EVENTS / runs.len()).max(MIN_EVENTS_A_READ);
-    merge(runs, |run| run.next(&file, share), visit)
+    merge(runs, |run, events| run.read(&file, share, events), hand)
 }
 
+/// `read` replaces the events with a source's next ones. Only the stages are handed over.
 fn merge<S>(
     mut sources: Vec<S>,
-    next: impl Fn(&mut S) -> Result<Option<Event>>,
-    mut visit: impl FnMut(&Event) -> Result<()>,
+    read: impl Fn(&mut S, &mut Vec<Event>) -> Result<()>,
+    hand: &dyn Fn(&mut Vec<Event>) -> Result<()>,
 ) -> Result<()> {
-    let turn = |event: &Event, source: usize| Reverse((event.time_ns, event.action, source));
-    let mut heads = sources.iter_mut().map(&next).collect::<Result<Vec<_>>>()?;
-    let turns = heads.iter().enumerate().filter_map(|(at, head)| Some(turn(head.as_ref()?, at)));
-    let mut turns = BinaryHeap::from_iter(turns);
-    while let Some(mut first) = turns.peek_mut() {
-        let Reverse((_, _, source)) = *first;
-        heads[source].iter().try_for_each(&mut visit)?;
-        heads[source] = next(&mut sources[source])?;
-        match &heads[source] {
-            Some(event) => *first = turn(event, source),
-            None => drop(PeekMut::pop(first)),
+    let mut heads = vec![(Vec::new(), 0); sources.len()];
+    let mut turns = Turns::new(sources.len());
+    for (index, (source, (events, _))) in sources.iter_mut().zip(&mut heads).enumerate() {
+        read(source, events)?;
+        turns.set(index, events.first());
+    }
+    let mut batch = Vec::new();
+    while let Some(index) = turns.first() {
+        let (events, next) = &mut heads[index];
+        if events[*next].action.is_stage() {
+            batch.push(events[*next]);
+        }
+        *next += 1;
+        if *next == events.len() {
+            read(&mut sources[index], events)?;
+            *next = 0;
+        }
+        turns.set(index, events.get(*next));
+        if batch.len() == BATCH_ITEMS {
+            hand(&mut batch)?;
         }
     }
-    Ok(())
+    hand(&mut batch)
+}
+
+/// A tournament tree of the sources' next events, in which each node holds the earlier of its two
+/// children. Unlike a heap, it has no branch that depends on which source is next.
+struct Turns(Vec<i128>);
+
+impl Turns {
+    const ENDED: i128 = i128::MAX;
+
+    fn new(sources: usize) -> Self {
+        Self(vec![Self::ENDED; 2 * sources.next_power_of_two()])
+    }
+
+    #[inline]
+    fn set(&mut self, source: usize, next: Option<&Event>) {
+        // Ties in time go by stage, and then by source. An event that is no stage holds up none.
+        let mut turn = next.map_or(Self::ENDED, |event| {
+            let stage = if event.action.is_stage() { event.action as i128 } else { 0 };
+            i128::from(event.time_ns) << 64 | stage << 32 | source as i128
+        });
+        let mut node = self.0.len() / 2 + source;
+        while node > 1 {
+            self.0[node] = turn;
+            turn = turn.min(self.0[node ^ 1]);
+            node /= 2;
+        }
+        self.0[1] = turn;
+    }
+
+    #[inline]
+    fn first(&self) -> Option<usize> {
+        (self.0[1] != Self::ENDED).then_some(self.0[1] as u32 as usize)
+    }
 }
 
 /// Events in order of time, at some place in the temporary file.
 struct Run {
     unread: Range<u64>,
-    buffered: std::vec::IntoIter<[u8; STORED_BYTES]>,
 }
 
 fn write_runs(inputs: &[Input], file: &File) -> Result<Vec<Run>> {
@@ -77,16 +117,19 @@ fn write_runs(inputs: &[Input], file: &File) -> Result<Vec<Run>> {
         let start = out.stream_position()?;
         events.drain(..).try_for_each(|event| out.write_all(store(&event).as_flattened()))?;
         out.flush()?;
-        runs.push(Run { unread: start..out.stream_position()?, buffered: Vec::new().into_iter() });
+        runs.push(Run { unread: start..out.stream_position()? });
         anyhow::Ok(())
     };
     for input in inputs {
-        let mut reader = Reader::new(input)?;
-        while let Some(event) = reader.next_stage()? {
-            events.push(event);
-            if events.len() == RUN_EVENTS {
+        let (mut reader, mut batch) = (Reader::new(input)?, Vec::new());
+        loop {
+            reader.read(&mut batch)?;
+            if batch.is_empty() {
+                break;
+            } else if events.len() + batch.len() > RUN_EVENTS {
                 close_run(&mut events)?;
             }
+            events.extend(batch.iter().filter(|event| event.action.is_stage()));
         }
     }
     close_run(&mut events)?;
@@ -94,16 +137,15 @@ fn write_runs(inputs: &[Input], file: &File) -> Result<Vec<Run>> {
 }
 
 impl Run {
-    fn next(&mut self, mut file: &File, events_a_read: usize) -> Result<Option<Event>> {
-        if self.buffered.len() == 0 {
-            let left = (self.unread.end - self.unread.start) / STORED_BYTES as u64;
-            let mut stored = vec![[0; STORED_BYTES]; left.min(events_a_read as u64) as usize];
-            file.seek(SeekFrom::Start(self.unread.start))?;
-            file.read_exact(stored.as_flattened_mut())?;
-            self.unread.start += (stored.len() * STORED_BYTES) as u64;
-            self.buffered = stored.into_iter();
-        }
-        Ok(self.buffered.next().map(|stored| restore(&stored)))
+    fn read(&mut self, mut file: &File, most: usize, events: &mut Vec<Event>) -> Result<()> {
+        let left = (self.unread.end - self.unread.start) / STORED_BYTES as u64;
+        let mut stored = vec![[0; STORED_BYTES]; left.min(most as u64) as usize];
+        file.seek(SeekFrom::Start(self.unread.start))?;
+        file.read_exact(stored.as_flattened_mut())?;
+        self.unread.start += (stored.len() * STORED_BYTES) as u64;
+        events.clear();
+        events.extend(stored.iter().map(restore));
+        Ok(())
     }
 }
 

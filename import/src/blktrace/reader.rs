@@ -29,42 +29,28 @@ impl<'a> Reader<'a> {
         Ok(Self { input, source, notes: Notes::default() })
     }
 
-    /// Visits every event. This is faster than asking for one at a time, since no event is moved.
-    pub fn each(&mut self, mut visit: impl FnMut(&Event) -> Result<()>) -> Result<()> {
-        let unread = || self.input.cannot_read();
-        match &mut self.source {
-            Source::Binary(records) => {
-                while let Some(event) = records.next(&mut self.notes).with_context(unread)? {
-                    visit(&event).with_context(unread)?;
-                }
-            }
-            Source::Text(text) => {
-                while let Some(event) = text.next(&mut self.notes).with_context(unread)? {
-                    let line = text.lines.number;
-                    visit(&event).with_context(|| format!("{}, line {line}", unread()))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn next(&mut self) -> Result<Option<Event>> {
-        let event = match &mut self.source {
-            Source::Binary(records) => records.next(&mut self.notes),
-            Source::Text(text) => text.next(&mut self.notes),
+    /// Replaces `events` with the next ones, of which there are none only at the end. Text gives
+    /// one at a time, so that an error can name its line.
+    pub fn read(&mut self, events: &mut Vec<Event>) -> Result<()> {
+        events.clear();
+        let outcome = match &mut self.source {
+            Source::Binary(records) => records.read(events, &mut self.notes),
+            Source::Text(text) => text.next(&mut self.notes).map(|event| events.extend(event)),
         };
-        event.with_context(|| self.input.cannot_read())
+        outcome.with_context(|| self.input.cannot_read())
     }
 
-    /// The next event that requests are rebuilt from.
-    #[inline]
-    pub fn next_stage(&mut self) -> Result<Option<Event>> {
+    pub fn each(&mut self, mut visit: impl FnMut(&[Event]) -> Result<()>) -> Result<()> {
+        let mut events = Vec::new();
         loop {
-            match self.next()? {
-                Some(event) if !event.action.is_stage() => {}
-                event => return Ok(event),
+            self.read(&mut events)?;
+            if events.is_empty() {
+                return Ok(());
             }
+            visit(&events).with_context(|| match self.lines() {
+                Some(lines) => format!("{}, line {}", self.input.cannot_read(), lines.number),
+                None => self.input.cannot_read(),
+            })?;
         }
     }
 

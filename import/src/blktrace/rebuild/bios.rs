@@ -1,6 +1,5 @@
 //! Pairs the Q and C of bios on a device without requests, such as dm or md.
 
-use anyhow::Result;
 use iotape_format::Diagnostic;
 
 use super::request::{Place, Request};
@@ -8,7 +7,7 @@ use super::{Device, Rows};
 use crate::blktrace::event::{Action, Event};
 
 impl Device {
-    pub(super) fn follow_bio(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    pub(super) fn follow_bio(&mut self, event: &Event, rows: &mut Rows) {
         // Drivers cut pieces off a bio's front, so only its end is the same at Q and at C.
         let place = match event.is_empty_flush() {
             true => Place::EmptyFlush,
@@ -24,19 +23,18 @@ impl Device {
                 match found {
                     Some(id) => {
                         let bio = self.take_completed(id, event.time_ns, rows);
-                        self.note_completion(&bio, event.time_ns);
-                        self.write_completed(bio, event, rows)?;
+                        self.note_completion(&bio, event);
+                        self.write_completed(bio, event, rows);
                     }
                     // The completion is for a piece split off a bio, or for a bio queued before the
                     // capture began.
                     None => {
-                        self.startless_ns = event.time_ns;
-                        rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);
+                        self.note_startless(place, event.time_ns, event);
+                        rows.diagnose(Diagnostic::UnpairedCompletions);
                     }
                 }
             }
             _ => {}
         }
-        Ok(())
     }
 }

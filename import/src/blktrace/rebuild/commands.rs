@@ -1,6 +1,5 @@
 //! Rebuilds flushes and passthrough commands. They have no sectors, so they are paired in order.
 
-use anyhow::Result;
 use iotape_format::{Diagnostic, Op};
 
 use super::pending::Tie;
@@ -13,7 +12,7 @@ use crate::flags::Flags;
 const MAX_RECENT: usize = 256;
 
 impl Device {
-    pub(super) fn follow_command(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    pub(super) fn follow_command(&mut self, event: &Event, rows: &mut Rows) {
         let is_command = event.is_passthrough() || event.is_empty_flush();
         let place = if event.is_passthrough() { Place::Passthrough } else { Place::FlushCommand };
         let find = |is_issued: bool| {
@@ -37,7 +36,7 @@ impl Device {
                     find(false).unwrap_or_else(|| self.pending.insert(Request::new(event, place)));
                 let is_end_traced = self.observed.completes
                     && (event.is_passthrough() || self.observed.completes_flush_commands);
-                return self.mark_issued(id, event, is_end_traced, rows);
+                self.mark_issued(id, event, is_end_traced, rows);
             }
             Action::Requeue if is_command => self.requeue(find(true).or(find(false)), event, place),
             Action::Complete if is_command => {
@@ -46,16 +45,18 @@ impl Device {
                     .map(|id| self.take_completed(id, event.time_ns, rows));
                 if place == Place::FlushCommand {
                     self.flushed_ns = event.time_ns;
+                    if found.is_none() && self.observed.issues {
+                        self.note_startless(place, event.time_ns, event);
+                    }
                 }
                 let request = found.unwrap_or_else(|| Request::new(event, place));
-                return self.write_completed(request, event, rows);
+                self.write_completed(request, event, rows);
             }
             Action::Complete if event.flags.contains(Flags::WRITE) => {
-                return self.complete_empty(event, rows);
+                self.complete_empty(event, rows);
             }
             _ => {}
         }
-        Ok(())
     }
 
     /// Keeps a write whose data has just completed, if the kernel will complete it a second time.
@@ -88,7 +89,7 @@ impl Device {
 
     /// A completion of no bytes ends an empty flush, or a write's flush sequence. In the second
     /// case it gives the write's first sector or, from Linux 6.10, its end.
-    fn complete_empty(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    fn complete_empty(&mut self, event: &Event, rows: &mut Rows) {
         // dm-multipath ends every request with such a completion, which must not end a pending
         // flush or flush sequence early.
         let flushed_ns =
@@ -107,7 +108,7 @@ impl Device {
         let recent = self.recent_writes.iter().rposition(|ends| ends.contains(&event.sector));
         if let (None, Some(index)) = (named, recent) {
             self.recent_writes.remove(index);
-            return Ok(());
+            return;
         }
         let next =
             |place| self.pending.find(place, self.tie(), |it| may_end(it).then_some(!it.is_bare()));
@@ -115,8 +116,8 @@ impl Device {
             match named.or_else(|| next(Place::EmptyFlush)).or_else(|| next(Place::Sequence)) {
                 Some(id) => self.take_completed(id, event.time_ns, rows),
                 None if self.observed.queues => {
-                    rows.tape.diagnose(Diagnostic::UnpairedCompletions, 1);
-                    return Ok(());
+                    rows.diagnose(Diagnostic::UnpairedCompletions);
+                    return;
                 }
                 None => Request::new(event, Place::EmptyFlush),
             };

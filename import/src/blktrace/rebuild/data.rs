@@ -3,7 +3,6 @@
 //! A bio is tracked alone until an event names a whole request. Then the bios that cover those
 //! sectors are joined, however they came to be merged.
 
-use anyhow::Result;
 use iotape_format::Diagnostic;
 
 use super::pending::{Id, Tie};
@@ -16,7 +15,7 @@ use crate::flags::Flags;
 const MAX_SEARCHED_SECTORS: usize = 1 << 13;
 
 impl Device {
-    pub(super) fn follow_data(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    pub(super) fn follow_data(&mut self, event: &Event, rows: &mut Rows) {
         let now = Some(event.time_ns);
         match event.action {
             Action::Remap if self.observed.is_path => {
@@ -50,14 +49,13 @@ impl Device {
                 request.life.inserted = request.life.inserted.or(now);
                 request.was_inserted_unflushed |= event.flags.contains(Flags::FLUSH);
             }
-            Action::Issue => return self.issue(event, rows),
+            Action::Issue => self.issue(event, rows),
             Action::Requeue => {
                 let found = self.request_at(event, |it| Some(it.is_issued()));
                 self.requeue(found, event, Place::Sector(event.sector));
             }
-            _ => return self.complete(event, rows),
+            _ => self.complete(event, rows),
         }
-        Ok(())
     }
 
     fn queue(&mut self, event: &Event) {
@@ -70,7 +68,7 @@ impl Device {
         }
     }
 
-    fn issue(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    fn issue(&mut self, event: &Event, rows: &mut Rows) {
         let found = self.request_at(event, |it| {
             let is_again = self.observed.reissues && it.left == event.sectors();
             (!it.is_issued() || is_again).then_some(!it.is_issued())
@@ -81,15 +79,15 @@ impl Device {
         self.mark_issued(id, event, self.observed.completes, rows)
     }
 
-    fn complete(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
+    fn complete(&mut self, event: &Event, rows: &mut Rows) {
         let found = self.request_at(event, |it| Some(it.is_issued()));
         let is_bare = found.is_some_and(|id| self.pending[id].is_bare());
         if let Some(id) = found.filter(|_| is_bare && event.error != 0 && self.observed.allocates) {
             // The bio failed before it got a request, as io_uring's first attempt can. diskstats
             // omits it too.
             self.pending.remove(id);
-            rows.tape.diagnose(Diagnostic::BiosFailedWithoutRequest, 1);
-            return Ok(());
+            rows.diagnose(Diagnostic::BiosFailedWithoutRequest);
+            return;
         }
         let is_issued = found.is_some_and(|id| self.pending[id].is_issued());
         let id = match found.filter(|_| is_issued) {
@@ -104,13 +102,13 @@ impl Device {
         if request.left > 0 {
             request.place = Place::Sector(event.sector.wrapping_add(event.sectors().into()));
             self.pending.insert(request);
-            return Ok(());
+            return;
         }
         let is_late = request.first_ns > self.observed.start_ns.saturating_add(OVERTAKEN_NS);
         rows.unpaired += u64::from(is_late && self.is_partial(&request));
-        self.note_completion(&request, event.time_ns);
+        self.note_completion(&request, event);
         if self.continues_in_sequence(&mut request, event) {
-            return Ok(());
+            return;
         }
         self.write(&request, End::At(event.time_ns), rows)
     }

@@ -4,6 +4,7 @@ mod bios;
 mod commands;
 mod data;
 mod holes;
+mod long_waits;
 mod observed;
 mod pending;
 mod request;
@@ -11,11 +12,13 @@ mod rows;
 
 use std::collections::VecDeque;
 
-use anyhow::Result;
-use iotape_format::{Diagnostic, LossCause, Op};
+use iotape_format::{Diagnostic, LossCause, MissingField, Op};
 
 use super::event::{Action, Event};
 use crate::flags::Flags;
+use crate::tape::Tape;
+pub use holes::Hindsight;
+use long_waits::LongWaits;
 pub use observed::ObservedFields;
 use pending::{Id, Pending, Tie};
 use request::{Place, Request};
@@ -29,6 +32,7 @@ pub struct Device {
     /// The device's index among the capture's devices.
     place: usize,
     observed: ObservedFields,
+    pub hindsight: Hindsight,
     pending: Pending,
     /// The first and last sector of the latest writes whose Q was not seen, newest first.
     recent_writes: VecDeque<[u64; 2]>,
@@ -39,31 +43,37 @@ pub struct Device {
     doubt_until_ns: Option<i64>,
     /// The latest start of any request that has completed.
     served_ns: i64,
-    /// The longest latency of any request that was seen from start to end.
+    /// The longest latency of any request that was seen from start to end, and was not slow.
     longest_ns: Option<i64>,
     /// The latest time at which a request appeared without its earlier events.
     startless_ns: i64,
     /// When the device last completed a flush.
     flushed_ns: i64,
-    /// The value of `served_ns` at which to look for abandoned requests again.
-    next_search_ns: i64,
+    /// When requests that took longer than [`OVERTAKEN_NS`] completed: at how many separate moments,
+    /// and at which last.
+    slow_moments: usize,
+    slow_moment_ns: i64,
+    long_waits: LongWaits,
 }
 
 impl Device {
-    pub fn new((place, observed): (usize, ObservedFields)) -> Self {
-        let (pending, recent_writes, names_ends) = Default::default();
+    pub fn new(place: usize, observed: ObservedFields, hindsight: Hindsight) -> Self {
+        let (pending, recent_writes, names_ends, long_waits) = Default::default();
         Self {
             place,
             observed,
             pending,
             recent_writes,
             names_ends,
-            doubt_until_ns: None,
+            doubt_until_ns: (hindsight.abandoned > 0).then_some(i64::MAX),
+            hindsight,
             served_ns: i64::MIN,
             longest_ns: None,
             startless_ns: i64::MIN,
             flushed_ns: i64::MIN,
-            next_search_ns: i64::MIN,
+            slow_moments: 0,
+            slow_moment_ns: i64::MIN,
+            long_waits,
         }
     }
 
@@ -74,25 +84,24 @@ impl Device {
     }
 
     #[inline]
-    pub fn follow(&mut self, event: &Event, rows: &mut Rows) -> Result<()> {
-        if self.doubt_until_ns.take_if(|until_ns| *until_ns <= event.time_ns).is_some() {
-            self.forget(rows)?;
+    pub fn follow(&mut self, event: &Event, rows: &mut Rows) {
+        match self.doubt_until_ns {
+            Some(until_ns) if until_ns <= event.time_ns => self.forget(rows),
+            Some(_) => self.allow_for_holes(event),
+            None => {}
         }
-        self.allow_for_holes(event.time_ns, rows);
         if self.pending.is_crowded() {
             let all = self.pending.take_all();
             let since_ns = all.iter().map(|it| it.first_ns).min().unwrap_or(event.time_ns);
             let span = since_ns..event.time_ns;
-            rows.tape.lose(Some(self.place), LossCause::StateFull, all.len() as u64, span)?;
+            rows.lose(self.place, LossCause::StateFull, all.len() as u64, span);
         }
         if !self.observed.completes && !self.observed.issues {
             // Nothing shows what became of a bio, so each is a row.
-            return match event.action {
-                Action::Queue => {
-                    self.write(&Request::new(event, Place::Sector(0)), End::Unseen, rows)
-                }
-                _ => Ok(()),
-            };
+            if event.action == Action::Queue {
+                self.write(&Request::new(event, Place::Sector(0)), End::Unseen, rows);
+            }
+            return;
         }
         let has_sectors = event.sectors() > 0 || event.flags.contains(Flags::OTHER);
         if self.observed.is_bio_based {
@@ -104,11 +113,28 @@ impl Device {
         }
     }
 
-    pub fn finish(mut self, end_ns: i64, rows: &mut Rows) -> Result<()> {
+    /// Returns whether the device's rows stand. If not, it has new hindsight.
+    pub fn finish(&mut self, end_ns: i64, rows: &mut Rows, tape: &mut Tape) -> bool {
         if self.doubt_until_ns.is_some() {
-            return self.forget(rows);
+            self.forget(rows);
         }
-        let mut left = self.pending.take_all();
+        let left = self.pending.take_all();
+        if let Some(abandoned) = self.count_abandoned(&left).filter(|_| !self.observed.has_all_cpus)
+        {
+            self.hindsight = Hindsight { abandoned, stalls: Vec::new() };
+            return false;
+        }
+        let stalls = self.long_waits.take_stalls(self.has_lost_a_start());
+        if self.hindsight.stalls.is_empty() && !stalls.is_empty() {
+            self.hindsight.stalls = stalls;
+            return false;
+        }
+        self.warn_of_holes(tape);
+        self.write_left(left, end_ns, rows, tape);
+        true
+    }
+
+    fn write_left(&self, mut left: Vec<Request>, end_ns: i64, rows: &mut Rows, tape: &mut Tape) {
         left.dedup_by(|next, front| {
             let has_merged =
                 next.merge == Some(Action::BackMerge) || front.merge == Some(Action::FrontMerge);
@@ -131,32 +157,44 @@ impl Device {
         let has_drops = rows.unpaired > 0 || left.iter().any(has_left_unseen);
         for request in &left {
             let has_lost_end = has_drops && is_overtaken(request) || self.mirrors_a_loss(request);
-            match has_left_unseen(request) || has_lost_end {
-                true => rows.unpaired += 1,
-                false => self.write(request, end, rows)?,
+            if has_left_unseen(request) || has_lost_end {
+                rows.unpaired += 1;
+                continue;
             }
+            if end != End::Unseen && self.seems_hung(request, end_ns) && !self.observed.has_all_cpus
+            {
+                tape.add_lack(MissingField::CpuCount);
+            }
+            self.write(request, end, rows);
         }
-        Ok(())
     }
 
-    fn note_completion(&mut self, request: &Request, now_ns: i64) {
+    #[inline]
+    fn note_completion(&mut self, request: &Request, end: &Event) {
         let lacks_issue = self.observed.issues && !request.is_issued() && request.error == 0;
         if lacks_issue || self.is_partial(request) {
-            self.startless_ns = self.startless_ns.max(request.first_ns);
-        } else {
-            self.longest_ns = self.longest_ns.max(Some(now_ns.saturating_sub(request.first_ns)));
+            self.note_startless(request.place, request.first_ns, end);
+        } else if !self.is_in_stall(end.time_ns) {
+            self.note_latency(request.first_ns, end.time_ns);
+            self.long_waits.whole += u64::from(self.doubt_until_ns.is_some());
         }
         self.served_ns = self.served_ns.max(request.first_ns);
     }
 
-    fn forget(&mut self, rows: &mut Rows) -> Result<()> {
+    /// Ends a gap.
+    fn forget(&mut self, rows: &mut Rows) {
+        self.doubt_until_ns = None;
+        // Only these would have been taken by a completion of their own.
+        let is_due = |it: &Request| {
+            it.merge.is_none() && matches!(it.place, Place::Sector(_) | Place::FlushCommand)
+        };
+        self.long_waits.has_lost_an_end |= self.pending.given_up().any(is_due);
         for request in self.pending.take_all() {
             match request.place {
-                Place::Sequence => self.write(&request, End::Unseen, rows)?,
-                _ => rows.tape.diagnose(Diagnostic::ForgottenInGaps, 1),
+                Place::Sequence => self.write(&request, End::Unseen, rows),
+                _ => rows.diagnose(Diagnostic::ForgottenInGaps),
             }
         }
-        Ok(())
     }
 
     /// Removes the flush or command that has completed. Slow ones do overlap, so the oldest is
@@ -173,19 +211,12 @@ impl Device {
 
     /// Records an issue. If completions are not traced, the row is written now, since the first
     /// issue is the last event that is sure to be seen.
-    fn mark_issued(
-        &mut self,
-        id: Id,
-        event: &Event,
-        is_end_traced: bool,
-        rows: &mut Rows,
-    ) -> Result<()> {
+    fn mark_issued(&mut self, id: Id, event: &Event, is_end_traced: bool, rows: &mut Rows) {
         self.pending[id].life.issued = Some(event.time_ns);
-        if is_end_traced {
-            return Ok(());
+        if !is_end_traced {
+            let request = self.pending.remove(id);
+            self.write(&request, End::Unseen, rows);
         }
-        let request = self.pending.remove(id);
-        self.write(&request, End::Unseen, rows)
     }
 
     fn requeue(&mut self, found: Option<Id>, event: &Event, place: Place) {
@@ -199,12 +230,7 @@ impl Device {
         request.requeues = request.requeues.saturating_add(1);
     }
 
-    fn write_completed(
-        &mut self,
-        mut request: Request,
-        end: &Event,
-        rows: &mut Rows,
-    ) -> Result<()> {
+    fn write_completed(&mut self, mut request: Request, end: &Event, rows: &mut Rows) {
         if request.error == 0 {
             request.error = end.error;
         }

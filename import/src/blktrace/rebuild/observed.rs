@@ -18,8 +18,8 @@ pub struct ObservedFields {
     pub completes_flush_commands: bool,
     /// A second D for the same sectors is the same request again, not another one.
     pub reissues: bool,
-    /// How many issues have no completion, in a capture that could lack those without any sign.
-    pub unexplained_issues: u64,
+    /// No CPU's events were left out.
+    pub has_all_cpus: bool,
 }
 
 impl ObservedFields {
@@ -27,7 +27,7 @@ impl ObservedFields {
         self.completes && (self.issues || self.is_bio_based)
     }
 
-    pub fn of_each(first_pass: &FirstPass) -> Vec<Self> {
+    pub fn of_each(first_pass: &FirstPass, has_all_cpus: bool) -> Vec<Self> {
         let devices = &first_pass.event_counts.devices;
         let has_only_bios = |device: &Device| {
             let of_requests = [Action::Allocate, Action::Insert, Action::Issue];
@@ -51,10 +51,7 @@ impl ObservedFields {
                 completes: device.has(Action::Complete) || any_completes && !has_only_bios(device),
                 completes_flush_commands: device.completes_flush_commands,
                 reissues: device.has(Action::Queue) || issued > requeued + completed,
-                unexplained_issues: match first_pass.may_hide_a_hole {
-                    true => issued.saturating_sub(requeued + completed),
-                    false => 0,
-                },
+                has_all_cpus,
             }
         };
         devices.iter().map(observed).collect()

@@ -8,6 +8,7 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use super::request::{Place, Request};
+use crate::flags::Flags;
 
 /// Limits in total and at one place, far above what a real device has in flight.
 const MAX_PENDING: usize = 1 << 18;
@@ -37,7 +38,7 @@ pub struct Pending {
 }
 
 impl Pending {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, request: Request) -> Id {
         let here = self.places.entry(request.place).or_default();
         let id = self.requests.insert(request);
@@ -67,7 +68,7 @@ impl Pending {
         fit: impl Fn(&Request) -> Option<R>,
     ) -> Option<Id> {
         let here = self.places.get(&place)?;
-        let fit = |it: &Request| fit(it).filter(|_| Some(it.first_ns) >= self.horizon_ns);
+        let fit = |it: &Request| fit(it).filter(|_| !self.is_given_up(it));
         if let [only] = here[..] {
             return fit(&self[only]).map(|_| only);
         }
@@ -102,8 +103,20 @@ impl Pending {
         self.horizon_ns = self.horizon_ns.max(Some(time_ns));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter().map(|(_, request)| request)
+    #[inline]
+    fn is_given_up(&self, request: &Request) -> bool {
+        Some(request.first_ns) < self.horizon_ns
+    }
+
+    /// Removes the latest request at `place` that was given up, and goes the same way as `flags`.
+    pub fn take_given_up(&mut self, place: Place, flags: Flags) -> Option<Request> {
+        let fits = |it: &Request| self.is_given_up(it) && it.flags.direction() == flags.direction();
+        let id = *self.places.get(&place)?.iter().rfind(|id| fits(&self[**id]))?;
+        Some(self.remove(id))
+    }
+
+    pub fn given_up(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().map(|(_, request)| request).filter(|it| self.is_given_up(it))
     }
 
     pub fn is_crowded(&self) -> bool {

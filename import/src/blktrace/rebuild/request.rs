@@ -49,6 +49,7 @@ pub struct Request {
 }
 
 impl Request {
+    #[inline(always)]
     pub fn new(event: &Event, place: Place) -> Self {
         let is_queue = event.action == Action::Queue;
         let op = match place {

@@ -1,21 +1,37 @@
 //! Turns a rebuilt request into a row of `block`.
 
-use anyhow::Result;
-use iotape_format::tables::Block;
-use iotape_format::{Life, Op, Parts, State};
+use std::ops::Range;
+
+use iotape_format::{Diagnostic, Life, LossCause, Op, Parts, State};
 
 use super::Device;
 use super::request::Request;
-use crate::blktrace::notes::Comms;
+use crate::blktrace::entry::{Entry, Row};
 use crate::flags::Flags;
-use crate::tape::{Kind, Tape};
+use crate::tape::Kind;
 
-pub struct Rows<'a> {
-    pub tape: Tape<'a>,
-    pub comms: &'a Comms,
+pub struct Rows {
+    /// What has not been handed over yet.
+    pub entries: Vec<Entry>,
+    /// The time of the latest event.
+    pub reached_ns: i64,
     /// The number of requests that lack a start or an end which the capture should hold. Most
     /// kernels do not number the events that they drop, so these are the only sign.
     pub unpaired: u64,
+}
+
+impl Rows {
+    pub fn new(start_ns: i64) -> Self {
+        Self { entries: Vec::new(), reached_ns: start_ns, unpaired: 0 }
+    }
+
+    pub fn lose(&mut self, disk: usize, cause: LossCause, count: u64, span: Range<i64>) {
+        self.entries.push(Entry::Loss { disk, cause, count, span });
+    }
+
+    pub fn diagnose(&mut self, name: Diagnostic) {
+        self.entries.push(Entry::Diagnostic(name));
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,32 +44,30 @@ pub enum End {
 }
 
 impl Device {
-    pub(super) fn write(&self, request: &Request, end: End, rows: &mut Rows) -> Result<()> {
+    pub(super) fn write(&self, request: &Request, end: End, rows: &mut Rows) {
         if request.has_row {
-            return Ok(());
+            return;
         }
-        let Request { op, flags, .. } = *request;
-        let is_command = matches!(op, Op::DeviceFlush | Op::Passthrough);
+        let Request { op, flags, sector, bytes, bios, tid, requeues, error, is_split, .. } =
+            *request;
         let state = match end {
             End::Never(_) => State::Unfinished,
             _ if self.is_partial(request) => State::Partial,
             _ => State::Done,
         };
-        let kind = Kind { disk: self.place, op, flags, has_data: request.bytes > 0, state };
-        let comm = request.tid.and_then(|tid| rows.comms.of(tid, request.first_ns));
-        let row = rows.tape.begin_row(kind, comm, self.parts(request, end, state));
-        rows.tape.push(Block {
+        rows.entries.push(Entry::Row(Row {
+            reached_ns: rows.reached_ns,
+            kind: Kind { disk: self.place, op, flags, has_data: bytes > 0, state },
+            parts: self.parts(request, end, state),
             time_ns: request.first_ns,
-            sector: request.sector.try_into().ok().filter(|_| !is_command && op != Op::Flush),
-            bytes: Some(request.bytes.into()),
-            bios: request.bios.map(Into::into),
-            pid: request.tid.map(Into::into),
-            tid: request.tid.map(Into::into),
-            error: request.error.into(),
-            split: request.is_split,
-            requeues: request.requeues.into(),
-            ..row
-        })
+            sector,
+            bytes,
+            bios,
+            tid,
+            requeues,
+            error,
+            is_split,
+        }));
     }
 
     /// Whether a request's start is missing. A stage that the capture lacks for every request is
