@@ -10,6 +10,18 @@ const MILLISECOND_NS: i64 = 1_000_000;
 /// The second line of the header that numbers disks.
 pub const SUBHEADER: [&str; 2] = ["MAJOR", "MINOR"];
 
+const PID_WIDTH: usize = 6;
+const LATENCY_WIDTH: usize = 7;
+
+/// Whether a row reaches the right edge of its latency's column, as one that was cut does not.
+pub fn fills_its_columns(row: &str) -> bool {
+    let mut words = Words(row);
+    words.pop();
+    let pid = words.pop();
+    let from_pid = row.trim_end().len() - words.0.len();
+    from_pid == 1 + pid.len().max(PID_WIDTH) + 1 + LATENCY_WIDTH
+}
+
 /// How a version identifies the disk.
 #[derive(Clone, Copy, PartialEq)]
 pub enum DiskColumns {

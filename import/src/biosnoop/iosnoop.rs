@@ -1,6 +1,7 @@
 //! Parses the lines of perf-tools' iosnoop.
 
 use super::line::{Line, Words, elapsed, flags_of, sector_of};
+use crate::flags::Flags;
 use crate::lines::{first_word, is_comm};
 
 /// The header without `-s` or `-t`.
@@ -8,6 +9,21 @@ pub const COLUMNS: [&str; 7] = ["COMM", "PID", "TYPE", "DEV", "BLOCK", "BYTES", 
 
 /// What the tool prints as it stops.
 pub const TRAILER: [&str; 2] = ["Ending", "tracing..."];
+
+/// ftrace's name for a task that it no longer knows.
+pub const UNKNOWN_COMM: &str = "<...>";
+
+/// Whether a row has `+` for its sector. iosnoop counts fields from the right, and newer kernels
+/// print one more. It then takes all requests for one, so its latencies are wrong too.
+pub fn is_garbled(row: &str) -> bool {
+    row.split_whitespace().nth_back(2) == Some("+")
+}
+
+/// Whether a task is one of the block layer's own workers, such as `kworker/1:0H`. iosnoop names the
+/// task that issued a request, and those issue other tasks'.
+fn is_dispatcher(comm: &str) -> bool {
+    comm.starts_with("kworker/") && comm.ends_with('H')
+}
 
 /// The times that begin each line.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,11 +61,15 @@ impl Times {
         let sector = sector_of(words.pop())?;
         let (major, minor) = words.pop().split_once(',')?;
         let disk = format!("{}:{}", major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?);
-        let flags = flags_of(words.pop())?;
+        let flags = match flags_of(words.pop())? {
+            // It pairs a flush command's issue with the end of the empty write that asked for it.
+            flags if bytes == 0 && flags.contains(Flags::WRITE) => Flags::FLUSH,
+            flags => flags,
+        };
         let task = (words.pop().parse().ok()?, words.0.trim());
         (device_ns >= 0 && is_comm(task.1)).then_some(Line {
             time_ns,
-            task: Some(task),
+            task: Some(task).filter(|(_, comm)| !is_dispatcher(comm)),
             disk: Some(disk.into()),
             flags,
             sector,

@@ -139,7 +139,8 @@ fn write(line: &Line, disk: usize, tape: &mut Tape) -> Result<()> {
     let (op, has_data) = (op_of(line), line.bytes > Some(0));
     let task = line.task.filter(|_| op != Op::DeviceFlush);
     let kind = Kind { disk, op, flags: line.flags, has_data, state: State::Done };
-    let row = tape.begin_row(kind, task.map(|(_, comm)| comm), parts_of(line));
+    let comm = task.map(|(_, comm)| comm).filter(|comm| *comm != iosnoop::UNKNOWN_COMM);
+    let row = tape.begin_row(kind, comm, parts_of(line));
     tape.push(Block {
         time_ns: start_of(line),
         sector: line.sector.filter(|_| !matches!(op, Op::Flush | Op::DeviceFlush)),

@@ -65,6 +65,12 @@ impl Reader {
             self.layout = self.layout.or_else(|| Layout::from_row(line));
             // Above the header or first row are the prompt and compiler warnings.
             let Some(layout) = self.layout else { continue };
+            ensure!(
+                !(matches!(layout, Layout::Iosnoop(_)) && iosnoop::is_garbled(line)),
+                "line {} has + for its BLOCK: iosnoop misreads this kernel's events, and its \
+                 latencies are wrong. Record with perf record -a -e 'block:*' instead",
+                self.lines.number
+            );
             text.push_str(line);
             match layout.read(&text).filter(|_| self.is_whole(&text, layout)) {
                 Some(row) => {
@@ -86,8 +92,11 @@ impl Reader {
     fn is_whole(&mut self, row: &str, layout: Layout) -> bool {
         let decimals = row.trim_end().bytes().rev().take_while(u8::is_ascii_digit).count();
         let before = std::mem::replace(&mut self.decimals, decimals);
-        // A whole number has no set length to go by.
-        self.lines.is_terminated() || decimals >= before && !matches!(layout, Layout::Bpftrace(_))
+        match layout {
+            _ if self.lines.is_terminated() => true,
+            Layout::Bpftrace(_) => bpftrace::fills_its_columns(row),
+            _ => decimals >= before,
+        }
     }
 
     /// Carries the time of day past midnight, and fails if time goes back too far.

@@ -1,9 +1,9 @@
-//! The layouts of other tools and older versions, in synthetic lines, and real tracepoints.
+//! The layouts of other tools and older versions, in synthetic lines.
 
 use std::fs;
 
 use iotape_tests::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -124,25 +124,5 @@ fn what_a_tracer_says_it_lost_makes_the_recording_incomplete() {
         let tape = import_bytes(format!("{line}\n{}", synthetic("ftrace")));
         let reasons = &tape.json("info")["recording"]["reasons"];
         assert_eq!(*reasons, json!(["the tracer says that it dropped 5 events"]));
-    }
-}
-
-#[test]
-fn real_tracepoints_have_the_rows_that_the_recorder_saw() {
-    let recorded = fs::read(fixture("tracepoints/recorded.json")).unwrap();
-    let recorded: Vec<Value> = serde_json::from_slice(&recorded).unwrap();
-    for name in ["tracepoints/perf.txt", "tracepoints/ftrace.txt"] {
-        let tape = import(&[&fixture(name)]);
-        assert!(tape.is_complete() && tape.rows.len() == recorded.len(), "{}", tape.stderr);
-        for (row, theirs) in tape.rows.iter().zip(&recorded) {
-            let Request { op, rwbs, sector, bytes, bios, tid, comm, state, device_ns, .. } = row;
-            let ours = json!({
-                "op": op, "rwbs": rwbs, "sector": sector, "bytes": bytes, "bios": bios, "tid": tid,
-                "comm": comm, "state": state, "device_ns": theirs["device_ns"],
-            });
-            assert_eq!(ours, *theirs, "{name}");
-            // The three tracers read the clock in turn.
-            assert!(device_ns.unwrap().abs_diff(theirs["device_ns"].as_u64().unwrap()) < 20 * US);
-        }
     }
 }

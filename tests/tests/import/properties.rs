@@ -1,4 +1,4 @@
-//! Seeded properties of the parsers, on synthetic and on mangled captures.
+//! Seeded properties of the parsers, on synthetic captures.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use iotape_tests::{Request, read_table};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 
 use crate::model::{self, Expected};
@@ -14,7 +14,7 @@ use crate::records::{self, Dialect};
 use crate::support::*;
 
 /// In this process, which is far quicker. Also returns how much was lost.
-fn convert(bytes: impl AsRef<[u8]>) -> anyhow::Result<(Vec<Request>, u64)> {
+pub fn convert(bytes: impl AsRef<[u8]>) -> anyhow::Result<(Vec<Request>, u64)> {
     let scratch = Scratch::new();
     let (capture, tape) = (scratch.file("capture", bytes), scratch.path("out.tape"));
     let outcome = iotape_import::import(&[capture.into()], Path::new(&tape), &Default::default());
@@ -97,21 +97,6 @@ proptest! {
             prop_assert!(row.is_from(comm) && row.disk.trim_matches('?') == disk, "{row:?}");
             prop_assert_eq!((row.pid, row.sector, row.bytes), (Some(*pid), Some(*sector), Some(kib << 10)));
             prop_assert_eq!((row.queue_ns, row.device_ns), (has_queue.then_some(queue * 10_000), Some(device * 10_000)));
-        }
-    }
-
-    #[test]
-    fn a_mangled_capture_gives_a_recording_or_an_error(
-        name in select(vec!["hard-paths/sda.blktrace.0", "piped", "fsync/sda.blkparse.txt", "biosnoop/libbpf-tools-Q.txt"]),
-        changes in vec(any::<(Index, u8)>(), 1..12),
-        end: Index,
-    ) {
-        let mut bytes = std::fs::read(fixture(name)).unwrap();
-        bytes.truncate(1 + end.index(bytes.len()));
-        changes.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
-        // Reading the rows back fails on any that is negative.
-        if let Ok((rows, _)) = convert(bytes) {
-            prop_assert!(rows.iter().all(|row| row.time_ns >= 0));
         }
     }
 }

@@ -45,8 +45,9 @@ fn messages_and_comments_are_passed_over() {
 
 #[test]
 fn text_as_people_save_it_reads_the_same() {
-    let tracepoints = ["tracepoints/perf.txt", "tracepoints/ftrace.txt"];
-    for clean in SAMPLES.into_iter().chain(tracepoints).map(sample) {
+    let tools = ["6.12/perf", "6.12/ftrace", "5.10/trace-cmd", "6.1/iosnoop", "6.12/bpftrace"];
+    let tools = tools.map(|name| sample(&format!("tools/{name}.txt")));
+    for clean in SAMPLES.map(sample).into_iter().chain(tools) {
         let rows = import_bytes(&clean).rows;
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let forms: [Vec<u8>; 12] = [
