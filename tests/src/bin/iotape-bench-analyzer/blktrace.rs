@@ -43,9 +43,8 @@ struct Trace {
     sequence: u32,
 }
 
-/// The seconds that blkparse and btt take together. Writing their input is not counted.
+/// The seconds that blkparse and btt take together on what [`write`] wrote.
 pub fn seconds(folder: &Path, count: u64) -> Result<f64> {
-    write(folder, count)?;
     let mut blkparse = Command::new("blkparse");
     // -O leaves out the text, which btt does not need.
     blkparse.current_dir(folder).args(["-q", "-O", "-d", "merged"]).args(DISKS);

@@ -19,15 +19,19 @@ const MAX_GROWTH: f64 = 1.25;
 /// Files that are each in order are merged, and one that is not is sorted first.
 const FORMS: [&str; 2] = ["a file for each disk", "both joined in one"];
 
+/// Speed is judged on a tenth of `count`, and memory on that and on all of it.
 pub fn verdicts(count: u64) -> Result<Vec<Verdict>> {
     let [tenth, whole] = [tempfile::tempdir()?, tempfile::tempdir()?];
     let [tenth, whole] = [tenth.path(), whole.path()];
-    eprintln!("Writing {count} requests, and running blkparse and btt");
+    eprintln!("Running blkparse and btt on {} requests", count / 10);
     blktrace::write(tenth, count / 10)?;
-    let theirs = blktrace::seconds(whole, count)?;
-    fs::remove_file(whole.join("merged"))?;
-    let rounds = (0..ROUNDS).map(|_| Ok(import(whole, whole, count)?.seconds));
-    let ours = median(rounds.collect::<Result<Vec<_>>>()?);
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        theirs.push(blktrace::seconds(tenth, count / 10)?);
+        fs::remove_file(tenth.join("merged"))?;
+        ours.push(import(tenth, tenth, count / 10)?.seconds);
+    }
+    blktrace::write(whole, count)?;
 
     println!("\n{:22} {:>20} {count:>20}", "requests", count / 10);
     let mut most_growth = 0f64;
@@ -40,8 +44,8 @@ pub fn verdicts(count: u64) -> Result<Vec<Verdict>> {
     let memory = (format!("{most_growth:.2} times as much at most"), most_growth <= MAX_GROWTH);
     Ok(vec![
         verdict(
-            "import + report at least 10 times as fast as blkparse + btt",
-            Ok(speed_up(ours, theirs, 10.0)),
+            "import + report at least 15 times as fast as blkparse + btt",
+            Ok(speed_up(median(ours), median(theirs), 15.0)),
         ),
         verdict("import's memory flat over ten times the requests", Ok(memory)),
     ])

@@ -127,7 +127,9 @@ fn median_seconds(tape: &Path, command: &str, rounds: usize) -> Result<f64> {
 
 fn against_btt(tape: &Path) -> Result<(String, bool)> {
     eprintln!("Running blkparse and btt");
-    let theirs = blktrace::seconds(tempfile::tempdir()?.path(), SMALL)?;
+    let folder = tempfile::tempdir()?;
+    blktrace::write(folder.path(), SMALL)?;
+    let theirs = blktrace::seconds(folder.path(), SMALL)?;
     Ok(speed_up(median_seconds(tape, REPORT, ROUNDS)?, theirs, 50.0))
 }
 
