@@ -71,7 +71,7 @@ test-guests: test-programs
 
 test-spark: test-programs
 	@scripts/setup spark
-	$(CARGO) test --workspace --test fleets -- --ignored
+	$(CARGO) test --workspace --test fleets --test moved -- --ignored
 
 test-arm64:
 	@scripts/setup arm64

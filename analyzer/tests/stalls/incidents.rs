@@ -66,6 +66,37 @@ fn an_episode_lies_within_its_incident_and_covers_most_of_it() {
     }
 }
 
+/// In these redacted copies, the victim's name ends in `-a` and the culprit's in `-b`.
+#[test]
+fn incidents_with_misleading_figures_have_their_causes() {
+    let report = |name| -> Value {
+        let archive = PathBuf::from(format!("../fixtures/hard/{name}.tar.zst"));
+        serde_json::from_str(&iotape(&archive, &["report", "--format", "json"]).success()).unwrap()
+    };
+    for (name, cause, culprit) in [
+        ("bursts", "saturated", Some('b')),
+        ("lone-writer", "slow-device", None),
+        ("flood", "heavy-writer", Some('b')),
+        ("bursty-writer", "heavy-writer", Some('b')),
+    ] {
+        let report = report(name);
+        let (first, letter) =
+            (&report["findings"][0], |name: &Value| name.as_str()?.chars().last());
+        let found = json!([
+            report["verdict"],
+            first["cause"],
+            letter(&first["culprit"]),
+            letter(&first["victims"][0]["comm"])
+        ]);
+        assert_eq!(found, json!(["degraded", cause, culprit, 'a']), "{name}");
+    }
+    let summary = report("two-incidents")["summary"].to_string();
+    assert!(
+        summary.contains("cap of about 610 IOPS") && summary.contains("was frozen by"),
+        "{summary}"
+    );
+}
+
 #[test]
 fn busy_cpus_are_no_fault_of_the_disk() {
     assert_eq!(json("none", &["report"])["verdict"], "healthy");

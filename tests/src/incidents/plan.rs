@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{MIB, millis};
 
 /// The rules were tuned on lower seeds, which never draw [`Store::Redis`] or [`Volume::Uneven`].
-pub const FIRST_FRESH_SEED: u64 = 76_008;
+pub const FIRST_FRESH_SEED: u64 = 77_016;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {

@@ -132,9 +132,10 @@ impl Drop for ModuleDisk {
     }
 }
 
-/// A fast disk that takes every scheduler, which a loop device on Linux 5.10 does not.
+/// A fast disk that takes every scheduler, which a loop device on Linux 5.10 does not. Debian has no
+/// scsi_debug for arm64.
 pub fn schedulable_disk() -> Box<dyn Deref<Target = Disk>> {
-    if in_guest() {
+    if in_guest() && cfg!(target_arch = "x86_64") {
         Box::new(ModuleDisk::scsi(&["lbpu=1"]))
     } else {
         Box::new(ScratchDisk::new(320 * MIB))

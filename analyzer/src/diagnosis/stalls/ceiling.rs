@@ -20,8 +20,12 @@ use crate::units::{self, count, duration, percent};
 /// The slow requests are sampled evenly in time, so that a burst of many does not outvote the rest.
 const SAMPLES: u64 = 256;
 const MIN_SAMPLES: usize = 4;
+/// A slow request is brief if it took less than this share of the median one's time.
+const BRIEF: f64 = 0.1;
 /// A request is behind a queue if this many others, or bytes, complete while it is in flight.
 const DEEP: (f64, f64) = (6.0, 1.5 * LARGE_BYTES as f64);
+/// With this much ahead of a request, the load explains its latency, however steady that is.
+const FLOODED_BYTES: f64 = 4e6;
 /// A figure is flat if its quartiles are no further apart than this share of its median.
 const FLAT: f64 = 0.2;
 const FAIRLY_FLAT: f64 = 0.6;
@@ -123,8 +127,7 @@ impl<'a> Load<'a> {
         let congested =
             Observed::union(slow.iter().map(|io| within(&(io.time_ns..io.end_ns()), window)));
         done.retain(|io| !is_flush(io) && io.end_ns() <= window.end);
-        let slow_share =
-            done.iter().copied().filter(is_slow).count() as f64 / done.len().max(1) as f64;
+        let slow_share = core_share(&done, is_slow);
         let sums = done.iter().scan(0.0, |sum, io| {
             *sum += io.bytes.unwrap_or(0) as f64;
             Some(*sum)
@@ -163,7 +166,12 @@ impl<'a> Load<'a> {
 
     /// `None` if too few requests were slow.
     pub fn shape(&self) -> Option<Shape> {
-        let with_data = Vec::from_iter(self.slow.iter().filter(|io| !is_flush(io)));
+        let mut with_data = Vec::from_iter(self.slow.iter().filter(|io| !is_flush(io)));
+        // A writer submits in bursts, so the brief requests between those would fill the samples.
+        let times =
+            (!with_data.is_empty()).then(|| with_data.iter().map(|io| io.elapsed_ns() as f64))?;
+        let least_ns = Figure::new(times).median * BRIEF;
+        with_data.retain(|io| io.elapsed_ns() as f64 >= least_ns);
         let span = with_data.first()?.time_ns..with_data.last()?.time_ns;
         let instant = |step| span.start.saturating_add_unsigned(length_ns(&span) / SAMPLES * step);
         let mut places = Vec::from_iter(
@@ -207,7 +215,9 @@ impl<'a> Load<'a> {
         // The disk did as many requests before, and quickly, so that rate is no ceiling.
         let is_same_load = (0.8..1.25).contains(&fall) && !shape.is_of_bytes();
         let varies_more = shape.rate_spread() > (3.0 * shape.latency.spread).max(FLAT / 2.0);
-        let is_same_at_any_depth = shape.latency.spread <= FLAT && (varies_more || is_same_load);
+        let is_same_at_any_depth = shape.latency.spread <= FLAT
+            && (varies_more || is_same_load)
+            && shape.bytes_ahead < FLOODED_BYTES;
         let has_fallen = fall >= 2.0 && !shape.is_of_bytes();
         let is_alone = !shape.is_deep() || (shape.ios_ahead < 2.0 && shape.is_crawling());
         let is_slow_alone =
@@ -321,5 +331,15 @@ impl<'a> Load<'a> {
             Culprit::default()
         };
         Some(Verdict { cause, culprit, ceiling: Some(ceiling), evidence, ..Verdict::default() })
+    }
+}
+
+/// The share of `done` that is slow. The first and last eighth of the slow ones are left out, since a
+/// stray one nearby would bring in all the quick requests between.
+fn core_share(done: &[&Io], is_slow: impl Fn(&&Io) -> bool) -> f64 {
+    let places = Vec::from_iter((0..done.len()).filter(|at| is_slow(&done[*at])));
+    match &places[places.len() / 8..places.len() - places.len() / 8] {
+        core @ [first, .., last] => core.len() as f64 / (last - first + 1) as f64,
+        few => few.len() as f64 / done.len().max(1) as f64,
     }
 }

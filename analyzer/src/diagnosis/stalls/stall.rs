@@ -240,7 +240,7 @@ impl Stall {
         let is_grave = match self.cause {
             Cause::Unexplained => {
                 worst_ns >= HICCUP_NS
-                    || (worst_ns >= LONG_WAIT_NS && self.lost_ns() >= 2 * CRITICAL_WAIT_NS)
+                    || (worst_ns >= LONG_WAIT_NS / 2 && self.lost_ns() >= 2 * CRITICAL_WAIT_NS)
             }
             Cause::DevicePause | Cause::Flush if self.length_ns() < CRITICAL_WAIT_NS => {
                 worst_ns.min(self.worst_ns) >= LONG_WAIT_NS
