@@ -104,3 +104,19 @@ fn a_changed_bit_in_a_page_is_an_error_and_not_a_wrong_number() {
     damaged[(start + length) as usize - 8] ^= 1;
     assert!(decode(damaged.into()).is_err());
 }
+
+#[test]
+fn a_varying_column_is_a_dictionary_in_just_the_row_groups_that_have_few_values() {
+    let value = |index: i64| if index < 131_072 + 500 { index * 7919 % 300 } else { index };
+    let rows: Vec<Cells> =
+        (0..140_000).map(|index| (Some(value(index)), None, None, true)).collect();
+    let file = encode(&rows);
+    let reader = SerializedFileReader::new(file.clone()).unwrap();
+    let has_dictionary = reader.metadata().row_groups().iter().map(|group| {
+        let sectors =
+            group.columns().iter().find(|column| column.column_descr().name() == "sector");
+        sectors.unwrap().dictionary_page_offset().is_some()
+    });
+    assert_eq!(Vec::from_iter(has_dictionary), [true, false]);
+    assert!(decode(file).unwrap() == rows);
+}
