@@ -26,6 +26,19 @@ def redis(folder):
     return lambda: (server.sendall(b"incr visits\r\n"), server.recv(64))
 
 
+def lmdb(folder):
+    # Only the benchmark installs it.
+    import lmdb
+
+    db = lmdb.open(f"{folder}/ledger.mdb", map_size=1 << 28)
+
+    def put():
+        with db.begin(write=True) as transaction:
+            transaction.put(random.randbytes(8), random.randbytes(600))
+
+    return put
+
+
 def log(folder):
     file = os.open(f"{folder}/events.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 
@@ -42,7 +55,8 @@ def log(folder):
 
 
 kind, folder, rate = sys.argv[1:]
-change = {"redis": redis, "log": log}.get(kind, lambda folder: sqlite(folder, kind))(folder)
+stores = {"redis": redis, "lmdb": lmdb, "log": log}
+change = stores.get(kind, lambda folder: sqlite(folder, kind))(folder)
 while True:
     time.sleep(random.expovariate(float(rate)))
     start = time.time()

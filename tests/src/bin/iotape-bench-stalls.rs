@@ -12,7 +12,7 @@ use iotape_tests::incidents::{
 };
 use iotape_tests::run;
 
-const ROUNDS: u64 = 8;
+const ROUNDS: u64 = 10;
 
 fn main() -> Result<ExitCode> {
     let Seeds { seeds, folder, .. } =
@@ -88,13 +88,13 @@ fn verdicts(scored: &[(Plan, Answer)]) -> Vec<Verdict> {
         share("a ceiling is within 15% of the cap", ceilings, |it| it == 1.0),
         share("an episode's start and end are within a second", times, |it| it == 1.0),
         share(
-            "right with Redis, on which nothing was tuned",
-            marks(|it| it.store == Store::Redis, Outcome::Right),
+            "right with LMDB, on which nothing was tuned",
+            marks(|it| it.store == Store::Lmdb, Outcome::Right),
             most,
         ),
         share(
-            "right on the uneven disk, on which nothing was tuned",
-            marks(|it| it.volume == Volume::Uneven, Outcome::Right),
+            "right on the scheduled disk, on which nothing was tuned",
+            marks(|it| it.volume == Volume::Scheduled, Outcome::Right),
             most,
         ),
     ]

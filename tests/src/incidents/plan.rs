@@ -7,8 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{MIB, millis};
 
-/// The rules were tuned on lower seeds, which never draw [`Store::Redis`] or [`Volume::Uneven`].
+/// The rules were tuned on lower seeds.
 pub const FIRST_FRESH_SEED: u64 = 77_016;
+/// From here on, seeds draw only [`Store::Lmdb`] and [`Volume::Scheduled`] where their kind allows. No
+/// rule may be tuned on those.
+const FIRST_HELD_OUT_SEED: u64 = 77_208;
+/// Lower seeds never draw [`Store::Redis`] or [`Volume::Uneven`].
+const FIRST_VARIED_SEED: u64 = 73_200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
@@ -73,6 +78,7 @@ pub enum Store {
     SqliteWal,
     SqliteRollback,
     Redis,
+    Lmdb,
     /// A program that appends to a file and never syncs it.
     Log,
     Nothing,
@@ -83,6 +89,8 @@ pub enum Volume {
     Steady,
     /// It has a cache to flush, and every fifth request takes several times as long.
     Uneven,
+    /// It has an I/O scheduler with a short queue, and large requests take longer.
+    Scheduled,
     /// It serves one request at a time, in 8 ms each.
     Seeking,
 }
@@ -126,13 +134,14 @@ pub struct Plan {
 impl Plan {
     pub fn new(seed: u64) -> Self {
         let (rng, kind) = (&mut Rng::with_seed(seed), KINDS[seed as usize % KINDS.len()]);
-        let is_fresh = seed >= FIRST_FRESH_SEED;
+        let (is_varied, is_held_out) = (seed >= FIRST_VARIED_SEED, seed >= FIRST_HELD_OUT_SEED);
         let stores: &[Store] = match kind {
             Checkpoint | HealthyBusyDatabase | CpuQuota => &[Store::Postgres],
             // PostgreSQL overwrites its log in place, and so seldom waits for a journal.
             FullJournal => &[Store::SqliteRollback, Store::Redis],
             DirtyThrottling | HeldInode | ShortOfMemory => &[Store::Log],
             HealthyBenchmark | HealthyIdle => &[Store::Nothing],
+            _ if is_held_out => &[Store::Lmdb],
             _ => &[
                 Store::Postgres,
                 Store::Postgres,
@@ -141,11 +150,12 @@ impl Plan {
                 Store::Redis,
             ],
         };
-        let stores = Vec::from_iter(stores.iter().filter(|it| is_fresh || **it != Store::Redis));
+        let stores = Vec::from_iter(stores.iter().filter(|it| is_varied || **it != Store::Redis));
         let store = *stores[rng.usize(..stores.len())];
         let volume = match kind {
             HealthySeeks => Volume::Seeking,
-            _ if rng.u8(..4) == 0 && is_fresh => Volume::Uneven,
+            _ if is_held_out => Volume::Scheduled,
+            _ if rng.u8(..4) == 0 && is_varied => Volume::Uneven,
             _ => Volume::Steady,
         };
         let (mut iops, mut bytes_per_second) = (20_000, 400 * MIB);

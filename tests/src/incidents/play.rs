@@ -95,6 +95,9 @@ fn shape(disk: &FaultDisk, plan: &Plan, cap: &Cap) {
         return;
     }
     disk.service_time(plan.service_time).cap(cap.clone());
+    if plan.volume == Volume::Scheduled {
+        disk.time_per_mib(millis(2)).set("scheduler", "mq-deadline").set("nr_requests", 64);
+    }
     if plan.volume == Volume::Uneven {
         disk.flush_time(plan.service_time).slow_every(5, 3 * plan.service_time);
     }

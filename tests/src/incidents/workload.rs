@@ -69,6 +69,7 @@ impl Workload {
             }
             (Store::SqliteWal, _) => script(as_victim(), "wal"),
             (Store::SqliteRollback, _) => script(as_victim(), "delete"),
+            (Store::Lmdb, _) => script(as_victim(), "lmdb"),
             (Store::Log, _) => script(as_victim(), "log"),
             (Store::Redis, _) => script(Command::new("python3"), "redis"),
             _ => return,
