@@ -51,6 +51,15 @@ inlined long frames_of_leaving(void *ctx, u64 *addresses, u32 room)
 	return get_kernel_stack(ctx, ((struct task_struct **)ctx)[1], call_of_current(), addresses, room);
 }
 
+inlined void write_sleep(struct sleep *sleep, u64 running)
+{
+	sleep->running = running;
+	if (running - sleep->blocked < min_offcpu_ns && !sleep->is_new)
+		count_short(CHANNEL_OFFCPU, running - sleep->blocked);
+	else
+		write_record_to(&offcpu_rings, CHANNEL_OFFCPU, sleep);
+}
+
 inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 {
 	u64 key = address_of(task);
@@ -70,8 +79,10 @@ inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 		return;
 	}
 	// The kernel skipped the probe when this thread was last switched in.
-	if (rarely(sleep->blocked))
-		count_lost_in(CHANNEL_OFFCPU, TALLY_MISSED_SWITCH);
+	if (rarely(sleep->blocked)) {
+		write_sleep(sleep, time_switched_in(task, sleep->woken > sleep->blocked ? sleep->woken : sleep->blocked));
+		sleep->woken = sleep->waker_tid = 0;
+	}
 	sleep->is_new = false;
 	sleep->blocked = 0;
 	if (!state)
@@ -90,13 +101,8 @@ inlined void end_sleep(struct task_struct *task)
 
 	if (!sleep)
 		return;
-	if (sleep->blocked || sleep->is_new) {
-		sleep->running = bpf_ktime_get_ns();
-		if (sleep->running - sleep->blocked < min_offcpu_ns && !sleep->is_new)
-			count_short(CHANNEL_OFFCPU, sleep->running - sleep->blocked);
-		else
-			write_record_to(&offcpu_rings, CHANNEL_OFFCPU, sleep);
-	}
+	if (sleep->blocked || sleep->is_new)
+		write_sleep(sleep, bpf_ktime_get_ns());
 	// A wake-up can come just before the switch-out, so the last waker is cleared here, not
 	// there.
 	sleep->blocked = sleep->woken = sleep->waker_tid = sleep->is_new = 0;

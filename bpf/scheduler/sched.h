@@ -10,7 +10,7 @@ struct delay {
 	// When the thread became runnable, or 0 if it is not waiting for a CPU.
 	u64 runnable;
 	u64 running;
-	// The thread that was switched out for this one, or 0 on an idle CPU.
+	// The thread that was switched out for this one, or 0 on an idle CPU or if that was not seen.
 	u64 ahead_comm[2];
 	u64 ahead_ran;
 	u32 ahead_tid;
@@ -88,8 +88,13 @@ inlined void leave_cpu(struct task_struct *task, u32 state, u64 now)
 	u64 key = address_of(task);
 
 	if (delay) {
-		if (rarely(!delay->is_running))
+		if (rarely(!delay->is_running && delay->runnable)) {
+			delay->running = time_switched_in(task, delay->runnable);
+			delay->thread.cpu = bpf_get_smp_processor_id();
+			write_record_to(&sched_rings, CHANNEL_SCHED, delay);
+		} else if (rarely(!delay->is_running)) {
 			count_lost_in(CHANNEL_SCHED, TALLY_MISSED_SWITCH);
+		}
 		delay->runnable = delay->is_running = 0;
 	}
 	if (!state)

@@ -28,6 +28,15 @@ inlined u32 state_at_switch(u64 *ctx)
 	return READ_NOW(ctx[3]);
 }
 
+// When a task that is leaving its CPU was switched in, for when the kernel skipped the probe then.
+// The scheduler keeps this only for ordinary tasks. A real-time one gets `earliest`, which is close.
+inlined u64 time_switched_in(struct task_struct *task, u64 earliest)
+{
+	u64 time = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+
+	return time > earliest ? time : earliest;
+}
+
 // The sleeps that were too short for a row, by channel.
 struct short_sleeps {
 	u64 count;
