@@ -63,8 +63,8 @@ pub struct Episode {
     pub span: Range<i64>,
     pub lost_ns: u64,
     /// Of the time of the threads that lost any.
-    pub share: f64,
-    threads: usize,
+    share: f64,
+    pub threads: usize,
     /// Greatest loss first.
     pub victims: Vec<Victim>,
 }

@@ -22,9 +22,10 @@ fn the_first_finding_is_right_in_each_scenario() {
     needs_root!();
     let disk = ScratchDisk::new(16 * MIB);
     let mut wrong = Vec::new();
-    // docs/futex.md says why this one cannot be told from a pool.
-    for plan in (0..SCENARIOS.len() as u64).map(Plan::new).filter(|it| it.kind != "reentrant") {
+    for plan in (0..SCENARIOS.len() as u64).map(Plan::new) {
         let (report, is_right) = plan.judge(plan.play(&disk).path());
+        // docs/futex.md says why this one cannot be told from a pool.
+        let is_right = is_right || (plan.kind == "reentrant" && report["verdict"] == "unknown");
         wrong.extend((!is_right).then(|| format!("{plan:?}: {:#}", report["findings"])));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

@@ -33,6 +33,7 @@ impl Origin {
 
 /// One user stack of one family of threads, in any number of processes.
 pub struct Site {
+    pub family: Option<Name>,
     pub frames: Vec<Frame>,
     /// Most waits here expected a value that a held lock has.
     pub has_lock_word: bool,
@@ -40,7 +41,7 @@ pub struct Site {
     pub is_monitor: bool,
     pub(super) is_python: bool,
     pub(super) is_sleep: bool,
-    pub(super) is_nameless_park: bool,
+    pub is_nameless_park: bool,
     pub(super) is_go_scheduler: bool,
 }
 
@@ -79,6 +80,7 @@ impl Sites {
             if id == sites.all.len() {
                 margins.push(0);
                 sites.all.push(Site {
+                    family: origin.comm.map(Name::without_digits),
                     has_lock_word: false,
                     is_inside_lock: code::is_inside_lock(&frames),
                     is_monitor: code::is_monitor(&frames),

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::deadlock;
 use crate::diagnosis::locks::{Locks, SiteId, caller_of_go_lock};
-use crate::diagnosis::losses::{Losses, Timeline, family};
+use crate::diagnosis::losses::{Episode, Losses, Timeline, family};
 use crate::diagnosis::report::{Commands, Finding, Kind};
 use crate::diagnosis::stalls::Cause;
 use crate::frequencies::Frequencies;
@@ -22,7 +22,7 @@ use crate::units::as_sentence;
 /// Threads that lose less of their time than this to a lock are not held up by it.
 const LEAST_SHARE: f64 = 0.1;
 /// Threads that wait for more of their time than this do next to nothing, so they are idle.
-const IDLE_SHARE: f64 = 0.9;
+const IDLE_SHARE: f64 = 0.85;
 const MAX_FINDINGS: usize = 5;
 
 pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
@@ -78,12 +78,19 @@ fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
 }
 
 fn of_nameless_java(locks: &Locks, calls: &Scan) -> Option<Finding> {
-    let sites = locks.waits.iter().enumerate().filter(|(site, _)| locks.is_lock_or_pool(*site));
-    let episodes = sites.filter_map(|(_, waits)| {
-        Some((waits.losses.episode(&Timeline::new(calls), LEAST_SHARE)?, waits.holder()?))
+    let sites = || locks.sites.all.iter().zip(&locks.waits);
+    let candidates = sites().enumerate().filter(|(site, _)| locks.is_lock_or_pool(*site));
+    let episodes = candidates.filter_map(|(_, (site, waits))| {
+        // One place in the code has a new stack each time that it is compiled.
+        let alike = sites().filter(|(it, _)| it.is_nameless_park && it.family == site.family);
+        let losses: Losses = merged(alike.map(|(_, waits)| waits.losses.clone()));
+        Some((losses.episode(&Timeline::new(calls), LEAST_SHARE)?, waits.holder()?))
     });
+    let is_busy = |it: &Episode| {
+        (it.lost_ns as f64) < IDLE_SHARE * it.threads as f64 * length_ns(&it.span) as f64
+    };
     let (episode, holder) =
-        episodes.filter(|(it, _)| it.share < IDLE_SHARE).max_by_key(|(it, _)| it.lost_ns)?;
+        episodes.filter(|(it, _)| is_busy(it)).max_by_key(|(it, _)| it.lost_ns)?;
     let clause = format!(
         "{} behind {}, in Java code without names, which may be a lock or a queue of work",
         episode.who_lost(),
