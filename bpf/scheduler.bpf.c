@@ -8,6 +8,8 @@
 
 setting bool with_offcpu;
 setting bool with_sched;
+// Fault injection: each switch from an idle CPU is ignored, as the kernel may.
+setting bool skips_switch_ins;
 
 // A type reaches the generated Rust only through a map or a variable.
 struct wire_types {
@@ -22,7 +24,7 @@ int on_switch(u64 *ctx)
 {
 	u32 state;
 
-	if (!armed)
+	if (!armed || (skips_switch_ins && !((struct task_struct *)ctx[1])->pid))
 		return 0;
 	state = state_at_switch(ctx);
 	if (common.with_waits)

@@ -61,6 +61,7 @@ pub struct Config {
     pub segment: Duration,
     pub skip_completions: u32,
     pub backup_probes: bool,
+    pub skip_switch_ins: bool,
     pub events: Vec<EventSpec>,
 }
 

@@ -217,6 +217,10 @@ pub struct Args {
     #[arg(long, hide = true)]
     pub backup_probes: bool,
 
+    /// Fault injection for tests: ignore each switch from an idle CPU, as the kernel may
+    #[arg(long, hide = true)]
+    pub skip_switch_ins: bool,
+
     /// Record each hit of this tracepoint, or of all that a glob matches. 'GROUP:NAME if FILTER' keeps
     /// those whose fields pass, as in 'syscalls:sys_exit_read if ret < 0'
     #[arg(long = "event", short = 'e', value_name = "GROUP:NAME", value_parser = parse::event, help_heading = OF_SOURCES)]

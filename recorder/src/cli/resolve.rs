@@ -82,6 +82,7 @@ pub fn resolve(args: Args) -> Config {
         segment: args.segment,
         skip_completions: args.skip_completions,
         backup_probes: args.backup_probes,
+        skip_switch_ins: args.skip_switch_ins,
         events: args.events,
     };
     config.files = args.files || (!args.no_files && names_files(&config));

@@ -70,6 +70,7 @@ impl Probes {
         let settings = open.maps.rodata_data.as_mut().context("the programs have no settings")?;
         (settings.with_offcpu, settings.with_sched) = (is_on(OFFCPU.name), is_on(SCHED.name));
         settings.switch_has_prev_state = types.switch_has_prev_state()?;
+        settings.skips_switch_ins = config.skip_switch_ins;
         settings.min_offcpu_ns = nanos(config.min_offcpu) as u64;
         settings.min_wait_ns = nanos(config.min_wait) as u64;
         for call in syscalls::on_storage() {

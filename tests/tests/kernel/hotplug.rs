@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 #[ignore = "needs a guest"]
 fn disks_that_appear_and_vanish_are_recorded_under_their_own_names() {
-    let mut recorder = Recorder::start(&[]);
+    let mut recorder = Recorder::start(&["--keep", "1h", "--save-on-latency", "1h"]);
     let staying = ModuleDisk::null(&[]);
     Direct::open(staying.path(), 0).read(MIB).unwrap();
     // This one is gone before the recorder can look at it.

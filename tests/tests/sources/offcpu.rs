@@ -143,3 +143,21 @@ fn a_thread_that_is_woken_while_it_goes_to_sleep_keeps_its_state() {
     let unknown = rows.iter().filter(|row| row["task_state"] == "other" && row["state"] == "done");
     assert_eq!((unknown.count(), rows.len() > 1000), (0, true));
 }
+
+#[test]
+fn a_sleep_and_its_delay_keep_their_rows_when_the_switch_in_is_skipped() {
+    needs_root!();
+    let naps = "import time\nfor _ in range(20): time.sleep(0.03)\ntime.sleep(0.001)";
+    let options = ["--without", "block,system", "--with", "offcpu,sched", "--skip-switch-ins"];
+    let tape = Recorder::run(&[&options[..], &["--", "/usr/bin/python3", "-c", naps]].concat());
+    let is_nap = |row: &&Value| {
+        row["duration_ns"].as_u64().is_some_and(|ns| (29 * MS..1000 * MS).contains(&ns))
+    };
+    let (sleeps, delays) = (tape.rows("offcpu"), tape.rows("sched"));
+    let own = sleeps
+        .iter()
+        .filter(|row| row["comm"] == "python3" && row["task_state"] == "interruptible");
+    assert_eq!(own.filter(is_nap).count(), 20, "{sleeps:#?}");
+    tape.skips()
+        .assert_count(delays.iter().filter(|row| row["preempted"] == false).count().min(20), 20);
+}
