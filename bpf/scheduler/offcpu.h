@@ -60,6 +60,20 @@ inlined void write_sleep(struct sleep *sleep, u64 running)
 		write_record_to(&offcpu_rings, CHANNEL_OFFCPU, sleep);
 }
 
+// The kernel skipped the probe when this thread was last switched in. That is not inlined, for want
+// of BPF stack.
+handler end_missed_sleep(struct task_struct *task)
+{
+	u64 key = address_of(task);
+	struct sleep *sleep = lookup(&offcpu_states, &key);
+
+	if (sleep && sleep->blocked) {
+		write_sleep(sleep, time_switched_in(task, sleep->woken > sleep->blocked ? sleep->woken : sleep->blocked));
+		sleep->woken = sleep->waker_tid = 0;
+	}
+	return 0;
+}
+
 inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 {
 	u64 key = address_of(task);
@@ -67,6 +81,7 @@ inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 	struct sleep *sleep;
 
 	if (state & TASK_DEAD) {
+		end_missed_sleep(task);
 		bpf_map_delete_elem(&offcpu_states, &key);
 		return;
 	}
@@ -78,11 +93,8 @@ inlined void begin_sleep(u64 *ctx, struct task_struct *task, u32 state)
 			count_lost_in(CHANNEL_OFFCPU, TALLY_STATE_FULL);
 		return;
 	}
-	// The kernel skipped the probe when this thread was last switched in.
-	if (rarely(sleep->blocked)) {
-		write_sleep(sleep, time_switched_in(task, sleep->woken > sleep->blocked ? sleep->woken : sleep->blocked));
-		sleep->woken = sleep->waker_tid = 0;
-	}
+	if (rarely(sleep->blocked))
+		end_missed_sleep(task);
 	sleep->is_new = false;
 	sleep->blocked = 0;
 	if (!state)

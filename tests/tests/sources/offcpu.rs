@@ -147,7 +147,7 @@ fn a_thread_that_is_woken_while_it_goes_to_sleep_keeps_its_state() {
 #[test]
 fn a_sleep_and_its_delay_keep_their_rows_when_the_switch_in_is_skipped() {
     needs_root!();
-    let naps = "import time\nfor _ in range(20): time.sleep(0.03)\ntime.sleep(0.001)";
+    let naps = "import time\nfor _ in range(20): time.sleep(0.03)";
     let options = ["--without", "block,system", "--with", "offcpu,sched", "--skip-switch-ins"];
     let tape = Recorder::run(&[&options[..], &["--", "/usr/bin/python3", "-c", naps]].concat());
     let is_nap = |row: &&Value| {
