@@ -6,6 +6,7 @@
 #include "block/dirtiers.h"
 #include "block/disks.h"
 #include "block/emit.h"
+#include "block/flushes.h"
 #include "block/fold.h"
 #include "block/links.h"
 #include "block/origin.h"
@@ -123,6 +124,8 @@ inlined int begin_bio(u64 *ctx, enum placement placement)
 	event->flags = disk.kind == DISK_OF_BIOS ? EVENT_BIO : 0;
 	describe_bio(event, bio);
 	attribute_bio(ctx, event, bio);
+	if (event->opf & REQ_PREFLUSH && disk.kind == DISK_OF_REQUESTS)
+		note_flusher(address_of(bio));
 	return 0;
 }
 

@@ -40,6 +40,7 @@ enum bpf_map_type {
 #define REQ_OP_FIRST_PASSTHROUGH 32
 #define REQ_SYNC (1 << 11)
 #define REQ_IDLE (1 << 15)
+#define REQ_PREFLUSH (1 << 18)
 #define BLK_STS_AGAIN 12
 #define PF_IO_WORKER 0x00000010
 #define PF_WQ_WORKER 0x00000020
@@ -155,6 +156,7 @@ struct task_struct {
 	u64 start_time;
 	char comm[16];
 	struct css_set *cgroups;
+	struct bio_list *bio_list;
 	void *worker_private;
 	int *set_child_tid;
 	struct thread_struct thread;

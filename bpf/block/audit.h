@@ -6,10 +6,11 @@
 
 #include "disks.h"
 #include "emit.h"
+#include "flushes.h"
 #include "states.h"
 
-// The bio after the last one audited, by which the recorder groups bios into requests.
-u64 audited_next_bio;
+// What the last audit found.
+struct audited audited;
 
 inlined bool request_is_in_flight(u64 key, const struct block_event *event)
 {
@@ -45,7 +46,8 @@ int audit_state(u64 *ctx)
 	if (!event || event->flags & EVENT_SETTLED)
 		return false;
 	began = first_seen(event, 0);
-	audited_next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
+	audited.next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
+	audited.flusher_is_submitting = flusher_is_submitting(key, event);
 	// NVMe failover takes bios out of their request, to wait for another path.
 	if ((event->done && request_is_in_flight(key, event)) || (key != event->done && bio_is_in_flight(bio)))
 		return true;

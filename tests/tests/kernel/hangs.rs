@@ -125,6 +125,42 @@ fn a_hanging_flush_is_unfinished_for_its_caller_and_for_the_device() {
 }
 
 #[test]
+fn an_unfinished_flush_is_queued_until_it_has_a_request() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2).set("scheduler", "none").set("nr_requests", 4);
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    let hold = disk.hold();
+    let fio = reads(&disk, 3);
+    let flush = |name: &str| {
+        let device = Direct::open(disk.path(), 0);
+        let (started, tid) = std::sync::mpsc::channel();
+        let flusher = std::thread::Builder::new().name(name.into()).spawn(move || {
+            started.send(nix::unistd::gettid()).unwrap();
+            device.0.sync_all().unwrap();
+        });
+        let stat = format!("/proc/self/task/{}/stat", tid.recv().unwrap());
+        wait_until("it sleeps", || std::fs::read_to_string(&stat).unwrap().contains(") D "));
+        flusher.unwrap()
+    };
+    let flushers = ["took-last-tag", "has-no-tag"].map(flush);
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    hold.release();
+    fio.wait();
+    flushers.into_iter().for_each(|flusher| flusher.join().unwrap());
+
+    let rows = tape.block();
+    let is_long = |part: Option<u64>| part.unwrap() > 200 * MS;
+    let flushes = of_op(&rows, "flush").into_iter();
+    let stages = flushes
+        .map(|row| (row.comm.as_deref().unwrap(), is_long(row.queue_ns), is_long(row.flush_ns)));
+    let mut stages = Vec::from_iter(stages);
+    stages.sort_unstable();
+    assert_eq!(stages, [("has-no-tag", true, false), ("took-last-tag", false, true)], "{rows:#?}");
+}
+
+#[test]
 fn io_that_was_out_at_the_start_is_counted_and_gives_partial_rows() {
     needs_root!();
     let disk = FaultDisk::new(64 * MIB);

@@ -299,6 +299,39 @@ fn a_disk_without_iostats_still_shows_when_requests_were_allocated() {
     assert!(own.len() > 30 && own.iter().all(|row| row.q2g_ns > Some(0)), "{own:#?}");
 }
 
+/// One recorder starts while the disk has no iostats, and so has the probe at G.
+#[test]
+fn the_kernels_stamp_of_allocation_agrees_with_the_probe() {
+    needs_root!();
+    // Emulation stretches the few instructions between the two.
+    let tolerance_ns = if in_guest() { 500_000 } else { 5_000 };
+    let disk = ScratchDisk::new(64 * MIB);
+    disk.set("nomerges", 2).set("scheduler", "none").set("nr_requests", 16).set("iostats", 0);
+    let with_probe = Recorder::start(&["--disk", disk.name()]);
+    disk.set("iostats", 1);
+    let with_stamp = Recorder::start(&["--disk", disk.name()]);
+    // Batches that fit, batches that wait for tags, and writes that each end with a flush.
+    let job = |pattern| Fio::new(disk.path(), pattern).set("size", "2m");
+    job("randread").depth(8).set("iodepth_batch", 8).run();
+    job("randread").set("offset", "2m").depth(64).set("iodepth_batch", 64).run();
+    job("randwrite").set("offset", "4m").fsync().run();
+
+    let [probed, stamped] = [with_probe, with_stamp].map(|recorder| {
+        let mut rows = recorder.stop().all_requests();
+        rows.retain(|row| row.is_from("fio"));
+        rows.sort_by_key(|row| row.time_ns);
+        rows
+    });
+    assert_eq!(probed.len(), stamped.len());
+    for op in ["read", "write", "flush"] {
+        let pairs = probed.iter().zip(&stamped).filter(|(row, _)| row.op == op);
+        let gaps = Vec::from_iter(pairs.filter_map(|(a, b)| Some(a.q2g_ns?.abs_diff(b.q2g_ns?))));
+        // An interrupt or a preemption between the two sets them further apart.
+        let close = gaps.iter().filter(|&&gap| gap <= tolerance_ns).count();
+        assert!(gaps.len() > 400 && close * 10 >= gaps.len() * 9, "{op}: {close} of {gaps:?}");
+    }
+}
+
 #[test]
 fn a_wait_for_a_tag_is_time_before_allocation() {
     needs_root!();

@@ -17,7 +17,6 @@ mod wire;
 use std::cell::OnceCell;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
-
 use std::{mem, thread};
 
 use anyhow::{Result, anyhow};

@@ -19,8 +19,9 @@ pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
     let allocated = seen(event.allocated).map(|ns| ns.max(event.queued as i64));
     let life = Life {
         queued,
-        // A flush begins at G, which is seldom more than a moment after Q.
-        allocated: allocated.or(queued.filter(|_| asks_preflush && !lacks_end)),
+        // A flush begins at G, whose time is known only once the flush is over. Q stands in for it.
+        allocated: allocated
+            .or(queued.filter(|_| asks_preflush && event.has_request() && !lacks_end)),
         inserted: seen(event.inserted),
         issued: seen(event.issued),
         data_done: seen(event.data_done).or((lacks_end && asks_preflush).then_some(done)),
@@ -87,6 +88,15 @@ mod tests {
                 expected.map(Some),
                 "{times:?}"
             );
+        }
+    }
+
+    #[test]
+    fn an_unfinished_flush_without_a_request_is_queued() {
+        let flags = Flag::EVENT_AWAITS_REQUEST.0 as u16;
+        for op in [Op::Flush, Op::Write] {
+            let waiting = Event { flags, ..event([100, 0, 0, 0, 0, 900], PREFLUSH) };
+            assert_eq!(split(waiting, op, State::Unfinished), [800, 0, 0].map(Some));
         }
     }
 

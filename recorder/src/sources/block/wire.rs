@@ -6,8 +6,8 @@ use crate::bpf::wire::{plain, skeleton};
 skeleton!("block");
 
 pub use generated::types::{
-    block_event as Event, bss as Variables, disk_choice as DiskChoice, disk_name as DiskName,
-    event_flag as Flag, kernel_facts as KernelFacts, origin_note as Origin,
+    audited as Audited, block_event as Event, bss as Variables, disk_choice as DiskChoice,
+    disk_name as DiskName, event_flag as Flag, kernel_facts as KernelFacts, origin_note as Origin,
     plain_event as PlainEvent, sector_range as SectorRange, slot as Slot, tracepoint as Tracepoint,
 };
 pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
@@ -46,7 +46,11 @@ impl Event {
 
     /// Whether the bio is known to have a request. One that flushes first shows none until that is over.
     pub fn has_request(&self) -> bool {
-        self.allocated | self.inserted | self.issued != 0 || self.opf & PREFLUSH != 0
+        self.has_passed_g() || self.opf & PREFLUSH != 0 && !self.has(Flag::EVENT_AWAITS_REQUEST)
+    }
+
+    pub fn has_passed_g(&self) -> bool {
+        self.allocated | self.inserted | self.issued != 0
     }
 
     /// The time of the first stage that was seen, or `None` if only the completion was.
