@@ -245,7 +245,8 @@ fn unpacking_writes_only_to_a_folder_that_it_deletes() {
     let recording = open_bytes(&[link.as_bytes(), &files[..]].concat()).unwrap();
     assert_eq!(whole(&recording), [0]);
     assert_eq!(fs::read_dir(&outside).unwrap().count(), 0);
-    let unpacked = recording.segments(LOSS.name)[0].files[0].clone();
+    let unpacked = recording.segments(LOSS.name)[0].keep_unpacked().unwrap().remove(0);
+    assert!(unpacked.exists());
     drop(recording);
     assert!(!unpacked.exists());
 }

@@ -103,6 +103,19 @@ fn a_fleets_archives_take_turns_in_the_temporary_folder() {
 }
 
 #[test]
+fn sql_and_events_keep_only_the_table_that_they_read_of_each_archive() {
+    let fleet = fleet();
+    for view in ["events archives --slower 1ns", "sql archives 'select * from block'"] {
+        // Once it has printed a line, it waits for the pipe with its files in place.
+        let script = format!(
+            "TMPDIR=tmp $iotape {view} --format csv |
+               {{ read -r; find tmp -name waits | wc -l; cat >/dev/null; }}"
+        );
+        assert_eq!(sh(&fleet, &script), "2\n", "{view}");
+    }
+}
+
+#[test]
 fn a_fleet_of_archives_gives_its_folders_answers() {
     let fleet = fleet();
     let sql = "sql FLEET 'select op, count(*) from block group by op order by op'";

@@ -77,8 +77,8 @@ impl<'a> Ordered<'a> {
         mut visit: impl FnMut(&[T]) -> Result<()>,
     ) -> Result<()> {
         // Recordings of one time are read in turns, so none can make room for another.
-        for pair in self.owners.windows(2).filter(|it| !std::ptr::eq(it[0].tape, it[1].tape)) {
-            pair.iter().try_for_each(|scan| scan.tape.keep_unpacked())?;
+        if self.owners.windows(2).any(|it| !std::ptr::eq(it[0].tape, it[1].tape)) {
+            self.groups.iter().try_for_each(|group| group.segment.keep_unpacked().map(drop))?;
         }
         let mut unread =
             BTreeSet::from_iter(self.groups.iter().enumerate().map(|(group, rows)| {

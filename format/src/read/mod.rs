@@ -17,7 +17,6 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::temporary::TempDir;
 use crate::{MANIFEST_FILE, Manifest};
@@ -27,7 +26,6 @@ pub use error::{Damage, OpenError};
 pub use guard::silence_decoder_panics;
 pub(crate) use manifest::MAX_BYTES as MAX_MANIFEST_BYTES;
 pub use packing::Packing;
-use rotation::Member;
 pub use rotation::Rotation;
 pub use segment::{BATCH_ROWS, RowGroup, Segment};
 pub use table::{Miscount, StoredTable};
@@ -42,10 +40,8 @@ pub struct Recording {
     /// The numbers of the intervals that were opened.
     opened: Range<u64>,
     folder: Option<PathBuf>,
-    /// Holds an archive's segments, and deletes them when dropped.
+    /// Holds an archive's segments, and deletes them when dropped. A rotation takes it over.
     temp: Option<TempDir>,
-    /// Holds them instead, once the archive is in a rotation.
-    member: Option<Arc<Member>>,
 }
 
 /// Which of a recording's intervals to open.
@@ -112,7 +108,6 @@ impl Recording {
             opened,
             folder: Some(folder.into()),
             temp: None,
-            member: None,
         })
     }
 
@@ -127,30 +122,16 @@ impl Recording {
             if let Intervals::Since(_) = intervals { Intervals::All } else { intervals };
         let opened = intervals.numbers(&folder, &manifest);
         let tables = table::open_all(&folder, &manifest, opened.clone())?;
-        Ok(Self {
-            manifest,
-            json,
-            tables,
-            cut_off,
-            opened,
-            folder: None,
-            temp: Some(temp),
-            member: None,
-        })
+        Ok(Self { manifest, json, tables, cut_off, opened, folder: None, temp: Some(temp) })
     }
 
     /// If this came from an archive, which is the file `path`, lets it be deleted to make room for
     /// others and unpacked again when it is read.
     pub fn join(&mut self, rotation: &Rotation, path: &Path) {
-        self.member = self.temp.take().map(|temp| rotation.join(path, self.json.clone(), temp));
+        let member = self.temp.take().map(|temp| rotation.join(path, self.json.clone(), temp));
         for segment in self.tables.values_mut().flat_map(|table| &mut table.whole) {
-            segment.member.clone_from(&self.member);
+            segment.member.clone_from(&member);
         }
-    }
-
-    /// Ends the rotation, for a reader that needs the files of all its archives at once.
-    pub fn keep_unpacked(&self) -> Result<(), OpenError> {
-        self.member.as_ref().map_or(Ok(()), Member::keep)
     }
 
     pub fn manifest(&self) -> &Manifest {

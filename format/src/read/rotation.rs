@@ -4,11 +4,11 @@
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::{OpenError, archive};
-use crate::temporary::TempDir;
+use crate::temporary::{TempDir, uninterrupted};
 
 /// A scan reads one recording after another, so its threads are seldom in more than two.
 const MAX_UNPACKED: usize = 2;
@@ -20,7 +20,6 @@ pub struct Rotation(Arc<Mutex<Unpacked>>);
 struct Unpacked {
     /// The one that was read longest ago comes first.
     members: VecDeque<Weak<Member>>,
-    keeps_all: bool,
 }
 
 /// One archive of a rotation.
@@ -55,7 +54,6 @@ impl Rotation {
 impl Unpacked {
     fn make_room(&mut self) {
         if self.members.len() >= MAX_UNPACKED
-            && !self.keeps_all
             && let Some(oldest) = self.members.pop_front().and_then(|oldest| oldest.upgrade())
         {
             let folders = fs::read_dir(oldest.temp.path()).into_iter().flatten().flatten();
@@ -80,15 +78,26 @@ impl Member {
     /// Opens one of the archive's files, which can still be read once it has been deleted.
     pub fn open(self: &Arc<Self>, file: &Path) -> io::Result<File> {
         let mut unpacked = self.rotation.lock();
-        unpacked.include(self).map_err(io::Error::other)?;
-        File::open(file)
+        File::open(self.kept(file)).or_else(|_| {
+            unpacked.include(self).map_err(io::Error::other)?;
+            File::open(file)
+        })
     }
 
-    /// Unpacks this archive, and from now on lets none of the rotation be deleted.
-    pub fn keep(self: &Arc<Self>) -> Result<(), OpenError> {
-        let mut unpacked = self.rotation.lock();
-        unpacked.keeps_all = true;
-        unpacked.include(self)
+    /// Moves one of the archive's files out of the rotation, and returns its new path.
+    pub fn keep(self: &Arc<Self>, file: &Path) -> io::Result<PathBuf> {
+        let (mut unpacked, kept) = (self.rotation.lock(), self.kept(file));
+        if !kept.exists() {
+            unpacked.include(self).map_err(io::Error::other)?;
+            uninterrupted(|| fs::rename(file, &kept))?;
+        }
+        Ok(kept)
+    }
+
+    /// It lies beside the archive's folders, since making room deletes only those.
+    fn kept(&self, file: &Path) -> PathBuf {
+        let inside = file.strip_prefix(self.temp.path()).unwrap_or(file);
+        self.temp.path().join(inside.to_string_lossy().replace(MAIN_SEPARATOR, "+"))
     }
 
     fn unpack(&self) -> Result<(), OpenError> {

@@ -33,9 +33,8 @@ pub const BATCH_ROWS: usize = 4096;
 pub struct Segment {
     pub table: String,
     pub number: u64,
-    /// One file, unless Spark has rewritten it. An archive's are in a temporary folder, and sure to
-    /// be there only after [`super::Recording::keep_unpacked`].
-    pub files: Vec<PathBuf>,
+    /// One file, unless Spark has rewritten it.
+    files: Vec<PathBuf>,
     pub bytes: u64,
     /// `None` if another program rewrote the file without its metadata.
     pub interval: Option<IntervalMeta>,
@@ -94,6 +93,15 @@ impl Segment {
         self
     }
 
+    /// Its files, for a reader that needs many archives' segments at once. They stay on disk while
+    /// the rest of their archive makes room for others.
+    pub fn keep_unpacked(&self) -> io::Result<Vec<PathBuf>> {
+        match &self.member {
+            Some(member) => self.files.iter().map(|file| member.keep(file)).collect(),
+            None => Ok(self.files.clone()),
+        }
+    }
+
     fn open_file(&self, index: usize) -> io::Result<File> {
         let path = &self.files[index];
         self.member.as_ref().map_or_else(|| File::open(path), |member| member.open(path))
@@ -138,7 +146,7 @@ impl Segment {
 /// The unit of reading. Each read opens the file for itself, so any number can run in parallel.
 #[derive(Clone, Copy, Debug)]
 pub struct RowGroup<'a> {
-    segment: &'a Segment,
+    pub segment: &'a Segment,
     index: usize,
 }
 

@@ -1,12 +1,13 @@
 //! Turns a query and its recordings into a plan for polars.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 use iotape_format::Kind;
-use iotape_format::tables::declared_columns;
-use iotape_format::tables::{BLOCK, INFLIGHT, LOSS};
+use iotape_format::read::Segment;
+use iotape_format::tables::{BLOCK, INFLIGHT, LOSS, declared_columns};
 use polars::io::HiveOptions;
 use polars::prelude::{
     DataFrame, DataType, IntoLazy, LazyFrame, PlRefPath, PolarsResult, ScanArgsParquet, Schema,
@@ -40,12 +41,15 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     if tables.iter().any(|table| has_total(table)) {
         fleet.require_no_overlap()?;
     }
-    // polars opens the files itself.
-    fleet.each(|tape| Ok(tape.keep_unpacked()?))?;
-    // polars would give up on the whole query at the first corrupt page.
-    fleet.each(|tape| Ok(verify(tables.iter().flat_map(|table| tape.segments(table)))?))?;
     // A query such as `show tables` names none, and is about them all.
     let offered = if tables.is_empty() { known.clone() } else { tables.clone() };
+    fleet.each(|tape| {
+        // polars opens the files itself.
+        let mut segments = offered.iter().flat_map(|table| tape.segments(table));
+        segments.try_for_each(|segment| segment.keep_unpacked().map(drop))?;
+        // polars would give up on the whole query at the first corrupt page.
+        Ok(verify(tables.iter().flat_map(|table| tape.segments(table)))?)
+    })?;
     // With one recording, `select *` has only the stored columns, and no `host`.
     let names_host = typed.words.contains(HOST);
     let plan_for = |statements| {
@@ -119,7 +123,8 @@ fn scan(fleet: Fleet, table: &str, with_host: bool) -> PolarsResult<LazyFrame> {
     let mut recordings = Vec::new();
     for tape in fleet.tapes {
         let mut paths = Vec::new();
-        for file in tape.segments(table).iter().flat_map(|segment| &segment.files) {
+        let files = tape.segments(table).iter().map(Segment::keep_unpacked);
+        for file in files.collect::<io::Result<Vec<_>>>()?.concat() {
             // An absolute path cannot pass for a URL.
             let path = PlRefPath::try_from_pathbuf(std::path::absolute(file)?)?;
             let stored =
