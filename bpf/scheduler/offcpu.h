@@ -68,7 +68,9 @@ handler end_missed_sleep(struct task_struct *task)
 	struct sleep *sleep = lookup(&offcpu_states, &key);
 
 	if (sleep && sleep->blocked) {
-		write_sleep(sleep, time_switched_in(task, sleep->woken > sleep->blocked ? sleep->woken : sleep->blocked));
+		u64 earliest = sleep->woken > sleep->blocked ? sleep->woken : sleep->blocked;
+
+		write_sleep(sleep, time_switched_in(task, runtime_at_switch_in(task), earliest));
 		sleep->woken = sleep->waker_tid = 0;
 	}
 	return 0;

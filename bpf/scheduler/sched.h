@@ -89,7 +89,7 @@ inlined void leave_cpu(struct task_struct *task, u32 state, u64 now)
 
 	if (delay) {
 		if (rarely(!delay->is_running && delay->runnable)) {
-			delay->running = time_switched_in(task, delay->runnable);
+			delay->running = time_switched_in(task, runtime_at_switch_in(task), delay->runnable);
 			delay->thread.cpu = bpf_get_smp_processor_id();
 			write_record_to(&sched_rings, CHANNEL_SCHED, delay);
 		} else if (rarely(!delay->is_running)) {

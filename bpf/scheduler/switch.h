@@ -29,12 +29,19 @@ inlined u32 state_at_switch(u64 *ctx)
 }
 
 // When a task that is leaving its CPU was switched in, for when the kernel skipped the probe then.
-// The scheduler keeps this only for ordinary tasks. A real-time one gets `earliest`, which is close.
-inlined u64 time_switched_in(struct task_struct *task, u64 earliest)
+// It has run ever since, from a CPU time of `runtime`.
+inlined u64 time_switched_in(struct task_struct *task, u64 runtime, u64 earliest)
 {
-	u64 time = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+	u64 time = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - runtime);
 
 	return time > earliest ? time : earliest;
+}
+
+// A task's CPU time when it was last switched in. The scheduler keeps this only for ordinary tasks,
+// so time_switched_in() gives a real-time one `earliest`, which is close.
+inlined u64 runtime_at_switch_in(struct task_struct *task)
+{
+	return task->se.prev_sum_exec_runtime;
 }
 
 // The sleeps that were too short for a row, by channel.

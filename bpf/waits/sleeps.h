@@ -138,15 +138,12 @@ inlined int switch_in(struct task_struct *task, struct waiter *waiter)
 	return end_wait(address_of(task));
 }
 
-// The kernel skipped the probe when this thread was switched in. It has run ever since, so its CPU
-// time says when that was.
+// The kernel skipped the probe when this thread was switched in.
 inlined void end_missed_wait(struct task_struct *task, struct waiter *waiter)
 {
 	struct wait *wait = &waiter->wait;
-	u64 running = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - waiter->runtime);
-	u64 earliest = wait->woken ?: wait->blocked;
 
-	wait->running = running > earliest ? running : earliest;
+	wait->running = time_switched_in(task, waiter->runtime, wait->woken ?: wait->blocked);
 	end_wait(address_of(task));
 }
 

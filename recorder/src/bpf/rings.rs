@@ -9,12 +9,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use super::{RingPlan, bytes_of, create_map, explain_failure, replace_map};
 use anyhow::{Context, Result};
 use libbpf_rs::libbpf_sys::{BPF_RINGBUF_BUSY_BIT, BPF_RINGBUF_DISCARD_BIT, BPF_RINGBUF_HDR_SZ};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType, OpenObject};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+
+use super::{RingPlan, bytes_of, create_map, explain_failure, replace_map};
 
 /// How many bytes are read between updates of the consumer position, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;

@@ -9,7 +9,6 @@ use crate::merge::{Bins, Max, Merge, Min, merge_fields};
 use crate::query::Grid;
 use crate::spans::length_ns;
 use crate::tables::block::Io;
-
 use crate::units;
 
 /// 8.4 ms, which is less than any slow request takes.
