@@ -11,6 +11,9 @@ use crate::views::{Command, FAILURE, bound_polars_queues};
 use crate::{parse, signals, units};
 
 /// Explains the recordings that iotape-record made. Needs no privileges.
+///
+/// Start with `iotape report TAPE`. `iotape COMMAND --help` says how to read each command's result.
+/// The exit status is 0 if a result was printed, and 2 after an error. compare and check have more.
 #[derive(Parser)]
 #[command(name = "iotape", version, max_term_width = 100)]
 struct Cli {

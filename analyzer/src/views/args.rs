@@ -32,6 +32,11 @@ pub struct ViewArgs {
 #[group(skip)]
 pub struct Follow {
     /// Keep printing what a running recorder adds, until it ends; a TAPE of - is its stream
+    ///
+    /// Each interval gets a table of its own, or one line of JSON. CSV has one header. A request
+    /// that hangs shows as last-seen in each interval, and once more when it ends. A killed
+    /// recorder looks like a quiet one: after 15 s or three intervals, whichever is longer, a
+    /// warning says so and the wait goes on.
     #[arg(long, short)]
     pub follow: bool,
 }
@@ -40,6 +45,10 @@ pub struct Follow {
 #[group(skip)]
 pub struct Series {
     /// Give the figures for each interval of this length, such as 10s
+    ///
+    /// A row counts where it began, and one that was already going on counts in the first interval.
+    /// An interval with no row was idle, and one that lacks rows is marked as a gap. There can be
+    /// 100,000 intervals.
     #[arg(long, value_name = "DURATION", value_parser = parse::interval_ns, conflicts_with = "follow")]
     pub interval: Option<u64>,
     #[command(flatten)]
@@ -58,6 +67,10 @@ pub struct Hist {
 #[group(skip)]
 pub struct SymbolArgs {
     /// Name unnamed frames from the binaries and debug files anywhere under DIR, by build ID
+    ///
+    /// This also adds source lines and inlined calls. Kernel and JIT frames cannot be named later.
+    /// A separate debug file is not enough for a binary with gaps in its code, such as Node.js: put
+    /// the stripped binary in DIR too.
     #[arg(long, value_name = "DIR")]
     symbols: Vec<PathBuf>,
 }
@@ -93,7 +106,11 @@ impl ValueEnum for Format {
 
 /// The filters on keys: the key, its value's name, and its help.
 const KEY_FILTERS: [(&str, &str, &str); 7] = [
-    ("disk", "NAME", "A disk or partition: sda, sda1, /dev/nvme0n1, vg-lv"),
+    (
+        "disk",
+        "NAME",
+        "A disk or partition, without those beneath it: sda, sda1, /dev/nvme0n1, vg-lv",
+    ),
     ("op", "OP", "The kind of request"),
     ("comm", "NAME", "The thread's name; for I/O, the submitter's"),
     ("pid", "PID", "The PID on the host or, if none matches, in its container"),
@@ -127,7 +144,7 @@ impl Args for Filters {
                 "I/O of the recorded COMMAND: that of its tasks, and the writeback of what they dirtied",
             ))
             .arg(time("from").help(
-                "What was still going on at this offset (12.5s) or clock time (14:03:07, in the zone of --tz), or later",
+                "What was still going on at this offset (12.5s), clock time (14:03:07, in the zone of --tz) or RFC 3339 time, or later",
             ))
             .arg(time("to").help("What began before this offset or clock time"))
     }
@@ -202,6 +219,8 @@ impl ViewArgs {
 #[group(skip)]
 pub struct Idle {
     /// Also count the time that threads only waited for work
+    ///
+    /// Those are the futex waits that are not for a lock, and sleeps in epoll_wait and accept.
     #[arg(long = "idle")]
     pub is_kept: bool,
 }

@@ -36,6 +36,8 @@ pub struct Arguments {
     #[arg(long, value_name = "KEYS", value_delimiter = ',')]
     by: Vec<String>,
     /// Also give the sum and the percentiles of this field
+    ///
+    /// Negative values are left out, and a sum beyond 64 bits is null.
     #[arg(long, required_if_eq("hist", "true"))]
     field: Option<String>,
     #[command(flatten)]

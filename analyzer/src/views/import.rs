@@ -35,6 +35,9 @@ pub struct Options {
     #[arg(long)]
     all_cpus: bool,
     /// Give a disk another name, such as 8:0=sda
+    ///
+    /// Disks are named after blktrace's files, blkparse's trailer or biosnoop's column, and
+    /// otherwise by major:minor.
     #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
     rename: Vec<(String, String)>,
     /// The host that the capture was made on

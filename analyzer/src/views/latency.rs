@@ -39,6 +39,9 @@ pub struct Arguments {
     #[command(flatten)]
     series: Series,
     /// Draw latency over time as a heat map
+    ///
+    /// Each group gets a map, 80 columns wide unless --interval is set. ? marks a gap, and ! the
+    /// start of a request that never finished. JSON and CSV are those of --interval --hist.
     #[arg(long, conflicts_with_all = ["hist", "follow"])]
     heatmap: bool,
     #[command(flatten)]

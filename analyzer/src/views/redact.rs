@@ -27,6 +27,9 @@ pub struct Arguments {
     output: PathBuf,
     /// Where to keep what each replaced name was. One that exists is added to, so that copies made
     /// with it can be compared [default: FILE.map.json]
+    ///
+    /// The map is never inside the copy, and on Unix only you can read it. Make such copies one at
+    /// a time. The stand-ins of two maps never match.
     #[arg(long, value_name = "MAP")]
     map: Option<PathBuf>,
     /// Replace a recording that is already at FILE.tar.zst

@@ -45,12 +45,21 @@ pub struct Compare {
     #[arg(long, value_name = "DURATION", value_parser = parse::duration_ns)]
     min_delta: Option<u64>,
     /// Whether the command does a set amount of work, or what it can in a set time [default: as the runs show]
+    ///
+    /// A timed job's work is taken to be its bytes. If a change alters the bytes for each of its
+    /// operations, gate on the job's own figures instead.
     #[arg(long, value_name = "KIND")]
     job: Option<Job>,
     /// Split the rows of each disk and op, function and lock further
+    ///
+    /// All kworker threads are one comm, as are all jbd2 threads. The cgroup of --own-cgroup is
+    /// `(command)`.
     #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = ["disk", "op", "comm", "cgroup"])]
     by: Vec<String>,
     /// Take these for the same disk. With one disk a side there is no need
+    ///
+    /// Otherwise disks pair by name, and volumes by their own name. Rows bear the new name, and
+    /// filters and the policy take either.
     #[arg(long = "match", value_name = "BASE=NEW", value_delimiter = ',')]
     matches: Vec<Match>,
     /// Also write it here with charts of both sides, as one page that works offline
@@ -84,6 +93,8 @@ struct Output {
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     /// Also write it here as JUnit XML
+    ///
+    /// Each gated row is a test case, and an inconclusive one is an error.
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 }

@@ -46,9 +46,17 @@ pub struct Arguments {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print each stack and its weight on a line, instead of an SVG
+    ///
+    /// FlameGraph, inferno and speedscope read this. Kernel frames end in `_[k]`. The format has no
+    /// escapes, so in a name `;` becomes `:`, and `worker 12` becomes `worker_12`. With --diff
+    /// there are two columns, the base first.
     #[arg(long)]
     folded: bool,
     /// Colour each frame by how it changed since this recording
+    ///
+    /// A frame is red if its own weight grew, and blue if it shrank. Paths that are gone have no
+    /// width: swap the recordings to draw them. Filters apply to both. Samples of different events
+    /// are always scaled to the same total.
     #[arg(long, value_name = "BASE")]
     diff: Option<PathBuf>,
     /// Scale BASE to the same total first, to compare shares

@@ -45,6 +45,9 @@ pub struct Arguments {
     #[command(flatten)]
     options: Options,
     /// Show how each share changed since this recording
+    ///
+    /// Rows are ranked by the change, in percentage points. Functions are matched by name, and
+    /// binaries and source files without their folders, so two builds compare.
     #[arg(long, value_name = "BASE", conflicts_with = "addresses")]
     diff: Option<PathBuf>,
     #[command(flatten)]
@@ -84,6 +87,16 @@ struct Options {
     #[arg(long, value_name = "FUNCTION", group = "breakdown")]
     addresses: Option<String>,
     /// All of this function's instructions and source lines, each with its share of the function
+    ///
+    /// It decodes x86-64 and arm64. A sample tends to land just after the instruction that was
+    /// slow. > marks instructions with 5% of the function, or else the hottest, and a bar marks
+    /// each level of inlining. Stretches in which none has 0.5% are folded. Kernel, vDSO and JIT
+    /// code cannot be annotated.
+    ///
+    /// A recording holds no code. The binary is read from where it was, or from under --symbols,
+    /// and only if its build ID matches. Lines come from its DWARF, or from a debug file under
+    /// --symbols or /usr/lib/debug/.build-id. Source text is read from the paths that those give,
+    /// relative ones from the current folder.
     #[arg(long, value_name = "FUNCTION", group = "breakdown")]
     #[arg(conflicts_with_all = ["diff", "follow", "sort", "limit"])]
     annotate: Option<String>,

@@ -42,6 +42,10 @@ pub struct Arguments {
     #[arg(value_parser = args::by([&WAITS]))]
     by: Vec<String>,
     /// Also tell what each of the N slowest calls slept on, who woke it, and for which request
+    ///
+    /// `after` is the time since the call first slept, and `run queue` the part of a sleep after
+    /// its wake-up. The waker is `-` for an interrupt, and for file-lock is usually the lock's last
+    /// holder. Of a call with more than ten sleeps, the ten longest are shown.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     slowest: Option<u16>,
     #[command(flatten)]
