@@ -1,4 +1,7 @@
 //! Works out the time that a segment covers, after another program has rewritten it without its metadata.
+//!
+//! Such a segment must have its rows within the recording's time, and none more than 2 s after its
+//! own interval. It is taken to cover the time between its neighbours, if none of them is missing.
 
 use std::collections::BTreeMap;
 

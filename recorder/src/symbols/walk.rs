@@ -1,4 +1,10 @@
 //! Unwinds a user stack into frames, by unwind tables and frame pointers.
+//!
+//! A chain of frame pointers skips the caller of a function that has none, as most of libc's do. So
+//! the top 512 bytes of the stack are taken too, and the tables recover the skipped callers.
+//!
+//! A stack's root is a frame that the tables give no caller, a program's entry point, or a function
+//! in which Go's runtime starts a stack. Any other stack is truncated.
 
 use std::task::{Poll, ready};
 

@@ -1,4 +1,8 @@
 //! Plays seeded scenarios on programs in five languages, and prints how `iotape report` judged them.
+//!
+//! A seed chooses the threads, the times, and whether the recorder starts the program or attaches
+//! to it. A first finding is right if it has the cause, the culprit and the victim and, but for
+//! Java, the functions that wait and hold.
 
 use std::process::{Command, ExitCode};
 

@@ -1,4 +1,8 @@
 //! Plays seeded scenarios on the fault disk, and prints how `iotape stalls` judged them.
+//!
+//! Each lasts 2.2 s. Its seed sets the scheduler, the service time, the background load, and each
+//! fault's time and length. A stall is right if it has the cause and the culprit, and starts within
+//! 50 ms. A hiccup was not injected but is real: a thread on each CPU saw the machine itself stop.
 
 use std::collections::BTreeMap;
 use std::fs;

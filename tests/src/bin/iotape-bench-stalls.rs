@@ -1,4 +1,10 @@
 //! Stages seeded incidents on real databases, and prints how `iotape report` judged them.
+//!
+//! A seed draws the store, ext4 or XFS, the disk's speed, the incident's size, time and length, and
+//! every program's name. The truth is what was injected, and the victim's own log of its latency. A
+//! run is harmless, and is not scored, if by that log no change took 100 ms and the mean stayed
+//! under 10 ms or 3 times normal. An episode may end anywhere from the end of the injection to the
+//! victim's first 250 ms without a slow change.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,5 +1,4 @@
-//! Detects the host's signals, such as pressure and throttling, in one step. docs/system.md lists
-//! the thresholds.
+//! Detects the host's signals, such as pressure and throttling, in one step.
 
 use super::evidence::HostSignal;
 use crate::tables::system::Sums;

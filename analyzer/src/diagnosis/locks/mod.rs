@@ -1,7 +1,26 @@
-//! Tells contention for a lock from idleness, and finds who held the lock. docs/futex.md has the rules.
+//! Tells contention for a lock from idleness, and finds who held the lock.
 //!
 //! Waits are judged by their site, the stack at which they wait, since many locks park each waiter on
 //! a futex of its own.
+//!
+//! A site is one user stack of one family of threads, such as `worker-*`. The thread whose wake
+//! ends a wait is the holder. If that had only just left the same queue, the time goes to the
+//! thread that released the queue. Any of four signs makes a site a lock.
+//!
+//! The futex's value: most waits asked for a PI lock, or expected "held, with waiters". That is 2
+//! or 3 which had not risen by the return, bit 31 over a thread ID, or 0x7fffffff. This finds the
+//! mutexes and read-write locks of glibc, musl and Rust.
+//!
+//! Passing on: a thread that leaves others waiting nearly always wakes the same futex. This finds
+//! semaphores. Python's queues do so too, and are left to the next sign.
+//!
+//! Taking turns: it nearly always wakes the next in line, and the waits are down to threads that
+//! wait there too. This finds locks that are built on condition variables or parking, such as
+//! connection pools and `ReentrantLock`.
+//!
+//! The stack passes through the slow path of a known lock, which `code` lists. Nothing else shows
+//! threads that park behind a holder which never waits, since they behave as a pool behind its
+//! producer does.
 
 mod blame;
 mod code;

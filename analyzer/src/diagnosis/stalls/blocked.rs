@@ -1,7 +1,12 @@
 //! The threads that a stall blocked, from the `offcpu` table.
 //!
 //! Most threads that sleep through a stall have nothing to do with it. A sleep counts only if its
-//! end ties it to the stall's slow I/O: docs/stalls.md has the rules.
+//! end ties it to the stall's slow I/O.
+//!
+//! It must end just after a slow request of its own thread; or be a wait for I/O, and end just
+//! after any slow request; or have a waker that was lately freed in one of these ways, as a journal
+//! or a lock's holder is. For a request that never ended, the sleep must be uninterruptible and
+//! unfinished.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

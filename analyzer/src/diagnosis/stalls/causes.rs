@@ -1,4 +1,8 @@
 //! Tries each cause in turn against an episode's evidence.
+//!
+//! The cause is whatever was at the head of the line for enough of the worst wait: flushes, another
+//! task's discards or large writes at their usual speed, or one request during which nothing
+//! completed.
 
 use super::clusters::Heads;
 use super::diagnosis::{Diagnosis, ENOUGH};

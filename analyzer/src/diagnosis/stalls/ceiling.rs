@@ -3,6 +3,12 @@
 //! While a request is in flight, the disk completes others at some rate. At a ceiling that rate is the
 //! same for every request, and latency follows the depth. On a slow device latency is the same, and
 //! the rate follows the depth. That holds however many requests the disk serves at once.
+//!
+//! The ceiling is what completed over the congested time, in requests or in bytes, whichever was
+//! steadier. A disk that did twice as much just before has fallen: its burst credit ran out, or it
+//! slowed. If the busiest other disk was slow too, and the two together had a steady rate, they
+//! share a cap. The figures that the text gives as "about" are medians over all the requests that
+//! completed during the congestion.
 
 use std::ops::Range;
 

@@ -1,8 +1,11 @@
-//! When threads lost time, why, and who suffered. docs/stalls.md has the rules.
+//! When threads lost time, why, and who suffered. docs/causes.md explains each cause.
 //!
 //! Episodes come from three places: a disk's `congestion`, the requests that stand out from what is
 //! normal (`episodes`), and the sleeps of threads that were `held` above the block layer. `chain` makes
 //! one stall of each, and `victims` and `blame` say who lost what to whom.
+//!
+//! Where episodes overlap, the lowest cause stands for all: a wait for the journal during a backup
+//! counts as a loss to the backup.
 
 mod baseline;
 mod blame;

@@ -1,4 +1,8 @@
 //! Who lost time in each stall, from the sleeps that overlap it.
+//!
+//! A victim's loss is the time within the episode of its sleeps on that disk: those of the
+//! episode's own reason or, for a fault of the disk, the slow ones. Asynchronous I/O does not
+//! sleep, so its slow requests stand in.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,8 @@
 //! Tells a job of fixed work from one of fixed time.
+//!
+//! The work is fixed if the bytes are the same or no count changed. The time is fixed if one side
+//! did more of every count, had no room for more or a faster disk, and ran about as long. Otherwise
+//! the work is fixed if the run time followed it, or if a run was short.
 
 use super::job::floor;
 use crate::gate::model::{Job, JobKind, Metric, Runner};

@@ -1,4 +1,9 @@
 //! Tells the runner from the change.
+//!
+//! The wait for a CPU is the host's CPU pressure, as far as other processes used the CPUs, plus
+//! steal time. Without pressure figures it is the run-queue delay in `waits`. Where that or the
+//! neighbours' I/O differs between the sides, no time is judged. On a runner that was starved, a
+//! time that got worse is inconclusive.
 
 use crate::gate::model::{Metric, Outcome, Row, Run, Runner};
 use crate::gate::statistics::{Sides, mean};

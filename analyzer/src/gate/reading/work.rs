@@ -1,4 +1,8 @@
 //! Counts a COMMAND's work from the rows of `block`, and its sleeps from those of `waits`.
+//!
+//! Its requests are those that its threads submitted, before merging, and without background
+//! writeback. Its flushes are its own, and the journal's commits that ended its fsyncs. If no
+//! neighbour syncs, they are all commits but the periodic ones.
 
 use std::collections::BTreeMap;
 

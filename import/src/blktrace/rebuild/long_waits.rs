@@ -1,5 +1,9 @@
 //! Judges the long waits within a gap. Each is a request that was given up, and a later completion
 //! at its sector: either one request that stalled, or two whose other events are missing.
+//!
+//! A wait keeps its latency if its gap left many requests whole and broke no other, or if the disk
+//! fell silent for over a second and then completed several requests that it was working on.
+//! Otherwise its end is a `partial` row, and a warning counts it.
 
 use std::ops::Range;
 

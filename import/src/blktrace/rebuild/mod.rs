@@ -1,4 +1,8 @@
 //! Follows one device's events, and writes a row for each request.
+//!
+//! A trace has no pointers, so like requests that are in flight together are taken to complete in
+//! order. Where an old kernel inserts a write before its preflush, flush time runs from G to D.
+//! tests/tests/import checks the rows against a recording of the same run.
 
 mod bios;
 mod commands;

@@ -1,4 +1,7 @@
-//! Measures `iotape import` on the synthetic blktrace capture. docs/importing.md has the method.
+//! Measures `iotape import` on the synthetic blktrace capture.
+//!
+//! The capture is binary, with four or five events a request. blkparse writes no text. Times beside
+//! btt are medians of 5 runs, and memory is the peak of `import`.
 
 use std::fs::{self, File};
 use std::io;

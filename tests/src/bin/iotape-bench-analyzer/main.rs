@@ -1,5 +1,10 @@
 //! Measures the analyzer beside its peers, and checks it against its targets.
-//! docs/performance-analyzer.md explains the method.
+//! docs/performance.md has the figures.
+//!
+//! The files are in the page cache, and the programs take turns. DuckDB's start-up is not counted,
+//! and iotape's is. DuckDB checks each percentile by counting the values below it and up to it. A
+//! page's opening is the time that headless Chromium takes to a picture of 1280 by 4000 pixels,
+//! less what it takes for an empty page, as the median of 5 runs.
 
 mod blktrace;
 mod duck;

@@ -1,5 +1,13 @@
 //! Measures the recorder beside its peers, and holds it against its targets.
-//! docs/performance.md explains the method.
+//! docs/performance.md has the figures.
+//!
+//! In each round, every tracer takes a turn at a million reads, with merging off. The kernel's BPF
+//! statistics add a little to each probe, and leave out the call into it. A tracer's own CPU time
+//! runs from the start of the load to its exit. perf records five block tracepoints.
+//!
+//! For the drain, 3 million real events fill enlarged rings while the recorder is paused, and it is
+//! then timed until the manifest is final. The churn is a new process, cgroup and file some 75
+//! times a second, with segments of 100 ms.
 
 mod blktrace;
 mod cost;

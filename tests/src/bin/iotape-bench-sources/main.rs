@@ -1,4 +1,12 @@
-//! Measures each source besides `block` beside its peer. docs/performance-sources.md has the method.
+//! Measures each source besides `block` beside its peer. docs/performance.md has the figures.
+//!
+//! Each load is tests/subjects/load.c on one CPU, traced by its PID, and every tracer takes a turn
+//! in each round. `perf record` runs with its defaults, so its cost includes a pass over its file
+//! for build IDs. It stands in for biostacks, which needs kprobes or fentry.
+//!
+//! `waits` has no peer, so each of its loads is compared with the same load under no recorder, just
+//! before and after. Shares of real programs are of one stretch of time, in which perf copies 64
+//! KiB of stack, and a difference is the largest for any function that both name.
 
 mod cases;
 mod profiles;
