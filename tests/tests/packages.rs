@@ -31,6 +31,8 @@ fn the_tarball_and_the_deb_hold_both_programs_with_manuals_and_completions() {
     {
         assert!(notices.contains(words), "{words}");
     }
+    sh("cd deb/usr/share/doc/iotape; test -s docs/causes.md");
+    sh("tar/iotape report tar/share/doc/iotape/fixtures/walkthroughs/commits-before.tape");
     assert_eq!(sh("dpkg-deb -f iotape_*.deb Package"), "iotape\n");
     for bin in ["tar", "deb/usr/bin"] {
         assert!(sh(&format!("{bin}/iotape-record --version")).starts_with("iotape-record "));
