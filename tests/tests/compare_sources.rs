@@ -100,7 +100,7 @@ const SCENARIOS: [(&str, &str, &str, &[&str]); 6] = [
     ("calm", "--with=futex", "sleep 4 100 500 1000 private", &["sleep 4 100 500 1000 shared"]),
 ];
 
-/// Prints the figures of docs/ci.md. Recordings that are in the folder already are used again.
+/// Prints the figures of docs/performance.md. Recordings that are in the folder already are used again.
 #[test]
 #[ignore = "a measurement, for the folder that IOTAPE_PAIRS names"]
 fn how_often_it_is_right() {

@@ -1,4 +1,5 @@
-//! Runs the example commands of the README and docs/ that call either program.
+//! Runs the example commands of the README and docs/ that call either program. The analyzer's
+//! own tests replay the `console` blocks, which show their output.
 
 use std::fs;
 use std::path::Path;
@@ -32,7 +33,7 @@ iotape-record() {
 const FILES: &str = r#"
 ln -s "$CHECKOUT/fixtures" fixtures; ln -s "$DB" db
 ln -s /bin/true job; ln -s /bin/true job.sh; ln -s /bin/true make
-mkdir traces build; cp fixtures/captures/fsync/sda.blktrace.* .; cp sda.blktrace.* traces
+mkdir build; cp fixtures/captures/fsync/sda.blktrace.* .
 gzip < fixtures/captures/biosnoop/libbpf-tools-Q.txt > biosnoop.txt.gz
 printf '[[budget]]\np99 = "1h"\n' > io.toml
 for name in one two three; do
@@ -45,7 +46,7 @@ for name in db2 new new-1; do ln -s two.tape $name.tape; done
 tar -caf db3.tar.zst three.tape; tar -cf worker-3.tar three.tape
 "#;
 
-/// From `sh` blocks, from the prompts in other blocks, and from the tables of equivalents.
+/// From `sh` blocks, and from the tables of equivalents.
 fn examples(page: &str) -> Vec<String> {
     let has_commands_in_tables = page.contains("| Instead of | Run |");
     let (mut found, mut block) = (Vec::new(), None);
@@ -54,26 +55,24 @@ fn examples(page: &str) -> Vec<String> {
             (Some(language), None) => block = Some(language == "sh"),
             (Some(_), Some(_)) => block = None,
             (None, Some(true)) => found.push(line.to_owned()),
-            (None, Some(false)) => found.extend(line.strip_prefix("$ ").map(String::from)),
             (None, None) if has_commands_in_tables && line.starts_with('|') => {
                 let cells = line.split('`').filter(|code| code.contains(" TAPE"));
                 found.extend(cells.map(|code| code.replace("TAPE", "db1.tape")));
             }
-            (None, None) => {}
+            (None, _) => {}
         }
     }
     found.retain(|line| ["iotape", "sudo iotape", "ssh "].iter().any(|it| line.starts_with(it)));
     found
 }
 
-/// Fits the times and names to the recordings at hand, and gives each import a new output.
+/// Fits the names to the recordings at hand, and gives each import a new output.
 fn adapted(example: &str, number: usize) -> String {
-    let example = example.replace("--from 12.4s --to 12.9s", "--from 0.2s --to 0.7s");
     let example = example.replace("--rename 8:0=", "--rename 253:0=");
     let example = example.replace("db1.tape --annotate FUNCTION", "loops.tape --annotate first");
     match example.contains("iotape import") {
         true => example.replace(".tape", &format!("-{number}.imported")),
-        false => example.replace("--comm page_saver", "--comm db"),
+        false => example,
     }
 }
 

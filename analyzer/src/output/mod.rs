@@ -7,6 +7,7 @@ mod csv;
 mod escape;
 pub mod html;
 mod json;
+pub mod manual;
 pub mod markdown;
 mod multi_tape;
 mod page;

@@ -12,6 +12,7 @@ mod fleets;
 mod follow;
 mod gaps;
 mod hostile;
+mod manual;
 mod ordering;
 mod percentiles;
 mod program;

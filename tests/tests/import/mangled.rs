@@ -1,4 +1,4 @@
-//! A seeded mutation run over every parser. docs/importing.md says how to make it a long one.
+//! A seeded mutation run over every parser. docs/testing.md says how to make it a long one.
 
 use proptest::collection::vec;
 use proptest::prelude::*;

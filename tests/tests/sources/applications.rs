@@ -24,7 +24,7 @@ fn the_first_finding_is_right_in_each_scenario() {
     let mut wrong = Vec::new();
     for plan in (0..SCENARIOS.len() as u64).map(Plan::new) {
         let (report, is_right) = plan.judge(plan.play(&disk).path());
-        // docs/futex.md says why this one cannot be told from a pool.
+        // docs/limits.md says why this one cannot be told from a pool.
         let is_right = is_right || (plan.kind == "reentrant" && report["verdict"] == "unknown");
         wrong.extend((!is_right).then(|| format!("{plan:?}: {:#}", report["findings"])));
     }

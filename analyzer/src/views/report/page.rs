@@ -8,7 +8,7 @@ use super::{OtherView, Overview};
 use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::report::{DiskOp, Finding, Kind, Submitter, host_name};
 use crate::diagnosis::stalls::Stall;
-use crate::output::{Page, Section, TextTable, duration, elapsed, or_absent};
+use crate::output::{Page, Section, TextTable, duration, elapsed, manual, or_absent};
 use crate::query::{Distribution, Statistic};
 use crate::spans;
 use crate::tables::block::{Io, Part, Totals};
@@ -159,8 +159,9 @@ fn findings(all: &[&Finding]) -> Section {
         // The first finding's advice follows the first sentence.
         let advice = finding.advice.iter().filter(|_| place > 0);
         let label = format!("{}:", finding.severity.label());
-        let sentences =
-            Vec::from_iter([&label, &finding.text].into_iter().chain(cited).chain(advice).cloned());
+        let pointer = finding.cause.map(|cause| format!("See {}.", manual::section_on(cause)));
+        let sentences = [&label, &finding.text].into_iter().chain(cited).chain(advice);
+        let sentences = Vec::from_iter(sentences.cloned().chain(pointer));
         section.list([sentences.join(" ")]).command(&finding.command)
     };
     all.iter()
