@@ -168,3 +168,43 @@ fn filters_never_make_the_whole_host_healthy() {
         "db1, as far as --comm archiver shows, was healthy",
     );
 }
+
+fn report_on(path: &str, filters: &[&str]) -> Value {
+    let arguments = [&["report", "--format", "json"], filters].concat();
+    serde_json::from_str(&iotape(&PathBuf::from("../fixtures").join(path), &arguments).success())
+        .unwrap()
+}
+
+#[test]
+fn a_cgroups_limit_is_no_finding_about_those_outside_it() {
+    let verdict = |filters| report_on("walkthroughs/commits-after.tape", filters)["verdict"].take();
+    for filters in [&["--comm", "backup"], &["--cgroup", "/backup.service"]] {
+        assert_eq!(verdict(filters), "degraded", "{filters:?}");
+    }
+    for filters in [&["--comm", "postgres"], &["--cgroup", "/postgresql.service"]] {
+        assert_eq!(verdict(filters), "healthy", "{filters:?}");
+    }
+}
+
+#[test]
+fn throttled_reads_that_fill_a_disk_are_no_writeback_and_their_victims_count_once() {
+    let report = report_on("hard/throttled-reader.tar.zst", &[]);
+    let [limit, load] = [0, 1].map(|at| &report["findings"][at]);
+    let victims = |it: &Value| {
+        Vec::from_iter(it["victims"].as_array().unwrap().iter().map(|it| it["comm"].clone()))
+    };
+    assert_eq!(json!([limit["cause"], victims(limit)]), json!(["cgroup-limit", ["backup"]]));
+    assert_eq!(json!([load["cause"], victims(load)[0]]), json!(["saturated", "postgres"]));
+    let text = load["text"].as_str().unwrap();
+    assert!(
+        text.contains("reading by throttled tasks in /backup.service")
+            && !text.contains("writeback"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_healthy_sentence_names_what_was_judged_besides_storage() {
+    let summary = report_on("walkthroughs/lock-after.tape", &[])["summary"].take();
+    assert_eq!(summary, "app1 was healthy for 5.05 s: there was no I/O; its locks show no fault.");
+}

@@ -80,9 +80,11 @@ impl Report {
         } else {
             "; only the disks were seen, and not what threads waited for"
         };
+        let also = also_judged(tape).map(|judged| format!("; its {judged} show no fault"));
+        let also = also.unwrap_or_default();
         (
             Verdict::Healthy,
-            format!("{host}{scope} was healthy for {length}: {}{seen}.", self.health()),
+            format!("{host}{scope} was healthy for {length}: {}{also}{seen}.", self.health()),
         )
     }
 
@@ -92,22 +94,24 @@ impl Report {
         tape: &Tape,
         recording: &Completeness,
     ) -> (Verdict, String) {
-        let recorded = TABLES.iter().filter(|table| table.is_in(tape));
-        let judged = Vec::from_iter(recorded.filter_map(|table| Some(table.shows?.to_owned())));
         let news = self
             .findings
             .iter()
             .find(|it| it.kind != Kind::Incomplete)
             .map(|it| format!("; {}", it.clause));
         let (news, length) = (news.unwrap_or_default(), duration(length_ns(&self.span)));
-        let why = if judged.is_empty() {
-            "it has no block I/O, locks or run queues, so record with --with all"
-        } else if recording.lost_share > MAX_LOSS || tape.is_cut_off() {
-            "too much of it was lost, as the end of this report says"
-        } else {
-            let judged = units::sentence_list(judged);
-            let scope = format!("as far as its {judged} show (storage was not recorded)");
-            return (Verdict::Healthy, format!("{host} was healthy for {length}, {scope}{news}."));
+        let why = match also_judged(tape) {
+            None => "it has no block I/O, locks or run queues, so record with --with all",
+            Some(_) if recording.lost_share > MAX_LOSS || tape.is_cut_off() => {
+                "too much of it was lost, as the end of this report says"
+            }
+            Some(judged) => {
+                let scope = format!("as far as its {judged} show (storage was not recorded)");
+                return (
+                    Verdict::Healthy,
+                    format!("{host} was healthy for {length}, {scope}{news}."),
+                );
+            }
         };
         (
             Verdict::Unknown,
@@ -137,6 +141,13 @@ impl Report {
 
         format!("{}{which} {}", main.label, units::sentence_list(figures.into_iter().flatten()))
     }
+}
+
+/// What the recording shows besides storage, such as `locks and run queues`.
+fn also_judged(tape: &Tape) -> Option<String> {
+    let recorded = TABLES.iter().filter(|table| table.is_in(tape));
+    let judged = Vec::from_iter(recorded.filter_map(|table| Some(table.shows?.to_owned())));
+    (!judged.is_empty()).then(|| units::sentence_list(judged))
 }
 
 fn degraded(host: &str, first: &Finding, others: &[&Finding]) -> String {

@@ -49,7 +49,7 @@ impl std::fmt::Display for Party {
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Culprit {
-    /// `None` for the writeback of pages whose dirtier is not known.
+    /// `None` where a kernel thread submitted the I/O, for a task that is not known.
     pub party: Option<Party>,
     pub cgroup: Option<Name>,
     pub files: Vec<Name>,
@@ -62,6 +62,8 @@ pub enum Owner {
     Task(Party),
     /// A kernel thread's I/O for the tasks of this cgroup.
     Writeback(Option<Name>),
+    /// The tasks of this cgroup, whose I/O a kernel thread submitted once their limit allowed it.
+    Throttled(Option<Name>),
     /// The journal's and other metadata, which kernel threads write for every task at once.
     Filesystem,
 }
@@ -73,6 +75,7 @@ impl Owner {
         let is_kernel = task.kernel || pool == "kworker";
         match io.has_flag('M') {
             is_metadata if pool == "jbd2" || (is_kernel && is_metadata) => Self::Filesystem,
+            _ if is_kernel && io.throttled => Self::Throttled(io.cgroup),
             _ if is_kernel => Self::Writeback(io.cgroup),
             _ => Self::Task(Party::new(io.comm, task.title)),
         }
@@ -151,6 +154,7 @@ impl std::fmt::Display for Largest {
         match self.owner {
             Owner::Task(party) => party.fmt(to)?,
             Owner::Writeback(_) => to.write_str("the kernel's writeback")?,
+            Owner::Throttled(_) => to.write_str("throttled tasks")?,
             Owner::Filesystem => to.write_str("the filesystem's journal and metadata")?,
         }
         self.pid.map_or(Ok(()), |pid| write!(to, " (most by PID {pid})"))?;

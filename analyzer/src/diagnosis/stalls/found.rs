@@ -59,7 +59,7 @@ impl Stalls {
                 held::find(waits, &grid(&tape.clamp(context), MAX_BINS), &self.host)?,
             );
         }
-        chain::add_limits(&mut stalls, limits::find(&self.host, tape)?);
+        chain::add_limits(&mut stalls, limits::find(&self.host, tape, &chosen.filter)?);
         stalls.retain(|stall| {
             !within(&(stall.start_ns..stall.end_ns.saturating_add(1)), window).is_empty()
         });

@@ -12,7 +12,8 @@ use crate::spans::SpanIndex;
 use crate::tables::block::Io;
 use crate::tape::{Name, Rows};
 
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 16] = [
+    "throttled",
     "sector",
     "rwbs",
     "file",

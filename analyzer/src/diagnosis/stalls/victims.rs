@@ -54,10 +54,11 @@ struct Found {
 }
 merge_fields!(Found: by_stall, normal);
 
-/// The time of `sleep` that counts as lost to `stall`. A sleep whose own cause has a stall of its own
-/// `elsewhere` counts only there.
-fn lost_ns(sleep: &Sleep, stall: &Stall, elsewhere: impl Fn(Cause) -> bool) -> u64 {
+/// The time of `sleep` that counts as lost to `stall`. `concurrent` has the causes of all the stalls
+/// that it overlaps. If one of the others explains it better, it counts only there.
+fn lost_ns(sleep: &Sleep, stall: &Stall, mut concurrent: impl Iterator<Item = Cause>) -> u64 {
     let own = cause_of(sleep).map(|(cause, _)| cause);
+    let is_slow = sleep.asleep_ns() >= SLOW_FLOOR_NS;
     let counts = match stall.cause {
         // A quota holds up only its own cgroup. Under cgroup v1 nothing shows who is in that, and then
         // the stall comes with no victim.
@@ -81,9 +82,9 @@ fn lost_ns(sleep: &Sleep, stall: &Stall, elsewhere: impl Fn(Cause) -> bool) -> u
         | Cause::Frozen
         | Cause::FileLock
         | Cause::Remote => false,
+        Cause::CgroupLimit => is_slow && !concurrent.any(|it| it.is_load() || Some(it) == own),
         _ => {
-            sleep.asleep_ns() >= SLOW_FLOOR_NS
-                && !own.is_some_and(|own| own != stall.cause && elsewhere(own))
+            is_slow && !own.is_some_and(|own| own != stall.cause && concurrent.any(|it| it == own))
         }
     };
     if counts { sleep.within_ns(&stall.span()) } else { 0 }
@@ -130,9 +131,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
             own.cgroups.add(sleep.detail.cgroup, 1);
             own.changes_to_names +=
                 u64::from(call.is_some_and(|call| is_change_to_names(call.as_str())));
-            let ns = lost_ns(sleep, &stalls[index], |cause| {
-                during().any(|other| stalls[other].cause == cause)
-            });
+            let ns = lost_ns(sleep, &stalls[index], during().map(|at| stalls[at].cause));
             if is_victim && ns > 0 {
                 own.add_loss(sleep, ns);
             }

@@ -13,11 +13,11 @@ impl Stall {
     pub fn what(&self) -> String {
         let disk = self.label();
         let cgroup = self.culprit_cgroup.map(|cgroup| format!("cgroup {cgroup}"));
-        let writeback = cgroup.as_ref().map(|cgroup| format!("writeback for {cgroup}"));
+
         let who = self
             .culprit
             .map(|culprit| culprit.to_string())
-            .or(writeback.filter(|_| self.ceiling.is_some()));
+            .or(cgroup.clone().filter(|_| self.ceiling.is_some()));
         let by = |verb: &str| who.as_ref().map(|who| format!(" {verb} {who}")).unwrap_or_default();
         let file = self.files.first().map(|file| match self.ceiling {
             Some(_) => format!(" with I/O on {file}"),

@@ -39,6 +39,7 @@ row! {
         file: Option<Name>,
         stack: Option<i64>,
         writeback: bool,
+        throttled: bool,
         error: i64,
         state: RowState,
         sees_flushes: IsObserved = "flush_ns",

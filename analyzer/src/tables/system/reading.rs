@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::query::{Filter, is_beneath};
 use crate::spans;
 use crate::tape::{Name, row};
 
@@ -38,6 +39,16 @@ row! {
         cgroup: Option<Name>,
         state: Name,
         in_command: bool,
+    }
+}
+
+impl Task {
+    pub fn passes(&self, Filter { typed, pids, cgroups, .. }: &Filter, pid: u64) -> bool {
+        let comms = typed.get("comm");
+        (pids.is_empty() || pids.contains(&pid))
+            && (comms.is_empty() || comms.iter().any(|comm| comm == self.comm.as_str()))
+            && (cgroups.is_empty() || cgroups.iter().any(|top| is_beneath(self.cgroup, top)))
+            && (self.in_command || !typed.in_command)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The gate's results in words: the sentence that opens them, and one for each regression.
 
-use crate::gate::{COMMAND, Facet, JobKind, Judgement, Metric, Row, Verdict, clearest};
+use crate::gate::{COMMAND, Facet, JobKind, Judgement, Metric, Outcome, Row, Verdict, clearest};
 use crate::output::or_absent;
 use crate::tape::Name;
 use crate::units::{self, counted};
@@ -22,7 +22,14 @@ pub fn first(judgement: &Judgement) -> String {
                 Some(JobKind::FixedTime) => ", of a job that runs for a fixed time",
                 _ => "",
             };
-            format!("Nothing regressed in {}{kind}.", counted(judged.count() as u64, "figure"))
+            let better = match judged.clone().filter(|row| row.verdict == Outcome::Better).count() {
+                0 => String::new(),
+                better => format!(", and {better} got better"),
+            };
+            format!(
+                "Nothing regressed in {}{kind}{better}.",
+                counted(judged.count() as u64, "figure")
+            )
         }
     }
 }

@@ -18,7 +18,7 @@ pub use options::Options;
 pub use view::System;
 
 use crate::caveat::Caveats;
-use crate::query::{Filter, Filters, is_beneath};
+use crate::query::Filters;
 use crate::tables::system::{Each, Object, Readings, Scale, Step, Task};
 use crate::tape::{Answer, Completeness, Tape};
 use crate::units;
@@ -72,9 +72,7 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
         let cgroup = object.cgroup.filter(|_| !filter.cgroups.is_empty());
         (is_on_disk || filter.disks.is_empty() || !each.has_disk())
             && cgroup.is_none_or(|it| filter.cgroups.iter().any(|top| is_kin((it.as_str(), top))))
-            && object.process.zip(task).is_none_or(|(id, task)| {
-                admits_task(filter, id.pid, task) && (task.in_command || !filters.in_command)
-            })
+            && object.process.zip(task).is_none_or(|(id, task)| task.passes(filter, id.pid))
     };
     let gatherer =
         |section| Gatherer::new(section, Scale::from_tape(tape), !filter.disks.is_empty());
@@ -104,13 +102,6 @@ pub fn analyse(tape: &Tape, filters: &Filters, options: &Options) -> Result<Answ
     let view = System::new(tape, gatherers, options, &mut notes);
     let recording = Completeness::from_tape(tape, |source| source == SYSTEM.name)?;
     Ok(Answer { recording, view, notes })
-}
-
-fn admits_task(Filter { typed, pids, cgroups, .. }: &Filter, pid: u64, task: Task) -> bool {
-    let comms = typed.get("comm");
-    (pids.is_empty() || pids.contains(&pid))
-        && (comms.is_empty() || comms.iter().any(|comm| comm == task.comm.as_str()))
-        && (cgroups.is_empty() || cgroups.iter().any(|top| is_beneath(task.cgroup, top)))
 }
 
 /// The interval that holds the step's middle. A short remainder at the end joins the last interval,
