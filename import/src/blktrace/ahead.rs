@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 
 /// Enough that waking another thread costs little, and few enough to stay in the cache.
 pub const BATCH_ITEMS: usize = 1 << 12;
-const WAITING_BATCHES: usize = 4;
+/// Enough to keep the other threads at work while a row group is compressed.
+const WAITING_BATCHES: usize = 24;
 
 /// Visits the batches that `make` hands over, in their order. An error in either thread stops both.
 pub fn each<T: Send>(

@@ -47,21 +47,27 @@ fn merge<S>(
     read: impl Fn(&mut S, &mut Vec<Event>) -> Result<()>,
     hand: &dyn Fn(&mut Vec<Event>) -> Result<()>,
 ) -> Result<()> {
+    let read_stages = |source: &mut S, events: &mut Vec<Event>| loop {
+        read(source, events)?;
+        let has_ended = events.is_empty();
+        events.retain(|event| event.action.is_stage());
+        if has_ended || !events.is_empty() {
+            return anyhow::Ok(());
+        }
+    };
     let mut heads = vec![(Vec::new(), 0); sources.len()];
     let mut turns = Turns::new(sources.len());
     for (index, (source, (events, _))) in sources.iter_mut().zip(&mut heads).enumerate() {
-        read(source, events)?;
+        read_stages(source, events)?;
         turns.set(index, events.first());
     }
     let mut batch = Vec::new();
     while let Some(index) = turns.first() {
         let (events, next) = &mut heads[index];
-        if events[*next].action.is_stage() {
-            batch.push(events[*next]);
-        }
+        batch.extend_from_slice(&events[*next..=*next]);
         *next += 1;
         if *next == events.len() {
-            read(&mut sources[index], events)?;
+            read_stages(&mut sources[index], events)?;
             *next = 0;
         }
         turns.set(index, events.get(*next));
@@ -85,10 +91,9 @@ impl Turns {
 
     #[inline]
     fn set(&mut self, source: usize, next: Option<&Event>) {
-        // Ties in time go by stage, and then by source. An event that is no stage holds up none.
+        // Ties in time go by stage, and then by source.
         let mut turn = next.map_or(Self::ENDED, |event| {
-            let stage = if event.action.is_stage() { event.action as i128 } else { 0 };
-            i128::from(event.time_ns) << 64 | stage << 32 | source as i128
+            i128::from(event.time_ns) << 64 | (event.action as i128) << 32 | source as i128
         });
         let mut node = self.0.len() / 2 + source;
         while node > 1 {
