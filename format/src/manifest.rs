@@ -99,6 +99,12 @@ pub struct Ending {
     pub usage: Option<Usage>,
 }
 
+impl Ending {
+    pub fn clean(cause: EndCause, detail: String) -> Self {
+        Self { cause: cause.into(), clean: true, detail, ..Self::default() }
+    }
+}
+
 /// The kernel's account of COMMAND and its descendants, when COMMAND ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

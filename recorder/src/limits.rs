@@ -23,10 +23,6 @@ pub struct Limits {
     triggered_at_ns: Option<i64>,
 }
 
-pub fn clean_ending(cause: EndCause, detail: String) -> Ending {
-    Ending { cause: cause.into(), clean: true, detail, ..Ending::default() }
-}
-
 pub fn too_slow(latency: Duration) -> String {
     format!("an I/O or a wait took {latency:?} or more")
 }
@@ -60,18 +56,18 @@ impl Limits {
             }
             let has_played_out = |at_ns| is_time_up || elapsed_ns - at_ns >= nanos(AFTER_TRIGGER);
             if self.triggered_at_ns.is_some_and(has_played_out) {
-                return Ok(Some(clean_ending(EndCause::Latency, too_slow(latency))));
+                return Ok(Some(Ending::clean(EndCause::Latency, too_slow(latency))));
             }
         }
         if is_time_up {
-            return Ok(Some(clean_ending(EndCause::Duration, "the time was up".into())));
+            return Ok(Some(Ending::clean(EndCause::Duration, "the time was up".into())));
         }
         if self.goes_on {
             let has_stepped = self.duration.is_none() && tape.clock().stepped() > MAX_CLOCK_STEP;
             return Ok(
-                has_stepped.then(|| clean_ending(EndCause::ClockStep, "the clock was set".into()))
+                has_stepped.then(|| Ending::clean(EndCause::ClockStep, "the clock was set".into()))
             );
         }
-        Ok(tape.space_running_out().map(|space| clean_ending(space.cause, space.detail.into())))
+        Ok(tape.space_running_out().map(|space| Ending::clean(space.cause, space.detail.into())))
     }
 }

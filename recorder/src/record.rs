@@ -12,7 +12,7 @@ use crate::command::{Command, CommandCgroup, Identity, Syncs};
 use crate::config::Config;
 use crate::flight::{Hooks, Trigger};
 use crate::host::user::User;
-use crate::limits::{Limits, clean_ending};
+use crate::limits::Limits;
 use crate::live::Viewer;
 use crate::output::{Output, Owner, SaveRequest};
 use crate::progress::{self, LiveLine};
@@ -186,7 +186,7 @@ impl Run {
     fn signalled(&mut self) -> Result<Option<Ending>> {
         let Some(stop) = self.signals.take()? else { return Ok(None) };
         self.command.iter().for_each(|command| command.pass_on(&stop));
-        Ok(Some(clean_ending(EndCause::Signal, format!("stopped by {}", stop.signal))))
+        Ok(Some(Ending::clean(EndCause::Signal, format!("stopped by {}", stop.signal))))
     }
 
     fn interruption(&mut self) -> Result<Option<Ending>> {
@@ -200,7 +200,7 @@ impl Run {
         Ok(status.map(|status| Ending {
             status: Some(status),
             usage: self.command.as_ref().and_then(Command::usage),
-            ..clean_ending(EndCause::Command, format!("the command exited with status {status}"))
+            ..Ending::clean(EndCause::Command, format!("the command exited with status {status}"))
         }))
     }
 

@@ -13,9 +13,8 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
-use iotape_format::tables::{
-    Hit, declared_columns, is_public_tracepoint, table_of_tracepoint, tracepoints,
-};
+use iotape_format::redaction::words::is_public_tracepoint;
+use iotape_format::tables::{Hit, declared_columns, table_of_tracepoint, tracepoints};
 use iotape_format::{Column, Entry, RecordingId, Row};
 pub use names::Names;
 

@@ -2,7 +2,6 @@
 
 use super::Rule::{self, *};
 use super::{CGROUP, FILE, FUNCTION, words};
-use crate::tables::is_public_tracepoint;
 
 /// What a key holds. An array holds any number of values of the same shape.
 #[derive(Clone, Copy)]
@@ -93,7 +92,7 @@ const SETTINGS: Shape = Object(&[
     (Value(words::DIGITS), "frequency page_bytes sample shortest_ns ticks_per_s"),
     (Value(List(",", &words::EVENT)), "event events unavailable"),
     (Value(List(",", &Source)), "of"),
-    (Value(List(",", &Only(is_public_tracepoint))), "tracepoints"),
+    (Value(List(",", &Only(words::is_public_tracepoint))), "tracepoints"),
     (Value(Prose), "filters"),
     (Value(List(", ", &words::SYSTEM_FILE)), "missing"),
     (Value(List("; ", &FUNCTION)), "functions"),

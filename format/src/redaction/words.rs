@@ -78,3 +78,13 @@ pub fn is_stock_phrase(text: &str) -> bool {
 pub fn is_among(words: &str, text: &str) -> bool {
     words.split_ascii_whitespace().any(|word| word == text)
 }
+
+/// Groups of tracepoints that are in the mainline kernel. Any other name may be one that a user or a vendor chose.
+const PUBLIC_GROUPS: &str = "block btrfs cgroup compaction exceptions ext4 filelock filemap \
+    huge_memory io_uring iomap ipi irq irq_vectors jbd2 kmem lock migrate mmap mmap_lock module napi \
+    net nfs nvme oom pagemap power raw_syscalls rcu sched scsi signal skb sock sunrpc syscalls task \
+    tcp timer tlb udp vmscan wbt workqueue writeback xfs";
+
+pub fn is_public_tracepoint(tracepoint: &str) -> bool {
+    tracepoint.split_once(':').is_some_and(|(group, _)| is_among(PUBLIC_GROUPS, group))
+}

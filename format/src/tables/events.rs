@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::layout::is_table_name;
 use crate::redaction::Rule::*;
-use crate::redaction::{CGROUP, Rule, words};
+use crate::redaction::{CGROUP, Rule};
 use crate::schema::{Pattern, row};
 use crate::{Column, Kind, Manifest, Row, Table, Text};
 
@@ -17,12 +17,6 @@ pub const TRACEPOINTS: &str = "tracepoints";
 /// The numbers that cannot be an address, as a signed number, of the kernel or of a program's heap or
 /// stack. Error codes are among them.
 const NO_ADDRESSES: Range<i64> = -4095..1 << 40;
-
-/// Groups that are in the mainline kernel. Any other name may be one that a user or a vendor chose.
-const PUBLIC_GROUPS: &str = "block btrfs cgroup compaction exceptions ext4 filelock filemap \
-    huge_memory io_uring iomap ipi irq irq_vectors jbd2 kmem lock migrate mmap mmap_lock module napi \
-    net nfs nvme oom pagemap power raw_syscalls rcu sched scsi signal skb sock sunrpc syscalls task \
-    tcp timer tlb udp vmscan wbt workqueue writeback xfs";
 
 row! {
     Hit {
@@ -52,10 +46,6 @@ pub fn tracepoints(manifest: &Manifest) -> impl Iterator<Item = &str> {
 pub fn source_of(table: &str) -> &str {
     let is_of_tracepoint = table.contains('_') && super::declared_columns(table).is_empty();
     if is_of_tracepoint { EVENTS.name } else { table }
-}
-
-pub fn is_public_tracepoint(tracepoint: &str) -> bool {
-    tracepoint.split_once(':').is_some_and(|(group, _)| words::is_among(PUBLIC_GROUPS, group))
 }
 
 /// A field's column has the field's name, unless a thread's column or a fleet's `host` has that.

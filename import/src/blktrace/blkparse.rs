@@ -1,7 +1,7 @@
 //! Parses the lines of blkparse's default output.
 
 use super::event::{Action, Event, errno, front_bytes, parse_device};
-use super::text::Line;
+use super::line::Line;
 use crate::flags::Flags;
 use crate::lines::{first_word, is_comm, is_comment, scaled};
 

@@ -9,6 +9,7 @@ mod entry;
 mod event;
 mod event_counts;
 mod first_pass;
+mod line;
 mod notes;
 mod order;
 mod reader;

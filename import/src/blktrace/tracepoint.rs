@@ -3,7 +3,7 @@
 
 use super::blkparse::{read_extent, with_last_column};
 use super::event::{Action, Event, parse_device};
-use super::text::Line;
+use super::line::Line;
 use crate::flags::Flags;
 use crate::lines::{first_word, is_comment, scaled};
 

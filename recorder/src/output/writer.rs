@@ -12,7 +12,6 @@ use iotape_format::manifest::Ending;
 use iotape_format::{EndCause, Manifest};
 
 use super::{Interval, Save, SaveRequest, Sink};
-use crate::limits::clean_ending;
 use crate::terminal::say;
 
 /// Others may be filling the disk too, so free space is read this often even with nothing to write.
@@ -76,7 +75,7 @@ impl Writer {
 
     fn save(&mut self, manifest: &Manifest, request: SaveRequest) -> Option<Save> {
         let SaveRequest { why, new_from_ns } = request;
-        let ending = manifest.ended.clone().unwrap_or(clean_ending(EndCause::Saved, why.clone()));
+        let ending = manifest.ended.clone().unwrap_or(Ending::clean(EndCause::Saved, why.clone()));
         let manifest = Manifest { ended: Some(ending), ..manifest.clone() };
         let saved = self.with_space(|sink| sink.save(&manifest));
         let path =
@@ -86,7 +85,8 @@ impl Writer {
 
     fn note_failure(&mut self, last_whole: Option<Manifest>, error: &Error) {
         let Some(manifest) = last_whole else { return };
-        let ending = Ending { clean: false, ..clean_ending(EndCause::Error, format!("{error:#}")) };
+        let ending =
+            Ending { clean: false, ..Ending::clean(EndCause::Error, format!("{error:#}")) };
         self.sink.amend(&Manifest { ended: Some(ending), ..manifest });
     }
 }

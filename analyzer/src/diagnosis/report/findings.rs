@@ -11,8 +11,8 @@ use super::commands::Commands;
 use super::disk_ops::{DiskLoad, DiskOp, Failure};
 use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::stalls::{Cause, Ceiling, Severity, Stall, Stalls, Victim};
-use crate::diagnosis::threads::Link;
 use crate::query::Statistic;
+use crate::tables::Thread;
 use crate::tables::block::Part;
 use crate::tape::{Completeness, Name};
 use crate::units::{self, counted, duration, percent, time_of_day};
@@ -59,6 +59,17 @@ pub struct Finding {
     /// What it adds to the report's first sentence.
     #[serde(skip)]
     pub clause: String,
+}
+
+/// One thread of a cycle.
+#[derive(Serialize)]
+pub struct Link {
+    #[serde(flatten)]
+    pub thread: Thread,
+    pub lock: String,
+    pub holder_tid: Option<u64>,
+    /// From the innermost frame outwards.
+    pub stack: Vec<Name>,
 }
 
 /// Among findings that are all notes, or all not, the earlier kind comes first. Those from `Stalls` to

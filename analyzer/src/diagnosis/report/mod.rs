@@ -13,7 +13,7 @@ use std::ops::Range;
 use anyhow::Result;
 pub use commands::Commands;
 pub use disk_ops::{DiskLoad, DiskOp, Failure};
-pub use findings::{Finding, Kind};
+pub use findings::{Finding, Kind, Link};
 use iotape_format::MissingField;
 pub use submitters::Submitter;
 pub use summary::{Verdict, host_name};

@@ -2,16 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use crate::diagnosis::locks::{Locks, Origin, SiteId};
-use crate::diagnosis::report::{Commands, Finding, Kind};
+use crate::diagnosis::report::{Commands, Finding, Kind, Link};
 use crate::diagnosis::stalls::{Cause, Party, Severity, Victim};
 use crate::query::Scan;
+use crate::tables::ThreadRow;
 use crate::tables::futex::{Futex, Places};
 use crate::tables::stacks::Frame;
-use crate::tables::{Thread, ThreadRow};
-use crate::tape::Name;
 use crate::units::{self, counted, duration};
 
 /// Owners are read just after the stop, so only waits that had lasted this long make a cycle.
@@ -19,17 +16,6 @@ const SETTLED_NS: u64 = 200_000_000;
 /// A wait of this length that shows no cycle is still worth telling.
 const STUCK_NS: u64 = 1_000_000_000;
 const FRAMES_IN_TEXT: usize = 6;
-
-/// One thread of a cycle.
-#[derive(Serialize)]
-pub struct Link {
-    #[serde(flatten)]
-    thread: Thread,
-    lock: String,
-    holder_tid: Option<u64>,
-    /// From the innermost frame outwards.
-    stack: Vec<Name>,
-}
 
 struct Stuck<'a> {
     row: &'a ThreadRow<Futex>,

@@ -6,5 +6,4 @@ mod deadlock;
 mod run_queues;
 mod symptoms;
 
-pub use deadlock::Link;
 pub use symptoms::demote_symptoms;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::growth::Facet;
 use super::metric::Metric;
 use super::row::SeriesKey;
 use super::sources::COMMAND;
@@ -50,25 +51,6 @@ pub struct Figure {
     pub places: Frequencies<(Facet, Name)>,
 }
 merge_fields!(Figure: value, unsure, at_most, places);
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Facet {
-    Comm,
-    Call,
-    /// Without its folder, which differs between two checkouts.
-    File,
-    /// The innermost functions of the program.
-    Path,
-}
-
-/// A place that accounts for much of a figure's rise.
-#[derive(Clone, Serialize)]
-pub struct Growth {
-    pub key: Facet,
-    pub value: Name,
-    pub share: f64,
-}
 
 /// What competed with the job.
 #[derive(Clone, Copy, Default)]

@@ -1,6 +1,7 @@
 //! The gate's data model: what is kept of a recording, and what a verdict is made of.
 
 mod aliases;
+mod growth;
 mod job;
 mod metric;
 mod observed;
@@ -9,7 +10,8 @@ mod run;
 mod sources;
 
 pub use aliases::{Match, OWN_CGROUP, bare, cgroup_name, own_cgroup, renamed};
-pub use job::{Facet, Figure, FigureKey, Growth, Job, JobKind, Runner};
+pub use growth::{Facet, Growth};
+pub use job::{Figure, FigureKey, Job, JobKind, Runner};
 pub use metric::Metric;
 pub use observed::{ObservedFields, QueueTime};
 pub use row::{Cause, Outcome, Row, SeriesKey};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use iotape_format::Op;
 use serde::{Serialize, Serializer};
 
-use super::job::Growth;
+use super::growth::Growth;
 use super::metric::Metric;
 use super::sources::{ALL_LOCKS, BLOCK, COMMAND, FUTEX, descriptor, noun};
 use crate::gate::statistics::Change;

@@ -4,8 +4,8 @@ use anyhow::{Error, anyhow};
 use iotape_format::tables::declared_columns;
 use polars::prelude::PolarsError;
 
+use super::columns::{HOST, TOTAL, has_total};
 use super::dialect::{Typed, to_text};
-use super::plan::{HOST, TOTAL, has_total};
 use crate::parse::suggestion;
 use crate::tape::Fleet;
 use crate::units;

@@ -8,7 +8,7 @@ use sqlparser::ast::{
 };
 
 use super::dialect::{each_query, select_lists};
-use super::rewrite::is_named;
+use super::expressions::is_named;
 
 const GIVE_FRACTIONS: &str = "avg mean median quantile_cont percentile_cont stddev stddev_samp variance var_samp sqrt pow \
      power exp ln log log2 log10 round";

@@ -12,6 +12,9 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+/// Why polars must not run a query.
+pub type Refusal = &'static str;
+
 /// Other names for functions that polars has.
 const SYNONYMS: [(&str, &str); 4] = [
     ("mean", "avg"),

@@ -5,7 +5,11 @@ mod advice;
 #[cfg(feature = "sql")]
 mod casts;
 #[cfg(feature = "sql")]
+mod columns;
+#[cfg(feature = "sql")]
 mod dialect;
+#[cfg(feature = "sql")]
+mod expressions;
 #[cfg(feature = "sql")]
 mod order;
 #[cfg(feature = "sql")]

@@ -7,8 +7,8 @@ use sqlparser::ast::{
     WindowType, visit_expressions,
 };
 
-use super::dialect::select_lists;
-use super::rewrite::{Refusal, contains, is_aggregate, is_aggregate_name, is_named};
+use super::dialect::{Refusal, select_lists};
+use super::expressions::{contains, is_aggregate, is_aggregate_name, is_named};
 
 /// The aggregates that polars can keep running along a window.
 const RUNNING: [&str; 4] = ["sum", "count", "min", "max"];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use iotape_format::Kind;
 use iotape_format::read::Segment;
-use iotape_format::tables::{BLOCK, INFLIGHT, LOSS, declared_columns};
+use iotape_format::tables::{BLOCK, LOSS, declared_columns};
 use polars::io::HiveOptions;
 use polars::prelude::{
     DataFrame, DataType, IntoLazy, LazyFrame, PlRefPath, PolarsResult, ScanArgsParquet, Schema,
@@ -16,18 +16,12 @@ use polars::prelude::{
 use polars::sql::{SQLContext, extract_table_identifiers};
 
 use super::advice::{Advice, failure};
+use super::columns::{HOST, TOTAL, has_total};
 use super::dialect::{self, Typed};
 use super::result::QueryResult;
 use super::{order, rewrite};
 use crate::caveat::Caveats;
 use crate::tape::{Answer, Fleet, verify};
-
-pub const HOST: &str = "host";
-pub const TOTAL: &str = "total_ns";
-
-pub fn has_total(table: &str) -> bool {
-    [BLOCK.name, INFLIGHT.name].contains(&table)
-}
 
 pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     let known = BTreeSet::from_iter(fleet.tapes.iter().flat_map(|tape| tape.tables().keys()));

@@ -4,18 +4,13 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, Statement, Value, visit_expressions, visit_expressions_mut,
+    FunctionArguments, Ident, Statement, Value, visit_expressions_mut,
 };
 
 use super::casts::Fractions;
-use super::{dialect, order};
-
-const AGGREGATES: &str = "sum total count avg mean min max median quantile quantile_cont quantile_disc percentile_cont \
-     percentile_disc stddev stddev_samp stdev stdev_samp var variance var_samp corr covar covar_pop \
-     covar_samp first last string_agg listagg group_concat array_agg";
-
-/// Why polars must not run a query.
-pub type Refusal = &'static str;
+use super::dialect::{self, Refusal};
+use super::expressions::{contains, is_aggregate, is_named};
+use super::order;
 
 /// The query's text for polars.
 pub fn for_polars(mut statements: Vec<Statement>) -> Result<String, Refusal> {
@@ -59,24 +54,6 @@ fn make_sum_exact(expr: &mut Expr) {
         let constant = term.clone();
         *expr = times_count(constant, call.clone());
     }
-}
-
-pub fn is_named(call: &Function, names: &[&str]) -> bool {
-    names.iter().any(|name| call.name.to_string().eq_ignore_ascii_case(name))
-}
-
-pub fn is_aggregate_name(call: &Function) -> bool {
-    AGGREGATES.split(' ').any(|name| is_named(call, &[name]))
-}
-
-pub fn is_aggregate(expr: &Expr) -> bool {
-    matches!(expr, Expr::Function(call) if call.over.is_none() && is_aggregate_name(call))
-}
-
-pub fn contains(expr: &Expr, is_wanted: fn(&Expr) -> bool) -> bool {
-    let stop_at_it =
-        |it: &Expr| if is_wanted(it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    visit_expressions(expr, stop_at_it).is_break()
 }
 
 fn only_argument(call: &mut Function) -> Option<&mut Expr> {

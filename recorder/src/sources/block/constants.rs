@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use iotape_format::{Direction, Op, Rwbs};
 
-use super::wire::{Event, Flag, KernelFacts, Tracepoint};
+use super::wire::{Event, FUA, Flag, KernelFacts, PREFLUSH, Tracepoint};
 use crate::bpf::KernelTypes;
 
 // These are the same on every supported kernel.
@@ -17,8 +17,6 @@ const WRITE_ZEROES: u32 = 9;
 const FIRST_PASSTHROUGH: u32 = 32;
 const SYNC: u32 = 1 << 11;
 const META: u32 = 1 << 12;
-pub const FUA: u32 = 1 << 17;
-pub const PREFLUSH: u32 = 1 << 18;
 const READ_AHEAD: u32 = 1 << 19;
 
 const TRACEPOINTS: [(Tracepoint, &str); 7] = [

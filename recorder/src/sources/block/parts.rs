@@ -2,8 +2,7 @@
 
 use iotape_format::{Life, Op, Parts, State};
 
-use super::constants::{FUA, PREFLUSH};
-use super::wire::{Event, Flag};
+use super::wire::{Event, FUA, Flag, PREFLUSH};
 
 /// For an unfinished event, `done` is the current time.
 #[inline(always)]

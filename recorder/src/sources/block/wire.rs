@@ -1,6 +1,5 @@
 //! The Rust side of bpf/block/wire.h.
 
-use super::constants::PREFLUSH;
 use crate::bpf::wire::{plain, skeleton};
 
 skeleton!("block");
@@ -13,6 +12,10 @@ pub use generated::types::{
 pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
 
 plain!(Event, DiskChoice, DiskName, Origin, PlainEvent);
+
+/// Flags in an event's `opf`.
+pub const FUA: u32 = 1 << 17;
+pub const PREFLUSH: u32 = 1 << 18;
 
 impl From<PlainEvent> for Event {
     #[inline(always)]
