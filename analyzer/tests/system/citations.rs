@@ -92,6 +92,11 @@ fn each_kind_of_throttling_is_cited_though_the_disk_shows_nothing() {
             5 << 20,
             "Cgroup /db was at its I/O limit of 10 MiB/s on sda: it wrote",
         ),
+        (
+            "io.stat /db sda wbytes",
+            7 << 20,
+            "limit of 10 MiB/s on sda, which lets short bursts pass: it wrote 12 MiB/s",
+        ),
         ("memory.events /db high", 3, "Cgroup /db was throttled at memory.high 3 times"),
         ("vmstat nr_dirty", 1400, "at which the kernel slows writers"),
         ("vmstat nr_dirtied", 400 * PAGES_A_MIB, "A burst of 500 MiB of pages was dirtied"),

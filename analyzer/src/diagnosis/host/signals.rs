@@ -133,8 +133,10 @@ pub fn of_cgroup(sums: &Sums, cgroup: Name, disk: Option<Name>) -> Vec<Seen> {
             Some(rate / limit).filter(|it| *it < 1.5),
             NEAR_LIMIT,
             |_| {
+                let is_over = rate > limit && shown != most;
+                let why = if is_over { ", which lets short bursts pass" } else { "" };
                 format!(
-                    "Cgroup {cgroup} was at its I/O limit of {most} on {disk}: it {} {shown}",
+                    "Cgroup {cgroup} was at its I/O limit of {most} on {disk}{why}: it {} {shown}",
                     flow.verb
                 )
             },

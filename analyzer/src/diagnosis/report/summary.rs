@@ -25,7 +25,12 @@ pub enum Verdict {
 }
 
 pub fn host_name(tape: &Tape) -> &str {
-    Some(tape.manifest().host.as_str()).filter(|host| !host.is_empty()).unwrap_or("Unknown host")
+    own_name(tape).unwrap_or("Unknown host")
+}
+
+/// A kernel that was given no name calls itself "(none)".
+fn own_name(tape: &Tape) -> Option<&str> {
+    Some(tape.manifest().host.as_str()).filter(|host| !matches!(*host, "" | "(none)"))
 }
 
 impl Report {
@@ -35,12 +40,7 @@ impl Report {
         filters: &Filters,
         recording: &Completeness,
     ) -> (Verdict, String) {
-        // A kernel that was given no name calls itself "(none)".
-        let host = if matches!(&*tape.manifest().host, "" | "(none)") {
-            "The host"
-        } else {
-            host_name(tape)
-        };
+        let host = own_name(tape).unwrap_or("The host");
         let grave = Vec::from_iter(self.findings.iter().filter(|it| it.severity != Severity::Note));
         if let [first, others @ ..] = &grave[..] {
             return (Verdict::Degraded, degraded(host, first, others));
