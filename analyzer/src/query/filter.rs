@@ -59,6 +59,17 @@ impl Filters {
         Ok(self.open(&[path.into()])?.remove(0))
     }
 
+    pub fn window(&self, tape: &Tape) -> Result<Range<i64>> {
+        let is_offset = |moment: &Moment| matches!(moment, Moment::Offset(_));
+        ensure!(
+            !tape.lacks(MissingField::WallClock) || self.from.iter().chain(&self.to).all(is_offset),
+            "this recording has no wall clock: give --from and --to as offsets, such as 12.5s"
+        );
+        let [from, to] = [self.from, self.to].map(|moment| Some(moment?.resolve(&tape.extent())));
+        ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from must come before --to");
+        Ok(from.unwrap_or(ALL_TIME.start)..to.unwrap_or(ALL_TIME.end))
+    }
+
     pub fn only_window(&self) -> Self {
         Self { from: self.from, to: self.to, ..Self::default() }
     }
@@ -171,7 +182,7 @@ impl Filter {
             disks: typed.get("disk").iter().map(|disk| kernel_name(disk, tape)).collect(),
             pids: pids::on_host(&numbers("pid")?, tape, table, notes)?,
             cgroups: typed.get("cgroup").iter().map(|path| subtree(path)).collect(),
-            ..Self::during(window(typed, tape)?)
+            ..Self::during(typed.window(tape)?)
         };
         for (&key, values) in &typed.values {
             let (disks, tops, values) =
@@ -221,17 +232,6 @@ impl Filter {
         }
         selected
     }
-}
-
-fn window(typed: &Filters, tape: &Tape) -> Result<Range<i64>> {
-    let is_offset = |moment: &Moment| matches!(moment, Moment::Offset(_));
-    ensure!(
-        !tape.lacks(MissingField::WallClock) || typed.from.iter().chain(&typed.to).all(is_offset),
-        "this recording has no wall clock: give --from and --to as offsets, such as 12.5s"
-    );
-    let [from, to] = [typed.from, typed.to].map(|moment| Some(moment?.resolve(&tape.extent())));
-    ensure!(from.zip(to).is_none_or(|(from, to)| from < to), "--from must come before --to");
-    Ok(from.unwrap_or(ALL_TIME.start)..to.unwrap_or(ALL_TIME.end))
 }
 
 pub fn is_beneath(cgroup: Option<Name>, top: &str) -> bool {

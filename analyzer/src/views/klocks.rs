@@ -17,7 +17,6 @@ use crate::diagnosis::report::{self, Commands, Finding};
 use crate::diagnosis::stalls::{Cause, Party};
 use crate::frequencies::Frequencies;
 use crate::merge::merge_fields;
-use crate::output::html::blocks;
 use crate::output::{Columns, Kind, Section, View};
 use crate::query::{Filters, Scan, Tally, Unit};
 use crate::tables::klocks::LockWait;
@@ -26,10 +25,7 @@ use crate::tape::{Answer, Fleet, Name, Tape};
 
 pub static SOURCE: Source = Source {
     findings,
-    track: Some((&KLOCKS, "Threads waiting for kernel locks, on average")),
-    chapter: Some(("kernel-locks", "Kernel locks", |tape, filters| {
-        Ok(blocks::answer(&analyse(tape.into(), &filters.for_table(&KLOCKS), &Options::default())?))
-    })),
+    track: Some("Threads waiting for kernel locks, on average"),
     ..Source::new(KLOCKS.name, &[("klocks", "", "Which kernel locks threads waited for")])
 };
 
@@ -49,7 +45,7 @@ pub struct Arguments {
     filters: Filters,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 #[group(skip)]
 struct Options {
     /// What to group by [default: lock,file,kind,caller]

@@ -24,7 +24,7 @@ use crate::units;
 
 pub static SOURCE: Source = Source {
     findings: cpu::findings,
-    track: Some((&SCHED, "Threads waiting for a CPU, on average")),
+    track: Some("Run-queue delay: threads waiting for a CPU, on average"),
     ..Source::new(SCHED.name, &[("sched", "", "How long threads waited for a CPU")])
 };
 

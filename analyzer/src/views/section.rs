@@ -5,7 +5,7 @@ use maud::Markup;
 
 use crate::caveat::Caveats;
 use crate::diagnosis::report::Finding;
-use crate::query::{Filters, Table};
+use crate::query::Filters;
 use crate::tape::{Damaged, Tape};
 
 pub struct Source {
@@ -13,13 +13,13 @@ pub struct Source {
     /// Where to read on: a view, its options, and what it shows.
     pub views: &'static [(&'static str, &'static str, &'static str)],
     pub findings: fn(&Tape, &Filters) -> Result<Vec<Finding>>,
-    /// A chart on the page's timeline of how many rows were in progress: the table, and a title.
-    pub track: Option<(&'static Table, &'static str)>,
+    /// The title of its chart on the page's timeline, if its table's own title makes a poor one.
+    pub track: Option<&'static str>,
     /// Its chapter of the HTML page: an id, a title and the body.
     pub chapter: Option<(&'static str, &'static str, Body)>,
 }
 
-type Body = fn(&Tape, &Filters) -> Result<Markup>;
+pub type Body = fn(&Tape, &Filters) -> Result<Markup>;
 
 impl Source {
     /// A source that adds only pointers to its views.

@@ -17,7 +17,7 @@ use super::grouped::{Grouping, Row};
 use crate::caveat::{Caveat, Caveats};
 use crate::merge::{Merge, merge_fields, merged};
 use crate::output::{Columns, Kind, Section, View, span};
-use crate::query::{Filters, GroupBy, Interval, Key, Outcomes, Scan, Statistic, Tally, Unit};
+use crate::query::{Filters, Interval, Key, Outcomes, Scan, Statistic, Tally, Unit};
 use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part, Totals};
 use crate::tape::{Answer, Coverage, Fleet, Name, Observed, filter_or_all};
@@ -36,28 +36,27 @@ pub struct Arguments {
     filters: Filters,
 }
 
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone)]
 #[group(skip)]
-pub struct Options {
+struct Options {
     /// What to group by
     #[arg(long, value_name = "KEYS", value_delimiter = ',', default_value = "comm")]
     #[arg(value_parser = args::by([&BLOCK]))]
-    pub by: Vec<String>,
+    by: Vec<String>,
     /// What to rank by, most first
     #[arg(long, default_value = "ios")]
-    pub sort: Rank,
+    sort: Rank,
     /// Only the first N rows, of each interval if there are any [default: 20 in a table, otherwise all]
     #[arg(long, short = 'n', value_name = "N")]
-    pub limit: Option<usize>,
+    limit: Option<usize>,
     #[command(flatten)]
-    pub hist: Hist,
+    hist: Hist,
     #[command(flatten)]
-    pub series: Series,
+    series: Series,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Rank {
-    #[default]
+#[derive(Clone, Copy, ValueEnum)]
+enum Rank {
     Ios,
     Bytes,
     /// The time of all its requests together
@@ -68,7 +67,7 @@ pub enum Rank {
 }
 
 #[derive(Default)]
-pub struct Load {
+struct Load {
     totals: Totals,
     /// The part of each recording but the first, for rates over that recording's own time.
     shares: BTreeMap<u16, Totals>,
@@ -94,7 +93,7 @@ impl Tally for Load {
 /// A host, the devices of a row, and its interval's number.
 type Watch = (Name, Vec<Name>, Option<usize>);
 
-pub struct Top<'a> {
+struct Top<'a> {
     options: Options,
     grouping: Grouping<'a>,
     span: Range<i64>,
@@ -104,60 +103,42 @@ pub struct Top<'a> {
     covered_ns: RefCell<BTreeMap<Watch, Option<u64>>>,
 }
 
-/// The query of a `top`, which may share its pass with others.
-pub struct Query<'a> {
-    options: Options,
-    grouping: Grouping<'a>,
-    pub groups: GroupBy<'a, Load>,
-    notes: Caveats,
-}
-
 pub fn run(Arguments { view, options, filters }: &Arguments) -> Result<ExitCode> {
     view.together(filters, options.series.follow, |fleet, printer| {
-        printer.draw(&Query::new(fleet, filters, options.clone())?.answer()?)
+        printer.draw(&analyse(fleet, filters, options.clone())?)
     })
 }
 
-impl<'a> Query<'a> {
-    pub fn new(fleet: Fleet<'a>, filters: &Filters, options: Options) -> Result<Self> {
-        let mut notes = Caveats::default();
-        let grouping =
-            Grouping::new(&BLOCK, fleet, filters, BLOCK.keys_named(&options.by)?, &mut notes)?;
-        let grouping = grouping.over_time(options.series.interval, false)?;
-        let groups = grouping.group_by(&[Part::fullest(fleet.tapes).measure()], &mut notes)?;
-        Ok(Self { options, grouping, groups, notes })
-    }
+fn analyse<'a>(fleet: Fleet<'a>, filters: &Filters, options: Options) -> Result<Answer<Top<'a>>> {
+    let mut notes = Caveats::default();
+    let grouping =
+        Grouping::new(&BLOCK, fleet, filters, BLOCK.keys_named(&options.by)?, &mut notes)?;
+    let grouping = grouping.over_time(options.series.interval, false)?;
+    let groups = grouping.group_by(&[Part::fullest(fleet.tapes).measure()], &mut notes)?;
+    let mut rows = grouping.rows::<Load>(groups, &mut notes)?;
+    let outcomes =
+        rows.iter().map(|row| (row.group.tally.totals.outcomes(), row.distribution().count));
+    notes.extend(Outcomes::left_out(outcomes, &BLOCK, &Part::fullest(fleet.tapes).measure()));
+    let time_ns =
+        merged(rows.iter().map(|row| BTreeMap::from([(interval(row), row.distribution().sum)])));
+    rows.sort_by_key(|row| (interval(row), Reverse(options.sort.of(row))));
+    let (all, mut kept) = (rows.len() as u64, BTreeMap::<_, usize>::new());
+    rows.retain(|row| {
+        let rank = *kept.entry(interval(row)).and_modify(|rank| *rank += 1).or_default();
+        options.limit.is_none_or(|limit| rank < limit)
+    });
+    notes.push_if(all > rows.len() as u64, Caveat::FirstRows { shown: rows.len() as u64, all });
+    notes.push_if(
+        fleet.hosts().len() > 1 && !grouping.keys.contains(&Key::HOST),
+        "Each rate is the sum of the hosts' rates, each over its own time.",
+    );
+    let dated = filter_or_all(&grouping.scans, |scan| !scan.tape.lacks(MissingField::WallClock));
+    let span =
+        Coverage::span(dated.into_iter().map(Scan::coverage).collect::<Result<Vec<_>>>()?.iter());
 
-    pub fn answer(self) -> Result<Answer<Top<'a>>> {
-        let Self { options, grouping, groups, mut notes } = self;
-        let (fleet, mut rows) = (grouping.fleet, grouping.rows(groups, &mut notes)?);
-        let outcomes =
-            rows.iter().map(|row| (row.group.tally.totals.outcomes(), row.distribution().count));
-        notes.extend(Outcomes::left_out(outcomes, &BLOCK, &Part::fullest(fleet.tapes).measure()));
-        let time_ns = merged(
-            rows.iter().map(|row| BTreeMap::from([(interval(row), row.distribution().sum)])),
-        );
-        rows.sort_by_key(|row| (interval(row), Reverse(options.sort.of(row))));
-        let (all, mut kept) = (rows.len() as u64, BTreeMap::<_, usize>::new());
-        rows.retain(|row| {
-            let rank = *kept.entry(interval(row)).and_modify(|rank| *rank += 1).or_default();
-            options.limit.is_none_or(|limit| rank < limit)
-        });
-        notes.push_if(all > rows.len() as u64, Caveat::FirstRows { shown: rows.len() as u64, all });
-        notes.push_if(
-            fleet.hosts().len() > 1 && !grouping.keys.contains(&Key::HOST),
-            "Each rate is the sum of the hosts' rates, each over its own time.",
-        );
-        let dated =
-            filter_or_all(&grouping.scans, |scan| !scan.tape.lacks(MissingField::WallClock));
-        let span = Coverage::span(
-            dated.into_iter().map(Scan::coverage).collect::<Result<Vec<_>>>()?.iter(),
-        );
-
-        let recording = grouping.completeness(&[])?;
-        let view = Top { options, grouping, span, rows, time_ns, covered_ns: RefCell::default() };
-        Ok(Answer { recording, view, notes })
-    }
+    let recording = grouping.completeness(&[])?;
+    let view = Top { options, grouping, span, rows, time_ns, covered_ns: RefCell::default() };
+    Ok(Answer { recording, view, notes })
 }
 
 fn interval(row: &Row<Load>) -> Option<usize> {

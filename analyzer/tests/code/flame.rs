@@ -213,7 +213,7 @@ fn samples_weigh_their_periods_where_those_vary() {
     assert!(svg.tooltips().contains(&"g (970 cycles, 97.00%)"), "{:?}", svg.boxes);
     let page = tape.file("page.html");
     tape.run(&["report", "--html", page.to_str().unwrap()]).succeeded();
-    assert!(std::fs::read_to_string(page).unwrap().contains(r#"[2,30.0,970.0,"user","g"]"#));
+    assert!(std::fs::read_to_string(page).unwrap().contains(r#"[1,"user","g",[1,970]]"#));
     for periods in [[500, 500], [0, 500]] {
         assert_eq!(sampled("a", "cycles", periods).folded(&[]).lines(), ["app;f 3", "app;g 1"]);
     }

@@ -1,38 +1,31 @@
-//! Drives Chromium over its debugging pipe.
+//! What the tests do with a page, through Playwright and Chromium.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tempfile::TempDir;
+use tempfile::TempPath;
 
 use crate::support::iotape;
 
 const PROGRAMS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
+pub const MISSING: &str =
+    "the browser tests need chromium and `npm ci`, as `scripts/setup test` installs them";
 
-const FLAGS: [&str; 9] = [
-    "--headless",
-    "--remote-debugging-pipe",
-    "--window-size=1280,1000",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-];
-
-/// Skips the test if there is none, except in CI.
+/// A `desktop` unless it says `phone`. Skips the test if there is no browser, except in CI.
 macro_rules! browser {
     () => {
-        match crate::html::browser::Browser::take() {
+        browser!("desktop")
+    };
+    ($screen:expr) => {
+        match crate::html::browser::Browser::take($screen) {
             Some(browser) => browser,
-            None if std::env::var_os("CI").is_some() => panic!("chromium is not on PATH"),
-            None => return eprintln!("SKIPPED: chromium is not on PATH"),
+            None if std::env::var_os("CI").is_some() => panic!("{}", crate::html::browser::MISSING),
+            None => return eprintln!("SKIPPED: {}", crate::html::browser::MISSING),
         }
     };
 }
@@ -40,90 +33,97 @@ macro_rules! browser {
 pub struct Browser {
     process: Child,
     replies: BufReader<ChildStdout>,
-    folder: PathBuf,
-    session: Value,
-    sent: u64,
-    is_loaded: bool,
-    page: PathBuf,
+    page: Option<TempPath>,
 }
+
+/// Removes the test's page, since the browser that all tests share is never dropped.
+pub struct Turn(MutexGuard<'static, Browser>);
 
 impl Browser {
     /// Tests take turns with one, since starting it takes seconds.
-    pub fn take() -> Option<MutexGuard<'static, Self>> {
+    pub fn take(screen: &str) -> Option<Turn> {
         static SHARED: LazyLock<Option<Mutex<Browser>>> =
             LazyLock::new(|| Browser::start().map(Mutex::new));
-        Some(SHARED.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        let mut turn = Turn(SHARED.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner));
+        turn.call(json!(["start", screen]));
+        Some(turn)
     }
 
+    /// It quits when the tests end, and so close its input.
     fn start() -> Option<Self> {
         let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH")?));
-        let places = PROGRAMS.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
-        let program = { places }.find(|path| path.is_file())?;
-        let folder = TempDir::new().unwrap().keep();
-        let is_root = folder.metadata().unwrap().uid() == 0;
-        // It reads descriptor 3 and writes 4, and quits when the tests end and so close them.
-        let mut process = Command::new("sh")
-            .args(["-c", r#""$0" "$@" 3<&0 4>&1 </dev/null >/dev/null; rm -rf "$FOLDER""#])
-            .env("FOLDER", &folder)
-            .arg(program)
-            .args(FLAGS)
-            .args(is_root.then_some("--no-sandbox"))
-            .arg(format!("--user-data-dir={}", folder.join("profile").display()))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let replies = BufReader::new(process.stdout.take().unwrap());
-        let (session, sent, is_loaded, page) = Default::default();
-        let mut browser = Self { process, replies, folder, session, sent, is_loaded, page };
-        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }));
-        let tab = json!({ "targetId": target["targetId"], "flatten": true });
-        browser.session = browser.call("Target.attachToTarget", tab)["sessionId"].take();
-        for domain in ["Page", "Runtime", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
-        Some(browser)
+        let mut places =
+            PROGRAMS.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
+        let (program, root) =
+            (places.find(|path| path.is_file())?, Path::new(env!("CARGO_MANIFEST_DIR")));
+        root.join("../node_modules/playwright-core").exists().then_some(())?;
+        let mut node = Command::new("node");
+        node.arg(root.join("tests/html/playwright.js")).arg(program);
+        let mut process = node.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()?;
+        Some(Self { replies: BufReader::new(process.stdout.take()?), process, page: None })
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.page = None;
+    }
+}
+
+impl Turn {
+    /// A method of Playwright's `Page`, and then its arguments.
+    #[track_caller]
+    pub fn call(&mut self, call: Value) -> Value {
+        writeln!(self.0.process.stdin.as_ref().unwrap(), "{call}").unwrap();
+        let mut line = String::new();
+        self.0.replies.read_line(&mut line).unwrap();
+        let mut reply: Value = serde_json::from_str(&line).expect("the browser has gone");
+        assert_eq!(reply["faults"], json!([]), "{call}");
+        reply["value"].take()
     }
 
     /// Runs a view with `--html`, opens what it wrote, and returns its exit status.
+    #[track_caller]
     pub fn open(&mut self, tape: &Path, arguments: &[&str]) -> i32 {
-        let file = self.folder.join(format!("{}.html", self.sent));
+        let file = tempfile::Builder::new().suffix(".html").tempfile().unwrap().into_temp_path();
         let outcome = iotape(tape, &[arguments, &["--html", file.to_str().unwrap()]].concat());
         assert_eq!(outcome.stderr, "");
-        self.mouse("mouseMoved", [0.0, 0.0]);
-        self.is_loaded = false;
-        self.call("Page.navigate", json!({ "url": format!("file://{}", file.display()) }));
-        while !self.is_loaded {
-            self.receive();
-        }
-        self.page = file;
+        self.call(json!(["mouse.move", 0, 0]));
+        self.call(json!(["goto", format!("file://{}", file.display())]));
+        self.0.page = Some(file);
         outcome.status.unwrap()
     }
 
+    fn page(&self) -> PathBuf {
+        self.0.page.as_ref().unwrap().to_path_buf()
+    }
+
     pub fn page_bytes(&self) -> u64 {
-        fs::metadata(&self.page).unwrap().len()
+        fs::metadata(self.page()).unwrap().len()
     }
 
     /// Copies the page to `target/tmp`, to be looked at.
     pub fn keep_as(&self, name: &str) {
-        fs::copy(&self.page, Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap();
+        fs::copy(self.page(), Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap();
     }
 
+    #[track_caller]
     pub fn eval(&mut self, script: &str) -> Value {
-        let request = json!({ "expression": script, "returnByValue": true, "awaitPromise": true });
-        let mut reply = self.call("Runtime.evaluate", request);
-        assert!(reply["exceptionDetails"].is_null(), "{script}: {reply}");
-        reply["result"]["value"].take()
+        self.call(json!(["evaluate", script]))
+    }
+
+    /// Maps each visible match through a JavaScript expression of `it`.
+    #[track_caller]
+    pub fn each<T: DeserializeOwned>(&mut self, selector: &str, expression: &str) -> Vec<T> {
+        let all = format!(
+            "[...document.querySelectorAll({selector:?})].filter((it) => it.checkVisibility())"
+        );
+        serde_json::from_value(self.eval(&format!("{all}.map((it) => {expression})"))).unwrap()
     }
 
     /// What each visible match shows, with its white space as single spaces.
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        let script = format!(
-            "[...document.querySelectorAll({selector:?})].filter((it) => it.checkVisibility())
-                .map((it) => it.innerText.replace(/\\s+/g, ' ').trim())"
-        );
-        serde_json::from_value(self.eval(&script)).unwrap()
+        self.each(selector, r"it.innerText.replace(/\s+/g, ' ').trim()")
     }
 
     pub fn text(&mut self, selector: &str) -> String {
@@ -132,35 +132,36 @@ impl Browser {
 
     /// Returns the tooltip at `share` of the way along a chart's axis.
     pub fn hover(&mut self, chart: &str, share: f64) -> String {
-        let point = self.on_chart(chart, share);
-        self.mouse("mouseMoved", point);
+        let [x, y] = self.on_chart(chart, share);
+        self.call(json!(["mouse.move", x, y]));
         self.text("#tooltip")
     }
 
     pub fn drag(&mut self, chart: &str, from: f64, to: f64) {
-        let [from, to] = [from, to].map(|share| self.on_chart(chart, share));
-        for (event, point) in [("mousePressed", from), ("mouseMoved", to), ("mouseReleased", to)] {
-            self.mouse(event, point);
+        for (share, button) in [(from, "mouse.down"), (to, "mouse.up")] {
+            self.hover(chart, share);
+            self.call(json!([button]));
         }
     }
 
+    #[track_caller]
     pub fn click(&mut self, selector: &str) {
-        let [x, y, width, height] = self.bounds(selector);
-        for event in ["mousePressed", "mouseReleased"] {
-            self.mouse(event, [x + width / 2.0, y + height / 2.0]);
-        }
+        self.call(json!(["click", selector]));
     }
 
+    #[track_caller]
     pub fn press(&mut self, selector: &str, key: &str) {
-        self.eval(&format!("document.querySelector({selector:?}).focus()"));
-        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
+        self.call(json!(["press", selector, key]));
+    }
+
+    /// Presses a key wherever the focus is, and returns the text of what has it then.
+    pub fn key(&mut self, key: &str) -> String {
+        self.call(json!(["keyboard.press", key]));
+        self.text(":focus")
     }
 
     pub fn choose(&mut self, selector: &str, index: usize) {
-        self.eval(&format!(
-            "Object.assign(document.querySelector({selector:?}), {{ selectedIndex: {index} }})
-                .dispatchEvent(new Event('change'))"
-        ));
+        self.call(json!(["selectOption", selector, { "index": index }]));
     }
 
     /// A chart's pixels.
@@ -168,55 +169,12 @@ impl Browser {
         self.eval(&format!("document.querySelector('#{chart}-chart canvas').toDataURL()"))
     }
 
-    fn on_chart(&mut self, chart: &str, share: f64) -> [f64; 2] {
+    /// Scrolls to a chart, and returns a point half-way up it.
+    pub fn on_chart(&mut self, chart: &str, share: f64) -> [f64; 2] {
         const MARGINS: [f64; 2] = [74.0, 8.0];
-        let [x, y, width, height] = self.bounds(&format!("#{chart}-chart canvas"));
+        let bounds = "(it.scrollIntoView({ block: 'center' }), Object.values(it.getBoundingClientRect().toJSON()).slice(0, 4))";
+        let [x, y, width, height] =
+            self.each::<[f64; 4]>(&format!("#{chart}-chart canvas"), bounds)[0];
         [x + MARGINS[0] + share * (width - MARGINS[0] - MARGINS[1]), y + height / 2.0]
-    }
-
-    fn bounds(&mut self, selector: &str) -> [f64; 4] {
-        let script = format!(
-            "{{ const it = document.querySelector({selector:?});
-                it.scrollIntoView({{ block: 'center' }});
-                const {{ x, y, width, height }} = it.getBoundingClientRect();
-                [x, y, width, height] }}"
-        );
-        serde_json::from_value(self.eval(&script)).unwrap()
-    }
-
-    fn mouse(&mut self, event: &str, [x, y]: [f64; 2]) {
-        let event = json!({ "type": event, "x": x, "y": y, "button": "left", "clickCount": 1 });
-        self.call("Input.dispatchMouseEvent", event);
-    }
-
-    pub fn call(&mut self, method: &str, params: Value) -> Value {
-        self.sent += 1;
-        let mut message = json!({ "id": self.sent, "method": method, "params": params });
-        if !self.session.is_null() {
-            message["sessionId"] = self.session.clone();
-        }
-        write!(self.process.stdin.as_ref().unwrap(), "{message}\0").unwrap();
-        loop {
-            let mut reply = self.receive();
-            if reply["id"] == self.sent {
-                assert!(reply["error"].is_null(), "{method}: {reply}");
-                return reply["result"].take();
-            }
-        }
-    }
-
-    /// Any test fails if the page throws, opens a dialog or asks for anything but itself.
-    fn receive(&mut self) -> Value {
-        let mut bytes = Vec::new();
-        self.replies.read_until(0, &mut bytes).unwrap();
-        assert_eq!(bytes.pop(), Some(0), "the browser has gone");
-        let message: Value = serde_json::from_slice(&bytes).unwrap();
-        match message["method"].as_str().unwrap_or_default() {
-            "Page.loadEventFired" => self.is_loaded = true,
-            "Runtime.exceptionThrown" | "Page.javascriptDialogOpening" => panic!("{message}"),
-            "Network.requestWillBeSent" => assert_eq!(message["params"]["type"], "Document"),
-            _ => {}
-        }
-        message
     }
 }

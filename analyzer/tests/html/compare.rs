@@ -66,3 +66,51 @@ fn a_regression_and_a_changed_command_are_never_cut_off() {
     assert!(browser.text("#figures h3").starts_with("loop69 read"));
     assert_says(&browser.text("#notes"), "fio-new");
 }
+
+#[test]
+fn what_regressed_stands_out_and_what_did_not_count_says_why() {
+    let (mut browser, base) = (browser!(), fixture("compare-base.tape"));
+    browser.open(&base, &["compare", fixture("compare-device.tape").to_str().unwrap()]);
+    let look = "[it.innerText.includes('REGRESSION'), getComputedStyle(it).backgroundColor != 'rgba(0, 0, 0, 0)']";
+    let rows = browser.each::<(bool, bool)>("#figures tbody tr", look);
+    assert!(
+        rows.contains(&(true, true))
+            && rows.iter().all(|(regressed, is_tinted)| regressed == is_tinted)
+    );
+    let signs = browser.each::<String>("th button", "getComputedStyle(it, '::after').content");
+    assert!(!signs.is_empty() && signs.iter().all(|sign| sign.contains('↕')));
+
+    assert_eq!(
+        browser.open(&base, &["compare", fixture("compare-again.tape").to_str().unwrap()]),
+        0
+    );
+    let findings = browser.text("#findings");
+    assert_says(
+        &findings,
+        "p99.9 went from 6.31 ms to 32.1 ms, and was not judged: that takes 10,000 requests in each run, and one side has 1,309.",
+    );
+    assert_says(
+        &findings,
+        "stall time went from 0 to 57.5 ms, and passes, since it takes a rise of more than 10% and 250 ms",
+    );
+    let whole = browser.text("#range");
+    let middle = "(({ runs, length }) => (runs[1].stalls[0].start + runs[1].stalls[0].end) / 2 / length)(JSON.parse(document.getElementById('data').text))";
+    let band = browser.eval(middle).as_f64().unwrap();
+    browser.drag("new", band, band);
+    assert_ne!(browser.text("#range"), whole);
+    assert_says(&browser.hover("new", 0.5), "Stall: ");
+}
+
+#[test]
+fn each_sides_work_and_the_waits_that_grew_are_those_of_the_views() {
+    let mut browser = browser!();
+    let [base, new] = ["incident-cpu.tape", "incident-cgroup-limit.tape"].map(fixture);
+    browser.open(&base, &["compare", new.to_str().unwrap()]);
+    assert_eq!(browser.texts("#work [data-label='I/Os']"), ["247", "362"]);
+    let first = |label| format!("#work tr:first-child [data-label={label}]");
+    let [comm, call, reason, total] =
+        ["comm", "call", "reason", "new"].map(|it| browser.text(&first(it)));
+    let waits = iotape(&new, &["waits", "--by", "comm,call,reason"]).success();
+    assert_says(&waits, &format!("{comm} {call} {reason} {total}"));
+    assert_eq!(reason, "cgroup-limit");
+}

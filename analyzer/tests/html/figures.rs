@@ -20,7 +20,7 @@ fn stacked_disks_count_once_and_what_is_missing_is_not_idle() {
     browser.open(tape.path(), &["report"]);
     assert_eq!(browser.texts("#disk")[0], "All disks sda dm-0");
     assert!(browser.hover("iops", 0.5).ends_with(" read 1,000"));
-    assert_says(&browser.hover("throughput", 0.5), "read 3.91 MiB/s");
+    assert_says(&browser.hover("throughput", 0.5), "read 3.9 MiB/s");
     assert_says(&browser.hover("depth", 0.5), "in the block layer 3 on the device 3");
     assert_says(&browser.hover("latency", 0.5), "mean 3 ms max 3 ms");
     assert_says(&browser.hover("sector", 0.5), "sectors 800 to 807");

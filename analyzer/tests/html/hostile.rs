@@ -17,11 +17,13 @@ fn names_stay_text_and_absurd_numbers_break_nothing() {
     });
     let elements = "[document.scripts.length, document.images.length]";
     browser.open(tape.path(), &["report"]);
+    assert_says(&browser.text("#submitters"), r"a\u{202e}\nb");
     browser.click(".finding button");
-    for place in ["h1", ".finding p", "#evidence h3", "#disk", "#latency-chart h3", "#submitters"] {
+    for place in
+        ["#about", ".finding p", "#evidence h3", "#disk", "#latency-chart h3", "#submitters"]
+    {
         assert_says(&browser.text(place), NAME);
     }
-    assert_says(&browser.text("#submitters"), r"a\u{202e}\nb");
     assert_eq!(browser.eval("document.title"), format!("iotape report: {NAME}"));
     assert_eq!(browser.eval(elements).to_string(), "[2,0]");
     let fetched = "fetch('data:,x').then(() => 'allowed', () => 'refused')";

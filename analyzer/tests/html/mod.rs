@@ -1,4 +1,4 @@
-//! `--html`, in headless Chromium with real clicks and keys. Rows are synthetic where a figure or a
+//! `--html`, in headless Chromium with real clicks, touches and keys. Rows are synthetic where a figure or a
 //! fault must be known exactly.
 
 #[macro_use]
@@ -6,8 +6,13 @@ mod browser;
 
 mod compare;
 mod figures;
+mod flames;
 mod hostile;
+mod keyboard;
+mod narrowing;
 mod partial;
+mod phone;
 mod size;
 mod sources;
+mod story;
 mod using;

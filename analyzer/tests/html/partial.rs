@@ -29,7 +29,7 @@ fn what_was_not_observed_is_not_drawn() {
 
     browser.open(&fixture("stall-hung.tape"), &["report"]);
     assert_says(&browser.text("#latency-chart .legend"), "unfinished");
-    assert_says(&browser.text("#tails"), "1 unfinished, out for up to 1.43 s");
+    assert_says(&browser.text("#tails"), "1 unfinished, in flight for up to 1.43 s");
 
     browser.open(&fixture("demo.tape"), &["report", "--comm", "log-writer", "--op", "write"]);
     assert_eq!(browser.text("#filters"), "Only what matches --comm log-writer --op write");

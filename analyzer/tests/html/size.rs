@@ -43,7 +43,7 @@ fn many_disks_and_long_names_are_cut_short_and_the_page_says_so() {
     assert!(browser.page_bytes() < 4_000_000, "that leaves no room for other sources");
     assert_eq!(browser.eval("document.querySelector('#disk').length"), 9);
     assert_says(&browser.text("#timeline"), "These disks have no charts of their own");
-    assert_says(&browser.text("#submitters"), "These are the first 100 of 300 rows.");
+    assert_says(&browser.text("#submitters"), "counts the rest together as (others)");
     assert_says(&browser.hover("latency", 0.5), "requests timed");
 }
 

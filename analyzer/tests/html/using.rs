@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::browser::Turn;
 use crate::support::{assert_says, fixture, iotape};
 
 const TIME_CHARTS: [&str; 5] = ["latency", "iops", "throughput", "depth", "sector"];
@@ -14,7 +15,7 @@ fn a_reader_can_zoom_choose_stalls_sort_and_change_the_theme() {
     let report: serde_json::Value = serde_json::from_str(&report).unwrap();
     assert_eq!(browser.texts("h2")[..2], ["Findings", "Timeline"]);
     assert_eq!(browser.texts(".finding p")[0], report["findings"][0]["text"]);
-    assert_eq!(browser.texts("#slowest tbody tr").len(), 10);
+    assert_eq!(browser.texts("#requests-table tbody tr").len(), 10);
     assert_says(&browser.hover("tail", 0.999), "read ≈");
 
     let (whole, before) = (browser.text("#range"), TIME_CHARTS.map(|it| browser.picture(it)));
@@ -47,27 +48,24 @@ fn a_reader_can_zoom_choose_stalls_sort_and_change_the_theme() {
     browser.click("#stalls tr:nth-child(2) button");
     assert_says(&browser.text("#evidence article"), evidence(1));
 
-    browser.click("#evidence article:not([hidden]) button");
-    assert_eq!(browser.text("#evidence article"), "");
     browser.click("#reset");
     browser.drag("sector", 0.31, 0.31);
-    let top = "document.querySelector('#evidence').getBoundingClientRect().top / innerHeight";
-    assert!((0.0..1.0).contains(&browser.eval(top).as_f64().unwrap()));
+    assert_eq!(browser.text("#chosen"), "device-pause");
     browser.click("#reset");
     assert_eq!((browser.text("#evidence article"), browser.text("#range")), ("".into(), whole));
 
-    let mut sorted_by = |column: u32| {
-        browser.click(&format!("#submitters th:nth-child({column}) button"));
-        browser.texts("#submitters td:first-child").remove(0)
+    let mut sorted_by = |heading: &str| {
+        browser.click(&format!("#block-table th button:text-is({heading:?})"));
+        browser.texts("#block-table [data-label=comm]").remove(0)
     };
-    // By name, then written (3.1 MiB, 0 B) both ways, then rate (2.9 MiB/s, 730.4 KiB/s).
-    assert_eq!([1, 6, 6, 4].map(&mut sorted_by), ["log-writer", "log-writer", "reader", "reader"]);
+    // By name, and then by rate (2.9 MiB/s, 730.4 KiB/s) both ways.
+    assert_eq!(
+        ["comm", "rate", "rate"].map(&mut sorted_by),
+        ["log-writer", "reader", "log-writer"]
+    );
 
     let mut look = |scheme| {
-        let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        browser.call("Emulation.setEmulatedMedia", features);
-        let changed = format!("matchMedia('(prefers-color-scheme: {scheme})').matches");
-        while browser.eval(&changed) != true {}
+        browser.call(json!(["emulateMedia", { "colorScheme": scheme }]));
         // The charts are drawn afresh during the next frame.
         for _ in 0..2 {
             browser.eval("new Promise(requestAnimationFrame)");
@@ -78,6 +76,43 @@ fn a_reader_can_zoom_choose_stalls_sort_and_change_the_theme() {
     let (light, dark) = (look("light"), look("dark"));
     assert_ne!(light.0, dark.0);
     assert!(light.1 != dark.1);
+}
+
+#[test]
+fn the_address_keeps_the_choice_through_links_reloads_and_back() {
+    let mut browser = browser!();
+    browser.open(&fixture("demo.tape"), &["report"]);
+    let seen = |browser: &mut Turn| {
+        ["#range", "#evidence article", "#submitters", "#slowest"].map(|it| browser.text(it))
+    };
+    let whole = seen(&mut browser);
+    browser.click(".finding button");
+    let shown = seen(&mut browser);
+    assert!(whole.iter().zip(&shown).all(|(before, after)| before != after));
+    browser.drag("iops", 0.4, 0.5);
+    let zoomed = seen(&mut browser);
+    assert_ne!(zoomed[0], shown[0]);
+
+    // Neither a click in the band nor a link to a chapter gives up the zoom.
+    browser.drag("iops", 0.5, 0.5);
+    browser.click("nav a:text('Notes')");
+    assert_eq!(seen(&mut browser), zoomed);
+    let link = browser.eval("location.href");
+    for (step, expected) in
+        [("reload", &zoomed), ("goBack", &shown), ("goBack", &whole), ("goForward", &shown)]
+    {
+        browser.call(json!([step]));
+        assert_eq!(&seen(&mut browser), expected, "{step}");
+    }
+    let page = link.as_str().unwrap().split_once('#').unwrap().0;
+    for (address, expected) in [
+        (link.as_str().unwrap(), &zoomed),
+        (&format!("{page}#show=99&disk=-1&from=9&to=x"), &whole),
+    ] {
+        browser.call(json!(["goto", "about:blank"]));
+        browser.call(json!(["goto", address]));
+        assert_eq!(&seen(&mut browser), expected, "{address}");
+    }
 }
 
 #[test]

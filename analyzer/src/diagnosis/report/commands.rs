@@ -59,12 +59,17 @@ impl Commands<'_> {
         format!("{} {} {options}", self.of_tape(view), self.window(span)).trim_end().into()
     }
 
+    /// The window of whole milliseconds into the recording that a command gives for `span`.
+    pub fn rounded(&self, span: &Range<i64>) -> Range<i64> {
+        let origin_ns = self.tape.extent().start;
+        let floor = |ns: i64| origin_ns + ns.saturating_sub(origin_ns).max(0) / MS * MS;
+        floor(span.start)..floor(span.end).saturating_add(MS)
+    }
+
     fn window(&self, span: &Range<i64>) -> String {
-        let offset = |time_ns: i64, rounding: i64| {
-            let ms = time_ns.saturating_sub(self.tape.extent().start).max(0) / MS + rounding;
-            format!("{}.{:03}s", ms / 1000, ms % 1000)
-        };
-        format!("--from {} --to {}", offset(span.start, 0), offset(span.end, 1))
+        let Range { start, end } = self.rounded(span);
+        let [from, to] = [start, end].map(|ns| ns.abs_diff(self.tape.extent().start) / MS as u64);
+        format!("--from {}.{:03}s --to {}.{:03}s", from / 1000, from % 1000, to / 1000, to % 1000)
     }
 }
 

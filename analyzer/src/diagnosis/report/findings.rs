@@ -27,7 +27,7 @@ const FLAT_OUT: (f64, f64) = (0.95, 4.0);
 const MAX_NOTED_STALLS: usize = 3;
 
 /// A request that is younger than this at the stop is only the normal flow.
-const NOTABLE_AGE_NS: u64 = 100_000_000;
+pub const NOTABLE_AGE_NS: u64 = 100_000_000;
 
 #[derive(Default, Serialize)]
 pub struct Finding {

@@ -13,7 +13,7 @@ use std::ops::Range;
 use anyhow::Result;
 pub use commands::Commands;
 pub use disk_ops::{DiskLoad, DiskOp, Failure};
-pub use findings::{Finding, Kind};
+pub use findings::{Finding, Kind, NOTABLE_AGE_NS};
 use iotape_format::MissingField;
 pub use submitters::Submitter;
 pub use summary::{Verdict, host_name};
@@ -21,10 +21,10 @@ pub use summary::{Verdict, host_name};
 use super::host::{HostEvidence, HostSignal, HostTimeline};
 use super::stalls::{Stall, StallDetector};
 use crate::caveat::{Caveat, Caveats};
-use crate::query::{Aggregate, Fold, GroupBy, Key, Scan, TopN, run_round};
+use crate::query::{Aggregate, GroupBy, Key, Scan, TopN, run_round};
 use crate::tables::block::{Io, Part, Totals};
 use crate::tables::{BLOCK, WAITS};
-use crate::tape::{Answer, Completeness, Name, RowState, Tape};
+use crate::tape::{Answer, Completeness, Name, RowState, Rows, Tape};
 use crate::units::counted;
 
 const SLOWEST: usize = 10;
@@ -55,7 +55,7 @@ pub struct Report {
 pub fn analyse(scan: &Scan, also: Vec<&mut dyn Aggregate>) -> Result<Answer<Report>> {
     let (tape, mut notes) = (scan.tape, scan.notes.clone());
     let (mut submitters, keys) = (submitters::fold(scan, &mut notes)?, [Key::DISK, Key::OP]);
-    let mut slowest = slowest(&scan.countable(&[Key::DISK], &mut notes)?);
+    let mut slowest = scan.countable(&[Key::DISK], &mut notes)?.fold(SLOWEST_COLUMNS, add_slowest);
     let measures = Part::ALL.map(Part::measure);
     let mut groups = GroupBy::new(vec![scan.countable(&keys, &mut notes)?], &keys, &measures);
     let detector = StallDetector::new(scan, None)?;
@@ -102,20 +102,36 @@ pub fn without_block(tape: &Tape, window: &Range<i64>) -> Result<Answer<Report>>
 }
 
 type Rank = (Reverse<u64>, i64, Name, Option<u64>, Name);
+pub type Slowest = TopN<Rank, Io>;
 
-fn slowest<'a>(scan: &Scan<'a>) -> Fold<'a, TopN<Rank, Io>> {
-    let columns = ["time_ns", "disk", "op", "rwbs", "sector", "bytes", "pid", "comm", "error"];
-    scan.fold([&columns, Part::Total.columns()].concat(), |slowest: &mut TopN<Rank, Io>, rows| {
-        let read = rows.reader::<Io>();
-        let least_ns = slowest.cutoff().map_or(0, |(Reverse(ns), ..)| ns);
-        for row in rows.passing(|row| read(row).elapsed_ns() >= least_ns) {
-            let io = read(row);
-            if io.state != RowState::Unknown {
-                let rank = (Reverse(io.elapsed_ns()), io.time_ns, io.disk, io.sector, io.op);
-                slowest.offer(SLOWEST, rank, || io);
-            }
+pub const SLOWEST_COLUMNS: [&str; 13] = [
+    "time_ns",
+    "disk",
+    "op",
+    "rwbs",
+    "sector",
+    "bytes",
+    "pid",
+    "comm",
+    "error",
+    "state",
+    "queue_ns",
+    "device_ns",
+    "flush_ns",
+];
+
+pub fn slowest_rank(io: &Io) -> Rank {
+    (Reverse(io.elapsed_ns()), io.time_ns, io.disk, io.sector, io.op)
+}
+
+pub fn add_slowest(slowest: &mut Slowest, rows: Rows) {
+    let read = rows.reader::<Io>();
+    let least_ns = slowest.cutoff().map_or(0, |(Reverse(ns), ..)| ns);
+    for io in rows.passing(|row| read(row).elapsed_ns() >= least_ns).into_iter().map(&read) {
+        if io.state != RowState::Unknown {
+            slowest.offer(SLOWEST, slowest_rank(&io), || io);
         }
-    })
+    }
 }
 
 impl Report {

@@ -92,7 +92,8 @@ impl Diagnosis<'_> {
             sectors.end(),
             duration(length_ns(&self.episode.wait)),
         );
-        Some(self.found(Cause::SlowRegion, evidence))
+        let sectors = Some([*sectors.start(), *sectors.end()]);
+        Some(Verdict { sectors, ..self.found(Cause::SlowRegion, evidence) })
     }
 
     fn device_pause(&self) -> Option<Verdict> {

@@ -9,6 +9,8 @@ use serde::Serialize;
 use super::culprit::Party;
 use super::verdict::{Cause, Ceiling, Verdict};
 use crate::diagnosis::host::{HostEvidence, HostSignal, HostTimeline};
+use crate::frequencies::Frequencies;
+use crate::merge::Merge;
 use crate::query::role;
 use crate::spans;
 use crate::tables::Thread;
@@ -52,6 +54,8 @@ pub struct Stall {
     pub limit: Option<String>,
     /// The other disk under the same ceiling.
     pub shared_with: Option<Name>,
+    /// The first and the last sector of a slow region.
+    pub sectors: Option<[u64; 2]>,
     pub has_fallen: bool,
     /// `system` saw memory stay short meanwhile.
     pub is_under_pressure: bool,
@@ -92,6 +96,9 @@ pub struct Victim {
     pub normal_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<Name>,
+    /// Its lost time by the reasons of its sleeps.
+    #[serde(skip)]
+    pub reasons: Frequencies<&'static str>,
     /// Its slow syncs. A program that makes many is waiting to commit, even behind its own I/O.
     #[serde(skip)]
     pub syncs: u64,
@@ -143,6 +150,7 @@ impl Stall {
             bystanders: culprit.bystanders,
             ceiling,
             shared_with,
+            sectors: verdict.sectors,
             has_fallen,
             bursts: 1,
             evidence,
@@ -205,6 +213,7 @@ impl Stall {
             match self.victims.iter_mut().find(|own| own.party == victim.party) {
                 Some(own) => {
                     own.count += victim.count;
+                    own.reasons.merge(victim.reasons);
                     own.lost_ns = own.lost_ns.saturating_add(victim.lost_ns);
                     own.worst_ns = own.worst_ns.max(victim.worst_ns);
                 }

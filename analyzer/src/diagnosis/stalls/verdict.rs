@@ -114,6 +114,8 @@ pub struct Verdict {
     pub culprit: Culprit,
     pub ceiling: Option<Ceiling>,
     pub shared_with: Option<Name>,
+    /// The first and the last sector of a slow region.
+    pub sectors: Option<[u64; 2]>,
     /// The disk had done far more just before, so even a load that has it to itself is a victim.
     pub has_fallen: bool,
     pub evidence: String,

@@ -35,6 +35,7 @@ pub struct Activity {
     is_stuck: bool,
     /// These are weighted by lost time.
     calls: Frequencies<Option<Name>>,
+    reasons: Frequencies<&'static str>,
     stacks: Frequencies<Option<i64>>,
     pub wakers: Frequencies<Option<Name>>,
     /// These count every sleep.
@@ -42,7 +43,7 @@ pub struct Activity {
     pub cgroups: Frequencies<Option<Name>>,
     pub changes_to_names: u64,
 }
-merge_fields!(Activity: count, lost_ns, worst_ns, syncs, is_stuck, calls, stacks, wakers, files, cgroups, changes_to_names);
+merge_fields!(Activity: count, lost_ns, worst_ns, syncs, is_stuck, calls, reasons, stacks, wakers, files, cgroups, changes_to_names);
 
 pub type Activities = BTreeMap<Party, Activity>;
 
@@ -160,6 +161,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
                 .get(&(Party::new(party.comm, party.title), call))
                 .and_then(|(ns, calls)| ns.checked_div(*calls)),
             function: stacks.place(it.stacks.most()?).kernel,
+            reasons: it.reasons.clone(),
             syncs: it.syncs,
             is_stuck: it.is_stuck,
         })
@@ -177,7 +179,9 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         stall.victims.extend(activities.iter().filter_map(victim));
         if stall.cause == Cause::Cpu {
             // The time was lost after the sleep, and not in it.
-            stall.victims.iter_mut().for_each(|victim| victim.function = None);
+            for victim in &mut stall.victims {
+                (victim.function, victim.reasons) = Default::default();
+            }
         }
     }
     Ok(activities)
@@ -191,6 +195,7 @@ impl Activity {
         self.syncs += u64::from(sleep.is_in_fsync() && sleep.detail.call_age_ns == 0);
         self.is_stuck |= sleep.state.is_unfinished();
         self.calls.add(sleep.detail.call, ns);
+        self.reasons.add(sleep.detail.reason.as_str(), ns);
         self.stacks.add(sleep.stack, ns);
         self.wakers.add(sleep.detail.waker_comm, ns);
     }

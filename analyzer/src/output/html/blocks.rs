@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::text::{name, sentence};
+use super::text::{name, prose, sentence};
 use crate::output::page::{Block, Section, TextTable};
 use crate::output::{View, lines};
 use crate::tape::Answer;
@@ -41,17 +41,10 @@ pub fn answer(answer: &Answer<impl View>) -> Markup {
     html! { (sections(answer.view.page())) (notes(lines(answer))) }
 }
 
-/// Draws a page without its first title, for a caller that gives a heading of its own.
-pub fn untitled(page: impl IntoIterator<Item = Section>) -> Markup {
-    let mut page = page.into_iter();
-    let first = page.next().map(|first| Section { title: None, ..first });
-    sections(first.into_iter().chain(page))
-}
-
 pub fn notes(notes: impl IntoIterator<Item: ToString>) -> Markup {
     let notes = Vec::from_iter(notes.into_iter().map(|note| note.to_string()));
     html! {
-        @for note in notes.iter().take(MAX_NOTES) { p.note { (sentence(note)) } }
+        @for note in notes.iter().take(MAX_NOTES) { p.note { (prose(note)) } }
         (remainder(notes.len(), MAX_NOTES))
     }
 }
@@ -67,10 +60,10 @@ pub fn remainder(all: usize, shown: usize) -> Markup {
 
 fn block(block: &Block) -> Markup {
     match block {
-        Block::Text(text) | Block::Line(text) => html! { p { (sentence(text)) } },
+        Block::Text(text) | Block::Line(text) => html! { p { (prose(text)) } },
         Block::Command(command) => html! { pre { (sentence(command)) } },
         Block::List(items) => html! {
-            ul { @for item in items.iter().take(MAX_ROWS) { li { (sentence(item)) } } }
+            ul { @for item in items.iter().take(MAX_ROWS) { li { (prose(item)) } } }
             (remainder(items.len(), MAX_ROWS))
         },
         Block::Facts(facts) => html! {

@@ -11,28 +11,24 @@ use serde_json::Value;
 
 use crate::query::Filters;
 
-pub const REPORT_SCRIPT: &str = include_str!("script/report.js");
-pub const COMPARE_SCRIPT: &str = include_str!("script/compare.js");
+macro_rules! scripts {
+    ($($name:literal),+) => { &[$(include_str!(concat!("script/", $name, ".js"))),+] };
+}
+
+/// The modules of every page, and then of each kind. Each comes after those that it imports.
+const SCRIPTS: &[&str] = scripts!(
+    "data", "units", "dom", "address", "plot", "axis", "bins", "lines", "heat", "tails", "tables",
+    "cells", "flame"
+);
+pub const REPORT_SCRIPTS: &[&str] =
+    scripts!("sectors", "breakdowns", "slowest", "timeline", "report");
+pub const COMPARE_SCRIPTS: &[&str] = scripts!("compare");
 
 /// Nothing can be fetched or sent, and the script cannot turn a string into markup.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; \
                       base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'";
 
 const STYLE: &str = include_str!("page.css");
-
-/// The scripts of every page. They are concatenated, and so share one scope.
-const SCRIPTS: [&str; 10] = [
-    include_str!("script/units.js"),
-    include_str!("script/dom.js"),
-    include_str!("script/plot.js"),
-    include_str!("script/axis.js"),
-    include_str!("script/bins.js"),
-    include_str!("script/lines.js"),
-    include_str!("script/heat.js"),
-    include_str!("script/tails.js"),
-    include_str!("script/tables.js"),
-    include_str!("script/flame.js"),
-];
 
 /// A titled section of the page, which the bar at the top links to.
 pub struct Chapter {
@@ -46,8 +42,8 @@ pub struct Document {
     pub header: Markup,
     pub chapters: Vec<Chapter>,
     pub data: Value,
-    /// The script that draws this kind of page.
-    pub script: &'static str,
+    /// The modules that draw this kind of page.
+    pub scripts: &'static [&'static str],
 }
 
 impl Document {
@@ -73,19 +69,35 @@ impl Document {
                     main {
                         header { (self.header) }
                         noscript { p.note { "The charts need JavaScript." } }
-                        @for it in &self.chapters { section #(it.id) { h2 { (it.title) } (it.body) } }
+                        @for it in &self.chapters { section #(it.id) tabindex="-1" { h2 { (it.title) } (it.body) } }
                     }
                     #tooltip role="status" hidden {}
                     script #data type="application/json" { (PreEscaped(data)) }
                     script type="module" {
-                        @for script in SCRIPTS { (PreEscaped(script)) }
-                        (PreEscaped(self.script))
+                        @for it in SCRIPTS.iter().chain(self.scripts) { (PreEscaped(without_imports(it))) }
                     }
                 }
             }
         };
         page.into_string()
     }
+}
+
+/// The modules become one, in which their names are shared without imports.
+fn without_imports(module: &str) -> &str {
+    module.rsplit_once(".js\";").map_or(module, |(_, rest)| rest)
+}
+
+/// The size of `data` in the page.
+pub fn json_bytes(data: &Value) -> usize {
+    let text = data.to_string();
+    text.len() + 5 * text.matches('<').count()
+}
+
+pub fn first_that_fit(items: impl Iterator<Item = Value>, mut room: usize) -> Vec<Value> {
+    items
+        .take_while(|it| room.checked_sub(json_bytes(it)).map(|rest| room = rest).is_some())
+        .collect()
 }
 
 /// States the filters, since whoever gets the page cannot see the command that made it.
@@ -99,7 +111,8 @@ pub fn axis_help() -> Markup {
     html! {
         p.help {
             span #range {}
-            span { "Drag to zoom; double-click to reset. Keys: ← → + − 0, and Shift to pan." }
+            span.for-touch { "Tap for values, and drag sideways to choose a time." }
+            span.for-mouse { "Drag to choose a time, or click a band. Keys: ← → + − Enter Escape, and Shift to pan." }
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn bars(bars: &[Bar]) -> Markup {
                             @if share > 0.0 {
                                 @let words = format!("{part} {}", percent(share));
                                 span.(part) style={ "flex:" (format!("{:.2}", 1e3 * share)) } title=(words) {
-                                    @if share * bar.length > 0.12 { (words) }
+                                    b { (words) }
                                 }
                             }
                         }

@@ -22,6 +22,8 @@ pub struct Call {
     pub id: CallId,
     pub group: usize,
     pub blocked_ns: u64,
+    /// When its last sleep ended.
+    pub end_ns: i64,
     /// Every sleep was seen from start to finish.
     pub is_whole: bool,
 }
@@ -49,7 +51,10 @@ pub fn each_call(
             pieces.extend(members.iter().map(|row| read(*row)).map(|sleep| {
                 let (id, blocked_ns) = (sleep.call_id(), sleep.duration_ns.unwrap_or(0));
                 let is_whole = sleep.state == RowState::Done;
-                Piece(sleep.time_ns, Call { id, group, blocked_ns, is_whole })
+                Piece(
+                    sleep.time_ns,
+                    Call { id, group, blocked_ns, end_ns: sleep.end_ns(), is_whole },
+                )
             }));
         }
     };
@@ -65,6 +70,7 @@ pub fn each_call(
             }
             let call = parts.entry(piece.group).or_insert(Call { blocked_ns: 0, ..piece });
             call.blocked_ns.merge(piece.blocked_ns);
+            call.end_ns = call.end_ns.max(piece.end_ns);
             call.is_whole &= piece.is_whole;
         }
         Ok(())

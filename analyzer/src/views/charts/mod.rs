@@ -24,7 +24,7 @@ pub use usage::Usage;
 use crate::caveat::{Caveat, Caveats};
 use crate::diagnosis::stalls::Stall;
 use crate::merge::Bins;
-use crate::query::{Grid, Scan};
+use crate::query::{Aggregate, Grid, Scan, run_round};
 use crate::tables::BLOCK;
 use crate::tables::block::Part;
 use crate::tape::{Coverage, Name, Rows};
@@ -72,8 +72,13 @@ pub struct Panel {
 }
 
 impl Charts {
-    /// `stalls` come worst first, and `disks` are from [`Usage::fold`].
-    pub fn by_disk(scan: &Scan, disks: BTreeMap<Name, Usage>, stalls: &[Stall]) -> Result<Self> {
+    /// `stalls` come worst first, and `disks` are from [`Usage::fold`]. `also` get a round in the same pass.
+    pub fn by_disk(
+        scan: &Scan,
+        disks: BTreeMap<Name, Usage>,
+        stalls: &[Stall],
+        also: Vec<&mut dyn Aggregate>,
+    ) -> Result<Self> {
         let (disks, mut notes) = (Usage::ranked(disks, stalls), Caveats::default());
         if disks.len() > MAX_DISKS {
             notes.push(format!(
@@ -85,14 +90,14 @@ impl Charts {
         let filters = all.into_iter().chain(disks.iter().take(MAX_DISKS).map(Some));
         let filters = filters.map(|disk| PanelFilter::new(scan, disk, &mut notes));
         let filters = filters.collect::<Result<Vec<_>>>()?;
-        Self::read(scan, &filters, Part::fullest([scan.tape]), stalls, notes)
+        Self::read(scan, &filters, Part::fullest([scan.tape]), stalls, notes, also)
     }
 
     /// One panel, of all disks.
     pub fn overall(scan: &Scan, part: Part) -> Result<Self> {
         let mut notes = Caveats::default();
         let filter = PanelFilter::new(scan, None, &mut notes)?;
-        Self::read(scan, &[filter], part, &[], notes)
+        Self::read(scan, &[filter], part, &[], notes, Vec::new())
     }
 
     fn read(
@@ -101,6 +106,7 @@ impl Charts {
         part: Part,
         stalls: &[Stall],
         mut notes: Caveats,
+        also: Vec<&mut dyn Aggregate>,
     ) -> Result<Self> {
         let (tape, coverage) = (scan.tape, scan.coverage()?);
         let grid = Grid::round(&coverage.window, COLUMNS);
@@ -110,7 +116,9 @@ impl Charts {
                 all.at(number).add(rows, filter, part, &grid, false);
             }
         };
-        let all = scan.fold(columns(filters), add).finish()?.into_first(filters.len());
+        let mut plots = scan.fold(columns(filters), add);
+        run_round(also.into_iter().map(|it| it as &mut dyn Aggregate).chain([&mut plots as _]))?;
+        let all = plots.finish()?.into_first(filters.len());
         let panel = |(filter, plot): (&PanelFilter, Plot)| {
             let disk = filter.disk;
             let has_depth = !tape.was_filtered() && tape.has_times(disk.unwrap_or_default());

@@ -20,11 +20,13 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    pub fn totals(&self) -> Totals {
+        merged(self.columns.iter().map(|column| column.began.clone()).chain([self.earlier.clone()]))
+    }
+
     /// The mean queue, device and flush time.
     pub fn mean_parts_ns(&self) -> Option<[f64; 3]> {
-        let all = merged(
-            self.columns.iter().map(|column| column.began.clone()).chain([self.earlier.clone()]),
-        );
+        let all = self.totals();
         (all.total_time_ns() > 0).then(|| all.time_ns.map(|ns| ns as f64 / all.timed_ios as f64))
     }
 }

@@ -13,9 +13,9 @@ use crate::merge::{Bins, merged};
 use crate::output::html::text::name;
 
 /// Size limits in bytes, for all the panels of a page together.
-const TIMELINES_ROOM: usize = 1_300_000;
-const SECTORS_ROOM: usize = 500_000;
-const CLOSE_UPS_ROOM: usize = 600_000;
+const TIMELINES_ROOM: usize = 1_000_000;
+const SECTORS_ROOM: usize = 400_000;
+const CLOSE_UPS_ROOM: usize = 450_000;
 
 /// The first panel is the one shown on opening, and gets this many shares of the size limit.
 const FIRST_SHARES: usize = 4;
@@ -47,6 +47,7 @@ fn panels(panels: &[&Panel]) -> Vec<Value> {
             json!({ "op": tail.op.as_str(), "count": tail.count, "latencies": tail.latencies_ns })
         });
         let mut data = json!({
+            "disk": panel.disk.map(|disk| name(disk.as_str())),
             "label": name(&panel.label),
             "hasDepths": panel.has_depths,
             "isThinned": panel.is_thinned,

@@ -6,6 +6,7 @@ mod junit;
 mod overlay;
 mod page;
 mod sentence;
+mod work;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -165,7 +166,7 @@ impl Compare {
         let status = self.output.deliver(&answer)?;
         if let Some(path) = &self.html {
             let overlay = Overlay::read(base, new, &question, answer.view.whole)?;
-            files::write_page(path, html::compare(&answer, &overlay, &self.filters))?;
+            files::write_page(path, html::compare(&answer, overlay, &self.filters))?;
         }
         Ok(status)
     }

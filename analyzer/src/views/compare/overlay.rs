@@ -5,13 +5,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::work::{self, Waits};
+use crate::caveat::Caveats;
 use crate::diagnosis::stalls::{Stall, StallDetector};
 use crate::gate::{Match, Question, renamed};
-use crate::query::{Filters, Scan};
-use crate::tables::BLOCK;
+use crate::query::{Filters, Scan, Slices};
 use crate::tables::block::Part;
+use crate::tables::{BLOCK, WAITS};
 use crate::tape::Tape;
 use crate::views::charts::{Charts, Panel};
+use crate::views::flame::Flames;
+use crate::views::section::unless_refused;
 
 /// The most runs charted on each side. More lines could not be told apart.
 const MAX_RUNS: usize = 3;
@@ -21,6 +25,9 @@ pub struct Overlay {
     /// Empty unless both sides have block I/O.
     pub traces: Vec<Trace>,
     pub notes: Vec<String>,
+    /// Of the first run of each side.
+    pub waits: [Option<Waits>; 2],
+    pub flames: [Flames; 2],
 }
 
 pub struct Trace {
@@ -45,16 +52,22 @@ impl Overlay {
         whole: Part,
     ) -> Result<Self> {
         let mut overlay = Self::default();
+        let mut has_block = true;
         let reversed = Vec::from_iter(question.matches.iter().map(Match::reversed));
-        for (side, paths, matches) in
-            [("base", base, &reversed[..]), ("new", new, question.matches)]
-        {
+        let sides = [("base", base, &reversed[..]), ("new", new, question.matches)];
+        for (index, (side, paths, matches)) in sides.into_iter().enumerate() {
             let disks = question.filters.get("disk").iter().map(|disk| renamed(disk, matches));
             let filters = question.filters.clone().with("disk", disks);
             for (number, path) in (1..).zip(paths).take(MAX_RUNS) {
                 let mut tape = Tape::open(path, iotape_format::read::Intervals::All)?;
-                if !tape.tables().contains_key(BLOCK.name) {
-                    return Ok(Self::default());
+                if number == 1 {
+                    (overlay.waits[index], overlay.flames[index]) =
+                        tape.retry_without_damaged(|tape| threads(tape, &filters))?;
+                }
+                has_block &= BLOCK.is_in(&tape);
+                if !has_block {
+                    overlay.traces.clear();
+                    continue;
                 }
                 let (charts, stalls) =
                     tape.retry_without_damaged(|tape| chart(tape, &filters, whole))?;
@@ -86,6 +99,12 @@ impl Overlay {
         let path = tape.path.display().to_string();
         self.traces.push(Trace { side, name, path, offset_ns, part, panel, stalls });
     }
+}
+
+fn threads(tape: &Tape, filters: &Filters) -> Result<(Option<Waits>, Flames)> {
+    let (slices, notes) = (Slices::new(&filters.window(tape)?, []), &mut Caveats::default());
+    let waits = WAITS.is_in(tape).then(|| unless_refused("", work::waits(tape, filters), notes));
+    Ok((waits.transpose()?.flatten(), Flames::read(tape, filters, &slices, notes)?))
 }
 
 fn chart(tape: &Tape, filters: &Filters, whole: Part) -> Result<(Charts, Vec<Stall>)> {

@@ -1,106 +1,151 @@
-//! The flame graphs of the HTML report, each as a bounded list of frames which the script lays out.
+//! The flame graphs of the HTML pages, each as a bounded tree of frames which the script weighs and lays out.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
 use anyhow::Result;
 use maud::{Markup, html};
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::paths::{Flame, Step, analyse};
+use super::paths::{Flame, Step, sliced};
 use super::subject::{FlameKind, Weight};
 use crate::caveat::Caveats;
-use crate::output::html::blocks;
+use crate::merge::{Merge, merged};
 use crate::output::html::text::name;
+use crate::output::html::{blocks, json_bytes};
 use crate::output::lines;
-use crate::query::Filters;
+use crate::query::{Cells, Filters, Slices, whole};
 use crate::tables::stacks::{Stacks, Symbols};
 use crate::tables::{BLOCK, CPU, FUTEX, OFFCPU, TABLES, WAITS};
-use crate::tape::{Answer, Tape};
+use crate::tape::{Answer, Name, Tape};
 use crate::views::args::Idle;
 use crate::views::section::unless_refused;
 
 /// The size limit in bytes for all the flame graphs of a page together.
-const ROOM: usize = 400_000;
+const ROOM: usize = 500_000;
+/// No frame takes fewer bytes than this.
+const LEAST_FRAME: usize = 20;
+/// Stands for the callees that did not fit, so that their weight is not taken for their caller's own.
+const CUT: &str = "[narrower frames]";
 
-type Path<'a> = (&'a [Step], u128);
+type Sliced = Flame<Cells<u128>>;
 
-/// The paths that share their first `depth` steps.
 struct Frame<'a> {
-    paths: &'a [Path<'a>],
+    caller: usize,
     depth: usize,
-    start: u128,
+    step: Step,
+    width: u128,
+    /// The weights of the path that ends here.
+    own: Option<&'a Cells<u128>>,
 }
 
-struct Graph {
-    data: Value,
-    /// Some frames did not fit.
-    is_cut: bool,
+/// Each frame comes after its caller. The first is the root.
+fn tree(flame: &Sliced) -> Vec<Frame<'_>> {
+    let root = Step { name: Name::new("all"), kernel: false };
+    let mut frames = vec![Frame { caller: 0, depth: 0, step: root, width: u128::MAX, own: None }];
+    let (mut paths, mut numbers) = (Vec::from_iter(&flame.paths), FxHashMap::default());
+    paths.sort_by(|a, b| {
+        a.0.iter().map(|it| (it.name, it.kernel)).cmp(b.0.iter().map(|it| (it.name, it.kernel)))
+    });
+    for (path, cells) in paths {
+        let (mut at, width) = (0, merged(whole(cells).copied()));
+        for (depth, &step) in (1..).zip(path) {
+            at = *numbers.entry((at, step)).or_insert_with(|| {
+                frames.push(Frame { caller: at, depth, step, width: 0, own: None });
+                frames.len() - 1
+            });
+            frames[at].width.merge(width);
+        }
+        frames[at].own = Some(cells);
+    }
+    frames
 }
 
-/// The widest frames are taken first, so each one's caller is there too.
-fn graph(flame: &Flame, mut room: usize) -> Graph {
-    let mut paths = Vec::from_iter(flame.paths.iter().map(|(path, weight)| (&path[..], *weight)));
-    let order = |step: &Step| (step.name, step.kernel);
-    paths.sort_by(|a, b| a.0.iter().map(order).cmp(b.0.iter().map(order)));
-    let weight = |paths: &[Path]| paths.iter().map(|(_, weight)| weight).sum::<u128>();
+/// The data of the `most` widest frames. A caller is at least as wide as its callee, so it is there too.
+fn widest(frames: &[Frame], most: usize, per_unit: u128) -> Value {
+    let mut ranked = Vec::from_iter(0..frames.len());
+    ranked.sort_by_key(|at| (Reverse(frames[*at].width), frames[*at].depth));
+    let mut is_kept = vec![false; frames.len()];
+    ranked.iter().take(most).for_each(|at| is_kept[*at] = true);
+    // Each frame's row, which for one that is left out is the `CUT` of its nearest caller with a row.
+    let (mut rows, mut row_of) =
+        (Vec::<(usize, &str, &str, Cells<u128>)>::new(), Vec::<usize>::new());
+    let mut cuts = FxHashMap::default();
+    for (Frame { caller, depth, step, own, .. }, is_own) in frames.iter().zip(&is_kept) {
+        let above = row_of.get(*caller).copied().unwrap_or(0);
+        let mut add = |kind, label| {
+            rows.push((above, kind, label, Cells::new()));
+            rows.len() - 1
+        };
+        let kind = if *depth < 2 {
+            "task"
+        } else if step.kernel {
+            "kernel"
+        } else {
+            "user"
+        };
+        let row = match (is_own, is_kept[*caller]) {
+            (true, _) => add(kind, step.name.as_str()),
+            (false, true) => *cuts.entry(above).or_insert_with(|| add("cut", CUT)),
+            (false, false) => above,
+        };
+        Merge::merge(&mut rows[row].3, own.cloned().unwrap_or_default());
+        row_of.push(row);
+    }
+    let row = |(caller, kind, label, cells): (usize, &str, &str, Cells<u128>)| {
+        let weight = |weight: u128| u64::try_from(weight / per_unit).unwrap_or(u64::MAX);
+        let cells = cells.into_iter().flat_map(|(cell, it)| [cell as u64, weight(it)]);
+        json!([caller, kind, name(label), Vec::from_iter(cells)])
+    };
+    rows.into_iter().map(row).collect()
+}
+
+fn graph(flame: &Sliced, room: usize) -> Value {
     // The script chooses a unit for each time itself.
     let (unit, per_unit) = match flame.subject {
         FlameKind::Cpu => (flame.unit_name(), flame.unit()),
         _ => ("ns", 1),
     };
-    let shown = |weight: u128| (weight / per_unit) as f64;
-
-    let mut found = vec![Frame { paths: &paths, depth: 0, start: 0 }];
-    let mut widest = BinaryHeap::from([(weight(&paths), Reverse(0))]);
-    let mut drawn = Vec::new();
-    while let Some(&(width, Reverse(index))) = widest.peek() {
-        let Frame { paths, depth, mut start } = found[index];
-        let (kind, label) = match depth.checked_sub(1).map(|last| paths[0].0[last]) {
-            None => ("task", "all"),
-            Some(step) if depth == 1 => ("task", step.name.as_str()),
-            Some(step) => (if step.kernel { "kernel" } else { "user" }, step.name.as_str()),
-        };
-        let frame = json!([depth, shown(start), shown(width), kind, name(label)]);
-        let escapes = 5 * frame[4].as_str().map_or(0, |label| label.matches('<').count());
-        let Some(rest) = room.checked_sub(frame.to_string().len() + escapes) else { break };
-        room = rest;
-        drawn.push(frame);
-        widest.pop();
-        for callee in paths.chunk_by(|a, b| a.0.get(depth) == b.0.get(depth)) {
-            if callee[0].0.len() > depth {
-                widest.push((weight(callee), Reverse(found.len())));
-                found.push(Frame { paths: callee, depth: depth + 1, start });
-            }
-            start += weight(callee);
+    let frames = tree(flame);
+    let mut most = frames.len().min(room / LEAST_FRAME).max(1);
+    loop {
+        let rows = widest(&frames, most, per_unit);
+        if most == 1 || json_bytes(&rows) <= room {
+            return json!({ "title": flame.subject.title(), "unit": unit, "frames": rows });
         }
+        most = most * 2 / 3;
     }
-    Graph { data: json!({ "unit": unit, "frames": drawn }), is_cut: !widest.is_empty() }
 }
 
 /// A flame graph for each source that has stacks.
-pub struct Flames(Vec<Answer<Flame>>);
+#[derive(Default)]
+pub struct Flames(Vec<Answer<Sliced>>);
 
 impl Flames {
     /// A graph that cannot be drawn is left out, with a note.
-    pub fn read(tape: &Tape, filters: &Filters, notes: &mut Caveats) -> Result<Self> {
+    pub fn read(
+        tape: &Tape,
+        filters: &Filters,
+        slices: &Slices,
+        notes: &mut Caveats,
+    ) -> Result<Self> {
         let mut flames = Vec::new();
         let plain =
             TABLES.iter().filter_map(|it| Some((FlameKind::Table(it.name, it.flame?), *it)));
         let others = [
+            (FlameKind::Waits, &WAITS),
             (FlameKind::Io(Weight::Latency), &BLOCK),
             (FlameKind::Cpu, &CPU),
             (FlameKind::Offcpu(Idle::default()), &OFFCPU),
             (FlameKind::Futex(Idle::default()), &FUTEX),
-            (FlameKind::Waits, &WAITS),
         ];
         for (subject, table) in others.into_iter().chain(plain) {
-            if tape.tables().contains_key(subject.source())
-                && Stacks::were_taken(tape, subject.source())
-            {
-                let flame = analyse(tape, &filters.for_table(table), subject, &Symbols::default());
+            let source = subject.source();
+            if tape.tables().contains_key(source) && Stacks::were_taken(tape, source) {
+                let flame =
+                    sliced(tape, &filters.for_table(table), slices, subject, &Symbols::default());
                 flames.extend(unless_refused(
-                    &format!("The flame graph of {}", subject.source()),
+                    &format!("The flame graph of {source}"),
                     flame,
                     notes,
                 )?);
@@ -109,32 +154,45 @@ impl Flames {
         Ok(Self(flames))
     }
 
+    /// The graphs that both have in one unit, with `base` as the first of two slices and `new` as the second.
+    pub fn differential(mut base: Self, new: Self) -> Self {
+        let join = |mut new: Answer<Sliced>| {
+            let at = base.0.iter().position(|it| it.view.subject == new.view.subject)?;
+            let old = base.0.swap_remove(at);
+            new.view.share_unit_with(&old.view).then_some(())?;
+            new.add_caveats_of_base(&old);
+            let sides = [(1, old.view.paths), (3, std::mem::take(&mut new.view.paths))];
+            for (cell, paths) in sides {
+                for (path, cells) in paths {
+                    new.view
+                        .paths
+                        .entry(path)
+                        .or_default()
+                        .insert(cell, merged(whole(&cells).copied()));
+                }
+            }
+            Some(new)
+        };
+        Self(new.0.into_iter().filter_map(join).collect())
+    }
+
     /// The markup, if there are any graphs, and the data for each graph.
     pub fn draw(&self) -> (Option<Markup>, Vec<Value>) {
         let flames = &self.0;
-        let draw = |answer: &Answer<Flame>| {
-            (!answer.view.paths.is_empty()).then(|| graph(&answer.view, ROOM / flames.len()))
-        };
-        let graphs = Vec::from_iter(flames.iter().map(draw));
+        let drawn = flames.iter().map(|it| &it.view).filter(|it| !it.paths.is_empty());
         let markup = html! {
-            p.help {
-                span { "Callers are on top. Click a frame to widen it, and “all” to go back." }
-                span.legend { @for kind in ["task", "user", "kernel"] { span { i.swatch.(kind) {} (kind) } } }
-            }
-            @for (answer, graph) in flames.iter().zip(&graphs) {
+            #flame-controls {}
+            @for answer in flames {
                 h3 { (answer.view.subject.title()) }
-                @if let Some(graph) = graph {
-                    .flame {}
-                    @if graph.is_cut {
-                        p.note { "The narrowest frames are left out: iotape flame draws them all." }
-                    }
-                }
-                (blocks::notes(lines(answer)))
+                @if !answer.view.paths.is_empty() { .flame {} }
+                @let notes = lines(answer);
+                @if !notes.is_empty() { p.note.not-narrowed hidden { "Of the whole time:" } }
+                (blocks::notes(notes))
             }
         };
         (
             (!flames.is_empty()).then_some(markup),
-            graphs.into_iter().flatten().map(|graph| graph.data).collect(),
+            drawn.map(|it| graph(it, ROOM / flames.len())).collect(),
         )
     }
 }

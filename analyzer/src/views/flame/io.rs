@@ -6,7 +6,7 @@ use iotape_format::tables::STACKS;
 use super::subject::Weight;
 use super::sums::Sums;
 use crate::merge::merge_fields;
-use crate::query::{Filters, Key, Scan};
+use crate::query::{Filters, Key, Scan, Slices};
 use crate::tables::BLOCK;
 use crate::tables::block::{Io, Part};
 use crate::tape::{Answer, Name, Tape};
@@ -21,7 +21,12 @@ struct Weights {
 }
 merge_fields!(Weights: sums, ios, inexact);
 
-pub fn weigh(tape: &Tape, filters: &Filters, weight: Weight) -> Result<Answer<Sums>> {
+pub fn weigh(
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+    weight: Weight,
+) -> Result<Answer<Sums>> {
     let (scan, no_task) = (Scan::new(&BLOCK, tape, filters)?, Name::new("[no task]"));
     let add = |all: &mut Weights, io: &Io| {
         let weight = match weight {
@@ -29,12 +34,16 @@ pub fn weigh(tape: &Tape, filters: &Filters, weight: Weight) -> Result<Answer<Su
             Weight::Count => 1,
             Weight::Bytes => io.moved_bytes().unwrap_or(0),
         };
-        all.sums.add(io.comm.unwrap_or(no_task), io.stack, weight.into());
+        for cell in slices.cells(&(io.time_ns..io.end_ns())) {
+            all.sums.add(io.comm.unwrap_or(no_task), io.stack, cell, weight.into());
+        }
         all.ios += 1;
         all.inexact += u64::from(io.measured(Part::Total).is_none());
     };
-    let (columns, mut notes) =
-        ([&["comm", "stack", "op", "bytes"], Part::Total.columns()].concat(), scan.notes.clone());
+    let (columns, mut notes) = (
+        [&["time_ns", "comm", "stack", "op", "bytes"], Part::Total.columns()].concat(),
+        scan.notes.clone(),
+    );
     let weights = scan
         .countable(&[Key::COMM], &mut notes)?
         .fold(columns, |all, rows| rows.for_each(|io| add(all, io)));

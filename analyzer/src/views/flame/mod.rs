@@ -29,8 +29,10 @@ use crate::tape::{Fleet, Tape};
 use crate::views::args::SymbolArgs;
 use crate::views::section::Source;
 
-pub static OFFCPU_SOURCE: Source =
-    Source::new(OFFCPU.name, &[("flame", " --of offcpu", "Which code paths waited")]);
+pub static OFFCPU_SOURCE: Source = Source {
+    track: Some("Threads asleep, idle ones too, on average"),
+    ..Source::new(OFFCPU.name, &[("flame", " --of offcpu", "Which code paths waited")])
+};
 
 #[derive(Args)]
 #[group(skip)]

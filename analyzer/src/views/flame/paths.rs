@@ -9,7 +9,8 @@ use super::sampling::Sampling;
 use super::subject::{FlameKind, Weight};
 use super::sums::Sums;
 use super::{io, threads};
-use crate::query::Filters;
+use crate::merge::{Merge, merged};
+use crate::query::{Cells, Filters, Slices, whole};
 use crate::tables::stacks::{Frame, NO_STACK, Stacks, Symbols};
 use crate::tape::{Answer, Name, Tape};
 use crate::units;
@@ -29,15 +30,15 @@ pub struct Step {
 /// and a sample's weight is its period.
 pub type Paths = FxHashMap<Vec<Step>, u128>;
 
-pub struct Flame {
+pub struct Flame<W = u128> {
     pub subject: FlameKind,
-    pub paths: Paths,
+    pub paths: FxHashMap<Vec<Step>, W>,
     pub base: Option<Paths>,
     /// Only for CPU samples.
     pub sampling: Option<Sampling>,
 }
 
-impl Flame {
+impl<W> Flame<W> {
     /// How much weight is shown as 1. Times are summed in nanoseconds and shown in microseconds.
     pub fn unit(&self) -> u128 {
         match self.subject {
@@ -70,7 +71,9 @@ impl Flame {
         let Some((ours, theirs)) = self.sampling.zip(other.sampling) else { return true };
         ours.and(theirs).inspect(|both| self.sampling = Some(*both)).is_some()
     }
+}
 
+impl Flame {
     pub fn check_total(&self) -> Result<()> {
         let total = |paths: &Paths| paths.values().copied().fold(0, u128::saturating_add);
         let is_drawable = |paths| total(paths) / self.unit() <= MAX_TOTAL;
@@ -86,31 +89,48 @@ pub fn analyse(
     subject: FlameKind,
     symbols: &Symbols,
 ) -> Result<Answer<Flame>> {
+    let slices = Slices::new(&filters.window(tape)?, []);
+    let answer = sliced(tape, filters, &slices, subject, symbols)?.map(|flame| {
+        let paths =
+            flame.paths.into_iter().map(|(path, cells)| (path, merged(whole(&cells).copied())));
+        Flame { subject, paths: paths.collect(), base: None, sampling: flame.sampling }
+    });
+    answer.view.check_total()?;
+    Ok(answer)
+}
+
+/// Weighs each path in each of the cells of `slices`.
+pub fn sliced(
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+    subject: FlameKind,
+    symbols: &Symbols,
+) -> Result<Answer<Flame<Cells<u128>>>> {
     Stacks::require(tape, subject.source())?;
     let mut sampling = None;
     let Answer { recording, view: Sums(sums), notes } = match subject {
-        FlameKind::Io(weight) => io::weigh(tape, filters, weight)?,
+        FlameKind::Io(weight) => io::weigh(tape, filters, slices, weight)?,
         FlameKind::Cpu => threads::samples(
             tape,
             filters,
+            slices,
             sampling.insert(Sampling::read(tape, filters)?).periods,
         )?,
-        FlameKind::Offcpu(idle) => threads::sleeps(tape, filters, idle)?,
-        FlameKind::Table(name, _) => threads::by_length(name, tape, filters)?,
-        FlameKind::Events(tracepoint) => threads::hits(tape, filters, tracepoint)?,
-        FlameKind::Waits => threads::waits(tape, filters)?,
-        FlameKind::Futex(idle) => threads::futex_waits(tape, filters, idle)?,
+        FlameKind::Offcpu(idle) => threads::sleeps(tape, filters, slices, idle)?,
+        FlameKind::Table(name, _) => threads::by_length(name, tape, filters, slices)?,
+        FlameKind::Events(tracepoint) => threads::hits(tape, filters, slices, tracepoint)?,
+        FlameKind::Waits => threads::waits(tape, filters, slices)?,
+        FlameKind::Futex(idle) => threads::futex_waits(tape, filters, slices, idle)?,
     };
     let stacks = Stacks::load(tape, sums.keys().filter_map(|(_, id)| *id), symbols)?;
-    let mut paths = Paths::default();
+    let mut paths = FxHashMap::<_, Cells<u128>>::default();
     for ((comm, stack), weight) in sums {
         let root = Step { name: comm, kernel: false };
         let path = [root].into_iter().chain(steps(stacks.frames(stack)));
-        let sum = paths.entry(path.collect()).or_default();
-        *sum = sum.saturating_add(weight);
+        Merge::merge(paths.entry(path.collect()).or_default(), weight);
     }
     let view = Flame { subject, paths, base: None, sampling };
-    view.check_total()?;
     let notes = stacks.notes.into_iter().chain(notes).collect();
     Ok(Answer { recording, view, notes })
 }

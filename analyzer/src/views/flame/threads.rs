@@ -10,7 +10,7 @@ use crate::caveat::Caveat;
 use crate::diagnosis::idle::idle_stacks;
 use crate::diagnosis::locks::{Locks, Origin};
 use crate::merge::{Max, Merge, merge_fields};
-use crate::query::{Filters, Scan, Table};
+use crate::query::{Filters, Scan, Slices, Table};
 use crate::tables::cpu::{Periods, Sample};
 use crate::tables::futex::Futex;
 use crate::tables::offcpu::Sleep;
@@ -21,52 +21,74 @@ use crate::tape::{Answer, Field, Name, RowState, Rows, Tape};
 use crate::units::counted;
 use crate::views::args::Idle;
 
-pub(super) fn samples(tape: &Tape, filters: &Filters, periods: Periods) -> Result<Answer<Sums>> {
+pub(super) fn samples(
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+    periods: Periods,
+) -> Result<Answer<Sums>> {
     weigh::<Sample>(
         &CPU,
         tape,
         filters,
+        slices,
         |_| false,
         |row, _| (if periods.are_known() { row.detail.period } else { 1 }, 1),
     )
 }
 
-pub(super) fn sleeps(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answer<Sums>> {
+pub(super) fn sleeps(
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+    idle: Idle,
+) -> Result<Answer<Sums>> {
     let idle = if idle.is_kept { Default::default() } else { idle_stacks(tape)? };
     let is_idle = |row: &ThreadRow<Sleep>| idle.contains(&(row.thread.comm, row.stack));
     let mut answer =
-        weigh(&OFFCPU, tape, filters, is_idle, |row, window| (row.within_ns(window), 1))?;
+        weigh(&OFFCPU, tape, filters, slices, is_idle, |row, window| (row.within_ns(window), 1))?;
     answer.notes.extend(short_sleeps(tape, OFFCPU.name, "--min-offcpu"));
     Ok(answer)
 }
 
-pub(super) fn waits(tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
-    let mut answer = by_length(WAITS.name, tape, filters)?;
+pub(super) fn waits(tape: &Tape, filters: &Filters, slices: &Slices) -> Result<Answer<Sums>> {
+    let mut answer = by_length(WAITS.name, tape, filters, slices)?;
     answer.notes.extend(short_sleeps(tape, WAITS.name, "--min-wait"));
     Ok(answer)
 }
 
-pub(super) fn futex_waits(tape: &Tape, filters: &Filters, idle: Idle) -> Result<Answer<Sums>> {
+pub(super) fn futex_waits(
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+    idle: Idle,
+) -> Result<Answer<Sums>> {
     let locks = (!idle.is_kept).then(|| Locks::of_tape(tape)).transpose()?;
     let is_idle =
         |row: &_| locks.as_ref().is_some_and(|it| !it.is_contention(Origin::from_row(row)));
-    weigh::<Futex>(&FUTEX, tape, filters, is_idle, |row, window| {
+    weigh::<Futex>(&FUTEX, tape, filters, slices, is_idle, |row, window| {
         (row.within_ns(window), row.detail.weight())
     })
 }
 
-pub(super) fn by_length(name: &str, tape: &Tape, filters: &Filters) -> Result<Answer<Sums>> {
+pub(super) fn by_length(
+    name: &str,
+    tape: &Tape,
+    filters: &Filters,
+    slices: &Slices,
+) -> Result<Answer<Sums>> {
     let table = TABLES.into_iter().find(|table| table.name == name).context("no such table")?;
-    weigh::<()>(table, tape, filters, |_| false, |row, window| (row.within_ns(window), 1))
+    weigh::<()>(table, tape, filters, slices, |_| false, |row, window| (row.within_ns(window), 1))
 }
 
 pub(super) fn hits(
     tape: &Tape,
     filters: &Filters,
+    slices: &Slices,
     tracepoint: Option<Name>,
 ) -> Result<Answer<Sums>> {
     let table = events::table(tape, tracepoint.map(Name::as_str))?;
-    weigh::<()>(table, tape, filters, |_| false, |_, _| (1, 1))
+    weigh::<()>(table, tape, filters, slices, |_| false, |_, _| (1, 1))
 }
 
 #[derive(Default)]
@@ -85,6 +107,7 @@ fn weigh<D: ThreadTable>(
     table: &'static Table,
     tape: &Tape,
     filters: &Filters,
+    slices: &Slices,
     is_idle: impl Fn(&ThreadRow<D>) -> bool + Sync,
     weight: impl Fn(&ThreadRow<D>, &Range<i64>) -> (u64, u64) + Sync,
 ) -> Result<Answer<Sums>> {
@@ -95,7 +118,10 @@ fn weigh<D: ThreadTable>(
         if is_idle(row) {
             return all.idle_ns.merge(own.saturating_mul(factor));
         }
-        all.sums.add(row.thread.comm, row.stack, u128::from(own) * u128::from(factor));
+        for (cell, slice) in slices.parts(&(row.time_ns..row.end_ns())) {
+            let own = u128::from(weight(row, &slice).0) * u128::from(factor);
+            all.sums.add(row.thread.comm, row.stack, cell, own);
+        }
         all.partial += u64::from(row.state == RowState::Partial && row.duration_ns.is_none());
         all.unfinished += u64::from(row.state == RowState::Unfinished);
         all.largest_factor.add(factor);

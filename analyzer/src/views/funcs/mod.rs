@@ -31,7 +31,7 @@ use crate::views::section::Source;
 
 pub static SOURCE: Source = Source {
     findings: tail::findings,
-    track: Some((&FUNCS, "Calls in progress, on average")),
+    track: Some("Calls in progress, on average"),
     chapter: Some(("functions", "Functions", |tape, filters| {
         let options = Options { slowest: SLOWEST, ..Options::default() };
         Ok(blocks::answer(&analyse(tape, &filters.for_table(&FUNCS), &options, false)?))

@@ -34,6 +34,7 @@ use crate::views::section::Source;
 
 pub static SOURCE: Source = Source {
     findings: contention::findings,
+    track: Some("Threads in recorded futex waits, idle ones too, on average"),
     chapter: Some(("locks", "Locks", |tape, filters| {
         let options = Options { by: vec![LOCK.name.into()], ..Options::default() };
         Ok(blocks::answer(&analyse(tape, &filters.for_table(&FUTEX), &options)?))

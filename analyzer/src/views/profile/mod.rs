@@ -31,6 +31,7 @@ pub static SOURCE: Source = Source {
     findings: |tape, filters| {
         if SCHED.is_in(tape) { Ok(Vec::new()) } else { cpu::findings(tape, filters) }
     },
+    track: Some("CPU samples a second"),
     ..Source::new(
         CPU.name,
         &[("flame", " --of cpu", "Which code paths ran"), ("profile", "", "Which functions ran")],

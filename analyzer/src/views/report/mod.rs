@@ -1,16 +1,14 @@
 //! `iotape report`: what happened, worst finding first.
 
-mod findings;
 mod html;
 mod page;
-mod tracks;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-pub use findings::marks;
+pub use html::marks;
 use iotape_format::read::Segment;
 use iotape_format::tables::SYSTEM;
 use serde::Serialize;
@@ -69,8 +67,7 @@ pub fn run(Arguments { view, html, filters }: &Arguments, sources: &[&Source]) -
         let sources = Vec::from_iter(sources.iter().copied().filter(|it| tape.has(it.table)));
         let needs_block = BLOCK.is_in(tape) || filters.are_of_storage() || sources.is_empty();
         let scan = needs_block.then(|| Scan::new(&BLOCK, tape, filters)).transpose()?;
-        let mut queries =
-            scan.as_ref().filter(|_| html.is_some()).map(html::Queries::new).transpose()?;
+        let mut queries = scan.as_ref().filter(|_| html.is_some()).map(html::Queries::new);
         let answer = match &scan {
             Some(scan) => report::analyse(
                 scan,

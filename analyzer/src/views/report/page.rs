@@ -35,9 +35,10 @@ impl Overview<'_> {
         page.extend(disks(self));
         page.extend((report.stalls.len() > 1).then(|| worst_stalls(&report.stalls)));
         page.extend((!report.comms.is_empty()).then(|| submitters(&report.comms)));
-        page.extend(
-            (!report.slowest.is_empty()).then(|| slowest(first_few(&report.slowest), self.tape)),
-        );
+        page.extend((!report.slowest.is_empty()).then(|| {
+            Section::titled("Slowest requests")
+                .table(slowest(first_few(&report.slowest), self.tape))
+        }));
         page.extend((!self.other_views.is_empty()).then(|| other_views(&self.other_views)));
         page
     }
@@ -203,8 +204,8 @@ fn comm(comm: Option<Name>, is_recorder: bool) -> String {
     or_absent(comm) + if is_recorder { " (recorder)" } else { "" }
 }
 
-pub fn slowest(rows: &[Io], tape: &Tape) -> Section {
-    let table = TextTable::default()
+pub fn slowest(rows: &[Io], tape: &Tape) -> TextTable {
+    TextTable::default()
         .words("start", rows, |row| time_of_day(row.time_ns))
         .words("disk", rows, |row| row.disk.to_string())
         .words("op", rows, |row| row.op.to_string())
@@ -213,8 +214,7 @@ pub fn slowest(rows: &[Io], tape: &Tape) -> Section {
         .numbers("total", rows, |row| elapsed(row.elapsed_ns(), row.is_lower_bound()))
         .words("mostly", rows, longest_part)
         .words("outcome", rows, outcome)
-        .unless_blank();
-    Section::titled("Slowest requests").table(table)
+        .unless_blank()
 }
 
 fn longest_part(row: &Io) -> String {

@@ -32,8 +32,8 @@ impl Options {
         Self { show: BRIEF.map(Into::into).into(), interval_ns: None }
     }
 
-    pub fn pressure(interval_ns: u64) -> Self {
-        Self { show: vec!["pressure".into()], interval_ns: Some(interval_ns) }
+    pub fn series(section: &str, interval_ns: u64) -> Self {
+        Self { show: vec![section.into()], interval_ns: Some(interval_ns) }
     }
 
     pub fn sections(&self, filters: &Filters) -> Result<Vec<&'static Section>> {

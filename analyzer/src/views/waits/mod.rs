@@ -25,7 +25,7 @@ use crate::tape::{Answer, Fleet, Name, RowState};
 use crate::units;
 
 pub static SOURCE: Source = Source {
-    track: Some((&WAITS, "Threads blocked on storage, on average")),
+    track: Some("Time lost: threads blocked on storage, by reason"),
     ..Source::new(WAITS.name, &[("waits", "", "Which calls blocked on storage, and why")])
 };
 

@@ -1,58 +1,89 @@
-// Heat maps against time: of latency, and of sectors.
+// Heat maps against time, and that of latency.
+import { marks, TimePlot, view } from "./axis.js";
+import { binAt, binsOf, gapRows } from "./bins.js";
+import { data } from "./data.js";
+import { colour, element, legendItem } from "./dom.js";
+import { briefDuration, clamp, count, extremes } from "./units.js";
 
-const rowStart = (row) => 2 ** (row / data.rowsPerOctave);
-const rowRange = (row) => `${row > data.lowestRow ? duration(rowStart(row)) : 0} to ${duration(rowStart(row + 1))}`;
-const extremes = (values) =>
-  values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
+/** @typedef {import("./bins.js").Bin} Bin */
+/** @typedef {import("./data.js").Panel & {stalls?: import("./data.js").Episode[]}} MappedPanel */
 
-class HeatMap extends TimePlot {
-  /** `level` turns a cell's value into a number from 0 to 1, and `y` gives a row's lower edge. */
+/** @param {number} row */
+export const rowStart = (row) => 2 ** (row / data.rowsPerOctave);
+/** @param {number} row */
+export const rowRange = (row) =>
+  `${row > data.lowestRow ? briefDuration(rowStart(row)) : 0} to ${briefDuration(rowStart(row + 1))}`;
+
+export class HeatMap extends TimePlot {
+  /** @type {Bin[]} */
+  bins = [];
+  /** @type {Map<number, number>[]} For each bin, the values by row. */
+  cells = [];
+
+  /**
+   * @param {(row: number) => number} y Gives a row's lower edge.
+   * @param {(value: number) => number} level Turns a cell's value into a number from 0 to 1.
+   * @param {string[]} labels Of levels 0 and 1.
+   */
   shade(y, level, [least, most]) {
-    const stops = [0, 1, 2, 3].map((at) => colour(`heat-${at}`).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
-    const style = (level) => {
+    const channels = (/** @type {string} */ hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+    const stops = [0, 1, 2, 3].map((at) => channels(colour(`heat-${at}`)));
+    const style = (/** @type {number} */ level) => {
       const at = Math.min(Math.floor(level * 3), 2);
       return `rgb(${stops[at].map((from, channel) => from + (stops[at + 1][channel] - from) * (level * 3 - at))})`;
     };
-    const snap = (pixels) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
-    this.clipped(() =>
-      this.bins.forEach((bin, at) => {
-        const [from, to] = [bin.start, bin.end].map((time) => snap(clamp(this.x(time), 0, this.right + 8)));
+    const snap = (/** @type {number} */ pixels) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
+    this.clipped(() => {
+      for (const [at, bin] of this.bins.entries()) {
+        const [from, to] = this.ends(bin).map(snap);
         for (const [row, value] of this.cells[at]) {
           const [top, bottom] = [snap(y(row + 1)), snap(y(row))];
           this.box(style(level(value) || 0), from, top, Math.max(to - from, 1), Math.max(bottom - top, 1));
         }
-      }),
-    );
+      }
+    });
     this.legend.replaceChildren(element("span", {}, least, element("i", { className: "ramp" }), most));
   }
 
-  /** A single request is the palest, yet still shows. */
+  /**
+   * A single request is the palest, yet still shows.
+   * @param {(row: number) => number} y
+   */
   shadeCounts(y, scaleTo = this.cells) {
     const [, most] = extremes([1, ...scaleTo.flatMap((cells) => [...cells.values()])]);
     this.shade(y, (value) => Math.log(value) / Math.log(most), ["1", `${count(most)} per cell`]);
   }
 }
 
-class LatencyMap extends HeatMap {
-  top = 22;
-
-  /** The axis and the shades span all of `peers`, so that maps can be compared. */
+export class LatencyMap extends HeatMap {
+  /**
+   * @param {HTMLElement} parent @param {string} name @param {string} title @param {MappedPanel} panel
+   * @param {MappedPanel[]} peers The axis and the shades span all of them, so that maps can be compared.
+   */
   constructor(parent, name, title, panel, peers = [panel]) {
-    super(parent, name, title, peers.length > 1 ? 170 : 250);
-    Object.assign(this, { tracks: panel.tracks, peerTracks: peers.map(({ tracks }) => tracks), ownStalls: panel.stalls });
+    super(parent, name, title, peers.length > 1 ? 170 : 210);
+    this.top = 22;
+    this.tracks = panel.tracks;
+    this.peers = peers;
+    this.ownEpisodes = panel.stalls;
     const whole = peers.map(({ tracks }) => tracks[0]);
     const used = whole.flatMap((track) => track.latencies).filter((cells) => cells.length > 1);
     const edges = used.flatMap((cells) => [rowStart(cells[0]), rowStart(cells[0] + cells.length - 1)]);
     const [least, most] = extremes([...edges, ...whole.flatMap((track) => track.oldest).filter((ns) => ns > 1000)]);
-    this.range = least <= most ? [least / 1.4, most * 1.4] : [1e4, 1e8];
+    this.least = least <= most ? least / 1.4 : 1e4;
+    this.most = least <= most ? most * 1.4 : 1e8;
+    this.rowPixels = (this.bottom - this.top) / Math.log2(this.most / this.least) / data.rowsPerOctave;
   }
 
+  /** @override */
   paintData() {
-    this.bins = binsOf(this.tracks, this);
+    this.bins = binsOf(this.tracks, this.right - this.left);
+    this.isCoarse = this.bins.length < Math.min(40, (this.right - this.left) / 24);
     this.cells = this.bins.map((bin) => bin.cells("latencies"));
-    const y = this.latencyAxis(...this.range);
-    const allBins = this.peerTracks.flatMap((tracks) => binsOf(tracks, this));
-    this.shadeCounts((row) => y(rowStart(row)), allBins.map((bin) => bin.cells("latencies")));
+    const y = this.latencyAxis(this.least, this.most);
+    const allBins = this.peers.flatMap(({ tracks }) => binsOf(tracks, this.right - this.left));
+    const allCells = allBins.map((bin) => bin.cells("latencies"));
+    this.shadeCounts((row) => y(rowStart(row)), allCells);
     this.clipped(() => this.markEnd());
     this.flag("unfinished", "▲", (bin) => y(bin.most("oldest")));
     this.flag("errors", "✕", () => this.bottom - 8);
@@ -60,91 +91,59 @@ class LatencyMap extends HeatMap {
     return this.bins.filter((bin) => bin.isGap);
   }
 
+  /** @param {import("./data.js").Figure} figure @param {string} sign @param {(bin: Bin) => number} y */
   flag(figure, sign, y) {
     const flagged = this.bins.filter((bin) => bin.sum(figure));
-    const x = (bin) => clamp(this.x((bin.start + bin.end) / 2), this.left + 4, this.right - 4);
-    flagged.forEach((bin) => this.label(sign, x(bin), y(bin), "center", "ink"));
+    for (const bin of flagged) {
+      const x = clamp(this.x((bin.start + bin.end) / 2), this.left + 4, this.right - 4);
+      this.label(sign, x, y(bin), "center", "ink");
+    }
     if (flagged.length) this.legend.append(element("span", {}, `${sign} ${figure}`));
   }
 
   /** Blank would read as idle, or hung. */
   markEnd() {
     const start = this.tracks[0].end;
-    if (this.x(start) > this.right - 4) return;
+    const x = Math.max(this.x(start), this.left) + 6;
+    if (x > this.right + 2) return;
     this.band({ start, end: view.end }, colour("grid"), this.top, this.bottom);
-    this.label("run ended", Math.max(this.x(start), this.left) + 6, this.top + 10, "left");
+    if (x + this.pen.measureText("run ended").width < this.right) this.label("run ended", x, this.top + 10, "left");
+    else this.legend.append(legendItem({ name: "run ended", colour: "grid", shape: "block" }));
   }
 
   nameStalls() {
+    /** @type {number[][]} */
     const taken = [];
-    for (const stall of this.stalls().filter(({ start, end }) => end >= view.start && start <= view.end)) {
-      this.band(stall, colour("stall"), this.top - (stall == marks.chosen ? 6 : 4), this.top);
+    for (const stall of this.episodes().sort((a, b) => Number(b === marks.chosen) - Number(a === marks.chosen))) {
+      this.band(stall, colour("stall"), this.top - (stall === marks.chosen ? 6 : 4), this.top);
       const width = this.pen.measureText(stall.cause).width;
       const from = clamp(this.x(stall.start), this.left, this.right - width);
       if (taken.some(([start, end]) => from < end + 8 && start < from + width + 8)) continue;
       taken.push([from, from + width]);
       this.label(stall.cause, from, 8, "left", "stall");
     }
-    if (taken.length) this.legend.append(legendItem({ name: "stall", colour: "stall", shape: "block" }));
+    if (taken.length)
+      this.legend.append(
+        legendItem({ name: data.runs ? "stall" : "stall or finding", colour: "stall", shape: "block" }),
+      );
   }
 
+  /** @override @param {number} time @param {number} y */
   describe(time, y) {
     const bin = binAt(this.bins, time);
     if (!bin) return { rows: [] };
-    const [least, most] = this.range;
-    const ns = least * (most / least) ** ((this.bottom - y) / (this.bottom - this.top));
+    const ns = this.least * (this.most / this.least) ** ((this.bottom - y) / (this.bottom - this.top));
     const row = Math.floor(Math.log2(ns) * data.rowsPerOctave);
-    const [here, timed] = [this.cells[this.bins.indexOf(bin)].get(row), bin.sum("timed")];
+    const here = this.cells[this.bins.indexOf(bin)].get(row);
+    const [timed, errors, unfinished] = [bin.sum("timed"), bin.sum("errors"), bin.sum("unfinished")];
     const rows = [
       here && { name: rowRange(row), value: count(here) },
       (timed || !bin.isGap) && { name: "requests timed", value: count(timed) },
-      timed && { name: "mean", value: duration(bin.sum("time") / timed) },
-      timed && { name: "max", value: duration(bin.most("longest")) },
-      bin.sum("errors") && { name: "errors", value: count(bin.sum("errors")) },
-      bin.sum("unfinished") && { name: "unfinished", value: `${count(bin.sum("unfinished"))}, ≥${duration(bin.most("oldest"))}` },
+      timed && { name: "mean", value: briefDuration(bin.sum("time") / timed) },
+      timed && { name: "max", value: briefDuration(bin.most("longest")) },
+      errors && { name: "errors", value: count(errors) },
+      unfinished && { name: "unfinished", value: `${count(unfinished)}, ≥${briefDuration(bin.most("oldest"))}` },
     ];
-    return { bin, rows: [...rows.filter(Boolean), ...gapRows(bin)] };
-  }
-}
-
-class SectorMap extends HeatMap {
-  constructor(parent, { label, sectors }, ownStalls) {
-    super(parent, "sector", `Where on ${label} requests started`, 240);
-    Object.assign(this, { sectors, ownStalls });
-    this.caption.append(
-      chooser("sector-shade", "Shade by", ["requests", "slowest request"], (index) => {
-        this.bySlowest = index == 1;
-        this.draw();
-      }),
-    );
-  }
-
-  sector = (band) => this.sectors.first + band * this.sectors.each;
-
-  paintData() {
-    const bands = this.sectors.count;
-    const y = (band) => this.bottom - ((this.bottom - this.top) * band) / bands;
-    this.yTicks([0, 1, 2, 3, 4].map((at) => [y((at * bands) / 4), bytes(512 * this.sector((at * bands) / 4))]));
-    this.bins = binsOf(this.sectors.tracks, this);
-    this.cells = this.bins.map((bin) => (this.bySlowest ? bin.cells("slowest", Math.max) : bin.cells("requests")));
-    const [low, high] = extremes(this.cells.flatMap((cells) => [...cells.values()]));
-    if (this.bySlowest && low <= high) {
-      this.shade(y, (row) => (row - low) / (high - low), [duration(rowStart(low)), duration(rowStart(high + 1))]);
-    } else this.shadeCounts(y);
-    return this.bins.filter((bin) => bin.isGap);
-  }
-
-  describe(time, y) {
-    const bin = binAt(this.bins, time);
-    if (!bin) return { rows: [] };
-    const share = (this.bottom - (y ?? (this.top + this.bottom) / 2)) / (this.bottom - this.top);
-    const band = clamp(Math.floor(share * this.sectors.count), 0, this.sectors.count - 1);
-    const [requests, slowest] = [bin.cells("requests").get(band), bin.cells("slowest", Math.max).get(band)];
-    const rows = [
-      { name: "sectors", value: `${count(this.sector(band))} to ${count(this.sector(band + 1) - 1)}` },
-      (requests || !bin.isGap) && { name: "requests", value: count(requests ?? 0) },
-      slowest && { name: "slowest", value: rowRange(slowest) },
-    ];
-    return { bin, rows: [...rows.filter(Boolean), ...gapRows(bin)] };
+    return { bin, rows: [...rows.filter((row) => typeof row === "object"), ...gapRows(bin)] };
   }
 }
