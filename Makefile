@@ -50,6 +50,7 @@ lint:
 	@scripts/setup test
 	$(CARGO) fmt --check
 	shellcheck .ci/run scripts/* tests/guest
+	npm run --silent lint
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 
 test-programs:
