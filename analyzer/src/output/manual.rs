@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::diagnosis::stalls::Cause;
 
-const CAUSES: &str = "docs/causes.md";
+pub const CAUSES: &str = "docs/causes.md";
 /// Where scripts/package puts the manual, under the prefix that it is installed to.
 const PACKAGED: &str = "share/doc/iotape";
 

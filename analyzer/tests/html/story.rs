@@ -25,6 +25,8 @@ fn it_opens_with_the_verdict_and_each_findings_chain_and_next_step() {
     assert_eq!(browser.texts(".finding:first-of-type .chain li"), chain);
     assert_says(&browser.text(".next"), report["findings"][0]["advice"].as_str().unwrap());
 
+    assert_says(&browser.text(".finding:first-of-type"), "docs/causes.md#saturated");
+
     assert_says(&browser.text("#waits-chart .legend"), "disk run-queue journal");
     assert_says(&browser.text("#submitted-chart .legend"), "ceiling: 659 IOPS on average");
     assert_says(&browser.hover("host-cpu", 0.7), "user");

@@ -7,9 +7,9 @@ use super::episodes::{MAX_FINDINGS, MAX_STALLS, tells};
 use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::report::{Finding, Report};
 use crate::diagnosis::stalls::{Severity, Stall};
-use crate::output::TextTable;
 use crate::output::html::blocks::{self, remainder};
 use crate::output::html::text::{name, prose, sentence};
+use crate::output::{TextTable, manual};
 use crate::units::{count, duration, time_of_day};
 use crate::views::stalls;
 
@@ -53,6 +53,10 @@ fn finding(finding: &Finding, episodes: &[Stall]) -> Markup {
                 (chain(finding))
                 @if let Some(advice) = &finding.advice { p.next { b { "Next step: " } (prose(advice)) } }
                 pre { (sentence(&finding.command)) }
+                // The page is read on other machines, so it names no installed path.
+                @if let Some(cause) = finding.cause {
+                    p.note { "iotape's manual explains this cause: " code { (manual::CAUSES) "#" (<&str>::from(cause)) } }
+                }
             }
             @if let Some(index) = episodes.iter().position(|it| tells(finding, it)) {
                 button data-episode=(index) { "Show" }
