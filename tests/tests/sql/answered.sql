@@ -52,3 +52,9 @@ select count(*) from block where sector not in (select sector from block where o
 select op, sum(bytes) * 100 / count(*) as x from block group by op order by op
 with timed as (select device_ns / 1e6 as ms from block) select ms::int as whole, count(*) from timed group by whole order by whole
 select time_ns, sum(bytes) over (order by time_ns), lag(bytes) over (order by time_ns desc) from block order by time_ns limit 9
+select count(*), count(w.pid), sum(w.duration_ns) from block b join waits w on w.request_time_ns = b.time_ns and w.comm = 'indexer'
+select count(*), count(w.pid), sum(w.duration_ns) from block b join waits w on w.request_time_ns = b.time_ns and 'disk' = w.reason and (b.bytes > 4096 or w.duration_ns > b.device_ns)
+select count(*), count(w.pid), sum(w.duration_ns) from block b join waits w on w.request_time_ns = b.time_ns and b.time_ns + w.duration_ns < w.time_ns + 2 * b.device_ns
+select count(*), count(w.pid), sum(w.duration_ns) from block b left join waits w on w.request_time_ns = b.time_ns and w.comm = 'indexer'
+select count(*), count(w.pid), sum(w.duration_ns) from block b left join waits w on w.request_time_ns = b.time_ns and w.duration_ns > 1e8 where w.pid is null
+select t.comm, count(*) from block b join tasks t on t.pid = b.pid group by t.comm order by t.comm

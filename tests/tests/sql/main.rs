@@ -66,6 +66,8 @@ fn a_wrong_name_gets_the_nearest() {
     for (query, words) in [
         ("select byts from block", "no column byts; did you mean bytes?"),
         ("select b.total from block b", "no column total; did you mean total_ns?"),
+        ("select max(latency) from block", "no column latency; there are time_ns, "),
+        ("select * from block where op = \"write\"", "text takes single quotes, as in 'write'"),
         ("select max(bytes) from blocks", "no table blocks; did you mean block?"),
     ] {
         assert!(refusal(query).contains(words), "{query}");

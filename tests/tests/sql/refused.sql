@@ -10,3 +10,10 @@ select percentile_cont(0.9) within group (order by bytes desc) from block
 select op, count(*) from block group by rollup (op) order by op
 select op from block group by op order by max(device_ns) desc, op
 select sum(distinct bytes), avg(distinct bytes) from block
+select count(*), count(w.pid), sum(w.duration_ns) from block b left join waits w on w.request_time_ns = b.time_ns and w.duration_ns > b.device_ns
+select count(*), count(w.pid), sum(w.duration_ns) from block b right join waits w on w.request_time_ns = b.time_ns and b.bytes > 4096
+select count(*), count(w.pid), sum(w.duration_ns) from block b full join waits w on w.request_time_ns = b.time_ns and w.duration_ns > 1e8
+select string_agg(distinct op, ',') from block
+select comm, row_number() over (order by comm) from block group by comm
+select bytes / 1024 as kb from block where kb > 4
+select op, count(*) as ios, count(*) over () from block group by op

@@ -1,5 +1,8 @@
 //! Words the failure of a query, with what to try next.
 
+use std::any::Any;
+use std::collections::BTreeSet;
+
 use anyhow::{Error, anyhow};
 use iotape_format::tables::declared_columns;
 use polars::prelude::PolarsError;
@@ -14,6 +17,8 @@ pub struct Advice {
     tables: Vec<String>,
     /// Those of the tables that the query names.
     columns: Vec<&'static str>,
+    aliases: Vec<String>,
+    quoted: BTreeSet<String>,
     duckdb: String,
 }
 
@@ -27,7 +32,14 @@ impl Advice {
         let stored = named.iter().flat_map(|table| declared_columns(table)).map(|it| it.name);
         let total = named.iter().any(|table| has_total(table)).then_some(TOTAL);
         let columns = stored.chain(total).chain([HOST]).collect();
-        Self { tables: tables.into(), columns, duckdb: duckdb(fleet, typed, &named) }
+        let aliases = typed.aliases.iter().map(|alias| alias.to_lowercase()).collect();
+        Self {
+            tables: tables.into(),
+            columns,
+            aliases,
+            quoted: typed.quoted.clone(),
+            duckdb: duckdb(fleet, typed, &named),
+        }
     }
 
     pub fn explain(&self, error: &PolarsError) -> Error {
@@ -42,8 +54,16 @@ impl Advice {
         } else if lacks_column.iter().any(|words| cause.contains(words))
             && !name.is_empty()
             && !self.columns.contains(&name)
+// These exist, though polars cannot use them there. It adds `:t` to a joined table's columns.
+&& !self.aliases.iter().any(|alias| alias == name) && !name.contains(':')
         {
-            let nearest = suggestion(name, self.columns.iter().copied());
+            let nearest = match suggestion(name, self.columns.iter().copied()) {
+                _ if self.quoted.contains(name) => {
+                    format!("; text takes single quotes, as in '{name}'")
+                }
+                none if none.is_empty() => format!("; there are {}", self.columns.join(", ")),
+                nearest => nearest,
+            };
             failure(format!("there is no column {name}{nearest}"), &self.tables)
         } else if let Some(dump) = cause.strip_prefix("expression ") {
             // polars prints the whole syntax tree of what it lacks.
@@ -52,6 +72,16 @@ impl Advice {
         } else {
             self.refer_to_duckdb(&cause)
         }
+    }
+
+    /// polars panics at some of what it lacks.
+    pub fn explain_panic(&self, panic: &(dyn Any + Send)) -> Error {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        self.refer_to_duckdb(&format!(
+            "polars gave up: {}",
+            text.lines().next().unwrap_or_default()
+        ))
     }
 
     pub fn refer_to_duckdb(&self, cause: &str) -> Error {

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, SelectItem,
-    SetExpr, Statement, VisitMut, VisitorMut,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, Query, Select,
+    SelectItem, SetExpr, Statement, VisitMut, VisitorMut,
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError, ParserOptions};
@@ -27,7 +27,8 @@ pub struct Typed {
     /// With every name that is not quoted in lower case.
     pub statements: Vec<Statement>,
     /// The names that follow AS, as they were typed.
-    aliases: Vec<String>,
+    pub aliases: Vec<String>,
+    pub quoted: BTreeSet<String>,
     /// Every keyword and name, in lower case unless it is quoted.
     pub words: BTreeSet<String>,
 }
@@ -79,7 +80,7 @@ impl Typed {
                 }
             }
         });
-        Ok(Self { statements, aliases, words })
+        Ok(Self { statements, aliases, quoted, words })
     }
 
     /// A column of the result, in the letter case that the query gave it.
@@ -131,10 +132,14 @@ pub fn respell_function(call: &mut Function) {
 }
 
 pub fn select_lists(body: &mut SetExpr) -> Vec<&mut Vec<SelectItem>> {
+    selects(body).into_iter().map(|select| &mut select.projection).collect()
+}
+
+pub fn selects(body: &mut SetExpr) -> Vec<&mut Select> {
     match body {
-        SetExpr::Select(select) => vec![&mut select.projection],
+        SetExpr::Select(select) => vec![select],
         SetExpr::SetOperation { left, right, .. } => {
-            [left, right].into_iter().flat_map(|side| select_lists(side)).collect()
+            [left, right].into_iter().flat_map(|side| selects(side)).collect()
         }
         _ => Vec::new(),
     }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Function, visit_expressions};
+use sqlparser::ast::{Expr, Function, Visit, visit_expressions};
 
 const AGGREGATES: &str = "sum total count avg mean min max median quantile quantile_cont quantile_disc percentile_cont \
      percentile_disc stddev stddev_samp stdev stdev_samp var variance var_samp corr covar covar_pop \
@@ -20,7 +20,7 @@ pub fn is_aggregate(expr: &Expr) -> bool {
     matches!(expr, Expr::Function(call) if call.over.is_none() && is_aggregate_name(call))
 }
 
-pub fn contains(expr: &Expr, is_wanted: fn(&Expr) -> bool) -> bool {
+pub fn contains(expr: &impl Visit, is_wanted: fn(&Expr) -> bool) -> bool {
     let stop_at_it =
         |it: &Expr| if is_wanted(it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     visit_expressions(expr, stop_at_it).is_break()

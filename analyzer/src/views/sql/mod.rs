@@ -11,6 +11,8 @@ mod dialect;
 #[cfg(feature = "sql")]
 mod expressions;
 #[cfg(feature = "sql")]
+mod joins;
+#[cfg(feature = "sql")]
 mod order;
 #[cfg(feature = "sql")]
 mod plan;
@@ -72,6 +74,13 @@ pub fn run(Arguments { mut view }: Arguments) -> Result<ExitCode> {
 
 #[cfg(feature = "sql")]
 fn print_result(view: &ViewArgs, query: &str) -> Result<ExitCode> {
+    // polars' panics are caught, and become the query's error.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("polars-")) {
+            report(panic);
+        }
+    }));
     view.together(&crate::query::Filters::default(), Default::default(), |fleet, printer| {
         printer.draw(&plan::analyse(fleet, query)?)
     })

@@ -15,7 +15,7 @@ const RUNNING: [&str; 4] = ["sum", "count", "min", "max"];
 
 /// Nulls go last in either direction, so that the slowest requests are not those whose time is
 /// unknown. An aggregate is given by its position, since polars would compute it afresh over the
-/// result, and so not sort at all.
+/// result, and so not sort at all. So is `t.comm`, which polars has renamed by then.
 pub fn fix_query(query: &mut Query) -> ControlFlow<Refusal> {
     let Some(OrderByKind::Expressions(keys)) = query.order_by.as_mut().map(|it| &mut it.kind)
     else {
@@ -24,9 +24,8 @@ pub fn fix_query(query: &mut Query) -> ControlFlow<Refusal> {
     let lists = select_lists(&mut query.body);
     for key in keys {
         key.options.nulls_first.get_or_insert(false);
-        if !contains(&key.expr, is_aggregate) {
-            continue;
-        }
+
+        let is_aggregated = contains(&key.expr, is_aggregate);
         let mut selected =
             lists.iter().take(1).flat_map(|list| list.iter()).map_while(|item| match item {
                 SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => {
@@ -34,12 +33,17 @@ pub fn fix_query(query: &mut Query) -> ControlFlow<Refusal> {
                 }
                 _ => None,
             });
-        let Some(index) = selected.position(|expr| *expr == key.expr) else {
-            return ControlFlow::Break(
-                "it is ordered by an aggregate that it does not select: select it too",
-            );
-        };
-        key.expr = Expr::value(Value::Number((index + 1).to_string(), false));
+        match selected.position(|expr| *expr == key.expr) {
+            Some(index) if is_aggregated || matches!(key.expr, Expr::CompoundIdentifier(_)) => {
+                key.expr = Expr::value(Value::Number((index + 1).to_string(), false));
+            }
+            None if is_aggregated => {
+                return ControlFlow::Break(
+                    "it is ordered by an aggregate that it does not select: select it too",
+                );
+            }
+            _ => {}
+        }
     }
     ControlFlow::Continue(())
 }

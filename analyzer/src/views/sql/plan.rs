@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -48,9 +49,11 @@ pub fn analyse(fleet: Fleet, query: &str) -> Result<Answer<QueryResult>> {
     let names_host = typed.words.contains(HOST);
     let plan_for = |statements| {
         let query = rewrite::for_polars(statements).map_err(|why| advice.refer_to_duckdb(why))?;
-        let mut plan =
-            plan(fleet, &offered, &query, fleet.is_several() || names_host).map_err(explain)?;
-        anyhow::Ok((plan.collect_schema().map_err(explain)?, plan))
+        let planned = catch_unwind(AssertUnwindSafe(|| {
+            let mut plan = plan(fleet, &offered, &query, fleet.is_several() || names_host)?;
+            Ok((plan.collect_schema()?, plan))
+        }));
+        planned.map_err(|panic| advice.explain_panic(&*panic))?.map_err(explain)
     };
     // Columns keep polars' names, such as `bytes` for `sum(bytes)`, wherever those do not clash.
     let (schema, plan) = plan_for(typed.statements.clone()).or_else(|_| {

@@ -2,10 +2,11 @@
 
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use polars::prelude::{AnyValue, DataFrame, Engine, LazyFrame, PlanCallback};
 use serde_json::{Value, json};
 
@@ -36,17 +37,19 @@ impl QueryResult {
     ) -> Result<()> {
         let (sender, frames) = sync_channel(1);
         let failures = sender.clone();
-        let sink = PlanCallback::new(move |frame| Ok(sender.send(Ok(Some(frame))).is_err()));
+        let sink = PlanCallback::new(move |frame| Ok(sender.send(Ok(Ok(Some(frame)))).is_err()));
         let plan = self.plan.clone().sink_batches(sink, true, Some(BATCH_ROWS))?;
         // The thread is not joined, so that a closed pipe ends the program without waiting for the
         // query.
         thread::spawn(move || {
-            failures.send(plan.collect_with_engine(Engine::Streaming).map(|_| None))
+            let run = AssertUnwindSafe(|| plan.collect_with_engine(Engine::Streaming));
+            failures.send(catch_unwind(run).map(|outcome| outcome.map(|_| None)))
         });
 
-        let next = || match frames.recv().map_err(|_| anyhow!("polars could not run the query"))? {
-            Ok(frame) => Ok(frame.as_ref().map(rows)),
-            Err(error) => Err(self.advice.explain(&error)),
+        let next = || match frames.recv()? {
+            Ok(Ok(frame)) => Ok(frame.as_ref().map(rows)),
+            Ok(Err(error)) => Err(self.advice.explain(&error)),
+            Err(panic) => Err(self.advice.explain_panic(&*panic)),
         };
         let first = next()?;
         let rest = std::iter::from_fn(|| next().transpose()).take(if first.is_some() {

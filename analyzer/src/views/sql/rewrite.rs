@@ -4,26 +4,28 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
-    FunctionArguments, Ident, Statement, Value, visit_expressions_mut,
+    FunctionArguments, GroupByExpr, Ident, Query, Select, Statement, Value, visit_expressions_mut,
 };
 
 use super::casts::Fractions;
 use super::dialect::{self, Refusal};
 use super::expressions::{contains, is_aggregate, is_named};
-use super::order;
+use super::{joins, order};
 
 /// The query's text for polars.
 pub fn for_polars(mut statements: Vec<Statement>) -> Result<String, Refusal> {
     let mut refusal = None;
     dialect::each_query(&mut statements, |query| {
-        refusal = refusal.or(order::fix_query(query).break_value())
+        refusal = refusal
+            .or(order::fix_query(query).break_value())
+            .or(joins::fix_query(query).err())
+            .or(check_groups(query))
     });
     refusal.map_or(Ok(()), Err)?;
     let fractions = Fractions::named_in(&mut statements);
     let refusal = visit_expressions_mut(&mut statements, |expr| {
         if let Expr::Function(call) = expr {
             dialect::respell_function(call);
-            check_window(call)?;
             order::fix_window(call)?;
         }
         fractions.round_if_cast(expr);
@@ -33,14 +35,18 @@ pub fn for_polars(mut statements: Vec<Statement>) -> Result<String, Refusal> {
     refusal.break_value().map_or_else(|| Ok(dialect::to_text(&statements)), Err)
 }
 
-fn check_window(call: &mut Function) -> ControlFlow<Refusal> {
-    // polars would run the window within each group.
-    if call.over.is_some() && only_argument(call).is_some_and(|term| contains(term, is_aggregate)) {
-        return ControlFlow::Break(
-            "it has a window function over an aggregate: compute the aggregate in a WITH clause first",
-        );
-    }
-    ControlFlow::Continue(())
+/// polars would run a window within each group, and not over the groups.
+fn check_groups(query: &mut Query) -> Option<Refusal> {
+    let is_window = |expr: &Expr| matches!(expr, Expr::Function(call) if call.over.is_some());
+    let mixes = |select: &mut Select| {
+        let is_grouped =
+            !matches!(&select.group_by, GroupByExpr::Expressions(keys, _) if keys.is_empty());
+        (is_grouped || contains(&select.projection, is_aggregate))
+            && (contains(&select.projection, is_window) || contains(&select.qualify, is_window))
+    };
+    dialect::selects(&mut query.body).into_iter().any(mixes).then_some(
+        "it has a window function over aggregates or groups: compute those in a WITH clause first",
+    )
 }
 
 /// polars adds integers in 64 bits and wraps silently, which six epoch times are enough for. It also
