@@ -174,6 +174,7 @@ words! {
         ForgottenInGaps = "forgotten_in_gaps",
         LostMappingRecords = "lost_mapping_records",
         MappingsNotFound = "mappings_not_found",
+        NeverCompleted = "never_completed",
         NamesNotStored = "names_not_stored",
         NegativeIntervals = "negative_intervals",
         NowaitBiosRefused = "nowait_bios_refused",

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind, Read};
 
 use anyhow::{Result, bail, ensure};
+use iotape_format::read::Packing;
 
 use crate::input::{Format, HEAD_BYTES, decompressed};
 use crate::lines::Lines;
@@ -21,8 +22,12 @@ pub fn detect_format(stored: Vec<u8>) -> Result<Option<Format>> {
         return Ok(Some(Format::Blktrace));
     }
     // A tar's first member would pass for text with a few bad lines.
-    if head.get(257..262) == Some(b"ustar") {
-        bail!("it is a tar archive: unpack it first");
+    match Packing::of_head(&head) {
+        Some(Packing::Tar) => bail!("it is a tar archive: unpack it first"),
+        Some(_) => {
+            bail!("it is an archive, or compressed by neither gzip nor zstd: unpack it first")
+        }
+        None => {}
     }
     let mut lines = Lines::new(Box::new(io::Cursor::new(head)));
     let mut first = None;

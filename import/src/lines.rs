@@ -17,6 +17,8 @@ pub struct Lines {
     line: String,
     pub number: u64,
     pub unreadable: u64,
+    /// grep has marked a place at which it left lines out.
+    pub has_separator: bool,
     /// The numbers of the first unreadable lines. Their text is never kept: a capture that was copied
     /// from a terminal may hold anything else that was typed there.
     shown: Vec<u64>,
@@ -35,6 +37,7 @@ impl Lines {
             line: String::new(),
             number: 0,
             unreadable: 0,
+            has_separator: false,
             shown: Vec::new(),
             is_cut_off: false,
             ending: None,
@@ -56,7 +59,9 @@ impl Lines {
     pub fn next_or_comment(&mut self) -> io::Result<Option<&str>> {
         while self.advance()? {
             let line = self.current().trim();
-            if !matches!(line, "" | "--") && !line.starts_with('`') {
+            if line == "--" {
+                self.has_separator = true;
+            } else if !line.is_empty() && !line.starts_with('`') {
                 return Ok(Some(self.current()));
             }
         }

@@ -58,12 +58,18 @@ pub fn unpack(mut file: File, path: &Path, temp: &Path) -> Result<Unpacked, Open
             None if contents.room < limit => {
                 OpenError::damaged(path, "it is cut off before the end of its manifest.json")
             }
-            None => OpenError::not_a_recording(path, "it is not a whole tar or zip archive"),
+            None => OpenError::not_a_recording(
+                path,
+                "it is not a whole tar or zip archive, plain or compressed by gzip, xz or zstd. For another tool's capture, use `iotape import`",
+            ),
             Some(_) => OpenError::not_a_recording(path, "it has no manifest.json"),
         });
     };
     if contents.has_rival_manifest {
-        return Err(OpenError::not_a_recording(path, "it has manifests in several folders"));
+        return Err(OpenError::not_a_recording(
+            path,
+            "it has manifests in several folders: unpack it, and give the folder",
+        ));
     }
     let manifest = manifest::parse(&json, &path.join(MANIFEST_FILE))?;
     let folder = contents.folder_for(&top);

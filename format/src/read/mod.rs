@@ -84,7 +84,10 @@ impl Recording {
         if metadata.is_dir() {
             Self::open_folder(path, intervals)
         } else if !metadata.is_file() {
-            Err(OpenError::not_a_recording(path, "it is neither a file nor a folder"))
+            Err(OpenError::not_a_recording(
+                path,
+                "it is neither a file nor a folder: for a pipe, give - and use standard input",
+            ))
         } else if path.ends_with(MANIFEST_FILE) {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
             Self::open_folder(folder.unwrap_or(Path::new(".")), intervals)

@@ -37,6 +37,8 @@ pub struct FirstPass {
     pub is_filtered: bool,
     /// Some of the capture's events are missing, at times that no gap in sequence numbers shows.
     pub is_holed: bool,
+    /// Events have no sequence numbers, so any of them can be missing without a sign.
+    pub is_unnumbered: bool,
     pub lacks_errors: bool,
     pub unreadable_lines: u64,
     pub flaws: Vec<String>,
@@ -107,6 +109,7 @@ impl FirstPass {
         self.span = self.span.start.min(part.span.start)..self.span.end.max(part.span.end);
         self.each_is_ordered &= part.each_is_ordered;
         self.is_holed |= part.is_holed;
+        self.is_unnumbered |= part.is_unnumbered;
         self.lacks_errors |= part.lacks_errors;
         self.unreadable_lines += part.unreadable_lines;
         self.flaws.extend(part.flaws);
@@ -131,11 +134,20 @@ impl FirstPass {
         if let Some(lines) = reader.lines() {
             self.unreadable_lines += lines.unreadable;
             self.flaws.extend(lines.flaws(&input.name));
+            // Without sequence numbers, nothing else shows how much a line such as `...` stands for.
+            if input.format == Format::Tracepoints {
+                self.is_holed |= lines.has_separator || lines.unreadable > 0;
+                self.is_unnumbered = true;
+            }
         }
         if let dropped @ 1.. = reader.notes.dropped {
             self.is_holed = true;
             let tool = if input.format == Format::Tracepoints { "the tracer" } else { "blktrace" };
             self.flaws.push(format!("{tool} says that it dropped {dropped} events"));
+        }
+        if reader.notes.is_overwritten {
+            self.is_holed = true;
+            self.flaws.push("ftrace overwrote the first events of some CPUs".into());
         }
         for (what, count) in &reader.notes.unknown {
             self.flaws.push(format!("{}: {what} is not understood ({count} in all)", input.name));

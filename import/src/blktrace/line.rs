@@ -13,6 +13,8 @@ pub enum Line<'a> {
     /// An event with an action or flags that are not understood.
     Unknown(&'a str),
     Dropped(u64),
+    /// Some CPU's events before this line were overwritten.
+    Overwritten,
     /// A device's name, and how many events it had.
     Total((String, u64)),
     /// A line that the tool prints, and that says nothing of requests.

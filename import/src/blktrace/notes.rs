@@ -15,6 +15,8 @@ pub struct Notes {
     pub totals: Vec<(String, u64)>,
     /// The tool's own count of the events that it dropped, if that was saved with the text.
     pub dropped: u64,
+    /// ftrace's buffer wrapped round, and so begins later on some CPUs than on others.
+    pub is_overwritten: bool,
     /// Completions were printed without their last column, which holds the error.
     pub lacks_errors: bool,
     /// How many events had each of the first few actions or flags that are not understood.

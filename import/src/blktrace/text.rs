@@ -69,6 +69,7 @@ impl Text {
     fn take_note(&self, parsed: Option<Line>, line: &str, notes: &mut Notes) -> bool {
         match parsed {
             Some(Line::Dropped(count)) => notes.dropped = notes.dropped.saturating_add(count),
+            Some(Line::Overwritten) => notes.is_overwritten = true,
             Some(Line::Total(total)) if notes.totals.len() < MAX_DISKS => notes.totals.push(total),
             Some(Line::Total(_) | Line::Other) => {}
             Some(Line::Unknown(letters)) => {

@@ -17,6 +17,8 @@ pub fn resembles_event(line: &str) -> bool {
 pub fn parse(line: &str) -> Option<Line<'_>> {
     if let Some(count) = dropped(line) {
         return Some(Line::Dropped(count));
+    } else if is_comment(line) && line.contains("buffer started") {
+        return Some(Line::Overwritten);
     } else if is_comment(line) || is_frame(line) {
         return Some(Line::Other);
     }

@@ -174,3 +174,39 @@ fn a_pause_that_held_several_requests_keeps_its_latency_in_any_hole() {
     assert_eq!(long_latencies(&tape), [0; 0]);
     assert_says(&tape.stderr, "no latency (6 in all");
 }
+
+#[test]
+fn tracepoints_that_were_cut_or_grepped_show_no_hang() {
+    for cut in ["grep -v 'kworker\\|<idle>'", "sed 50,90d", "sed '50,90c...'", "sed '50,90c--'"] {
+        let scratch = Scratch::new();
+        scratch.sh(&format!("{cut} $captures/tools/6.12/ftrace.txt > cut.txt"));
+        let tape = import(&[&scratch.path("cut.txt")]);
+        assert!(!tape.is_complete(), "{cut}");
+        assert_eq!(tape.count(|row| row.state == "unfinished"), 0, "{cut}");
+        assert_ne!(tape.json("report")["verdict"], "degraded", "{cut}");
+    }
+}
+
+#[test]
+fn no_latency_spans_a_place_where_tracepoints_were_left_out() {
+    for snip in ["...", "--", "##### CPU 1 buffer started ####"] {
+        let tape = import_bytes(format!(
+            "app-500 [000] .... 100.000000: block_rq_issue: 8,32 W 4096 () 8000 + 8 [app]
+             app-500 [000] .... 100.001000: block_rq_complete: 8,32 W () 8000 + 8 [0]
+             app-500 [000] .... 101.000000: block_rq_issue: 8,32 W 4096 () 8000 + 8 [app]
+             {snip}
+             app-500 [000] .... 103.401000: block_rq_complete: 8,32 W () 8000 + 8 [0]\n"
+        ));
+        assert_invents_nothing(&tape);
+    }
+}
+
+#[test]
+fn a_request_that_tracepoints_leave_unfinished_is_hung_only_if_the_capture_is_vouched_for() {
+    let scratch = Scratch::new();
+    scratch.sh("sed 50,90d $captures/tools/6.12/ftrace.txt > cut.txt");
+    let verdict = |options: &[&str]| {
+        import(&[&[&*scratch.path("cut.txt")], options].concat()).json("report")["verdict"].take()
+    };
+    assert_eq!([verdict(&[]), verdict(&["--all-cpus"])], ["unknown", "degraded"]);
+}

@@ -175,6 +175,8 @@ fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
         .any(|it| tape.tables().get(*it).is_some_and(|it| !it.is_intact()));
     Some(if tape.lacks(iotape_format::MissingField::DeviceTime) {
         "it does not show how long I/O took, so capture issues and completions too".into()
+    } else if diagnostic(manifest, Diagnostic::NeverCompleted) > 0 {
+        "some requests either hung or were cut out of the capture, so import it with --all-cpus if it is whole".into()
     } else if recording.lost_share > MAX_LOSS {
         format!(
             "{} of its rows were lost, so record again as the end of this report says",
@@ -196,8 +198,13 @@ fn blindness(tape: &Tape, recording: &Completeness) -> Option<String> {
 /// The share of the requests whose completion probe the kernel skipped. With --keep the count covers
 /// rows that have been deleted, so it gives no share.
 fn ends_unseen(manifest: &Manifest) -> f64 {
-    let source = manifest.sources.get(BLOCK.name).filter(|_| manifest.first_segment == 0);
-    let unseen = source.and_then(|it| it.diagnostics.get(Diagnostic::EndsUnseen.as_str()));
-    let counts = unseen.zip(manifest.rows.get(BLOCK.name));
-    counts.map_or(0.0, |(unseen, rows)| *unseen as f64 / *rows.max(&1) as f64)
+    let rows = manifest.rows.get(BLOCK.name).filter(|_| manifest.first_segment == 0);
+    rows.map_or(0.0, |rows| {
+        diagnostic(manifest, Diagnostic::EndsUnseen) as f64 / *rows.max(&1) as f64
+    })
+}
+
+fn diagnostic(manifest: &Manifest, name: Diagnostic) -> u64 {
+    let source = manifest.sources.get(BLOCK.name);
+    source.and_then(|it| it.diagnostics.get(name.as_str())).copied().unwrap_or(0)
 }

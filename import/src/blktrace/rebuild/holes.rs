@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use iotape_format::Diagnostic;
+
 use super::request::{Place, Request};
 use super::{Device, OVERTAKEN_NS};
 use crate::blktrace::event::{Action, Event};
@@ -12,6 +14,9 @@ const UNLIKELY_LATENCIES: i64 = 3;
 
 /// A disk that leaves this many requests unanswered seldom goes on serving later ones.
 const MANY_ABANDONED: usize = 8;
+
+/// The analyzer calls an unfinished request hung from this age.
+const HUNG_NS: i64 = 250_000_000;
 
 const MANY_SLOW_MOMENTS: usize = 8;
 /// A stall's requests complete within about this time.
@@ -98,6 +103,14 @@ impl Device {
         (times.len() >= MANY_ABANDONED && spread_ns > unlikely_ns).then_some(times.len())
     }
 
+    /// How many requests would pass for hung, if the capture has no sequence numbers. An editor or
+    /// grep may then have taken their completions.
+    pub(super) fn count_unproven_hangs(&self, end_ns: i64) -> Option<usize> {
+        let old = self.pending.iter().filter(|it| end_ns.saturating_sub(it.first_ns) > HUNG_NS);
+        Some(old.count())
+            .filter(|old| *old > 0 && self.observed.completes && !self.observed.is_numbered)
+    }
+
     /// Whether a request that is unfinished at `end_ns` has waited long enough to pass for hung.
     pub(super) fn seems_hung(&self, left: &Request, end_ns: i64) -> bool {
         end_ns.saturating_sub(left.first_ns) > self.unlikely_ns().unwrap_or(OVERTAKEN_NS)
@@ -107,8 +120,9 @@ impl Device {
     pub(super) fn warn_of_holes(&self, tape: &mut Tape) {
         let disk = tape.disk_name(self.place).to_owned();
         if let abandoned @ 1.. = self.hindsight.abandoned {
+            tape.diagnose(Diagnostic::NeverCompleted, abandoned as u64);
             tape.add_flaw(format!(
-                "{abandoned} requests on {disk} have no completion though later ones do: either \
+                "{abandoned} requests on {disk} have no completion: either \
                  they hung, or the events of some CPU or task are missing. If none are, import \
                  with --all-cpus"
             ));

@@ -119,11 +119,13 @@ impl Device {
 
     /// Returns whether the device's rows stand. If not, it has new hindsight.
     pub fn finish(&mut self, end_ns: i64, rows: &mut Rows, tape: &mut Tape) -> bool {
+        let unproven = self.count_unproven_hangs(end_ns).filter(|_| self.hindsight.abandoned == 0);
         if self.doubt_until_ns.is_some() {
             self.forget(rows);
         }
         let left = self.pending.take_all();
-        if let Some(abandoned) = self.count_abandoned(&left).filter(|_| !self.observed.has_all_cpus)
+        if let Some(abandoned) =
+            unproven.or_else(|| self.count_abandoned(&left)).filter(|_| !self.observed.has_all_cpus)
         {
             self.hindsight = Hindsight { abandoned, stalls: Vec::new() };
             return false;

@@ -20,6 +20,8 @@ pub struct ObservedFields {
     pub reissues: bool,
     /// No CPU's events were left out.
     pub has_all_cpus: bool,
+    /// Sequence numbers would show the events that were cut out of the capture.
+    pub is_numbered: bool,
 }
 
 impl ObservedFields {
@@ -52,6 +54,7 @@ impl ObservedFields {
                 completes_flush_commands: device.completes_flush_commands,
                 reissues: device.has(Action::Queue) || issued > requeued + completed,
                 has_all_cpus,
+                is_numbered: !first_pass.is_unnumbered,
             }
         };
         devices.iter().map(observed).collect()

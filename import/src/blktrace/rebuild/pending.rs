@@ -115,8 +115,12 @@ impl Pending {
         Some(self.remove(id))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().map(|(_, request)| request)
+    }
+
     pub fn given_up(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter().map(|(_, request)| request).filter(|it| self.is_given_up(it))
+        self.iter().filter(|it| self.is_given_up(it))
     }
 
     pub fn is_crowded(&self) -> bool {
