@@ -26,25 +26,47 @@ pub enum Refusal {
     Unreadable(#[from] io::Error),
 }
 
-/// All that a recording's folder holds.
+/// What a recording's folder holds.
 #[derive(Debug, Default)]
 pub struct Contents {
     /// The manifest, and an unfinished copy of it.
     pub files: Vec<OsString>,
     /// Each table's folder, with its files.
     pub tables: Vec<(OsString, Vec<OsString>)>,
+    /// Whatever else is there, which is in neither of those lists.
+    pub strangers: Vec<PathBuf>,
+}
+
+impl Contents {
+    pub fn has_segments(&self) -> bool {
+        self.tables.iter().any(|(_, files)| !files.is_empty())
+    }
+
+    /// Whether it has only empty folders of tables, as a start on a full disk leaves.
+    fn is_blank(&self) -> bool {
+        let is_declared = |name: &OsString| tables::declared().any(|(table, _)| name == table);
+        let has_files = self.has_segments() || !self.files.is_empty() || !self.strangers.is_empty();
+        !has_files && self.tables.iter().all(|(name, _)| is_declared(name))
+    }
 }
 
 /// What must be deleted before a new recording can take this folder.
 pub fn check_folder(folder: &Path, force: bool) -> Result<Contents, Refusal> {
-    let entries = list(folder)?;
-    if entries.is_empty() {
-        return Ok(Contents::default());
+    let contents = list_recording(folder)?;
+    match contents.strangers.iter().min() {
+        _ if contents.is_blank() => Ok(contents),
+        _ if !force => Err(Refusal::NeedsForce),
+        Some(stranger) => Err(Refusal::Holds(stranger.clone())),
+        None => Ok(contents),
     }
+}
+
+/// Fails unless the folder holds a recording, or no file at all.
+pub fn list_recording(folder: &Path) -> Result<Contents, Refusal> {
     let manifest = StoredManifest::read(&folder.join(MANIFEST_FILE));
-    let (mut contents, mut strangers) = (Contents::default(), Vec::new());
+    let mut contents = Contents::default();
     let mut is_recording = matches!(manifest, StoredManifest::Ours(_));
-    for entry in entries {
+    for entry in list(folder)? {
         let name = entry.file_name();
         let text = name.to_str().unwrap_or_default();
         if entry.file_type()?.is_dir() && is_table_name(text) {
@@ -53,7 +75,10 @@ pub fn check_folder(folder: &Path, force: bool) -> Result<Contents, Refusal> {
                 match judge_segment(&file, text, &manifest)? {
                     Owner::Iotape => is_recording = true,
                     Owner::Unknown => {}
-                    Owner::Other => strangers.push(Path::new(&name).join(file.file_name())),
+                    Owner::Other => {
+                        contents.strangers.push(Path::new(&name).join(file.file_name()));
+                        continue;
+                    }
                 }
                 files.push(file.file_name());
             }
@@ -64,15 +89,10 @@ pub fn check_folder(folder: &Path, force: bool) -> Result<Contents, Refusal> {
         {
             contents.files.push(name);
         } else {
-            strangers.push(name.into());
+            contents.strangers.push(name.into());
         }
     }
-    match strangers.into_iter().min() {
-        _ if !is_recording => Err(Refusal::NotARecording),
-        _ if !force => Err(Refusal::NeedsForce),
-        Some(stranger) => Err(Refusal::Holds(stranger)),
-        None => Ok(contents),
-    }
+    if is_recording || contents.is_blank() { Ok(contents) } else { Err(Refusal::NotARecording) }
 }
 
 /// Whether a new archive may take the place of this file. An empty file holds nothing to lose.

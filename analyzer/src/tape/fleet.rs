@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use iotape_format::read::{Damage, Intervals, Rotation, Segment};
-use iotape_format::{Manifest, MissingField};
+use iotape_format::{EndCause, Manifest, MissingField};
 
 use super::{Completeness, Damaged, Name, Tape, recordings, verify};
 use crate::caveat::{Caveat, Caveats};
@@ -147,6 +147,12 @@ fn pairs<T>(all: &[T]) -> impl Iterator<Item = (&T, &T)> {
 /// one made while it grew.
 fn is_same(a: &Tape, b: &Tape) -> bool {
     let [a, b] = [a, b].map(|tape| tape.manifest());
+    // A flight recorder's saves may begin together, and are each a recording of their own.
+    let is_save =
+        |it: &Manifest| it.ended.as_ref().is_some_and(|it| it.cause == EndCause::Saved.as_str());
+    if (is_save(a) || is_save(b)) && (a.end_ns != b.end_ns || a.ended != b.ended) {
+        return false;
+    }
     let is_one_run = a.recorder.pid.is_some() && a.recorder.pid == b.recorder.pid;
     if a.redacted.is_some() || b.redacted.is_some() {
         let is_one_import = a.import.is_some() && b.import.is_some() && a.end_ns == b.end_ns;

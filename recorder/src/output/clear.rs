@@ -1,4 +1,4 @@
-//! Empties an existing folder, if all that it holds is a recording that --force may replace.
+//! Deletes a recording from its folder.
 
 use std::os::fd::OwnedFd;
 
@@ -9,16 +9,21 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use super::trusted::open_folder;
 use crate::host::proc::path_of;
 
-/// Deletes through descriptors, so that a symbolic link swapped in for a table's folder is not
-/// followed.
 pub fn clear_existing_recording(folder: &OwnedFd, force: bool) -> Result<()> {
-    let Contents { files, tables } = check_folder(&path_of(folder), force)?;
+    delete(folder, check_folder(&path_of(folder), force)?)
+}
+
+/// Leaves the strangers, and the folders that hold them. It deletes through descriptors, so that a
+/// symbolic link swapped in for a table's folder is not followed.
+pub fn delete(folder: &OwnedFd, Contents { files, tables, strangers }: Contents) -> Result<()> {
     for (name, segments) in tables {
         let table = open_folder(folder, &name)?;
         for segment in segments {
             unlinkat(&table, segment.as_os_str(), UnlinkatFlags::NoRemoveDir)?;
         }
-        unlinkat(folder, name.as_os_str(), UnlinkatFlags::RemoveDir)?;
+        if !strangers.iter().any(|stranger| stranger.starts_with(&name)) {
+            unlinkat(folder, name.as_os_str(), UnlinkatFlags::RemoveDir)?;
+        }
     }
     // The manifest goes last, so that a folder that is left half emptied is still a recording.
     for file in files {

@@ -10,14 +10,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use iotape_format::read::Recording;
-use iotape_format::replace::check_folder;
+use iotape_format::replace::{Contents, check_folder};
 use iotape_format::{EndCause, Entry, MANIFEST_FILE, Manifest, UNFINISHED_SUFFIX, segment_name};
 use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, mkdirat};
 use nix::unistd::{UnlinkatFlags, fchown, linkat, unlinkat};
 
 use super::clear::clear_existing_recording;
-use super::free_space::MinFreeSpace;
+use super::free_space::{FreeSpace, MinFreeSpace, is_full};
 use super::owner::Owner;
 use super::saves::{Saves, Series};
 use super::trusted::{Trust, open_folder};
@@ -77,7 +77,7 @@ impl FolderSink {
                 let restarts = series(Series::Restarts)?;
                 let kept = path.with_file_name(restarts.adopt(name, time)?);
                 predecessor = Some(Save { path: kept, why, told_ns: 0 });
-                restarts.prune(floor.spare_bytes(&parent) == Some(0))?;
+                restarts.prune(floor.is_reached(&parent))?;
                 recording = Folder::open(&parent, path, owner)?;
             }
         }
@@ -115,7 +115,7 @@ impl Folder {
     /// When and why it broke off, if it holds a recording that may be replaced and that nobody stopped.
     fn broken_off(&self, force: bool) -> Option<(SystemTime, String)> {
         let top = path_of(&self.root);
-        check_folder(&top, force).ok().filter(|contents| !contents.tables.is_empty())?;
+        check_folder(&top, force).ok().filter(Contents::has_segments)?;
         let why = match Recording::open(&top).ok().and_then(|it| it.manifest().ended.clone()) {
             Some(ending) if ending.cause == EndCause::ClockStep.as_str() => ending.detail,
             Some(ending) if ending.clean => return None,
@@ -166,6 +166,17 @@ impl Folder {
         self.tables[table].try_clone()
     }
 
+    fn delete(&mut self, path: &str) -> Result<()> {
+        let (folder, name) = self.place(path)?;
+        match unlinkat(folder, name, UnlinkatFlags::NoRemoveDir) {
+            // The user may have moved the segment away.
+            Ok(()) | Err(nix::Error::ENOENT) => Ok(()),
+            Err(error) => {
+                bail!("cannot delete {}: {}", self.path.join(path).display(), error.desc())
+            }
+        }
+    }
+
     fn store(&mut self, entry: &Entry) -> Result<()> {
         self.try_store(entry)
             .with_context(|| format!("cannot write {}", self.path.join(&entry.path).display()))
@@ -198,19 +209,13 @@ fn write_back(file: &File) -> io::Result<()> {
 impl Sink for FolderSink {
     fn write(&mut self, interval: &Interval) -> Result<()> {
         let recording = &mut self.recording;
-        interval.segments.iter().try_for_each(|segment| recording.store(segment))?;
-        recording.store(&Entry::manifest(&interval.manifest))?;
-        for path in &interval.expired {
-            let (folder, name) = recording.place(path)?;
-            match unlinkat(folder, name, UnlinkatFlags::NoRemoveDir) {
-                // The user may have moved the segment away.
-                Ok(()) | Err(nix::Error::ENOENT) => {}
-                Err(error) => {
-                    bail!("cannot delete {}: {}", recording.path.join(path).display(), error.desc())
-                }
-            }
+        let stored = interval.segments.iter().try_for_each(|segment| recording.store(segment));
+        let stored = stored.and_then(|()| recording.store(&Entry::manifest(&interval.manifest)));
+        // On a full disk, the expired segments may be just the room that the next try needs.
+        if stored.as_ref().err().is_none_or(is_full) {
+            interval.expired.iter().try_for_each(|path| recording.delete(path))?;
         }
-        Ok(())
+        stored
     }
 
     fn save(&mut self, manifest: &Manifest) -> Result<PathBuf> {
@@ -223,7 +228,7 @@ impl Sink for FolderSink {
             return Err(error).with_context(|| format!("cannot write {}", path.display()));
         }
         drop(save);
-        if let Err(error) = self.saves.prune(self.spare_bytes() == Some(0)) {
+        if let Err(error) = self.saves.prune(self.floor.is_reached(&self.recording.root)) {
             terminal::say(&format!("warning: cannot delete old saves: {error:#}"));
         }
         Ok(path)
@@ -235,8 +240,8 @@ impl Sink for FolderSink {
         let _ = self.recording.store(&Entry::manifest(manifest));
     }
 
-    fn spare_bytes(&self) -> Option<u64> {
-        self.floor.spare_bytes(&self.recording.root)
+    fn free_space(&self) -> Option<FreeSpace> {
+        self.floor.free_space(&self.recording.root)
     }
 
     fn disks(&self) -> Vec<String> {

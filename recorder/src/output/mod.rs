@@ -21,7 +21,7 @@ use iotape_format::{Entry, Manifest};
 
 use crate::config::Config;
 use folder::FolderSink;
-pub use free_space::RESERVE_BYTES;
+use free_space::FreeSpace;
 pub use owner::Owner;
 use stream::Stream;
 use writer::{Report, Writer};
@@ -65,8 +65,8 @@ pub trait Sink: Send {
     /// Replaces the manifest after a failure, if that can still be done.
     fn amend(&mut self, manifest: &Manifest);
 
-    /// How much may be written before free space falls to the minimum, if there is one.
-    fn spare_bytes(&self) -> Option<u64>;
+    /// `None` if no minimum applies.
+    fn free_space(&self) -> Option<FreeSpace>;
 
     /// The disks that the output lies on, with those beneath them.
     fn disks(&self) -> Vec<String>;
@@ -76,7 +76,7 @@ pub struct Output {
     intervals: Sender<Interval>,
     reports: Receiver<Result<Report>>,
     waiting_bytes: u64,
-    spare_bytes: Option<u64>,
+    free_space: Option<FreeSpace>,
     disks: Vec<String>,
     saves: Vec<Save>,
     waits_for_space: Arc<AtomicBool>,
@@ -99,7 +99,7 @@ impl Output {
             intervals,
             reports,
             waiting_bytes: 0,
-            spare_bytes: sink.spare_bytes(),
+            free_space: sink.free_space(),
             disks: sink.disks(),
             saves,
             waits_for_space: Arc::new(config.goes_on().into()),
@@ -151,8 +151,8 @@ impl Output {
         self.waiting_bytes
     }
 
-    pub fn spare_bytes(&self) -> Option<u64> {
-        self.spare_bytes.map(|spare| spare.saturating_sub(self.waiting_bytes))
+    pub fn free_space(&self) -> Option<FreeSpace> {
+        self.free_space.map(|free| free.less(self.waiting_bytes))
     }
 
     pub fn disks(&self) -> &[String] {
@@ -161,7 +161,7 @@ impl Output {
 
     fn take(&mut self, report: Report) {
         self.waiting_bytes -= report.written_bytes;
-        self.spare_bytes = report.spare_bytes;
+        self.free_space = report.free_space;
         self.saves.extend(report.save);
     }
 }

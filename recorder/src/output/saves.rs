@@ -8,13 +8,13 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use iotape_format::replace::check_folder;
+use iotape_format::replace::list_recording;
 use nix::fcntl::renameat;
 use nix::sys::stat::fstat;
 use nix::sys::statvfs::fstatvfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 
-use super::clear::clear_existing_recording;
+use super::clear;
 use super::free_space::RESERVE_BYTES;
 use super::trusted::{Trust, open_folder};
 use crate::config::SavesConfig;
@@ -79,8 +79,8 @@ impl Saves {
         Ok(new)
     }
 
-    /// Deletes the oldest saves beyond the limits, but never the newest. A folder that holds anything
-    /// but a recording is no longer ours. If space `is_short`, the newest must not add to their size.
+    /// Deletes the oldest saves beyond the limits, but never the newest. If space `is_short`, the newest
+    /// must not add to their size.
     pub fn prune(&self, is_short: bool) -> Result<()> {
         let names = self.list()?.into_iter().rev().map(|(_, name)| name);
         let saves = Vec::from_iter(names.filter_map(|name| Some((self.open(&name)?.1, name))));
@@ -101,9 +101,15 @@ impl Saves {
         Ok(())
     }
 
+    /// Files that a hook or a user put there stay, in a folder that is no longer named as a recording.
     pub fn delete(&self, folder: &OwnedFd, name: &str) -> Result<()> {
-        clear_existing_recording(folder, true)?;
-        Ok(unlinkat(&self.parent, name, UnlinkatFlags::RemoveDir)?)
+        let contents = list_recording(&path_of(folder))?;
+        let has_strangers = !contents.strangers.is_empty();
+        clear::delete(folder, contents)?;
+        Ok(match has_strangers {
+            true => renameat(&self.parent, name, &self.parent, name.trim_end_matches(SUFFIX)),
+            false => unlinkat(&self.parent, name, UnlinkatFlags::RemoveDir),
+        }?)
     }
 
     pub fn parent(&self) -> &OwnedFd {
@@ -130,7 +136,7 @@ impl Saves {
         let is_in_use = matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock));
         let is_ours = self.trust.covers(&fstat(&folder).ok()?) && !is_in_use;
         let top = path_of(&folder);
-        let tables = check_folder(&top, true).ok().filter(|_| is_ours)?.tables;
+        let tables = list_recording(&top).ok().filter(|_| is_ours)?.tables;
         let files = tables
             .iter()
             .flat_map(|(table, files)| files.iter().map(move |it| Path::new(table).join(it)));

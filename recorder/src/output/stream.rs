@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use iotape_format::{Entry, Manifest};
 
-use super::free_space::MinFreeSpace;
+use super::free_space::{FreeSpace, MinFreeSpace};
 use super::{Interval, Sink};
 use crate::host::disks;
 
@@ -67,8 +67,8 @@ impl Sink for Stream {
     /// Does nothing: no entry can follow one that was cut short, and the reader detects the cut.
     fn amend(&mut self, _: &Manifest) {}
 
-    fn spare_bytes(&self) -> Option<u64> {
-        self.floor.as_ref()?.spare_bytes(self.archive.get_ref())
+    fn free_space(&self) -> Option<FreeSpace> {
+        self.floor.as_ref()?.free_space(self.archive.get_ref())
     }
 
     fn disks(&self) -> Vec<String> {

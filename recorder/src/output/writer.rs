@@ -1,6 +1,5 @@
 //! The thread that writes.
 
-use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -11,6 +10,7 @@ use anyhow::{Error, Result, bail};
 use iotape_format::manifest::Ending;
 use iotape_format::{EndCause, Manifest};
 
+use super::free_space::{FreeSpace, is_full};
 use super::{Interval, Save, SaveRequest, Sink};
 use crate::terminal::say;
 
@@ -20,7 +20,7 @@ const SPACE_CHECK: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct Report {
     pub written_bytes: u64,
-    pub spare_bytes: Option<u64>,
+    pub free_space: Option<FreeSpace>,
     pub save: Option<Save>,
 }
 
@@ -42,6 +42,12 @@ impl Writer {
             match intervals.recv_timeout(SPACE_CHECK) {
                 Ok(interval) => {
                     let written = self.with_space(|sink| sink.write(&interval));
+                    let is_save_due = || {
+                        interval.save.is_some() || intervals.try_iter().any(|it| it.save.is_some())
+                    };
+                    if written.is_err() && is_save_due() {
+                        say("warning: a save was due, and cannot be made");
+                    }
                     written.inspect_err(|error| self.note_failure(last_whole.take(), error))?;
                     report.written_bytes = interval.bytes();
                     report.save = interval.save.and_then(|it| self.save(&interval.manifest, it));
@@ -53,7 +59,7 @@ impl Writer {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => bail!("the recorder has ended"),
             }
-            let _ = reports.send(Ok(Report { spare_bytes: self.sink.spare_bytes(), ..report }));
+            let _ = reports.send(Ok(Report { free_space: self.sink.free_space(), ..report }));
         }
     }
 
@@ -89,9 +95,4 @@ impl Writer {
             Ending { clean: false, ..Ending::clean(EndCause::Error, format!("{error:#}")) };
         self.sink.amend(&Manifest { ended: Some(ending), ..manifest });
     }
-}
-
-fn is_full(error: &Error) -> bool {
-    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
-    matches!(kind, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
 }

@@ -15,10 +15,10 @@ use crate::command::CommandCgroup;
 use crate::config::Config;
 use crate::interval::PendingInterval;
 use crate::loss::Losses;
-use crate::output::{Interval, Output, RESERVE_BYTES, Save, SaveRequest};
+use crate::output::{Interval, Output, Save, SaveRequest};
 use crate::source::{ByteBudget, Source};
 use crate::terminal;
-use retention::Retention;
+use retention::{MaxBytes, Retention};
 
 /// Set aside for the small tables and the footers of the last interval.
 const CLOSING_BYTES: u64 = 32 * 1024;
@@ -239,8 +239,8 @@ impl Tape {
             cause: EndCause::MaxSize,
             detail: "it reached --max-size",
         });
-        let above_floor = self.output.spare_bytes().filter(|_| !self.goes_on).map(|spare| Space {
-            bytes: spare.saturating_sub(closing_bytes),
+        let above_floor = self.output.free_space().filter(|_| !self.goes_on).map(|free| Space {
+            bytes: free.spare_bytes().saturating_sub(closing_bytes),
             cause: EndCause::FreeSpace,
             detail: "free space fell to --min-free",
         });
@@ -249,13 +249,13 @@ impl Tape {
 
     /// A flight recorder deletes its past early, to leave room under --max-size for the next interval,
     /// and so as not to grow once free space is at --min-free.
-    fn max_kept_bytes(&self) -> u64 {
-        let under_max = self.max_bytes.map(|max| max - max.min(self.backlog_bytes) / 2);
-        let above_floor = self
-            .output
-            .spare_bytes()
-            .map(|spare| (self.retention.bytes() + spare).max(RESERVE_BYTES));
-        under_max.into_iter().chain(above_floor).min().filter(|_| self.goes_on).unwrap_or(u64::MAX)
+    fn max_kept_bytes(&self) -> MaxBytes {
+        let all = self.max_bytes.map(|max| max - max.min(self.backlog_bytes) / 2);
+        let unsaved =
+            self.output.free_space().map(|free| free.room_for(self.retention.unsaved_bytes()));
+        let [all, unsaved] =
+            [all, unsaved].map(|max| max.filter(|_| self.goes_on).unwrap_or(u64::MAX));
+        MaxBytes { all, unsaved }
     }
 
     fn room_for(&self, source: usize) -> ByteBudget {
@@ -296,7 +296,9 @@ impl Tape {
             let (span, segments) = (pending.interval.span, pending.into_segments()?);
             let max_bytes = self.max_kept_bytes();
             let expired = self.retention.add(&segments, span, max_bytes, &mut self.manifest);
-            self.retention.keeps_all &= save.is_none();
+            if save.is_some() {
+                self.retention.note_save();
+            }
             manifest::update(&mut manifest, &self.manifest);
             self.retention.count_manifest(&manifest);
             self.output.send(Interval { segments, manifest, expired, save });

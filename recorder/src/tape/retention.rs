@@ -18,6 +18,12 @@ struct Held {
     bytes: u64,
 }
 
+pub struct MaxBytes {
+    pub all: u64,
+    /// Of the intervals that are in no save. Deleting the others frees nothing.
+    pub unsaved: u64,
+}
+
 pub struct Retention {
     keep_ns: Option<i64>,
     /// An incident is waiting for its save or for the stop, so nothing grows too old.
@@ -27,6 +33,8 @@ pub struct Retention {
     /// Filled only with --keep, so that a long recording takes no more memory than a short one.
     held: VecDeque<Held>,
     bytes: u64,
+    /// The size of the oldest intervals, which a save shares.
+    saved_bytes: u64,
     manifest_bytes: u64,
 }
 
@@ -39,12 +47,23 @@ impl Retention {
             is_stream,
             held: VecDeque::new(),
             bytes: 0,
+            saved_bytes: 0,
             manifest_bytes: 0,
         }
     }
 
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    pub fn unsaved_bytes(&self) -> u64 {
+        self.bytes - self.saved_bytes
+    }
+
+    /// A save now has links to all that is held.
+    pub fn note_save(&mut self) {
+        self.keeps_all = false;
+        self.saved_bytes = self.held.iter().map(|held| held.bytes).sum();
     }
 
     pub fn manifest_bytes(&self) -> u64 {
@@ -57,7 +76,7 @@ impl Retention {
         &mut self,
         segments: &[Entry],
         span: Span,
-        max_bytes: u64,
+        max_bytes: MaxBytes,
         manifest: &mut Manifest,
     ) -> Vec<String> {
         let bytes = segments.iter().map(|segment| self.stored_bytes(segment)).sum();
@@ -81,8 +100,11 @@ impl Retention {
         let mut expired = Vec::new();
         let is_old = |held: &Held| !self.keeps_all && held.span.end_ns <= span.end_ns - keep_ns;
         while self.held.len() > 1
-            && let Some(oldest) =
-                self.held.pop_front_if(|oldest| self.bytes > max_bytes || is_old(oldest))
+            && let Some(oldest) = self.held.pop_front_if(|oldest| {
+                self.bytes > max_bytes.all
+                    || self.bytes - self.saved_bytes > max_bytes.unsaved
+                    || is_old(oldest)
+            })
         {
             if oldest.span.end_ns > span.end_ns - keep_ns
                 && !mem::replace(&mut self.has_warned, true)
@@ -92,6 +114,7 @@ impl Retention {
                 );
             }
             self.bytes -= oldest.bytes;
+            self.saved_bytes = self.saved_bytes.saturating_sub(oldest.bytes);
             for (table, count) in oldest.rows {
                 manifest.rows.entry(table).and_modify(|rows| *rows -= count);
             }

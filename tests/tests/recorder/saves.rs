@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use iotape_tests::*;
 
@@ -107,24 +108,72 @@ fn a_wait_that_has_yet_to_end_is_an_incident_and_its_save_shows_it() {
 }
 
 #[test]
-fn the_oldest_saves_go_but_not_one_that_holds_a_users_file() {
+fn the_oldest_saves_go_and_leave_only_the_files_that_others_put_in_them() {
     needs_root!();
     let disk = ScratchDisk::new(8 * MIB);
-    for (limit, expected) in [
-        ("--max-saves 2", &["0001", "0003", "0004"][..]),
-        ("--max-saves-size 1k", &["0001", "0004"]),
-    ] {
-        let (_folder, tape) = shared_folder();
+    for (limit, expected) in
+        [("--max-saves 2", &["0003", "0004"][..]), ("--max-saves-size 1k", &["0004"])]
+    {
+        let (folder, tape) = shared_folder();
         let mut recorder = start(&tape, &disk, limit);
         for count in 1..=4 {
             recorder.signal(Signal::SIGUSR1);
             wait_for_saves(&recorder, count);
-            fs::write(format!("{}/notes.txt", saves_of(&tape)[0]), "keep this").unwrap();
+            if count == 1 {
+                fs::write(format!("{}/notes.txt", saves_of(&tape)[0]), "keep this").unwrap();
+            }
         }
         stop(recorder);
         let saves = saves_of(&tape);
-        assert_eq!(Vec::from_iter(saves.iter().map(|it| it.rsplit('-').nth(1).unwrap())), expected);
+        assert_eq!(
+            Vec::from_iter(saves[1..].iter().map(|it| it.rsplit('-').nth(1).unwrap())),
+            expected
+        );
+        assert_eq!(run(Command::new("ls").arg(&saves[0])), "notes.txt\n");
+        let reports = iotape_json(&["report", folder.path().to_str().unwrap()]);
+        assert_eq!(reports["answers"].as_array().unwrap().len(), expected.len() + 1);
     }
+}
+
+#[test]
+fn a_save_that_shares_its_segments_does_not_make_it_fill_the_disk() {
+    needs_root!();
+    let (disk, filesystem) = (ScratchDisk::new(GIB), Mount::tmpfs(12 * MIB));
+    let tape = format!("{}/x.tape", filesystem.path().display());
+    let mut recorder = start(&tape, &disk, "--keep 1h --save-on-latency 1m --min-free 4MiB");
+    let load = endless_load(&disk);
+    let segment = |key: &str| manifest_in(&tape)[key].as_u64().unwrap();
+    wait_until("it has deleted its past", || segment("first_segment") > 1);
+    recorder.signal(Signal::SIGUSR1);
+    wait_for_saves(&recorder, 1);
+    // By then it has written as much again, which there is no room to keep.
+    let far = 2 * segment("next_segment") + 5;
+    let is_full = || recorder.stderr().contains("waiting for space");
+    wait_until("it has gone on", || segment("next_segment") > far || is_full());
+    assert!(!is_full(), "{}", recorder.stderr());
+    drop(load);
+    stop(recorder);
+    assert_eq!(analyzed(&saves_of(&tape)[0]).1["complete"], true);
+}
+
+#[test]
+fn a_start_on_a_full_disk_does_not_hinder_the_next() {
+    needs_root!();
+    let (disk, filesystem) = (ScratchDisk::new(8 * MIB), Mount::tmpfs(4 * MIB));
+    let (tape, filler) =
+        (format!("{}/x.tape", filesystem.path().display()), filesystem.path().join("filler"));
+    finish(&mut script(&format!("cat /dev/zero > {}", filler.display())));
+    let command = format!(
+        "exec $record -o {tape} --force --disk {} --keep 1m --save-on-latency 1m -d 200ms",
+        disk.name()
+    );
+    assert!(finish(&mut script(&command)).stderr.contains("No space left"));
+    fs::remove_file(filler).unwrap();
+    run(&mut script(&command));
+    assert_eq!(
+        (analyzed(&tape).1["complete"].as_bool(), named_like("/x.restart-", &tape).len()),
+        (Some(true), 0)
+    );
 }
 
 #[test]
