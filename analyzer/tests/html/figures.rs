@@ -90,3 +90,14 @@ fn the_sector_map_marks_only_its_own_disks_stalls() {
     assert_says(&browser.hover("sector", 0.22), "on sda");
     assert!(!browser.hover("sector", 0.62).contains("Stall"));
 }
+
+#[test]
+fn what_finishes_after_the_stop_is_no_burst() {
+    let mut browser = browser!();
+    let late = Io { at_ns: 4_900 * MS, device_ns: Some(300 * MS), ..READ };
+    let tape = Synthetic::of([steady(0, READ), vec![late; 300]].concat());
+    browser.open(tape.path(), &["report"]);
+    assert_says(&browser.hover("iops", 0.999), " read 1,000");
+    assert_says(&browser.hover("submitted", 0.98), " 1,000");
+    assert!(!browser.hover("submitted", 0.999).contains(','));
+}

@@ -105,7 +105,8 @@ impl Plot {
         } else if is_shown(span.start) {
             self.columns.at(grid.column_at(span.start)).add_start(io, panel.bands);
         }
-        if is_shown(span.end) {
+        // The recorder waits after the stop for what is in flight, which would be a spike at the edge.
+        if is_shown(span.end) && span.end < grid.end_ns {
             self.columns.at(grid.column_at(span.end)).add_end(io);
         }
     }

@@ -3,6 +3,7 @@ import { view, viewLength } from "./axis.js";
 import { binsOf } from "./bins.js";
 import { grouped } from "./breakdowns.js";
 import { figuresOf, isIn, lengthOf, rateOf, slicesOver, spanOf } from "./cells.js";
+import { data } from "./data.js";
 import { chooser, legendItem } from "./dom.js";
 import { Lines, pointsOf } from "./lines.js";
 import { briefRate, percent, sumOf, throughput } from "./units.js";
@@ -138,6 +139,8 @@ export class Submitted extends Lines {
   layers() {
     const figure = this.isOfBytes() ? "bytes" : "rows";
     const shown = slicesOver(view);
+    // A last slice without an end also holds what finished after the stop, so it has no true rate.
+    if (!data.slices.options[shown.after] && shown.after > shown.first + 1) shown.after--;
     /** @type {import("./cells.js").Slices[]} A rate over a sliver would be a spike, so short slices are joined. */
     const runs = [];
     for (let first = shown.first; first < shown.after; first++) {
