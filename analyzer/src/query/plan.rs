@@ -63,6 +63,11 @@ fn scan<'a>(aggregates: &[&'a dyn Aggregate]) -> Result<(), Damaged> {
         }
     }
     let visit = |parts: &mut Parts<'a>, index: usize| {
+        // Threads that began level would all come to merge at once, and wait for each other.
+        let threads = rayon::current_num_threads();
+        if index < threads {
+            parts.rows += ROWS_PER_PART * index as u64 / threads as u64;
+        }
         let (group, readers) = (&groups[index], &readers_of[&groups[index]]);
         let columns =
             BTreeSet::from_iter(readers.iter().flat_map(|(.., columns)| columns).copied());

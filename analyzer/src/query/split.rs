@@ -61,16 +61,38 @@ impl<'a> Rows<'a> {
                 ends: vec![self.selected.len()],
             };
         }
-        let mut ends = vec![0; count];
-        parts.iter().for_each(|part| ends[*part as usize] += 1);
-        ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
-        let mut members = vec![0; parts.len()];
-        for (&part, &row) in parts.iter().zip(self.selected) {
-            members[ends[part as usize]] = row;
-            ends[part as usize] += 1;
-        }
+        let (members, ends) = sort_by_part(self.selected, &parts, count);
         Split { values, members: members.into(), ends }
     }
+}
+
+/// A stable counting sort, which also returns where each part ends. With few parts, each increment
+/// would wait for the last, so several stretches of the rows take turns, with counters of their own.
+fn sort_by_part(rows: &[u32], parts: &[u32], count: usize) -> (Vec<u32>, Vec<usize>) {
+    const STRETCHES: usize = 4;
+    let length = parts.len().div_ceil(STRETCHES);
+    // First the sizes, then the starts, and at last the ends.
+    let mut next = vec![[0u32; STRETCHES]; count];
+    for step in 0..length {
+        for stretch in 0..STRETCHES {
+            let Some(part) = parts.get(stretch * length + step) else { continue };
+            next[*part as usize][stretch] += 1;
+        }
+    }
+    next.as_flattened_mut()
+        .iter_mut()
+        .fold(0, |start, size| start + std::mem::replace(size, start));
+    let mut members = vec![0; parts.len()];
+    for step in 0..length {
+        for stretch in 0..STRETCHES {
+            let at = stretch * length + step;
+            let Some(part) = parts.get(at) else { continue };
+            let next = &mut next[*part as usize][stretch];
+            members[*next as usize] = rows[at];
+            *next += 1;
+        }
+    }
+    (members, next.iter().map(|ends| ends[STRETCHES - 1] as usize).collect())
 }
 
 impl Split<'_> {

@@ -6,6 +6,9 @@
 /// Fewer values than this take too little memory to be worth counters.
 const MIN_REVIEWED: usize = 1024;
 
+/// The counters are sized from one value in this many, a prime so as to follow no load's pattern.
+const SAMPLED: usize = 13;
+
 /// Holds at most `u32::MAX` values.
 #[derive(Default)]
 pub struct Exact {
@@ -70,7 +73,8 @@ impl Exact {
     #[cold]
     fn grow_counters(&mut self) {
         let mut by_bits = [0; 65];
-        self.larger.iter().for_each(|value| by_bits[64 - value.leading_zeros() as usize] += 1);
+        let sample = self.larger.iter().step_by(SAMPLED);
+        sample.for_each(|value| by_bits[64 - value.leading_zeros() as usize] += SAMPLED);
         // The memory in use, in units of one counter. A stored value takes two.
         let room = |bits: &usize| {
             self.counters.len().max(1 << bits) + 2 * by_bits[bits + 1..].iter().sum::<usize>()
