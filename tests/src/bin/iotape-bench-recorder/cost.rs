@@ -9,8 +9,6 @@ use crate::load;
 use crate::tracer::Tracer::{self, Biolatency, Biosnoop, Iotape, IotapeDefaults};
 use crate::tracer::bytes_at;
 
-const ROUNDS: usize = 7;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Load {
     /// The targets are for this one.
@@ -76,12 +74,12 @@ fn measure(tracer: Tracer, load: Load, disk: &Disk, idle: &Disk) -> Result<Sampl
 }
 
 /// `tracers` begins with [`Tracer::Nothing`].
-pub fn compare(disk: &Disk, load: Load, tracers: &[Tracer]) -> Vec<Verdict> {
+pub fn compare(disk: &Disk, load: Load, tracers: &[Tracer], rounds: usize) -> Vec<Verdict> {
     let (_timing, idle) = (meter::time_bpf_programs(), ScratchDisk::new(MIB));
     let mut results: Vec<Result<Vec<Sample>, String>> =
         tracers.iter().map(|_| Ok(Vec::new())).collect();
-    for round in 0..ROUNDS {
-        eprintln!("round {} of {ROUNDS}", round + 1);
+    for round in 0..rounds {
+        eprintln!("round {} of {rounds}", round + 1);
         for turn in 0..tracers.len() {
             let index = (round + turn) % tracers.len();
             let Ok(samples) = &mut results[index] else { continue };
@@ -91,7 +89,7 @@ pub fn compare(disk: &Disk, load: Load, tracers: &[Tracer]) -> Vec<Verdict> {
             }
         }
     }
-    print_table(load, tracers, &results);
+    print_table(load, rounds, tracers, &results);
     if load != Load::DeepReads {
         return Vec::new();
     }
@@ -159,10 +157,15 @@ fn ratios(ours: &[Sample], theirs: &[Sample], figure: impl Fn(&Sample) -> f64) -
     Spread::of(ours.iter().zip(theirs).map(|(ours, theirs)| figure(ours) / figure(theirs)))
 }
 
-fn print_table(load: Load, tracers: &[Tracer], results: &[Result<Vec<Sample>, String>]) {
+fn print_table(
+    load: Load,
+    rounds: usize,
+    tracers: &[Tracer],
+    results: &[Result<Vec<Sample>, String>],
+) {
     let untraced = results[0].as_deref().expect("fio runs without a tracer");
     println!(
-        "\nMedian (range) of {ROUNDS} rounds of {load:?}. Untraced IOPS: {}\n",
+        "\nMedian (range) of {rounds} rounds of {load:?}. Untraced IOPS: {}\n",
         spread(untraced, |sample| sample.iops)
     );
     println!(

@@ -24,6 +24,10 @@ use cost::Load;
 use iotape_tests::bench::conclude;
 use iotape_tests::{Disk, Fio, GIB, ScratchDisk, is_root};
 
+const ROUNDS: usize = 7;
+/// A round's ratio to biolatency varies by a quarter, far more than the targets' margins.
+const CLOSE_ROUNDS: usize = 21;
+
 const PARTS: [&str; 9] =
     ["cost", "loads", "drain", "encoder", "arming", "memory", "soak", "nested", "blktrace"];
 
@@ -47,7 +51,7 @@ fn main() -> ExitCode {
     }
     if !is_root() || !parts.iter().all(|part| part == "cheap" || PARTS.contains(&part.as_str())) {
         eprintln!(
-            "usage: iotape-bench-recorder [cheap] [{}]\nIt needs root. `cheap` is `cost` against biolatency alone, for tuning.",
+            "usage: iotape-bench-recorder [cheap] [{}]\nIt needs root. `cheap` is `cost` against biolatency alone, in more rounds.",
             PARTS.join("] [")
         );
         return ExitCode::from(2);
@@ -60,11 +64,13 @@ fn main() -> ExitCode {
     let mut verdicts = Vec::new();
     for part in parts {
         match part.as_str() {
-            "cost" => verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::ALL)),
-            "cheap" => verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::CHEAP)),
+            "cost" => verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::ALL, ROUNDS)),
+            "cheap" => {
+                verdicts.extend(cost::compare(&disk, Load::DeepReads, tracer::CHEAP, CLOSE_ROUNDS))
+            }
             "loads" => {
                 for load in [Load::SyncedWrites, Load::ManyThreads] {
-                    cost::compare(&disk, load, tracer::CHEAP);
+                    cost::compare(&disk, load, tracer::CHEAP, ROUNDS);
                 }
             }
             "drain" => verdicts.extend(footprint::drain_rates(&disk)),
