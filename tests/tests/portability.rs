@@ -136,8 +136,13 @@ fn every_option_works_in_the_static_recorder() {
         iotape(&["report", &format!("{}/x.tape", folder.path().display())]).success();
     }
     let tried = runs.join(" ");
-    let options = help.split_whitespace().filter(|word| word.starts_with("--"));
-    for option in options.map(|word| word.trim_end_matches([',', '.', ']'])) {
+    // An option's description is indented further, and may name the analyzer's options.
+    let headings =
+        help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    let options =
+        Vec::from_iter(headings.filter_map(|it| it.split(' ').find(|it| it.starts_with("--"))));
+    assert!(options.len() > 40, "{help}");
+    for option in options {
         assert!(tried.split(' ').any(|word| word == option), "{option} is not tried");
     }
 }

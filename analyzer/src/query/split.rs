@@ -76,7 +76,8 @@ fn sort_by_part(rows: &[u32], parts: &[u32], count: usize) -> (Vec<u32>, Vec<usi
     for step in 0..length {
         for stretch in 0..STRETCHES {
             let Some(part) = parts.get(stretch * length + step) else { continue };
-            next[*part as usize][stretch] += 1;
+            let sizes = &mut next[*part as usize];
+            sizes[stretch] += 1;
         }
     }
     next.as_flattened_mut()
@@ -87,9 +88,9 @@ fn sort_by_part(rows: &[u32], parts: &[u32], count: usize) -> (Vec<u32>, Vec<usi
         for stretch in 0..STRETCHES {
             let at = stretch * length + step;
             let Some(part) = parts.get(at) else { continue };
-            let next = &mut next[*part as usize][stretch];
-            members[*next as usize] = rows[at];
-            *next += 1;
+            let places = &mut next[*part as usize];
+            members[places[stretch] as usize] = rows[at];
+            places[stretch] += 1;
         }
     }
     (members, next.iter().map(|ends| ends[STRETCHES - 1] as usize).collect())

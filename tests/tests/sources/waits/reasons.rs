@@ -109,6 +109,10 @@ fn on_every_kernel_a_flush_a_full_queue_and_a_cgroups_limit_are_told_apart() {
 fn on_every_kernel_a_writer_that_outruns_its_disk_is_throttled() {
     needs_root!();
     on_each_filesystem(|disk, filesystem, kind| {
+        if kind == "ext4" {
+            // A periodic commit would queue behind the writeback, and hold the writer as long.
+            run(&mut sh("mount -o remount,commit=600 $PWD && sync -f .", filesystem.path()));
+        }
         let _limit = DirtyLimit::set(disk, kind, 8 * MIB);
         disk.cap(Cap::new(10_000, 12 * MIB, millis(0)));
         let recorder = record(disk, &[]);
