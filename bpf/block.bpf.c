@@ -2,11 +2,11 @@
 // Follows each bio from Q and each request to C, and writes one event when it ends.
 // docs/block-layer.md explains the stages.
 
+#include "block/allocations.h"
 #include "block/audit.h"
 #include "block/dirtiers.h"
 #include "block/disks.h"
 #include "block/emit.h"
-#include "block/flushes.h"
 #include "block/fold.h"
 #include "block/links.h"
 #include "block/origin.h"
@@ -42,15 +42,6 @@ inlined void describe_untracked(struct block_event *event, struct request *reque
 	event->flags |= EVENT_SIZED_AT_ISSUE;
 	event->opf = request->cmd_flags;
 	event->bios = !is_command(event->opf);
-}
-
-// G without a probe. The kernel stamps a request only while the disk keeps iostats, and reads the
-// clock once for a batch, so its time may lie before Q.
-inlined void note_allocation(struct block_event *event, struct request *request)
-{
-	if (!event->allocated && event->queued && !(event->flags & EVENT_COMPLETING) &&
-	    request->rq_flags & kernel.rqf_io_stat)
-		event->allocated = request->start_time_ns;
 }
 
 inlined u64 key_of(struct request *request)
@@ -124,8 +115,6 @@ inlined int begin_bio(u64 *ctx, enum placement placement)
 	event->flags = disk.kind == DISK_OF_BIOS ? EVENT_BIO : 0;
 	describe_bio(event, bio);
 	attribute_bio(ctx, event, bio);
-	if (event->opf & REQ_PREFLUSH && disk.kind == DISK_OF_REQUESTS)
-		note_flusher(address_of(bio));
 	return 0;
 }
 

@@ -40,7 +40,6 @@ enum bpf_map_type {
 #define REQ_OP_FIRST_PASSTHROUGH 32
 #define REQ_SYNC (1 << 11)
 #define REQ_IDLE (1 << 15)
-#define REQ_PREFLUSH (1 << 18)
 #define BLK_STS_AGAIN 12
 #define PF_IO_WORKER 0x00000010
 #define PF_WQ_WORKER 0x00000020
@@ -156,7 +155,6 @@ struct task_struct {
 	u64 start_time;
 	char comm[16];
 	struct css_set *cgroups;
-	struct bio_list *bio_list;
 	void *worker_private;
 	int *set_child_tid;
 	struct thread_struct thread;
@@ -262,9 +260,34 @@ struct blkcg_gq {
 	struct blkcg *blkcg;
 };
 
+struct blk_mq_tags {
+	unsigned int nr_tags;
+	struct request **static_rqs;
+};
+
+struct blk_mq_hw_ctx {
+	struct blk_mq_tags *tags;
+	struct blk_mq_tags *sched_tags;
+};
+
 struct request_queue {
 	const struct blk_mq_ops *mq_ops;
 	struct gendisk *disk;
+	unsigned int nr_hw_queues;
+	struct blk_mq_hw_ctx **queue_hw_ctx;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct request_queue___with_table {
+	struct xarray hctx_table;
 };
 
 struct gendisk {

@@ -4,27 +4,21 @@
 // recorder runs this program directly; it is never attached.
 #pragma once
 
+#include "allocations.h"
 #include "disks.h"
 #include "emit.h"
-#include "flushes.h"
 #include "states.h"
 
-// What the last audit found.
-struct audited audited;
+// The next bio in the chain of the last state audited, by which the recorder groups bios into requests.
+u64 audited_next_bio;
 
 inlined bool request_is_in_flight(u64 key, const struct block_event *event)
 {
 	struct request *request = (void *)event->done;
-	int references = 0;
 
-	bpf_probe_read_kernel(&references, sizeof(references), (void *)request + bpf_core_field_offset(request->ref));
-	if (!references)
-		return false;
 	if (key == (u64)request)
-		return !((BPF_CORE_READ(request, cmd_flags) ^ event->opf) & REQ_OP_MASK);
-	// While it waits for its last flush, a request has no bio but still has its tail.
-	return (u64)BPF_CORE_READ(request, biotail) == key &&
-	       (BPF_CORE_READ(request, bio) || BPF_CORE_READ(request, rq_flags) & kernel.rqf_flush_seq);
+		return is_allocated(request) && !((BPF_CORE_READ(request, cmd_flags) ^ event->opf) & REQ_OP_MASK);
+	return last_bio_of(request) == key;
 }
 
 // The kernel sets BIO_TRACE_COMPLETION at Q and clears it at completion.
@@ -46,11 +40,17 @@ int audit_state(u64 *ctx)
 	if (!event || event->flags & EVENT_SETTLED)
 		return false;
 	began = first_seen(event, 0);
-	audited.next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
-	audited.flusher_is_submitting = flusher_is_submitting(key, event);
-	// NVMe failover takes bios out of their request, to wait for another path.
-	if ((event->done && request_is_in_flight(key, event)) || (key != event->done && bio_is_in_flight(bio)))
+	audited_next_bio = event->done ? 0 : (u64)BPF_CORE_READ(bio, bi_next);
+	if (event->done && request_is_in_flight(key, event))
 		return true;
+	// NVMe failover takes bios out of their request, to wait for another path.
+	if (key != event->done && bio_is_in_flight(bio)) {
+		struct gendisk *disk = read_disk_of_bio(bio);
+
+		if (!event->allocated && !event->done && began < ctx[1])
+			search_queue((u64)BPF_CORE_READ(disk, queue), ctx[1]);
+		return true;
+	}
 
 	// Completion drops the state before the kernel marks the request or bio as done, so a state
 	// that is still here had its completion missed. The state stays until its address is

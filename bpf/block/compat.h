@@ -5,6 +5,7 @@
 
 #include "../common.h"
 #include "../compat.h"
+#include "../xarray.h"
 #include "wire.h"
 
 // What the recorder read from the kernel's BTF, because CO-RE cannot ask for it.
@@ -61,4 +62,16 @@ inlined struct page *read_head_page(struct page *page)
 	if (!(info & 1))
 		return page;
 	return (struct page *)((span & (span - 1)) ? info - 1 : (u64)page & info);
+}
+
+// Linux 5.18 moved a queue's hardware queues from an array to an xarray, and Linux 7 has an array again.
+inlined struct blk_mq_hw_ctx *read_hardware_queue(struct request_queue *queue, u32 index)
+{
+	struct request_queue___with_table *tabled = (void *)queue;
+	struct blk_mq_hw_ctx *hardware = 0;
+
+	if (bpf_core_field_exists(tabled->hctx_table))
+		return (void *)read_xarray(BPF_CORE_READ(tabled, hctx_table.xa_head), index);
+	bpf_probe_read_kernel(&hardware, sizeof(hardware), BPF_CORE_READ(queue, queue_hw_ctx) + index);
+	return hardware;
 }

@@ -50,8 +50,6 @@ enum event_flag {
 	EVENT_SIZED_AT_ISSUE = 1024,
 	// The kernel skipped the probe at its completion.
 	EVENT_COMPLETION_MISSED = 2048,
-	// An unfinished bio that flushes first has not reached G. The recorder sets this.
-	EVENT_AWAITS_REQUEST = 4096,
 };
 
 // One bio while it is in flight, and one request once its bios are folded together. A time is on
@@ -115,13 +113,6 @@ struct slot {
 	struct block_event event;
 };
 _Static_assert(sizeof(struct slot) == 128, "a slot is two cache lines");
-
-// What the audit learns about a bio in flight, beyond its state.
-struct audited {
-	// The next bio in its chain, by which the recorder groups bios into requests.
-	u64 next_bio;
-	u64 flusher_is_submitting;
-};
 
 struct disk_name {
 	u8 text[DISK_NAME_BYTES];

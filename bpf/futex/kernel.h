@@ -64,15 +64,6 @@ struct mm_struct___with_maple {
 	struct maple_tree mm_mt;
 };
 
-struct xarray {
-	void *xa_head;
-};
-
-struct xa_node {
-	unsigned char shift;
-	void *slots[1];
-};
-
 struct idr {
 	struct xarray idr_rt;
 };

@@ -1,5 +1,7 @@
 //! I/O that is in flight at the start, at the stop, or when the recorder is killed.
 
+use std::thread::JoinHandle;
+
 use iotape_tests::*;
 
 use crate::support::*;
@@ -124,6 +126,31 @@ fn a_hanging_flush_is_unfinished_for_its_caller_and_for_the_device() {
     assert_eq!(tape.loss_causes(), "");
 }
 
+/// Starts a thread that flushes the disk, and returns once it sleeps.
+fn flush(disk: &Disk, name: &str) -> JoinHandle<()> {
+    let device = Direct::open(disk.path(), 0);
+    let (started, tid) = std::sync::mpsc::channel();
+    let flusher = std::thread::Builder::new().name(name.into()).spawn(move || {
+        started.send(nix::unistd::gettid()).unwrap();
+        device.0.sync_all().unwrap();
+    });
+    let stat = format!("/proc/self/task/{}/stat", tid.recv().unwrap());
+    wait_until("it sleeps", || std::fs::read_to_string(&stat).unwrap().contains(") D "));
+    flusher.unwrap()
+}
+
+/// Each flush's comm, and whether it was long in the queue and long in the flush.
+fn stages_of_flushes(tape: &Tape) -> Vec<(String, bool, bool)> {
+    let (rows, is_long) = (tape.block(), |part: Option<u64>| part.unwrap() > 200 * MS);
+    let stages = of_op(&rows, "flush").into_iter().map(|row| {
+        assert_eq!(row.state, "unfinished");
+        (row.comm.clone().unwrap(), is_long(row.queue_ns), is_long(row.flush_ns))
+    });
+    let mut stages = Vec::from_iter(stages);
+    stages.sort_unstable();
+    stages
+}
+
 #[test]
 fn an_unfinished_flush_is_queued_until_it_has_a_request() {
     needs_root!();
@@ -132,32 +159,59 @@ fn an_unfinished_flush_is_queued_until_it_has_a_request() {
     let recorder = Recorder::start(&["--disk", disk.name()]);
     let hold = disk.hold();
     let fio = reads(&disk, 3);
-    let flush = |name: &str| {
-        let device = Direct::open(disk.path(), 0);
-        let (started, tid) = std::sync::mpsc::channel();
-        let flusher = std::thread::Builder::new().name(name.into()).spawn(move || {
-            started.send(nix::unistd::gettid()).unwrap();
-            device.0.sync_all().unwrap();
-        });
-        let stat = format!("/proc/self/task/{}/stat", tid.recv().unwrap());
-        wait_until("it sleeps", || std::fs::read_to_string(&stat).unwrap().contains(") D "));
-        flusher.unwrap()
-    };
-    let flushers = ["took-last-tag", "has-no-tag"].map(flush);
+    let flushers = ["took-last-tag", "has-no-tag"].map(|name| flush(&disk, name));
     std::thread::sleep(millis(300));
     let tape = recorder.stop();
     hold.release();
     fio.wait();
     flushers.into_iter().for_each(|flusher| flusher.join().unwrap());
 
-    let rows = tape.block();
-    let is_long = |part: Option<u64>| part.unwrap() > 200 * MS;
-    let flushes = of_op(&rows, "flush").into_iter();
-    let stages = flushes
-        .map(|row| (row.comm.as_deref().unwrap(), is_long(row.queue_ns), is_long(row.flush_ns)));
-    let mut stages = Vec::from_iter(stages);
-    stages.sort_unstable();
-    assert_eq!(stages, [("has-no-tag", true, false), ("took-last-tag", false, true)], "{rows:#?}");
+    let expected = [("has-no-tag".into(), true, false), ("took-last-tag".into(), false, true)];
+    assert_eq!(stages_of_flushes(&tape), expected);
+}
+
+#[test]
+fn a_flush_that_waited_for_a_tag_and_then_hung_has_both_parts() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.set("nomerges", 2).set("scheduler", "none").set("nr_requests", 4);
+    disk.flush_time(millis(100_000));
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    let hold = disk.hold();
+    let fio = reads(&disk, 4);
+    let flusher = flush(&disk, "late");
+    std::thread::sleep(millis(300));
+    hold.release();
+    fio.wait();
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    disk.heal();
+    flusher.join().unwrap();
+
+    assert_eq!(stages_of_flushes(&tape), [("late".into(), true, true)]);
+}
+
+#[test]
+#[ignore = "needs a guest"]
+#[cfg(target_arch = "x86_64")]
+fn a_hanging_flush_has_its_request_found_in_a_schedulers_second_queue() {
+    let disk = ModuleDisk::scsi(&["submit_queues=2"]);
+    disk.set("scheduler", "mq-deadline");
+    assert_eq!(sh(&format!("cat /sys/block/{}/mq/1/cpu_list", disk.name())).trim(), "1");
+    // Only a flush that follows a write is delayed.
+    Direct::open(disk.path(), 0).write(0).unwrap();
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    // Five seconds, in jiffies.
+    sh("echo 1250 > /sys/bus/pseudo/drivers/scsi_debug/delay");
+    let mut sync = std::process::Command::new("taskset");
+    let sync = Child::spawn(sync.args(["-c", "1", "sync", disk.path()]));
+    let stat = format!("/proc/{}/stat", sync.pid());
+    wait_until("it sleeps", || std::fs::read_to_string(&stat).unwrap().contains("(sync) D "));
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    sync.wait();
+
+    assert_eq!(stages_of_flushes(&tape), [("sync".into(), false, true)]);
 }
 
 #[test]

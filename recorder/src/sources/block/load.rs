@@ -104,7 +104,6 @@ fn configure(
         maps.name_notes.set_max_entries(common.plan.room_for_notes(ROOM_FOR_FILES))?;
     }
     maps.tallies.set_max_entries((TALLY_COUNTS / common.plan.cpus).clamp(TALLIES.0, TALLIES.1))?;
-    maps.flushers.set_max_entries(common.plan.room_for_notes(4096))?;
     maps.slots.set_max_entries(1 << slot_bits)?;
     maps.spill.set_max_entries(in_flight)?;
     maps.chosen_disks.set_max_entries(choice.disks().len().max(1) as u32)?;

@@ -7,13 +7,13 @@ use anyhow::Result;
 use libbpf_rs::MapCore;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::wire::{Audited, BlockSkel, Event, Flag, Slot};
+use super::wire::{BlockSkel, Event, Flag, Slot};
 use crate::bpf::{from_bytes, lookup, run_once};
 
 /// A bio, or a request without one, that the kernel confirmed to be in flight.
 struct Out {
     event: Event,
-    audited: Audited,
+    next_bio: u64,
 }
 
 /// The keys that were confirmed to be in flight.
@@ -80,10 +80,10 @@ impl StateTable {
                 if run_once(&skel.progs.audit_state, &[key, time])? != 0 {
                     let variables =
                         skel.maps.bss_data.as_deref().expect("the programs have variables");
-                    // SAFETY: the variable is live and holds only integers, which the program has
-                    // just written.
-                    let audited = unsafe { (&raw const variables.audited).read_volatile() };
-                    out.insert(key, Out { event, audited });
+                    // SAFETY: the variable is a live integer, which the program has just written.
+                    let next_bio =
+                        unsafe { (&raw const variables.audited_next_bio).read_volatile() };
+                    out.insert(key, Out { event, next_bio });
                 }
             }
         }
@@ -101,41 +101,24 @@ impl StateTable {
             // A later start means that the address has been reused by another bio.
             (event.began() <= before.event.began()).then_some((key, Out { event, ..before }))
         });
-        let mut still_out = still_out.collect();
-        mark_flushes_without_requests(&mut still_out);
-        let mut requests = into_requests(still_out);
+        let mut requests = into_requests(still_out.collect());
         requests.retain(|event| event.began() < Some(time));
         requests.sort_by_key(Event::began);
         Ok(requests)
     }
 }
 
-/// A task that is still inside submit_bio() waits for a request for the last bio that it queued.
-fn mark_flushes_without_requests(states: &mut HashMap<u64, Out>) {
-    let mut last_queued = HashMap::new();
-    for Out { event, .. } in states.values() {
-        let last = last_queued.entry(event.tid).or_insert(0);
-        *last = event.queued.max(*last);
-    }
-    for Out { event, audited } in states.values_mut() {
-        let is_last = last_queued[&event.tid] == event.queued;
-        if audited.flusher_is_submitting != 0 && is_last && !event.has_passed_g() {
-            event.flags |= Flag::EVENT_AWAITS_REQUEST.0 as u16;
-        }
-    }
-}
-
 /// Groups chains of bios into requests. Bios are also chained on other waiting lists, so a chain is
 /// a request only if one of its bios was given a request.
 fn into_requests(mut states: HashMap<u64, Out>) -> Vec<Event> {
-    let followers: HashSet<_> = states.values().map(|state| state.audited.next_bio).collect();
+    let followers: HashSet<_> = states.values().map(|state| state.next_bio).collect();
     let heads: Vec<_> = states.keys().copied().filter(|key| !followers.contains(key)).collect();
     let mut requests = Vec::new();
     for mut key in heads {
         let mut chain = Vec::new();
         while let Some(state) = states.remove(&key) {
             chain.push(state.event);
-            key = state.audited.next_bio;
+            key = state.next_bio;
         }
         let is_request = chain.iter().any(|bio| bio.has_request() && !bio.has(Flag::EVENT_BIO));
         if is_request {

@@ -16,11 +16,11 @@ pub fn parts_of(event: &Event, op: Op, state: State) -> Parts {
     }
     let (asks_preflush, asks_fua) = (event.opf & PREFLUSH != 0, event.opf & FUA != 0);
     let allocated = seen(event.allocated).map(|ns| ns.max(event.queued as i64));
+    let has_ended = !lacks_end && state != State::Unfinished;
     let life = Life {
         queued,
-        // A flush begins at G, whose time is known only once the flush is over. Q stands in for it.
-        allocated: allocated
-            .or(queued.filter(|_| asks_preflush && event.has_request() && !lacks_end)),
+        // A flush begins at G. Where the kernel did not stamp that, Q stands in for it.
+        allocated: allocated.or(queued.filter(|_| asks_preflush && has_ended)),
         inserted: seen(event.inserted),
         issued: seen(event.issued),
         data_done: seen(event.data_done).or((lacks_end && asks_preflush).then_some(done)),
@@ -79,7 +79,7 @@ mod tests {
             ([100, 0, 0, 0, 0, 900], 0, Op::Read, [800, 0, 0]),
             ([100, 101, 0, 110, 0, 900], 0, Op::Read, [10, 790, 0]),
             ([100, 101, 0, 0, 0, 900], PREFLUSH, Op::Write, [1, 0, 799]),
-            ([100, 0, 0, 0, 0, 900], PREFLUSH, Op::Flush, [0, 0, 800]),
+            ([100, 300, 0, 0, 0, 900], PREFLUSH, Op::Flush, [200, 0, 600]),
         ];
         for (times, opf, op, expected) in cases {
             assert_eq!(
@@ -92,9 +92,8 @@ mod tests {
 
     #[test]
     fn an_unfinished_flush_without_a_request_is_queued() {
-        let flags = Flag::EVENT_AWAITS_REQUEST.0 as u16;
         for op in [Op::Flush, Op::Write] {
-            let waiting = Event { flags, ..event([100, 0, 0, 0, 0, 900], PREFLUSH) };
+            let waiting = event([100, 0, 0, 0, 0, 900], PREFLUSH);
             assert_eq!(split(waiting, op, State::Unfinished), [800, 0, 0].map(Some));
         }
     }

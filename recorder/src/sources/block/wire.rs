@@ -5,8 +5,8 @@ use crate::bpf::wire::{plain, skeleton};
 skeleton!("block");
 
 pub use generated::types::{
-    audited as Audited, block_event as Event, bss as Variables, disk_choice as DiskChoice,
-    disk_name as DiskName, event_flag as Flag, kernel_facts as KernelFacts, origin_note as Origin,
+    block_event as Event, bss as Variables, disk_choice as DiskChoice, disk_name as DiskName,
+    event_flag as Flag, kernel_facts as KernelFacts, origin_note as Origin,
     plain_event as PlainEvent, sector_range as SectorRange, slot as Slot, tracepoint as Tracepoint,
 };
 pub use generated::{BlockSkel, BlockSkelBuilder, OpenBlockSkel};
@@ -47,12 +47,7 @@ impl Event {
         u32::from(self.flags) & flag.0 != 0
     }
 
-    /// Whether the bio is known to have a request. One that flushes first shows none until that is over.
     pub fn has_request(&self) -> bool {
-        self.has_passed_g() || self.opf & PREFLUSH != 0 && !self.has(Flag::EVENT_AWAITS_REQUEST)
-    }
-
-    pub fn has_passed_g(&self) -> bool {
         self.allocated | self.inserted | self.issued != 0
     }
 
