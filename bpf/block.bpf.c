@@ -228,9 +228,7 @@ int on_insert(u64 *ctx)
 	return 0;
 }
 
-// D: a request is issued to the driver.
-SEC("tp_btf/block_rq_issue")
-int on_issue(u64 *ctx)
+inlined int issue_request(u64 *ctx, enum placement placement)
 {
 	struct request *request = tracepoint_subject(ctx, TP_RQ_ISSUE);
 	u32 disk = recorded_disk_of(request);
@@ -244,7 +242,7 @@ int on_issue(u64 *ctx)
 	// state with `issued` set is such a leftover, since a requeue would have cleared that
 	// field.
 	if (rarely(!event || (is_command(request->cmd_flags) && event->issued))) {
-		event = new_state(key, IN_SPILL);
+		event = new_state(key, placement);
 		if (!event)
 			return 0;
 		describe_untracked(event, request, disk);
@@ -258,6 +256,19 @@ int on_issue(u64 *ctx)
 		event->flags |= EVENT_SIZED_AT_ISSUE;
 	}
 	return 0;
+}
+
+// D: a request is issued to the driver. A device flush begins here, so this too has two versions.
+SEC("tp_btf/block_rq_issue")
+int on_issue(u64 *ctx)
+{
+	return issue_request(ctx, IN_SLOT_IF_FREE);
+}
+
+SEC("tp_btf/block_rq_issue")
+int on_issue_without_cas(u64 *ctx)
+{
+	return issue_request(ctx, IN_SPILL);
 }
 
 // R: the driver hands a request back, and it is queued again.

@@ -11,6 +11,14 @@ inlined bool has_typed_current_task(void)
 	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_get_current_task_btf);
 }
 
+inlined struct task_struct *current_task(void)
+{
+	return has_typed_current_task() ? bpf_get_current_task_btf() : (void *)bpf_get_current_task();
+}
+
+// Reads through a pointer that leads from current_task() or from a program's arguments.
+#define READ_FIELD(pointer, field) (has_typed_current_task() ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
 // Linux 5.14 renamed `state`.
 inlined u32 state_of_task(struct task_struct *task)
 {
@@ -31,18 +39,25 @@ inlined u64 kernel_stack_bytes(void)
 									     SMALLEST_KERNEL_STACK;
 }
 
-// Where a task's user registers were saved. Before Linux 5.15 there is no helper for this.
+// Linux 5.15 added a typed pointer to a task's user registers.
+inlined bool has_typed_registers(void)
+{
+	return bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs);
+}
+
+// Where a task's user registers were saved.
 inlined struct pt_regs *registers_of(struct task_struct *task)
 {
-	if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-		return (void *)address_of((void *)bpf_task_pt_regs(task));
+	if (has_typed_registers())
+		return (void *)bpf_task_pt_regs(task);
 	return BPF_CORE_READ(task, stack) + kernel_stack_bytes() - bpf_core_type_size(struct pt_regs);
 }
 
+#define READ_REGISTER(registers, name) (has_typed_registers() ? (registers)->name : BPF_CORE_READ(registers, name))
+
 inlined struct pt_regs *user_registers(void)
 {
-	return registers_of(has_typed_current_task() ? bpf_get_current_task_btf() :
-						       (void *)bpf_get_current_task());
+	return registers_of(current_task());
 }
 
 // Linux 7 moved d_alias out of the union d_u.
@@ -68,23 +83,15 @@ inlined struct workqueue_struct *workqueue_of(struct task_struct *task)
 
 inlined u32 flags_of_current(void)
 {
-	struct task_struct *task;
+	struct task_struct *task = current_task();
 
-	if (has_typed_current_task())
-		return bpf_get_current_task_btf()->flags;
-	task = (void *)bpf_get_current_task();
-	return BPF_CORE_READ(task, flags);
+	return READ_FIELD(task, flags);
 }
 
-inlined bool is_in_32_bit_call(struct task_struct *task)
-{
 #if defined(__TARGET_ARCH_x86)
-	const u32 ts_compat = 1 << 1;
-
-	return BPF_CORE_READ(task, thread_info.status) & ts_compat;
+#define TS_COMPAT (1 << 1)
+#define IS_IN_32_BIT_CALL(read, task) (read(task, thread_info.status) & TS_COMPAT)
 #else
-	const u64 tif_32bit = 1 << 22;
-
-	return BPF_CORE_READ(task, thread_info.flags) & tif_32bit;
+#define TIF_32BIT (1 << 22)
+#define IS_IN_32_BIT_CALL(read, task) (read(task, thread_info.flags) & TIF_32BIT)
 #endif
-}

@@ -112,7 +112,7 @@ global int unwind_current(u32 slot)
 {
 	struct stack_scratch *scratch = lookup(&stack_scratch, &slot);
 
-	if (!scratch || !begin_unwinding(&scratch->record, (void *)bpf_get_current_task(), user_registers()))
+	if (!scratch || !begin_unwinding(&scratch->record, current_task(), user_registers()))
 		return false;
 	for (u32 frame = 0; frame < MAX_FRAMES && unwind_frame(slot); frame++)
 		;

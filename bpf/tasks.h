@@ -2,7 +2,7 @@
 // Notes a task's identity, and tests whether a task matches --pid or is part of COMMAND.
 #pragma once
 
-#include "common.h"
+#include "compat.h"
 #include "hierarchies.h"
 #include "notes.h"
 #include "wire.h"
@@ -16,6 +16,16 @@ struct {
 	__type(key, u32);
 	__type(value, struct task_note);
 } task_notes SEC(".maps");
+
+inlined void read_comm(u64 comm[2], struct task_struct *task)
+{
+	if (has_typed_current_task()) {
+		comm[0] = ((u64 *)task->comm)[0];
+		comm[1] = ((u64 *)task->comm)[1];
+	} else {
+		bpf_core_read(comm, 2 * sizeof(*comm), &task->comm);
+	}
+}
 
 // The recorder's PID as the kernel numbers it, and its PID namespace.
 u32 recorder_pid;

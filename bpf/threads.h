@@ -58,14 +58,13 @@ inlined u64 complete_thread(struct thread_ref *thread, u64 task, u64 cgroups)
 	return verdict;
 }
 
-// Describes a task that a tracepoint passed, and returns the verdict on it.
+// Describes the current task or one that a tracepoint passed, and returns the verdict on it.
 inlined u64 describe_thread(struct thread_ref *thread, struct task_struct *task)
 {
-	thread->pid = task->tgid;
-	thread->tid = task->pid;
-	thread->comm[0] = ((u64 *)task->comm)[0];
-	thread->comm[1] = ((u64 *)task->comm)[1];
-	return complete_thread(thread, address_of(task), address_of(task->cgroups));
+	thread->pid = READ_FIELD(task, tgid);
+	thread->tid = READ_FIELD(task, pid);
+	read_comm(thread->comm, task);
+	return complete_thread(thread, address_of(task), address_of(READ_FIELD(task, cgroups)));
 }
 
 inlined bool follow(struct thread_ref *thread, struct task_struct *task)
@@ -73,24 +72,9 @@ inlined bool follow(struct thread_ref *thread, struct task_struct *task)
 	return describe_thread(thread, task) & VERDICT_FOLLOWED;
 }
 
-inlined u64 describe_current(struct thread_ref *thread)
-{
-	struct task_struct *task;
-	u64 pid_tgid;
-
-	if (has_typed_current_task())
-		return describe_thread(thread, bpf_get_current_task_btf());
-	task = (void *)bpf_get_current_task();
-	pid_tgid = bpf_get_current_pid_tgid();
-	thread->pid = pid_tgid >> 32;
-	thread->tid = pid_tgid;
-	bpf_get_current_comm(thread->comm, sizeof(thread->comm));
-	return complete_thread(thread, (u64)task, (u64)BPF_CORE_READ(task, cgroups));
-}
-
 inlined bool follow_current(struct thread_ref *thread)
 {
-	return describe_current(thread) & VERDICT_FOLLOWED;
+	return follow(thread, current_task());
 }
 
 // Writes `*record`, which begins with a thread_ref, or counts it as lost.

@@ -63,16 +63,16 @@ inlined bool begin_unwinding(struct stack_record *record, struct task_struct *ta
 {
 	record->program = record->sp = record->blocked_tid = 0;
 #if defined(__TARGET_ARCH_x86)
-	u64 at = record->kernel_frames, ip = BPF_CORE_READ(registers, ip);
+	u64 at = record->kernel_frames, ip = READ_REGISTER(registers, ip);
 
-	if (!ip || !BPF_CORE_READ(task, mm) || (u16)BPF_CORE_READ(registers, cs) != USER_CS)
+	if (!ip || !READ_FIELD(task, mm) || (u16)BPF_CORE_READ(registers, cs) != USER_CS)
 		return false;
 	barrier_var(at);
 	record->addresses[at % (MAX_FRAMES + 1)] = ip;
 	record->user_frames = 1;
 	record->program = program_of(task);
-	record->sp = BPF_CORE_READ(registers, sp);
-	record->bp = BPF_CORE_READ(registers, bp);
+	record->sp = READ_REGISTER(registers, sp);
+	record->bp = READ_REGISTER(registers, bp);
 	return true;
 #else
 	return 0 * (task && registers);

@@ -23,8 +23,9 @@ struct {
 	__type(value, struct dirtier);
 } dirtiers SEC(".maps");
 
-// By a hash of the file: a tag of the file, its last dirtier and the time. It saves an update of the
-// map for all but a few of the pages that a task dirties.
+// By a hash of the file: a tag of the file, the tick, and the comm and cgroups of its last dirtier. It
+// saves an update of the map for all but a few pages, even where a server's processes take turns at
+// its log. An inode's memory is not reused within a tick.
 u64 recently_dirtied[1024];
 
 global int store_dirtier(u64 mapping)
@@ -50,9 +51,12 @@ global int store_dirtier(u64 mapping)
 
 inlined void note_dirtier(u64 mapping)
 {
-	u64 hash = mix(0, mapping), tag = mix(hash, coarse_time() << 32 | (u32)bpf_get_current_pid_tgid());
-	u64 *recent = &recently_dirtied[hash >> 54];
+	struct task_struct *task = current_task();
+	u64 hash = mix(0, mapping), *recent = &recently_dirtied[hash >> 54], comm[2], tag;
 
+	read_comm(comm, task);
+	tag = mix(mix(mix(hash, comm[0]), comm[1]), address_of(READ_FIELD(task, cgroups)));
+	tag = mix(tag, bpf_jiffies64() << 32 | (common.task_filter.pid_count ? READ_FIELD(task, pid) : 0));
 	if (mapping && READ_NOW(*recent) != tag) {
 		READ_NOW(*recent) = tag;
 		store_dirtier(mapping);

@@ -79,7 +79,7 @@ inlined u64 earliest(u64 a, u64 b)
 global int close_missed(u64 key, u64 began);
 
 // Linux 5.10 refuses a whole program for one compare-and-swap, even if it never runs. So only the
-// probe at Q, which comes in two versions, takes slots.
+// probes at Q and D, which come in two versions, take slots.
 enum placement { IN_SPILL, IN_SLOT_IF_FREE };
 
 // A blank state for I/O that begins at this address, or null if there is no room.

@@ -28,29 +28,21 @@ struct current_cgroups {
 inlined struct current_cgroups read_current_cgroups(bool with_io)
 {
 	struct current_cgroups current = {};
-	struct task_struct *task;
+	struct task_struct *task = current_task();
 	struct cgroup *own;
 	struct css_set *set;
+	void **io;
 
-	if (has_typed_current_task()) {
-		task = bpf_get_current_task_btf();
-		if (task->flags & PF_KTHREAD)
-			return current;
-		set = task->cgroups;
-		own = set->dfl_cgrp;
-		current.own = cgroup_ref(address_of(own), own->self.serial_nr);
-		if (with_io)
-			current.io_css = address_of(*(void **)((void *)set + io_css_offset()));
+	if (READ_FIELD(task, flags) & PF_KTHREAD)
 		return current;
-	}
-	task = (void *)bpf_get_current_task();
-	if (BPF_CORE_READ(task, flags) & PF_KTHREAD)
-		return current;
-	set = BPF_CORE_READ(task, cgroups);
-	own = BPF_CORE_READ(set, dfl_cgrp);
-	current.own = cgroup_ref((u64)own, BPF_CORE_READ(own, self.serial_nr));
-	if (with_io)
-		bpf_probe_read_kernel(&current.io_css, sizeof(current.io_css), (void *)set + io_css_offset());
+	set = READ_FIELD(task, cgroups);
+	own = READ_FIELD(set, dfl_cgrp);
+	current.own = cgroup_ref(address_of(own), READ_FIELD(own, self.serial_nr));
+	io = (void *)set + io_css_offset();
+	if (with_io && has_typed_current_task())
+		current.io_css = address_of(*io);
+	else if (with_io)
+		bpf_probe_read_kernel(&current.io_css, sizeof(current.io_css), io);
 	return current;
 }
 
@@ -100,25 +92,6 @@ global int note_submitter(u64 shown_cgroup, u64 own_cgroup)
 	return true;
 }
 
-inlined void set_current_task(struct block_event *event)
-{
-	struct task_struct *task;
-	u64 pid_tgid;
-
-	if (has_typed_current_task()) {
-		task = bpf_get_current_task_btf();
-		event->pid = task->tgid;
-		event->tid = task->pid;
-		event->comm[0] = ((u64 *)task->comm)[0];
-		event->comm[1] = ((u64 *)task->comm)[1];
-		return;
-	}
-	pid_tgid = bpf_get_current_pid_tgid();
-	event->pid = pid_tgid >> 32;
-	event->tid = pid_tgid;
-	bpf_get_current_comm(event->comm, sizeof(event->comm));
-}
-
 // Whether the current task passes the filters. They run again about once a second.
 inlined bool is_wanted(u64 pid_tgid, u64 comm, struct bio_cgroups cgroups, u64 time)
 {
@@ -135,8 +108,11 @@ inlined bool is_wanted(u64 pid_tgid, u64 comm, struct bio_cgroups cgroups, u64 t
 inlined void set_submitter(struct block_event *event, struct bio *bio)
 {
 	struct bio_cgroups cgroups = cgroups_of_bio(bio);
+	struct task_struct *task = current_task();
 
-	set_current_task(event);
+	event->pid = READ_FIELD(task, tgid);
+	event->tid = READ_FIELD(task, pid);
+	read_comm(event->comm, task);
 	event->cgroup = cgroups.shown.key;
 	if (!is_wanted((u64)event->pid << 32 | event->tid, event->comm[0], cgroups, event->queued))
 		event->flags |= EVENT_UNWANTED;

@@ -114,7 +114,7 @@ inlined bool is_poll(u32 number)
 // A 32-bit system call has different numbers and registers from those defined above.
 inlined bool is_32_bit_call(u64 task, u32 number)
 {
-	return number == NR_FUTEX_X32 || is_in_32_bit_call((void *)task);
+	return number == NR_FUTEX_X32 || IS_IN_32_BIT_CALL(BPF_CORE_READ, (struct task_struct *)task);
 }
 
 // The number of the futex call that restart_syscall resumes, or 0. The registers still hold its

@@ -131,8 +131,8 @@ handler offcpu_on_switch(u64 *ctx, u32 state)
 
 handler offcpu_on_waking(u64 *ctx)
 {
-	struct task_struct *task = (void *)ctx[0];
-	u64 key = address_of(task), waker;
+	struct task_struct *task = (void *)ctx[0], *waker = current_task();
+	u64 key = address_of(task);
 	struct thread_ref thread;
 	struct sleep *sleep;
 
@@ -146,13 +146,12 @@ handler offcpu_on_waking(u64 *ctx)
 		sleep->in_iowait = BPF_CORE_READ_BITFIELD(task, in_iowait);
 	}
 	sleep->woken = bpf_ktime_get_ns();
-	waker = bpf_get_current_pid_tgid();
-	if (!waker || !is_work_of_current(ctx))
-		waker = 0;
-	sleep->waker_pid = waker >> 32;
-	sleep->waker_tid = waker;
-	if (waker)
-		bpf_get_current_comm(sleep->waker_comm, sizeof(sleep->waker_comm));
+	sleep->waker_pid = sleep->waker_tid = 0;
+	if (READ_FIELD(waker, pid) && is_work_of_current(ctx)) {
+		sleep->waker_pid = READ_FIELD(waker, tgid);
+		sleep->waker_tid = READ_FIELD(waker, pid);
+		read_comm(sleep->waker_comm, waker);
+	}
 	return 0;
 }
 

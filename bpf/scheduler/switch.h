@@ -71,15 +71,15 @@ inlined void count_short(u32 channel, u64 ns)
 // not the waker. Interrupts have their own stack, except on x86-64 when they interrupt user code.
 inlined bool is_work_of_current(void *ctx)
 {
-	struct task_struct *task = (void *)bpf_get_current_task();
+	struct task_struct *task = current_task();
 
-	if (address_of(ctx) - (u64)BPF_CORE_READ(task, stack) >= kernel_stack_bytes())
+	if (address_of(ctx) - address_of(READ_FIELD(task, stack)) >= kernel_stack_bytes())
 		return false;
 #if defined(__TARGET_ARCH_x86)
-	if (!(BPF_CORE_READ(task, flags) & PF_KTHREAD)) {
-		struct pt_regs *registers = user_registers();
+	if (!(READ_FIELD(task, flags) & PF_KTHREAD)) {
+		struct pt_regs *registers = registers_of(task);
 
-		return (s64)BPF_CORE_READ(registers, orig_ax) >= 0;
+		return (s64)READ_REGISTER(registers, orig_ax) >= 0;
 	}
 #endif
 	return true;

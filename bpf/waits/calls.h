@@ -43,82 +43,91 @@ inlined enum call_kind kind_of_call(s64 number)
 	return number >= 0 && number < MAX_CALLS ? call_shapes[number].kind : CALL_UNRELATED;
 }
 
-global s64 call_of(u64 task, u64 address)
+inlined s64 call_of(struct task_struct *task, struct pt_regs *registers)
 {
-	struct pt_regs *registers = (void *)address;
 #if defined(__TARGET_ARCH_x86)
-	s32 number = BPF_CORE_READ(registers, orig_ax);
+	s32 number = READ_REGISTER(registers, orig_ax);
 #else
-	s32 number = BPF_CORE_READ(registers, syscallno);
+	s32 number = READ_REGISTER(registers, syscallno);
 #endif
 
 	// A 32-bit program numbers its calls differently.
-	return number < 0 ? CALL_FAULT : is_in_32_bit_call((void *)task) ? CALL_UNKNOWN : number;
+	return number < 0 ? CALL_FAULT : IS_IN_32_BIT_CALL(READ_FIELD, task) ? CALL_UNKNOWN : number;
 }
 
 inlined s64 call_of_current(void)
 {
-	bool has_calls = !(flags_of_current() & (PF_KTHREAD | PF_IO_WORKER));
+	struct task_struct *task = current_task();
 
-	return has_calls ? call_of(bpf_get_current_task(), (u64)user_registers()) : CALL_UNKNOWN;
+	return READ_FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER) ? CALL_UNKNOWN : call_of(task, registers_of(task));
 }
 
 // The argument by which a call names its file.
-global u64 file_argument(u64 address, u64 number)
+inlined u64 file_argument(struct pt_regs *registers, u64 number)
 {
-	struct pt_regs *registers = (void *)address;
 	u32 index = call_shapes[number % MAX_CALLS].argument;
 
 #if defined(__TARGET_ARCH_x86)
-	if (index == 0)
-		return BPF_CORE_READ(registers, di);
-	return index == 1 ? BPF_CORE_READ(registers, si) : BPF_CORE_READ(registers, dx);
+	u64 arguments[] = { READ_REGISTER(registers, di), READ_REGISTER(registers, si), READ_REGISTER(registers, dx) };
 #else
-	if (index == 0)
-		return BPF_CORE_READ(registers, orig_x0);
-	return index == 1 ? BPF_CORE_READ(registers, regs[1]) : BPF_CORE_READ(registers, regs[2]);
+	u64 arguments[] = { READ_REGISTER(registers, orig_x0), READ_REGISTER(registers, regs[1]),
+			    READ_REGISTER(registers, regs[2]) };
 #endif
+
+	return index == 0 ? arguments[0] : index == 1 ? arguments[1] : arguments[2];
 }
 
-// The call's descriptor, or -1. That of io_submit can be read only while the task is the current one.
-global s64 fd_of_call(u64 task, u64 registers, s64 number)
+// The first descriptor of io_submit, which can be read only while its task is the current one.
+global s64 fd_of_iocbs(u64 task, u64 iocbs)
 {
-	enum call_kind kind = kind_of_call(number);
 	void *first = 0;
 	s32 fd = -1;
 
-	if (kind == CALL_ON_FD || kind == CALL_TRANSFER)
-		return (s32)file_argument(registers, number);
-	if (kind != CALL_ON_IOCBS || task != bpf_get_current_task())
+	if (task != bpf_get_current_task())
 		return -1;
-	bpf_probe_read_user(&first, sizeof(first), (void *)file_argument(registers, number));
+	bpf_probe_read_user(&first, sizeof(first), (void *)iocbs);
 	return bpf_probe_read_user(&fd, sizeof(fd), first + IOCB_FD) ? -1 : fd;
 }
 
-// A number that stays the same throughout one call, and differs in the next. A loop that repeats a
-// call changes some register, its path, the kernel's count of reads and writes, or that of faults.
-global u64 hash_call(u64 task, u64 registers, s64 number)
+// The call's descriptor, or -1.
+inlined s64 fd_of_call(struct task_struct *task, enum call_kind kind, u64 argument)
 {
-	struct task_struct___waits *more = more_of(task);
-	enum call_kind kind = kind_of_call(number);
-	u64 words[HASHED_WORDS] = {}, hash = 0;
-	u32 bytes = bpf_core_type_size(struct pt_regs);
+	if (kind == CALL_ON_FD || kind == CALL_TRANSFER)
+		return (s32)argument;
+	return kind == CALL_ON_IOCBS ? fd_of_iocbs(address_of(task), argument) : -1;
+}
 
-	if (bpf_core_field_exists(more->ioac.syscr))
-		hash = BPF_CORE_READ(more, ioac.syscr) + BPF_CORE_READ(more, ioac.syscw);
-	// A transfer may fault on its own buffer between two sleeps.
-	if (kind != CALL_TRANSFER)
-		hash += BPF_CORE_READ(more, min_flt) + BPF_CORE_READ(more, maj_flt);
+// `path` may be 0.
+global u64 hash_arguments(u64 hash, u64 registers, u64 path)
+{
+	u32 bytes = bpf_core_type_size(struct pt_regs);
+	u64 words[HASHED_WORDS] = {};
+
 	bpf_probe_read_kernel(words, bytes < sizeof(words) ? bytes : sizeof(words), (void *)registers);
 #pragma unroll
 	for (int i = 0; i < HASHED_WORDS; i++)
 		hash = hash * 31 + words[i];
-	if (kind != CALL_ON_PATH)
+	if (!path)
 		return hash;
-	bpf_probe_read_user_str(words, sizeof(words), (void *)file_argument(registers, number));
+	bpf_probe_read_user_str(words, sizeof(words), (void *)path);
 	for (int i = 0; i < HASHED_WORDS; i++)
 		hash = mix(hash, words[i]);
 	return hash;
+}
+
+// A number that stays the same throughout one call, and differs in the next. A loop that repeats a
+// call changes some register, its path, the kernel's count of reads and writes, or that of faults.
+inlined u64 hash_call(struct task_struct *task, struct pt_regs *registers, enum call_kind kind, u64 argument)
+{
+	struct task_struct___waits *more = (void *)task;
+	u64 counts = 0;
+
+	if (bpf_core_field_exists(more->ioac.syscr))
+		counts = READ_FIELD(more, ioac.syscr) + READ_FIELD(more, ioac.syscw);
+	// A transfer may fault on its own buffer between two sleeps.
+	if (kind != CALL_TRANSFER)
+		counts += READ_FIELD(more, min_flt) + READ_FIELD(more, maj_flt);
+	return hash_arguments(counts, address_of(registers), kind == CALL_ON_PATH ? argument : 0);
 }
 
 // The inode of the file, folder or disk that a call is at, or 0. During a lookup that is the last

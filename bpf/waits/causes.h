@@ -19,19 +19,20 @@ struct work_cause {
 // By a hash of the work item's address. A collision costs only a link.
 struct work_cause work_causes[1024];
 
-// The request whose completion the probe runs within, or null.
-inlined struct request_link *completing(void *ctx)
+// The request whose completion the probe runs within, or null. `now` may be 0 if the clock has not
+// been read.
+inlined struct request_link *completing(void *ctx, u64 now)
 {
 	struct completion *last = last_completion();
 
 	if (!last || last->context - address_of(ctx) + STACK_REACH > 2 * STACK_REACH)
 		return 0;
-	return bpf_ktime_get_ns() - last->link.done < COMPLETION_NS ? &last->link : 0;
+	return (s64)((now ?: bpf_ktime_get_ns()) - last->link.done) < COMPLETION_NS ? &last->link : 0;
 }
 
 inlined struct request_link *cause_of_current(void)
 {
-	struct waiter *waiter = waiter_at(bpf_get_current_task());
+	struct waiter *waiter = waiter_at(address_of(current_task()));
 
 	return waiter && waiter->cause.done ? &waiter->cause : 0;
 }
@@ -43,7 +44,7 @@ inlined struct work_cause *place_of_work(u64 work)
 
 inlined void pass_cause_to_work(void *ctx, u64 work)
 {
-	struct request_link *cause = completing(ctx);
+	struct request_link *cause = completing(ctx, 0);
 	struct work_cause *place = place_of_work(work);
 
 	if (!cause && flags_of_current() & PF_WQ_WORKER && is_work_of_current(ctx))

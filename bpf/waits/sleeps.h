@@ -34,35 +34,41 @@ inlined int flags_of_sleep(struct task_struct *task, u32 state)
 	return is_uninterruptible ? 0 : -1;
 }
 
-// Fills in all that does not depend on how the task was reached.
-global int open_wait(u64 task, u64 registers, u32 flags)
+// Finds the wait's system call, and whether that is the call of the thread's last wait.
+inlined bool note_call(struct waiter *waiter, struct task_struct *task, bool follows_last)
 {
-	struct waiter *waiter = waiter_at(task);
-	u32 task_flags = BPF_CORE_READ((struct task_struct *)task, flags);
-	u64 switches = BPF_CORE_READ(more_of(task), nvcsw), hash = 0, now = bpf_ktime_get_ns();
-	struct wait *wait;
-	s64 call = CALL_UNKNOWN;
+	struct pt_regs *registers = registers_of(task);
+	s64 call = call_of(task, registers);
+	enum call_kind kind = kind_of_call(call);
+	u64 argument = file_argument(registers, call), hash = hash_call(task, registers, kind, argument);
+	bool is_same = follows_last && hash == waiter->call_hash;
 
-	if (!waiter)
-		return 0;
-	wait = &waiter->wait;
-	// The registers of io_uring's workers are those of the thread that started them.
-	if (task_flags & PF_IO_WORKER) {
-		flags |= WAIT_OF_IO_WORKER;
-	} else if (task_flags & PF_KTHREAD) {
-		flags |= WAIT_OF_KERNEL_THREAD;
-	} else {
-		call = call_of(task, registers);
-		hash = hash_call(task, registers, call);
-	}
-	// A call also ends at any sleep that is no wait.
-	if (!hash || hash != waiter->call_hash || switches - waiter->voluntary_switches > !(flags & WAIT_RECLAIM)) {
-		wait->call_began = now;
-		waiter->fd = fd_of_call(task, registers, call);
-	}
+	waiter->wait.call = call;
 	waiter->call_hash = hash;
+	if (!is_same)
+		waiter->fd = fd_of_call(task, kind, argument);
+	return is_same;
+}
+
+// Fills in all that does not depend on how the task was reached.
+handler open_wait(struct waiter *waiter, struct task_struct *task, u32 flags)
+{
+	struct task_struct___waits *more = (void *)task;
+	u64 switches = READ_FIELD(more, nvcsw), now = bpf_ktime_get_ns();
+	u32 task_flags = READ_FIELD(task, flags);
+	struct wait *wait = &waiter->wait;
+
+	// The registers of io_uring's workers are those of the thread that started them.
+	if (task_flags & (PF_IO_WORKER | PF_KTHREAD)) {
+		flags |= task_flags & PF_IO_WORKER ? WAIT_OF_IO_WORKER : WAIT_OF_KERNEL_THREAD;
+		wait->call = CALL_UNKNOWN;
+		wait->call_began = now;
+		waiter->fd = -1;
+	// A call also ends at any sleep that is no wait.
+	} else if (!note_call(waiter, task, switches - waiter->voluntary_switches <= !(flags & WAIT_RECLAIM))) {
+		wait->call_began = now;
+	}
 	waiter->voluntary_switches = switches;
-	wait->call = call;
 	wait->flags = flags;
 	wait->woken = wait->file = wait->request.done = 0;
 	wait->waker_tid = wait->device = wait->waker_device = wait->frames = 0;
@@ -71,16 +77,22 @@ global int open_wait(u64 task, u64 registers, u32 flags)
 	return 0;
 }
 
-inlined struct waiter *begin_wait(u64 task, struct pt_regs *registers, struct thread_ref *thread, u32 flags)
+// Gives null if the thread is not chosen, or there is no room for it.
+inlined struct waiter *begin_wait(struct task_struct *task, u32 flags)
 {
-	struct waiter *waiter = waiter_or_new(task);
+	struct thread_ref thread;
+	struct waiter *waiter;
 
+	if (!(describe_thread(&thread, task) & VERDICT_CHOSEN))
+		return 0;
+	waiter = waiter_or_new(address_of(task));
 	if (!waiter) {
 		count_lost_in(CHANNEL_WAITS, TALLY_STATE_FULL);
 		return 0;
 	}
-	waiter->wait.thread = *thread;
-	open_wait(task, (u64)registers, flags);
+	waiter->wait.thread = thread;
+	waiter->runtime = READ_FIELD(task, se.sum_exec_runtime);
+	open_wait(waiter, task, flags);
 	return waiter;
 }
 
@@ -97,8 +109,7 @@ inlined bool is_long(struct wait *wait)
 	return wait->running - wait->blocked >= min_wait_ns || wait->flags & WAIT_START_UNSEEN;
 }
 
-// Writes or counts a wait whose `running` is set.
-global int end_wait(u64 task)
+global int write_wait(u64 task)
 {
 	struct waiter *waiter = waiter_at(task);
 	struct wait *wait;
@@ -106,17 +117,22 @@ global int end_wait(u64 task)
 	if (!waiter)
 		return 0;
 	wait = &waiter->wait;
-	if (is_long(wait)) {
-		set_file(waiter, task, wait->running);
-		if (!copy_to_ring(&waits_rings, wait, __builtin_offsetof(struct wait, stack) + 8 * wait->frames,
-				  sizeof(*wait), common.ring_wake_bytes))
-			count_lost_in(CHANNEL_WAITS, TALLY_RING_FULL);
-	} else {
+	set_file(waiter, task, wait->running);
+	if (!copy_to_ring(&waits_rings, wait, __builtin_offsetof(struct wait, stack) + 8 * wait->frames, sizeof(*wait),
+			  common.ring_wake_bytes))
+		count_lost_in(CHANNEL_WAITS, TALLY_RING_FULL);
+	return 0;
+}
+
+// Writes or counts a wait whose `running` is set.
+inlined void end_wait(struct wait *wait, u64 task)
+{
+	if (is_long(wait))
+		write_wait(task);
+	else
 		count_short(CHANNEL_WAITS, wait->running - wait->blocked);
-	}
 	wait->blocked = 0;
 	atomic_add(waiting_like(wait->thread.tid), -1);
-	return 0;
 }
 
 handler take_stack(struct task_struct *task, struct wait *wait)
@@ -126,16 +142,16 @@ handler take_stack(struct task_struct *task, struct wait *wait)
 }
 
 // A thread's stack is still intact when it is switched in, so only a long sleep pays for one.
-inlined int switch_in(struct task_struct *task, struct waiter *waiter)
+inlined void switch_in(struct task_struct *task, struct waiter *waiter)
 {
 	struct wait *wait = &waiter->wait;
 
 	if (wait->flags & WAIT_RECLAIM)
-		return 0;
+		return;
 	wait->running = bpf_ktime_get_ns();
 	if (is_long(wait) && !wait->frames)
 		take_stack(task, wait);
-	return end_wait(address_of(task));
+	end_wait(wait, address_of(task));
 }
 
 // The kernel skipped the probe when this thread was switched in.
@@ -144,23 +160,18 @@ inlined void end_missed_wait(struct task_struct *task, struct waiter *waiter)
 	struct wait *wait = &waiter->wait;
 
 	wait->running = time_switched_in(task, waiter->runtime, wait->woken ?: wait->blocked);
-	end_wait(address_of(task));
+	end_wait(wait, address_of(task));
 }
 
 handler switch_out(u64 *ctx, u32 flags)
 {
 	struct task_struct *task = (void *)ctx[1];
-	struct thread_ref thread;
-	struct waiter *waiter;
+	struct waiter *waiter = begin_wait(task, flags);
 	struct wait *wait;
 
-	if (!(describe_thread(&thread, task) & VERDICT_CHOSEN))
-		return 0;
-	waiter = begin_wait(address_of(task), registers_of(task), &thread, flags);
 	if (!waiter)
 		return 0;
 	wait = &waiter->wait;
-	waiter->runtime = task->se.sum_exec_runtime;
 	// The stack of another task leaves out the scheduler's functions, and the kernel counts those
 	// of locks among them. So a sleep that may be on a file's lock has its stack taken now.
 	if (!(flags & WAIT_IOWAIT) && (wait->call < 0 || kind_of_call(wait->call) != CALL_UNRELATED))
@@ -203,36 +214,37 @@ inlined void waits_on_switch(u64 *ctx, u32 state)
 		overlook_switch(key);
 }
 
-inlined void set_waker(struct waiter *waiter, u64 pid_tgid)
+inlined void set_waker(struct waiter *waiter, struct task_struct *waker)
 {
 	struct wait *wait = &waiter->wait;
-	u64 waker = bpf_get_current_task();
 
-	wait->waker_pid = pid_tgid >> 32;
-	wait->waker_tid = pid_tgid;
-	bpf_get_current_comm(wait->waker_comm, sizeof(wait->waker_comm));
-	if (flags_of_current() & (PF_KTHREAD | PF_IO_WORKER)) {
+	wait->waker_pid = READ_FIELD(waker, tgid);
+	wait->waker_tid = READ_FIELD(waker, pid);
+	read_comm(wait->waker_comm, waker);
+	if (READ_FIELD(waker, flags) & (PF_KTHREAD | PF_IO_WORKER)) {
 		wait->flags |= WAIT_WOKEN_BY_KERNEL_THREAD;
 	} else if (waiter->fd < 0) {
 		// A call such as mkdir shows no file, but whoever held it up was on the same filesystem.
-		u64 registers = (u64)user_registers();
-		s64 fd = fd_of_call(waker, registers, call_of(waker, registers));
+		struct pt_regs *registers = registers_of(waker);
+		s64 call = call_of(waker, registers);
+		s64 fd = fd_of_call(waker, kind_of_call(call), file_argument(registers, call));
 
-		wait->waker_device = device_of(inode_of_call(waker, fd));
+		wait->waker_device = device_of(inode_of_call(address_of(waker), fd));
 	}
 }
 
 handler note_wake(u64 *ctx, struct waiter *waiter)
 {
-	struct request_link *cause = completing(ctx);
-	u64 pid_tgid = bpf_get_current_pid_tgid();
+	struct task_struct *waker = current_task();
 	struct wait *wait = &waiter->wait;
+	struct request_link *cause;
 
 	if (wait->flags & WAIT_RECLAIM)
 		return 0;
 	wait->woken = bpf_ktime_get_ns();
-	if (pid_tgid && is_work_of_current(ctx)) {
-		set_waker(waiter, pid_tgid);
+	cause = completing(ctx, wait->woken);
+	if (READ_FIELD(waker, pid) && is_work_of_current(ctx)) {
+		set_waker(waiter, waker);
 		cause = cause ?: cause_of_current();
 	}
 	// A request that was over before the sleep began was not waited for.
@@ -246,7 +258,7 @@ handler note_wake(u64 *ctx, struct waiter *waiter)
 handler count_missed_wait(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
-	struct request_link *cause = completing(ctx);
+	struct request_link *cause = completing(ctx, 0);
 	struct thread_ref thread;
 
 	if (cause && cause->disk && waiter_at(address_of(task)) && describe_thread(&thread, task) & VERDICT_CHOSEN)
@@ -257,12 +269,15 @@ handler count_missed_wait(u64 *ctx)
 inlined void waits_on_waking(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
-	struct waiter *waiter = if_waiting(task);
+	struct waiter *waiter;
 
+	if (flags_of_sleep(task, state_of_task(task)) < 0)
+		return;
+	waiter = if_waiting(task);
 	if (waiter)
 		note_wake(ctx, waiter);
 	// A thread can be woken before it has left its CPU, and may leave it between these tests.
-	else if (rarely(flags_of_sleep(task, state_of_task(task)) >= 0) && !is_on_cpu(task) && !if_waiting(task))
+	else if (!is_on_cpu(task) && !if_waiting(task))
 		count_missed_wait(ctx);
 }
 
@@ -270,11 +285,10 @@ inlined int begin_reclaim(void *ctx)
 {
 	u64 task = bpf_get_current_task();
 	struct waiter *waiter = waiter_at(task);
-	struct thread_ref thread;
 
-	if ((waiter && waiter->wait.blocked) || !(describe_current(&thread) & VERDICT_CHOSEN))
+	if (waiter && waiter->wait.blocked)
 		return 0;
-	waiter = begin_wait(task, user_registers(), &thread, WAIT_RECLAIM);
+	waiter = begin_wait(current_task(), WAIT_RECLAIM);
 	if (waiter) {
 		waiter->run_delay = run_delay_of(task);
 		set_frames(&waiter->wait, bpf_get_stack(ctx, waiter->wait.stack, sizeof(waiter->wait.stack), 0));
@@ -293,7 +307,8 @@ inlined int end_reclaim(void)
 	// The time that it was preempted stands in for the delay after a wake-up.
 	waiter->wait.woken = waiter->wait.running - (run_delay_of(task) - waiter->run_delay);
 	waiter->voluntary_switches = BPF_CORE_READ(more_of(task), nvcsw);
-	return end_wait(task);
+	end_wait(&waiter->wait, task);
+	return 0;
 }
 
 // A thread that hangs is never switched in, so its stack and file are read here. One that has no
@@ -303,15 +318,11 @@ inlined void describe_sleeper(struct task_struct *task)
 	int flags = flags_of_sleep(task, state_of_task(task));
 	struct waiter *waiter = if_waiting(task);
 	u64 address = address_of(task);
-	struct thread_ref thread;
 
 	if (flags < 0 || is_on_cpu(task))
 		return;
-	if (!waiter && armed && describe_thread(&thread, task) & VERDICT_CHOSEN) {
-		waiter = begin_wait(address, registers_of(task), &thread, flags | WAIT_START_UNSEEN);
-		if (waiter)
-			waiter->runtime = task->se.sum_exec_runtime;
-	}
+	if (!waiter && armed)
+		waiter = begin_wait(task, flags | WAIT_START_UNSEEN);
 	// After the stop, the thread may have gone on to another sleep.
 	if (!waiter || waiter->voluntary_switches != BPF_CORE_READ(more_of(address), nvcsw))
 		return;

@@ -70,13 +70,14 @@ struct {
 // Too large for the BPF stack.
 const struct waiter blank_waiter = {};
 
-// How many threads are in a wait, by the low bits of their IDs. Most switches and wake-ups concern
+// How many threads are in a wait, by a hash of their IDs. Most switches and wake-ups concern
 // no such thread, and this spares them a lookup in the map.
 u32 waiting_threads[16384];
 
 inlined u32 *waiting_like(u32 tid)
 {
-	return &waiting_threads[tid % 16384];
+	// Neighbouring IDs get different cache lines, or each wait would cost other CPUs a miss.
+	return &waiting_threads[tid * 17 % 16384];
 }
 
 inlined struct waiter *waiter_at(u64 task)

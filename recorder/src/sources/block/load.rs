@@ -84,7 +84,9 @@ fn configure(
     // A plain store releases a slot, which is safe only on a processor that keeps stores in order.
     let uses_slots = cfg!(target_arch = "x86_64") && has_compare_and_swap();
     open.progs.on_queue.set_autoload(uses_slots);
+    open.progs.on_issue.set_autoload(uses_slots);
     open.progs.on_queue_without_cas.set_autoload(!uses_slots);
+    open.progs.on_issue_without_cas.set_autoload(!uses_slots);
 
     let lacks_iostats = |disk: &String| {
         let disk = sysfs::describe(disk);
