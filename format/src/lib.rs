@@ -40,3 +40,6 @@ pub const MANIFEST_FILE: &str = "manifest.json";
 /// The earliest wall-clock time: a year after the epoch. Without a wall clock, times count from 0
 /// at the start, and stay below this.
 pub const FIRST_WALL_CLOCK_NS: i64 = 365 * 86_400 * 1_000_000_000;
+
+/// A request that is unfinished at this age is hung, and no longer part of the normal flow.
+pub const HUNG_NS: u64 = 250_000_000;

@@ -35,6 +35,13 @@ impl Filters {
         self.values.get(key).map_or(&[], Vec::as_slice)
     }
 
+    /// Tests whether a name is among the values of `key`, or for a comm of their family.
+    fn matcher(&self, key: &'static str) -> impl Fn(Name) -> bool + use<> {
+        let family = self.comm_family.filter(|_| key == "comm").unwrap_or(Key::new(key));
+        let names = Vec::from_iter(self.get(key).iter().map(|it| family.of_name(Name::new(it))));
+        move |name| names.is_empty() || names.contains(&family.of_name(name))
+    }
+
     /// Allows only these values of `key` or, if there are none, any.
     pub fn with(mut self, key: &'static str, values: impl IntoIterator<Item: ToString>) -> Self {
         self.values.insert(key, values.into_iter().map(|value| value.to_string()).collect());
@@ -200,16 +207,24 @@ impl Filter {
                 "file" => Predicate::on_names(&[key], move |file| {
                     values.iter().any(|typed| is_file_at(file, typed))
                 }),
-                _ => {
-                    let family =
-                        typed.comm_family.filter(|_| key == "comm").unwrap_or(Key::new(key));
-                    let names =
-                        Vec::from_iter(values.iter().map(|it| family.of_name(Name::new(it))));
-                    Predicate::on_names(&[key], move |name| names.contains(&family.of_name(name)))
-                }
+                _ => Predicate::on_names(&[key], typed.matcher(key)),
             });
         }
         Ok(filter)
+    }
+
+    /// For a process that /proc lists, which is no row of a scan.
+    pub fn allows_process(
+        &self,
+        pid: u64,
+        comm: Name,
+        cgroup: Option<Name>,
+        in_command: bool,
+    ) -> bool {
+        (self.pids.is_empty() || self.pids.contains(&pid))
+            && self.typed.matcher("comm")(comm)
+            && (self.cgroups.is_empty() || self.cgroups.iter().any(|top| is_beneath(cgroup, top)))
+            && (in_command || !self.typed.in_command)
     }
 
     pub fn has_window(&self) -> bool {

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{Fold, Scan};
-use crate::merge::{Max, Min};
 use crate::tape::{Field, Rows};
 
 /// Cell 2n has the rows that were carried over edge n, and cell 2n + 1 those that began in slice n.
@@ -69,16 +68,8 @@ impl Slices {
         let own = length.columns().iter().copied().chain(["time_ns"]);
         scan.fold(columns.into_iter().chain(own), move |all: &mut Cells<S>, rows| {
             let (time_ns, length_ns) = (i64::reader(rows, "time_ns"), length.reader(rows));
-            // Most batches lie in one slice, which their columns' extremes show at little cost.
-            let (mut first, mut last) = (Min::default(), Max::default());
-            rows.selected.iter().map(|row| time_ns(*row)).for_each(|ns| {
-                first.add(ns);
-                last.add(ns);
-            });
-            let longest = |column| rows.batch.numbers(column).iter().fold(0, |a, b| a.max(*b));
-            let end_ns = length.columns().iter().copied().map(longest);
-            let hull = first.0.unwrap_or(0)..end_ns.fold(last.0.unwrap_or(0), i64::saturating_add);
-            if let [cell] = self.cells(&hull).take(2).collect::<Vec<_>>()[..]
+            // Most batches lie in one slice.
+            if let [cell] = self.cells(&length.hull(rows)).take(2).collect::<Vec<_>>()[..]
                 && cell % 2 == 1
             {
                 return update(all.entry(cell).or_default(), rows);

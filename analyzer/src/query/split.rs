@@ -64,6 +64,17 @@ impl<'a> Rows<'a> {
         let (members, ends) = sort_by_part(self.selected, &parts, count);
         Split { values, members: members.into(), ends }
     }
+
+    /// Each value of `key` with a number of rows, which takes no sorting. A value may come several times.
+    pub fn count_by(self, key: &Key) -> impl Iterator<Item = (KeyValue, u64)> {
+        let Encoded { values, codes } = encode(self, key);
+        let mut counts = vec![0; values.len()];
+        match codes.is_empty() {
+            true => counts.fill(self.selected.len() as u64),
+            false => codes.iter().for_each(|code| counts[*code as usize] += 1),
+        }
+        values.into_iter().zip(counts).filter(|(_, count)| *count > 0)
+    }
 }
 
 /// A stable counting sort, which also returns where each part ends. With few parts, each increment

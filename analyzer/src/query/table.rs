@@ -1,5 +1,7 @@
 //! The descriptor of a table: all that the engine, the views and the gate need to know of it.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 use iotape_format::tables::source_of;
 
@@ -65,6 +67,17 @@ pub enum Unit {
 }
 
 impl Length {
+    /// A stretch of time that has the start and the end of every row of the batch, found at little cost.
+    pub fn hull(self, rows: Rows) -> Range<i64> {
+        let times = rows.batch.numbers("time_ns");
+        let (first, last) = times
+            .iter()
+            .fold((i64::MAX, i64::MIN), |(first, last), ns| (first.min(*ns), last.max(*ns)));
+        // At most twice the greatest, and unlike that it takes many cells a step. A null adds nothing.
+        let bound = |column| rows.batch.numbers(column).iter().fold(0, |a, b| a | b) & i64::MAX;
+        first..self.columns().iter().copied().map(bound).fold(last, i64::saturating_add)
+    }
+
     pub fn columns(&self) -> &[&'static str] {
         match self {
             Self::Sum(parts) => parts,

@@ -26,6 +26,7 @@ use crate::tape::{Answer, Fleet, Name, Tape};
 pub static SOURCE: Source = Source {
     findings,
     track: Some("Threads waiting for kernel locks, on average"),
+    lists_waiters: true,
     ..Source::new(KLOCKS.name, &[("klocks", "", "Which kernel locks threads waited for")])
 };
 

@@ -25,6 +25,7 @@ use crate::units;
 pub static SOURCE: Source = Source {
     findings: cpu::findings,
     track: Some("Run-queue delay: threads waiting for a CPU, on average"),
+    lists_waiters: true,
     ..Source::new(SCHED.name, &[("sched", "", "How long threads waited for a CPU")])
 };
 

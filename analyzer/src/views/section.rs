@@ -15,6 +15,9 @@ pub struct Source {
     pub findings: fn(&Tape, &Filters) -> Result<Vec<Finding>>,
     /// The title of its chart on the page's timeline, if its table's own title makes a poor one.
     pub track: Option<&'static str>,
+    /// Its rows are waits, and the page has their table under "Who waited". Samples and sleeps off the CPU
+    /// say more as flame graphs, and locks and functions in their chapters.
+    pub lists_waiters: bool,
     /// Its chapter of the HTML page: an id, a title and the body.
     pub chapter: Option<(&'static str, &'static str, Body)>,
 }
@@ -24,7 +27,14 @@ pub type Body = fn(&Tape, &Filters) -> Result<Markup>;
 impl Source {
     /// A source that adds only pointers to its views.
     pub const fn new(table: &'static str, views: &'static [(&str, &str, &str)]) -> Self {
-        Self { table, views, findings: |_, _| Ok(Vec::new()), track: None, chapter: None }
+        Self {
+            table,
+            views,
+            findings: |_, _| Ok(Vec::new()),
+            track: None,
+            lists_waiters: false,
+            chapter: None,
+        }
     }
 }
 

@@ -32,6 +32,23 @@ fn the_first_finding_is_right_in_each_scenario() {
 }
 
 #[test]
+fn a_lock_among_threads_that_fill_the_cpus_is_only_a_note() {
+    needs_root!();
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("lines").display().to_string();
+    run(Command::new("shuf").args(["-i", "1-4000000", "-o", &input]));
+    let threads = format!("--parallel={}", 8 * std::thread::available_parallelism().unwrap().get());
+    let sort = ["sort", &threads, "-S", "1G", "-o", "/dev/null", &input];
+    let report = iotape_json(&["report", record(&["--with", "futex,sched"], &sort).path()]);
+    let lock = report["findings"].as_array().unwrap().iter().find(|it| it["cause"] == "contention");
+    assert_eq!(
+        lock.expect("sort's threads take turns at its merge's nodes")["severity"],
+        "note",
+        "{report:#}"
+    );
+}
+
+#[test]
 fn a_holder_is_named_through_a_tail_call_and_an_idle_pool_is_left_out() {
     needs_root!();
     let subject = Subject::build("cache.cpp", &["-O2", "-fomit-frame-pointer"]);

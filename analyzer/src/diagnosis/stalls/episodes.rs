@@ -2,6 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use iotape_format::HUNG_NS;
+
 use super::baseline::SLOW_FACTOR;
 use super::chance::{Cell, concentrations};
 use super::clusters::{self, Heads, Peers, SlowCluster};
@@ -15,9 +17,6 @@ use crate::tape::Name;
 /// A bunch stands out alone if it has this many requests, or if one took this long.
 const MIN_REQUESTS: u64 = 3;
 pub const LONG_NS: u64 = 100_000_000;
-
-/// A wait this long is never usual, and an unfinished request this old is hanging.
-const VERY_LONG_NS: u64 = 250_000_000;
 
 /// Short bunches this frequent are how the disk always behaves: so many, and so many a second.
 const ROUTINE: (usize, f64) = (8, 2.0);
@@ -111,7 +110,7 @@ pub fn find(disk: Name, mut track: Track) -> Vec<Episode> {
         };
         if let Some(last) = episodes.last_mut().filter(is_its_tail) {
             last.slow.merge(slow);
-        } else if slow.worst.ns >= VERY_LONG_NS {
+        } else if slow.worst.ns >= HUNG_NS {
             track.also_unfinished.into_iter().for_each(|others| slow.merge(others));
             let last_completion_ns = active.map(|span| span.end);
             let (shape, wait) = (Shape::Hung { last_completion_ns }, slow.worst.wait());
@@ -129,7 +128,7 @@ fn joined<'a>(mut clusters: impl Iterator<Item = &'a SlowCluster>) -> Slow {
 
 /// Short waits like it come this `often`. A longer one counts too, as the tail of short ones.
 fn is_usual(slow: &Slow, peers: &Peers, often: (usize, f64)) -> bool {
-    let is_tail = slow.worst.ns < VERY_LONG_NS && peers.are_mostly_under(slow, LONG_NS);
+    let is_tail = slow.worst.ns < HUNG_NS && peers.are_mostly_under(slow, LONG_NS);
     (slow.worst.ns < LONG_NS || is_tail) && peers.recurs(slow, often)
 }
 

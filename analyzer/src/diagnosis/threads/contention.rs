@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::deadlock;
+use super::run_queues::fill_cpus;
 use crate::diagnosis::locks::{Locks, SiteId, caller_of_go_lock};
 use crate::diagnosis::losses::{Episode, Losses, Timeline, family};
 use crate::diagnosis::report::{Commands, Finding, Kind};
-use crate::diagnosis::stalls::Cause;
+use crate::diagnosis::stalls::{Cause, Party, Severity};
 use crate::frequencies::Frequencies;
 use crate::merge::merged;
 use crate::query::{Filters, Scan};
@@ -41,10 +42,25 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
         Vec::from_iter(groups.values().filter_map(|sites| finding(sites, &locks, &places, &calls)));
     findings.sort_by_key(|finding| Reverse(finding.lost_ns));
     findings.truncate(MAX_FINDINGS);
+    findings.iter_mut().try_for_each(|finding| excuse_if_cpus_were_full(finding, tape))?;
     findings.extend(deadlock::findings(&locks, &places, &calls));
     findings.extend(of_goroutines(&locks, &calls));
     findings.extend(of_nameless_java(&locks, &calls));
     Ok(findings)
+}
+
+/// Threads that take turns at a lock while others of them queue for the CPUs would only join that queue.
+fn excuse_if_cpus_were_full(finding: &mut Finding, tape: &Tape) -> Result<()> {
+    let kin = family(finding.victims[0].party);
+    if family(Party::new(finding.culprit, finding.culprit_title)) == kin
+        && fill_cpus(kin, &finding.span().unwrap_or_default(), tape)?
+    {
+        (finding.severity, finding.advice) = (Severity::Note, None);
+        finding.clause += ", while others of them queued for the CPUs";
+        finding.text +=
+            " Others of them queued for the CPUs meanwhile, so the lock was not their limit.";
+    }
+    Ok(())
 }
 
 /// Goroutines wait for locks without a system call. All that shows is the threads that idled after one

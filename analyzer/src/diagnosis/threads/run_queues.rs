@@ -1,16 +1,19 @@
 //! How long each family of threads waited for a CPU, and behind whom.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnosis::losses::{Losses, Timeline, family};
 use crate::diagnosis::stalls::Party;
 use crate::frequencies::Frequencies;
-use crate::query::{Ordered, Scan, Timed};
-use crate::tables::ThreadRow;
+use crate::query::{Filter, Ordered, Scan, Timed};
+use crate::spans::length_ns;
 use crate::tables::sched::Delay;
 use crate::tables::tasks::Tasks;
-use crate::tape::{Field, Name, Rows, row};
+use crate::tables::{SCHED, ThreadRow};
+use crate::tape::{Field, Name, Rows, Tape, row};
 
 /// A thread that ran for less than this, and for under a quarter of a delay, did not cause it.
 const BRIEF_US: u64 = 500;
@@ -90,4 +93,21 @@ pub fn by_family(scan: &Scan) -> Result<FxHashMap<Party, Delays>> {
         Ok(())
     })?;
     Ok(all)
+}
+
+/// Whether the threads of `kin` kept the CPUs full by themselves during `span`: on average, some
+/// waited behind others of them on half of the CPUs.
+pub fn fill_cpus(kin: Party, span: &Range<i64>, tape: &Tape) -> Result<bool> {
+    if !SCHED.is_in(tape) {
+        return Ok(false);
+    }
+    let is_kin = |comm: Name| Some(comm.without_digits()) == kin.comm;
+    let add = |all: &mut Frequencies<_>, row: &ThreadRow<Delay>| {
+        all.add((row.thread.comm, row.detail.ahead_comm), row.within_ns(span));
+    };
+    let delays =
+        Scan::with_filter(&SCHED, tape, Filter::during(span.clone()))?.fold_rows(add).finish()?;
+    let queued_ns = delays.total_of(|(comm, ahead)| is_kin(*comm) && ahead.is_some_and(is_kin));
+    let cpus = u64::from(tape.manifest().cpus.max(2));
+    Ok(queued_ns >= length_ns(span).saturating_mul(cpus) / 2)
 }

@@ -83,7 +83,6 @@ fn wait_time(
         base_count: Some(waits(pair).base),
         new_count: Some(waits(pair).new),
         change: estimate.change(),
-
         verdict,
         cause: (verdict == Outcome::Regression).then_some(Cause::of_table(pair.subject.table)),
         ..Row::new(pair.subject, Metric::WaitTime)

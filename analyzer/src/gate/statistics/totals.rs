@@ -41,19 +41,19 @@ pub fn mean_exposure(runs: &[TotalWithVariance]) -> f64 {
     mean(&Vec::from_iter(runs.iter().map(|run| run.exposure)))
 }
 
-/// The base is scaled to the new side's exposure. Noise within runs is taken from the base alone:
-/// one long stall is a single burst, and would otherwise widen the interval enough to hide itself.
+/// The base is scaled to the new side's exposure. Noise within runs is taken from the lower side
+/// alone: one long stall is a single burst, and would widen the interval enough to hide itself or its end.
 pub fn compare_totals(runs: &Sides<Vec<TotalWithVariance>>, confidence: Confidence) -> Estimate {
     let exposure = mean_exposure(&runs.new);
     let scale = |run: &TotalWithVariance| exposure / run.exposure.max(1.0);
     let amounts = runs.map(|side| Vec::from_iter(side.iter().map(|run| run.amount * scale(run))));
-    let variances = Vec::from_iter(runs.base.iter().map(|run| run.variance * scale(run).powi(2)));
+    let Sides { base, new } = amounts.map(|side| mean(side));
+    let lower = if new < base { &runs.new } else { &runs.base };
+    let variances = Vec::from_iter(lower.iter().map(|run| run.variance * scale(run).powi(2)));
     let shares = runs.map(|side| (side.len() as f64).recip());
     let error = (mean(&variances) * (shares.base + shares.new)).sqrt();
-    let within =
-        confidence.reach(RISK_WITHIN_RUNS, ((BATCHES - 1) * runs.base.len()) as f64) * error;
+    let within = confidence.reach(RISK_WITHIN_RUNS, ((BATCHES - 1) * lower.len()) as f64) * error;
     let margin = within.max(confidence.between_runs(&amounts));
-    let Sides { base, new } = amounts.map(|side| mean(side));
     Estimate { base, new, low: new - margin, high: new + margin }
 }
 

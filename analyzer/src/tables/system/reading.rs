@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::query::{Filter, is_beneath};
+use crate::query::Filter;
 use crate::spans;
 use crate::tape::{Name, row};
 
@@ -43,12 +43,8 @@ row! {
 }
 
 impl Task {
-    pub fn passes(&self, Filter { typed, pids, cgroups, .. }: &Filter, pid: u64) -> bool {
-        let comms = typed.get("comm");
-        (pids.is_empty() || pids.contains(&pid))
-            && (comms.is_empty() || comms.iter().any(|comm| comm == self.comm.as_str()))
-            && (cgroups.is_empty() || cgroups.iter().any(|top| is_beneath(self.cgroup, top)))
-            && (self.in_command || !typed.in_command)
+    pub fn passes(&self, filter: &Filter, pid: u64) -> bool {
+        filter.allows_process(pid, self.comm, self.cgroup, self.in_command)
     }
 }
 

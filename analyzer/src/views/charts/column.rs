@@ -1,7 +1,5 @@
 //! One column of the time charts: all their figures for one short span of time.
 
-use std::sync::LazyLock;
-
 use iotape_format::Op;
 
 use super::Bands;
@@ -66,9 +64,14 @@ impl Column {
 /// Compares the leading bits with each row's, which is several times as fast as a logarithm.
 #[inline(always)]
 fn latency_row(ns: u64) -> usize {
-    static STARTS: LazyLock<[u64; ROWS_PER_OCTAVE - 1]> = LazyLock::new(|| {
-        std::array::from_fn(|row| (63.0 + (row + 1) as f64 / ROWS_PER_OCTAVE as f64).exp2() as u64)
-    });
+    /// 2^(63 + row / 6), for each row of an octave but the first.
+    const STARTS: [u64; ROWS_PER_OCTAVE - 1] = [
+        0x8fac_d61e_3eb5_c000,
+        0xa145_17cc_6b94_a000,
+        0xb504_f333_f9de_6800,
+        0xcb2f_f529_eb71_8800,
+        0xe411_f03a_7609_b000,
+    ];
     let octave = (ns | 1).ilog2();
     let within = STARTS.iter().filter(|start| ns << (63 - octave) >= **start).count();
     (octave as usize * ROWS_PER_OCTAVE + within).max(LOWEST_ROW)

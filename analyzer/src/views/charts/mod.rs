@@ -16,7 +16,8 @@ use column::Column;
 use iotape_format::MissingField;
 use panel_filter::PanelFilter;
 use tails::Tail;
-use timeline::{Plot, Timeline};
+use timeline::Plot;
+pub use timeline::Timeline;
 pub use tracks::script_data;
 use usage::Bands;
 pub use usage::Usage;
@@ -24,10 +25,10 @@ pub use usage::Usage;
 use crate::caveat::{Caveat, Caveats};
 use crate::diagnosis::stalls::Stall;
 use crate::merge::Bins;
-use crate::query::{Aggregate, Grid, Scan, run_round};
+use crate::query::{Aggregate, Fold, Grid, Scan, run_round};
 use crate::tables::BLOCK;
 use crate::tables::block::Part;
-use crate::tape::{Coverage, Name, Rows};
+use crate::tape::{Name, Rows};
 use crate::units;
 
 const COLUMNS: u64 = 5_000;
@@ -117,7 +118,10 @@ impl Charts {
             }
         };
         let mut plots = scan.fold(columns(filters), add);
-        run_round(also.into_iter().map(|it| it as &mut dyn Aggregate).chain([&mut plots as _]))?;
+        let wanted = wanted_close_ups(&coverage.window, filters, stalls);
+        let mut close_ups = close_ups(scan, filters, &wanted);
+        let own: [&mut dyn Aggregate; _] = [&mut plots, &mut close_ups];
+        run_round(also.into_iter().map(|it| it as &mut dyn Aggregate).chain(own))?;
         let all = plots.finish()?.into_first(filters.len());
         let panel = |(filter, plot): (&PanelFilter, Plot)| {
             let disk = filter.disk;
@@ -128,7 +132,6 @@ impl Charts {
                 tails: plot.tails.iter().map(|(op, times)| tails::tail(*op, times)).collect(),
                 timeline: plot.finish(grid, &coverage.observed(disk)),
                 close_ups: Vec::new(),
-
                 bands: filter.bands,
                 has_depths: [
                     has_depth && part == Part::Total && !tape.lacks(MissingField::QueueTime),
@@ -138,8 +141,12 @@ impl Charts {
             }
         };
         let mut panels = Vec::from_iter(filters.iter().zip(all).map(panel));
-        for (index, close_up) in close_ups(scan, &coverage, filters, stalls)? {
-            panels[index].close_ups.push(close_up);
+        for (&(index, grid), plot) in
+            wanted.iter().zip(close_ups.finish()?.into_first(wanted.len()))
+        {
+            panels[index]
+                .close_ups
+                .push(plot.finish(grid, &coverage.observed(filters[index].disk)));
         }
         let (rows, why) = (panels[0].timeline.earlier.ios, "that began before their start".into());
         notes.push_if(
@@ -164,31 +171,37 @@ fn columns(filters: &[PanelFilter]) -> Vec<&'static str> {
     filters.iter().flat_map(PanelFilter::columns).chain(TABLE_COLUMNS).collect()
 }
 
-/// Finer timelines around the worst stalls, each with the index of its panel.
-fn close_ups(
-    scan: &Scan,
-    coverage: &Coverage,
+/// The grids of finer timelines around the worst stalls, each with the index of its panel.
+fn wanted_close_ups(
+    window: &Range<i64>,
     filters: &[PanelFilter],
     stalls: &[Stall],
-) -> Result<Vec<(usize, Timeline)>> {
+) -> Vec<(usize, Grid)> {
     let mut wanted = Vec::new();
     for stall in stalls.iter().take(CLOSE_UPS) {
-        let grid = Grid::round(&surroundings(stall, &coverage.window), CLOSE_UP_COLUMNS);
+        let grid = Grid::round(&surroundings(stall, window), CLOSE_UP_COLUMNS);
         let shows =
             |index: &usize| filters[*index].disk.is_none_or(|disk| Some(disk) == stall.disk);
         wanted.extend((0..filters.len()).filter(shows).map(|index| (index, grid)));
     }
+    wanted
+}
+
+fn close_ups<'a>(
+    scan: &Scan<'a>,
+    filters: &'a [PanelFilter],
+    wanted: &'a [(usize, Grid)],
+) -> Fold<'a, Bins<Plot>> {
     let spans = Vec::from_iter(wanted.iter().map(|(_, grid)| grid.span()));
-    let add = |all: &mut Bins<Plot>, rows: Rows| {
+    let part = Part::fullest([scan.tape]);
+    scan.around(&spans).fold(columns(filters), move |all: &mut Bins<Plot>, rows| {
+        let hull = BLOCK.length.hull(rows);
         for (number, (index, grid)) in wanted.iter().enumerate() {
-            all.at(number).add(rows, &filters[*index], Part::fullest([scan.tape]), grid, true);
+            if hull.start < grid.end_ns && hull.end >= grid.start_ns {
+                all.at(number).add(rows, &filters[*index], part, grid, true);
+            }
         }
-    };
-    let all = scan.around(&spans).fold(columns(filters), add).finish()?.into_first(wanted.len());
-    let finished = wanted.iter().zip(all).map(|(&(index, grid), plot)| {
-        (index, plot.finish(grid, &coverage.observed(filters[index].disk)))
-    });
-    Ok(finished.collect())
+    })
 }
 
 fn surroundings(stall: &Stall, window: &Range<i64>) -> Range<i64> {

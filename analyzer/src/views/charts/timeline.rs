@@ -55,7 +55,6 @@ impl Plot {
         is_close_up: bool,
     ) {
         let read = rows.reader::<Io>();
-
         let mut latencies = vec![Vec::new(); Op::ALL.len()];
         let (mut number, mut span) = (0, 0..0);
         for &row in &panel.select(rows) {

@@ -32,7 +32,8 @@ pub fn compare(answer: &Answer<Judgement>, mut overlay: Overlay, filters: &Filte
         "Findings",
         blocks::sections([summary.remove(0)].into_iter().chain(excuses(&answer.view, &overlay))),
     );
-    let done = (!overlay.traces.is_empty()).then(|| work::done(&overlay.traces));
+    let runs = overlay.traces.iter().map(|it| (&*it.name, &it.panel.timeline));
+    let done = (!overlay.traces.is_empty()).then(|| work::done(runs));
     let [base, new] = overlay.waits.each_ref().map(Option::as_ref);
     let work = Vec::from_iter(
         done.into_iter().chain(base.zip(new).map(|sides| work::grown(sides.into()))),

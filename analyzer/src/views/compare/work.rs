@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::overlay::Trace;
 use crate::merge::Merge;
 use crate::output::{Section, TextTable, or_absent};
 use crate::query::{Filters, Scan, role};
@@ -14,6 +13,7 @@ use crate::tables::WAITS;
 use crate::tables::waits::Sleep;
 use crate::tape::{Name, Tape};
 use crate::units::{bytes, count, duration};
+use crate::views::charts::Timeline;
 
 const SHOWN: usize = 15;
 
@@ -37,11 +37,11 @@ pub fn waits(tape: &Tape, filters: &Filters) -> Result<Waits> {
     Ok(families)
 }
 
-pub fn done(traces: &[Trace]) -> Section {
-    let runs = Vec::from_iter(traces.iter().map(|it| (it, it.panel.timeline.totals())));
+pub fn done<'a>(runs: impl Iterator<Item = (&'a str, &'a Timeline)>) -> Section {
+    let runs = Vec::from_iter(runs.map(|run| (run, run.1.totals())));
     let table = TextTable::default()
-        .words("run", &runs, |(run, _)| run.name.clone())
-        .numbers("length", &runs, |(run, _)| duration(length_ns(&run.panel.timeline.grid.span())))
+        .words("run", &runs, |((name, _), _)| name.to_string())
+        .numbers("length", &runs, |((_, timeline), _)| duration(length_ns(&timeline.grid.span())))
         .numbers("I/Os", &runs, |(_, it)| count(it.ios))
         .numbers("read", &runs, |(_, it)| bytes(it.read_bytes))
         .numbers("written", &runs, |(_, it)| bytes(it.written_bytes))

@@ -51,12 +51,7 @@ impl Advice {
         if cause.contains("relation '") {
             let nearest = suggestion(name, self.tables.iter().map(String::as_str));
             failure(format!("there is no table {name}{nearest}"), &self.tables)
-        } else if lacks_column.iter().any(|words| cause.contains(words))
-            && !name.is_empty()
-            && !self.columns.contains(&name)
-// These exist, though polars cannot use them there. It adds `:t` to a joined table's columns.
-&& !self.aliases.iter().any(|alias| alias == name) && !name.contains(':')
-        {
+        } else if lacks_column.iter().any(|words| cause.contains(words)) && !self.may_have(name) {
             let nearest = match suggestion(name, self.columns.iter().copied()) {
                 _ if self.quoted.contains(name) => {
                     format!("; text takes single quotes, as in '{name}'")
@@ -72,6 +67,14 @@ impl Advice {
         } else {
             self.refer_to_duckdb(&cause)
         }
+    }
+
+    /// polars cannot use every column and alias everywhere, and adds `:t` to a joined table's columns.
+    fn may_have(&self, name: &str) -> bool {
+        name.is_empty()
+            || name.contains(':')
+            || self.columns.contains(&name)
+            || self.aliases.iter().any(|alias| alias == name)
     }
 
     /// polars panics at some of what it lacks.

@@ -26,6 +26,7 @@ use crate::units;
 
 pub static SOURCE: Source = Source {
     track: Some("Time lost: threads blocked on storage, by reason"),
+    lists_waiters: true,
     ..Source::new(WAITS.name, &[("waits", "", "Which calls blocked on storage, and why")])
 };
 

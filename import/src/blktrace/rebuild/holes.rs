@@ -15,9 +15,6 @@ const UNLIKELY_LATENCIES: i64 = 3;
 /// A disk that leaves this many requests unanswered seldom goes on serving later ones.
 const MANY_ABANDONED: usize = 8;
 
-/// The analyzer calls an unfinished request hung from this age.
-const HUNG_NS: i64 = 250_000_000;
-
 const MANY_SLOW_MOMENTS: usize = 8;
 /// A stall's requests complete within about this time.
 const MOMENT_NS: i64 = 100_000_000;
@@ -106,7 +103,10 @@ impl Device {
     /// How many requests would pass for hung, if the capture has no sequence numbers. An editor or
     /// grep may then have taken their completions.
     pub(super) fn count_unproven_hangs(&self, end_ns: i64) -> Option<usize> {
-        let old = self.pending.iter().filter(|it| end_ns.saturating_sub(it.first_ns) > HUNG_NS);
+        let old = self
+            .pending
+            .iter()
+            .filter(|it| end_ns.saturating_sub(it.first_ns) > iotape_format::HUNG_NS as i64);
         Some(old.count())
             .filter(|old| *old > 0 && self.observed.completes && !self.observed.is_numbered)
     }

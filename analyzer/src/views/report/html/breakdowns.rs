@@ -91,10 +91,8 @@ impl Named {
     /// Counts the requests of each comm, cgroup and file, of which there may be too many to slice.
     pub fn count<'a>(scan: &Scan<'a>) -> Fold<'a, [Frequencies<KeyValue>; 4]> {
         scan.fold(SUBMITTER.map(|key| key.column), |all: &mut [Frequencies<_>; 4], rows| {
-            for (values, members) in rows.split(&SUBMITTER).parts() {
-                all.iter_mut()
-                    .zip(values)
-                    .for_each(|(it, value)| it.add(*value, members.len() as u64));
+            for (counts, key) in all.iter_mut().zip(&SUBMITTER) {
+                rows.count_by(key).for_each(|(value, count)| counts.add(value, count));
             }
         })
     }

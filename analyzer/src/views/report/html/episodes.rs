@@ -5,11 +5,11 @@ use std::ops::Range;
 use serde_json::{Value, json};
 
 use crate::diagnosis::report::{Commands, Finding, Report};
-use crate::diagnosis::stalls::{Severity, Stall};
+use crate::diagnosis::stalls::{Cause, Severity, Stall};
 use crate::output::html::text::name;
 use crate::query::{Grid, Slices};
 use crate::spans::{length_ns, within};
-use crate::tape::Tape;
+use crate::tape::{Name, Tape};
 use crate::views::charts::Panel;
 
 pub const MAX_FINDINGS: usize = 40;
@@ -45,8 +45,11 @@ pub fn episodes(report: &Report) -> Vec<Stall> {
 }
 
 pub fn tells(finding: &Finding, stall: &Stall) -> bool {
-    (finding.disk, finding.cause, finding.span())
-        == (stall.disk, Some(stall.cause), Some(stall.span()))
+    (finding.disk, finding.cause, finding.span()) == identity(stall)
+}
+
+pub fn identity(stall: &Stall) -> (Option<Name>, Option<Cause>, Option<Range<i64>>) {
+    (stall.disk, Some(stall.cause), Some(stall.span()))
 }
 
 /// Edges are whole milliseconds into the recording, like those of the findings' commands.

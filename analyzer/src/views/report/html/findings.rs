@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::chain::chain;
-use super::episodes::{MAX_FINDINGS, MAX_STALLS, tells};
+use super::episodes::{MAX_FINDINGS, MAX_STALLS, identity, tells};
 use crate::diagnosis::host::HostEvidence;
 use crate::diagnosis::report::{Finding, Report};
 use crate::diagnosis::stalls::{Severity, Stall};
@@ -93,7 +93,6 @@ pub fn stall_table(report: &Report, episodes: &[Stall]) -> Markup {
     let mut table = stalls::table(&worst);
     let ends = TextTable::default().words("end", &worst, |it| time_of_day(it.end_ns));
     table.columns.splice(1..1, ends.columns);
-    let identity = |stall: &Stall| (stall.disk, stall.cause, stall.span());
     let link = |row: usize, start: &str| {
         let index = episodes.iter().position(|it| identity(it) == identity(worst[row]));
         html! { button.link data-episode=[index] { (start) } }

@@ -12,7 +12,7 @@ use super::tracks::Track;
 use crate::caveat::Caveats;
 use crate::query::{Key, Length, Scan, Table};
 use crate::tables::waits::{CALL, REASON};
-use crate::tables::{BLOCK, KLOCKS, SCHED, TABLES, WAITS, events};
+use crate::tables::{BLOCK, TABLES, WAITS, events};
 use crate::units::as_sentence;
 use crate::views::section::{Source, unless_refused};
 
@@ -54,8 +54,8 @@ impl Threads {
         );
         let mut all = Self::default();
         for (table, tracepoint) in &tables {
-            let title = sources.iter().find(|it| it.table == table.name).and_then(|it| it.track);
-            let added = all.add(page, table, title, *tracepoint, OTHERS_ROOM / tables.len());
+            let source = sources.iter().copied().find(|it| it.table == table.name);
+            let added = all.add(page, table, source, *tracepoint, OTHERS_ROOM / tables.len());
             unless_refused(&format!("The chart of {}", table.title), added, notes)?;
         }
         Ok(all)
@@ -65,11 +65,11 @@ impl Threads {
         &mut self,
         page: &Context,
         table: &'static Table,
-        title: Option<&str>,
+        source: Option<&Source>,
         tracepoint: Option<&str>,
         room: usize,
     ) -> Result<()> {
-        let filters = page.filters.for_table(table);
+        let (filters, title) = (page.filters.for_table(table), source.and_then(|it| it.track));
         let scan = Scan::new(table, page.tape, &filters)?;
         let (mut keys, mut room) = (table.default_keys, room);
         if let Some(title) = title.filter(|_| table.name == WAITS.name) {
@@ -80,13 +80,12 @@ impl Threads {
         } else {
             self.tracks.push(Track::of_rows(&scan, title)?);
         }
-        // Samples and sleeps off the CPU say more as flame graphs, and locks and functions in their chapters.
         let (places, command) = match tracepoint {
             Some(_) => (
                 &mut self.hits,
                 format!("{} --event {}", page.command("count", &filters), table.name),
             ),
-            None if [WAITS.name, SCHED.name, KLOCKS.name].contains(&table.name) => {
+            None if source.is_some_and(|it| it.lists_waiters) => {
                 (&mut self.waits, page.command(table.name, &filters))
             }
             None => return Ok(()),
