@@ -47,8 +47,12 @@ global int search_tag(u64 place)
 
 	bpf_probe_read_kernel(&request, sizeof(request), (void *)place);
 	event = is_allocated(request) ? find_state(last_bio_of(request)) : 0;
-	if (event && !(event->flags & EVENT_BIO))
-		NOTE_ALLOCATION(event, request, BPF_CORE_READ);
+	if (!event || event->flags & EVENT_BIO)
+		return 0;
+	NOTE_ALLOCATION(event, request, BPF_CORE_READ);
+	// A flush begins at G. Where the kernel did not stamp that, Q stands in for it.
+	if (!event->allocated && BPF_CORE_READ(request, rq_flags) & kernel.rqf_flush_seq)
+		event->allocated = event->queued;
 	return 0;
 }
 

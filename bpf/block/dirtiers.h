@@ -23,9 +23,9 @@ struct {
 	__type(value, struct dirtier);
 } dirtiers SEC(".maps");
 
-// By a hash of the file: a tag of the file, the tick, and the comm and cgroups of its last dirtier. It
-// saves an update of the map for all but a few pages, even where a server's processes take turns at
-// its log. An inode's memory is not reused within a tick.
+// By a hash of the file: a tag of the file, the tick, and the comm and cgroups of its last dirtier,
+// with its ID under --pid. It saves an update of the map for all but a few pages, even where a server's
+// processes take turns at its log. An inode's memory is not reused within a tick.
 u64 recently_dirtied[1024];
 
 global int store_dirtier(u64 mapping)

@@ -61,6 +61,7 @@ handler open_wait(struct waiter *waiter, struct task_struct *task, u32 flags)
 	// The registers of io_uring's workers are those of the thread that started them.
 	if (task_flags & (PF_IO_WORKER | PF_KTHREAD)) {
 		flags |= task_flags & PF_IO_WORKER ? WAIT_OF_IO_WORKER : WAIT_OF_KERNEL_THREAD;
+		flags |= task_flags & PF_WQ_WORKER ? WAIT_OF_KWORKER : 0;
 		wait->call = CALL_UNKNOWN;
 		wait->call_began = now;
 		waiter->fd = -1;
@@ -71,7 +72,7 @@ handler open_wait(struct waiter *waiter, struct task_struct *task, u32 flags)
 	waiter->voluntary_switches = switches;
 	wait->flags = flags;
 	wait->woken = wait->file = wait->request.done = 0;
-	wait->waker_tid = wait->device = wait->waker_device = wait->frames = 0;
+	wait->request.disk = wait->waker_tid = wait->device = wait->waker_device = wait->frames = 0;
 	atomic_add(waiting_like(wait->thread.tid), 1);
 	wait->blocked = now;
 	return 0;

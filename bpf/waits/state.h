@@ -18,6 +18,7 @@ enum wait_flag {
 	// The thread was already asleep at `blocked`.
 	WAIT_START_UNSEEN = 32,
 	WAIT_WOKEN_BY_KERNEL_THREAD = 64,
+	WAIT_OF_KWORKER = 128,
 };
 
 // One sleep. Times are on the monotonic clock, and 0 if not seen. The record is cut after the last

@@ -11,7 +11,7 @@ use crate::support::{assert_says, iotape, pick};
 const MS: u64 = 1_000_000;
 
 /// The cause, the culprit, the victim, and when it began and ended, in milliseconds into the recording.
-const INCIDENTS: [(&str, Option<&str>, &str, [u64; 2]); 10] = [
+const INCIDENTS: [(&str, Option<&str>, &str, [u64; 2]); 11] = [
     ("saturated", Some("archiver"), "billing", [2896, 10988]),
     ("heavy-writer", Some("mailer"), "archiver", [2120, 7388]),
     ("slow-device", None, "report-job", [3484, 7800]),
@@ -22,6 +22,7 @@ const INCIDENTS: [(&str, Option<&str>, &str, [u64; 2]); 10] = [
     ("file-lock", Some("orders"), "scanner", [2969, 8647]),
     ("memory", None, "ledger", [2388, 7206]),
     ("cpu", None, "mailer", [3352, 7937]),
+    ("remote", None, "ledger", [3400, 5400]),
 ];
 
 /// Relative, since the report's commands repeat it.
@@ -206,5 +207,8 @@ fn throttled_reads_that_fill_a_disk_are_no_writeback_and_their_victims_count_onc
 #[test]
 fn a_healthy_sentence_names_what_was_judged_besides_storage() {
     let summary = report_on("walkthroughs/lock-after.tape", &[])["summary"].take();
-    assert_eq!(summary, "app1 was healthy for 5.05 s: there was no I/O; its locks show no fault.");
+    assert_eq!(
+        summary,
+        "app1 was healthy for 5.05 s: there was no block I/O; its locks show no fault."
+    );
 }

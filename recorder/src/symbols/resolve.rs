@@ -25,6 +25,7 @@ pub struct Resolver {
     /// The map of bpf/unwind.h.
     pub rules: Option<MapHandle>,
     walker: Walker,
+    own_pid: u32,
     /// Randomly keyed, so that a stack's id does not reveal a kernel address.
     hasher: RandomState,
     unknown: Arc<Description>,
@@ -45,6 +46,7 @@ impl Resolver {
             kernel: None,
             rules: None,
             walker: Walker::new(),
+            own_pid: std::process::id(),
             hasher: RandomState::new(),
             unknown: Arc::default(),
             truncated: Arc::new(Description {
@@ -101,7 +103,7 @@ impl Resolver {
             is_truncated = walk.is_truncated;
             // Skip the recorder's own source lines: reading them would cause more samples of the
             // recorder.
-            let wants_source = pid != std::process::id();
+            let wants_source = pid != self.own_pid;
             user.extend(walk.frames.into_iter().map(|(address, code)| match code.clone() {
                 Code::File { binary, to_offset } => Frame::InBinary {
                     binary,

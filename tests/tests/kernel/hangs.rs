@@ -192,6 +192,22 @@ fn a_flush_that_waited_for_a_tag_and_then_hung_has_both_parts() {
 }
 
 #[test]
+fn a_hanging_flush_stays_one_when_iostats_is_turned_off() {
+    needs_root!();
+    let disk = FaultDisk::new(64 * MIB);
+    disk.flush_time(millis(100_000));
+    let recorder = Recorder::start(&["--disk", disk.name()]);
+    disk.set("iostats", 0);
+    let flusher = flush(&disk, "unstamped");
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    disk.heal();
+    flusher.join().unwrap();
+
+    assert_eq!(stages_of_flushes(&tape), [("unstamped".into(), false, true)]);
+}
+
+#[test]
 #[ignore = "needs a guest"]
 #[cfg(target_arch = "x86_64")]
 fn a_hanging_flush_has_its_request_found_in_a_schedulers_second_queue() {

@@ -170,7 +170,7 @@ fn a_functions_tail_says_what_its_slow_calls_did_and_follows_the_lock_that_expla
         [subject.path(), "mutex", "3", "30000", "30000", "2"],
     );
     for (sources, causes, doing) in [
-        ("offcpu,sched", &["function"][..], "they were asleep on something else"),
+        ("offcpu,sched", &["function"][..], "they were asleep for a reason not recorded"),
         ("offcpu,sched,futex", &["contention", "function"], "they were waiting for a lock"),
     ] {
         let tape = record(&["--with", sources, "--func", &probe], &command);

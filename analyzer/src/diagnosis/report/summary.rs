@@ -123,11 +123,11 @@ impl Report {
     fn health(&self) -> String {
         let depth = |depth: Option<f64>| (depth.unwrap_or(0.0) * 1e6) as u64;
         let Some(load) = self.loads.iter().max_by_key(|load| depth(load.mean_depth)) else {
-            return "there was no I/O".into();
+            return "there was no block I/O".into();
         };
         let rows = self.rows.iter().filter(|row| row.disk == load.disk && !row.is_device_flush());
         let Some(main) = rows.max_by_key(|row| (row.times(Part::Total).sum, row.totals.ios)) else {
-            return "there was no I/O".into();
+            return "there was no block I/O".into();
         };
         let p99 = [Part::Total, Part::Device]
             .into_iter()

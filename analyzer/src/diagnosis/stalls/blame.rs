@@ -79,6 +79,7 @@ pub fn by_sleeps(stall: &mut Stall, activities: &Activities) {
                 stall.files.extend(of_main.and_then(|it| it.files.most()?));
             }
         }
+        Cause::Remote => stall.files.extend(of_main.and_then(|it| it.files.most()?)),
         Cause::Journal if stall.culprit.is_none() => {
             let others = activities.iter().filter(|(_, it)| it.changes_to_names >= MANY_CHANGES);
             let busiest = others.min_by_key(|(_, it)| Reverse(it.changes_to_names));

@@ -128,7 +128,7 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
         for index in during() {
             let party = stalls[index].party_of(party, Some(sleep.thread.pid));
             let own = found.by_stall.entry(index).or_default().entry(party).or_default();
-            own.files.add(sleep.detail.file, 1);
+            own.files.add(sleep.detail.file, sleep.asleep_ns());
             own.cgroups.add(sleep.detail.cgroup, 1);
             own.changes_to_names +=
                 u64::from(call.is_some_and(|call| is_change_to_names(call.as_str())));

@@ -13,7 +13,6 @@ impl Stall {
     pub fn what(&self) -> String {
         let disk = self.label();
         let cgroup = self.culprit_cgroup.map(|cgroup| format!("cgroup {cgroup}"));
-
         let who = self
             .culprit
             .map(|culprit| culprit.to_string())
@@ -68,7 +67,12 @@ impl Stall {
                 let cgroup = cgroup.or(confined.map(|it| format!("the cgroup of {}", it.party)));
                 cgroup.map_or("memory ran short".into(), |it| format!("{it} was short of memory"))
             }
-            (Cause::Remote, ..) => "a network or FUSE filesystem was slow to answer".into(),
+            (Cause::Remote, ..) => match self.files.first() {
+                Some(file) => {
+                    format!("the network or FUSE filesystem of {file} was slow to answer")
+                }
+                None => "a network or FUSE filesystem was slow to answer".into(),
+            },
             (Cause::Cpu, ..) => cgroup.map_or("every CPU was busy".into(), |it| {
                 format!("{it} spent its CPU quota{limit}")
             }),
@@ -107,7 +111,7 @@ impl Stall {
     pub fn harm(&self) -> String {
         let lost = |victim: &Victim| {
             let waits =
-                counted(victim.count, if victim.call.is_some() { "wait" } else { "request" });
+                counted(victim.count, if victim.reasons.total() > 0 { "wait" } else { "request" });
             let function =
                 victim.function.map(|function| format!(" in {function}")).unwrap_or_default();
             match victim.count {

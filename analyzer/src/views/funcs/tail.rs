@@ -92,7 +92,7 @@ fn activities(splits: &[Split]) -> Option<String> {
         ("waiting for a CPU", sum(|it| it.run_queue_ns)),
         ("waiting for a lock or another thread", sum(|it| it.futex_ns)),
         ("waiting for storage", sum(|it| it.block_ns)),
-        ("asleep on something else", sum(|it| it.other_wait_ns)),
+        ("asleep for a reason not recorded", sum(|it| it.other_wait_ns)),
     ];
     let total = parts.iter().map(|(_, ns)| ns).sum::<f64>() + sum(|it| Some(it.unsplit_ns));
     parts.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::bpf::{device_number, disk_name};
 use crate::host::disks::{Choice, Mounts};
-use crate::sources::scheduler::types::wait as Record;
+use crate::sources::scheduler::types::{wait as Record, wait_flag};
 
 const MAX_THREADS: usize = 65_536;
 
@@ -51,9 +51,10 @@ impl Places {
         if shown.is_some() || wait.device != 0 || reason == WaitReason::Other {
             return Ok(shown);
         }
-        // A journal's thread serves one disk, and most other threads keep to one too.
+        // A journal's thread serves one disk, and most other threads keep to one too. A kworker serves any.
         let waker = (reason == WaitReason::Journal).then_some(wait.waker_tid);
-        let mut threads = waker.into_iter().chain([wait.thread.tid]);
+        let own = (!wait.has(wait_flag::WAIT_OF_KWORKER)).then_some(wait.thread.tid);
+        let mut threads = waker.into_iter().chain(own);
         Ok(threads.find_map(|tid| self.by_thread.get(&tid)).cloned())
     }
 

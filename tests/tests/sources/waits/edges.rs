@@ -117,6 +117,23 @@ fn a_command_has_its_neighbours_and_each_filter_narrows_that() {
 }
 
 #[test]
+fn a_sleep_on_no_storage_does_not_take_the_disk_of_the_sleep_before() {
+    needs_root!();
+    let disk = FaultDisk::cloud(8 * MIB);
+    disk.service_time(millis(2));
+    let recorder = record(&disk, &[]);
+    // Starting a program sleeps uninterruptibly, in vfork.
+    let device = fs::File::open(disk.path()).unwrap();
+    let reader = thread::Builder::new().name("reader".into()).spawn(move || {
+        std::io::Read::read_exact(&mut &device, &mut [0]).unwrap();
+        (0..20).for_each(|_| assert!(Command::new("/bin/true").status().unwrap().success()));
+    });
+    reader.unwrap().join().unwrap();
+    let sleeps = sleeps_of(&recorder.stop(), "reader");
+    assert!(!sleeps.is_empty() && sleeps.iter().all(|it| it["call"] == "read"), "{sleeps:#?}");
+}
+
+#[test]
 fn in_a_storm_rows_and_counted_loss_add_up_to_the_sleeps() {
     needs_root!();
     let disk = FaultDisk::cloud(64 * MIB);
