@@ -71,6 +71,18 @@ inlined u64 dentry_alias_offset(void)
 	return bpf_core_field_offset(new->d_alias);
 }
 
+// The inode of one of a task's descriptors, or null.
+inlined struct inode *inode_of_fd(struct task_struct *task, u32 fd)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = 0;
+
+	if (fd >= BPF_CORE_READ(table, max_fds))
+		return 0;
+	bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	return BPF_CORE_READ(file, f_inode);
+}
+
 // The workqueue whose work a kworker is running. Linux 5.17 added worker_private.
 inlined struct workqueue_struct *workqueue_of(struct task_struct *task)
 {

@@ -6,6 +6,7 @@
 
 #include "futex/calls.h"
 #include "futex/owners.h"
+#include "futex/polls.h"
 
 // Keyed by task address. An entry lasts as long as its thread, which saves an update and a delete
 // each time.
@@ -119,6 +120,8 @@ own_frame int end_call(struct call *call, u64 task, s32 returned)
 {
 	call->ended = bpf_ktime_get_ns();
 	call->returned = returned;
+	if ((VALUE_WAITS | PI_WAITS) >> (call->command & 31) & 1)
+		call->switches_at_turn = switches_so_far();
 	if (rarely(call->command == FUTEX_WAITV))
 		aim_at_listed(call, task, call->address2, returned > 0 ? returned : 0);
 	if (VALUE_WAITS >> (call->command & 31) & 1)
@@ -127,16 +130,19 @@ own_frame int end_call(struct call *call, u64 task, s32 returned)
 	return 0;
 }
 
-// A thread that polls while others wait for it leads an idle pool, and holds up no work.
-own_frame int note_poll(void)
+own_frame int note_exchange(u64 *ctx, enum exchange exchange)
 {
 	u64 task = bpf_get_current_task();
 	struct call *call = lookup(&states, &task);
 	struct thread_ref thread;
 
-	if (!call && follow_current(&thread))
+	if (!call && exchange == EXCHANGE_POLL && follow_current(&thread))
 		call = new_state(task);
-	if (call)
+	if (!call)
+		return 0;
+	if (exchange == EXCHANGE_WRITE)
+		call->switches_at_turn = 0;
+	else if (exchange == EXCHANGE_POLL || got_work(call, exchange, (void *)ctx[0], ctx[1]))
 		call->polled = bpf_ktime_get_ns();
 	return 0;
 }
@@ -145,12 +151,13 @@ SEC("tp_btf/sys_exit")
 int on_return(u64 *ctx)
 {
 	struct pt_regs *registers = (void *)ctx[0];
+	enum exchange exchange = exchange_of(registers->REGISTER_NUMBER);
 	struct thread_ref thread;
 	struct call *call;
 	u64 task;
 
-	if (is_poll(registers->REGISTER_NUMBER) && armed)
-		return note_poll();
+	if (exchange && armed)
+		return note_exchange(ctx, exchange);
 	if (!may_be_futex(registers->REGISTER_NUMBER) || !armed)
 		return 0;
 	task = bpf_get_current_task();

@@ -135,6 +135,15 @@ struct thread_info {
 	u32 status;
 };
 
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -154,6 +163,8 @@ struct task_struct {
 	struct pid *thread_pid;
 	u64 start_time;
 	char comm[16];
+	unsigned long nvcsw;
+	struct files_struct *files;
 	struct css_set *cgroups;
 	void *worker_private;
 	int *set_child_tid;
@@ -312,6 +323,10 @@ struct bvec_iter {
 	unsigned int bi_idx;
 };
 
+struct bio_set {
+	unsigned int front_pad;
+};
+
 struct bio {
 	struct bio *bi_next;
 	struct block_device *bi_bdev;
@@ -322,6 +337,11 @@ struct bio {
 	struct bvec_iter bi_iter;
 	void *bi_private;
 	struct blkcg_gq *bi_blkg;
+	struct bio_set *bi_pool;
+};
+
+struct iomap_dio_simple {
+	struct bio bio;
 };
 
 struct bio___with_disk {

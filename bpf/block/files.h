@@ -60,11 +60,20 @@ global u64 read_inode_of_direct_bio(u64 address, u64 private)
 	return BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk) == read_disk_of_bio((void *)address) ? (u64)inode : 0;
 }
 
+// Linux 7 gives a small direct read no private data, and allocates that in front of its bio instead.
+inlined u64 private_of(struct bio *bio)
+{
+	if (bpf_core_type_exists(struct iomap_dio_simple) && bio->bi_pool &&
+	    bio->bi_pool->front_pad == bpf_core_field_offset(struct iomap_dio_simple, bio))
+		return address_of(bio) - bpf_core_field_offset(struct iomap_dio_simple, bio);
+	return address_of(bio->bi_private);
+}
+
 inlined u64 inode_of_bio(struct bio *bio)
 {
 	struct bio_vec *vectors = bio->bi_io_vec;
 	struct page *first;
-	u64 inode = 0;
+	u64 inode = 0, private;
 
 	if ((bio->bi_opf & REQ_OP_MASK) > REQ_OP_WRITE || !bio->bi_iter.bi_size || !vectors)
 		return 0;
@@ -72,7 +81,6 @@ inlined u64 inode_of_bio(struct bio *bio)
 	first = vectors->bv_page;
 	if (bio->bi_iter.bi_idx || !first || !(address_of(first->mapping) & 1))
 		inode = read_inode_of_bio(address_of(bio));
-	if (!inode && bio->bi_private)
-		inode = read_inode_of_direct_bio(address_of(bio), address_of(bio->bi_private));
-	return inode;
+	private = inode ? 0 : private_of(bio);
+	return private ? read_inode_of_direct_bio(address_of(bio), private) : inode;
 }

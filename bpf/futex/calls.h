@@ -8,7 +8,6 @@
 #define NR_FUTEX 202
 #define NR_RESTART 219
 #define NR_FUTEX_X32 (0x40000000 | NR_FUTEX)
-#define IS_POLL(number) (number == 232 || number == 281 || number == 43 || number == 288)
 #define REGISTER_NUMBER orig_ax
 #define ARGUMENTS(read, regs) \
 	{ read(regs, di), read(regs, si), read(regs, dx), read(regs, r10), read(regs, r8) }
@@ -16,14 +15,12 @@
 #define NR_FUTEX 98
 #define NR_RESTART 128
 #define NR_FUTEX_X32 0x40000000
-#define IS_POLL(number) (number == 22 || number == 202 || number == 242)
 #define REGISTER_NUMBER syscallno
 #define ARGUMENTS(read, from) \
 	{ read(from, orig_x0), read(from, regs[1]), read(from, regs[2]), read(from, regs[3]), read(from, regs[4]) }
 #endif
 #define NR_FUTEX_32 240
 #define NR_FUTEX_32_TIME64 422
-#define NR_EPOLL_PWAIT2 441
 #define NR_FUTEX_WAITV 449
 #define NR_FUTEX_WAKE 454
 #define NR_FUTEX_WAIT 455
@@ -66,8 +63,10 @@ struct call {
 	// 0 if the call's entry was not seen.
 	u64 began;
 	u64 ended;
-	// When the thread last returned from a wait for connections or events, or 0.
+	// When the thread last returned from a wait for work, or 0.
 	u64 polled;
+	// The thread's voluntary switches, plus 1, at the end of its last wait. 0 once it has written since.
+	u64 switches_at_turn;
 	u64 stack;
 	// The futex's address, or 0 if it could not be read.
 	u64 address;
@@ -103,12 +102,6 @@ inlined bool may_be_futex(u32 number)
 		return number == NR_FUTEX || number == NR_RESTART || number == NR_FUTEX_32;
 	return number == NR_FUTEX_32_TIME64 || number == NR_FUTEX_WAITV || number == NR_FUTEX_X32 ||
 	       number - NR_FUTEX_WAKE <= NR_FUTEX_REQUEUE - NR_FUTEX_WAKE;
-}
-
-// Every form of epoll_wait and accept.
-inlined bool is_poll(u32 number)
-{
-	return IS_POLL(number) || number == NR_EPOLL_PWAIT2;
 }
 
 // A 32-bit system call has different numbers and registers from those defined above.

@@ -135,8 +135,7 @@ inlined u64 hash_call(struct task_struct *task, struct pt_regs *registers, enum 
 global u64 inode_of_call(u64 task, s64 fd)
 {
 	struct task_struct___waits *more = more_of(task);
-	struct inode *inode = 0;
-	struct file *file = 0;
+	struct inode *inode;
 	u32 type;
 
 	if (fd < 0) {
@@ -146,12 +145,7 @@ global u64 inode_of_call(u64 task, s64 fd)
 			return 0;
 		inode = BPF_CORE_READ(lookup, path.dentry, d_inode);
 	} else {
-		struct fdtable *table = BPF_CORE_READ(more, files, fdt);
-
-		if (fd >= BPF_CORE_READ(table, max_fds))
-			return 0;
-		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-		inode = BPF_CORE_READ(file, f_inode);
+		inode = inode_of_fd((void *)task, fd);
 	}
 	type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
 	return type == S_IFREG || type == S_IFDIR || type == S_IFBLK ? (u64)inode : 0;

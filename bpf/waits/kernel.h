@@ -8,15 +8,6 @@
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wpadded"
 
-struct fdtable {
-	unsigned int max_fds;
-	struct file **fd;
-};
-
-struct files_struct {
-	struct fdtable *fdt;
-};
-
 struct nameidata {
 	struct path path;
 };
@@ -32,11 +23,9 @@ struct sched_info {
 
 struct task_struct___waits {
 	struct sched_info sched_info;
-	unsigned long nvcsw;
 	unsigned long min_flt;
 	unsigned long maj_flt;
 	struct nameidata *nameidata;
-	struct files_struct *files;
 	struct task_io_accounting ioac;
 };
 

@@ -53,8 +53,7 @@ inlined bool note_call(struct waiter *waiter, struct task_struct *task, bool fol
 // Fills in all that does not depend on how the task was reached.
 handler open_wait(struct waiter *waiter, struct task_struct *task, u32 flags)
 {
-	struct task_struct___waits *more = (void *)task;
-	u64 switches = READ_FIELD(more, nvcsw), now = bpf_ktime_get_ns();
+	u64 switches = READ_FIELD(task, nvcsw), now = bpf_ktime_get_ns();
 	u32 task_flags = READ_FIELD(task, flags);
 	struct wait *wait = &waiter->wait;
 
@@ -307,7 +306,7 @@ inlined int end_reclaim(void)
 	waiter->wait.running = bpf_ktime_get_ns();
 	// The time that it was preempted stands in for the delay after a wake-up.
 	waiter->wait.woken = waiter->wait.running - (run_delay_of(task) - waiter->run_delay);
-	waiter->voluntary_switches = BPF_CORE_READ(more_of(task), nvcsw);
+	waiter->voluntary_switches = BPF_CORE_READ((struct task_struct *)task, nvcsw);
 	end_wait(&waiter->wait, task);
 	return 0;
 }
@@ -325,7 +324,7 @@ inlined void describe_sleeper(struct task_struct *task)
 	if (!waiter && armed)
 		waiter = begin_wait(task, flags | WAIT_START_UNSEEN);
 	// After the stop, the thread may have gone on to another sleep.
-	if (!waiter || waiter->voluntary_switches != BPF_CORE_READ(more_of(address), nvcsw))
+	if (!waiter || waiter->voluntary_switches != task->nvcsw)
 		return;
 	if (!waiter->wait.frames)
 		set_frames(&waiter->wait, bpf_get_task_stack(task, waiter->wait.stack, sizeof(waiter->wait.stack), 0));

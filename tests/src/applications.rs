@@ -9,7 +9,7 @@ use crate::programs::profile_dir;
 use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis};
 
 /// The rules were tuned on seeds below this.
-pub const FIRST_FRESH_SEED: u64 = 92_000;
+pub const FIRST_FRESH_SEED: u64 = 93_002;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
@@ -35,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 23] = [
+pub const SCENARIOS: [(Language, &str, Truth); 26] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -59,6 +59,9 @@ pub const SCENARIOS: [(Language, &str, Truth); 23] = [
     (Java, "turns", Contention("client")),
     (Java, "idle", Healthy),
     (Java, "lock-turns", Contention("client")),
+    (C, "flock", Contention("compactor")),
+    (C, "readers", Contention("compactor")),
+    (C, "replies", Contention("client")),
 ];
 
 #[derive(Debug)]
@@ -123,13 +126,14 @@ impl Plan {
             Deadlock => first["cause"] == "deadlock",
             Starved => first["cause"] == "cpu" && first["culprit"] == "sh",
             Contention(holder) => {
-                // Java's methods have names only in a perf map.
+                // Java's methods have names only in a perf map, and a sleep does not show its waker's stack.
                 let held_in = if holder == "client" { "lookup" } else { "compact" };
                 let names = |function| first["text"].to_string().matches(function).count();
                 first["cause"] == "contention"
                     && begins(&first["culprit"], holder)
                     && begins(&first["victims"][0]["comm"], "client")
-                    && (self.language == Java || names("lookup") > 0 && names(held_in) > 1)
+                    && (self.language == Java
+                        || names("lookup") > 0 && (self.kind == "flock" || names(held_in) > 1))
             }
         };
         (report, is_right)

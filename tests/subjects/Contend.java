@@ -1,6 +1,7 @@
 // As contend.c, on the JVM.
 //   monitor | reentrant   the kind of lock
 //   turns | lock-turns    no compactor: clients compute under the monitor, or the ReentrantLock
+//   deadlock              two threads take two monitors in opposite orders
 //   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
 import java.util.Collections;
 import java.util.concurrent.*;
@@ -37,6 +38,15 @@ public class Contend {
         }
     }
 
+    static void cross(Object first, Object second) throws InterruptedException {
+        synchronized (first) {
+            rest(200_000);
+            synchronized (second) {
+                sink++;
+            }
+        }
+    }
+
     static void start(int count, String name, Step step) {
         for (int i = 0; i < count; i++) {
             new Thread(() -> {
@@ -52,6 +62,7 @@ public class Contend {
     static void idle(int threads, int gap) {
         ExecutorService pool = Executors.newFixedThreadPool(threads), stealing = new ForkJoinPool(threads);
         Executors.newScheduledThreadPool(threads).scheduleAtFixedRate(() -> sink++, 0, gap, TimeUnit.MICROSECONDS);
+        Executors.newScheduledThreadPool(threads).scheduleAtFixedRate(() -> sink += fib(25), 0, gap, TimeUnit.MICROSECONDS);
         start(threads, "waiter", () -> {
             synchronized (MONITOR) {
                 while (jobs == 0) MONITOR.wait();
@@ -75,6 +86,9 @@ public class Contend {
         kind = arguments[0];
         if (kind.equals("idle")) {
             idle(threads, gap);
+        } else if (kind.equals("deadlock")) {
+            start(1, "forwards", () -> cross(MONITOR, LOCK));
+            start(1, "backwards", () -> cross(LOCK, MONITOR));
         } else if (kind.endsWith("turns")) {
             start(threads, "client", () -> {
                 locked(() -> sink += fib(28));

@@ -2,16 +2,22 @@
 // compact(), which holds their lock for HOLD_US and then rests for GAP_US.
 //   mutex | rwlock | semaphore   the kind of lock
 //   connections                  no compactor: clients hold a pool's one connection for HOLD_US
+//   flock                        the kind of lock too, on the program's own file
+//   readers                      clients write under the rwlock, and a compactor reads
+//   replies                      no compactor: clients ask a slow server under a mutex
 //   deadlock                     two threads take two mutexes in opposite orders, and never end
 //   idle                         pools of several designs get a small job each GAP_US
 //   ticks                        clients wake often and work briefly, with no lock
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define NAMED __attribute__((noinline))
@@ -21,7 +27,9 @@ static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
 static sem_t semaphore, requests, replies;
-static int hold_us, gap_us, available = 1, events, poller;
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+static int hold_us, gap_us, available = 1, events, poller, sockets[2];
+static __thread int own_file;
 static const char *kind;
 
 static int is(const char *name)
@@ -52,17 +60,25 @@ static inline __attribute__((always_inline)) void give_one(void)
 	pthread_cond_signal(&changed);
 }
 
-static inline __attribute__((always_inline)) void locked(int is_writer)
+static inline __attribute__((always_inline)) void locked(int is_compactor)
 {
-	if (is("rwlock"))
-		is_writer ? pthread_rwlock_wrlock(&rwlock) : pthread_rwlock_rdlock(&rwlock);
+	char byte = 0;
+
+	if (is("rwlock") || is("readers"))
+		is_compactor == is("rwlock") ? pthread_rwlock_wrlock(&rwlock) : pthread_rwlock_rdlock(&rwlock);
+	else if (is("flock"))
+		flock(own_file = own_file ?: open("/proc/self/exe", O_RDONLY), LOCK_EX);
 	else if (is("semaphore"))
 		sem_wait(&semaphore);
 	else
 		pthread_mutex_lock(&index_lock);
-	is_writer ? (void)usleep(hold_us) : work(2);
-	if (is("rwlock"))
+	if (is("replies"))
+		send(sockets[0], &byte, 1, 0), recv(sockets[0], &byte, 1, 0);
+	is_compactor ? (void)usleep(hold_us) : work(2);
+	if (is("rwlock") || is("readers"))
 		pthread_rwlock_unlock(&rwlock);
+	else if (is("flock"))
+		flock(own_file, LOCK_UN);
 	else if (is("semaphore"))
 		sem_post(&semaphore);
 	else
@@ -141,6 +157,26 @@ static void follower(void)
 	work(200);
 }
 
+// As the processes of Python's pools do.
+static void reader(void)
+{
+	char byte;
+
+	pthread_mutex_lock(&queue_lock);
+	recv(sockets[1], &byte, 1, 0);
+	pthread_mutex_unlock(&queue_lock);
+	work(200);
+}
+
+static void replier(void)
+{
+	char byte;
+
+	recv(sockets[1], &byte, 1, 0);
+	usleep(hold_us);
+	send(sockets[1], &byte, 1, 0);
+}
+
 static void stepper(void)
 {
 	pthread_barrier_wait(&barrier);
@@ -152,6 +188,7 @@ static void producer(void)
 	sem_post(&requests);
 	sem_wait(&replies);
 	eventfd_write(events, 1);
+	send(sockets[0], "", 1, 0);
 	stepper();
 	usleep(gap_us);
 }
@@ -186,6 +223,7 @@ int main(int count, char **arguments)
 	kind = arguments[1], threads = atoi(arguments[2]), hold_us = atoi(arguments[3]), gap_us = atoi(arguments[4]);
 	sem_init(&semaphore, 0, 1), sem_init(&requests, 0, 0), sem_init(&replies, 0, 0);
 	pthread_barrier_init(&barrier, NULL, is("idle") ? threads + 1 : 2);
+	socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
 	if (is("deadlock")) {
 		start(1, "forwards", forwards), start(1, "backwards", backwards);
 		pause();
@@ -194,10 +232,11 @@ int main(int count, char **arguments)
 		epoll_ctl(poller, EPOLL_CTL_ADD, events, &readable);
 		start(threads, "consumer", consumer), start(threads, "server", server);
 		start(threads, "follower", follower), start(threads, "stepper", stepper);
-		start(1, "producer", producer);
+		start(threads, "reader", reader), start(1, "producer", producer);
 	} else {
 		start(threads, "client", client);
-		start(!is("connections") && !is("ticks"), "compactor", compactor);
+		start(!is("connections") && !is("ticks") && !is("replies"), "compactor", compactor);
+		start(is("replies"), "replier", replier);
 	}
 	sleep(atoi(arguments[5]));
 }

@@ -1,10 +1,10 @@
-"""threads.py gil|lock|idle: Python's threads contend, or wait for work, for two seconds."""
+"""threads.py gil|lock|idle|processes: Python contends, or waits for work, for two seconds."""
 
 import queue
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 lock = threading.Lock()
 requests, replies = queue.Queue(), queue.Queue()
@@ -36,6 +36,13 @@ def repeat(step):
     while True:
         step()
 
+
+if sys.argv[1] == "processes":
+    with ProcessPoolExecutor(4) as workers:
+        for number in range(40):
+            workers.submit(abs, number).result()
+            time.sleep(0.05)
+    sys.exit()
 
 steps = {"gil": [compute] * 3, "lock": [take_turns] * 4, "idle": [serve] * 3 + [call]}
 for step in steps[sys.argv[1]]:

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::locks::{Locks, is_inside_lock};
+use super::locks::{Locks, is_inside_lock, lock_between_processes};
 use crate::frequencies::Frequencies;
 use crate::merge::{Merge, merge_fields};
 use crate::query::Scan;
@@ -46,7 +46,7 @@ pub fn idle_stacks(tape: &Tape) -> Result<FxHashSet<(Name, Option<i64>)>> {
             .and_then(|it| Some(it.is_contended(it.sites.with_frames(keys[0].0, frames)?)));
         let is_contended =
             || judged.unwrap_or_else(|| is_inside_lock(frames) || sleepers.take_turns());
-        is_in_kernel(frames, &POLLING)
+        (is_in_kernel(frames, &POLLING) && lock_between_processes(frames).is_none())
             || (is_in_kernel(frames, &["futex_", "do_futex"]) && !is_contended())
     });
     Ok(sites.into_values().flat_map(|(keys, _)| keys).collect())

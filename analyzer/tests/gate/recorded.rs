@@ -42,3 +42,14 @@ fn each_change_is_put_down_to_its_cause() {
         assert_eq!(answer["cause"], cause, "{pair:?}");
     }
 }
+
+#[test]
+fn more_work_is_the_cause_under_a_budget_on_it_too() {
+    let rules = super::model::policy("[[budget]]\nios = '+5%'\nbytes = '+5%'\nflushes = '+5%'");
+    let [base, new] =
+        ["main", "change"].map(|it| format!("../fixtures/walkthroughs/gate-{it}.tape"));
+    let mut iotape = Command::new(env!("CARGO_BIN_EXE_iotape"));
+    iotape.args(["compare", &base, &new, "--format=json", "--policy"]).arg(rules.path());
+    let answer: Value = serde_json::from_slice(&iotape.output().unwrap().stdout).unwrap();
+    assert_eq!([&answer["verdict"], &answer["cause"]], ["regression", "workload"]);
+}

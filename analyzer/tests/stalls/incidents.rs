@@ -209,6 +209,6 @@ fn a_healthy_sentence_names_what_was_judged_besides_storage() {
     let summary = report_on("walkthroughs/lock-after.tape", &[])["summary"].take();
     assert_eq!(
         summary,
-        "app1 was healthy for 5.05 s: there was no block I/O; its locks show no fault."
+        "app1 was healthy for 5.05 s: there was no block I/O on /data; its locks show no fault."
     );
 }

@@ -57,7 +57,8 @@ row! {
         /// inheritance. For an `unfinished` row, the thread that held any lock at the stop, if known.
         owner_tid: Option<i64> = Repeating => Figure,
         owner_priority: Option<i64> = Repeating => Figure,
-        /// For a wake, how long before it the thread last returned from `epoll_wait` or `accept`.
+        /// For a wake, how long before it the thread last got work: from `epoll_wait` or `accept`, or by
+        /// sleeping in a read of a pipe or socket with nothing written since its last wait.
         since_poll_ns: Option<i64> = Varying => Figure,
     }
 }

@@ -141,7 +141,10 @@ fn buffered_and_direct_io_name_their_file() {
             file.write_all(&vec![1; MIB as usize]).unwrap();
             file.sync_all().unwrap();
             sh(&format!("dd if='{name}' iflag=nocache count=0 status=none; cksum '{name}'"));
-            sh(&format!("dd if='{name}' of=/dev/null iflag=direct bs=64k status=none"));
+            // Small direct reads take a path of their own.
+            for size in ["64k", "4k"] {
+                sh(&format!("dd if='{name}' of=/dev/null iflag=direct bs={size} status=none"));
+            }
         });
 
         let rows = tape.block();
@@ -154,7 +157,7 @@ fn buffered_and_direct_io_name_their_file() {
                 (Some(name), Some(file.ino()), Some(&device))
             );
         }
-        for (op, times) in [("read", 2), ("write", 1)] {
+        for (op, times) in [("read", 3), ("write", 1)] {
             let bytes = of_op(&named, op).iter().map(|row| row.bytes.unwrap()).sum();
             tape.skips().assert_sum(bytes, times * MIB);
         }

@@ -162,6 +162,56 @@ fn a_lock_whose_holder_never_shows_leaves_the_verdict_unknown() {
 }
 
 #[test]
+fn a_stuck_locks_holder_is_named_with_where_it_sleeps() {
+    needs_root!();
+    let subject = contend();
+    let tape = record(
+        &["--with=futex,offcpu", "--duration=2s"],
+        &[subject.path(), "mutex", "2", "9000000", "0", "9"],
+    );
+    let summary = iotape_json(&["report", tape.path()])["summary"].to_string();
+    assert!(
+        summary.contains("which compactor (thread ") && summary.contains("while asleep in compact"),
+        "{summary}"
+    );
+}
+
+#[test]
+fn a_wait_for_a_monitor_that_keeps_timing_out_is_stuck() {
+    needs_root!();
+    let subject = Subject::build("Contend.java", &[]);
+    let java = ["java", "-cp", subject.path(), "Contend", "deadlock", "0", "0", "0", "9"];
+    let report = iotape_json(&["report", record(&["--with=futex", "--duration=4s"], &java).path()]);
+    assert_eq!(
+        [&report["verdict"], &report["findings"][0]["kind"]],
+        ["unknown", "stuck"],
+        "{report:#}"
+    );
+}
+
+#[test]
+fn a_table_that_one_session_of_postgres_has_locked_names_that_session() {
+    needs_root!();
+    let folder = tempfile::tempdir().unwrap();
+    let postgres = Postgres::start(folder.path(), "postgres", 1, &["fsync=off"], Command::new);
+    let target = postgres.pid().to_string();
+    let recorder =
+        Recorder::start(&[&THREADS_ONLY[..], &["--with=offcpu", "--target", &target]].concat());
+    let load = Child::spawn(
+        postgres.client("pgbench").args(["-n", "-S", "-c", "3", "-R", "100", "-T", "3"]),
+    );
+    let clients = "select count(*) from pg_stat_activity where application_name = 'pgbench'";
+    wait_until("pgbench connects", || postgres.sql(clients).trim() == "3");
+    let holder = postgres.sql("lock pgbench_accounts; select pg_backend_pid() from pg_sleep(1.5)");
+    load.wait().success();
+    let report = iotape_json(&["report", recorder.stop().path()]);
+    let holder = holder.lines().last().unwrap();
+    let expected =
+        format!("waiting for a table's lock that postgres (backend) holds as PID {holder}.");
+    assert!(report["summary"].to_string().contains(&expected), "{report:#}");
+}
+
+#[test]
 fn a_functions_tail_says_what_its_slow_calls_did_and_follows_the_lock_that_explains_it() {
     needs_root!();
     let subject = contend();
@@ -288,9 +338,12 @@ fn pythons_locks_are_contention_and_its_queues_are_not() {
         report["findings"][0]["cause"].as_str().map(str::to_owned)
     };
     let script = checkout().join("tests/subjects/threads.py").display().to_string();
-    for (kind, expected) in
-        [("gil", Some("contention")), ("lock", Some("contention")), ("idle", None)]
-    {
+    for (kind, expected) in [
+        ("gil", Some("contention")),
+        ("lock", Some("contention")),
+        ("idle", None),
+        ("processes", None),
+    ] {
         assert_eq!(cause(&["/usr/bin/python3", &script, kind]).as_deref(), expected, "{kind}");
     }
 }

@@ -35,6 +35,7 @@ pub enum HostSignal {
     Writeback,
     Steal,
     MemoryPressure,
+    CpuPressure,
     IoPressure,
 }
 

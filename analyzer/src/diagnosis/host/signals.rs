@@ -9,6 +9,8 @@ use crate::units;
 
 const IO_PRESSURE_PERCENT: f64 = 25.0;
 const MEMORY_PRESSURE_PERCENT: f64 = 10.0;
+/// Any host that uses its CPUs well has some.
+const CPU_PRESSURE_PERCENT: f64 = 75.0;
 const STEAL_PERCENT: f64 = 10.0;
 const THROTTLED_PERCENT: f64 = 10.0;
 /// The kernel does not count the I/O that it throttles, so the signal is a rate that reaches this
@@ -28,7 +30,7 @@ pub struct Seen {
 
 pub fn wants(file: &str, counter: &str) -> bool {
     match file {
-        "stat" | "pressure/io" | "pressure/memory" => true,
+        "stat" | "pressure/io" | "pressure/memory" | "pressure/cpu" => true,
         VM => counter.starts_with("nr_dirt") || counter.starts_with("nr_writ"),
         _ => CGROUPS.files.contains(&file) || CGROUP_IO.files.contains(&file),
     }
@@ -82,6 +84,12 @@ pub fn of_host(host: &Sums) -> impl Iterator<Item = Seen> + use<> {
         seen(HostSignal::Steal, cpu(host, "steal"), STEAL_PERCENT, |steal| {
             format!("The hypervisor stole {} of the CPUs' time", percent(steal))
         }),
+        seen(
+            HostSignal::CpuPressure,
+            pressure(host, "pressure/cpu", "some"),
+            CPU_PRESSURE_PERCENT,
+            |some| format!("CPU pressure: some {}", percent(some)),
+        ),
         burst(HostSignal::DirtyBurst, "nr_dirtied", "of pages was dirtied"),
         burst(HostSignal::Writeback, "nr_written", "of dirty pages was written back"),
         dirty_throttling(host),

@@ -20,7 +20,7 @@ pub struct Blame {
     pub holder: Option<Holder>,
     /// The holder has waited at the same site.
     pub is_peer: bool,
-    /// The holder was waiting for connections or events meanwhile.
+    /// The holder was waiting for work meanwhile.
     pub polled: bool,
     /// The other site at which the holder was waiting for most of the time.
     pub behind: Option<SiteId>,
@@ -32,7 +32,6 @@ pub struct SiteWaits {
     pub turns: u64,
     /// Those of them that were down to a thread that waits here too.
     pub turns_behind_peers: u64,
-
     /// The turns after which the thread made a wake on the same futex.
     pub released: u64,
     /// The turns at whose end others still waited here, unless the thread at once waited again.

@@ -28,9 +28,12 @@ const NAMESPACES: [&str; 8] =
     ["std::", "core::", "alloc::", "parking_lot", "lock_api", "java.", "jdk.", "__"];
 const HEADERS: [&str; 2] = ["/usr/include/", "/rustc/"];
 
-/// The endings, in lower case, of the names of a program's own wrappers of a lock.
-const WRAPPERS: [&str; 5] =
-    ["lock", "lockacquire", "lockacquireorwait", "lockrelease", "lockwakeup"];
+/// The last word, in lower case, of the names of a program's own wrappers of a lock, and the endings of
+/// PostgreSQL's.
+const WRAPPERS: [&str; 8] =
+    ["lock", "unlock", "trylock", "rdlock", "wrlock", "rwlock", "spinlock", "timedlock"];
+const POSTGRES_WRAPPERS: [&str; 4] =
+    ["LockAcquire", "LockAcquireOrWait", "LockRelease", "LockWakeup"];
 
 /// A lock's own functions lie within this many frames of the system call.
 const LOCK_DEPTH: usize = 10;
@@ -84,9 +87,33 @@ pub fn caller_of_go_lock(frames: &[Frame]) -> Option<Name> {
     callers.copied().find(|frame| !has(frame, &["sync."])).map(|frame| frame.name())
 }
 
+/// Locks between processes, which use no futex: a function that only a wait for one passes through, and
+/// what is waited for. The first that fits counts.
+const BETWEEN_PROCESSES: [(&str, &str); 7] = [
+    ("LockRelationOid", "a table's lock"),
+    ("XactLockTableWait", "a row's lock"),
+    ("LockTuple", "a row's lock"),
+    ("LockAcquireExtended", "a lock of PostgreSQL's"),
+    ("locks_lock_inode_wait", "a file's advisory lock"),
+    ("do_lock_file_wait", "a file's advisory lock"),
+    ("fcntl_setlk", "a file's advisory lock"),
+];
+
+/// What a sleep with this stack waits for, if that is a lock between processes, and the function that asked.
+pub fn lock_between_processes(frames: &[Frame]) -> Option<(&'static str, Option<Name>)> {
+    let at =
+        |name: &str| frames.iter().position(|it| it.function.is_some_and(|it| it.as_str() == name));
+    let (depth, what) =
+        BETWEEN_PROCESSES.iter().find_map(|(name, what)| Some((at(name)?, *what)))?;
+    let callers = Vec::from_iter(frames[depth + 1..].iter().filter(|it| !it.kernel).copied());
+    // PostgreSQL does more than sleep in those functions.
+    (frames[depth].kernel || (at("ProcSleep").is_some() && at("WaitLatch").is_some()))
+        .then(|| (what, caller_of_lock(&callers)))
+}
+
 /// The program's function that takes or releases the lock, without its parameters. An inlined one is
 /// mostly a helper, so it is the second choice.
-pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
+pub fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
     let mut own =
         frames.iter().filter(|it| !it.is_truncation() && !it.is_in(LIBC) && !is_library(it));
     let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
@@ -99,7 +126,12 @@ pub(super) fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
 fn path_of(frame: &Frame) -> &'static str {
     let name = frame.name().as_str();
     let mut brackets = name.match_indices('(').map(|(at, _)| at);
-    match brackets.find(|at| name[..*at].ends_with(char::is_alphanumeric)).map(|at| &name[..at]) {
+    let ends_name = |at: &usize| {
+        let before = &name[..*at];
+        before.ends_with("operator()")
+            || (before.ends_with(char::is_alphanumeric) && !before.ends_with("operator"))
+    };
+    match brackets.find(ends_name).map(|at| &name[..at]) {
         Some(path) if frame.offset.is_none() => path.rsplit(' ').next().unwrap_or(path),
         path => path.unwrap_or(name),
     }
@@ -113,5 +145,25 @@ fn is_library(frame: &Frame) -> bool {
         || path.ends_with(" stub")
         || NAMESPACES.iter().any(|it| path.starts_with(it))
         || HEADERS.iter().any(|it| file.contains(it))
-        || WRAPPERS.iter().any(|it| path.to_lowercase().ends_with(it) && !path.ends_with("block"))
+        || is_wrapper(path)
+}
+
+fn is_wrapper(path: &str) -> bool {
+    let last = path.rsplit(|it: char| !it.is_alphanumeric()).next().unwrap_or(path);
+    let word = &last[last.rfind(char::is_uppercase).unwrap_or(0)..];
+    WRAPPERS.iter().any(|it| word.eq_ignore_ascii_case(it))
+        || POSTGRES_WRAPPERS.iter().any(|it| path.ends_with(it))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapper_ends_in_a_whole_word() {
+        let wrappers =
+            ["lock", "Cache::unlock", "uv_rwlock_rdlock", "PGSemaphoreLock", "LWLockAcquire"];
+        assert!(wrappers.into_iter().all(is_wrapper));
+        assert!(!["refresh_clock", "readBlock", "detect_deadlock"].into_iter().any(is_wrapper));
+    }
 }

@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use blame::SiteWaits;
-pub use code::{caller_of_go_lock, is_inside_lock};
+pub use code::{caller_of_go_lock, caller_of_lock, is_inside_lock, lock_between_processes};
 pub use sites::{Origin, Site, SiteId, Sites};
 
 use crate::query::Scan;

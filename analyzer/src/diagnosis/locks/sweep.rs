@@ -1,6 +1,7 @@
 //! Replays the futex calls in order of time, and matches each wait to the wake that ended it.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 
 use anyhow::Result;
 use iotape_format::tables::{FutexOp, FutexResult};
@@ -65,6 +66,9 @@ struct Turn {
     start_ns: i64,
     end_ns: i64,
     culprit: Culprit,
+    address: Option<i64>,
+    /// It ended with nothing gained.
+    timed_out: bool,
     /// Others were waiting at its site, and its thread has yet to wake the next in line.
     owes_wake: bool,
     /// A wake ended it, and its thread has yet to make one on that futex.
@@ -162,6 +166,17 @@ fn lines_at_start(sites: &Sites, calls: &Scan) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
+/// The latest of a thread's waits, if it spent most of `held` in ones that timed out, as a pool's leader does
+/// until each of its tasks is due. Where they all did, the time before them is taken to be alike.
+fn timer<'a>(recent: &'a [Option<Turn>], held: &Range<i64>) -> Option<&'a Turn> {
+    let timers = Vec::from_iter(recent.iter().flatten().filter(|turn| turn.timed_out));
+    let start_ns = if timers.len() == recent.len() { timers.last()?.start_ns } else { held.start };
+    let seen = within(&(start_ns..held.end), held);
+    let asleep_ns: u64 =
+        timers.iter().map(|it| length_ns(&within(&(it.start_ns..it.end_ns), &seen))).sum();
+    timers.first().copied().filter(|_| asleep_ns > length_ns(&seen) / 2)
+}
+
 impl Sweep<'_> {
     fn begin(&mut self, Event { site, row, .. }: &Event) {
         self.lines[*site].insert((row.time_ns, row.thread.tid, row.detail.lock));
@@ -214,7 +229,8 @@ impl Sweep<'_> {
             None => {}
         }
         if row.state.is_unfinished() {
-            return self.unfinished.push(*row);
+            let duration_ns = Some(length_ns(&(start_ns..row.end_ns())));
+            return self.unfinished.push(ThreadRow { time_ns: start_ns, duration_ns, ..*row });
         }
         let unknown = Culprit { released_ns: row.end_ns(), ..Culprit::default() };
         let mut culprit = wake.as_ref().map_or(unknown, |it| self.culprit(event, start_ns, it));
@@ -231,13 +247,23 @@ impl Sweep<'_> {
             waits.turns_behind_peers += u64::from(culprit.blame.is_peer);
         }
         let (futex, end_ns, is_held) = (row.detail.lock, row.end_ns(), wake.is_some());
+        let timed_out = row.detail.result == Some(FutexResult::Timeout);
         let waiter = self.threads.entry(row.thread.tid).or_default();
         waiter.recent.rotate_right(1);
-        waiter.recent[0] =
-            Some(Turn { site: *site, futex, start_ns, end_ns, culprit, owes_wake, is_held });
-        match row.detail.result {
-            Some(FutexResult::Timeout) => waiter.timed_out = Some((start_ns, *event)),
-            _ => self.count(event, start_ns, culprit.blame),
+        waiter.recent[0] = Some(Turn {
+            site: *site,
+            futex,
+            start_ns,
+            end_ns,
+            culprit,
+            address: row.detail.address,
+            timed_out,
+            owes_wake,
+            is_held,
+        });
+        match timed_out {
+            true => waiter.timed_out = Some((start_ns, *event)),
+            false => self.count(event, start_ns, culprit.blame),
         }
     }
 
@@ -266,32 +292,33 @@ impl Sweep<'_> {
     ) -> Culprit {
         let (released_ns, turns) = (wake.row.time_ns, recent.iter().flatten());
         let is_late = |turn: &Turn| turn.culprit.released_ns > start_ns.midpoint(released_ns);
-        let acquired =
-            turns.clone().find(|it| it.futex == wait.row.detail.lock || it.site == wait.site);
+        let acquired = turns
+            .clone()
+            .find(|it| it.site == wait.site || (it.futex == wait.row.detail.lock && !it.timed_out));
         if let Some(turn) = acquired.filter(|it| is_late(it)) {
             return turn.culprit;
         }
         let held = acquired.map_or(start_ns, |turn| turn.end_ns.max(start_ns))..released_ns;
         let holder = Some(Holder { party: wake.party, site: wake.site });
-        let polled = wake.row.detail.since_poll_ns.is_some_and(|ns| ns < length_ns(&held));
+        let polled = wake.row.detail.since_poll_ns.is_some_and(|ns| ns < length_ns(&held) / 2);
         let own = Culprit {
             blame: Blame { holder, polled, ..Blame::default() },
             tid: wake.row.thread.tid,
             released_ns,
         };
         let shared_ns = |turn: &&Turn| length_ns(&within(&(turn.start_ns..turn.end_ns), &held));
-        let Some(turn) =
-            turns.max_by_key(shared_ns).filter(|turn| shared_ns(turn) > length_ns(&held) / 2)
-        else {
-            return own;
-        };
+        let longest = turns
+            .clone()
+            .max_by_key(shared_ns)
+            .filter(|turn| shared_ns(turn) > length_ns(&held) / 2);
+        let Some(turn) = longest.or_else(|| timer(recent, &held)) else { return own };
         // Parked threads that wait at different sites may be in one queue.
         let is_parked = |site: SiteId| !self.sites.all[site].has_lock_word;
-        let found = if is_parked(turn.site) && is_parked(wait.site) && is_late(turn) {
-            turn.culprit
-        } else {
-            own
-        };
+        // A read-write lock has two futexes side by side.
+        let is_one_lock =
+            turn.address.zip(wait.row.detail.address).is_some_and(|(a, b)| a.abs_diff(b) == 4);
+        let is_one_queue = is_one_lock || (is_parked(turn.site) && is_parked(wait.site));
+        let found = if is_one_queue && is_late(turn) { turn.culprit } else { own };
         Culprit { blame: Blame { behind: Some(turn.site), ..found.blame }, ..found }
     }
 

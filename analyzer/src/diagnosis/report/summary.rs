@@ -84,7 +84,7 @@ impl Report {
         let also = also.unwrap_or_default();
         (
             Verdict::Healthy,
-            format!("{host}{scope} was healthy for {length}: {}{also}{seen}.", self.health()),
+            format!("{host}{scope} was healthy for {length}: {}{also}{seen}.", self.health(tape)),
         )
     }
 
@@ -120,14 +120,18 @@ impl Report {
     }
 
     /// The figures of the disk that worked hardest.
-    fn health(&self) -> String {
+    fn health(&self, tape: &Tape) -> String {
+        let idle = || match &tape.manifest().options.disks[..] {
+            [] => "there was no block I/O".into(),
+            disks => format!("there was no block I/O on {}", units::list(disks, 3)),
+        };
         let depth = |depth: Option<f64>| (depth.unwrap_or(0.0) * 1e6) as u64;
         let Some(load) = self.loads.iter().max_by_key(|load| depth(load.mean_depth)) else {
-            return "there was no block I/O".into();
+            return idle();
         };
         let rows = self.rows.iter().filter(|row| row.disk == load.disk && !row.is_device_flush());
         let Some(main) = rows.max_by_key(|row| (row.times(Part::Total).sum, row.totals.ios)) else {
-            return "there was no block I/O".into();
+            return idle();
         };
         let p99 = [Part::Total, Part::Device]
             .into_iter()

@@ -145,7 +145,8 @@ impl Diagnosis<'_> {
             "rows are missing here, so what the disk was doing is unknown".into()
         } else if let Some((low, high)) = self.sequential_run() {
             format!(
-                "they lay in sectors {low} to {high}, so either that region or the whole disk was slow"
+                "the device was working on sectors {low} to {high}, so either that region or the whole \
+                 disk was slow"
             )
         } else {
             format!(

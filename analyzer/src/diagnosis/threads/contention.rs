@@ -43,14 +43,14 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     findings.sort_by_key(|finding| Reverse(finding.lost_ns));
     findings.truncate(MAX_FINDINGS);
     findings.iter_mut().try_for_each(|finding| excuse_if_cpus_were_full(finding, tape))?;
-    findings.extend(deadlock::findings(&locks, &places, &calls));
+    findings.extend(deadlock::findings(&locks, &places, &calls)?);
     findings.extend(of_goroutines(&locks, &calls));
     findings.extend(of_nameless_java(&locks, &calls));
     Ok(findings)
 }
 
 /// Threads that take turns at a lock while others of them queue for the CPUs would only join that queue.
-fn excuse_if_cpus_were_full(finding: &mut Finding, tape: &Tape) -> Result<()> {
+pub(super) fn excuse_if_cpus_were_full(finding: &mut Finding, tape: &Tape) -> Result<()> {
     let kin = family(finding.victims[0].party);
     if family(Party::new(finding.culprit, finding.culprit_title)) == kin
         && fill_cpus(kin, &finding.span().unwrap_or_default(), tape)?
@@ -134,7 +134,13 @@ fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Op
 
     let symbol = main_futex(&waits.futexes).and_then(|futex| places.get(&futex)?.label());
     let unnamed = if locks.sites.all[site].is_monitor { "a monitor" } else { "a lock" };
-    let lock = symbol.map_or(unnamed.into(), |symbol| format!("the lock {symbol}"));
+    // The GIL is the only lock in this global that Python's threads queue for.
+    let is_gil = symbol.as_ref().is_some_and(|it| it.starts_with("_PyRuntime+"));
+    let lock = match symbol {
+        _ if is_gil => "Python's GIL".into(),
+        Some(symbol) => format!("the lock {symbol}"),
+        None => unnamed.into(),
+    };
     let holder = waits.holder();
     let held_in = holder.and_then(|holder| locks.sites.function(holder.site));
     let [waited, held] =
@@ -153,7 +159,10 @@ fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Op
     Some(Finding {
         culprit: holder.and_then(|holder| holder.party.comm),
         culprit_title: holder.and_then(|holder| holder.party.title),
-        advice: Some(format!("Hold the lock for less time{held}, or split what it guards.")),
+        advice: Some(match is_gil {
+            true => "Move the work to processes, or into code that lets go of the GIL.".into(),
+            false => format!("Hold the lock for less time{held}, or split what it guards."),
+        }),
         ..episode.finding(Kind::Contention, Cause::Contention, clause, command)
     })
 }

@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::diagnosis::locks::{Locks, Origin, SiteId};
+use anyhow::Result;
+
+use crate::diagnosis::locks::{Locks, Origin, SiteId, caller_of_lock};
 use crate::diagnosis::report::{Commands, Finding, Kind, Link};
 use crate::diagnosis::stalls::{Cause, Party, Severity, Victim};
-use crate::query::Scan;
-use crate::tables::ThreadRow;
+use crate::frequencies::Frequencies;
+use crate::query::{Filter, Scan};
+use crate::spans::length_ns;
 use crate::tables::futex::{Futex, Places};
-use crate::tables::stacks::Frame;
+use crate::tables::offcpu::Sleep;
+use crate::tables::stacks::{Frame, Stacks, Symbols};
+use crate::tables::{OFFCPU, ThreadRow};
 use crate::units::{self, counted, duration};
 
 /// Owners are read just after the stop, so only waits that had lasted this long make a cycle.
@@ -28,7 +33,7 @@ struct Context<'a> {
     calls: &'a Scan<'a>,
 }
 
-pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Vec<Finding> {
+pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Result<Vec<Finding>> {
     let settled =
         locks.unfinished.iter().filter(|row| row.within_ns(&calls.filter.window) >= SETTLED_NS);
     let stuck = BTreeMap::from_iter(settled.filter_map(|row| {
@@ -47,9 +52,9 @@ pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Vec<Finding> {
     if findings.is_empty() {
         let is_hung =
             |it: &&Stuck| locks.is_contended(it.site) && it.row.duration_ns >= Some(STUCK_NS);
-        findings.extend(context.hang(&Vec::from_iter(stuck.values().filter(is_hung))));
+        findings.extend(context.hang(&Vec::from_iter(stuck.values().filter(is_hung)))?);
     }
-    findings
+    Ok(findings)
 }
 
 impl Context<'_> {
@@ -102,29 +107,64 @@ impl Context<'_> {
             start_ns: cycle.iter().map(|it| it.row.time_ns).max(),
             culprit: cycle.last().map(|it| it.row.thread.comm),
             text: found.text.clone() + &String::from_iter(stacks),
-            advice: Some(
-                "Restart the process, and have its threads take these locks in one order.".into(),
-            ),
+            advice: Some(match cycle {
+[_] => "Restart the process, and have the thread let go of the lock before it takes it again.".into(),
+_ => "Restart the process, and have its threads take these locks in one order.".into(),
+}),
             cycle: links,
             ..found
         }
     }
 
     /// Without a cycle, the holder may be stuck, or may be waiting for work on behalf of the others.
-    fn hang(&self, hung: &[&Stuck]) -> Option<Finding> {
-        let mut kinds = BTreeSet::new();
-        let waits = hung.iter().filter(|it| kinds.insert(it.site)).map(|it| {
-            let holder = it.row.detail.owner_tid.map(|tid| format!(" (held by thread {tid})"));
-            self.waiting(it) + &holder.unwrap_or_default()
-        });
-        let shortest = duration(hung.iter().filter_map(|it| it.row.duration_ns).min()?);
-        let threads = counted(hung.len() as u64, "thread");
+    fn hang(&self, hung: &[&Stuck]) -> Result<Option<Finding>> {
+        let Some(shortest_ns) = hung.iter().filter_map(|it| it.row.duration_ns).min() else {
+            return Ok(None);
+        };
+        let (mut sites, mut waits) = (BTreeSet::new(), Vec::new());
+        for stuck in hung.iter().filter(|it| sites.insert(it.site)) {
+            waits.push(self.waiting(stuck) + &self.holding(stuck)?);
+        }
         let clause = format!(
-            "{threads} had waited {shortest} or more for a lock at the stop: {}",
+            "{} had waited {} or more for a lock at the stop: {}",
+            counted(hung.len() as u64, "thread"),
+            duration(shortest_ns),
             units::list(waits, 3)
         );
-        let advice = "Look at the holder's stack, which a recording with --with offcpu has.".into();
-        Some(Finding { advice: Some(advice), ..self.finding(hung, Kind::Stuck, clause) })
+        let advice = match OFFCPU.is_in(self.calls.tape) {
+            true => format!(
+                "Look at the holder's stack: {} --of offcpu --idle",
+                Commands { tape: self.calls.tape }.of_tape("flame")
+            ),
+            false => "Record again --with futex,offcpu, and look at the holder's stack.".into(),
+        };
+        Ok(Some(Finding { advice: Some(advice), ..self.finding(hung, Kind::Stuck, clause) }))
+    }
+
+    /// Who holds the lock, if that is known, and where it slept for most of the wait.
+    fn holding(&self, Stuck { row, .. }: &Stuck) -> Result<String> {
+        let (tape, span) = (self.calls.tape, row.time_ns..row.end_ns());
+        let Some(tid) = row.detail.owner_tid else { return Ok(String::new()) };
+        let add = |all: &mut Frequencies<_>, sleep: &ThreadRow<Sleep>| {
+            if sleep.thread.tid == tid {
+                all.add((sleep.thread.comm, sleep.stack), sleep.within_ns(&span));
+            }
+        };
+        let sleeps = match OFFCPU.is_in(tape) {
+            true => Scan::with_filter(&OFFCPU, tape, Filter::during(span.clone()))?
+                .fold_rows(add)
+                .finish()?,
+            false => Frequencies::default(),
+        };
+        let Some((comm, stack)) = sleeps.most() else {
+            return Ok(format!(" (held by thread {tid})"));
+        };
+        let stacks = Stacks::load(tape, stack, &Symbols::default())?;
+        let frames = Vec::from_iter(stacks.frames(stack).iter().filter(|it| !it.kernel).copied());
+        let place = caller_of_lock(&frames).filter(|_| sleeps.total() > length_ns(&span) / 2);
+        let place =
+            place.map(|function| format!(" while asleep in {function}")).unwrap_or_default();
+        Ok(format!(", which {comm} (thread {tid}) holds{place}"))
     }
 
     fn finding(&self, waiters: &[&Stuck], kind: Kind, clause: String) -> Finding {

@@ -3,6 +3,7 @@
 pub mod contention;
 pub mod cpu;
 mod deadlock;
+pub mod process_locks;
 mod run_queues;
 mod symptoms;
 

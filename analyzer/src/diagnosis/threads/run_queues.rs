@@ -86,7 +86,6 @@ pub fn by_family(scan: &Scan) -> Result<FxHashMap<Party, Delays>> {
             }
             own.losses.add(&timeline, (thread.tid, party), &(row.time_ns..row.end_ns()), 1);
             own.threads.insert(thread.tid);
-
             own.were_preempted.add(detail.preempted, ns);
             own.cgroups.add(*cgroup, ns);
         }

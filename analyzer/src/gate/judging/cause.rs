@@ -27,7 +27,12 @@ pub fn clearest(rows: &[Row]) -> Option<&Row> {
         let order =
             [Metric::P999, Metric::P99, Metric::P50].iter().position(|at| *at == row.metric);
         let depth = |table| i16::from(descriptor(table).1.depth);
+        // Such a budget stands in for the rule on the command's count.
+        let is_more_work = row.is_budget
+            && row.cause == Some(Cause::Workload)
+            && row.change.is_some_and(|it| it.change > 0.0);
         let depth = match (row.subject.table, row.metric) {
+            _ if is_more_work => i16::MAX - 2,
             (COMMAND, Metric::Bytes | Metric::Flushes) => i16::MAX,
             (COMMAND, Metric::Ios) => i16::MAX - 1,
             (COMMAND, Metric::WaitTime) => depth(WAITS),
@@ -35,7 +40,7 @@ pub fn clearest(rows: &[Row]) -> Option<&Row> {
             (COMMAND, _) => -2,
             (table, _) => depth(table),
         };
-        (!row.is_budget, depth, row.cause.is_some(), order, (change * 1e4) as i64)
+        (!row.is_budget || is_more_work, depth, row.cause.is_some(), order, (change * 1e4) as i64)
     };
     rows.iter().filter(|row| row.verdict == Outcome::Regression).max_by_key(plainness)
 }

@@ -22,6 +22,7 @@ pub use html::Flames;
 use subject::Options;
 
 use super::files;
+use crate::diagnosis::threads::process_locks;
 use crate::output::{Format, Printer};
 use crate::query::Filters;
 use crate::tables::OFFCPU;
@@ -30,6 +31,7 @@ use crate::views::args::SymbolArgs;
 use crate::views::section::Source;
 
 pub static OFFCPU_SOURCE: Source = Source {
+    findings: process_locks::findings,
     track: Some("Threads asleep, idle ones too, on average"),
     ..Source::new(OFFCPU.name, &[("flame", " --of offcpu", "Which code paths waited")])
 };

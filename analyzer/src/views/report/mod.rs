@@ -113,6 +113,9 @@ fn overview<'a>(
     demote_symptoms(&mut view.report.findings);
     view.report.findings.sort_by_key(Finding::rank);
     (view.verdict, view.summary) = view.report.conclude(tape, filters, recording);
+    if view.verdict == Verdict::Healthy {
+        view.report.findings.iter_mut().for_each(|note| note.advice = None);
+    }
     if !BLOCK.is_in(tape) && tape.tables().contains_key(SYSTEM.name) {
         let rates = system::analyse(tape, filters, &system::Options::brief())?;
         notes.extend(rates.notes);

@@ -60,8 +60,9 @@ impl Quality {
         let unnamed = (unnamed >= UNNAMED_PERCENT).then(|| self.about_unnamed(unnamed));
         let truncated = (truncated >= TRUNCATED_PERCENT).then(|| {
             format!(
-                "{truncated}% of user stacks are truncated, so callers are missing: build with \
-                 -fno-omit-frame-pointer, or record cpu without --unwind fp"
+                "{truncated}% of user stacks are truncated, so callers are missing: they are \
+                 too deep, or their code has no frame pointers and its unwind tables were missing \
+                 or, as under --unwind fp, not used"
             )
         });
         unnamed.into_iter().chain(truncated).collect()
