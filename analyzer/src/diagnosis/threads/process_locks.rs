@@ -123,7 +123,7 @@ fn finding(what: &str, waits: &Waits, sleeps: &Scan) -> Option<Finding> {
         let clause = format!("{waited} that nobody let go of");
         let found = episode.finding(Kind::Stuck, Cause::Contention, clause, command);
         let advice = "Find its holder in pg_locks, or with lslocks for a file.".into();
-        return (found.severity != Severity::Note).then(|| Finding {
+        return (found.severity != Severity::Note).then_some(Finding {
             severity: Severity::Note,
             advice: Some(advice),
             ..found
