@@ -110,8 +110,8 @@ impl Stall {
     /// Who lost how much, and where.
     pub fn harm(&self) -> String {
         let lost = |victim: &Victim| {
-            let waits =
-                counted(victim.count, if victim.reasons.total() > 0 { "wait" } else { "request" });
+            let is_of_sleeps = victim.call.is_some() || victim.reasons.total() > 0;
+            let waits = counted(victim.count, if is_of_sleeps { "wait" } else { "request" });
             let function =
                 victim.function.map(|function| format!(" in {function}")).unwrap_or_default();
             match victim.count {
