@@ -311,6 +311,7 @@ struct gendisk {
 
 struct block_device {
 	struct gendisk *bd_disk;
+	const struct blk_holder_ops *bd_holder_ops;
 };
 
 struct bio_vec {

@@ -61,9 +61,10 @@ global u64 read_inode_of_direct_bio(u64 address, u64 private)
 }
 
 // Linux 7 gives a small direct read no private data, and allocates that in front of its bio instead.
+// Direct I/O to a raw disk has as much in front of it, but no filesystem that holds the disk.
 inlined u64 private_of(struct bio *bio)
 {
-	if (bpf_core_type_exists(struct iomap_dio_simple) && bio->bi_pool &&
+	if (bpf_core_type_exists(struct iomap_dio_simple) && bio->bi_bdev->bd_holder_ops && bio->bi_pool &&
 	    bio->bi_pool->front_pad == bpf_core_field_offset(struct iomap_dio_simple, bio))
 		return address_of(bio) - bpf_core_field_offset(struct iomap_dio_simple, bio);
 	return address_of(bio->bi_private);
