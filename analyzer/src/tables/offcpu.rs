@@ -30,8 +30,8 @@ row! {
         iowait: bool,
         /// `None` if an interrupt woke the thread.
         waker_tid: Option<u64>,
- waker_pid: Option<u64>,
- waker_comm: Option<Name>,
+        waker_pid: Option<u64>,
+        waker_comm: Option<Name>,
     }
 }
 

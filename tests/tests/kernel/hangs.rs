@@ -139,6 +139,15 @@ fn flush(disk: &Disk, name: &str) -> JoinHandle<()> {
     flusher.unwrap()
 }
 
+/// Lets the flush hang for a while, and ends it only after the stop.
+fn stop_during_flush(recorder: Recorder, disk: &FaultDisk, flusher: JoinHandle<()>) -> Tape {
+    std::thread::sleep(millis(300));
+    let tape = recorder.stop();
+    disk.heal();
+    flusher.join().unwrap();
+    tape
+}
+
 /// Each flush's comm, and whether it was long in the queue and long in the flush.
 fn stages_of_flushes(tape: &Tape) -> Vec<(String, bool, bool)> {
     let (rows, is_long) = (tape.block(), |part: Option<u64>| part.unwrap() > 200 * MS);
@@ -183,10 +192,7 @@ fn a_flush_that_waited_for_a_tag_and_then_hung_has_both_parts() {
     std::thread::sleep(millis(300));
     hold.release();
     fio.wait();
-    std::thread::sleep(millis(300));
-    let tape = recorder.stop();
-    disk.heal();
-    flusher.join().unwrap();
+    let tape = stop_during_flush(recorder, &disk, flusher);
 
     assert_eq!(stages_of_flushes(&tape), [("late".into(), true, true)]);
 }
@@ -199,10 +205,7 @@ fn a_hanging_flush_stays_one_when_iostats_is_turned_off() {
     let recorder = Recorder::start(&["--disk", disk.name()]);
     disk.set("iostats", 0);
     let flusher = flush(&disk, "unstamped");
-    std::thread::sleep(millis(300));
-    let tape = recorder.stop();
-    disk.heal();
-    flusher.join().unwrap();
+    let tape = stop_during_flush(recorder, &disk, flusher);
 
     assert_eq!(stages_of_flushes(&tape), [("unstamped".into(), false, true)]);
 }

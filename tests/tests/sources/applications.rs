@@ -139,15 +139,19 @@ fn on_every_kernel_sleeps_and_futex_calls_have_whole_stacks_without_frame_pointe
     }
 }
 
+fn report_on_a_lock_held_throughout(sources: &str) -> serde_json::Value {
+    let subject = contend();
+    let tape = record(
+        &["--with", sources, "--duration=2s"],
+        &[subject.path(), "mutex", "2", "9000000", "0", "9"],
+    );
+    iotape_json(&["report", tape.path()])
+}
+
 #[test]
 fn a_lock_whose_holder_never_shows_leaves_the_verdict_unknown() {
     needs_root!();
-    let subject = contend();
-    let tape = record(
-        &["--with=futex", "--duration=2s"],
-        &[subject.path(), "mutex", "2", "9000000", "0", "9"],
-    );
-    let report = iotape_json(&["report", tape.path()]);
+    let report = report_on_a_lock_held_throughout("futex");
     assert_eq!(
         [&report["verdict"], &report["findings"][0]["kind"]],
         ["unknown", "stuck"],
@@ -164,12 +168,7 @@ fn a_lock_whose_holder_never_shows_leaves_the_verdict_unknown() {
 #[test]
 fn a_stuck_locks_holder_is_named_with_where_it_sleeps() {
     needs_root!();
-    let subject = contend();
-    let tape = record(
-        &["--with=futex,offcpu", "--duration=2s"],
-        &[subject.path(), "mutex", "2", "9000000", "0", "9"],
-    );
-    let summary = iotape_json(&["report", tape.path()])["summary"].to_string();
+    let summary = report_on_a_lock_held_throughout("futex,offcpu")["summary"].to_string();
     assert!(
         summary.contains("which compactor (thread ") && summary.contains("while asleep in compact"),
         "{summary}"

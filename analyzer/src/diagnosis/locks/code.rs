@@ -105,17 +105,16 @@ pub fn lock_between_processes(frames: &[Frame]) -> Option<(&'static str, Option<
         |name: &str| frames.iter().position(|it| it.function.is_some_and(|it| it.as_str() == name));
     let (depth, what) =
         BETWEEN_PROCESSES.iter().find_map(|(name, what)| Some((at(name)?, *what)))?;
-    let callers = Vec::from_iter(frames[depth + 1..].iter().filter(|it| !it.kernel).copied());
     // PostgreSQL does more than sleep in those functions.
     (frames[depth].kernel || (at("ProcSleep").is_some() && at("WaitLatch").is_some()))
-        .then(|| (what, caller_of_lock(&callers)))
+        .then(|| (what, caller_of_lock(&frames[depth + 1..])))
 }
 
 /// The program's function that takes or releases the lock, without its parameters. An inlined one is
 /// mostly a helper, so it is the second choice.
 pub fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
-    let mut own =
-        frames.iter().filter(|it| !it.is_truncation() && !it.is_in(LIBC) && !is_library(it));
+    let user = frames.iter().filter(|it| !it.kernel && !it.is_truncation());
+    let mut own = user.filter(|it| !it.is_in(LIBC) && !is_library(it));
     let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
     // The JVM's perf map has one name for every method that it has not compiled.
     let is_named = frame.function.is_some_and(|it| it.as_str() != "Interpreter");

@@ -75,6 +75,12 @@ struct Turn {
     is_held: bool,
 }
 
+impl Turn {
+    fn within_ns(&self, span: &Range<i64>) -> u64 {
+        length_ns(&within(&(self.start_ns..self.end_ns), span))
+    }
+}
+
 #[derive(Default)]
 struct Waiter {
     /// The latest first.
@@ -172,8 +178,7 @@ fn timer<'a>(recent: &'a [Option<Turn>], held: &Range<i64>) -> Option<&'a Turn> 
     let timers = Vec::from_iter(recent.iter().flatten().filter(|turn| turn.timed_out));
     let start_ns = if timers.len() == recent.len() { timers.last()?.start_ns } else { held.start };
     let seen = within(&(start_ns..held.end), held);
-    let asleep_ns: u64 =
-        timers.iter().map(|it| length_ns(&within(&(it.start_ns..it.end_ns), &seen))).sum();
+    let asleep_ns: u64 = timers.iter().map(|it| it.within_ns(&seen)).sum();
     timers.first().copied().filter(|_| asleep_ns > length_ns(&seen) / 2)
 }
 
@@ -306,7 +311,7 @@ impl Sweep<'_> {
             tid: wake.row.thread.tid,
             released_ns,
         };
-        let shared_ns = |turn: &&Turn| length_ns(&within(&(turn.start_ns..turn.end_ns), &held));
+        let shared_ns = |turn: &&Turn| turn.within_ns(&held);
         let longest = turns
             .clone()
             .max_by_key(shared_ns)

@@ -59,6 +59,7 @@ pub fn by_sleeps(stall: &mut Stall, activities: &Activities) {
     let of_victims = || stall.victims.iter().filter_map(|victim| activities.get(&victim.party));
     let main = stall.victims.iter().max_by_key(|victim| victim.lost_ns).map(|victim| victim.party);
     let of_main = main.and_then(|party| activities.get(&party));
+    let main_file = || of_main?.files.most()?;
     match stall.cause {
         Cause::Frozen | Cause::FileLock => {
             // Each waiter may wake the next, so the holder is the one that woke the main victim.
@@ -76,10 +77,10 @@ pub fn by_sleeps(stall: &mut Stall, activities: &Activities) {
             };
             stall.culprit = holder.map(|comm| Party::new(Some(comm), None));
             if stall.cause == Cause::FileLock {
-                stall.files.extend(of_main.and_then(|it| it.files.most()?));
+                stall.files.extend(main_file());
             }
         }
-        Cause::Remote => stall.files.extend(of_main.and_then(|it| it.files.most()?)),
+        Cause::Remote => stall.files.extend(main_file()),
         Cause::Journal if stall.culprit.is_none() => {
             let others = activities.iter().filter(|(_, it)| it.changes_to_names >= MANY_CHANGES);
             let busiest = others.min_by_key(|(_, it)| Reverse(it.changes_to_names));

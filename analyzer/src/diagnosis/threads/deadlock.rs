@@ -100,6 +100,10 @@ impl Context<'_> {
                     frames.join(" ← ")
                 )
             });
+        let remedy = match cycle {
+            [_] => "the thread let go of the lock before it takes it again",
+            _ => "its threads take these locks in one order",
+        };
         let found = self.finding(cycle, Kind::Deadlock, clause);
         Finding {
             severity: Severity::Critical,
@@ -107,10 +111,7 @@ impl Context<'_> {
             start_ns: cycle.iter().map(|it| it.row.time_ns).max(),
             culprit: cycle.last().map(|it| it.row.thread.comm),
             text: found.text.clone() + &String::from_iter(stacks),
-            advice: Some(match cycle {
-[_] => "Restart the process, and have the thread let go of the lock before it takes it again.".into(),
-_ => "Restart the process, and have its threads take these locks in one order.".into(),
-}),
+            advice: Some(format!("Restart the process, and have {remedy}.")),
             cycle: links,
             ..found
         }
@@ -160,8 +161,8 @@ _ => "Restart the process, and have its threads take these locks in one order.".
             return Ok(format!(" (held by thread {tid})"));
         };
         let stacks = Stacks::load(tape, stack, &Symbols::default())?;
-        let frames = Vec::from_iter(stacks.frames(stack).iter().filter(|it| !it.kernel).copied());
-        let place = caller_of_lock(&frames).filter(|_| sleeps.total() > length_ns(&span) / 2);
+        let place =
+            caller_of_lock(stacks.frames(stack)).filter(|_| sleeps.total() > length_ns(&span) / 2);
         let place =
             place.map(|function| format!(" while asleep in {function}")).unwrap_or_default();
         Ok(format!(", which {comm} (thread {tid}) holds{place}"))

@@ -14,6 +14,7 @@ use crate::diagnosis::report::{Commands, Finding, Kind};
 use crate::diagnosis::stalls::{Cause, Party, Severity};
 use crate::frequencies::Frequencies;
 use crate::query::{Filters, Ordered, Scan, Timed};
+use crate::spans::length_ns;
 use crate::tables::offcpu::Sleep;
 use crate::tables::stacks::{Stacks, Symbols};
 use crate::tables::tasks::Tasks;
@@ -90,10 +91,8 @@ fn by_kind(sleeps: &Scan) -> Result<BTreeMap<&'static str, Waits>> {
                 // A sleep whose start was not seen began before the recording.
                 let start_ns = row.duration_ns.map_or(sleeps.tape.extent().start, |_| row.time_ns);
                 let (waits, span) = (all.entry(*what).or_default(), start_ns..row.end_ns());
-                let (who, ns) = (
-                    (thread.tid, party(thread.comm, thread.pid, start_ns)),
-                    span.end.abs_diff(span.start),
-                );
+                let who = (thread.tid, party(thread.comm, thread.pid, start_ns));
+                let ns = length_ns(&span);
                 waits.losses.add(&timeline, who, &span, 1);
                 waits.functions.add(*function, ns);
                 let Some((pid, comm)) = detail.waker_pid.zip(detail.waker_comm) else { continue };
