@@ -220,8 +220,8 @@ fn a_hanging_flush_has_its_request_found_in_a_schedulers_second_queue() {
     // Only a flush that follows a write is delayed.
     Direct::open(disk.path(), 0).write(0).unwrap();
     let recorder = Recorder::start(&["--disk", disk.name()]);
-    // Five seconds, in jiffies.
-    sh("echo 1250 > /sys/bus/pseudo/drivers/scsi_debug/delay");
+    // Five seconds: for a flush, the driver counts in twentieths.
+    sh("echo 100 > /sys/bus/pseudo/drivers/scsi_debug/delay");
     let mut sync = std::process::Command::new("taskset");
     let sync = Child::spawn(sync.args(["-c", "1", "sync", disk.path()]));
     let stat = format!("/proc/{}/stat", sync.pid());
