@@ -72,11 +72,12 @@ inlined bool is_direct_write(u32 opf)
 
 inlined void attribute_bio(void *ctx, struct block_event *event, struct bio *bio)
 {
-	u32 task_flags = flags_of_current();
+	struct task_struct *task = current_task();
+	u32 task_flags = READ_FIELD(task, flags);
 	bool may_be_writeback = task_flags & PF_KTHREAD && (event->opf & REQ_OP_MASK) == REQ_OP_WRITE;
 	u64 inode = common.with_files || may_be_writeback ? inode_of_bio(bio) : 0;
 
-	set_submitter(event, bio);
+	set_submitter(event, bio, task);
 	// A loop device's worker writes its backing file directly, and that is no writeback.
 	if (may_be_writeback && inode && !is_direct_write(event->opf))
 		attribute_to_dirtier(event, (void *)inode);

@@ -58,3 +58,24 @@ inlined u64 mix(u64 hash, u64 value)
 // a pointer for null before any such load: one that faults in a program with subprograms crashes
 // Linux 5.10.
 #define READ_TYPED(pointer, field) ((pointer)->field)
+
+extern void *bpf_rdonly_cast(const void *address, u32 type) __ksym __weak;
+
+// The word at any kernel address, or 0. With a cast that takes one load, where a helper takes three
+// calls. Linux 6.2 has casts, but a load that faults may crash it, so they wait for 6.9's arenas.
+inlined u64 read_word(const void *address)
+{
+	u64 word = 0;
+
+	if (bpf_core_enum_value_exists(enum bpf_map_type, BPF_MAP_TYPE_ARENA)) {
+		struct hlist_head *cast = bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct hlist_head));
+
+		return address_of(cast->first);
+	}
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
+}
+
+// Replaces BPF_CORE_READ on a hot path, for a number or a pointer. It reads a whole word, so the
+// field must not end its object.
+#define READ_HOT(pointer, field) ((typeof((pointer)->field))read_word(&(pointer)->field))

@@ -74,13 +74,14 @@ inlined u64 dentry_alias_offset(void)
 // The inode of one of a task's descriptors, or null.
 inlined struct inode *inode_of_fd(struct task_struct *task, u32 fd)
 {
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = 0;
+	struct files_struct *files = READ_HOT(task, files);
+	struct fdtable *table = READ_HOT(files, fdt);
+	struct file *file;
 
-	if (fd >= BPF_CORE_READ(table, max_fds))
+	if (fd >= READ_HOT(table, max_fds))
 		return 0;
-	bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-	return BPF_CORE_READ(file, f_inode);
+	file = (void *)read_word(READ_HOT(table, fd) + fd);
+	return READ_HOT(file, f_inode);
 }
 
 // The workqueue whose work a kworker is running. Linux 5.17 added worker_private.

@@ -9,9 +9,10 @@
 // device, inode and generation numbers. The top bit keeps file keys apart from cgroup keys.
 inlined u64 file_key(struct inode *inode)
 {
-	u64 key = mix(mix(0, (u64)inode), BPF_CORE_READ(inode, i_ino));
+	struct super_block *filesystem = READ_HOT(inode, i_sb);
+	u64 key = mix(mix(0, (u64)inode), READ_HOT(inode, i_ino));
 
-	return mix(key, (u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation)) | 1ULL << 63;
+	return mix(key, (u64)READ_HOT(filesystem, s_dev) << 32 | READ_HOT(inode, i_generation)) | 1ULL << 63;
 }
 
 // Notes an inode under the name in `dentry`, if it has one, and returns the parent dentry.

@@ -52,9 +52,10 @@ u64 copies;
 // User addresses are valid only within one exec of one process.
 inlined u64 program_of(struct task_struct *task)
 {
-	u64 hash = mix(BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, self_exec_id) << 32);
+	u64 hash = mix(READ_HOT(task, tgid), READ_HOT(task, self_exec_id) << 32);
+	struct task_struct *leader = READ_HOT(task, group_leader);
 
-	return mix(mix(hash, BPF_CORE_READ(task, group_leader, start_time)), 0) | 1;
+	return mix(mix(hash, READ_HOT(leader, start_time)), 0) | 1;
 }
 
 // Makes the task's registers the record's first user frame. Returns false if rules cannot unwind
@@ -65,7 +66,7 @@ inlined bool begin_unwinding(struct stack_record *record, struct task_struct *ta
 #if defined(__TARGET_ARCH_x86)
 	u64 at = record->kernel_frames, ip = READ_REGISTER(registers, ip);
 
-	if (!ip || !READ_FIELD(task, mm) || (u16)BPF_CORE_READ(registers, cs) != USER_CS)
+	if (!ip || !READ_FIELD(task, mm) || (u16)READ_HOT(registers, cs) != USER_CS)
 		return false;
 	barrier_var(at);
 	record->addresses[at % (MAX_FRAMES + 1)] = ip;

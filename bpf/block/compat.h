@@ -55,8 +55,8 @@ inlined struct gendisk *disk_of_request(struct request *request)
 inlined struct page *read_head_page(struct page *page)
 {
 	struct page___with_info *new = (void *)page;
-	u64 info = bpf_core_field_exists(new->compound_info) ? BPF_CORE_READ(new, compound_info) :
-							       BPF_CORE_READ(page, compound_head);
+	u64 info = bpf_core_field_exists(new->compound_info) ? READ_HOT(new, compound_info) :
+							       READ_HOT(page, compound_head);
 	u64 span = -(info - 1);
 
 	if (!(info & 1))

@@ -66,7 +66,7 @@ inlined void note_dirtier(u64 mapping)
 // For a write that a kernel thread submits.
 inlined void attribute_to_dirtier(struct block_event *event, struct inode *inode)
 {
-	u64 mapping = (u64)BPF_CORE_READ(inode, i_mapping);
+	u64 mapping = (u64)READ_HOT(inode, i_mapping);
 	struct dirtier *dirtier = lookup(&dirtiers, &mapping);
 
 	if (!dirtier)

@@ -10,10 +10,9 @@
 // write.
 inlined bool is_page_cache_io(struct page *page, u32 op)
 {
-	u64 flags = 0;
-
 	// The `flags` field has had several types, but has always been first in struct page.
-	bpf_probe_read_kernel(&flags, sizeof(flags), page);
+	u64 flags = read_word(page);
+
 	if (op == REQ_OP_WRITE)
 		return flags >> bpf_core_enum_value(enum pageflags, PG_writeback) & 1;
 	return flags >> bpf_core_enum_value(enum pageflags, PG_locked) &
@@ -24,21 +23,21 @@ inlined bool is_page_cache_io(struct page *page, u32 op)
 global u64 read_inode_of_bio(u64 address)
 {
 	struct bio *bio = (void *)address;
-	u32 op = BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK;
+	u32 op = READ_HOT(bio, bi_opf) & REQ_OP_MASK;
 	struct address_space *mapping;
 	struct bio_vec *vector;
 	struct inode *inode;
 	struct page *page;
 
-	vector = (void *)BPF_CORE_READ(bio, bi_io_vec) +
-		 (u64)BPF_CORE_READ(bio, bi_iter.bi_idx) * bpf_core_type_size(struct bio_vec);
-	page = read_head_page(BPF_CORE_READ(vector, bv_page));
-	mapping = BPF_CORE_READ(page, mapping);
+	vector = (void *)READ_HOT(bio, bi_io_vec) +
+		 (u64)READ_HOT(bio, bi_iter.bi_idx) * bpf_core_type_size(struct bio_vec);
+	page = read_head_page(READ_HOT(vector, bv_page));
+	mapping = READ_HOT(page, mapping);
 	// The low bits mark anonymous memory.
 	if (!mapping || (u64)mapping & 3 || !is_page_cache_io(page, op))
 		return 0;
-	inode = BPF_CORE_READ(mapping, host);
-	if (BPF_CORE_READ(inode, i_mapping) != mapping || (BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG)
+	inode = READ_HOT(mapping, host);
+	if (READ_HOT(inode, i_mapping) != mapping || (READ_HOT(inode, i_mode) & S_IFMT) != S_IFREG)
 		return 0;
 	return (u64)inode;
 }
@@ -47,17 +46,22 @@ global u64 read_inode_of_bio(u64 address)
 // Other private data leads to no file on this disk.
 global u64 read_inode_of_direct_bio(u64 address, u64 private)
 {
-	struct file *file = 0;
+	void *kiocb = (void *)read_word((void *)private);
+	struct file *file = kiocb ? (void *)read_word(kiocb) : 0;
+	struct address_space *mapping;
+	struct super_block *filesystem;
+	struct block_device *device;
 	struct inode *inode;
-	void *kiocb = 0;
 
-	bpf_probe_read_kernel(&kiocb, sizeof(kiocb), (void *)private);
-	if (!kiocb || bpf_probe_read_kernel(&file, sizeof(file), kiocb))
+	if (!file)
 		return 0;
-	inode = BPF_CORE_READ(file, f_inode);
-	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG || BPF_CORE_READ(inode, i_mapping, host) != inode)
+	inode = READ_HOT(file, f_inode);
+	mapping = READ_HOT(inode, i_mapping);
+	if ((READ_HOT(inode, i_mode) & S_IFMT) != S_IFREG || READ_HOT(mapping, host) != inode)
 		return 0;
-	return BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk) == read_disk_of_bio((void *)address) ? (u64)inode : 0;
+	filesystem = READ_HOT(inode, i_sb);
+	device = READ_HOT(filesystem, s_bdev);
+	return READ_HOT(device, bd_disk) == read_disk_of_bio((void *)address) ? (u64)inode : 0;
 }
 
 // Linux 7 gives a small direct read no private data, and allocates that in front of its bio instead.

@@ -87,7 +87,7 @@ global u64 fold_bio(u64 key, u64 last_key, u64 now)
 	fold_state(key, last_key);
 	if (part)
 		drop_state(key, part);
-	return (u64)BPF_CORE_READ(bio, bi_next);
+	return (u64)READ_HOT(bio, bi_next);
 }
 
 global u64 fold_some_bios(u64 key, u64 last_key, u64 now)

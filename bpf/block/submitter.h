@@ -25,10 +25,9 @@ struct current_cgroups {
 	u64 io_css;
 };
 
-inlined struct current_cgroups read_current_cgroups(bool with_io)
+inlined struct current_cgroups read_current_cgroups(struct task_struct *task, bool with_io)
 {
 	struct current_cgroups current = {};
-	struct task_struct *task = current_task();
 	struct cgroup *own;
 	struct css_set *set;
 	void **io;
@@ -57,10 +56,10 @@ struct bio_cgroups {
 // The kernel charges the nearest cgroup that has the io controller, which is often the root. For a
 // task's own I/O, the task's cgroup lies beneath the charged one and is more specific, so it is
 // shown instead.
-inlined struct bio_cgroups cgroups_of_bio(struct bio *bio)
+inlined struct bio_cgroups cgroups_of_bio(struct bio *bio, struct task_struct *task)
 {
 	bool is_charged = bpf_core_field_exists(bio->bi_blkg) && bio->bi_blkg;
-	struct current_cgroups current = read_current_cgroups(is_charged);
+	struct current_cgroups current = read_current_cgroups(task, is_charged);
 	struct bio_cgroups cgroups = { current.own, current.own };
 	struct cgroup *charged;
 	struct blkcg *blkcg;
@@ -105,10 +104,10 @@ inlined bool is_wanted(u64 pid_tgid, u64 comm, struct bio_cgroups cgroups, u64 t
 	return entry & 1;
 }
 
-inlined void set_submitter(struct block_event *event, struct bio *bio)
+// `task` is the current one.
+inlined void set_submitter(struct block_event *event, struct bio *bio, struct task_struct *task)
 {
-	struct bio_cgroups cgroups = cgroups_of_bio(bio);
-	struct task_struct *task = current_task();
+	struct bio_cgroups cgroups = cgroups_of_bio(bio, task);
 
 	event->pid = READ_FIELD(task, tgid);
 	event->tid = READ_FIELD(task, pid);

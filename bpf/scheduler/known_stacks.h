@@ -10,6 +10,7 @@
 
 #define KNOWN_SET_BITS 5
 #define KNOWN_WAYS 4
+#define KNOWN_STACKS (KNOWN_WAYS << KNOWN_SET_BITS)
 // A deeper stack is always unwound.
 #define KNOWN_FRAMES 40
 #define SEARCHED_WORDS 512
@@ -35,86 +36,52 @@ struct known_stack {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, KNOWN_WAYS << KNOWN_SET_BITS);
+	__uint(max_entries, KNOWN_STACKS);
 	__type(key, u32);
 	__type(value, struct known_stack);
 } known_stacks SEC(".maps");
 
-// The stack in hand. One copy of all its words costs less than a read of each return address.
-struct stack_in_hand {
-	u64 words[SEARCHED_WORDS];
-	u64 addresses[KNOWN_FRAMES];
-	u32 length;
-	// The first entry of its set.
-	u32 set;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, struct stack_in_hand);
-} stack_in_hand SEC(".maps");
-
-inlined struct stack_in_hand *in_hand(void)
+inlined bool is_at(u64 place, s32 address)
 {
-	u32 zero = 0;
-
-	return lookup(&stack_in_hand, &zero);
+	return read_word((void *)place) == (u64)(s64)address;
 }
 
-inlined bool lies_at(struct stack_in_hand *stack, u64 place, s32 address)
-{
-	return place < stack->length && stack->words[place % SEARCHED_WORDS] == (u64)(s64)address;
-}
-
-// Returns the entry's number of frames if it is the stack in hand, and otherwise 0.
+// Whether an entry is the stack from `sp` to `top`.
 //
 // A system call may move its stack by a random offset. Only the outermost frame lies beyond that gap,
 // and it follows from the next, so its place is never checked.
-global u32 recall_from(u32 slot)
+global int is_known_as(u32 slot, u64 sp, u64 top)
 {
 	struct known_stack *known = lookup(&known_stacks, &slot);
-	struct stack_in_hand *stack = in_hand();
 
-	if (!known || !stack)
-		return 0;
-	for (u32 i = 0; i < KNOWN_FRAMES && i < known->frames; i++) {
-		if (i >= known->first && i < known->placed && !lies_at(stack, known->places[i], known->addresses[i]))
-			return 0;
-		stack->addresses[i] = known->addresses[i];
+	if (!known || !known->frames)
+		return false;
+	// Stacks that differ at all mostly differ in the place of an outer frame.
+	for (int i = KNOWN_FRAMES - 1; i >= 0; i--) {
+		u64 place = sp + 8 * known->places[i];
+
+		if (i >= known->first && i < known->placed && (place >= top || !is_at(place, known->addresses[i])))
+			return false;
 	}
-	return known->frames;
+	return true;
 }
 
-// Takes in hand the words from `sp` to `top`, and returns their number of frames if they are known.
-global u32 recall_stack(u64 sp, u64 top, u64 key)
+// `set` is the first entry of one.
+global u32 find_known(u32 set, u64 sp, u64 top)
 {
-	struct stack_in_hand *stack = in_hand();
-	u64 bytes = top - sp;
-
-	if (!stack)
-		return 0;
-	if (bytes > sizeof(stack->words))
-		bytes = sizeof(stack->words);
-	bpf_probe_read_kernel(stack->words, bytes, (void *)sp);
-	stack->length = bytes / 8;
-	stack->set = KNOWN_WAYS * (mix(0, key) >> (64 - KNOWN_SET_BITS));
 	for (u32 way = 0; way < KNOWN_WAYS; way++) {
-		u32 frames = recall_from(stack->set + way);
-
-		if (frames)
-			return frames;
+		if (is_known_as(set + way, sp, top))
+			return set + way;
 	}
-	return 0;
+	return KNOWN_STACKS;
 }
 
-global int place_frame(u32 slot, u32 place, u32 most_skipped)
+global int place_frame(u32 slot, u64 sp, u32 place, u32 most_skipped)
 {
 	struct known_stack *known = lookup(&known_stacks, &slot);
-	struct stack_in_hand *stack = in_hand();
+	u64 word = read_word((void *)sp + 8 * place);
 
-	if (!known || !stack)
+	if (!known)
 		return 0;
 	for (u32 skipped = 0; skipped <= PROBE_FRAMES; skipped++) {
 		u64 next = known->placed + skipped;
@@ -125,7 +92,7 @@ global int place_frame(u32 slot, u32 place, u32 most_skipped)
 		barrier_var(next);
 		if (next >= KNOWN_FRAMES)
 			break;
-		if (lies_at(stack, place, known->addresses[next])) {
+		if (word == (u64)(s64)known->addresses[next]) {
 			known->first += skipped;
 			known->places[next] = place;
 			known->placed = next + 1;
@@ -137,46 +104,53 @@ global int place_frame(u32 slot, u32 place, u32 most_skipped)
 	return 0;
 }
 
-// The entry of the set in hand that was learnt longest ago.
-global u32 oldest_slot(void)
+// Finds an entry's frames on the stack from `sp` to `top`, or else empties the entry.
+global int place_frames(u32 slot, u64 sp, u64 top, u32 most_skipped)
 {
-	struct stack_in_hand *stack = in_hand();
+	struct known_stack *known = lookup(&known_stacks, &slot);
+
+	if (!known)
+		return 0;
+	for (u32 place = 0; place < SEARCHED_WORDS && sp + 8 * place < top; place++)
+		place_frame(slot, sp, place, most_skipped);
+	if (!known->placed || known->placed + 1U != known->frames)
+		known->frames = 0;
+	return 0;
+}
+
+// The entry of a set that was learnt longest ago.
+global u32 oldest_slot(u32 set)
+{
 	u64 earliest = ~0ULL;
 	u32 oldest = 0;
 
-	for (u32 way = 0; stack && way < KNOWN_WAYS; way++) {
-		u32 slot = stack->set + way;
+	for (u32 way = 0; way < KNOWN_WAYS; way++) {
+		u32 slot = set + way;
 		struct known_stack *known = lookup(&known_stacks, &slot);
 
 		if (known && known->learnt < earliest) {
 			earliest = known->learnt;
-			oldest = stack->set + way;
+			oldest = set + way;
 		}
 	}
 	return oldest;
 }
 
-// Remembers the stack in hand, whose frames have been unwound to `addresses`.
-global int learn_stack(u64 addresses, u32 frames, u32 most_skipped)
+// Gives the frames that have been unwound to `addresses` an entry, and returns its slot or KNOWN_STACKS.
+global u32 store_frames(u32 set, u64 addresses, u32 frames)
 {
-	u32 slot = oldest_slot();
+	u32 slot = oldest_slot(set);
 	u64 now = bpf_ktime_get_ns();
 	struct known_stack *known = lookup(&known_stacks, &slot);
-	struct stack_in_hand *stack = in_hand();
 
-	if (!known || !stack || frames >= KNOWN_FRAMES || now - known->learnt < RELEARN_NS)
-		return 0;
+	if (!known || frames >= KNOWN_FRAMES || now - known->learnt < RELEARN_NS)
+		return KNOWN_STACKS;
 	known->learnt = now;
 	known->frames = frames;
 	known->first = known->placed = 0;
-	bpf_probe_read_kernel(stack->addresses, sizeof(stack->addresses), (void *)addresses);
 	for (u32 i = 0; i < KNOWN_FRAMES; i++)
-		known->addresses[i] = stack->addresses[i];
-	for (u32 place = 0; place < SEARCHED_WORDS; place++)
-		place_frame(slot, place, most_skipped);
-	if (!known->placed || known->placed + 1U != known->frames)
-		known->frames = 0;
-	return 0;
+		known->addresses[i] = read_word((u64 *)addresses + i);
+	return slot;
 }
 
 // Does what bpf_get_stack does if given `ctx`, and otherwise what bpf_get_task_stack does. `call` is the
@@ -187,16 +161,19 @@ inlined long get_kernel_stack(void *ctx, struct task_struct *task, s64 call, u64
 	u64 sp = ctx ? address_of(ctx) : task->thread.sp;
 	u64 top = address_of(task->stack) + kernel_stack_bytes() - bpf_core_type_size(struct pt_regs);
 	// The depth tells stacks apart, where it is not random.
-	u64 frames = recall_stack(sp, top, 2 * (call < 0 ? top - sp + 1024 : (u64)call) + !ctx);
-	struct stack_in_hand *stack = in_hand();
+	u64 key = 2 * (call < 0 ? top - sp + 1024 : (u64)call) + !ctx;
+	u32 set = KNOWN_WAYS * (mix(0, key) >> (64 - KNOWN_SET_BITS)), slot = find_known(set, sp, top);
+	struct known_stack *known = lookup(&known_stacks, &slot);
 	long bytes;
 
-	if (stack && frames) {
-		bpf_probe_read_kernel(addresses, sizeof(stack->addresses), stack->addresses);
-		return 8 * frames;
+	if (known) {
+#pragma unroll
+		for (u32 i = 0; i < KNOWN_FRAMES; i++)
+			addresses[i] = known->addresses[i];
+		return 8 * known->frames;
 	}
 	bytes = ctx ? bpf_get_stack(ctx, addresses, room, 0) : bpf_get_task_stack(task, addresses, room, 0);
-	learn_stack(address_of(addresses), (u64)bytes / 8, ctx ? PROBE_FRAMES : 0);
+	place_frames(store_frames(set, address_of(addresses), (u64)bytes / 8), sp, top, ctx ? PROBE_FRAMES : 0);
 	return bytes;
 #else
 	// Return addresses on the stack may be signed, and would not be found.

@@ -139,7 +139,7 @@ global u64 inode_of_call(u64 task, s64 fd)
 	u32 type;
 
 	if (fd < 0) {
-		struct nameidata *lookup = BPF_CORE_READ(more, nameidata);
+		struct nameidata *lookup = READ_HOT(more, nameidata);
 
 		if (!lookup)
 			return 0;
@@ -147,17 +147,19 @@ global u64 inode_of_call(u64 task, s64 fd)
 	} else {
 		inode = inode_of_fd((void *)task, fd);
 	}
-	type = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+	type = READ_HOT(inode, i_mode) & S_IFMT;
 	return type == S_IFREG || type == S_IFDIR || type == S_IFBLK ? (u64)inode : 0;
 }
 
-global u32 device_of(u64 address)
+inlined u32 device_of(u64 address)
 {
 	struct inode *inode = (void *)address;
+	struct super_block *filesystem;
 
 	if (!inode)
 		return 0;
-	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) == S_IFBLK)
-		return BPF_CORE_READ(inode, i_rdev);
-	return BPF_CORE_READ(inode, i_sb, s_dev);
+	if ((READ_HOT(inode, i_mode) & S_IFMT) == S_IFBLK)
+		return READ_HOT(inode, i_rdev);
+	filesystem = READ_HOT(inode, i_sb);
+	return READ_HOT(filesystem, s_dev);
 }

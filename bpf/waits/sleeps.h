@@ -109,14 +109,10 @@ inlined bool is_long(struct wait *wait)
 	return wait->running - wait->blocked >= min_wait_ns || wait->flags & WAIT_START_UNSEEN;
 }
 
-global int write_wait(u64 task)
+handler write_wait(struct waiter *waiter, u64 task)
 {
-	struct waiter *waiter = waiter_at(task);
-	struct wait *wait;
+	struct wait *wait = &waiter->wait;
 
-	if (!waiter)
-		return 0;
-	wait = &waiter->wait;
 	set_file(waiter, task, wait->running);
 	if (!copy_to_ring(&waits_rings, wait, __builtin_offsetof(struct wait, stack) + 8 * wait->frames, sizeof(*wait),
 			  common.ring_wake_bytes))
@@ -125,10 +121,12 @@ global int write_wait(u64 task)
 }
 
 // Writes or counts a wait whose `running` is set.
-inlined void end_wait(struct wait *wait, u64 task)
+inlined void end_wait(struct waiter *waiter, u64 task)
 {
+	struct wait *wait = &waiter->wait;
+
 	if (is_long(wait))
-		write_wait(task);
+		write_wait(waiter, task);
 	else
 		count_short(CHANNEL_WAITS, wait->running - wait->blocked);
 	wait->blocked = 0;
@@ -151,7 +149,7 @@ inlined void switch_in(struct task_struct *task, struct waiter *waiter)
 	wait->running = bpf_ktime_get_ns();
 	if (is_long(wait) && !wait->frames)
 		take_stack(task, wait);
-	end_wait(wait, address_of(task));
+	end_wait(waiter, address_of(task));
 }
 
 // The kernel skipped the probe when this thread was switched in.
@@ -160,7 +158,7 @@ inlined void end_missed_wait(struct task_struct *task, struct waiter *waiter)
 	struct wait *wait = &waiter->wait;
 
 	wait->running = time_switched_in(task, waiter->runtime, wait->woken ?: wait->blocked);
-	end_wait(wait, address_of(task));
+	end_wait(waiter, address_of(task));
 }
 
 handler switch_out(u64 *ctx, u32 flags)
@@ -307,7 +305,7 @@ inlined int end_reclaim(void)
 	// The time that it was preempted stands in for the delay after a wake-up.
 	waiter->wait.woken = waiter->wait.running - (run_delay_of(task) - waiter->run_delay);
 	waiter->voluntary_switches = BPF_CORE_READ((struct task_struct *)task, nvcsw);
-	end_wait(&waiter->wait, task);
+	end_wait(waiter, task);
 	return 0;
 }
 
