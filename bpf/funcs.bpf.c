@@ -83,7 +83,7 @@ inlined void write_partial(struct thread_ref *thread, u32 function, u64 now)
 	call->left = now;
 	call->function = function;
 	call->ending = ENDING_RETURN;
-	submit(ring, call);
+	submit(ring, call, sizeof(*call));
 }
 
 inlined void reach_return(struct thread_ref *thread, struct site *site, u64 sp, u64 return_address)

@@ -20,9 +20,13 @@ struct ring_for_each_cpu {
 
 struct ring_for_each_cpu rings SEC(".maps");
 
-// An allowance for the largest record, plus one that a nested program adds before the ring's fill
-// level is checked, for each CPU that writes there.
-#define WAKE_WINDOW_BYTES (256ULL << common.ring_shift)
+// A ring's fill level takes a call to read, so only the record that begins each stretch of this many
+// bytes reads it.
+#define STRETCH_BYTES 1024
+// An allowance for a stretch, the largest record, and one that a nested program adds before the fill
+// level is read, for each CPU that writes there.
+#define WAKE_WINDOW_BYTES (STRETCH_BYTES + (256ULL << common.ring_shift))
+#define RING_HEADER_BYTES 8
 
 inlined void *own_ring(void *all)
 {
@@ -34,9 +38,10 @@ inlined void *own_ring(void *all)
 	return lookup(all, &index);
 }
 
-inlined void submit(void *ring, void *record)
+inlined void submit(void *ring, void *record, u64 bytes)
 {
-	bool crossed = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - common.ring_wake_bytes < WAKE_WINDOW_BYTES;
+	bool crossed = (address_of(record) + bytes) % STRETCH_BYTES < bytes + RING_HEADER_BYTES &&
+		       bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) - common.ring_wake_bytes < WAKE_WINDOW_BYTES;
 
 	bpf_ringbuf_submit(record, crossed ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

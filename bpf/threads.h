@@ -88,7 +88,7 @@ inlined bool follow_current(struct thread_ref *thread)
 			break;                                                                  \
 		}                                                                               \
 		*copy = *(record);                                                              \
-		submit(ring, copy);                                                             \
+		submit(ring, copy, sizeof(*copy));                                              \
 	} while (0)
 
 #define write_record(record) write_record_to(&rings, 0, record)

@@ -88,7 +88,7 @@ inlined bool write_event(void *ring, const struct block_event *event, u64 now)
 			return false;
 		*whole = *event;
 		whole->done = now;
-		submit(ring, whole);
+		submit(ring, whole, sizeof(*whole));
 		return true;
 	}
 	plain = bpf_ringbuf_reserve(ring, sizeof(*plain), 0);
@@ -109,7 +109,7 @@ inlined bool write_event(void *ring, const struct block_event *event, u64 now)
 		.bytes = event->bytes,
 		.opf = event->opf,
 	};
-	submit(ring, plain);
+	submit(ring, plain, sizeof(*plain));
 	return true;
 }
 

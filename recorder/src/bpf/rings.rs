@@ -19,6 +19,8 @@ use super::{RingPlan, bytes_of, create_map, explain_failure, replace_map};
 
 /// How many bytes are read between updates of the consumer position, which free that space.
 const REPORT_BYTES: usize = 64 * 1024;
+/// Another CPU wrote the records, and each one's header must be read to find the next.
+const PREFETCH_BYTES: usize = 1024;
 
 /// The recorder may open few files, so no ring keeps a descriptor. A
 /// ring's memory mappings keep it alive, and keep it registered in `waker`.
@@ -149,6 +151,7 @@ impl Ring {
             if header & BPF_RINGBUF_BUSY_BIT != 0 {
                 break;
             }
+            prefetch(record.wrapping_add(PREFETCH_BYTES));
             let length = (header & !BPF_RINGBUF_DISCARD_BIT) as usize;
             if header & BPF_RINGBUF_DISCARD_BIT == 0 {
                 // SAFETY: the record is whole, ends within the second copy at the latest, and the
@@ -164,5 +167,15 @@ impl Ring {
         }
         read.store(position, Ordering::Release);
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and never faults.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch(_address.cast(), _MM_HINT_T0);
     }
 }

@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
@@ -37,27 +36,32 @@ impl Chunk {
     }
 
     pub fn push_run(&mut self, cell: i64, count: usize) {
-        if self.note_presence(cell, count) {
-            self.values.push_run(cell, count);
+        let is_present = !self.nullable || cell != NULL;
+        self.presence.push(is_present.into(), count);
+        match is_present {
+            true => self.values.push_run(cell, count),
+            false => self.nulls += count as u64,
         }
     }
 
     pub fn push_each(&mut self, cells: impl Iterator<Item = i64>) {
-        let mut gathered = std::mem::take(&mut self.gathered);
-        gathered.extend(cells);
-        if self.nullable && gathered.contains(&NULL) {
-            gathered.retain(|&cell| self.note_presence(cell, 1));
-        } else {
-            self.presence.push(1, gathered.len());
-        }
-        self.values.push_each(&gathered);
+        let Self { gathered, presence, .. } = self;
         gathered.clear();
-        self.gathered = gathered;
+        gathered.extend(cells);
+        let rows = gathered.len();
+        if self.nullable && gathered.contains(&NULL) {
+            presence.push_each(gathered.iter().map(|&cell| u32::from(cell != NULL)));
+            drop_nulls(gathered);
+            self.nulls += (rows - gathered.len()) as u64;
+        } else {
+            presence.push(1, rows);
+        }
+        self.values.push_each(gathered);
     }
 
     /// The chunk's approximate size before compression.
     pub fn bytes(&self) -> usize {
-        self.presence.len() + self.values.bytes()
+        self.presence.bytes(1) + self.values.bytes()
     }
 
     /// Returns the chunk's pages and its metadata for the footer, and resets the chunk.
@@ -67,7 +71,7 @@ impl Chunk {
         rows: usize,
         texts: &Texts,
         zstd: &mut Compressor<'_>,
-    ) -> Result<(Bytes, ColumnCloseResult)> {
+    ) -> Result<(Bytes, ColumnChunkMetaData)> {
         let mut data = Vec::new();
         if self.nullable {
             let mut presence = Vec::new();
@@ -116,26 +120,16 @@ impl Chunk {
             .set_total_uncompressed_size((plain_bytes + written.uncompressed_size) as i64)
             .set_statistics(statistics)
             .build()?;
-        let (bytes_written, rows_written) = (pages.len() as u64, rows as u64);
-        Ok((
-            pages,
-            ColumnCloseResult {
-                bytes_written,
-                rows_written,
-                metadata,
-                bloom_filter: None,
-                column_index: None,
-                offset_index: None,
-            },
-        ))
+        Ok((pages, metadata))
     }
+}
 
-    /// Returns whether the cell holds a value.
-    #[inline]
-    fn note_presence(&mut self, cell: i64, count: usize) -> bool {
-        let is_present = !self.nullable || cell != NULL;
-        self.presence.push(is_present.into(), count);
-        self.nulls += if is_present { 0 } else { count as u64 };
-        is_present
+/// As `retain` does, but with no branch on each cell, which is seldom predictable.
+fn drop_nulls(cells: &mut Vec<i64>) {
+    let mut kept = 0;
+    for index in 0..cells.len() {
+        cells[kept] = cells[index];
+        kept += usize::from(cells[index] != NULL);
     }
+    cells.truncate(kept);
 }

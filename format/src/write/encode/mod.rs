@@ -17,8 +17,9 @@ use bytes::Bytes;
 use parquet::basic::{LogicalType, Repetition, Type as Physical};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use parquet::schema::types::{Type, TypePtr};
 use zstd::bulk::Compressor;
 
 use super::texts::Texts;
@@ -29,14 +30,10 @@ use chunk::Chunk;
 /// reader.
 const ROW_GROUP_ROWS: usize = 1 << 17;
 const ZSTD_LEVEL: i32 = 1;
-/// Room for one row group's part of the footer.
-const FOOTER_BYTES: usize = 4096;
 
 pub struct Encoder {
-    schema: SchemaDescriptor,
-    /// The closed row groups, each with its columns' pages.
-    groups: Vec<Vec<(Bytes, ColumnCloseResult)>>,
-    closed_bytes: usize,
+    /// Holds the closed row groups.
+    file: SerializedFileWriter<Vec<u8>>,
     chunks: Vec<Chunk>,
     rows: usize,
     open_bytes: usize,
@@ -51,9 +48,7 @@ impl Encoder {
         // Any reader then notices a damaged page, instead of returning wrong numbers.
         zstd.include_checksum(true)?;
         Ok(Self {
-            schema: SchemaDescriptor::new(Arc::new(schema)),
-            groups: Vec::new(),
-            closed_bytes: 0,
+            file: SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default())?,
             chunks: columns.iter().map(Chunk::new).collect(),
             rows: 0,
             open_bytes: 0,
@@ -81,47 +76,61 @@ impl Encoder {
 
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.closed_bytes + self.open_bytes
+        self.file.bytes_written() + self.open_bytes
     }
 
     /// Takes over the rows of an encoder with the same columns, whose `texts` these are.
     pub fn append(&mut self, mut other: Self, texts: &Texts) -> Result<()> {
         other.close_row_group(texts)?;
-        self.closed_bytes += other.closed_bytes;
-        self.groups.append(&mut other.groups);
+        let groups = other.file.flushed_row_groups().to_vec();
+        let pages = Bytes::from(other.file.into_inner()?);
+        for group in groups {
+            let columns = group.columns().iter().map(|it| Ok((pages.clone(), it.clone())));
+            add_row_group(&mut self.file, columns)?;
+        }
         Ok(())
     }
 
     pub fn finish(mut self, texts: &Texts, interval: Option<IntervalMeta>) -> Result<Vec<u8>> {
         self.close_row_group(texts)?;
-        let out = Vec::with_capacity(self.closed_bytes + FOOTER_BYTES * (self.groups.len() + 1));
-        let mut file =
-            SerializedFileWriter::new(out, self.schema.root_schema_ptr(), Arc::default())?;
-        for columns in self.groups {
-            let mut group = file.next_row_group()?;
-            for (pages, closed) in columns {
-                group.append_column(&pages, closed)?;
-            }
-            group.close()?;
-        }
         for pair in interval.into_iter().flat_map(IntervalMeta::to_pairs) {
-            file.append_key_value_metadata(pair);
+            self.file.append_key_value_metadata(pair);
         }
-        file.into_inner()
+        let mut bytes = self.file.into_inner()?;
+        bytes.shrink_to_fit();
+        Ok(bytes)
     }
 
     fn close_row_group(&mut self, texts: &Texts) -> Result<()> {
         let rows = std::mem::take(&mut self.rows);
-        if rows > 0 {
-            let columns = self.chunks.iter_mut().zip(self.schema.columns());
-            let closed =
-                columns.map(|(chunk, it)| chunk.close(it.clone(), rows, texts, &mut self.zstd));
-            let closed = closed.collect::<Result<Vec<_>>>()?;
-            self.closed_bytes += closed.iter().map(|(pages, _)| pages.len()).sum::<usize>();
-            self.groups.push(closed);
+        if rows == 0 {
+            return Ok(());
         }
-        Ok(())
+        let columns = self.chunks.iter_mut().zip(self.file.schema_descr().columns().to_vec());
+        let closed = columns.map(|(chunk, it)| chunk.close(it, rows, texts, &mut self.zstd));
+        add_row_group(&mut self.file, closed)
     }
+}
+
+/// Each column comes as some bytes, and metadata that says where in them its pages lie.
+fn add_row_group(
+    file: &mut SerializedFileWriter<Vec<u8>>,
+    columns: impl Iterator<Item = Result<(Bytes, ColumnChunkMetaData)>>,
+) -> Result<()> {
+    let mut group = file.next_row_group()?;
+    for column in columns {
+        let (pages, metadata) = column?;
+        let closed = ColumnCloseResult {
+            bytes_written: metadata.compressed_size() as u64,
+            rows_written: metadata.num_values() as u64,
+            metadata,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
+        group.append_column(&pages, closed)?;
+    }
+    group.close().map(drop)
 }
 
 fn field(column: &Column) -> Result<TypePtr> {

@@ -9,77 +9,82 @@ const GROUP: usize = 8;
 /// A run shorter than this takes less space bit-packed.
 const MIN_RUN: usize = 16;
 
+/// Runs among the values that come one by one are left for zstd to find, since a test of whether
+/// one goes on is seldom predictable.
 #[derive(Default)]
-pub struct Runs(Vec<Run>);
+pub struct Runs {
+    loose: Vec<u32>,
+    runs: Vec<Run>,
+}
 
-#[derive(Clone, Copy, Default)]
 struct Run {
+    /// How many loose values come before it.
+    place: usize,
     value: u32,
-    length: u32,
+    length: usize,
 }
 
 impl Runs {
     #[inline]
-    pub fn push(&mut self, value: u32, count: usize) {
-        match self.0.last_mut() {
-            Some(last) if last.value == value => last.length += count as u32,
-            _ => self.0.push(Run { value, length: count as u32 }),
+    pub fn push(&mut self, value: u32, length: usize) {
+        let place = self.loose.len();
+        match self.runs.last_mut() {
+            Some(last) if (last.place, last.value) == (place, value) => last.length += length,
+            _ if length < MIN_RUN => self.push_each(repeat_n(value, length)),
+            _ => {
+                // Only the last packed group may be short, so the run fills this one up.
+                let filling = place.next_multiple_of(GROUP) - place;
+                self.push_each(repeat_n(value, filling));
+                self.runs.push(Run { place: place + filling, value, length: length - filling });
+            }
         }
     }
 
-    /// As [`Self::push`] of each, but with no branch on whether a run goes on, which is seldom
-    /// predictable.
     #[inline]
-    pub fn push_each(&mut self, values: impl ExactSizeIterator<Item = u32>) {
-        let (mut end, mut last) = (self.0.len(), self.0.last().copied().unwrap_or_default());
-        self.0.resize(end + values.len(), last);
-        for value in values {
-            let goes_on = (value == last.value) & (end > 0);
-            last = Run { value, length: last.length * u32::from(goes_on) + 1 };
-            end += usize::from(!goes_on);
-            self.0[end - 1] = last;
-        }
-        self.0.truncate(end);
+    pub fn push_each(&mut self, values: impl Iterator<Item = u32>) {
+        self.loose.extend(values);
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// About how much [`Self::write`] would write.
+    pub fn bytes(&self, width: u32) -> usize {
+        self.loose.len() * width as usize / 8 + self.runs.len() * size_of::<u32>()
     }
 
     pub fn values(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().flat_map(|run| repeat_n(run.value.into(), run.length as usize))
+        let values = self.pieces().flat_map(|(loose, run)| {
+            let run = run.into_iter().flat_map(|run| repeat_n(run.value, run.length));
+            loose.iter().copied().chain(run)
+        });
+        values.map(u64::from)
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.loose.clear();
+        self.runs.clear();
     }
 
     pub fn write(&self, out: &mut Vec<u8>, width: u32) {
-        let mut loose = Vec::new();
-        for run in &self.0 {
-            let length = run.length as usize;
-            if length < MIN_RUN {
-                // A copy of fixed length is quicker than a loop whose end cannot be predicted.
-                let end = loose.len() + length;
-                loose.extend([run.value; MIN_RUN]);
-                loose.truncate(end);
-                continue;
+        for (loose, run) in self.pieces() {
+            if !loose.is_empty() {
+                let groups = loose.len().div_ceil(GROUP);
+                write_varint(out, (groups as u64) << 1 | 1);
+                let end = out.len() + groups * width as usize;
+                pack(out, loose.iter().copied().map(u64::from), width);
+                out.resize(end, 0);
             }
-            // Only the last packed group may be short, so the run fills this one up.
-            let filling = loose.len().next_multiple_of(GROUP) - loose.len();
-            loose.extend(repeat_n(run.value, filling));
-            write_packed(out, &mut loose, width);
-            write_varint(out, ((length - filling) as u64) << 1);
-            out.extend_from_slice(&run.value.to_le_bytes()[..width.div_ceil(8) as usize]);
+            if let Some(Run { value, length, .. }) = run {
+                write_varint(out, (*length as u64) << 1);
+                out.extend_from_slice(&value.to_le_bytes()[..width.div_ceil(8) as usize]);
+            }
         }
-        write_packed(out, &mut loose, width);
     }
-}
 
-fn write_packed(out: &mut Vec<u8>, loose: &mut Vec<u32>, width: u32) {
-    if !loose.is_empty() {
-        loose.resize(loose.len().next_multiple_of(GROUP), 0);
-        write_varint(out, ((loose.len() / GROUP) as u64) << 1 | 1);
-        pack(out, loose.drain(..).map(u64::from), width);
+    /// Each run with the loose values before it, and then those after the last.
+    fn pieces(&self) -> impl Iterator<Item = (&[u32], Option<&Run>)> {
+        let mut start = 0;
+        self.runs.iter().map(Some).chain([None]).map(move |run| {
+            let end = run.map_or(self.loose.len(), |run| run.place);
+            (&self.loose[std::mem::replace(&mut start, end)..end], run)
+        })
     }
 }

@@ -111,7 +111,7 @@ impl Values {
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Booleans(runs) => runs.len(),
+            Self::Booleans(runs) => runs.bytes(1),
             Self::Varying(varying) => varying.dictionary.bytes() + varying.deltas.bytes(),
             Self::Integers(dictionary) | Self::Texts(dictionary) => dictionary.bytes(),
         }
@@ -177,13 +177,16 @@ fn with_dictionary(entries: usize, page: Vec<u8>, statistics: Statistics) -> Enc
     Encoded { encoding, dictionary: (entries > 0).then_some((entries, page)), statistics }
 }
 
-#[inline]
+#[inline(always)]
 fn index_of(cell: i64, index: &mut FxHashMap<i64, u32>, entries: &mut Vec<i64>) -> u32 {
-    index.get(&cell).copied().unwrap_or_else(|| {
-        index.insert(cell, entries.len() as u32);
-        entries.push(cell);
-        entries.len() as u32 - 1
-    })
+    index.get(&cell).copied().unwrap_or_else(|| add_entry(cell, index, entries))
+}
+
+#[cold]
+fn add_entry(cell: i64, index: &mut FxHashMap<i64, u32>, entries: &mut Vec<i64>) -> u32 {
+    index.insert(cell, entries.len() as u32);
+    entries.push(cell);
+    entries.len() as u32 - 1
 }
 
 #[derive(Default)]
@@ -208,9 +211,8 @@ impl Dictionary {
         width(self.entries.len().saturating_sub(1) as u64).max(1)
     }
 
-    /// The estimated size, assuming that a run is two values long, as in a random mix.
     fn bytes(&self) -> usize {
-        self.entries.len() * size_of::<i64>() + self.rows.len() * self.index_width() as usize / 4
+        self.entries.len() * size_of::<i64>() + self.rows.bytes(self.index_width())
     }
 
     /// Writes each row's index in a multiple of `unit` bits, returns the entries, and resets the
