@@ -13,7 +13,7 @@ use proptest::test_runner::RngSeed;
 /// One cell for each encoding: deltas, a dictionary of integers, text, and booleans.
 type Cells = (Option<i64>, Option<i64>, Option<String>, bool);
 
-fn encode(rows: &[Cells]) -> Bytes {
+fn writer_with(rows: &[Cells]) -> SegmentWriter<Block> {
     let mut writer = SegmentWriter::new(&BLOCK).unwrap();
     for (index, (sector, bytes, comm, leaf)) in rows.iter().enumerate() {
         let comm = comm.as_ref().map(|comm| writer.text(comm));
@@ -27,6 +27,10 @@ fn encode(rows: &[Cells]) -> Bytes {
         };
         writer.push(&row).unwrap();
     }
+    writer
+}
+
+fn finish(writer: SegmentWriter<Block>) -> Bytes {
     let span = Span { start_ns: 0, end_ns: 1 };
     writer.finish(IntervalMeta { recording: None, number: 0, span }).unwrap().bytes.into()
 }
@@ -57,7 +61,7 @@ proptest! {
 
     #[test]
     fn rows_and_their_bounds_come_back_unchanged(rows in rows()) {
-        let file = encode(&rows);
+        let file = finish(writer_with(&rows));
         prop_assert_eq!(&decode(file.clone()).unwrap(), &rows);
 
         let reader = SerializedFileReader::new(file).unwrap();
@@ -68,6 +72,16 @@ proptest! {
             prop_assert_eq!((stored.min_opt().copied(), stored.max_opt().copied()), (present.clone().min(), present.clone().max()));
             prop_assert_eq!(stored.null_count_opt(), Some((rows.len() - present.count()) as u64));
         }
+    }
+
+    #[test]
+    fn a_writer_that_takes_over_another_has_the_rows_of_both(own in rows(), other in rows()) {
+        let mut writer = writer_with(&own);
+        writer.append(writer_with(&other)).unwrap();
+        let (mut found, mut expected) = (decode(finish(writer)).unwrap(), [own, other].concat());
+        found.sort();
+        expected.sort();
+        prop_assert_eq!(found, expected);
     }
 }
 
@@ -82,7 +96,7 @@ fn each_row_group_starts_afresh() {
         )
     };
     let rows: Vec<Cells> = (0..140_000).map(row).collect();
-    let file = encode(&rows);
+    let file = finish(writer_with(&rows));
     assert_eq!(SerializedFileReader::new(file.clone()).unwrap().num_row_groups(), 2);
     assert!(decode(file).unwrap() == rows);
 }
@@ -92,7 +106,7 @@ fn a_changed_bit_in_a_page_is_an_error_and_not_a_wrong_number() {
     let rows: Vec<Cells> = (0..1000i64)
         .map(|index| (Some(index.wrapping_mul(0x9e37_79b9) % 1_000_003), None, None, true))
         .collect();
-    let file = encode(&rows);
+    let file = finish(writer_with(&rows));
     let reader = SerializedFileReader::new(file.clone()).unwrap();
     let columns = reader.metadata().row_group(0).columns();
     let (start, length) = columns
@@ -110,7 +124,7 @@ fn a_varying_column_is_a_dictionary_in_just_the_row_groups_that_have_few_values(
     let value = |index: i64| if index < 131_072 + 500 { index * 7919 % 300 } else { index };
     let rows: Vec<Cells> =
         (0..140_000).map(|index| (Some(value(index)), None, None, true)).collect();
-    let file = encode(&rows);
+    let file = finish(writer_with(&rows));
     let reader = SerializedFileReader::new(file.clone()).unwrap();
     let has_dictionary = reader.metadata().row_groups().iter().map(|group| {
         let sectors =
