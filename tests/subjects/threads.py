@@ -1,6 +1,7 @@
-"""threads.py gil|lock|idle|processes: Python contends, or waits for work, for two seconds."""
+"""threads.py KIND: Python contends (gil, lock) or is idle (idle, processes) for two seconds, or waits (deadlock, input)."""
 
 import queue
+import socket
 import sys
 import threading
 import time
@@ -32,6 +33,12 @@ def call():
     time.sleep(0.02)
 
 
+def cross(first, second, both_hold):
+    with first:
+        both_hold.wait()
+        second.acquire()
+
+
 def repeat(step):
     while True:
         step()
@@ -43,6 +50,14 @@ if sys.argv[1] == "processes":
             workers.submit(abs, number).result()
             time.sleep(0.05)
     sys.exit()
+
+if sys.argv[1] == "deadlock":
+    other, both_hold = threading.Lock(), threading.Barrier(2)
+    list(pool.map(cross, [lock, other], [other, lock], [both_hold] * 2))
+
+if sys.argv[1] == "input":
+    list(pool.map(time.sleep, [0.01] * 8))
+    socket.create_server(("127.0.0.1", 0)).accept()
 
 steps = {"gil": [compute] * 3, "lock": [take_turns] * 4, "idle": [serve] * 3 + [call]}
 for step in steps[sys.argv[1]]:

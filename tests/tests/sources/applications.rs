@@ -348,6 +348,19 @@ fn pythons_locks_are_contention_and_its_queues_are_not() {
 }
 
 #[test]
+fn a_process_whose_threads_all_wait_for_each_other_is_stuck_and_one_that_waits_for_input_is_not() {
+    needs_root!();
+    let script = checkout().join("tests/subjects/threads.py").display().to_string();
+    let report = |kind: &str| {
+        let tape = record(&["--with=futex", "--duration=3s"], &["/usr/bin/python3", &script, kind]);
+        iotape_json(&["report", tape.path()])
+    };
+    let (deadlock, input) = (report("deadlock"), report("input"));
+    assert_eq!([&deadlock["verdict"], &input["verdict"]], ["unknown", "healthy"], "{input:#}");
+    assert!(deadlock["summary"].to_string().contains("all 3 threads of python3"), "{deadlock:#}");
+}
+
+#[test]
 fn a_go_program_that_waits_for_its_mutex_is_not_called_healthy() {
     needs_root!();
     let gophers = Subject::build("gophers.go", &[]);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use iotape_format::tables::PROCESSES;
 
 use crate::diagnosis::locks::{Locks, Origin, SiteId, caller_of_lock};
 use crate::diagnosis::report::{Commands, Finding, Kind, Link};
@@ -14,6 +15,7 @@ use crate::tables::futex::{Futex, Places};
 use crate::tables::offcpu::Sleep;
 use crate::tables::stacks::{Frame, Stacks, Symbols};
 use crate::tables::{OFFCPU, ThreadRow};
+use crate::tape::{collect, row};
 use crate::units::{self, counted, duration};
 
 /// Owners are read just after the stop, so only waits that had lasted this long make a cycle.
@@ -21,10 +23,20 @@ const SETTLED_NS: u64 = 200_000_000;
 /// A wait of this length that shows no cycle is still worth telling.
 const STUCK_NS: u64 = 1_000_000_000;
 const FRAMES_IN_TEXT: usize = 6;
+const WAITS_IN_TEXT: usize = 3;
 
 struct Stuck<'a> {
     row: &'a ThreadRow<Futex>,
     site: SiteId,
+}
+
+row! {
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Process {
+        time_ns: i64,
+        pid: u64,
+        threads: u64,
+    }
 }
 
 struct Context<'a> {
@@ -49,10 +61,13 @@ pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Result<Vec<Find
             findings.push(context.cycle(&chain[start..]));
         }
     }
+    let long = stuck.values().filter(|it| it.row.duration_ns >= Some(STUCK_NS));
     if findings.is_empty() {
-        let is_hung =
-            |it: &&Stuck| locks.is_contended(it.site) && it.row.duration_ns >= Some(STUCK_NS);
-        findings.extend(context.hang(&Vec::from_iter(stuck.values().filter(is_hung)))?);
+        let hung = long.clone().filter(|it| locks.is_contended(it.site));
+        findings.extend(context.hang(&Vec::from_iter(hung))?);
+    }
+    if findings.is_empty() {
+        findings.extend(context.standstill(long)?);
     }
     Ok(findings)
 }
@@ -124,13 +139,15 @@ impl Context<'_> {
         };
         let (mut sites, mut waits) = (BTreeSet::new(), Vec::new());
         for stuck in hung.iter().filter(|it| sites.insert(it.site)) {
-            waits.push(self.waiting(stuck) + &self.holding(stuck)?);
+            // Finding a holder takes a scan.
+            let holding = (waits.len() < WAITS_IN_TEXT).then(|| self.holding(stuck)).transpose()?;
+            waits.push(self.waiting(stuck) + &holding.unwrap_or_default());
         }
         let clause = format!(
             "{} had waited {} or more for a lock at the stop: {}",
             counted(hung.len() as u64, "thread"),
             duration(shortest_ns),
-            units::list(waits, 3)
+            units::list(waits, WAITS_IN_TEXT)
         );
         let advice = match OFFCPU.is_in(self.calls.tape) {
             true => format!(
@@ -140,6 +157,35 @@ impl Context<'_> {
             false => "Record again --with futex,offcpu, and look at the holder's stack.".into(),
         };
         Ok(Some(Finding { advice: Some(advice), ..self.finding(hung, Kind::Stuck, clause) }))
+    }
+
+    /// Locks such as Python's look like idle waits, but an idle program keeps a thread that waits for input.
+    /// If all wait on the process's own futexes, only a timeout or a signal can wake one.
+    fn standstill<'a>(&self, long: impl Iterator<Item = &'a Stuck<'a>>) -> Result<Option<Finding>> {
+        let mut waiters = BTreeMap::<_, Vec<_>>::new();
+        for stuck in long.filter(|it| !it.row.detail.shared) {
+            waiters.entry(stuck.row.thread.pid).or_default().push(stuck);
+        }
+        let add = |all: &mut BTreeSet<Process>, process: &Process| {
+            all.extend(waiters.contains_key(&process.pid).then_some(*process));
+        };
+        let readings = collect(self.calls.tape.segments(PROCESSES.name), add)?;
+        let latest = BTreeMap::from_iter(readings.iter().map(|it| (it.pid, it.threads)));
+        let Some((pid, all)) = waiters
+            .iter()
+            .find(|(pid, all)| all.len() > 1 && latest.get(pid) == Some(&(all.len() as u64)))
+        else {
+            return Ok(None);
+        };
+        let clause = format!(
+            "all {} threads of {} (PID {pid}) had waited {} or more at the stop, and none for input",
+            all.len(),
+            all[0].row.thread.comm,
+            duration(all.iter().filter_map(|it| it.row.duration_ns).min().unwrap_or(0))
+        );
+        let flame = Commands { tape: self.calls.tape }.of_tape("flame");
+        let advice = Some(format!("Look at their stacks: {flame} --of futex --idle"));
+        Ok(Some(Finding { advice, ..self.finding(all, Kind::Stuck, clause) }))
     }
 
     /// Who holds the lock, if that is known, and where it slept for most of the wait.
