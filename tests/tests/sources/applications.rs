@@ -352,8 +352,9 @@ fn a_process_whose_threads_all_wait_for_each_other_is_stuck_and_one_that_waits_f
     needs_root!();
     let script = checkout().join("tests/subjects/threads.py").display().to_string();
     let report = |kind: &str| {
-        let tape = record(&["--with=futex", "--duration=3s"], &["/usr/bin/python3", &script, kind]);
-        iotape_json(&["report", tape.path()])
+        let child = Child::spawn(Command::new("/usr/bin/python3").args([&script, kind]));
+        let options = ["--with=futex", "--duration=3s", "--target", &child.pid().to_string()];
+        iotape_json(&["report", Recorder::run(&[&THREADS_ONLY[..], &options].concat()).path()])
     };
     let (deadlock, input) = (report("deadlock"), report("input"));
     assert_eq!([&deadlock["verdict"], &input["verdict"]], ["unknown", "healthy"], "{input:#}");
