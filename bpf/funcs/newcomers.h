@@ -8,7 +8,7 @@
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 1
 
 enum arrival {
-	// The process has inherited the probes from its parent.
+	// The process has inherited whatever probes its parent had.
 	ARRIVAL_FORKED,
 	ARRIVAL_JOINED_CGROUP,
 	// The kernel drops a task's perf events when an exec changes its privileges.
@@ -19,9 +19,11 @@ enum arrival {
 
 struct newcomer {
 	u64 time;
-	// The task's ID in the recorder's PID namespace.
+	// The IDs, in the recorder's PID namespace, of the task and of the process that forked it.
 	u32 id;
+	u32 forked_by;
 	enum arrival arrival;
+	u32 unused;
 };
 
 struct {
@@ -57,7 +59,13 @@ inlined bool is_followed(struct task_struct *task)
 
 global int announce(u64 task, u32 arrival)
 {
-	struct newcomer newcomer = { bpf_ktime_get_ns(), number_seen_by_recorder((void *)task), arrival };
+	struct newcomer newcomer = { bpf_ktime_get_ns(), number_seen_by_recorder((void *)task), 0, arrival, 0 };
+
+	if (arrival == ARRIVAL_FORKED) {
+		struct task_struct *parent = (void *)bpf_get_current_task();
+
+		newcomer.forked_by = number_seen_by_recorder(BPF_CORE_READ(parent, group_leader));
+	}
 
 	if (newcomer.id && bpf_ringbuf_output(&newcomers, &newcomer, sizeof(newcomer), 0))
 		count_lost(TALLY_LATE_PROBE);

@@ -179,6 +179,12 @@ static void forks(void)
 	}
 }
 
+static void forks_later(void)
+{
+	usleep(300000);
+	forks();
+}
+
 static void *tick_when_asked(void *unused)
 {
 	usleep(300000);
@@ -298,6 +304,8 @@ int main(int count, char **words)
 		serve(words[2]);
 	else if (!strcmp(mode, "forks"))
 		forks();
+	else if (!strcmp(mode, "forks-later"))
+		forks_later();
 	else if (!strcmp(mode, "leaderless"))
 		leaderless();
 	else if (!strcmp(mode, "busy"))

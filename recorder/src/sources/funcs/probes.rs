@@ -34,6 +34,8 @@ pub struct Probes {
     events: Vec<ProbeEvent>,
     /// The threads that the events are open for, and since when on the kernel's clock.
     opened: HashMap<i32, u64>,
+    /// The processes that lately had no events for their children to inherit, and until when.
+    lacked_events: HashMap<u32, u64>,
     // Declared after `events`, since the events must be closed before their definitions are
     // removed.
     definitions: UprobeEvents,
@@ -65,6 +67,7 @@ impl Probes {
             generation: 0,
             events: Vec::new(),
             opened: HashMap::new(),
+            lacked_events: HashMap::new(),
             definitions: UprobeEvents::new()?,
         };
         probes.open_events()?;
@@ -101,15 +104,26 @@ impl Probes {
         // A process that has already ended cannot be inspected, so assume that it used the files.
         let may_use_files =
             || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
-        Ok(match newcomer.arrival {
-            Arrival::ARRIVAL_JOINED_CGROUP => first_opened.is_none() && may_use_files(),
-            // An event that is open for the task itself keeps its breakpoints through any exec.
-            Arrival::ARRIVAL_EXECUTED => {
-                first_opened.is_none_or(|time| time > newcomer.time) && may_use_files()
+        self.lacked_events.retain(|_, until| *until > newcomer.time);
+        let (lacked_events, lacked_breakpoints) = match newcomer.arrival {
+            Arrival::ARRIVAL_THREAD_ENDED => {
+                return Ok(first_opened.is_none() && !opened.is_empty());
             }
-            Arrival::ARRIVAL_THREAD_ENDED => first_opened.is_none() && !opened.is_empty(),
-            _ => false,
-        })
+            Arrival::ARRIVAL_JOINED_CGROUP => (first_opened.is_none(), first_opened.is_none()),
+            // An event that is open for the task itself keeps its breakpoints through any exec, but
+            // is no longer inherited.
+            Arrival::ARRIVAL_EXECUTED => {
+                (true, first_opened.is_none_or(|time| time > newcomer.time))
+            }
+            _ => {
+                let inherited_none = self.lacked_events.contains_key(&newcomer.forked_by);
+                (inherited_none, inherited_none)
+            }
+        };
+        if lacked_events {
+            self.lacked_events.insert(newcomer.id, self.clock.kernel_now());
+        }
+        Ok(lacked_breakpoints && may_use_files())
     }
 
     pub fn threads(&self) -> impl Iterator<Item = i32> {

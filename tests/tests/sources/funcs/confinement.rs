@@ -82,9 +82,22 @@ fn a_setgid_program_and_its_children_keep_their_probes_or_the_loss_is_counted() 
     let (program, shell) = (subject.path(), format!("{}-shell", subject.path()));
     run(Command::new("install").args(["-g", "daemon", "-m", "2755", "/bin/sh", &shell]));
     // Each exec drops the inherited probes, so the child leaves the recorder time to open its own.
-    let script = format!("id -g; sleep 0.2; (sleep 0.2; exec {program} forks); true");
-    let tape = attempt(program, &["tick"], &["--", &shell, "-pc", &script], &[]);
+    let in_shell = |mode| {
+        let script = format!(
+            "while read key _ group _; do [ $key = Gid: ] && echo $group; done </proc/self/status; \
+             sleep 0.2; (sleep 0.2; exec {program} {mode}); true"
+        );
+        attempt(program, &["tick"], &["--", &shell, "-pc", &script], &[])
+    };
+    let tape = in_shell("forks-later");
     assert_eq!((tape.stdout.as_str(), census(&tape)), ("1\n", vec!["tick done return: 80".into()]));
+
+    // A child that is forked at once may inherit no probes. Each makes one call.
+    let tape = in_shell("forks");
+    let rows = tape.rows("funcs");
+    assert!(rows.len() as u64 + tape.lost() >= 80, "{} rows, {} lost", rows.len(), tape.lost());
+    let calls_of = |pid| rows.iter().filter(|row| &row["pid"] == pid).count();
+    assert_eq!(rows.iter().map(|row| calls_of(&row["pid"])).max(), Some(40));
 
     run(Command::new("chgrp").args(["daemon", program]));
     run(Command::new("chmod").args(["g+s", program]));
