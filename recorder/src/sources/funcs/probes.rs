@@ -21,6 +21,9 @@ use crate::bpf::{bytes_of, map_named};
 use crate::clock::Clock;
 use crate::perf::threads_of;
 
+/// A child inherits its events as the fork begins, and is announced at most this much later.
+const LONGEST_FORK_NS: u64 = 100_000_000;
+
 pub struct Probes {
     probes: Vec<Probe>,
     files: Vec<Located>,
@@ -104,7 +107,7 @@ impl Probes {
         // A process that has already ended cannot be inspected, so assume that it used the files.
         let may_use_files =
             || opened.first().is_none_or(|(tid, _)| locate::maps_any(*tid as u32, &inodes));
-        self.lacked_events.retain(|_, until| *until > newcomer.time);
+        self.lacked_events.retain(|_, until| *until + LONGEST_FORK_NS > newcomer.time);
         let (lacked_events, lacked_breakpoints) = match newcomer.arrival {
             Arrival::ARRIVAL_THREAD_ENDED => {
                 return Ok(first_opened.is_none() && !opened.is_empty());
@@ -116,8 +119,12 @@ impl Probes {
                 (true, first_opened.is_none_or(|time| time > newcomer.time))
             }
             _ => {
-                let inherited_none = self.lacked_events.contains_key(&newcomer.forked_by);
-                (inherited_none, inherited_none)
+                let until = self.lacked_events.get(&newcomer.forked_by).copied();
+                // Of the later forks, only the first can have begun before the events were open.
+                if until.is_some_and(|until| until < newcomer.time) {
+                    self.lacked_events.remove(&newcomer.forked_by);
+                }
+                (until.is_some(), until.is_some())
             }
         };
         if lacked_events {
