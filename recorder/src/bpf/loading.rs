@@ -9,6 +9,8 @@ use procfs::process::Process;
 const CAP_SYS_ADMIN: u64 = 1 << 21;
 const CAP_PERFMON_AND_BPF: u64 = 1 << 38 | 1 << 39;
 const LOG_VARIABLE: &str = "IOTAPE_BPF_LOG";
+/// The kernel's own errno, which libc lacks.
+const ENOTSUPP: i32 = 524;
 
 /// Fails without the capabilities that BPF needs. Also silences libbpf, whose warnings run to
 /// thousands of lines.
@@ -44,6 +46,7 @@ pub fn explain_failure(error: libbpf_rs::Error) -> Error {
         libc::ESRCH | libc::ENOENT => {
             "it lacks a tracepoint, so it needs Linux 5.10 or later with CONFIG_BPF_EVENTS"
         }
+        ENOTSUPP => "it must compile them, so set the sysctl net.core.bpf_jit_enable to 1",
         // Lockdown hides the helpers that read kernel memory, so it fails as an old kernel does.
         libc::EINVAL => {
             "it needs Linux 5.10 or later, and a lockdown mode other than `confidentiality`"
@@ -69,6 +72,7 @@ mod tests {
             (libc::EMFILE, "ulimit -Hn"),
             (libc::ENFILE, "fs.file-max"),
             (libc::ENOSYS, "CONFIG_BPF_SYSCALL"),
+            (ENOTSUPP, "bpf_jit_enable"),
             (libc::EIO, "no remedy"),
         ] {
             let said = explain_failure(libbpf_rs::Error::from_raw_os_error(errno)).to_string();
