@@ -122,7 +122,8 @@ fn noise_note(runs: &Sides<Vec<Run>>) -> Option<String> {
     let note = match (runs.base.len(), runs.new.len()) {
         (1, 1) => {
             "With one run a side, run-to-run noise is unknown: intervals cover the noise within each run, \
-             and allow a factor of 1.5 for tails and a command's times. Give several runs with --base and --new."
+             and allow a factor of 1.5 for tails and a command's times, unless a policy names them. \
+             Give several runs with --base and --new."
         }
         (1, _) | (_, 1) => {
             "One side has a single run, which is taken to vary as the other side does."
