@@ -46,6 +46,13 @@ fn a_lock_among_threads_that_fill_the_cpus_is_only_a_note() {
         "note",
         "{report:#}"
     );
+    // Each node has a lock of its own, and one finding tells of all that the same code takes.
+    let texts = report["findings"].as_array().unwrap().iter().filter_map(|it| it["text"].as_str());
+    let places = Vec::from_iter(
+        texts.filter_map(|text| Some(text.split_once(" in sort+")?.1.split_once(". That was")?.0)),
+    );
+    let repeats = places.iter().enumerate().filter(|(at, it)| places[..*at].contains(it));
+    assert_eq!(repeats.count(), 0, "{report:#}");
 }
 
 #[test]

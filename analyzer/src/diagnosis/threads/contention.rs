@@ -29,17 +29,9 @@ const MAX_FINDINGS: usize = 5;
 pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     let calls = Scan::new(&FUTEX, tape, filters)?;
     let (locks, places) = (Locks::find(&calls)?, places(tape)?);
-    // One lock is often waited for at several sites, which then have its futex or its holder in common.
-    let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
-    for (site, waits) in
-        locks.waits.iter().enumerate().filter(|(site, _)| locks.is_contended(*site))
-    {
-        let futex = main_futex(&waits.futexes).filter(|_| locks.sites.all[site].has_lock_word);
-        let holder = waits.holder().map(|it| (family(it.party), locks.sites.function(it.site)));
-        groups.entry((futex, holder.filter(|_| futex.is_none()))).or_default().push(site);
-    }
+    let groups = by_lock(&locks, &places);
     let mut findings =
-        Vec::from_iter(groups.values().filter_map(|sites| finding(sites, &locks, &places, &calls)));
+        Vec::from_iter(groups.iter().filter_map(|sites| finding(sites, &locks, &places, &calls)));
     findings.sort_by_key(|finding| Reverse(finding.lost_ns));
     findings.truncate(MAX_FINDINGS);
     findings.iter_mut().try_for_each(|finding| excuse_if_cpus_were_full(finding, tape))?;
@@ -47,6 +39,30 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     findings.extend(of_goroutines(&locks, &calls));
     findings.extend(of_nameless_java(&locks, &calls));
     Ok(findings)
+}
+
+/// The contended sites, in the groups that each make a finding.
+fn by_lock(locks: &Locks, places: &Places) -> Vec<Vec<SiteId>> {
+    let holder = |site: SiteId| {
+        locks.waits[site].holder().map(|it| (family(it.party), locks.sites.function(it.site)))
+    };
+    // One lock is often waited for at several sites, which then have its futex or its holder in common.
+    let mut groups = BTreeMap::<_, Vec<SiteId>>::new();
+    for site in (0..locks.waits.len()).filter(|site| locks.is_contended(*site)) {
+        let futex =
+            main_futex(&locks.waits[site].futexes).filter(|_| locks.sites.all[site].has_lock_word);
+        groups.entry((futex, holder(site).filter(|_| futex.is_none()))).or_default().push(site);
+    }
+    // The nameless locks of a tree or a striped table differ in nothing that a finding says.
+    let mut alike = BTreeMap::<_, Vec<SiteId>>::new();
+    for (key, sites) in groups {
+        let nameless = main_site(&sites, locks).filter(|it| symbol(*it, locks, places).is_none());
+        let code = nameless.and_then(|site| {
+            Some((locks.sites.all[site].family, locks.sites.function(site)?, holder(site)?))
+        });
+        alike.entry(code.ok_or(key)).or_default().extend(sites);
+    }
+    alike.into_values().collect()
 }
 
 /// Threads that take turns at a lock while others of them queue for the CPUs would only join that queue.
@@ -125,14 +141,22 @@ fn main_futex(futexes: &Frequencies<Option<i64>>) -> Option<i64> {
     futexes.ranked().first().filter(|(_, ns)| *ns > futexes.total() / 2)?.0
 }
 
+fn main_site(sites: &[SiteId], locks: &Locks) -> Option<SiteId> {
+    sites.iter().copied().max_by_key(|site| locks.waits[*site].blames.total())
+}
+
+fn symbol(site: SiteId, locks: &Locks, places: &Places) -> Option<String> {
+    places.get(&main_futex(&locks.waits[site].futexes)?)?.label()
+}
+
 fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Option<Finding> {
     let losses: Losses = merged(sites.iter().map(|site| locks.waits[*site].losses.clone()));
     let mut episode = losses.episode(&Timeline::new(calls), LEAST_SHARE)?;
-    let site = *sites.iter().max_by_key(|site| locks.waits[**site].blames.total())?;
+    let site = main_site(sites, locks)?;
     let (waits, waited_in) = (&locks.waits[site], locks.sites.function(site));
     episode.victims.first_mut()?.function = waited_in;
 
-    let symbol = main_futex(&waits.futexes).and_then(|futex| places.get(&futex)?.label());
+    let symbol = symbol(site, locks, places);
     let unnamed = if locks.sites.all[site].is_monitor { "a monitor" } else { "a lock" };
     // The GIL is the only lock in this global that Python's threads queue for.
     let is_gil = symbol.as_ref().is_some_and(|it| it.starts_with("_PyRuntime+"));
