@@ -57,7 +57,7 @@ static SOURCES: [&Source; 10] = [
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// What happened, worst finding first
+    /// What happened, the costliest finding first
     ///
     /// After the verdict and the findings come the six disks on which requests spent the most time,
     /// and the first five of each other list. JSON has all of each. A part of latency that is

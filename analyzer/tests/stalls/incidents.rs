@@ -67,13 +67,16 @@ fn an_episode_lies_within_its_incident_and_covers_most_of_it() {
     }
 }
 
+fn hard(name: &str, arguments: &[&str]) -> Value {
+    let archive = PathBuf::from(format!("../fixtures/hard/{name}.tar.zst"));
+    let answer = iotape(&archive, &[arguments, &["--format", "json"]].concat()).success();
+    serde_json::from_str(&answer).unwrap()
+}
+
 /// In these redacted copies, the victim's name ends in `-a` and the culprit's in `-b`.
 #[test]
 fn incidents_with_misleading_figures_have_their_causes() {
-    let report = |name| -> Value {
-        let archive = PathBuf::from(format!("../fixtures/hard/{name}.tar.zst"));
-        serde_json::from_str(&iotape(&archive, &["report", "--format", "json"]).success()).unwrap()
-    };
+    let report = |name| hard(name, &["report"]);
     for (name, cause, culprit) in [
         ("bursts", "saturated", Some('b')),
         ("lone-writer", "slow-device", None),
@@ -95,6 +98,41 @@ fn incidents_with_misleading_figures_have_their_causes() {
     assert!(
         summary.contains("cap of about 610 IOPS") && summary.contains("was frozen by"),
         "{summary}"
+    );
+}
+
+#[test]
+fn the_sentence_gives_a_call_its_own_longest_time() {
+    let report = hard("two-calls", &["report"]);
+    let (finding, victim) = (&report["findings"][0], &report["findings"][0]["victims"][0]);
+    let comm = victim["comm"].as_str().unwrap();
+    let calls = hard("two-calls", &["waits", "--comm", comm, "--by", "call"]);
+    let longest_ms = |call| {
+        let row = calls["rows"].as_array().unwrap().iter().find(|row| row["call"] == call);
+        (row.unwrap()["max_ns"].as_u64().unwrap() + 5 * MS) / (10 * MS) * 10
+    };
+    assert_eq!([longest_ms("fdatasync"), longest_ms("pread64")], [1060, 1440]);
+    assert_says(
+        report["summary"].as_str().unwrap(),
+        &format!("fdatasync in {comm} took up to 1.06 s"),
+    );
+    assert_says(finding["command"].as_str().unwrap(), &format!("--comm {comm} --slowest"));
+}
+
+#[test]
+fn a_cap_that_two_disks_share_is_one_finding() {
+    let report = hard("shared-cap", &["report"]);
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_says(finding["text"].as_str().unwrap(), "loop0's and loop1's shared cap");
+}
+
+#[test]
+fn a_healthy_sentence_tells_of_a_spell_at_the_cap() {
+    let report = hard("lone-reader", &["report"]);
+    assert_eq!(report["verdict"], "healthy");
+    assert_says(
+        report["summary"].as_str().unwrap(),
+        "; for 4.06 s, comm-qhjuwz-a used up loop0's cap",
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::diagnosis::stalls::{Cause, Ceiling, Stall};
+use crate::diagnosis::stalls::{Cause, Ceiling, Stall, Victim};
 use crate::tables::WAITS;
 use crate::tape::{Name, Tape};
 
@@ -28,17 +28,20 @@ impl Commands<'_> {
         let by_count = matches!(stall.ceiling, Some(Ceiling::Iops(_)));
         let by = if has_files { "--by comm,cgroup,file" } else { "--by comm,cgroup" };
         let top = format!("{by} --sort {}", if by_count { "ios" } else { "bytes" });
+        let victim = stall.victims.iter().find_map(|it| it.call.and(it.party.comm));
+        let slowest = victim.map(|comm| format!("--comm {} --slowest 3", quoted(comm.as_str())));
         let (view, options) = match stall.cause {
             Cause::Cpu if stall.culprit_cgroup.is_some() => ("system", "--show cgroups"),
+            Cause::Memory if stall.victims.iter().any(Victim::reclaimed_for_cgroup) => {
+                ("system", "--show cgroups")
+            }
             Cause::CgroupLimit if !has_waits => ("system", "--show cgroup-io"),
             Cause::Saturated | Cause::HeavyWriter | Cause::Queue | Cause::DirtyThrottling => {
                 ("top", &*top)
             }
             Cause::SlowDevice => ("latency", "--by op,size --part device"),
             Cause::Flush => ("latency", "--by op,comm"),
-            _ if has_waits && stall.victims.iter().any(|it| it.call.is_some()) => {
-                ("waits", "--slowest 3")
-            }
+            _ if let Some(slowest) = &slowest => ("waits", &**slowest),
             _ => ("events", "--sort total -n 20"),
         };
         let other = stall.shared_with.map(|it| format!("--disk {} ", quoted(it.as_str())));

@@ -171,7 +171,8 @@ pub fn worst_first(evidence: Evidence, commands: &Commands) -> Vec<Finding> {
         .extend(commands.tape.manifest().disks.iter().filter_map(|disk| unseen(disk, commands)));
     for (rows, load) in rows.chunk_by(|a, b| a.disk == b.disk).zip(loads) {
         findings.extend(errors(rows, failures, commands));
-        if !ranked[..grave].iter().any(|stall| stall.is_on(load.disk)) {
+        let is_about = |it: &&Stall| it.is_on(load.disk) || it.shared_with == Some(load.disk);
+        if !ranked[..grave].iter().any(is_about) {
             let busy = busy(&rows[0], load, stalls, commands);
             findings.extend(busy.or_else(|| queueing(rows, commands)));
             findings.extend(unfinished(rows, commands));

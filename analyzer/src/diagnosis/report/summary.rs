@@ -81,7 +81,12 @@ impl Report {
             "; only the disks were seen, and not what threads waited for"
         };
         let also = also_judged(tape).map(|judged| format!("; its {judged} show no fault"));
-        let also = also.unwrap_or_default();
+        // Means over the whole recording hide a spell at the ceiling.
+        let capped = self.findings.iter().find(|it| it.ceiling.is_some());
+        let capped = capped.and_then(|it| {
+            Some(format!("; for {}, {}", duration(length_ns(&it.span()?)), it.clause))
+        });
+        let also = capped.unwrap_or_default() + &also.unwrap_or_default();
         (
             Verdict::Healthy,
             format!("{host}{scope} was healthy for {length}: {}{also}{seen}.", self.health(tape)),

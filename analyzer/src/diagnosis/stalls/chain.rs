@@ -130,6 +130,18 @@ pub fn join_throttling(stalls: &mut Vec<Stall>) {
     }
 }
 
+/// Each of two disks shows the cap that they share. The one on which nobody waited adds nothing.
+pub fn drop_harmless_twins(stalls: &mut Vec<Stall>) {
+    let harmful = stalls.iter().filter(|it| it.shared_with.is_some() && it.lost_ns() > 0);
+    let harmful = Vec::from_iter(harmful.map(|it| (it.disk, it.span())));
+    stalls.retain(|stall| {
+        let is_twin = |(disk, span): &(_, _)| {
+            *disk == stall.shared_with && !within(span, &stall.span()).is_empty()
+        };
+        stall.lost_ns() > 0 || !harmful.iter().any(is_twin)
+    });
+}
+
 /// A cgroup's share of dirty pages shrinks with its memory. So a writer that is throttled alone, while
 /// its cgroup is at its memory limit, is short of memory.
 pub fn trace_to_memory(stalls: &mut Vec<Stall>, host: &HostTimeline) {

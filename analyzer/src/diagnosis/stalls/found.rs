@@ -96,6 +96,7 @@ impl Stalls {
         chain::trace_to_memory(&mut stalls, &self.host);
         stalls.iter_mut().for_each(Stall::weigh);
         chain::join_throttling(&mut stalls);
+        chain::drop_harmless_twins(&mut stalls);
         stalls.sort_by_key(|stall| (stall.start_ns, stall.disk, stall.cause));
         let is_stall = |stall: &Stall| {
             stall.stands_out

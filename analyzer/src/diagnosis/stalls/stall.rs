@@ -96,6 +96,9 @@ pub struct Victim {
     pub normal_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<Name>,
+    /// The longest of that call. `worst_ns` may be another's.
+    #[serde(skip)]
+    pub call_worst_ns: Option<u64>,
     /// Its lost time by the reasons of its sleeps.
     #[serde(skip)]
     pub reasons: Frequencies<&'static str>,
@@ -121,6 +124,11 @@ pub struct Blocked {
 }
 
 impl Victim {
+    /// The time to show beside `call`.
+    pub fn shown_worst_ns(&self) -> u64 {
+        self.call_worst_ns.unwrap_or(self.worst_ns)
+    }
+
     /// Whether it was held at its cgroup's memory limit.
     pub fn reclaimed_for_cgroup(&self) -> bool {
         self.function.is_some_and(|function| function.as_str().contains("mem_cgroup"))
@@ -216,6 +224,9 @@ impl Stall {
                     own.reasons.merge(victim.reasons);
                     own.lost_ns = own.lost_ns.saturating_add(victim.lost_ns);
                     own.worst_ns = own.worst_ns.max(victim.worst_ns);
+                    if own.call == victim.call {
+                        own.call_worst_ns = own.call_worst_ns.max(victim.call_worst_ns);
+                    }
                 }
                 None => self.victims.push(victim),
             }

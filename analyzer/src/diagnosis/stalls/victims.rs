@@ -15,7 +15,7 @@ use super::held::{cause_of, is_loss};
 use super::stall::{Stall, Victim};
 use super::verdict::Cause;
 use crate::frequencies::Frequencies;
-use crate::merge::{Max, Merge, merge_fields};
+use crate::merge::{Max, Merge, merge_fields, merged};
 use crate::query::{Scan, is_beneath};
 use crate::spans::{SpanIndex, length_ns, within};
 use crate::tables::block::disks_beneath;
@@ -30,7 +30,8 @@ pub struct Activity {
     /// The sleeps that the stall explains, of a thread that passes the filters.
     count: u64,
     lost_ns: u64,
-    worst_ns: Max<u64>,
+    /// By call.
+    worst_ns: BTreeMap<Option<Name>, Max<u64>>,
     syncs: u64,
     is_stuck: bool,
     /// These are weighted by lost time.
@@ -155,8 +156,9 @@ pub fn attribute(stalls: &mut [Stall], context: &Scan, chosen: &Scan) -> Result<
             party: *party,
             count: it.count,
             lost_ns: it.lost_ns,
-            worst_ns: it.worst_ns.0?,
+            worst_ns: merged(it.worst_ns.values().copied()).0?,
             call,
+            call_worst_ns: call.and(it.worst_ns[&call].0),
             normal_ns: normal
                 .get(&(Party::new(party.comm, party.title), call))
                 .and_then(|(ns, calls)| ns.checked_div(*calls)),
@@ -191,7 +193,8 @@ impl Activity {
     fn add_loss(&mut self, sleep: &Sleep, ns: u64) {
         self.count += 1;
         self.lost_ns.merge(ns);
-        self.worst_ns.add(length_ns(&(sleep.call_id().began_ns..sleep.end_ns())));
+        let call_ns = length_ns(&(sleep.call_id().began_ns..sleep.end_ns()));
+        self.worst_ns.entry(sleep.detail.call).or_default().add(call_ns);
         self.syncs += u64::from(sleep.is_in_fsync() && sleep.detail.call_age_ns == 0);
         self.is_stuck |= sleep.state.is_unfinished();
         self.calls.add(sleep.detail.call, ns);

@@ -33,9 +33,7 @@ impl Stall {
             }
             (_, Some(ceiling), _) if let Some(other) = self.shared_with => {
                 let who = who.as_deref().unwrap_or("their load");
-                format!(
-                    "{who} used up the cap of about {ceiling} that {disk} shares with {other}{file}"
-                )
+                format!("{who} used up {disk}'s and {other}'s shared cap of about {ceiling}{file}")
             }
             (_, Some(ceiling), Some(who)) => {
                 format!("{who} used up {disk}'s cap of about {ceiling}{file}")
@@ -83,9 +81,9 @@ impl Stall {
 
     /// What the main victim suffered, as a clause.
     pub fn main_harm(&self) -> Option<String> {
-        let victim @ Victim { party, worst_ns, .. } =
-            self.victims.first().filter(|it| it.lost_ns > 0)?;
-        if *worst_ns == 0 {
+        let victim = self.victims.first().filter(|it| it.lost_ns > 0)?;
+        let (party, worst_ns) = (victim.party, victim.shown_worst_ns());
+        if worst_ns == 0 {
             return Some(format!("{party} was held up"));
         } else if self.cause == Cause::Cpu {
             return Some(format!(
@@ -100,7 +98,7 @@ impl Stall {
         let what = if what == "fault" { "a page fault" } else { what };
         let bound =
             if self.cause == Cause::Hung || self.is_still_frozen() { "at least" } else { "up to" };
-        Some(format!("{what} in {party} took {bound} {}{normal}", duration(*worst_ns)))
+        Some(format!("{what} in {party} took {bound} {}{normal}", duration(worst_ns)))
     }
 
     fn is_still_frozen(&self) -> bool {

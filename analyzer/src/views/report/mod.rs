@@ -1,4 +1,4 @@
-//! `iotape report`: what happened, worst finding first.
+//! `iotape report`: what happened, the costliest finding first.
 
 mod html;
 mod page;

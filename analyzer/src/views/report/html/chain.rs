@@ -77,8 +77,10 @@ fn link(
 fn worst(victim: &Victim, is_alone: bool, cause: Cause) -> Option<String> {
     let what = victim.call.map_or("longest wait".into(), |call| format!("slowest {call}"));
     let whose = if is_alone { String::new() } else { format!(" of {}", victim.party) };
-    let took =
-        elapsed(victim.worst_ns, victim.is_stuck || matches!(cause, Cause::Hung | Cause::Deadlock));
+    let took = elapsed(
+        victim.shown_worst_ns(),
+        victim.is_stuck || matches!(cause, Cause::Hung | Cause::Deadlock),
+    );
     let normal = victim.normal_ns.map(|ns| format!(", normally {}", duration(ns)));
     (victim.worst_ns > 0).then(|| format!("{what}{whose}: {took}{}", normal.unwrap_or_default()))
 }
