@@ -137,6 +137,25 @@ fn a_healthy_sentence_tells_of_a_spell_at_the_cap() {
 }
 
 #[test]
+fn a_filter_on_the_culprit_does_not_clear_it() {
+    for (cause, culprit) in [("saturated", "archiver"), ("heavy-writer", "mailer")] {
+        let report = json(cause, &["report", "--comm", culprit]);
+        assert_says(report["summary"].as_str().unwrap(), &format!("{culprit} used up loop0's cap"));
+        let stall = report["findings"].as_array().unwrap().iter().find(|it| it["cause"] == cause);
+        assert_says(
+            stall.unwrap()["text"].as_str().unwrap(),
+            "Leave out the filters to see whether others",
+        );
+    }
+}
+
+#[test]
+fn a_limit_that_was_lifted_still_shows() {
+    let cgroups = json("cpu", &["system", "--show", "cgroups"]).to_string();
+    assert!(cgroups.contains(r#""cpu_limit_percent":2.0"#), "{cgroups}");
+}
+
+#[test]
 fn busy_cpus_are_no_fault_of_the_disk() {
     assert_eq!(json("none", &["report"])["verdict"], "healthy");
 }

@@ -216,7 +216,7 @@ fn busy(row: &DiskOp, load: &DiskLoad, stalls: &Stalls, commands: &Commands) -> 
     let (share, depth, iops) = (load.busy_share?, load.mean_depth?, load.iops?);
     let text = format!(
         "it was busy {} of the time, and did {} IOPS with {depth:.1} requests in flight. That is its \
-         ceiling at this depth, and nobody else waited long.",
+         ceiling at this depth.",
         percent(share),
         units::rate(iops)
     );

@@ -66,6 +66,8 @@ pub struct Stall {
     pub evidence: String,
     /// Greatest loss first.
     pub victims: Vec<Victim>,
+    /// Filters or a window may have left out victims.
+    pub is_narrowed: bool,
     /// Only where `offcpu` was recorded.
     pub blocked: Option<Vec<Blocked>>,
     /// What the host showed meanwhile. Only where `system` was recorded.

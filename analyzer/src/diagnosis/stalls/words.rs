@@ -1,7 +1,7 @@
 //! A stall in words: what happened, to whom, and what to do about it.
 
 use super::baseline::ALWAYS_SLOW_NS;
-use super::stall::{Stall, Victim};
+use super::stall::{LONG_WAIT_NS, Stall, Victim};
 use super::verdict::Cause;
 use crate::units::{self, count, counted, duration};
 
@@ -83,7 +83,8 @@ impl Stall {
     pub fn main_harm(&self) -> Option<String> {
         let victim = self.victims.first().filter(|it| it.lost_ns > 0)?;
         let (party, worst_ns) = (victim.party, victim.shown_worst_ns());
-        if worst_ns == 0 {
+        // Only the waits for a CPU that follow I/O are seen, which may be very little of a quota's harm.
+        if worst_ns == 0 || (self.cause == Cause::Cpu && victim.lost_ns < LONG_WAIT_NS) {
             return Some(format!("{party} was held up"));
         } else if self.cause == Cause::Cpu {
             return Some(format!(
@@ -110,8 +111,14 @@ impl Stall {
         let lost = |victim: &Victim| {
             let is_of_sleeps = victim.call.is_some() || victim.reasons.total() > 0;
             let waits = counted(victim.count, if is_of_sleeps { "wait" } else { "request" });
-            let function =
-                victim.function.map(|function| format!(" in {function}")).unwrap_or_default();
+            let mostly = if victim.count > 1 { " mostly" } else { "" };
+            let function = match self.cause {
+                Cause::Cpu => {
+                    Some(" for a CPU after its I/O, and its other waits are not seen".into())
+                }
+                _ => victim.function.map(|function| format!("{mostly} in {function}")),
+            };
+            let function = function.unwrap_or_default();
             match victim.count {
                 0 => format!("{} was held up for {}", victim.party, duration(victim.lost_ns)),
                 _ => format!(
@@ -124,10 +131,10 @@ impl Stall {
         let least_ns = self.victims.first().map_or(0, |main| main.lost_ns / MINOR);
         let harmed =
             Vec::from_iter(self.victims.iter().filter(|it| it.lost_ns > least_ns).map(lost));
-        if harmed.is_empty() {
-            "Nobody else waited for it.".into()
-        } else {
-            units::list(harmed, 3) + "."
+        match (harmed.is_empty(), self.is_narrowed) {
+            (true, true) => "Leave out the filters to see whether others waited for it.".into(),
+            (true, false) => "Nobody else waited for it.".into(),
+            (false, _) => units::list(harmed, 3) + ".",
         }
     }
 

@@ -157,7 +157,14 @@ fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Op
     episode.victims.first_mut()?.function = waited_in;
 
     let symbol = symbol(site, locks, places);
-    let unnamed = if locks.sites.all[site].is_monitor { "a monitor" } else { "a lock" };
+    let futexes = merged(sites.iter().map(|site| locks.waits[*site].futexes.clone()));
+    // A parked thread waits on a futex of its own, so only lock words can be counted.
+    let are_several = locks.sites.all[site].has_lock_word && main_futex(&futexes).is_none();
+    let unnamed = match (locks.sites.all[site].is_monitor, are_several) {
+        (true, _) => "a monitor",
+        (false, true) => "locks",
+        (false, false) => "a lock",
+    };
     // The GIL is the only lock in this global that Python's threads queue for.
     let is_gil = symbol.as_ref().is_some_and(|it| it.starts_with("_PyRuntime+"));
     let lock = match symbol {

@@ -35,6 +35,7 @@ struct Tally {
     went_back: bool,
     readings: f64,
     sum: f64,
+    least: Option<f64>,
     most: f64,
     last: f64,
 }
@@ -80,6 +81,7 @@ impl Sums {
                 None => {}
             }
             tally.last = value.map_or(f64::INFINITY, |value| value as f64);
+            tally.least = Some(tally.least.map_or(tally.last, |least| least.min(tally.last)));
             tally.most = tally.most.max(tally.last);
             tally.sum += tally.last;
             tally.readings += 1.0;
@@ -114,7 +116,11 @@ impl Sums {
         self.tally(file, counter).map(|tally| tally.most)
     }
 
-    /// Infinite for a limit that is not set.
+    /// Infinite for a limit that was never set. One that was lifted meanwhile still explains its time.
+    pub fn least(&self, file: &str, counter: &str) -> Option<f64> {
+        self.tally(file, counter)?.least
+    }
+
     pub fn last(&self, file: &str, counter: &str) -> Option<f64> {
         self.tally(file, counter).map(|tally| tally.last)
     }

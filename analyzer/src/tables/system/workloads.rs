@@ -12,8 +12,8 @@ const V1_IOS: &str = "blkio.throttle.io_serviced";
 
 /// The cgroup's CPU limit as a percentage: 100 is one CPU.
 pub fn cpu_limit(sums: &Sums) -> Option<f64> {
-    let v2 = sums.last("cpu.max", "limit").zip(sums.last("cpu.max", "period"));
-    let v1 = sums.last("cpu.cfs_quota_us", "limit").zip(sums.last("cpu.cfs_period_us", "value"));
+    let v2 = sums.least("cpu.max", "limit").zip(sums.last("cpu.max", "period"));
+    let v1 = sums.least("cpu.cfs_quota_us", "limit").zip(sums.last("cpu.cfs_period_us", "value"));
     v2.or(v1).filter(|(_, period)| *period > 0.0).map(|(quota, period)| 100.0 * quota / period)
 }
 
@@ -54,12 +54,12 @@ pub const CGROUPS: Section = Section {
             it.mean("memory.current", "value").or(it.mean("memory.usage_in_bytes", "value"))
         }),
         metric("memory_limit_bytes", "limit", Bytes, |it| {
-            it.last("memory.max", "limit").or(it.last("memory.limit_in_bytes", "limit"))
+            it.least("memory.max", "limit").or(it.least("memory.limit_in_bytes", "limit"))
         }),
         metric("memory_limit_hits", "", Count, |it| {
             it.growth("memory.events", "max").or(it.growth("memory.failcnt", "value"))
         }),
-        metric("memory_high_bytes", "", Bytes, |it| it.last("memory.high", "limit")),
+        metric("memory_high_bytes", "", Bytes, |it| it.least("memory.high", "limit")),
         metric("memory_high_hits", "", Count, |it| it.growth("memory.events", "high")),
         metric("oom_kills", "", Count, |it| it.growth("memory.events", "oom_kill")),
         metric("io_some_percent", "%io some", Percent, |it| pressure(it, "io.pressure", "some")),
@@ -101,7 +101,7 @@ impl Flow {
 
     /// Infinite if the disk is not listed: the limit files list only the disks that have a limit.
     pub fn limit(&self, sums: &Sums) -> Option<f64> {
-        sums.last("io.max", self.v2[1]).or(sums.last(self.v1[1], "limit")).or(Some(f64::INFINITY))
+        sums.least("io.max", self.v2[1]).or(sums.least(self.v1[1], "limit")).or(Some(f64::INFINITY))
     }
 }
 
