@@ -127,6 +127,14 @@ fn a_cap_that_two_disks_share_is_one_finding() {
 }
 
 #[test]
+fn requests_whose_ends_were_not_seen_count_in_the_stages_before_the_device() {
+    let stages = hard("shared-cap", &["stages", "--op", "write"]);
+    let rows = stages["rows"].as_array().unwrap();
+    let count = |stage| rows.iter().find(|row| row["stage"] == stage).unwrap()["count"].as_u64();
+    assert_eq!(["G2I", "I2D", "D2C"].map(count), [1042, 1042, 1039].map(Some));
+}
+
+#[test]
 fn a_healthy_sentence_tells_of_a_spell_at_the_cap() {
     let report = hard("lone-reader", &["report"]);
     assert_eq!(report["verdict"], "healthy");

@@ -4,7 +4,7 @@ use iotape_format::Op;
 
 use crate::query::{Measure, Unit};
 use crate::tables::block::{Io, Part};
-use crate::tape::Rows;
+use crate::tape::{RowState, Rows};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
@@ -66,7 +66,9 @@ impl Stage {
         let is_flush = io.known_op == Some(Op::Flush);
         let g2d = || {
             let preflush = io.flush_ns?.checked_sub(io.after_data_ns()?)?;
-            let q2d = io.queue_ns?.checked_add(preflush).filter(|_| io.was_issued())?;
+            // A request whose end was not seen has no device time to show that it was issued.
+            let was_issued = io.was_issued() || (io.state == RowState::EndUnseen && !is_flush);
+            let q2d = io.queue_ns?.checked_add(preflush).filter(|_| was_issued)?;
             q2d.checked_sub(io.q2g_ns?)
         };
         let ns = match self {
