@@ -18,6 +18,7 @@ const MACHINERY: [&str; 5] =
     ["bpf_prog_", "bpf_get_stack", "bpf_trace_run", "__bpf_trace_", "__traceiter_"];
 
 pub struct Kernel {
+    /// The lines without their addresses.
     listing: String,
     /// In order of address, each with the rest of its line: the type, the name and any module.
     symbols: Vec<(u64, Range<u32>)>,
@@ -28,19 +29,19 @@ pub struct Kernel {
 impl Kernel {
     pub fn read() -> Self {
         let modules = loaded_modules();
-        Self { modules, ..Self::parse(fs::read_to_string("/proc/kallsyms").unwrap_or_default()) }
+        Self { modules, ..Self::parse(&fs::read_to_string("/proc/kallsyms").unwrap_or_default()) }
     }
 
-    fn parse(listing: String) -> Self {
-        let (mut symbols, mut end) = (Vec::new(), 0);
-        for line in listing.split_terminator('\n') {
+    fn parse(kallsyms: &str) -> Self {
+        let (mut symbols, mut listing) = (Vec::new(), String::new());
+        for line in kallsyms.split_terminator('\n') {
             if let Some((address, rest)) = line.split_once(' ')
                 && let Ok(address @ 1..) = u64::from_str_radix(address, 16)
             {
-                let line_end = end + line.len() as u32;
-                symbols.push((address, line_end - rest.len() as u32..line_end));
+                let start = listing.len() as u32;
+                listing += rest;
+                symbols.push((address, start..listing.len() as u32));
             }
-            end += line.len() as u32 + 1;
         }
         // Of several names for one address, the first is the usual one.
         symbols.sort_by_key(|(address, _)| *address);
@@ -148,7 +149,7 @@ mod tests {
                            90000 t first\t[ext4]\n90100 t last\t[ext4]\n";
 
     fn names(addresses: &[u64], is_sample: bool) -> Vec<String> {
-        let frames = Kernel::parse(LISTING.into()).describe(addresses, is_sample);
+        let frames = Kernel::parse(LISTING).describe(addresses, is_sample);
         let name = |it: &Arc<Description>| {
             format!(
                 "{}{}",

@@ -73,6 +73,12 @@ impl Tape {
         mut sources: Vec<Box<dyn Source>>,
         output: Output,
     ) -> Result<Self> {
+        // Loading freed several MiB, such as the kernel's BTF, which the allocator would keep.
+        #[cfg(target_env = "gnu")]
+        // SAFETY: the call has no preconditions.
+        unsafe {
+            libc::malloc_trim(0)
+        };
         let started_ns = clock.now();
         sources.iter_mut().try_for_each(|source| source.start())?;
         let mut tape = Self {
