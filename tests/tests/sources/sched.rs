@@ -25,7 +25,12 @@ fn on_every_kernel_two_threads_on_one_cpu_wait_as_long_as_the_kernel_says() {
         // It can wait a little more after reading its account.
         let more_turns = figure(row, "count") - figure(account, "turns");
         assert!((-lost..=10.0).contains(&more_turns), "{row} against {account}");
-        let (seen_ns, waited_ns) = (figure(row, "total_ns"), figure(account, "waited_ns"));
+        let mut delays = tape.rows("sched");
+        delays.retain(|it| it["tid"] == account["tid"]);
+        delays.sort_by_key(|it| it["time_ns"].as_u64());
+        let accounted = delays.iter().take(figure(account, "turns") as usize);
+        let seen_ns: f64 = accounted.filter_map(|it| it["delay_ns"].as_f64()).sum();
+        let waited_ns = figure(account, "waited_ns");
         let most_ns = seen_ns + lost * figure(row, "max_ns");
         assert!(most_ns > 0.95 * waited_ns && seen_ns < 1.1 * waited_ns, "{row} against {account}");
         // Each waits half of the time, or more on a busy machine.
