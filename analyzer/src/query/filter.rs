@@ -36,7 +36,7 @@ impl Filters {
     }
 
     /// Tests whether a name is among the values of `key`, or for a comm of their family.
-    fn matcher(&self, key: &'static str) -> impl Fn(Name) -> bool + use<> {
+    pub fn matcher(&self, key: &'static str) -> impl Fn(Name) -> bool + use<> {
         let family = self.comm_family.filter(|_| key == "comm").unwrap_or(Key::new(key));
         let names = Vec::from_iter(self.get(key).iter().map(|it| family.of_name(Name::new(it))));
         move |name| names.is_empty() || names.contains(&family.of_name(name))

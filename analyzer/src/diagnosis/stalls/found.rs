@@ -86,20 +86,20 @@ impl Stalls {
                     .collect();
             }
         }
-        let is_chosen = |stall: &Stall| {
-            let has_its_victims = !typed.get("op").is_empty() || chosen.filter.names_a_submitter();
+        let has_its_victims = !typed.get("op").is_empty() || chosen.filter.names_a_submitter();
+        let is_named = (!typed.get("comm").is_empty()).then(|| typed.matcher("comm"));
+        stalls.retain_mut(|stall| {
             let is_on_chosen = disks.is_empty() || disks.iter().any(|disk| stall.is_on(*disk));
+            let harms_chosen = !stall.victims.is_empty() || !has_its_victims;
             let culprit = stall.culprit.and_then(|it| it.comm);
-            let is_by_chosen =
-                culprit.is_some_and(|comm| typed.get("comm").iter().any(|it| it == comm.as_str()));
-            (!stall.victims.is_empty() || !has_its_victims || is_by_chosen)
+            let is_by_chosen = culprit.zip(is_named.as_ref()).is_some_and(|(comm, is)| is(comm));
+            // One that the chosen only caused is told of as a busy disk, and is none of their stall time.
+            stall.stands_out &= harms_chosen;
+            stall.is_narrowed =
+                chosen.filter.is_narrowed() || within(&stall.span(), window) != stall.span();
+            (harms_chosen || is_by_chosen)
                 && (is_on_chosen || !stall.victims.is_empty() && stall.count > 0)
-        };
-        stalls.retain(is_chosen);
-        for stall in &mut stalls {
-            let is_cut = within(&stall.span(), window) != stall.span();
-            stall.is_narrowed = chosen.filter.is_narrowed() || is_cut;
-        }
+        });
         chain::trace_to_memory(&mut stalls, &self.host);
         stalls.iter_mut().for_each(Stall::weigh);
         chain::join_throttling(&mut stalls);
