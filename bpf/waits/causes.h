@@ -16,8 +16,8 @@ struct work_cause {
 	struct request_link link;
 };
 
-// By a hash of the work item's address. A collision costs only a link.
-struct work_cause work_causes[1024];
+// By a hash of the work item's address. A third item in one pair costs the oldest its link.
+struct work_cause work_causes[2048][2];
 
 // The request whose completion the probe runs within, or null. `now` may be 0 if the clock has not
 // been read.
@@ -37,33 +37,45 @@ inlined struct request_link *cause_of_current(void)
 	return waiter && waiter->cause.done ? &waiter->cause : 0;
 }
 
+// The item's own place, or else the one of its pair that was filled longer ago.
 inlined struct work_cause *place_of_work(u64 work)
 {
-	return &work_causes[mix(0, work) >> 54];
+	struct work_cause *pair = work_causes[mix(0, work) >> 53];
+
+	if (pair[0].work == work)
+		return &pair[0];
+	return pair[1].work == work || pair[1].link.done < pair[0].link.done ? &pair[1] : &pair[0];
 }
 
 inlined void pass_cause_to_work(void *ctx, u64 work)
 {
 	struct request_link *cause = completing(ctx, 0);
-	struct work_cause *place = place_of_work(work);
+	struct work_cause *place;
 
 	if (!cause && flags_of_current() & PF_WQ_WORKER && is_work_of_current(ctx))
 		cause = cause_of_current();
-	if (cause) {
-		place->link = *cause;
-		place->work = work;
-	}
+	if (!cause)
+		return;
+	place = place_of_work(work);
+	place->link = *cause;
+	place->work = work;
 }
 
 inlined void take_cause_from_work(u64 work)
 {
 	struct work_cause *place = place_of_work(work);
+	u64 task = bpf_get_current_task();
 	struct waiter *worker;
 
-	if (place->work != work)
+	if (place->work != work) {
+		// The cause of the worker's last item says nothing of this one.
+		worker = waiter_at(task);
+		if (worker)
+			worker->cause.done = 0;
 		return;
-	place->work = 0;
-	worker = waiter_or_new(bpf_get_current_task());
+	}
+	worker = waiter_or_new(task);
 	if (worker)
 		worker->cause = place->link;
+	place->work = place->link.done = 0;
 }

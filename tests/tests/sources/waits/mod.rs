@@ -109,6 +109,35 @@ fn on_every_kernel_calls_agree_with_fio_and_sleeps_name_their_requests() {
     }
 }
 
+/// btrfs ends each read in a work item, and busy readers keep many of those queued at once.
+#[test]
+fn busy_readers_on_btrfs_name_their_own_requests() {
+    needs_root!();
+    let disk = ScratchDisk::new(320 * MIB);
+    let filesystem = Mount::of_kind("btrfs", disk.path());
+    run(&mut sh("head -c 64M /dev/zero > table; sync -f .", filesystem.path()));
+    // Each reads a part of its own, since two reads of one block would wait for each other.
+    let readers = Fio::new(filesystem.path().join("table"), "randread")
+        .set("ioengine", "psync")
+        .set("numjobs", 128)
+        .set("size", "512k")
+        .set("offset_increment", "512k")
+        .ios(128);
+
+    let recorder = record(&disk, &[]);
+    readers.run();
+    let tape = recorder.stop();
+
+    let (sleeps, requests) = (tape.rows("waits"), requests(&tape));
+    let reads = sleeps.iter().filter(|it| it["call"] == "pread64");
+    let links = reads.filter_map(|sleep| Some((sleep, requests.get(&request_id(sleep))?)));
+    // The readers share the larger reads, which are of checksums.
+    let (own, others): (Vec<_>, Vec<_>) = links
+        .filter(|(_, io)| io["bytes"] == 4096)
+        .partition(|(sleep, io)| sleep["tid"] == io["tid"]);
+    assert!(own.len() > 4000 && others.len() <= own.len() / 2000, "{} {others:#?}", own.len());
+}
+
 #[test]
 fn a_default_recording_of_postgresql_shows_where_its_commits_go() {
     needs_root!();
