@@ -5,6 +5,7 @@
 #include "threads.h"
 
 #include "futex/calls.h"
+#include "futex/java.h"
 #include "futex/owners.h"
 #include "futex/polls.h"
 
@@ -22,6 +23,8 @@ setting u32 sample;
 
 struct call blank_call;
 u64 calls_32_bit;
+// When this grows, the recorder looks for new Java threads.
+u64 threads_seen;
 
 // A BPF call chain has 512 bytes of stack. So the programs only filter the thread, and leave the
 // rest to functions with their own stack frames.
@@ -29,6 +32,7 @@ u64 calls_32_bit;
 
 inlined struct call *new_state(u64 task)
 {
+	atomic_add(&threads_seen, 1);
 	bpf_map_update_elem(&states, &task, &blank_call, BPF_NOEXIST);
 	return lookup(&states, &task);
 }
@@ -52,6 +56,14 @@ inlined void add_priorities(struct call *call, u64 task)
 		call->owner_tid = BPF_CORE_READ(owner, pid);
 		call->owner_priority = BPF_CORE_READ(more_of((u64)owner), normal_prio);
 	}
+}
+
+inlined void add_java_owner(struct call *call, u64 task)
+{
+	u32 owner = java_lock_owner(call->thread.tid);
+
+	if (owner)
+		call->owner_tid = BPF_CORE_READ((struct task_struct *)find_owner(task, owner), pid);
 }
 
 own_frame int begin_call(u64 *ctx, const struct thread_ref *thread)
@@ -81,6 +93,8 @@ own_frame int begin_call(u64 *ctx, const struct thread_ref *thread)
 	decode(call, task, command, arguments, true);
 	if (1 << command & PI_WAITS)
 		add_priorities(call, task);
+	else if (1 << command & VALUE_WAITS)
+		add_java_owner(call, task);
 	// At a system call's entry, the kernel's frames are always the same.
 	call->stack = take_current_stack(ctx, 0);
 	call->began = bpf_ktime_get_ns();
@@ -178,7 +192,9 @@ int on_thread_exit(u64 *ctx)
 {
 	u64 task = address_of((void *)ctx[0]);
 	struct call *call = armed ? lookup(&states, &task) : 0;
+	u32 tid = bpf_get_current_pid_tgid();
 
+	bpf_map_delete_elem(&java_threads, &tid);
 	if (!call)
 		return 0;
 	if (call->phase == INSIDE && call->began)
@@ -229,6 +245,8 @@ int find_waiters(struct bpf_iter__task *ctx)
 
 // A thread's IDs: as rows have them, in its own PID namespace, and in the recorder's.
 struct listed_thread {
+	u64 comm[2];
+	u64 is_followed;
 	u32 pid;
 	u32 tid;
 	u32 own_tid;
@@ -238,11 +256,12 @@ struct listed_thread {
 // Makes the recorder's build generate the type.
 const struct listed_thread *unused_thread;
 
-// The recorder runs this at the stop, to find the owners of the locks that are still waited for.
+// The recorder runs this to find Java threads and, at the stop, the owners of the locks still waited for.
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
+	u64 address = address_of(task);
 	struct listed_thread thread;
 	struct upid *own;
 	struct pid *pid;
@@ -251,6 +270,8 @@ int list_threads(struct bpf_iter__task *ctx)
 		return 0;
 	pid = BPF_CORE_READ(task, thread_pid);
 	own = pid_at_level(pid, BPF_CORE_READ(pid, level));
+	bpf_core_read(thread.comm, sizeof(thread.comm), &task->comm);
+	thread.is_followed = !!lookup(&states, &address);
 	thread.pid = task->tgid;
 	thread.tid = task->pid;
 	thread.own_tid = BPF_CORE_READ(own, nr);

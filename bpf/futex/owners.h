@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Finds the owner of a PI lock. The futex holds the owner's thread ID in the waiter's PID
-// namespace.
+// Finds the owner of a lock, which holds the owner's thread ID in the waiter's PID namespace.
 #pragma once
 
 #include "../tasks.h"

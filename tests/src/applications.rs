@@ -9,7 +9,7 @@ use crate::programs::profile_dir;
 use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis};
 
 /// The rules were tuned on seeds below this.
-pub const FIRST_FRESH_SEED: u64 = 93_002;
+pub const FIRST_FRESH_SEED: u64 = 94_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
@@ -35,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 26] = [
+pub const SCENARIOS: [(Language, &str, Truth); 29] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -62,6 +62,9 @@ pub const SCENARIOS: [(Language, &str, Truth); 26] = [
     (C, "flock", Contention("compactor")),
     (C, "readers", Contention("compactor")),
     (C, "replies", Contention("client")),
+    (Java, "pool-lock", Contention("compactor")),
+    (Java, "deadlock", Deadlock),
+    (Java, "lock-deadlock", Deadlock),
 ];
 
 #[derive(Debug)]

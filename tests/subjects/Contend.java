@@ -1,7 +1,9 @@
 // As contend.c, on the JVM.
 //   monitor | reentrant   the kind of lock
 //   turns | lock-turns    no compactor: clients compute under the monitor, or the ReentrantLock
+//   pool-lock             as reentrant, but the clients are a pool's threads, and also wait for work
 //   deadlock              two threads take two monitors in opposite orders
+//   lock-deadlock         the same with a ReentrantLock and a write lock
 //   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
 import java.util.Collections;
 import java.util.concurrent.*;
@@ -27,7 +29,7 @@ public class Contend {
     }
 
     static void locked(Step step) throws Exception {
-        if (kind.equals("reentrant") || kind.equals("lock-turns")) {
+        if (kind.equals("reentrant") || kind.contains("lock")) {
             LOCK.lock();
             step.run();
             LOCK.unlock();
@@ -45,6 +47,12 @@ public class Contend {
                 sink++;
             }
         }
+    }
+
+    static void crossLocks(Lock first, Lock second) throws InterruptedException {
+        first.lock();
+        rest(200_000);
+        second.lock();
     }
 
     static void start(int count, String name, Step step) {
@@ -89,14 +97,25 @@ public class Contend {
         } else if (kind.equals("deadlock")) {
             start(1, "forwards", () -> cross(MONITOR, LOCK));
             start(1, "backwards", () -> cross(LOCK, MONITOR));
+        } else if (kind.equals("lock-deadlock")) {
+            Lock other = new ReentrantReadWriteLock().writeLock();
+            start(1, "forwards", () -> crossLocks(LOCK, other));
+            start(1, "backwards", () -> crossLocks(other, LOCK));
         } else if (kind.endsWith("turns")) {
             start(threads, "client", () -> {
                 locked(() -> sink += fib(28));
                 sink += fib(22);
             });
         } else {
-            start(threads, "client", () -> {
+            ExecutorService pool = Executors.newFixedThreadPool(threads, job -> new Thread(job, "client-" + jobs++));
+            Callable<Long> lookup = () -> {
                 locked(() -> sink++);
+                return sink;
+            };
+            boolean isPool = kind.equals("pool-lock");
+            start(isPool ? 1 : threads, isPool ? "acceptor" : "client", () -> {
+                if (isPool) pool.invokeAll(Collections.nCopies(threads, lookup));
+                else lookup.call();
                 rest(300);
             });
             start(1, "compactor", () -> {

@@ -41,9 +41,7 @@ pub fn idle_stacks(tape: &Tape) -> Result<FxHashSet<(Name, Option<i64>)>> {
         site.1.merge(sleepers);
     }
     sites.retain(|(_, frames), (keys, sleepers)| {
-        let judged = locks
-            .as_ref()
-            .and_then(|it| Some(it.is_contended(it.sites.with_frames(keys[0].0, frames)?)));
+        let judged = locks.as_ref().and_then(|it| it.is_contended_at(keys[0].0, frames));
         let is_contended =
             || judged.unwrap_or_else(|| is_inside_lock(frames) || sleepers.take_turns());
         (is_in_kernel(frames, &POLLING) && lock_between_processes(frames).is_none())

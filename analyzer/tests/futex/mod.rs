@@ -2,6 +2,7 @@
 //! tests/tests/sources/futex.rs has the real ones.
 
 mod model;
+mod recorded;
 
 use crate::support::{READ, Synthetic, assert_says, pick};
 use model::{Call, Delay, WAIT, WAKE, tape};

@@ -53,8 +53,8 @@ row! {
         /// The priority of a thread that asks for a PI lock, on the kernel's scale: lower is more
         /// urgent, real time is below 100, and nice 0 is 120.
         priority: Option<i64> = Repeating => Figure,
-        /// The thread that held the PI lock at the call's start, and its priority without
-        /// inheritance. For an `unfinished` row, the thread that held any lock at the stop, if known.
+        /// The thread that held the PI lock or Java lock at the call's start, and for a PI lock its priority
+        /// without inheritance. For an `unfinished` row, the thread that held any lock at the stop, if known.
         owner_tid: Option<i64> = Repeating => Figure,
         owner_priority: Option<i64> = Repeating => Figure,
         /// For a wake, how long before it the thread last got work: from `epoll_wait` or `accept`, or by

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use iotape_tests::applications::{Plan, SCENARIOS};
 use iotape_tests::*;
+use serde_json::Value;
 
 const THREADS_ONLY: [&str; 2] = ["--without", "block,waits"];
 
@@ -24,8 +25,6 @@ fn the_first_finding_is_right_in_each_scenario() {
     let mut wrong = Vec::new();
     for plan in (0..SCENARIOS.len() as u64).map(Plan::new) {
         let (report, is_right) = plan.judge(plan.play(&disk).path());
-        // docs/limits.md says why this one cannot be told from a pool.
-        let is_right = is_right || (plan.kind == "reentrant" && report["verdict"] == "unknown");
         wrong.extend((!is_right).then(|| format!("{plan:?}: {:#}", report["findings"])));
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -146,7 +145,7 @@ fn on_every_kernel_sleeps_and_futex_calls_have_whole_stacks_without_frame_pointe
     }
 }
 
-fn report_on_a_lock_held_throughout(sources: &str) -> serde_json::Value {
+fn report_on_a_lock_held_throughout(sources: &str) -> Value {
     let subject = contend();
     let tape = record(
         &["--with", sources, "--duration=2s"],
@@ -183,16 +182,15 @@ fn a_stuck_locks_holder_is_named_with_where_it_sleeps() {
 }
 
 #[test]
-fn a_wait_for_a_monitor_that_keeps_timing_out_is_stuck() {
+fn a_wait_for_a_monitor_that_keeps_timing_out_counts_whole() {
     needs_root!();
     let subject = Subject::build("Contend.java", &[]);
     let java = ["java", "-cp", subject.path(), "Contend", "deadlock", "0", "0", "0", "9"];
     let report = iotape_json(&["report", record(&["--with=futex", "--duration=4s"], &java).path()]);
-    assert_eq!(
-        [&report["verdict"], &report["findings"][0]["kind"]],
-        ["unknown", "stuck"],
-        "{report:#}"
-    );
+    let first = &report["findings"][0];
+    assert_eq!([&report["verdict"], &first["kind"]], ["degraded", "deadlock"], "{report:#}");
+    // Each of the two threads wakes at least once a second.
+    assert!(number(&first["lost_ns"]) > 4e9, "{first:#}");
 }
 
 #[test]
@@ -262,6 +260,44 @@ fn a_jvms_hottest_method_is_named_once_it_has_written_its_map() {
         findings.to_string().contains("the hottest code of client-* was long Contend.fib(int)"),
         "{findings:#}"
     );
+}
+
+#[test]
+fn a_java_locks_owner_is_found_however_the_jvm_keeps_its_pointers() {
+    needs_root!();
+    let classes = Subject::build("Contend.java", &[]);
+    let layouts: [&[&str]; 4] = [
+        &["-Xmx64m"],
+        &["-Xmx8g", "-XX:+UseG1GC"],
+        &["-Xmx64m", "-XX:HeapBaseMinAddress=40g", "-XX:+UseParallelGC"],
+        &["-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"],
+    ];
+    for layout in layouts {
+        let subject = ["-cp", classes.path(), "Contend", "pool-lock", "3", "20000", "20000", "1"];
+        let tape = record(&["--with=futex"], &[&["java"], layout, &subject].concat());
+        let calls = tape.rows("futex");
+        let compactor = &calls.iter().find(|it| it["comm"] == "compactor").unwrap()["tid"];
+        let is_client = |it: &&Value| it["comm"].as_str().unwrap().starts_with("client");
+        let long =
+            calls.iter().filter(is_client).filter(|it| it["wait_ns"].as_i64() > Some(10_000_000));
+        assert!(long.filter(|it| it["owner_tid"] == *compactor).count() >= 10, "{layout:?}");
+        // The acceptor parks only for its jobs' results, and for the pool's own locks.
+        let is_wrong = |it: &&Value| it["comm"] == "acceptor" && it["owner_tid"] == *compactor;
+        assert_eq!(calls.iter().find(is_wrong), None, "{layout:?}");
+    }
+}
+
+#[test]
+fn the_report_tells_of_a_jvm_whose_locks_cannot_be_read() {
+    needs_root!();
+    let classes = Subject::build("Contend.java", &[]);
+    for (collector, is_told) in [("-XX:+UseZGC", true), ("-XX:+UseG1GC", false)] {
+        let java = ["java", collector, "-Xmx64m", "-cp", classes.path(), "Contend"];
+        let tape =
+            record(&["--with=futex"], &[&java[..], &["idle", "2", "0", "20000", "1"]].concat());
+        let report = iotape(&["report", tape.path()]).success().stdout;
+        assert_eq!(report.contains("jstack"), is_told, "{report}");
+    }
 }
 
 #[test]

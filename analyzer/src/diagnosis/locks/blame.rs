@@ -22,6 +22,8 @@ pub struct Blame {
     pub is_peer: bool,
     /// The holder was waiting for work meanwhile.
     pub polled: bool,
+    /// The holder took the lock again without a wait, so the start of its hold was not seen.
+    pub overtook: bool,
     /// The other site at which the holder was waiting for most of the time.
     pub behind: Option<SiteId>,
 }
@@ -50,6 +52,14 @@ pub struct SiteWaits {
 }
 
 impl SiteWaits {
+    /// Whether the holders mostly waited for work. What one wrote before a hold that was not seen to
+    /// start passes for a request, so such holds say nothing against it.
+    pub fn holders_poll(&self) -> bool {
+        let polled_ns = self.blames.total_of(|it| it.polled);
+        polled_ns > self.blames.total_of(|it| it.polled || !it.overtook) / 2
+            && polled_ns > self.blames.total() / 10
+    }
+
     /// The holder that cost the most time. A family of threads counts as one.
     pub fn holder(&self) -> Option<Holder> {
         let (mut by_site, mut all) = (Frequencies::default(), Frequencies::default());

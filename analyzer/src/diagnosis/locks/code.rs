@@ -51,12 +51,16 @@ pub(super) fn is_python(frames: &[Frame]) -> bool {
     passes_through(frames, &["PyThread_acquire_lock"])
 }
 
-/// `java.util.concurrent` parks threads for its locks and its queues alike, and only the names of the
-/// Java frames tell which.
+/// `java.util.concurrent` parks threads for its locks and its queues alike.
+pub(super) fn is_park(frames: &[Frame]) -> bool {
+    passes_through(frames, &["Unsafe_Park"])
+}
+
+/// No Java frame's name tells what the thread is parked for.
 pub(super) fn is_nameless_park(frames: &[Frame]) -> bool {
     let has_java =
         |it: &Frame| it.function.is_some_and(|it| it.as_str().contains("java.util.concurrent"));
-    passes_through(frames, &["Unsafe_Park"]) && !frames.iter().any(has_java)
+    is_park(frames) && !frames.iter().any(has_java)
 }
 
 /// The JVM sleeps on a futex.

@@ -18,9 +18,9 @@
 //! wait there too. This finds locks that are built on condition variables or parking, such as
 //! connection pools and `ReentrantLock`.
 //!
-//! The stack passes through the slow path of a known lock, which `code` lists. Nothing else shows
-//! threads that park behind a holder which never waits, since they behave as a pool behind its
-//! producer does.
+//! The stack passes through the slow path of a known lock, which `code` lists, or a JVM gave the
+//! lock's owner. Nothing else shows threads that park behind a holder which never waits, since they
+//! behave as a pool behind its producer does.
 
 mod blame;
 mod code;
@@ -36,8 +36,9 @@ pub use sites::{Origin, Site, SiteId, Sites};
 
 use crate::query::Scan;
 use crate::tables::futex::Futex;
+use crate::tables::stacks::Frame;
 use crate::tables::{FUTEX, ThreadRow};
-use crate::tape::Tape;
+use crate::tape::{Name, Tape};
 
 /// Fewer turns than this say too little about how threads behave.
 const MIN_TURNS: u64 = 8;
@@ -62,7 +63,7 @@ impl Locks {
         let is_contended = Vec::from_iter(waits.iter().zip(&is_lock).map(|(waits, own)| {
             let idle_ns =
                 waits.blames.total_of(|it| it.polled || it.behind.is_some_and(|it| !is_lock[it]));
-            *own && idle_ns <= waits.blames.total() / 2
+            *own && idle_ns <= waits.blames.total() / 2 && !waits.holders_poll()
         }));
         Ok(Self { sites, waits, unfinished, is_contended })
     }
@@ -74,6 +75,12 @@ impl Locks {
 
     pub fn is_contended(&self, site: SiteId) -> bool {
         self.is_contended[site]
+    }
+
+    /// Whether most of the time at a stack that another source took was for a lock, if any call had that stack.
+    pub fn is_contended_at(&self, comm: Name, frames: &[Frame]) -> Option<bool> {
+        let sites = self.sites.with_frames(comm, frames);
+        Some(self.is_contended(sites.max_by_key(|site| self.waits[*site].blames.total())?))
     }
 
     /// Whether Java's threads queue there as for a lock, or as a pool does for a large batch of work.

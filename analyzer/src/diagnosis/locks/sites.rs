@@ -19,15 +19,16 @@ pub struct Origin {
     comm: Option<Name>,
     stack: Option<i64>,
     lock: Option<i64>,
+    has_owner: bool,
 }
 
 impl Origin {
-    pub fn new(comm: Name, stack: Option<i64>, lock: Option<i64>) -> Self {
-        Self { comm: stack.map(|_| comm), stack, lock: lock.filter(|_| stack.is_none()) }
+    pub fn new(comm: Name, stack: Option<i64>, lock: Option<i64>, has_owner: bool) -> Self {
+        Self { comm: stack.map(|_| comm), stack, lock: lock.filter(|_| stack.is_none()), has_owner }
     }
 
     pub fn from_row(row: &ThreadRow<Futex>) -> Self {
-        Self::new(row.thread.comm, row.stack, row.detail.lock)
+        Self::new(row.thread.comm, row.stack, row.detail.lock, row.detail.owner_tid.is_some())
     }
 }
 
@@ -42,11 +43,13 @@ pub struct Site {
     pub(super) is_python: bool,
     pub(super) is_sleep: bool,
     pub is_nameless_park: bool,
+    /// Java threads parked here on a lock whose owner was known. Their other waits are another site.
+    pub is_java_lock: bool,
     pub(super) is_go_scheduler: bool,
 }
 
-/// The family of the threads, and their user frames or else their futex.
-type SiteKey = (Option<Name>, Vec<Frame>, Option<i64>);
+/// The family of the threads, their user frames or else their futex, and [`Site::is_java_lock`].
+type SiteKey = (Option<Name>, Vec<Frame>, Option<i64>, bool);
 
 pub struct Sites {
     pub all: Vec<Site>,
@@ -75,18 +78,21 @@ impl Sites {
         let (mut sites, mut margins) = (Self { all, by_origin, by_stack }, Vec::<i128>::new());
         for (origin, (like, unlike)) in origins {
             let frames = user_frames(stacks.frames(origin.stack));
-            let key = (origin.comm.map(Name::without_digits), frames.clone(), origin.lock);
+            let is_java_lock = origin.has_owner && code::is_park(&frames);
+            let key =
+                (origin.comm.map(Name::without_digits), frames.clone(), origin.lock, is_java_lock);
             let id = *sites.by_stack.entry(key).or_insert(sites.all.len());
             if id == sites.all.len() {
                 margins.push(0);
                 sites.all.push(Site {
                     family: origin.comm.map(Name::without_digits),
                     has_lock_word: false,
-                    is_inside_lock: code::is_inside_lock(&frames),
+                    is_inside_lock: is_java_lock || code::is_inside_lock(&frames),
                     is_monitor: code::is_monitor(&frames),
                     is_python: code::is_python(&frames),
                     is_sleep: code::is_sleep(&frames),
                     is_nameless_park: code::is_nameless_park(&frames),
+                    is_java_lock,
                     is_go_scheduler: code::is_go_scheduler(&frames),
                     frames,
                 });
@@ -102,9 +108,10 @@ impl Sites {
         self.by_origin.get(&origin).copied()
     }
 
-    /// The site of a stack that another source took.
-    pub fn with_frames(&self, comm: Name, frames: &[Frame]) -> Option<SiteId> {
-        self.by_stack.get(&(Some(comm.without_digits()), user_frames(frames), None)).copied()
+    pub(super) fn with_frames(&self, comm: Name, frames: &[Frame]) -> impl Iterator<Item = SiteId> {
+        let key =
+            |is_java_lock| (Some(comm.without_digits()), user_frames(frames), None, is_java_lock);
+        [false, true].map(|it| self.by_stack.get(&key(it)).copied()).into_iter().flatten()
     }
 
     /// The program's function that made the calls.

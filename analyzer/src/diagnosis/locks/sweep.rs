@@ -93,6 +93,7 @@ struct Waiter {
 struct Wake {
     event: Event,
     unclaimed: u64,
+    overtook: bool,
     recent: [Option<Turn>; RECENT_WAITS],
 }
 
@@ -196,6 +197,8 @@ impl Sweep<'_> {
     fn wake(&mut self, event: &Event) {
         let (call, waker) =
             (&event.row.detail, self.threads.entry(event.row.thread.tid).or_default());
+        let last = waker.recent.iter().flatten().find(|it| it.futex == call.lock);
+        let overtook = last.is_some_and(|turn| !turn.is_held);
         for turn in waker.recent.iter_mut().flatten() {
             let (waits, is_same_futex) = (&mut self.waits[turn.site], turn.futex == call.lock);
             waits.released += u64::from(is_same_futex && std::mem::take(&mut turn.is_held));
@@ -215,7 +218,12 @@ impl Sweep<'_> {
         if woken > 0 {
             let wakes = self.wakes.entry(call.lock).or_default();
             wakes.drain(..wakes.len().saturating_sub(MAX_UNCLAIMED));
-            wakes.push_back(Wake { event: *event, unclaimed: woken, recent: waker.recent });
+            wakes.push_back(Wake {
+                event: *event,
+                unclaimed: woken,
+                overtook,
+                recent: waker.recent,
+            });
         }
     }
 
@@ -293,7 +301,7 @@ impl Sweep<'_> {
         &self,
         wait: &Event,
         start_ns: i64,
-        Wake { event: wake, recent, .. }: &Wake,
+        Wake { event: wake, recent, overtook, .. }: &Wake,
     ) -> Culprit {
         let (released_ns, turns) = (wake.row.time_ns, recent.iter().flatten());
         let is_late = |turn: &Turn| turn.culprit.released_ns > start_ns.midpoint(released_ns);
@@ -307,7 +315,7 @@ impl Sweep<'_> {
         let holder = Some(Holder { party: wake.party, site: wake.site });
         let polled = wake.row.detail.since_poll_ns.is_some_and(|ns| ns < length_ns(&held) / 2);
         let own = Culprit {
-            blame: Blame { holder, polled, ..Blame::default() },
+            blame: Blame { holder, polled, overtook: *overtook, ..Blame::default() },
             tid: wake.row.thread.tid,
             released_ns,
         };

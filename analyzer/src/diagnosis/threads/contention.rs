@@ -109,9 +109,13 @@ fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
     })
 }
 
+/// For the JVMs that did not give their locks' owners.
 fn of_nameless_java(locks: &Locks, calls: &Scan) -> Option<Finding> {
     let sites = || locks.sites.all.iter().zip(&locks.waits);
-    let candidates = sites().enumerate().filter(|(site, _)| locks.is_lock_or_pool(*site));
+    let has_owners = |family| sites().any(|(it, _)| it.is_java_lock && it.family == family);
+    let candidates = sites()
+        .enumerate()
+        .filter(|(id, (site, _))| locks.is_lock_or_pool(*id) && !has_owners(site.family));
     let episodes = candidates.filter_map(|(_, (site, waits))| {
         // One place in the code has a new stack each time that it is compiled.
         let alike = sites().filter(|(it, _)| it.is_nameless_park && it.family == site.family);

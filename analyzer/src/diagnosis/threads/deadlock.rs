@@ -73,9 +73,14 @@ pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Result<Vec<Find
 }
 
 impl Context<'_> {
-    fn lock(&self, Stuck { row, .. }: &Stuck) -> String {
+    fn lock(&self, Stuck { row, site }: &Stuck) -> String {
         let symbol = row.detail.lock.and_then(|lock| self.places.get(&lock)?.label());
-        symbol.unwrap_or_else(|| format!("the lock at {:#x}", row.detail.address.unwrap_or(0)))
+        // A Java thread waits on a futex of its own, whose address says nothing of the lock.
+        symbol.unwrap_or_else(|| match &self.locks.sites.all[*site] {
+            site if site.is_monitor => "a monitor".into(),
+            site if site.is_java_lock => "a lock of java.util.concurrent".into(),
+            _ => format!("the lock at {:#x}", row.detail.address.unwrap_or(0)),
+        })
     }
 
     fn link(&self, stuck @ Stuck { row, site }: &Stuck) -> Link {
@@ -119,6 +124,14 @@ impl Context<'_> {
             [_] => "the thread let go of the lock before it takes it again",
             _ => "its threads take these locks in one order",
         };
+        let site = &self.locks.sites.all[cycle[0].site];
+        let restart = match site.is_monitor || site.is_java_lock {
+            true => format!(
+                "Save the Java stacks with `jstack {}`. Then restart",
+                cycle[0].row.thread.pid
+            ),
+            false => "Restart".into(),
+        };
         let found = self.finding(cycle, Kind::Deadlock, clause);
         Finding {
             severity: Severity::Critical,
@@ -126,7 +139,7 @@ impl Context<'_> {
             start_ns: cycle.iter().map(|it| it.row.time_ns).max(),
             culprit: cycle.last().map(|it| it.row.thread.comm),
             text: found.text.clone() + &String::from_iter(stacks),
-            advice: Some(format!("Restart the process, and have {remedy}.")),
+            advice: Some(format!("{restart} the process, and have {remedy}.")),
             cycle: links,
             ..found
         }

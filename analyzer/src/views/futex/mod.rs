@@ -94,13 +94,14 @@ fn analyse<'a>(
     let grouping =
         Grouping::new(&FUTEX, tape.into(), filters, FUTEX.keys_named(&options.by)?, &mut notes)?;
     let grouping = grouping.over_time(options.series.interval, false)?;
-    let origin = [LOCK, Key::COMM, Key::new("stack"), Key::OP];
+    let origin = [LOCK, Key::COMM, Key::new("stack"), Key::OP, Key::new("owner_tid")];
     let (calls, keys) = (&grouping.scans[0], [&grouping.all_keys()[..], &origin].concat());
     let judged = Locks::find(calls)?;
     let locks = locks::summarize(calls, &judged)?;
     let with_use = |values: &[KeyValue]| {
-        let (values, [lock, comm, stack, op]) = values.split_last_chunk()?;
-        let origin = Origin::new(comm.name().unwrap_or_default(), stack.number(), lock.number());
+        let (values, [lock, comm, stack, op, owner]) = values.split_last_chunk()?;
+        let (comm, has_owner) = (comm.name().unwrap_or_default(), owner.number().is_some());
+        let origin = Origin::new(comm, stack.number(), lock.number(), has_owner);
         let is_wait =
             op.name().and_then(|op| FutexOp::parse(op.as_str())).is_some_and(FutexOp::is_wait);
         let kind = locks.get(&lock.number())?.kind(is_wait && !judged.is_contention(origin));

@@ -109,6 +109,10 @@ fn overview<'a>(
             notes,
         )?;
         view.report.findings.extend(findings.into_iter().flatten());
+        // The host's warnings go with its rates.
+        notes.extend(
+            tape.warnings(source.table).into_iter().filter(|_| source.table != SYSTEM.name),
+        );
     }
     demote_symptoms(&mut view.report.findings);
     view.report.findings.sort_by_key(Finding::rank);

@@ -3,34 +3,32 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc::channel;
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::Result;
 use iotape_format::tables::OWNED_WITH_WAITERS;
 use rustc_hash::FxHashMap;
 
-use super::{Call, ListedThread};
+use super::listing::Threads;
+use super::{Call, ListedThread, java};
 
 /// Reading a process's memory can hang on its disk.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The TID of each lock's owner, by the TID of its waiter. Only owners in the waiter's process are found.
-pub fn find(
-    waits: &[Call],
-    threads: impl Iterator<Item = ListedThread>,
-) -> Result<FxHashMap<u32, u32>> {
+pub fn find(waits: &[Call], threads: Threads) -> Result<FxHashMap<u32, u32>> {
     let addresses = FxHashMap::from_iter(waits.iter().map(|call| (call.thread.tid, call.address)));
-    let (threads, (sender, found)) = (Vec::from_iter(threads), channel());
+    let (sender, found) = channel();
     thread::Builder::new().name("iotape-owners".into()).spawn(move || {
-        let tids = FxHashMap::from_iter(threads.iter().map(|it| ((it.pid, it.own_tid), it.tid)));
         let owner = |waiter: &ListedThread| {
             let words = words_at(waiter.seen_tid, *addresses.get(&waiter.tid)?)?;
-            Some((waiter.tid, *tids.get(&(waiter.pid, owner_in(words)?))?))
+            Some((waiter.tid, threads.tid(waiter.pid, owner_in(words)?)?))
         };
-        let _ = sender.send(threads.iter().filter_map(owner).collect());
+        let _ = sender.send(Vec::from_iter(threads.followed().filter_map(owner)));
+        let _ = sender.send(java::owners(&threads));
     })?;
-    Ok(found.recv_timeout(PATIENCE).unwrap_or_default())
+    Ok(iter::from_fn(|| found.recv_timeout(PATIENCE).ok()).flatten().collect())
 }
 
 fn words_at(tid: u32, address: u64) -> Option<[u32; 5]> {

@@ -52,7 +52,7 @@ pub fn of(call: &Call, started: u64, segment: &mut Segment<FutexCall>) -> Result
         address2: has_second_futex(op).then_some(call.address2 as i64),
         priority: (call.has_priority != 0).then_some(call.priority.into()),
         owner_tid: has_owner.then_some(call.owner_tid.into()),
-        owner_priority: has_owner.then_some(call.owner_priority.into()),
+        owner_priority: (has_owner && call.has_priority != 0).then_some(call.owner_priority.into()),
         since_poll_ns: (!op.is_wait() && call.polled != 0)
             .then(|| began.saturating_sub(call.polled) as i64),
     })
