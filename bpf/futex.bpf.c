@@ -58,10 +58,12 @@ inlined void add_priorities(struct call *call, u64 task)
 	}
 }
 
-inlined void add_java_owner(struct call *call, u64 task)
+inlined void add_java_blocker(struct call *call, u64 task)
 {
-	u32 owner = java_lock_owner(call->thread.tid);
+	u32 owner;
 
+	call->blocker = java_blocker(call->thread.tid);
+	owner = call->blocker ? java_lock_owner(call->thread.tid, call->blocker) : 0;
 	if (owner)
 		call->owner_tid = BPF_CORE_READ((struct task_struct *)find_owner(task, owner), pid);
 }
@@ -94,7 +96,7 @@ own_frame int begin_call(u64 *ctx, const struct thread_ref *thread)
 	if (1 << command & PI_WAITS)
 		add_priorities(call, task);
 	else if (1 << command & VALUE_WAITS)
-		add_java_owner(call, task);
+		add_java_blocker(call, task);
 	// At a system call's entry, the kernel's frames are always the same.
 	call->stack = take_current_stack(ctx, 0);
 	call->began = bpf_ktime_get_ns();

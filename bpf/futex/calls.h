@@ -73,6 +73,8 @@ struct call {
 	// The second futex, or futex_waitv's list.
 	u64 address2;
 	u64 lock;
+	// The object that a Java thread parks on, or 0.
+	u64 blocker;
 	s32 returned;
 	// What a wait expects, or how many threads to wake.
 	u32 value;
@@ -161,7 +163,7 @@ inlined void aim_at_listed(struct call *call, u64 task, u64 list, u64 index)
 inlined void decode(struct call *call, u64 task, u32 command, const u64 *arguments, bool is_current)
 {
 	call->command = command;
-	call->began = call->stack = call->owner_tid = call->has_priority = call->has_value2 = 0;
+	call->began = call->stack = call->blocker = call->owner_tid = call->has_priority = call->has_value2 = 0;
 	if (command == FUTEX_WAITV || command == FUTEX_REQUEUE) {
 		struct listed_futex *list = is_current ? (void *)arguments[0] : 0;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Finds who owns the lock that a Java thread parks on. java.util.concurrent parks threads alike for
+// Finds what a Java thread parks on, and who owns that. java.util.concurrent parks threads alike for
 // its locks and its queues, but leaves the object in the thread's `parkBlocker`.
 #pragma once
 
@@ -53,17 +53,26 @@ inlined u64 follow_java(u64 from, const struct java_pointer *pointer)
 	return value ? pointer->base + (value << pointer->shift) : 0;
 }
 
-// The owner's thread ID in its own PID namespace, or 0. `tid` is the current thread's.
-global u32 java_lock_owner(u32 tid)
+// The object that the current thread is about to park on, or 0.
+global u64 java_blocker(u32 tid)
+{
+	struct java_thread *thread = lookup(&java_threads, &tid);
+
+	if (!thread)
+		return 0;
+	return follow_java(follow_java(thread->handle, &thread->layout.handle_to_object), &thread->layout.object_to_blocker);
+}
+
+// The thread ID of the blocker's owner in its own PID namespace, or 0.
+global u32 java_lock_owner(u32 tid, u64 blocker)
 {
 	struct java_thread *thread = lookup(&java_threads, &tid);
 	const struct java_layout *layout;
-	u64 blocker, owner;
+	u64 owner;
 
 	if (!thread)
 		return 0;
 	layout = &thread->layout;
-	blocker = follow_java(follow_java(thread->handle, &layout->handle_to_object), &layout->object_to_blocker);
 	if (follow_java(follow_java(blocker, &layout->blocker_to_class), &layout->class_to_base_class) != layout->lock_class)
 		return 0;
 	owner = follow_java(follow_java(blocker, &layout->lock_to_owner), &layout->object_to_thread);

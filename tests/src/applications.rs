@@ -35,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 29] = [
+pub const SCENARIOS: [(Language, &str, Truth); 31] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -63,6 +63,8 @@ pub const SCENARIOS: [(Language, &str, Truth); 29] = [
     (C, "readers", Contention("compactor")),
     (C, "replies", Contention("client")),
     (Java, "pool-lock", Contention("compactor")),
+    (Java, "connections", Contention("client")),
+    (Java, "batches", Healthy),
     (Java, "deadlock", Deadlock),
     (Java, "lock-deadlock", Deadlock),
 ];

@@ -2,10 +2,13 @@
 //   monitor | reentrant   the kind of lock
 //   turns | lock-turns    no compactor: clients compute under the monitor, or the ReentrantLock
 //   pool-lock             as reentrant, but the clients are a pool's threads, and also wait for work
+//   connections           a large pool's threads take turns at two connections
 //   deadlock              two threads take two monitors in opposite orders
 //   lock-deadlock         the same with a ReentrantLock and a write lock
+//   batches               a pool gets batches of jobs so small that its threads wake each other in turn
 //   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
 import java.util.Collections;
+import java.util.List;
 import java.util.concurrent.*;
 import java.util.concurrent.locks.*;
 
@@ -67,6 +70,10 @@ public class Contend {
         }
     }
 
+    static ExecutorService clients(int threads) {
+        return Executors.newFixedThreadPool(threads, job -> new Thread(job, "client-" + jobs++));
+    }
+
     static void idle(int threads, int gap) {
         ExecutorService pool = Executors.newFixedThreadPool(threads), stealing = new ForkJoinPool(threads);
         Executors.newScheduledThreadPool(threads).scheduleAtFixedRate(() -> sink++, 0, gap, TimeUnit.MICROSECONDS);
@@ -94,6 +101,12 @@ public class Contend {
         kind = arguments[0];
         if (kind.equals("idle")) {
             idle(threads, gap);
+        } else if (kind.equals("batches")) {
+            ExecutorService pool = clients(4 * threads);
+            start(1, "acceptor", () -> {
+                for (int i = 0; i < 8 * threads; i++) pool.execute(() -> LockSupport.parkNanos(100_000));
+                rest(1000);
+            });
         } else if (kind.equals("deadlock")) {
             start(1, "forwards", () -> cross(MONITOR, LOCK));
             start(1, "backwards", () -> cross(LOCK, MONITOR));
@@ -101,13 +114,22 @@ public class Contend {
             Lock other = new ReentrantReadWriteLock().writeLock();
             start(1, "forwards", () -> crossLocks(LOCK, other));
             start(1, "backwards", () -> crossLocks(other, LOCK));
+        } else if (kind.equals("connections")) {
+            BlockingQueue<Integer> free = new LinkedBlockingDeque<>(List.of(1, 2));
+            Callable<Boolean> query = () -> {
+                Integer connection = free.take();
+                rest(hold / 4);
+                return free.add(connection);
+            };
+            ExecutorService pool = clients(20 * threads);
+            start(threads + 2, "acceptor", () -> pool.submit(query).get());
         } else if (kind.endsWith("turns")) {
             start(threads, "client", () -> {
                 locked(() -> sink += fib(28));
                 sink += fib(22);
             });
         } else {
-            ExecutorService pool = Executors.newFixedThreadPool(threads, job -> new Thread(job, "client-" + jobs++));
+            ExecutorService pool = clients(threads);
             Callable<Long> lookup = () -> {
                 locked(() -> sink++);
                 return sink;

@@ -58,6 +58,7 @@ row! {
         owner_tid: Option<u64>,
         owner_priority: Option<i64>,
         since_poll_ns: Option<u64>,
+        blocker: Option<i64>,
     }
 }
 

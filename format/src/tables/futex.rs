@@ -60,6 +60,9 @@ row! {
         /// For a wake, how long before it the thread last got work: from `epoll_wait` or `accept`, or by
         /// sleeping in a read of a pipe or socket with nothing written since its last wait.
         since_poll_ns: Option<i64> = Varying => Figure,
+        /// The address of the object that a Java thread parks on, such as a lock or a condition. It changes
+        /// when the collector moves the object.
+        blocker: Option<i64> = Repeating => Hash,
     }
 }
 

@@ -41,6 +41,8 @@ pub struct SiteWaits {
     /// Those of them after which the thread woke the next in line, and those in which that was on its own futex.
     pub passed_on: u64,
     pub passed_on_same_futex: u64,
+    /// The turns whose waker had had its own here for a while.
+    pub turns_after_holds: u64,
     /// The turns that a plain mutex cannot have had.
     pub unlike_mutex: u64,
     pub threads: FxHashSet<u64>,

@@ -32,7 +32,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use blame::SiteWaits;
 pub use code::{caller_of_go_lock, caller_of_lock, is_inside_lock, lock_between_processes};
-pub use sites::{Origin, Site, SiteId, Sites};
+use rustc_hash::FxHashSet;
+pub use sites::{Blocker, Origin, Site, SiteId, Sites};
 
 use crate::query::Scan;
 use crate::tables::futex::Futex;
@@ -83,6 +84,16 @@ impl Locks {
         Some(self.is_contended(sites.max_by_key(|site| self.waits[*site].blames.total())?))
     }
 
+    /// The share of `recorded_ns` in which the family of threads that wait at `site` were in no idle wait.
+    pub fn busy_share(&self, site: SiteId, recorded_ns: u64) -> f64 {
+        let family = self.sites.all[site].family;
+        let own = (0..self.waits.len()).filter(|it| self.sites.all[*it].family == family);
+        let threads = FxHashSet::from_iter(own.clone().flat_map(|it| &self.waits[it].threads));
+        let idle = own.filter(|it| !self.is_contended(*it));
+        let idle_ns: f64 = idle.map(|it| self.waits[it].blames.total() as f64).sum();
+        (1.0 - idle_ns / (threads.len() as f64 * recorded_ns as f64)).max(0.0)
+    }
+
     /// Whether Java's threads queue there as for a lock, or as a pool does for a large batch of work.
     pub fn is_lock_or_pool(&self, site: SiteId) -> bool {
         let waits = &self.waits[site];
@@ -104,7 +115,13 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
     }
     let is_semaphore = is_rule(waits.passed_on_same_futex, waits) && !site.is_python;
     // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
-    let takes_turns = is_rule(waits.passed_on, waits)
+    let passes_on = match site.is_park {
+        // Where two threads signal a Java condition at once, one of them makes both wakes. The threads of a
+        // Java pool wake each other too, but at once, and a semaphore's do that in every other wake.
+        true => is_share(8, waits.passed_on, waits) && waits.turns_after_holds * 3 >= waits.turns,
+        false => is_rule(waits.passed_on, waits),
+    };
+    let takes_turns = passes_on
         && waits.turns_behind_peers * 4 >= waits.turns * 3
         && waits.blames.total_of(|it| it.is_peer) >= waits.blames.total() / 2;
     site.is_inside_lock || (!site.is_go_scheduler && (is_semaphore || takes_turns))
@@ -112,5 +129,9 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
 
 /// Whether `turns` are nearly all of those that left others waiting.
 fn is_rule(turns: u64, waits: &SiteWaits) -> bool {
-    waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * 9
+    is_share(9, turns, waits)
+}
+
+fn is_share(tenths: u64, turns: u64, waits: &SiteWaits) -> bool {
+    waits.queued >= MIN_TURNS && turns * 10 >= waits.queued * tenths
 }

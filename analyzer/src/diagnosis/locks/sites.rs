@@ -1,10 +1,12 @@
 //! Numbers the places at which threads make futex calls.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use iotape_format::tables::FutexResult;
 use rustc_hash::FxHashMap;
 
-use super::code;
+use super::{MIN_TURNS, code};
 use crate::query::Scan;
 use crate::tables::ThreadRow;
 use crate::tables::futex::Futex;
@@ -19,20 +21,29 @@ pub struct Origin {
     comm: Option<Name>,
     stack: Option<i64>,
     lock: Option<i64>,
-    has_owner: bool,
+    blocker: Blocker,
+}
+
+/// What a Java thread parks on. Its stack mostly ends before the code that would tell.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Blocker {
+    pub address: Option<i64>,
+    pub has_owner: bool,
 }
 
 impl Origin {
-    pub fn new(comm: Name, stack: Option<i64>, lock: Option<i64>, has_owner: bool) -> Self {
-        Self { comm: stack.map(|_| comm), stack, lock: lock.filter(|_| stack.is_none()), has_owner }
+    pub fn new(comm: Name, stack: Option<i64>, lock: Option<i64>, blocker: Blocker) -> Self {
+        Self { comm: stack.map(|_| comm), stack, lock: lock.filter(|_| stack.is_none()), blocker }
     }
 
     pub fn from_row(row: &ThreadRow<Futex>) -> Self {
-        Self::new(row.thread.comm, row.stack, row.detail.lock, row.detail.owner_tid.is_some())
+        let blocker =
+            Blocker { address: row.detail.blocker, has_owner: row.detail.owner_tid.is_some() };
+        Self::new(row.thread.comm, row.stack, row.detail.lock, blocker)
     }
 }
 
-/// One user stack of one family of threads, in any number of processes.
+/// One user stack of one family of threads, in any number of processes. In Java, each blocker has its own.
 pub struct Site {
     pub family: Option<Name>,
     pub frames: Vec<Frame>,
@@ -42,19 +53,20 @@ pub struct Site {
     pub is_monitor: bool,
     pub(super) is_python: bool,
     pub(super) is_sleep: bool,
+    pub(super) is_park: bool,
     pub is_nameless_park: bool,
-    /// Java threads parked here on a lock whose owner was known. Their other waits are another site.
+    /// Java threads parked here on locks whose owners were known.
     pub is_java_lock: bool,
     pub(super) is_go_scheduler: bool,
 }
 
-/// The family of the threads, their user frames or else their futex, and [`Site::is_java_lock`].
-type SiteKey = (Option<Name>, Vec<Frame>, Option<i64>, bool);
+/// The family of the threads, and their user frames or else their futex.
+type SiteKey = (Option<Name>, Vec<Frame>, Option<i64>);
 
 pub struct Sites {
     pub all: Vec<Site>,
     by_origin: FxHashMap<Origin, SiteId>,
-    by_stack: FxHashMap<SiteKey, SiteId>,
+    by_stack: FxHashMap<SiteKey, BTreeMap<Blocker, SiteId>>,
 }
 
 impl Sites {
@@ -74,24 +86,42 @@ impl Sites {
         let ids = origins.iter().filter_map(|(origin, _)| origin.stack);
         let stacks = Stacks::load(calls.tape, ids, &Symbols::default())?;
 
+        let mut blockers = FxHashMap::<_, (u64, bool)>::default();
+        for (Origin { blocker, .. }, (like, unlike)) in &origins {
+            let (waits, is_lock) = blockers.entry(blocker.address).or_default();
+            (*waits, *is_lock) = (*waits + like + unlike, *is_lock || blocker.has_owner);
+        }
+
         let (all, by_origin, by_stack) = Default::default();
         let (mut sites, mut margins) = (Self { all, by_origin, by_stack }, Vec::<i128>::new());
+        let mut by_blocker = FxHashMap::default();
         for (origin, (like, unlike)) in origins {
             let frames = user_frames(stacks.frames(origin.stack));
-            let is_java_lock = origin.has_owner && code::is_park(&frames);
-            let key =
-                (origin.comm.map(Name::without_digits), frames.clone(), origin.lock, is_java_lock);
-            let id = *sites.by_stack.entry(key).or_insert(sites.all.len());
+            let (family, is_park) = (origin.comm.map(Name::without_digits), code::is_park(&frames));
+            let (waits, is_lock) = blockers[&origin.blocker.address];
+            // Objects that serve only a few times, such as futures, share a site.
+            let address = origin.blocker.address.filter(|_| is_park && waits >= MIN_TURNS);
+            let is_java_lock =
+                is_park && (origin.blocker.has_owner || (address.is_some() && is_lock));
+            let blocker = Blocker { address, has_owner: is_java_lock };
+            // Nameless Java code has a new stack each time that it is compiled.
+            let new = match address.is_some() && code::is_nameless_park(&frames) {
+                true => *by_blocker.entry((family, blocker)).or_insert(sites.all.len()),
+                false => sites.all.len(),
+            };
+            let alike = sites.by_stack.entry((family, frames.clone(), origin.lock)).or_default();
+            let id = *alike.entry(blocker).or_insert(new);
             if id == sites.all.len() {
                 margins.push(0);
                 sites.all.push(Site {
-                    family: origin.comm.map(Name::without_digits),
+                    family,
                     has_lock_word: false,
                     is_inside_lock: is_java_lock || code::is_inside_lock(&frames),
                     is_monitor: code::is_monitor(&frames),
                     is_python: code::is_python(&frames),
                     is_sleep: code::is_sleep(&frames),
                     is_nameless_park: code::is_nameless_park(&frames),
+                    is_park,
                     is_java_lock,
                     is_go_scheduler: code::is_go_scheduler(&frames),
                     frames,
@@ -109,9 +139,8 @@ impl Sites {
     }
 
     pub(super) fn with_frames(&self, comm: Name, frames: &[Frame]) -> impl Iterator<Item = SiteId> {
-        let key =
-            |is_java_lock| (Some(comm.without_digits()), user_frames(frames), None, is_java_lock);
-        [false, true].map(|it| self.by_stack.get(&key(it)).copied()).into_iter().flatten()
+        let key = (Some(comm.without_digits()), user_frames(frames), None);
+        self.by_stack.get(&key).into_iter().flat_map(BTreeMap::values).copied()
     }
 
     /// The program's function that made the calls.

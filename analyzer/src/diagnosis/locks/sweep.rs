@@ -26,6 +26,8 @@ const MAX_UNCLAIMED: usize = 64;
 const RETRY_NS: i64 = 200_000;
 /// A thread that waits again this soon after its wake found the lock taken by another.
 const OVERTAKEN_NS: i64 = 50_000;
+/// A thread that makes a wake sooner than this after its own wait may only be passing that on.
+const HOLD_NS: u64 = 200_000;
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -95,6 +97,14 @@ struct Wake {
     unclaimed: u64,
     overtook: bool,
     recent: [Option<Turn>; RECENT_WAITS],
+}
+
+impl Wake {
+    /// How long before this its thread had a turn at `site`, or 0.
+    fn held_ns(&self, site: SiteId) -> u64 {
+        let turn = self.recent.iter().flatten().find(|it| it.site == site);
+        turn.map_or(0, |turn| length_ns(&(turn.end_ns..self.event.row.time_ns)))
+    }
 }
 
 /// The start, thread and futex of each wait in progress.
@@ -251,8 +261,9 @@ impl Sweep<'_> {
         waits.threads.insert(row.thread.tid);
         let is_broadcast = wake.as_ref().is_some_and(|it| it.event.row.detail.is_broadcast());
         let owes_wake = wake.is_some() && !is_broadcast && !self.lines[*site].is_empty();
-        if wake.is_some() {
+        if let Some(wake) = &wake {
             waits.turns += 1;
+            waits.turns_after_holds += u64::from(wake.held_ns(*site) >= HOLD_NS);
             waits.queued += u64::from(owes_wake);
             waits.unlike_mutex += u64::from(is_broadcast || row.detail.expected != Some(2));
             culprit.blame.is_peer =

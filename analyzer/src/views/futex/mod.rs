@@ -18,7 +18,7 @@ use locks::{Seen, Use};
 use rustc_hash::FxHashMap;
 
 use crate::caveat::{Caveat, Caveats};
-use crate::diagnosis::locks::{Locks, Origin};
+use crate::diagnosis::locks::{Blocker, Locks, Origin};
 use crate::diagnosis::stalls::Party;
 use crate::diagnosis::threads::contention;
 use crate::output::html::blocks;
@@ -94,14 +94,16 @@ fn analyse<'a>(
     let grouping =
         Grouping::new(&FUTEX, tape.into(), filters, FUTEX.keys_named(&options.by)?, &mut notes)?;
     let grouping = grouping.over_time(options.series.interval, false)?;
-    let origin = [LOCK, Key::COMM, Key::new("stack"), Key::OP, Key::new("owner_tid")];
+    let [stack, blocker, owner] = ["stack", "blocker", "owner_tid"].map(Key::new);
+    let origin = [LOCK, Key::COMM, stack, Key::OP, blocker, owner];
     let (calls, keys) = (&grouping.scans[0], [&grouping.all_keys()[..], &origin].concat());
     let judged = Locks::find(calls)?;
     let locks = locks::summarize(calls, &judged)?;
     let with_use = |values: &[KeyValue]| {
-        let (values, [lock, comm, stack, op, owner]) = values.split_last_chunk()?;
-        let (comm, has_owner) = (comm.name().unwrap_or_default(), owner.number().is_some());
-        let origin = Origin::new(comm, stack.number(), lock.number(), has_owner);
+        let (values, [lock, comm, stack, op, blocker, owner]) = values.split_last_chunk()?;
+        let blocker = Blocker { address: blocker.number(), has_owner: owner.number().is_some() };
+        let origin =
+            Origin::new(comm.name().unwrap_or_default(), stack.number(), lock.number(), blocker);
         let is_wait =
             op.name().and_then(|op| FutexOp::parse(op.as_str())).is_some_and(FutexOp::is_wait);
         let kind = locks.get(&lock.number())?.kind(is_wait && !judged.is_contention(origin));

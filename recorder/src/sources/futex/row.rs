@@ -55,6 +55,7 @@ pub fn of(call: &Call, started: u64, segment: &mut Segment<FutexCall>) -> Result
         owner_priority: (has_owner && call.has_priority != 0).then_some(call.owner_priority.into()),
         since_poll_ns: (!op.is_wait() && call.polled != 0)
             .then(|| began.saturating_sub(call.polled) as i64),
+        blocker: (call.blocker != 0).then_some(call.blocker as i64),
     })
 }
 
