@@ -88,13 +88,26 @@ impl Losses {
 
     /// `None` unless enough was lost in the bins where some thread lost `least_share` of its time.
     pub fn episode(&self, timeline: &Timeline, least_share: f64) -> Option<Episode> {
+        self.episode_in_pool(timeline, least_share, 1.0)
+    }
+
+    /// A large pool hands its work round, so that no one thread loses much. So in the bins that lost a
+    /// whole thread's time, only `busy_share` of each thread's time counts.
+    pub fn episode_in_pool(
+        &self,
+        timeline: &Timeline,
+        least_share: f64,
+        busy_share: f64,
+    ) -> Option<Episode> {
         let (mut by_party, mut threads) = (BTreeMap::<Party, Loss>::new(), FxHashSet::default());
         let mut thread_ns = 0.0;
         for (number, losses) in &self.bins {
             let most_ns = losses.values().map(|it| it.ns).max().unwrap_or(0);
             let bin_ns = length_ns(&timeline.bin(*number)) as f64;
+            let all_ns: f64 = losses.values().map(|it| it.ns as f64).sum();
+            let counted_ns = if all_ns >= bin_ns { busy_share * bin_ns } else { bin_ns };
             // A mean would hide a pool's busy threads among its idle ones.
-            if most_ns as f64 >= least_share * bin_ns {
+            if most_ns as f64 >= least_share * counted_ns {
                 thread_ns +=
                     bin_ns * losses.values().filter(|it| it.ns >= most_ns / 10).count() as f64;
                 for ((tid, party), loss) in losses {

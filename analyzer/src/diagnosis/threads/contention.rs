@@ -155,14 +155,9 @@ fn symbol(site: SiteId, locks: &Locks, places: &Places) -> Option<String> {
 
 fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Option<Finding> {
     let losses: Losses = merged(sites.iter().map(|site| locks.waits[*site].losses.clone()));
-    let (site, timeline) = (main_site(sites, locks)?, Timeline::new(calls));
-    let window_ns = length_ns(&calls.tape.clamp(&calls.filter.window));
-    // A large pool hands its work round, so that no one thread loses much, even while one always waits.
-    let of_pool = || {
-        let least_share = LEAST_SHARE * locks.busy_share(site, length_ns(&calls.tape.extent()));
-        losses.episode(&timeline, least_share).filter(|it| it.lost_ns >= window_ns)
-    };
-    let mut episode = losses.episode(&timeline, LEAST_SHARE).or_else(of_pool)?;
+    let site = main_site(sites, locks)?;
+    let busy_share = locks.busy_share(site, length_ns(&calls.tape.extent()));
+    let mut episode = losses.episode_in_pool(&Timeline::new(calls), LEAST_SHARE, busy_share)?;
     let (waits, waited_in) = (&locks.waits[site], locks.sites.function(site));
     episode.victims.first_mut()?.function = waited_in;
 
