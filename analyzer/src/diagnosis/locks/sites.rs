@@ -86,10 +86,11 @@ impl Sites {
         let ids = origins.iter().filter_map(|(origin, _)| origin.stack);
         let stacks = Stacks::load(calls.tape, ids, &Symbols::default())?;
 
-        let mut blockers = FxHashMap::<_, (u64, bool)>::default();
+        let mut blockers = FxHashMap::<_, (u64, u64)>::default();
         for (Origin { blocker, .. }, (like, unlike)) in &origins {
-            let (waits, is_lock) = blockers.entry(blocker.address).or_default();
-            (*waits, *is_lock) = (*waits + like + unlike, *is_lock || blocker.has_owner);
+            let (waits, with_owners) = blockers.entry(blocker.address).or_default();
+            *waits += like + unlike;
+            *with_owners += (like + unlike) * u64::from(blocker.has_owner);
         }
 
         let (all, by_origin, by_stack) = Default::default();
@@ -98,11 +99,11 @@ impl Sites {
         for (origin, (like, unlike)) in origins {
             let frames = user_frames(stacks.frames(origin.stack));
             let (family, is_park) = (origin.comm.map(Name::without_digits), code::is_park(&frames));
-            let (waits, is_lock) = blockers[&origin.blocker.address];
+            let (waits, with_owners) = blockers[&origin.blocker.address];
             // Objects that serve only a few times, such as futures, share a site.
             let address = origin.blocker.address.filter(|_| is_park && waits >= MIN_TURNS);
-            let is_java_lock =
-                is_park && (origin.blocker.has_owner || (address.is_some() && is_lock));
+            let is_java_lock = is_park
+                && (origin.blocker.has_owner || (address.is_some() && with_owners > waits / 2));
             let blocker = Blocker { address, has_owner: is_java_lock };
             // Nameless Java code has a new stack each time that it is compiled.
             let new = match address.is_some() && code::is_nameless_park(&frames) {

@@ -1,6 +1,6 @@
 //! Finds who holds the locks that threads are still waiting for, which shows a deadlock's cycle.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::sync::mpsc::channel;
 use std::time::Duration;
@@ -18,17 +18,30 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// The TID of each lock's owner, by the TID of its waiter. Only owners in the waiter's process are found.
 pub fn find(waits: &[Call], threads: Threads) -> Result<FxHashMap<u32, u32>> {
-    let addresses = FxHashMap::from_iter(waits.iter().map(|call| (call.thread.tid, call.address)));
+    let waits = FxHashMap::from_iter(waits.iter().map(|call| (call.thread.tid, *call)));
     let (sender, found) = channel();
     thread::Builder::new().name("iotape-owners".into()).spawn(move || {
         let owner = |waiter: &ListedThread| {
-            let words = words_at(waiter.seen_tid, *addresses.get(&waiter.tid)?)?;
+            let words = words_at(waiter.seen_tid, waits.get(&waiter.tid)?.address)?;
             Some((waiter.tid, threads.tid(waiter.pid, owner_in(words)?)?))
         };
         let _ = sender.send(Vec::from_iter(threads.followed().filter_map(owner)));
-        let _ = sender.send(java::owners(&threads));
+        let java_owners = java::owners(&threads);
+        let java_owner = |waiter: &ListedThread| {
+            let (wait, owner) = (waits.get(&waiter.tid)?, *java_owners.get(&waiter.tid)?);
+            // The JVM tells what the thread waits for now, which may be its next wait.
+            let was_on_no_lock = wait.blocker != 0 && wait.owner_tid == 0;
+            (!was_on_no_lock && is_in_wait(waiter.seen_tid, wait.address))
+                .then_some((waiter.tid, owner))
+        };
+        let _ = sender.send(threads.followed().filter_map(java_owner).collect());
     })?;
     Ok(iter::from_fn(|| found.recv_timeout(PATIENCE).ok()).flatten().collect())
+}
+
+fn is_in_wait(tid: u32, address: u64) -> bool {
+    let call = fs::read_to_string(format!("/proc/{tid}/syscall")).unwrap_or_default();
+    call.split(' ').nth(1) == Some(&format!("{address:#x}"))
 }
 
 fn words_at(tid: u32, address: u64) -> Option<[u32; 5]> {

@@ -79,8 +79,8 @@ fn update(jvms: &mut FxHashMap<u32, Option<Jvm>>, threads: &Threads, map: &MapHa
 }
 
 /// The owner of the lock or monitor that each Java thread is blocked on now, by TID.
-pub fn owners(threads: &Threads) -> Vec<(u32, u32)> {
-    let mut owners = Vec::new();
+pub fn owners(threads: &Threads) -> FxHashMap<u32, u32> {
+    let mut owners = FxHashMap::default();
     for (pid, seen_tid) in threads.jvms() {
         let Some(jvm) = Jvm::of_thread(seen_tid) else { continue };
         let all = jvm.threads().unwrap_or_default();
