@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::SiteId;
-use crate::diagnosis::losses::Losses;
+use crate::diagnosis::losses::{Losses, family};
 use crate::diagnosis::stalls::Party;
 use crate::frequencies::Frequencies;
 
@@ -55,11 +55,14 @@ pub struct SiteWaits {
 
 impl SiteWaits {
     /// Whether the holders mostly waited for work. What one wrote before a hold that was not seen to
-    /// start passes for a request, so such holds say nothing against it.
+    /// start passes for a request, so such holds say nothing against a holder whose others were idle.
     pub fn holders_poll(&self) -> bool {
+        let party = |blame: &Blame| blame.holder.map(|it| family(it.party));
+        let polled = self.blames.ranked().into_iter().filter(|(blame, _)| blame.polled);
+        let pollers = FxHashSet::from_iter(polled.map(|(blame, _)| party(&blame)));
+        let is_known = |it: &Blame| it.polled || !it.overtook || !pollers.contains(&party(it));
         let polled_ns = self.blames.total_of(|it| it.polled);
-        polled_ns > self.blames.total_of(|it| it.polled || !it.overtook) / 2
-            && polled_ns > self.blames.total() / 10
+        polled_ns > self.blames.total_of(is_known) / 2 && polled_ns > self.blames.total() / 10
     }
 
     /// The holder that cost the most time. A family of threads counts as one.

@@ -23,6 +23,7 @@
 //! behave as a pool behind its producer does.
 
 mod blame;
+mod blockers;
 mod code;
 mod sites;
 mod sweep;
@@ -31,10 +32,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use blame::SiteWaits;
+pub use blockers::Blocker;
 pub use code::{caller_of_go_lock, caller_of_lock, is_inside_lock, lock_between_processes};
 use rustc_hash::FxHashSet;
-pub use sites::{Blocker, Origin, Site, SiteId, Sites};
+pub use sites::{Origin, Site, SiteId, Sites};
 
+use crate::frequencies::Frequencies;
 use crate::query::Scan;
 use crate::tables::futex::Futex;
 use crate::tables::stacks::Frame;
@@ -80,14 +83,18 @@ impl Locks {
 
     /// Whether most of the time at a stack that another source took was for a lock, if any call had that stack.
     pub fn is_contended_at(&self, comm: Name, frames: &[Frame]) -> Option<bool> {
-        let sites = self.sites.with_frames(comm, frames);
-        Some(self.is_contended(sites.max_by_key(|site| self.waits[*site].blames.total())?))
+        let mut ns = Frequencies::default();
+        for site in self.sites.with_frames(comm, frames) {
+            ns.add(self.is_contended(site), self.waits[site].blames.total().max(1));
+        }
+        ns.most()
     }
 
-    /// The share of `recorded_ns` in which the family of threads that wait at `site` were in no idle wait.
+    /// The share of `recorded_ns` in which the pool whose threads wait at `site` was in no idle wait.
     pub fn busy_share(&self, site: SiteId, recorded_ns: u64) -> f64 {
-        let family = self.sites.all[site].family;
-        let own = (0..self.waits.len()).filter(|it| self.sites.all[*it].family == family);
+        let shares_threads =
+            |it: &SiteId| !self.waits[*it].threads.is_disjoint(&self.waits[site].threads);
+        let own = (0..self.waits.len()).filter(shares_threads);
         let threads = FxHashSet::from_iter(own.clone().flat_map(|it| &self.waits[it].threads));
         let idle = own.filter(|it| !self.is_contended(*it));
         let idle_ns: f64 = idle.map(|it| self.waits[it].blames.total() as f64).sum();

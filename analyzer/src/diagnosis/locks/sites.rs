@@ -6,7 +6,8 @@ use anyhow::Result;
 use iotape_format::tables::FutexResult;
 use rustc_hash::FxHashMap;
 
-use super::{MIN_TURNS, code};
+use super::blockers::{Blocker, BusyBlockers};
+use super::code;
 use crate::query::Scan;
 use crate::tables::ThreadRow;
 use crate::tables::futex::Futex;
@@ -22,13 +23,6 @@ pub struct Origin {
     stack: Option<i64>,
     lock: Option<i64>,
     blocker: Blocker,
-}
-
-/// What a Java thread parks on. Its stack mostly ends before the code that would tell.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Blocker {
-    pub address: Option<i64>,
-    pub has_owner: bool,
 }
 
 impl Origin {
@@ -67,6 +61,7 @@ pub struct Sites {
     pub all: Vec<Site>,
     by_origin: FxHashMap<Origin, SiteId>,
     by_stack: FxHashMap<SiteKey, BTreeMap<Blocker, SiteId>>,
+    blockers: BusyBlockers,
 }
 
 impl Sites {
@@ -81,32 +76,26 @@ impl Sites {
                 *if call.looks_like_lock() { like } else { unlike } += 1;
             }
         };
-        let mut origins = Vec::from_iter(calls.fold_rows(vote).finish()?);
-        origins.sort_unstable();
-        let ids = origins.iter().filter_map(|(origin, _)| origin.stack);
+        let votes = calls.fold_rows(vote).finish()?;
+        let waits = votes.iter().map(|(origin, (like, unlike))| (origin.blocker, like + unlike));
+        let (blockers, mut origins) = (BusyBlockers::from_waits(waits), BTreeMap::<_, i128>::new());
+        for (origin, (like, unlike)) in votes {
+            let origin = Origin { blocker: blockers.group(origin.blocker), ..origin };
+            *origins.entry(origin).or_default() += i128::from(like) - i128::from(unlike);
+        }
+        let ids = origins.keys().filter_map(|origin| origin.stack);
         let stacks = Stacks::load(calls.tape, ids, &Symbols::default())?;
 
-        let mut blockers = FxHashMap::<_, (u64, u64)>::default();
-        for (Origin { blocker, .. }, (like, unlike)) in &origins {
-            let (waits, with_owners) = blockers.entry(blocker.address).or_default();
-            *waits += like + unlike;
-            *with_owners += (like + unlike) * u64::from(blocker.has_owner);
-        }
-
         let (all, by_origin, by_stack) = Default::default();
-        let (mut sites, mut margins) = (Self { all, by_origin, by_stack }, Vec::<i128>::new());
-        let mut by_blocker = FxHashMap::default();
-        for (origin, (like, unlike)) in origins {
+        let mut sites = Self { all, by_origin, by_stack, blockers };
+        let (mut margins, mut by_blocker) = (Vec::new(), FxHashMap::default());
+        for (origin, margin) in origins {
             let frames = user_frames(stacks.frames(origin.stack));
             let (family, is_park) = (origin.comm.map(Name::without_digits), code::is_park(&frames));
-            let (waits, with_owners) = blockers[&origin.blocker.address];
-            // Objects that serve only a few times, such as futures, share a site.
-            let address = origin.blocker.address.filter(|_| is_park && waits >= MIN_TURNS);
-            let is_java_lock = is_park
-                && (origin.blocker.has_owner || (address.is_some() && with_owners > waits / 2));
-            let blocker = Blocker { address, has_owner: is_java_lock };
+            let blocker = if is_park { origin.blocker } else { Blocker::default() };
+            let is_java_lock = blocker.has_owner;
             // Nameless Java code has a new stack each time that it is compiled.
-            let new = match address.is_some() && code::is_nameless_park(&frames) {
+            let new = match blocker.address.is_some() && code::is_nameless_park(&frames) {
                 true => *by_blocker.entry((family, blocker)).or_insert(sites.all.len()),
                 false => sites.all.len(),
             };
@@ -128,7 +117,7 @@ impl Sites {
                     frames,
                 });
             }
-            margins[id] += i128::from(like) - i128::from(unlike);
+            margins[id] += margin;
             sites.all[id].has_lock_word = margins[id] > 0;
             sites.by_origin.insert(origin, id);
         }
@@ -136,7 +125,8 @@ impl Sites {
     }
 
     pub fn of(&self, origin: Origin) -> Option<SiteId> {
-        self.by_origin.get(&origin).copied()
+        let blocker = self.blockers.group(origin.blocker);
+        self.by_origin.get(&Origin { blocker, ..origin }).copied()
     }
 
     pub(super) fn with_frames(&self, comm: Name, frames: &[Frame]) -> impl Iterator<Item = SiteId> {

@@ -1,7 +1,7 @@
 //! The findings about a program's own locks.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -112,10 +112,11 @@ fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
 /// For the JVMs that did not give their locks' owners.
 fn of_nameless_java(locks: &Locks, calls: &Scan) -> Option<Finding> {
     let sites = || locks.sites.all.iter().zip(&locks.waits);
-    let has_owners = |family| sites().any(|(it, _)| it.is_java_lock && it.family == family);
-    let candidates = sites()
-        .enumerate()
-        .filter(|(id, (site, _))| locks.is_lock_or_pool(*id) && !has_owners(site.family));
+    let with_owners =
+        BTreeSet::from_iter(sites().filter(|(it, _)| it.is_java_lock).map(|(it, _)| it.family));
+    let candidates = sites().enumerate().filter(|(id, (site, _))| {
+        locks.is_lock_or_pool(*id) && !with_owners.contains(&site.family)
+    });
     let episodes = candidates.filter_map(|(_, (site, waits))| {
         // One place in the code has a new stack each time that it is compiled.
         let alike = sites().filter(|(it, _)| it.is_nameless_park && it.family == site.family);

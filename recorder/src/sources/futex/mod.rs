@@ -132,7 +132,13 @@ impl Tracer for Futexes {
         let owners = owners::find(&calls, Threads::list(&self.lister)?)?;
         for call in calls {
             let owner = owners.get(&call.thread.tid).copied();
-            self.push(&Call { ended: stop, returned: row::NOT_RETURNED, ..call }, owner, segment)?;
+            // A Java lock that shows no owner now may have passed to readers.
+            let owner_tid = if call.blocker == 0 { call.owner_tid } else { 0 };
+            self.push(
+                &Call { ended: stop, returned: row::NOT_RETURNED, owner_tid, ..call },
+                owner,
+                segment,
+            )?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! A JVM's threads, and who owns the locks and monitors that they wait for.
 
+use rustc_hash::FxHashMap;
+
 use super::super::{JavaLayout, JavaPointer, JavaThread};
 use super::hotspot::{Fields, Library, Memory};
 
@@ -41,7 +43,7 @@ impl Jvm {
     }
 
     pub fn shows_locks(&self) -> bool {
-        self.layout.is_some()
+        self.layout.is_some() && self.threads().is_some()
     }
 
     pub fn threads(&self) -> Option<Vec<Thread>> {
@@ -62,9 +64,21 @@ impl Jvm {
         Some(JavaThread { handle, layout: self.layout? })
     }
 
-    /// The TID of the thread among `all` that owns what `waiter` is blocked on.
-    pub fn owner(&self, waiter: Thread, all: &[Thread]) -> Option<u32> {
-        self.monitor_owner(waiter, all).or_else(|| self.lock_owner(waiter))
+    /// The TID of each thread that is blocked on a monitor or a lock, and that of its owner.
+    pub fn owners(&self) -> Vec<(u32, u32)> {
+        let (all, mut by_monitor) = (self.threads().unwrap_or_default(), FxHashMap::default());
+        let pending = ["JavaThread::_current_pending_monitor", "Thread::_current_pending_monitor"];
+        let owner = |waiter: &Thread| {
+            let owner = match self.field(waiter.address, &pending) {
+                // The search reads every thread, and most of them may wait for one monitor.
+                Some(monitor) => {
+                    *by_monitor.entry(monitor).or_insert_with(|| self.monitor_owner(monitor, &all))
+                }
+                None => self.lock_owner(*waiter),
+            };
+            Some((waiter.tid, owner?))
+        };
+        all.iter().filter_map(owner).collect()
     }
 
     /// As bpf/futex/java.h does, which can read only the running thread's memory.
@@ -77,9 +91,7 @@ impl Jvm {
         Some(self.follow(blocker, &path).filter(|_| class == it.lock_class)? as u32)
     }
 
-    fn monitor_owner(&self, waiter: Thread, all: &[Thread]) -> Option<u32> {
-        let pending = ["JavaThread::_current_pending_monitor", "Thread::_current_pending_monitor"];
-        let monitor = self.field(waiter.address, &pending)?;
+    fn monitor_owner(&self, monitor: u64, all: &[Thread]) -> Option<u32> {
         let owner = self.field(monitor, &["ObjectMonitor::_owner"])?;
         let object = || self.memory.read(self.field(monitor, &["ObjectMonitor::_object"])?, 0);
         // Java 24 gives the owner's number. Before, it was the thread or a place on its stack.

@@ -7,20 +7,22 @@ mod jvm;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use anyhow::Result;
 use jvm::Jvm;
 use libbpf_rs::{Link, MapCore, MapFlags, MapHandle};
 use rustc_hash::FxHashMap;
 
+use super::JavaThread;
 use super::listing::Threads;
-use crate::bpf::bytes_of;
+use crate::bpf::{bytes_of, lookup};
 use crate::host::proc::exists;
 
-/// Bounds the cost of a host that starts threads all the time.
+/// These bound the cost of a host that starts threads all the time.
 const REST: Duration = Duration::from_millis(100);
+const REST_PER_PASS: u32 = 20;
 
 const UNREAD: &str = "A JVM's locks could not be read, so a deadlock on them may look like idle \
     threads: check with jstack. Reading them needs root, and Java 17 or later without ZGC.";
@@ -37,10 +39,14 @@ impl JavaThreads {
         let has_failed = Arc::<AtomicBool>::default();
         let java = Self { requests, has_failed: has_failed.clone() };
         thread::Builder::new().name("iotape-java".into()).spawn(move || {
-            let mut jvms = FxHashMap::default();
-            while let Some(Ok(threads)) = inbox.recv().ok().map(|()| Threads::list(&lister)) {
-                has_failed.fetch_or(update(&mut jvms, &threads, &map), Ordering::Relaxed);
-                thread::sleep(REST);
+            let (mut jvms, mut last_pass) = (FxHashMap::default(), Duration::ZERO);
+            for () in inbox {
+                let start = Instant::now();
+                let failed = Threads::list(&lister).map_or(true, |it| update(&mut jvms, &it, &map));
+                has_failed.fetch_or(failed, Ordering::Relaxed);
+                // One slow pass has only read a new JVM's symbols.
+                let pass = mem::replace(&mut last_pass, start.elapsed()).min(last_pass);
+                thread::sleep(REST.max(pass * REST_PER_PASS));
             }
         })?;
         Ok(java)
@@ -69,9 +75,14 @@ fn update(jvms: &mut FxHashMap<u32, Option<Jvm>>, threads: &Threads, map: &MapHa
         };
         let Some(jvm) = jvms.entry(pid).or_insert_with(open) else { continue };
         for thread in jvm.threads().unwrap_or_default() {
-            if let Some((tid, entry)) = threads.tid(pid, thread.tid).zip(jvm.describe(thread)) {
+            let Some((tid, entry)) = threads.tid(pid, thread.tid).zip(jvm.describe(thread)) else {
+                continue;
+            };
+            // A thread that attaches again has a new handle. Replacing an entry frees it under its reader.
+            let known: Option<JavaThread> = lookup(map, tid).unwrap_or_default();
+            if known.is_none_or(|it| it.handle != entry.handle) {
                 // If the map is full, the thread's waits only lack their owners.
-                let _ = map.update(bytes_of(&tid), bytes_of(&entry), MapFlags::NO_EXIST);
+                let _ = map.update(bytes_of(&tid), bytes_of(&entry), MapFlags::ANY);
             }
         }
     }
@@ -82,11 +93,9 @@ fn update(jvms: &mut FxHashMap<u32, Option<Jvm>>, threads: &Threads, map: &MapHa
 pub fn owners(threads: &Threads) -> FxHashMap<u32, u32> {
     let mut owners = FxHashMap::default();
     for (pid, seen_tid) in threads.jvms() {
-        let Some(jvm) = Jvm::of_thread(seen_tid) else { continue };
-        let all = jvm.threads().unwrap_or_default();
-        owners.extend(all.iter().filter_map(|waiter| {
-            threads.tid(pid, waiter.tid).zip(threads.tid(pid, jvm.owner(*waiter, &all)?))
-        }));
+        let found = Jvm::of_thread(seen_tid).map(|jvm| jvm.owners()).unwrap_or_default();
+        let tids = |(waiter, owner)| threads.tid(pid, waiter).zip(threads.tid(pid, owner));
+        owners.extend(found.into_iter().filter_map(tids));
     }
     owners
 }
