@@ -35,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 31] = [
+pub const SCENARIOS: [(Language, &str, Truth); 32] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -62,6 +62,7 @@ pub const SCENARIOS: [(Language, &str, Truth); 31] = [
     (C, "flock", Contention("compactor")),
     (C, "readers", Contention("compactor")),
     (C, "replies", Contention("client")),
+    (C, "fcntl", Contention("compactor")),
     (Java, "pool-lock", Contention("compactor")),
     (Java, "connections", Contention("client")),
     (Java, "batches", Healthy),
@@ -138,7 +139,8 @@ impl Plan {
                     && begins(&first["culprit"], holder)
                     && begins(&first["victims"][0]["comm"], "client")
                     && (self.language == Java
-                        || names("lookup") > 0 && (self.kind == "flock" || names(held_in) > 1))
+                        || names("lookup") > 0
+                            && (["flock", "fcntl"].contains(&self.kind) || names(held_in) > 1))
             }
         };
         (report, is_right)

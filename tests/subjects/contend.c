@@ -2,7 +2,7 @@
 // compact(), which holds their lock for HOLD_US and then rests for GAP_US.
 //   mutex | rwlock | semaphore   the kind of lock
 //   connections                  no compactor: clients hold a pool's one connection for HOLD_US
-//   flock                        the kind of lock too, on the program's own file
+//   flock | fcntl                the kind of lock too, on a file
 //   readers                      clients write under the rwlock, and a compactor reads
 //   replies                      no compactor: clients ask a slow server under a mutex
 //   deadlock                     two threads take two mutexes in opposite orders, and never end
@@ -12,11 +12,13 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,6 +33,7 @@ static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static int hold_us, gap_us, available = 1, events, poller, sockets[2];
 static __thread int own_file;
 static const char *kind;
+static char shared_path[32];
 
 static int is(const char *name)
 {
@@ -60,6 +63,15 @@ static inline __attribute__((always_inline)) void give_one(void)
 	pthread_cond_signal(&changed);
 }
 
+// Each thread opens the file for itself, since the lock belongs to the open file.
+static inline __attribute__((always_inline)) void lock_range(short type)
+{
+	struct flock range = { .l_type = type, .l_len = 1 };
+
+	own_file = own_file ?: open(shared_path, O_RDWR);
+	fcntl(own_file, F_OFD_SETLKW, &range);
+}
+
 static inline __attribute__((always_inline)) void locked(int is_compactor)
 {
 	char byte = 0;
@@ -68,6 +80,8 @@ static inline __attribute__((always_inline)) void locked(int is_compactor)
 		is_compactor == is("rwlock") ? pthread_rwlock_wrlock(&rwlock) : pthread_rwlock_rdlock(&rwlock);
 	else if (is("flock"))
 		flock(own_file = own_file ?: open("/proc/self/exe", O_RDONLY), LOCK_EX);
+	else if (is("fcntl"))
+		lock_range(F_WRLCK);
 	else if (is("semaphore"))
 		sem_wait(&semaphore);
 	else
@@ -79,6 +93,8 @@ static inline __attribute__((always_inline)) void locked(int is_compactor)
 		pthread_rwlock_unlock(&rwlock);
 	else if (is("flock"))
 		flock(own_file, LOCK_UN);
+	else if (is("fcntl"))
+		lock_range(F_UNLCK);
 	else if (is("semaphore"))
 		sem_post(&semaphore);
 	else
@@ -224,6 +240,7 @@ int main(int count, char **arguments)
 	sem_init(&semaphore, 0, 1), sem_init(&requests, 0, 0), sem_init(&replies, 0, 0);
 	pthread_barrier_init(&barrier, NULL, is("idle") ? threads + 1 : 2);
 	socketpair(AF_UNIX, SOCK_STREAM, 0, sockets);
+	sprintf(shared_path, "/proc/self/fd/%d", memfd_create("shared", 0));
 	if (is("deadlock")) {
 		start(1, "forwards", forwards), start(1, "backwards", backwards);
 		pause();

@@ -194,25 +194,33 @@ fn a_wait_for_a_monitor_that_keeps_timing_out_counts_whole() {
 }
 
 #[test]
-fn a_table_that_one_session_of_postgres_has_locked_names_that_session() {
+fn a_table_or_row_that_one_session_of_postgres_has_locked_names_that_session() {
     needs_root!();
     let folder = tempfile::tempdir().unwrap();
     let postgres = Postgres::start(folder.path(), "postgres", 1, &["fsync=off"], Command::new);
     let target = postgres.pid().to_string();
-    let recorder =
-        Recorder::start(&[&THREADS_ONLY[..], &["--with=offcpu", "--target", &target]].concat());
-    let load = Child::spawn(
-        postgres.client("pgbench").args(["-n", "-S", "-c", "3", "-R", "100", "-T", "3"]),
-    );
     let clients = "select count(*) from pg_stat_activity where application_name = 'pgbench'";
-    wait_until("pgbench connects", || postgres.sql(clients).trim() == "3");
-    let holder = postgres.sql("lock pgbench_accounts; select pg_backend_pid() from pg_sleep(1.5)");
-    load.wait().success();
-    let report = iotape_json(&["report", recorder.stop().path()]);
-    let holder = holder.lines().last().unwrap();
-    let expected =
-        format!("waiting for a table's lock that postgres (backend) holds as PID {holder}.");
-    assert!(report["summary"].to_string().contains(&expected), "{report:#}");
+    for (script, statement, what) in [
+        ("select-only", "lock pgbench_accounts", "table"),
+        ("tpcb-like", "update pgbench_branches set bbalance = 0", "row"),
+    ] {
+        let recorder =
+            Recorder::start(&[&THREADS_ONLY[..], &["--with=offcpu", "--target", &target]].concat());
+        let load = Child::spawn(
+            postgres
+                .client("pgbench")
+                .args(["-n", "-b", script, "-c", "3", "-R", "100", "-T", "3"]),
+        );
+        wait_until("pgbench connects", || postgres.sql(clients).trim() == "3");
+        let holder =
+            postgres.sql(&format!("{statement}; select pg_backend_pid() from pg_sleep(1.5)"));
+        load.wait().success();
+        let report = iotape_json(&["report", recorder.stop().path()]);
+        let holder = holder.lines().last().unwrap();
+        let expected =
+            format!("waiting for a {what}'s lock that postgres (backend) holds as PID {holder}.");
+        assert!(report["summary"].to_string().contains(&expected), "{report:#}");
+    }
 }
 
 #[test]
