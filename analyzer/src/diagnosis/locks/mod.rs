@@ -121,13 +121,13 @@ fn is_lock(site: &Site, waits: &SiteWaits) -> bool {
         return waits.turns == 0 || waits.released > 0 || waits.unlike_mutex > 0;
     }
     let is_semaphore = is_rule(waits.passed_on_same_futex, waits) && !site.is_python;
-    // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
     let passes_on = match site.is_park {
         // Where two threads signal a Java condition at once, one of them makes both wakes. The threads of a
         // Java pool wake each other too, but at once, and a semaphore's do that in every other wake.
         true => is_share(8, waits.passed_on, waits) && waits.turns_after_holds * 3 >= waits.turns,
         false => is_rule(waits.passed_on, waits),
     };
+    // A pool's threads can wake each other in order too, but the time that they wait is down to their producer.
     let takes_turns = passes_on
         && waits.turns_behind_peers * 4 >= waits.turns * 3
         && waits.blames.total_of(|it| it.is_peer) >= waits.blames.total() / 2;

@@ -16,7 +16,6 @@ use crate::bpf::{Plain, from_bytes, text_of};
 use crate::host::proc::{parsed, path_of};
 use crate::host::untrusted::open_regular;
 
-/// Java 25 describes about 600 fields.
 const MAX_FIELDS: u64 = 4096;
 const MAX_NAME: usize = 64;
 

@@ -7,8 +7,8 @@ mod jvm;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{mem, thread};
 
 use anyhow::Result;
 use jvm::Jvm;
@@ -45,8 +45,9 @@ impl JavaThreads {
                 let failed = Threads::list(&lister).map_or(true, |it| update(&mut jvms, &it, &map));
                 has_failed.fetch_or(failed, Ordering::Relaxed);
                 // One slow pass has only read a new JVM's symbols.
-                let pass = mem::replace(&mut last_pass, start.elapsed()).min(last_pass);
-                thread::sleep(REST.max(pass * REST_PER_PASS));
+                let pass = start.elapsed();
+                thread::sleep(REST.max(pass.min(last_pass) * REST_PER_PASS));
+                last_pass = pass;
             }
         })?;
         Ok(java)
