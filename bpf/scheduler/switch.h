@@ -29,7 +29,8 @@ inlined u32 state_at_switch(u64 *ctx)
 }
 
 // When a task that is leaving its CPU was switched in, for when the kernel skipped the probe then.
-// It has run ever since, from a CPU time of `runtime`.
+// It has run ever since, from a CPU time of `runtime`. CPU time leaves out what a hypervisor stole,
+// so the result is late by that much.
 inlined u64 time_switched_in(struct task_struct *task, u64 runtime, u64 earliest)
 {
 	u64 time = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - runtime);

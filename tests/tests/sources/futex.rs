@@ -176,7 +176,10 @@ fn each_kind_of_pthread_mutex_ranks_first_beside_an_idle_pool() {
             let own = delays.iter().filter(|it| it["tid"] == wait["tid"]);
             let wakes = own.filter(|it| it["preempted"] == false);
             let wakes = wakes.map(|it| (number(&it["time_ns"]), number(&it["delay_ns"])));
-            run_queue_ns += wakes.filter(|(at, _)| during.contains(at)).max().map_or(0, |it| it.1);
+            // Where the kernel skipped a switch, the delay's end is an estimate, which can lie after
+            // the wait's. Only the part within the wait counts.
+            let last = wakes.filter(|(at, _)| during.contains(at)).max();
+            run_queue_ns += last.map_or(0, |(at, delay_ns)| delay_ns.min(during.end() - at));
         }
         assert!(run_queue_ns > 0);
         assert_eq!(rows[0]["run_queue_ns"], run_queue_ns);
