@@ -19,6 +19,7 @@ fn healthy(second: i64) -> Reading {
     vec![
         ("stat cpu0 user", 95 * second),
         ("stat cpu0 steal", 5 * second),
+        ("stat softirq", 5_000 * second),
         ("pressure/io some", 900_000 * second),
         ("vmstat nr_dirtied", 100 * PAGES_A_MIB * second),
         ("vmstat nr_written", 100 * PAGES_A_MIB * second),

@@ -21,6 +21,13 @@ row! {
     }
 }
 
+impl CounterRow {
+    /// /proc/stat has this count under the name of a CPU's state, so a sum would take it for time.
+    fn counts_softirqs(&self) -> bool {
+        self.device.is_none() && (self.file.as_str(), self.counter.as_str()) == ("stat", "softirq")
+    }
+}
+
 row! {
     struct ProcessRow {
         time_ns: Option<i64>,
@@ -48,7 +55,7 @@ pub(super) fn counters(segment: &Segment, wants: impl Fn(&str, &str) -> bool) ->
         let rows = rows.map(|row: &CounterRow| *row);
         let series = rows.chunk_by(|a, b| (a.file, a.counter) == (b.file, b.counter));
         let wanted = series.filter(|it| wants(it[0].file.as_str(), it[0].counter.as_str()));
-        for row in wanted.flatten() {
+        for row in wanted.flatten().filter(|row| !row.counts_softirqs()) {
             // None of the counters that are shown can be negative.
             let Some(time_ns) = row.time_ns.filter(|_| row.value.is_none_or(|it| it >= 0)) else {
                 continue;
