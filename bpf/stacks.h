@@ -107,14 +107,16 @@ inlined u64 frames_in(u64 bytes)
 	return frames > MAX_FRAMES ? 0 : frames;
 }
 
-// Returns false if the current task's user stack is left to frame pointers.
-global int unwind_current(u32 slot)
+// Returns false if the current task's user stack is left to the kernel's unwinder.
+global int unwind_current(u32 slot, u32 has_frame_pointers)
 {
 	struct stack_scratch *scratch = lookup(&stack_scratch, &slot);
 
 	if (!scratch || !begin_unwinding(&scratch->record, current_task(), user_registers()))
 		return false;
-	for (u32 frame = 0; frame < MAX_FRAMES && unwind_frame(slot); frame++)
+	// No window starts there.
+	scratch->window_start = 1;
+	for (u32 frame = 0; frame < MAX_FRAMES && unwind_frame(slot, has_frame_pointers); frame++)
 		;
 	return true;
 }
@@ -124,7 +126,7 @@ typedef long kernel_frame_source(void *ctx, u64 *addresses, u32 room);
 
 // Returns the current stack's id, or 0 if stacks are not being recorded, or this one is lost. Without
 // `get_kernel_frames` it has only user frames.
-inlined u64 take_current_stack(void *ctx, kernel_frame_source *get_kernel_frames)
+inlined u64 take_stack_by(void *ctx, kernel_frame_source *get_kernel_frames, bool has_frame_pointers)
 {
 	u64 owner = address_of(ctx), kernel_frames, id = 0;
 	struct stack_scratch *scratch;
@@ -139,12 +141,17 @@ inlined u64 take_current_stack(void *ctx, kernel_frame_source *get_kernel_frames
 
 		kernel_frames = get_kernel_frames ? frames_in(get_kernel_frames(ctx, addresses, 8 * MAX_FRAMES)) : 0;
 		scratch->record.kernel_frames = kernel_frames;
-		if (!unwind_current(slot))
+		if (!unwind_current(slot, has_frame_pointers))
 			scratch->record.user_frames =
 				frames_in(bpf_get_stack(ctx, addresses + kernel_frames, 8 * MAX_FRAMES, BPF_F_USER_STACK));
 		id = send_stack(slot, owner, bpf_get_current_task());
 	}
 	return release_scratch(scratch, owner, id);
+}
+
+inlined u64 take_current_stack(void *ctx, kernel_frame_source *get_kernel_frames)
+{
+	return take_stack_by(ctx, get_kernel_frames, false);
 }
 
 inlined long unwind_kernel(void *ctx, u64 *addresses, u32 room)

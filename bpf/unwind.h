@@ -22,6 +22,9 @@
 
 // A stack record is too large for the BPF stack, so each CPU has this many scratch slots.
 #define SCRATCH_SLOTS 4
+// A read of user memory costs far more than the bytes that it copies, so one serves several frames. This
+// divides a page, so that a window is either readable or not.
+#define WINDOW_BYTES 1024
 
 struct ring_for_each_cpu stack_rings SEC(".maps");
 
@@ -29,6 +32,9 @@ struct stack_scratch {
 	// The context address of the program run that is using this slot, or 0.
 	u64 owner;
 	struct stack_record record;
+	// The address of the part of the user stack that `window` holds.
+	u64 window_start;
+	u64 window[WINDOW_BYTES / 8];
 };
 
 struct {
@@ -80,10 +86,23 @@ inlined bool begin_unwinding(struct stack_record *record, struct task_struct *ta
 #endif
 }
 
-// Adds the caller of the last frame, and returns whether there may be more. It leaves `sp` set only
-// if the last frame has no rule.
-global int unwind_frame(u32 slot)
+// Gives 0 if the word cannot be read.
+inlined u64 stack_word(struct stack_scratch *scratch, u64 address)
 {
+	u64 start = address - address % WINDOW_BYTES;
+
+	if (start != scratch->window_start) {
+		bpf_probe_read_user(scratch->window, WINDOW_BYTES, (void *)start);
+		scratch->window_start = start;
+	}
+	return scratch->window[address / 8 % (WINDOW_BYTES / 8)];
+}
+
+// Adds the caller of the last frame, and returns whether there may be more. It leaves `sp` set only
+// if the last frame has no rule. Code that is known to have frame pointers needs no lookup.
+global int unwind_frame(u32 slot, u32 has_frame_pointers)
+{
+	struct unwind_rule by_frame_pointer = { CFA_BP, 16, -16 };
 	struct stack_scratch *scratch = lookup(&stack_scratch, &slot);
 	struct stack_record *record;
 	struct unwind_rule *rule;
@@ -98,20 +117,20 @@ global int unwind_frame(u32 slot)
 		return false;
 	// A return address may lie just past the end of its function.
 	word = record->program ^ (record->addresses[at] - (record->user_frames > 1));
-	rule = lookup(&unwind_rules, &word);
+	rule = has_frame_pointers ? &by_frame_pointer : lookup(&unwind_rules, &word);
 	if (!rule)
 		return false;
 	sp = record->sp;
 	record->sp = 0;
 	cfa = (rule->base == CFA_SP ? sp : record->bp) + rule->cfa_offset;
-	if (rule->base == CFA_NONE || cfa == sp || record->user_frames == MAX_FRAMES)
+	if (rule->base == CFA_NONE || cfa == sp || cfa < STACK_PAGE || record->user_frames == MAX_FRAMES)
 		return false;
-	bpf_probe_read_user(&word, sizeof(word), (void *)cfa - sizeof(word));
+	if (rule->bp_offset)
+		record->bp = stack_word(scratch, cfa + rule->bp_offset);
+	word = stack_word(scratch, cfa - sizeof(word));
 	if (word < STACK_PAGE || word >= USER_END)
 		return false;
 	record->addresses[at + 1] = word;
-	if (rule->bp_offset)
-		bpf_probe_read_user(&record->bp, sizeof(record->bp), (void *)cfa + rule->bp_offset);
 	record->sp = cfa;
 	record->user_frames++;
 	return true;
