@@ -5,6 +5,7 @@
 #include "threads.h"
 
 #include "futex/calls.h"
+#include "futex/go.h"
 #include "futex/java.h"
 #include "futex/owners.h"
 #include "futex/polls.h"
@@ -18,29 +19,15 @@ struct {
 	__type(value, struct call);
 } states SEC(".maps");
 
-// One call in this many gets a row.
-setting u32 sample;
-
-struct call blank_call;
 u64 calls_32_bit;
-// When this grows, the recorder looks for new Java threads.
+// When this grows, the recorder looks again for Java threads and Go programs.
 u64 threads_seen;
-
-// A BPF call chain has 512 bytes of stack. So the programs only filter the thread, and leave the
-// rest to functions with their own stack frames.
-#define own_frame static __noinline
 
 inlined struct call *new_state(u64 task)
 {
 	atomic_add(&threads_seen, 1);
 	bpf_map_update_elem(&states, &task, &blank_call, BPF_NOEXIST);
 	return lookup(&states, &task);
-}
-
-// Sampling is random, since taking every Nth call could alias with a program's periodic behaviour.
-inlined bool is_sampled(void)
-{
-	return sample == 1 || bpf_get_prandom_u32() % sample == 0;
 }
 
 inlined void add_priorities(struct call *call, u64 task)
@@ -197,11 +184,21 @@ int on_thread_exit(u64 *ctx)
 	u32 tid = bpf_get_current_pid_tgid();
 
 	bpf_map_delete_elem(&java_threads, &tid);
+	if (end_go_program(tid))
+		atomic_add(&threads_seen, 1);
 	if (!call)
 		return 0;
 	if (call->phase == INSIDE && call->began)
 		count_lost(TALLY_MISSED_COMPLETION);
 	bpf_map_delete_elem(&states, &task);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(void)
+{
+	if (end_go_program(bpf_get_current_pid_tgid()))
+		atomic_add(&threads_seen, 1);
 	return 0;
 }
 
@@ -249,6 +246,8 @@ int find_waiters(struct bpf_iter__task *ctx)
 struct listed_thread {
 	u64 comm[2];
 	u64 is_followed;
+	u64 program;
+	u64 cpu_ns;
 	u32 pid;
 	u32 tid;
 	u32 own_tid;
@@ -258,7 +257,7 @@ struct listed_thread {
 // Makes the recorder's build generate the type.
 const struct listed_thread *unused_thread;
 
-// The recorder runs this to find Java threads and, at the stop, the owners of the locks still waited for.
+// The recorder runs this to find Java threads, Go programs and, at the stop, the owners of locks.
 SEC("iter/task")
 int list_threads(struct bpf_iter__task *ctx)
 {
@@ -274,6 +273,8 @@ int list_threads(struct bpf_iter__task *ctx)
 	own = pid_at_level(pid, BPF_CORE_READ(pid, level));
 	bpf_core_read(thread.comm, sizeof(thread.comm), &task->comm);
 	thread.is_followed = !!lookup(&states, &address);
+	thread.program = program_of(task);
+	thread.cpu_ns = task->se.sum_exec_runtime;
 	thread.pid = task->tgid;
 	thread.tid = task->pid;
 	thread.own_tid = BPF_CORE_READ(own, nr);

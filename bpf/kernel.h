@@ -118,7 +118,7 @@ struct thread_struct {
 
 struct pt_regs {
 #if defined(__TARGET_ARCH_x86)
-	unsigned long di, si, dx, cx, r8, r9, r10, ax, bx, bp, sp, ip, cs, orig_ax;
+	unsigned long di, si, dx, cx, r8, r9, r10, r14, ax, bx, bp, sp, ip, cs, orig_ax;
 #else
 	u64 regs[31];
 	u64 sp, pc, orig_x0;

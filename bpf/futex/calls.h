@@ -29,7 +29,7 @@
 #define FUTEX_COMMAND_MASK 0x7f
 #define FUTEX_PRIVATE 0x80
 
-// futex(2)'s own numbers, and then the newer calls.
+// futex(2)'s own numbers, then the newer calls, and then those of Go's runtime.
 enum command {
 	WAIT = 0,
 	WAKE = 1,
@@ -48,6 +48,8 @@ enum command {
 	FUTEX_WAKE,
 	FUTEX_WAIT,
 	FUTEX_REQUEUE,
+	SEMACQUIRE,
+	SEMRELEASE,
 	NO_COMMAND,
 };
 
@@ -75,6 +77,8 @@ struct call {
 	u64 lock;
 	// The object that a Java thread parks on, or 0.
 	u64 blocker;
+	// An id for the goroutine that made one of Go's calls, or 0.
+	u64 goroutine;
 	s32 returned;
 	// What a wait expects, or how many threads to wake.
 	u32 value;
@@ -88,6 +92,21 @@ struct call {
 	enum command command;
 	enum phase phase;
 };
+
+// One call in this many gets a row.
+setting u32 sample;
+
+struct call blank_call;
+
+// A BPF call chain has 512 bytes of stack. So the programs only filter the thread, and leave the
+// rest to functions with their own stack frames.
+#define own_frame static __noinline
+
+// Sampling is random, since taking every Nth call could alias with a program's periodic behaviour.
+inlined bool is_sampled(void)
+{
+	return sample == 1 || bpf_get_prandom_u32() % sample == 0;
+}
 
 // An entry in the lists of the newer calls.
 struct listed_futex {

@@ -9,7 +9,7 @@ use crate::programs::profile_dir;
 use crate::{Child, Disk, Recorder, Subject, Tape, cpu_hogs, iotape_json, millis};
 
 /// The rules were tuned on seeds below this.
-pub const FIRST_FRESH_SEED: u64 = 94_000;
+pub const FIRST_FRESH_SEED: u64 = 95_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Language {
@@ -35,7 +35,7 @@ use Language::*;
 use Truth::*;
 
 /// The subjects say what each kind does.
-pub const SCENARIOS: [(Language, &str, Truth); 32] = [
+pub const SCENARIOS: [(Language, &str, Truth); 35] = [
     (C, "mutex", Contention("compactor")),
     (C, "rwlock", Contention("compactor")),
     (C, "semaphore", Contention("compactor")),
@@ -68,6 +68,9 @@ pub const SCENARIOS: [(Language, &str, Truth); 32] = [
     (Java, "batches", Healthy),
     (Java, "deadlock", Deadlock),
     (Java, "lock-deadlock", Deadlock),
+    (Go, "mutex", Contention("compactor")),
+    (Go, "rwmutex", Contention("compactor")),
+    (Go, "turns", Contention("client")),
 ];
 
 #[derive(Debug)]
@@ -135,9 +138,12 @@ impl Plan {
                 // Java's methods have names only in a perf map, and a sleep does not show its waker's stack.
                 let held_in = if holder == "client" { "lookup" } else { "compact" };
                 let names = |function| first["text"].to_string().matches(function).count();
+                // Goroutines have no names.
+                let (culprit, victim) =
+                    if self.language == Go { ("gophers", "gophers") } else { (holder, "client") };
                 first["cause"] == "contention"
-                    && begins(&first["culprit"], holder)
-                    && begins(&first["victims"][0]["comm"], "client")
+                    && begins(&first["culprit"], culprit)
+                    && begins(&first["victims"][0]["comm"], victim)
                     && (self.language == Java
                         || names("lookup") > 0
                             && (["flock", "fcntl"].contains(&self.kind) || names(held_in) > 1))

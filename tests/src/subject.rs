@@ -30,7 +30,9 @@ impl Subject {
             return Self { path, _folder: folder };
         }
         let output = if ending == "java" { "-d" } else { "-o" };
-        run(compiler(ending).arg(output).arg(&path).arg(source).args(flags));
+        // Go takes no flag after its files, and a linker no library before them.
+        let (before, after) = if ending == "go" { (flags, &[][..]) } else { (&[][..], flags) };
+        run(compiler(ending).args(before).arg(output).arg(&path).arg(source).args(after));
         // Without the copy, a guest only takes longer.
         let _ = fs::create_dir_all(kept.with_file_name("")).and_then(|()| fs::copy(&path, &kept));
         Self { path, _folder: folder }

@@ -5,6 +5,7 @@
 //   connections           a large pool's threads take turns at two connections
 //   deadlock              two threads take two monitors in opposite orders
 //   lock-deadlock         the same with a ReentrantLock and a write lock
+//   upgrade | stamped     a reader asks for the write lock, of a ReentrantReadWriteLock or a StampedLock
 //   batches               a pool gets batches of jobs so small that its threads wake each other in turn
 //   idle                  executors and a wait/notify pool get a batch of small jobs each GAP_US
 import java.util.Collections;
@@ -114,6 +115,9 @@ public class Contend {
             Lock other = new ReentrantReadWriteLock().writeLock();
             start(1, "forwards", () -> crossLocks(LOCK, other));
             start(1, "backwards", () -> crossLocks(other, LOCK));
+        } else if (kind.equals("upgrade") || kind.equals("stamped")) {
+            ReadWriteLock shared = kind.equals("upgrade") ? new ReentrantReadWriteLock() : new StampedLock().asReadWriteLock();
+            start(1, "reader", () -> crossLocks(shared.readLock(), shared.writeLock()));
         } else if (kind.equals("connections")) {
             BlockingQueue<Integer> free = new LinkedBlockingDeque<>(List.of(1, 2));
             Callable<Boolean> query = () -> {

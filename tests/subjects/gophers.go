@@ -1,16 +1,29 @@
 // As contend.c, in Go.
 //
-//	idle   a pool of goroutines gets a batch of small jobs each GAP_US
-//	ticks  goroutines wake often and work briefly
-//	mutex  as ticks, but each job takes a lock that another goroutine holds for HOLD_US
+//	idle      a pool of goroutines gets a batch of small jobs each GAP_US, through a Cond and a WaitGroup
+//	ticks     goroutines wake often and work briefly
+//	mutex     goroutines take a lock that another holds for HOLD_US
+//	rwmutex   the same, and they only read
+//	turns     no compactor: they hold the lock themselves
+//	deadlock  two goroutines take two locks in opposite orders, a second in
+//	profile   as turns on another lock until SIGUSR1, then as mutex; prints the waits that Go counted
 package main
 
 import (
+	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
+)
+
+var (
+	table, index sync.Mutex
+	shared       sync.RWMutex
 )
 
 //go:noinline
@@ -21,52 +34,120 @@ func work(rounds int) (sum int) {
 	return sum
 }
 
-var table sync.Mutex
-
 //go:noinline
-func lookup() {
-	table.Lock()
-	work(1)
-	table.Unlock()
+func lookup(lock sync.Locker, hold time.Duration) {
+	lock.Lock()
+	time.Sleep(hold)
+	lock.Unlock()
 }
 
 //go:noinline
-func compact(hold int) {
-	table.Lock()
-	time.Sleep(time.Duration(hold) * time.Microsecond)
-	table.Unlock()
+func compact(lock sync.Locker, hold time.Duration) {
+	lock.Lock()
+	defer lock.Unlock()
+	time.Sleep(hold)
+}
+
+//go:noinline
+func cross(first, second *sync.Mutex) {
+	first.Lock()
+	time.Sleep(time.Second)
+	second.Lock()
 }
 
 func main() {
-	threads, _ := strconv.Atoi(os.Args[2])
-	gap, _ := strconv.Atoi(os.Args[4])
-	seconds, _ := strconv.Atoi(os.Args[5])
-	if os.Args[1] == "mutex" {
-		go func(gap int) {
-			for hold, _ := strconv.Atoi(os.Args[3]); ; time.Sleep(time.Duration(gap) * time.Microsecond) {
-				compact(hold)
-			}
-		}(gap)
+	number := func(index int) int {
+		value, _ := strconv.Atoi(os.Args[index])
+		return value
 	}
-	if os.Args[1] != "idle" {
-		gap = 300
+	kind, threads, brief := os.Args[1], number(2), 300*time.Microsecond
+	hold, gap := time.Duration(number(3))*time.Microsecond, time.Duration(number(4))*time.Microsecond
+	length := time.Duration(number(5)) * time.Second
+	end := time.Now().Add(length)
+	var running sync.WaitGroup
+	start := func(count int, rest time.Duration, step func()) {
+		running.Add(count)
+		for i := 0; i < count; i++ {
+			go func() {
+				for ; time.Now().Before(end); time.Sleep(rest) {
+					step()
+				}
+				running.Done()
+			}()
+		}
 	}
 	runtime.GOMAXPROCS(threads)
-	jobs := make(chan int)
+	switch kind {
+	case "idle", "ticks":
+		if kind == "ticks" {
+			gap = brief
+		}
+		start(1, gap, pool(threads))
+	case "profile":
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGUSR1)
+		fmt.Fprintln(os.Stderr, "ready")
+		for len(signals) == 0 {
+			end = time.Now().Add(100 * time.Millisecond)
+			start(2, brief, func() { lookup(&index, hold) })
+			running.Wait()
+		}
+		end = time.Now().Add(length)
+		runtime.SetMutexProfileFraction(1)
+		defer printWaits()
+		fallthrough
+	case "mutex":
+		start(1, gap, func() { compact(&table, hold) })
+		start(threads, brief, func() { lookup(&table, 0) })
+	case "rwmutex":
+		start(1, gap, func() { compact(&shared, hold) })
+		start(threads, brief, func() { lookup(shared.RLocker(), 0) })
+	case "turns":
+		start(threads, brief, func() { lookup(&table, hold) })
+	case "deadlock":
+		go cross(&table, &index)
+		go cross(&index, &table)
+		time.Sleep(time.Until(end))
+	}
+	running.Wait()
+}
+
+// Starts the workers, and returns what gives them a batch.
+func pool(threads int) func() {
+	var batch sync.WaitGroup
+	jobs, arrived := 0, sync.NewCond(new(sync.Mutex))
 	for i := 0; i < threads; i++ {
 		go func() {
-			for rounds := range jobs {
-				if os.Args[1] == "mutex" {
-					lookup()
+			for {
+				arrived.L.Lock()
+				for jobs == 0 {
+					arrived.Wait()
 				}
-				work(rounds)
+				jobs--
+				arrived.L.Unlock()
+				work(100)
+				batch.Done()
 			}
 		}()
 	}
-	for end := time.Now().Add(time.Duration(seconds) * time.Second); time.Now().Before(end); {
-		for i := 0; i < threads; i++ {
-			jobs <- 100
-		}
-		time.Sleep(time.Duration(gap) * time.Microsecond)
+	return func() {
+		batch.Add(threads)
+		arrived.L.Lock()
+		jobs = threads
+		arrived.L.Unlock()
+		arrived.Broadcast()
+		batch.Wait()
 	}
+}
+
+func printWaits() {
+	records, waits := make([]runtime.BlockProfileRecord, 1000), int64(0)
+	count, _ := runtime.MutexProfile(records)
+	for _, record := range records[:count] {
+		// Newer releases also count the runtime's own locks.
+		if leaf, _ := runtime.CallersFrames(record.Stack()).Next(); strings.Contains(leaf.Function, "sync.") {
+			waits += record.Count
+		}
+	}
+	fmt.Println(waits)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use iotape_format::tables::{FutexOp, FutexResult, LOCKS, OWNED_WITH_WAITERS, WRITE_LOCKED};
 use rustc_hash::FxHashMap;
 
-use super::threads::{COMM_FAMILY, THREADS, ThreadTable, duration};
+use super::threads::{COMM_FAMILY, THREADS, ThreadRow, ThreadTable, duration};
 use crate::caveat::Caveat;
 use crate::query::{Gate, Key, Length, Predicate, Rename, Table};
 use crate::tape::{Name, Tape, collect, row, word_fields};
@@ -59,6 +59,8 @@ row! {
         owner_priority: Option<i64>,
         since_poll_ns: Option<u64>,
         blocker: Option<i64>,
+        blocker_class: Option<Name>,
+        goroutine: Option<i64>,
     }
 }
 
@@ -72,6 +74,13 @@ impl ThreadTable for Futex {
     }
 }
 
+impl ThreadRow<Futex> {
+    /// Who made the call: a goroutine, or else the thread.
+    pub fn caller(&self) -> u64 {
+        self.detail.goroutine.map_or(self.thread.tid, i64::cast_unsigned)
+    }
+}
+
 impl Futex {
     /// How many calls the row stands for.
     pub fn weight(&self) -> u64 {
@@ -82,14 +91,20 @@ impl Futex {
         self.op.is_some_and(FutexOp::is_wait)
     }
 
+    /// Whether a goroutine waited, and left its thread free.
+    pub fn is_go_wait(&self) -> bool {
+        self.op == Some(FutexOp::Semacquire)
+    }
+
     /// Whether a wake asked for every waiter.
     pub fn is_broadcast(&self) -> bool {
         self.asked >= Some(i32::MAX as u64)
     }
 
-    /// Whether this is a real wait for a contended lock, and not a wake or idle parking.
+    /// Whether this is a real wait for a contended lock, and not a wake or idle parking. Go's waits are left
+    /// out, since its probes come late by a time that differs from run to run.
     pub fn is_contention(&self) -> bool {
-        self.slept() && self.looks_like_lock()
+        self.slept() && self.looks_like_lock() && !self.is_go_wait()
     }
 
     /// Whether the call is a wait that slept: the futex had not changed already, and the call was
@@ -102,7 +117,7 @@ impl Futex {
     /// they wait on.
     pub fn looks_like_lock(&self) -> bool {
         match self.expected {
-            _ if self.op.is_some_and(FutexOp::takes_pi_lock) => true,
+            _ if self.op.is_some_and(FutexOp::takes_pi_lock) || self.is_go_wait() => true,
             // Held, with waiters. A condition variable's counter passes these values too, but it has
             // risen when the wait ends, unless that timed out.
             Some(held @ (2 | 3)) => {

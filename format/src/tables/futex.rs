@@ -63,6 +63,10 @@ row! {
         /// The address of the object that a Java thread parks on, such as a lock or a condition. It changes
         /// when the collector moves the object.
         blocker: Option<i64> = Repeating => Hash,
+        /// For an `unfinished` row, the class of that object if it is one of [`SHARED_JAVA_LOCKS`].
+        blocker_class: Option<Text> = Repeating => OneOf(SHARED_JAVA_LOCKS),
+        /// An id for the goroutine that made a `semacquire` or `semrelease`. A later one may have it again.
+        goroutine: Option<i64> = Repeating => Hash,
     }
 }
 
@@ -80,7 +84,7 @@ row! {
 }
 
 words! {
-    /// A command of futex(2), or a newer system call.
+    /// A command of futex(2), a newer system call, or what Go's runtime does in their place.
     FutexOp {
         Wait = "wait",
         WaitBitset = "wait-bitset",
@@ -99,6 +103,9 @@ words! {
         CmpRequeue = "cmp-requeue",
         CmpRequeuePi = "cmp-requeue-pi",
         FutexRequeue = "futex_requeue",
+        /// A goroutine waited for a `sync.Mutex` or `sync.RWMutex`. Its thread went on with other work.
+        Semacquire = "semacquire",
+        Semrelease = "semrelease",
     }
 }
 
@@ -127,12 +134,15 @@ impl FutexOp {
 
     /// Every other operation is a wake.
     pub fn is_wait(self) -> bool {
-        self.expects_value() || self.takes_pi_lock()
+        self.expects_value() || self.takes_pi_lock() || self == Self::Semacquire
     }
 }
 
 /// Robust mutexes, and musl's, hold their owner's thread ID beneath the bit for "has waiters".
 pub const OWNED_WITH_WAITERS: std::ops::Range<u64> = 1 << 31..(1 << 31) + (1 << 22);
+
+/// The locks that have no owner while readers hold them.
+pub const SHARED_JAVA_LOCKS: &str = "ReentrantReadWriteLock StampedLock";
 
 /// What the readers of Rust's `RwLock` wait on.
 pub const WRITE_LOCKED: u64 = 0x7fff_ffff;

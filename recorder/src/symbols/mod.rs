@@ -30,7 +30,7 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::interval::DeferredSegments;
 use crate::tracepoints::Tracepoint;
-pub use code::debug_file;
+pub use code::{GoFunctions, Layout, Sections, debug_file, is_go};
 pub use description::Description;
 pub use kernel::Kernel;
 use naming::Naming;

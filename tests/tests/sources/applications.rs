@@ -413,12 +413,17 @@ fn a_process_whose_threads_all_wait_for_each_other_is_stuck_and_one_that_waits_f
 }
 
 #[test]
-fn a_go_program_that_waits_for_its_mutex_is_not_called_healthy() {
+fn a_java_thread_that_waits_for_readers_is_stuck() {
     needs_root!();
-    let gophers = Subject::build("gophers.go", &[]);
-    let tape = record(&["--with=futex"], &[gophers.path(), "mutex", "4", "30000", "5000", "1"]);
-    let report = iotape_json(&["report", tape.path()]);
-    let mut texts = report["findings"].as_array().unwrap().iter().map(|it| it["text"].to_string());
-    assert!(texts.any(|it| it.contains("Goroutines waited for a lock in main.")), "{report}");
-    assert_ne!(report["verdict"], "healthy");
+    let classes = Subject::build("Contend.java", &[]);
+    for (kind, class) in [("upgrade", "ReentrantReadWriteLock"), ("stamped", "StampedLock")] {
+        let java = ["java", "-cp", classes.path(), "Contend", kind, "0", "0", "0", "9"];
+        let report =
+            iotape_json(&["report", record(&["--with=futex", "--duration=3s"], &java).path()]);
+        assert_eq!(report["verdict"], "unknown", "{report:#}");
+        assert!(
+            report["summary"].to_string().contains(&format!("reader waits for a {class}")),
+            "{report:#}"
+        );
+    }
 }

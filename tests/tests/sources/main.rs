@@ -7,6 +7,7 @@ mod cpu;
 mod events;
 mod funcs;
 mod futex;
+mod go;
 mod klocks;
 mod offcpu;
 mod sched;

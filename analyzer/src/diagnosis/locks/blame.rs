@@ -46,6 +46,8 @@ pub struct SiteWaits {
     /// The turns that a plain mutex cannot have had.
     pub unlike_mutex: u64,
     pub threads: FxHashSet<u64>,
+    /// Those are goroutines.
+    pub is_go: bool,
     /// These two are weighted by time.
     pub blames: Frequencies<Blame>,
     pub futexes: Frequencies<Option<i64>>,

@@ -24,8 +24,19 @@ const MONITOR: &str = "ObjectMonitor::enter";
 
 /// What the names of standard libraries' binaries and functions begin with, and what their paths hold.
 const RUNTIMES: [&str; 4] = ["libstdc++", "libc++", "libjvm", "libstd-"];
-const NAMESPACES: [&str; 8] =
-    ["std::", "core::", "alloc::", "parking_lot", "lock_api", "java.", "jdk.", "__"];
+const NAMESPACES: [&str; 11] = [
+    "std::",
+    "core::",
+    "alloc::",
+    "parking_lot",
+    "lock_api",
+    "java.",
+    "jdk.",
+    "__",
+    "runtime.",
+    "sync.",
+    "internal/sync.",
+];
 const HEADERS: [&str; 2] = ["/usr/include/", "/rustc/"];
 
 /// The last word, in lower case, of the names of a program's own wrappers of a lock, and the endings of
@@ -122,7 +133,13 @@ pub fn caller_of_lock(frames: &[Frame]) -> Option<Name> {
     let frame = own.clone().find(|it| !it.is_inlined()).or_else(|| own.next())?;
     // The JVM's perf map has one name for every method that it has not compiled.
     let is_named = frame.function.is_some_and(|it| it.as_str() != "Interpreter");
-    (is_named || frame.offset.is_some()).then(|| Name::new(path_of(frame)))
+    (is_named || frame.offset.is_some()).then(|| Name::new(without_module(path_of(frame))))
+}
+
+/// Go's names begin with the package's whole import path. Its last part is what Go code calls it by.
+fn without_module(path: &str) -> &str {
+    let package = &path[..path.find(['(', '[', ':', '$']).unwrap_or(path.len())];
+    &path[package.rfind('/').filter(|at| package[*at..].contains('.')).map_or(0, |at| at + 1)..]
 }
 
 /// A function's name without its parameters or, for a Java method, its return type.
@@ -146,6 +163,7 @@ fn is_library(frame: &Frame) -> bool {
     let file = frame.file.filter(|_| frame.is_inlined()).map_or("", Name::as_str);
     frame.is_in(&RUNTIMES)
         || path.ends_with(" stub")
+        || path.contains(".deferwrap")
         || NAMESPACES.iter().any(|it| path.starts_with(it))
         || HEADERS.iter().any(|it| file.contains(it))
         || is_wrapper(path)
@@ -161,6 +179,17 @@ fn is_wrapper(path: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_go_names_lose_their_module() {
+        assert_eq!(
+            without_module("example.com/a/store.(*Map[a/b.T]).Get"),
+            "store.(*Map[a/b.T]).Get"
+        );
+        for name in ["main.lookup", "Cache::operator/", "operator/", "App$$Lambda$1/0x80.run"] {
+            assert_eq!(without_module(name), name);
+        }
+    }
 
     #[test]
     fn a_wrapper_ends_in_a_whole_word() {

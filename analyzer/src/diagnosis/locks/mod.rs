@@ -9,7 +9,7 @@
 //!
 //! The futex's value: most waits asked for a PI lock, or expected "held, with waiters". That is 2
 //! or 3 which had not risen by the return, bit 31 over a thread ID, or 0x7fffffff. This finds the
-//! mutexes and read-write locks of glibc, musl and Rust.
+//! mutexes and read-write locks of glibc, musl and Rust. Those of Go have an op of their own.
 //!
 //! Passing on: a thread that leaves others waiting nearly always wakes the same futex. This finds
 //! semaphores. Python's queues do so too, and are left to the next sign.
@@ -31,7 +31,7 @@ mod sweep;
 use std::sync::Arc;
 
 use anyhow::Result;
-use blame::SiteWaits;
+pub use blame::SiteWaits;
 pub use blockers::Blocker;
 pub use code::{caller_of_go_lock, caller_of_lock, is_inside_lock, lock_between_processes};
 use rustc_hash::FxHashSet;
@@ -92,6 +92,10 @@ impl Locks {
 
     /// The share of `recorded_ns` in which the pool whose threads wait at `site` was in no idle wait.
     pub fn busy_share(&self, site: SiteId, recorded_ns: u64) -> f64 {
+        // Goroutines idle unseen, and there may be any number of them.
+        if self.waits[site].is_go {
+            return 0.0;
+        }
         let shares_threads =
             |it: &SiteId| !self.waits[*it].threads.is_disjoint(&self.waits[site].threads);
         let own = (0..self.waits.len()).filter(shares_threads);

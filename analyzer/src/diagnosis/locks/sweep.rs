@@ -1,4 +1,5 @@
 //! Replays the futex calls in order of time, and matches each wait to the wake that ended it.
+//! A goroutine counts as a thread here.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
@@ -56,7 +57,7 @@ impl Timed for Event {
 #[derive(Clone, Copy, Default)]
 struct Culprit {
     blame: Blame,
-    tid: u64,
+    caller: u64,
     released_ns: i64,
 }
 
@@ -177,7 +178,7 @@ fn lines_at_start(sites: &Sites, calls: &Scan) -> Result<Vec<Line>> {
     let mut lines = vec![Line::new(); sites.all.len()];
     for row in calls.fold_rows(add).finish()? {
         if let Some(site) = sites.of(Origin::from_row(&row)) {
-            lines[site].insert((calls.tape.extent().start, row.thread.tid, row.detail.lock));
+            lines[site].insert((calls.tape.extent().start, row.caller(), row.detail.lock));
         }
     }
     Ok(lines)
@@ -195,8 +196,8 @@ fn timer<'a>(recent: &'a [Option<Turn>], held: &Range<i64>) -> Option<&'a Turn> 
 
 impl Sweep<'_> {
     fn begin(&mut self, Event { site, row, .. }: &Event) {
-        self.lines[*site].insert((row.time_ns, row.thread.tid, row.detail.lock));
-        let turns = self.threads.entry(row.thread.tid).or_default().recent.iter_mut().flatten();
+        self.lines[*site].insert((row.time_ns, row.caller(), row.detail.lock));
+        let turns = self.threads.entry(row.caller()).or_default().recent.iter_mut().flatten();
         for turn in turns.filter(|it| it.owes_wake && it.site == *site) {
             turn.owes_wake = false;
             self.waits[*site].queued -=
@@ -206,7 +207,7 @@ impl Sweep<'_> {
 
     fn wake(&mut self, event: &Event) {
         let (call, waker) =
-            (&event.row.detail, self.threads.entry(event.row.thread.tid).or_default());
+            (&event.row.detail, self.threads.entry(event.row.caller()).or_default());
         let last = waker.recent.iter().flatten().find(|it| it.futex == call.lock);
         let overtook = last.is_some_and(|turn| !turn.is_held);
         for turn in waker.recent.iter_mut().flatten() {
@@ -239,9 +240,10 @@ impl Sweep<'_> {
 
     fn end(&mut self, event @ Event { site, row, .. }: &Event) {
         let mut start_ns = if row.state == RowState::Partial { self.start_ns } else { row.time_ns };
-        self.lines[*site].remove(&(start_ns, row.thread.tid, row.detail.lock));
+        self.waits[*site].is_go = row.detail.is_go_wait();
+        self.lines[*site].remove(&(start_ns, row.caller(), row.detail.lock));
         let wake = self.claim(row, start_ns);
-        match self.threads.entry(row.thread.tid).or_default().timed_out.take() {
+        match self.threads.entry(row.caller()).or_default().timed_out.take() {
             Some((first_ns, last))
                 if last.site == *site
                     && row.time_ns.saturating_sub(last.row.end_ns()) < RETRY_NS =>
@@ -258,7 +260,7 @@ impl Sweep<'_> {
         let unknown = Culprit { released_ns: row.end_ns(), ..Culprit::default() };
         let mut culprit = wake.as_ref().map_or(unknown, |it| self.culprit(event, start_ns, it));
         let waits = &mut self.waits[*site];
-        waits.threads.insert(row.thread.tid);
+        waits.threads.insert(row.caller());
         let is_broadcast = wake.as_ref().is_some_and(|it| it.event.row.detail.is_broadcast());
         let owes_wake = wake.is_some() && !is_broadcast && !self.lines[*site].is_empty();
         if let Some(wake) = &wake {
@@ -267,12 +269,12 @@ impl Sweep<'_> {
             waits.queued += u64::from(owes_wake);
             waits.unlike_mutex += u64::from(is_broadcast || row.detail.expected != Some(2));
             culprit.blame.is_peer =
-                culprit.blame.holder.is_some() && waits.threads.contains(&culprit.tid);
+                culprit.blame.holder.is_some() && waits.threads.contains(&culprit.caller);
             waits.turns_behind_peers += u64::from(culprit.blame.is_peer);
         }
         let (futex, end_ns, is_held) = (row.detail.lock, row.end_ns(), wake.is_some());
         let timed_out = row.detail.result == Some(FutexResult::Timeout);
-        let waiter = self.threads.entry(row.thread.tid).or_default();
+        let waiter = self.threads.entry(row.caller()).or_default();
         waiter.recent.rotate_right(1);
         waiter.recent[0] = Some(Turn {
             site: *site,
@@ -327,7 +329,7 @@ impl Sweep<'_> {
         let polled = wake.row.detail.since_poll_ns.is_some_and(|ns| ns < length_ns(&held) / 2);
         let own = Culprit {
             blame: Blame { holder, polled, overtook: *overtook, ..Blame::default() },
-            tid: wake.row.thread.tid,
+            caller: wake.row.caller(),
             released_ns,
         };
         let shared_ns = |turn: &&Turn| turn.within_ns(&held);
@@ -356,7 +358,7 @@ impl Sweep<'_> {
         waits.blames.add(blame, length_ns(&span));
         waits.futexes.add(row.detail.lock, length_ns(&span));
         if *is_chosen {
-            waits.losses.add(&self.timeline, (row.thread.tid, *party), &span, row.detail.weight());
+            waits.losses.add(&self.timeline, (row.caller(), *party), &span, row.detail.weight());
         }
     }
 }

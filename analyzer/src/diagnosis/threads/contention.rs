@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::deadlock;
 use super::run_queues::fill_cpus;
-use crate::diagnosis::locks::{Locks, SiteId, caller_of_go_lock};
+use crate::diagnosis::host::cpus_were_full;
+use crate::diagnosis::locks::{Locks, Site, SiteId, SiteWaits, caller_of_go_lock};
 use crate::diagnosis::losses::{Episode, Losses, Timeline, family};
 use crate::diagnosis::report::{Commands, Finding, Kind};
 use crate::diagnosis::stalls::{Cause, Party, Severity};
@@ -18,7 +19,7 @@ use crate::spans::length_ns;
 use crate::tables::FUTEX;
 use crate::tables::futex::{Places, places};
 use crate::tape::Tape;
-use crate::units::as_sentence;
+use crate::units::{as_sentence, duration};
 
 /// Threads that lose less of their time than this to a lock are not held up by it.
 const LEAST_SHARE: f64 = 0.1;
@@ -30,13 +31,20 @@ pub fn findings(tape: &Tape, filters: &Filters) -> Result<Vec<Finding>> {
     let calls = Scan::new(&FUTEX, tape, filters)?;
     let (locks, places) = (Locks::find(&calls)?, places(tape)?);
     let groups = by_lock(&locks, &places);
-    let mut findings =
-        Vec::from_iter(groups.iter().filter_map(|sites| finding(sites, &locks, &places, &calls)));
-    findings.sort_by_key(|finding| Reverse(finding.lost_ns));
-    findings.truncate(MAX_FINDINGS);
-    findings.iter_mut().try_for_each(|finding| excuse_if_cpus_were_full(finding, tape))?;
+    let mut found = Vec::from_iter(groups.iter().filter_map(|sites| {
+        Some((main_site(sites, &locks)?, finding(sites, &locks, &places, &calls)?))
+    }));
+    found.sort_by_key(|(_, finding)| Reverse(finding.lost_ns));
+    let mut findings = Vec::new();
+    for (site, mut finding) in found.into_iter().take(MAX_FINDINGS) {
+        match locks.waits[site].is_go {
+            true => excuse_goroutines(&mut finding, site, &locks, tape)?,
+            false => excuse_if_cpus_were_full(&mut finding, tape)?,
+        }
+        findings.push(finding);
+    }
     findings.extend(deadlock::findings(&locks, &places, &calls)?);
-    findings.extend(of_goroutines(&locks, &calls));
+    findings.extend(of_unprobed_go(&locks, &calls));
     findings.extend(of_nameless_java(&locks, &calls));
     Ok(findings)
 }
@@ -66,24 +74,52 @@ fn by_lock(locks: &Locks, places: &Places) -> Vec<Vec<SiteId>> {
 }
 
 /// Threads that take turns at a lock while others of them queue for the CPUs would only join that queue.
+/// But if the lock's queue is by far the longer one, the lock is their limit.
 pub(super) fn excuse_if_cpus_were_full(finding: &mut Finding, tape: &Tape) -> Result<()> {
-    let kin = family(finding.victims[0].party);
+    let (kin, least_ns) = (family(finding.victims[0].party), finding.lost_ns.unwrap_or(0) / 5);
     if family(Party::new(finding.culprit, finding.culprit_title)) == kin
-        && fill_cpus(kin, &finding.span().unwrap_or_default(), tape)?
+        && fill_cpus(kin, &finding.span().unwrap_or_default(), least_ns, tape)?
     {
-        (finding.severity, finding.advice) = (Severity::Note, None);
-        finding.clause += ", while others of them queued for the CPUs";
-        finding.text +=
-            " Others of them queued for the CPUs meanwhile, so the lock was not their limit.";
+        excuse(finding, "others of them queued for the CPUs");
     }
     Ok(())
 }
 
-/// Goroutines wait for locks without a system call. All that shows is the threads that idled after one
+/// Goroutines queue for the CPUs inside their runtime, where only the lack of an idle CPU shows it.
+fn excuse_goroutines(
+    finding: &mut Finding,
+    site: SiteId,
+    locks: &Locks,
+    tape: &Tape,
+) -> Result<()> {
+    let (SiteWaits { blames, threads, .. }, span) =
+        (&locks.waits[site], finding.span().unwrap_or_default());
+    let function = |site| locks.sites.function(site);
+    let is_alike = |holder: SiteId| function(holder) == function(site);
+    let in_turn_ns =
+        blames.total_of(|it| it.is_peer || it.holder.is_some_and(|it| is_alike(it.site)));
+    let is_main_queue =
+        finding.lost_ns > Some(length_ns(&span).saturating_mul(threads.len() as u64) / 2);
+    if in_turn_ns > blames.total() / 2 && !is_main_queue && cpus_were_full(tape, &span)? {
+        excuse(finding, "no CPU was idle");
+    }
+    Ok(())
+}
+
+fn excuse(finding: &mut Finding, why: &str) {
+    (finding.severity, finding.advice) = (Severity::Note, None);
+    finding.clause += &format!(", while {why}");
+    finding.text += &format!(" Meanwhile {why}, so the lock was not their limit.");
+}
+
+/// For the Go programs that could not be probed. All that shows is the threads that idled after a goroutine
 /// blocked, or until one was let go, which is enough to doubt that nothing was lost.
-fn of_goroutines(locks: &Locks, calls: &Scan) -> Option<Finding> {
-    let callers =
-        Vec::from_iter(locks.sites.all.iter().map(|site| caller_of_go_lock(&site.frames)));
+fn of_unprobed_go(locks: &Locks, calls: &Scan) -> Option<Finding> {
+    let sites = locks.sites.all.iter().zip(&locks.waits);
+    let probed = BTreeSet::from_iter(sites.filter(|(_, it)| it.is_go).map(|(it, _)| it.family));
+    let caller =
+        |site: &Site| caller_of_go_lock(&site.frames).filter(|_| !probed.contains(&site.family));
+    let callers = Vec::from_iter(locks.sites.all.iter().map(caller));
     let mut idle_ns = Frequencies::default();
     for (site, waits) in locks.waits.iter().enumerate() {
         for (blame, ns) in waits.blames.ranked() {
@@ -184,14 +220,18 @@ fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Op
         [waited_in, held_in].map(|it| it.map(|it| format!(" in {it}")).unwrap_or_default());
     let holding =
         holder.map(|holder| match family(holder.party) == family(episode.victims[0].party) {
+            // Goroutines have no names to tell them apart by.
+            _ if waits.is_go && held_in != waited_in => format!(" that is held{held}"),
             true => format!(" that they hold in turn{held}"),
             false => format!(" that {} holds{held}", holder.party),
         });
-    let clause = format!(
-        "{}{waited}, waiting for {lock}{}",
-        episode.who_lost(),
-        holding.unwrap_or_default()
-    );
+    let who_lost = match waits.is_go {
+        true => {
+            format!("goroutines of {} lost {}", episode.victims[0].party, duration(episode.lost_ns))
+        }
+        false => episode.who_lost(),
+    };
+    let clause = format!("{who_lost}{waited}, waiting for {lock}{}", holding.unwrap_or_default());
     let command = Commands { tape: calls.tape }.during("futex", &episode.span, "");
     Some(Finding {
         culprit: holder.and_then(|holder| holder.party.comm),

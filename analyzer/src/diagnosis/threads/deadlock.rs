@@ -49,13 +49,13 @@ pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Result<Vec<Find
     let settled =
         locks.unfinished.iter().filter(|row| row.within_ns(&calls.filter.window) >= SETTLED_NS);
     let stuck = BTreeMap::from_iter(settled.filter_map(|row| {
-        Some((row.thread.tid, Stuck { row, site: locks.sites.of(Origin::from_row(row))? }))
+        Some((row.caller(), Stuck { row, site: locks.sites.of(Origin::from_row(row))? }))
     }));
     let (context, mut seen) = (Context { locks, places, calls }, BTreeSet::new());
     let mut findings = Vec::new();
     for first in stuck.values() {
         let chain = std::iter::successors(Some(first), |it| stuck.get(&it.row.detail.owner_tid?));
-        let chain = Vec::from_iter(chain.take_while(|it| seen.insert(it.row.thread.tid)));
+        let chain = Vec::from_iter(chain.take_while(|it| seen.insert(it.row.caller())));
         let next = chain.last().and_then(|last| last.row.detail.owner_tid);
         if let Some(start) = chain.iter().position(|it| Some(it.row.thread.tid) == next) {
             findings.push(context.cycle(&chain[start..]));
@@ -63,7 +63,9 @@ pub fn findings(locks: &Locks, places: &Places, calls: &Scan) -> Result<Vec<Find
     }
     let long = stuck.values().filter(|it| it.row.duration_ns >= Some(STUCK_NS));
     if findings.is_empty() {
-        let hung = long.clone().filter(|it| locks.is_contended(it.site));
+        let hung = long
+            .clone()
+            .filter(|it| locks.is_contended(it.site) || it.row.detail.blocker_class.is_some());
         findings.extend(context.hang(&Vec::from_iter(hung))?);
     }
     if findings.is_empty() {
@@ -76,7 +78,8 @@ impl Context<'_> {
     fn lock(&self, Stuck { row, site }: &Stuck) -> String {
         let symbol = row.detail.lock.and_then(|lock| self.places.get(&lock)?.label());
         // A Java thread waits on a futex of its own, whose address says nothing of the lock.
-        symbol.unwrap_or_else(|| match &self.locks.sites.all[*site] {
+        let class = row.detail.blocker_class.map(|class| format!("a {class}"));
+        symbol.or(class).unwrap_or_else(|| match &self.locks.sites.all[*site] {
             site if site.is_monitor => "a monitor".into(),
             site if site.is_java_lock => "a lock of java.util.concurrent".into(),
             _ => format!("the lock at {:#x}", row.detail.address.unwrap_or(0)),
@@ -156,13 +159,18 @@ impl Context<'_> {
             let holding = (waits.len() < WAITS_IN_TEXT).then(|| self.holding(stuck)).transpose()?;
             waits.push(self.waiting(stuck) + &holding.unwrap_or_default());
         }
+        let is_go = hung.iter().all(|it| it.row.detail.is_go_wait());
         let clause = format!(
             "{} had waited {} or more for a lock at the stop: {}",
-            counted(hung.len() as u64, "thread"),
+            counted(hung.len() as u64, if is_go { "goroutine" } else { "thread" }),
             duration(shortest_ns),
             units::list(waits, WAITS_IN_TEXT)
         );
         let advice = match OFFCPU.is_in(self.calls.tape) {
+            _ if is_go => "Look for the holder in Go's goroutine profile.".into(),
+            _ if hung[0].row.detail.blocker_class.is_some() => {
+                format!("Look for the holder with `jstack {}`.", hung[0].row.thread.pid)
+            }
             true => format!(
                 "Look at the holder's stack: {} --of offcpu --idle",
                 Commands { tape: self.calls.tape }.of_tape("flame")
@@ -176,7 +184,7 @@ impl Context<'_> {
     /// If all wait on the process's own futexes, only a timeout or a signal can wake one.
     fn standstill<'a>(&self, long: impl Iterator<Item = &'a Stuck<'a>>) -> Result<Option<Finding>> {
         let mut waiters = BTreeMap::<_, Vec<_>>::new();
-        for stuck in long.filter(|it| !it.row.detail.shared) {
+        for stuck in long.filter(|it| !it.row.detail.shared && !it.row.detail.is_go_wait()) {
             waiters.entry(stuck.row.thread.pid).or_default().push(stuck);
         }
         let add = |all: &mut BTreeSet<Process>, process: &Process| {

@@ -95,8 +95,8 @@ pub fn by_family(scan: &Scan) -> Result<FxHashMap<Party, Delays>> {
 }
 
 /// Whether the threads of `kin` kept the CPUs full by themselves during `span`: on average, some
-/// waited behind others of them on half of the CPUs.
-pub fn fill_cpus(kin: Party, span: &Range<i64>, tape: &Tape) -> Result<bool> {
+/// waited behind others of them on half of the CPUs, and for `least_ns` in all.
+pub fn fill_cpus(kin: Party, span: &Range<i64>, least_ns: u64, tape: &Tape) -> Result<bool> {
     if !SCHED.is_in(tape) {
         return Ok(false);
     }
@@ -108,5 +108,5 @@ pub fn fill_cpus(kin: Party, span: &Range<i64>, tape: &Tape) -> Result<bool> {
         Scan::with_filter(&SCHED, tape, Filter::during(span.clone()))?.fold_rows(add).finish()?;
     let queued_ns = delays.total_of(|(comm, ahead)| is_kin(*comm) && ahead.is_some_and(is_kin));
     let cpus = u64::from(tape.manifest().cpus.max(2));
-    Ok(queued_ns >= length_ns(span).saturating_mul(cpus) / 2)
+    Ok(queued_ns >= least_ns.max(length_ns(span).saturating_mul(cpus) / 2))
 }

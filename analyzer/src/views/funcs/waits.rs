@@ -107,7 +107,7 @@ fn delay(note: Note, row: &ThreadRow<Delay>) {
 }
 
 fn futex(note: Note, row: &ThreadRow<Futex>) {
-    note(row.thread.tid, Evidence::InFutex, row.time_ns..row.end_ns());
+    note(row.caller(), Evidence::InFutex, row.time_ns..row.end_ns());
 }
 
 row! {

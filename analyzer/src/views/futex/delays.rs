@@ -76,8 +76,8 @@ pub fn after_wakes(
         let read = rows.reader::<ThreadRow<Futex>>();
         for (values, members) in rows.split(keys).parts() {
             let Some(group) = regroup(values).map(Arc::<[_]>::from) else { continue };
-            let calls =
-                members.iter().map(|row| read(*row)).filter(|call| call.measured_ns().is_some());
+            let calls = members.iter().map(|row| read(*row));
+            let calls = calls.filter(|it| it.measured_ns().is_some() && !it.detail.is_go_wait());
             join.waits.extend(calls.map(|call| Wait {
                 tid: call.thread.tid,
                 since_ns: call.time_ns,

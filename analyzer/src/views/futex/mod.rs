@@ -188,8 +188,7 @@ impl Futexes<'_> {
     }
 
     fn run_queue_ns(&self, row: &Row<Counts>) -> Option<u64> {
-        let all = self.run_queue_ns.as_ref().filter(|_| row.distribution().count > 0)?;
-        Some(all.get(&*row.group.values).copied().unwrap_or(0))
+        self.run_queue_ns.as_ref()?.get(&*row.group.values).copied()
     }
 
     fn add_caveats(&self, tape: &Tape, notes: &mut Caveats) {

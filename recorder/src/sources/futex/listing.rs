@@ -1,5 +1,7 @@
 //! The host's threads at one moment. A lock holds its owner's ID as its own PID namespace numbers it.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use libbpf_rs::Link;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,9 +37,22 @@ impl Threads {
 
     /// The JVMs that are followed, by PID, each with a thread that the recorder can find in /proc.
     pub fn jvms(&self) -> FxHashMap<u32, u32> {
-        let followed = FxHashSet::from_iter(self.followed().map(|it| it.pid));
-        let is_jvm =
-            |it: &&ListedThread| followed.contains(&it.pid) && comm_of(it.comm) == JVM_THREAD;
-        self.all.values().filter(is_jvm).map(|it| (it.pid, it.seen_tid)).collect()
+        let is_jvm = |it: &&ListedThread| comm_of(it.comm) == JVM_THREAD;
+        self.of_followed_processes().filter(is_jvm).map(|it| (it.pid, it.seen_tid)).collect()
+    }
+
+    /// The first thread of each process that is followed, those that have had the most CPU time first.
+    pub fn leaders(&self) -> Vec<&ListedThread> {
+        let mut cpu_ns = FxHashMap::<u32, u64>::default();
+        self.all.values().for_each(|it| *cpu_ns.entry(it.pid).or_default() += it.cpu_ns);
+        let mut leaders =
+            Vec::from_iter(self.of_followed_processes().filter(|it| it.tid == it.pid));
+        leaders.sort_by_key(|it| Reverse(cpu_ns[&it.pid]));
+        leaders
+    }
+
+    fn of_followed_processes(&self) -> impl Iterator<Item = &ListedThread> {
+        let pids = FxHashSet::from_iter(self.followed().map(|it| it.pid));
+        self.all.values().filter(move |it| pids.contains(&it.pid))
     }
 }

@@ -1,11 +1,13 @@
 //! The `futex` source: one row for each wait and each wake.
 
 mod globals;
+mod go;
 mod java;
 mod listing;
 mod names;
 mod owners;
 mod row;
+mod runtimes;
 
 use std::mem;
 use std::sync::Arc;
@@ -25,16 +27,18 @@ use crate::source::Source;
 use crate::sources::shared::Shared;
 use crate::sources::threads::{self, Segment, Traced, Tracer};
 use generated::types::{
-    call as Call, file_note as FileNote, java_layout as JavaLayout, java_pointer as JavaPointer,
+    call as Call, file_note as FileNote, go_exit as GoExit, go_program as GoProgram,
+    go_waiter as GoWaiter, java_layout as JavaLayout, java_pointer as JavaPointer,
     java_thread as JavaThread, listed_thread as ListedThread, phase as Phase, place as Place,
 };
 use generated::{FutexSkel, FutexSkelBuilder};
-use java::JavaThreads;
 use listing::Threads;
 use names::LockNames;
+use owners::Obstacle;
+use runtimes::Runtimes;
 
 skeleton!("futex");
-plain!(Call, FileNote, JavaThread, ListedThread, Place);
+plain!(Call, FileNote, GoExit, GoProgram, GoWaiter, JavaThread, ListedThread, Place);
 
 const MAX_JAVA_THREADS: u32 = 16_384;
 
@@ -42,7 +46,7 @@ struct Futexes {
     skel: FutexSkel<'static>,
     names: LockNames,
     lister: Arc<Link>,
-    java: JavaThreads,
+    runtimes: Runtimes,
     threads_seen: u64,
     sample: u32,
     clock: Clock,
@@ -57,18 +61,20 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     open.maps.places.set_max_entries(common.plan.room_for_notes(16_384))?;
     open.maps.files.set_max_entries(common.plan.room_for_notes(1024))?;
     open.maps.java_threads.set_max_entries(MAX_JAVA_THREADS)?;
+    open.maps.go_programs.set_max_entries(go::MAX_PROGRAMS)?;
+    open.maps.go_waits.set_max_entries(threads::max_threads(config))?;
     open.maps.rodata_data.as_mut().context("the programs have no settings")?.sample = sample;
     let mut skel = open.load().map_err(explain_failure)?;
     skel.attach().map_err(explain_failure)?;
     let lister = skel.links.list_threads.take().context("the programs cannot list threads")?;
     let (lister, object) = (Arc::new(lister), skel.object());
-    let java = JavaThreads::start(lister.clone(), map_named(object, "java_threads")?)?;
+    let runtimes = Runtimes::start(lister.clone(), object)?;
     let names = LockNames::start(map_named(object, "places")?, map_named(object, "files")?)?;
     let futexes = Futexes {
         skel,
         names,
         lister,
-        java,
+        runtimes,
         threads_seen: 0,
         sample,
         clock: shared.clock,
@@ -78,15 +84,17 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
 }
 
 impl Futexes {
-    /// `owner` holds the lock now, and need not be the one that did when the call began.
+    /// `now` is for a call that is open at the stop. Its owner need not be the one that the call began with.
     fn push(
         &mut self,
         call: &Call,
-        owner: Option<u32>,
+        now: Option<Obstacle>,
         segment: &mut Segment<FutexCall>,
     ) -> Result<()> {
         self.names.mention(call.lock);
         let mut row = row::of(call, self.started, segment)?;
+        let Obstacle { owner, class, .. } = now.unwrap_or_default();
+        row.blocker_class = class.map(|class| segment.word(class));
         if let Some(owner) = owner.filter(|owner| *owner != call.owner_tid) {
             (row.owner_tid, row.owner_priority) = (Some(owner.into()), None);
         }
@@ -105,14 +113,14 @@ impl Tracer for Futexes {
     fn start(&mut self) -> Result<()> {
         self.started = self.clock.kernel_now();
         iterate(self.skel.links.find_waiters.as_ref())?;
-        self.java.look_for_new();
+        self.runtimes.look_again();
         Ok(())
     }
 
     fn tick(&mut self, _: bool) -> Option<(LossCause, u64)> {
         let seen = self.skel.maps.bss_data.as_ref()?.threads_seen;
         if mem::replace(&mut self.threads_seen, seen) != seen {
-            self.java.look_for_new();
+            self.runtimes.look_again();
         }
         None
     }
@@ -123,20 +131,28 @@ impl Tracer for Futexes {
     }
 
     fn take(&mut self, record: &[u8], segment: &mut Segment<FutexCall>) -> Result<()> {
-        self.push(&from_bytes(record), None, segment)
+        if record.len() != size_of::<GoExit>() {
+            return self.push(&from_bytes(record), None, segment);
+        }
+        // They end as the waits of a thread that is killed do.
+        let GoExit { pid, time } = from_bytes(record);
+        go::take_waits(&self.skel.maps.go_waits, pid)?.into_iter().try_for_each(|wait| {
+            self.push(&Call { ended: time, returned: -libc::EINTR, ..wait }, None, segment)
+        })
     }
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<FutexCall>) -> Result<()> {
         let mut calls = threads::values_of::<Call>(&self.skel.maps.states)?;
         calls.retain(|call| call.phase == Phase::INSIDE);
         let owners = owners::find(&calls, Threads::list(&self.lister)?)?;
-        for call in calls {
-            let owner = owners.get(&call.thread.tid).copied();
+        let go_waits = threads::values_of::<Call>(&self.skel.maps.go_waits)?;
+        for call in calls.into_iter().chain(go_waits).filter(|call| call.phase == Phase::INSIDE) {
+            let now = owners.get(&call.thread.tid).copied().filter(|_| call.goroutine == 0);
             // A Java lock that shows no owner now may have passed to readers.
             let owner_tid = if call.blocker == 0 { call.owner_tid } else { 0 };
             self.push(
                 &Call { ended: stop, returned: row::NOT_RETURNED, owner_tid, ..call },
-                owner,
+                now,
                 segment,
             )?;
         }
@@ -149,7 +165,7 @@ impl Tracer for Futexes {
         source.settings.insert("sample".into(), self.sample.to_string());
         source.diagnostics.insert(Diagnostic::Calls32Bit.into(), left_out);
         source.diagnostics.insert(Diagnostic::MappingsNotFound.into(), counts.mappings_not_found);
-        source.warnings.extend(self.java.warning());
+        source.warnings.extend(self.runtimes.warnings());
         if left_out > 0 {
             source.warnings.push(format!(
                 "{left_out} futex calls of 32-bit programs are left out: record a 64-bit build."

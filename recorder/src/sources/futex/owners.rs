@@ -16,25 +16,37 @@ use super::{Call, ListedThread, java};
 /// Reading a process's memory can hang on its disk.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// The TID of each lock's owner, by the TID of its waiter. Only owners in the waiter's process are found.
-pub fn find(waits: &[Call], threads: Threads) -> Result<FxHashMap<u32, u32>> {
+/// What a thread is blocked on.
+#[derive(Clone, Copy, Default)]
+pub struct Obstacle {
+    /// Only owners in the waiter's process are found.
+    pub owner: Option<u32>,
+    /// The object that a Java thread parks on, or 0, and its class if it is a lock that readers share.
+    pub blocker: u64,
+    pub class: Option<&'static str>,
+}
+
+/// By the TID of the waiter.
+pub fn find(waits: &[Call], threads: Threads) -> Result<FxHashMap<u32, Obstacle>> {
     let waits = FxHashMap::from_iter(waits.iter().map(|call| (call.thread.tid, *call)));
     let (sender, found) = channel();
     thread::Builder::new().name("iotape-owners".into()).spawn(move || {
-        let owner = |waiter: &ListedThread| {
+        let native = |waiter: &ListedThread| {
             let words = words_at(waiter.seen_tid, waits.get(&waiter.tid)?.address)?;
-            Some((waiter.tid, threads.tid(waiter.pid, owner_in(words)?)?))
+            let owner = Some(threads.tid(waiter.pid, owner_in(words)?)?);
+            Some((waiter.tid, Obstacle { owner, ..Obstacle::default() }))
         };
-        let _ = sender.send(Vec::from_iter(threads.followed().filter_map(owner)));
-        let java_owners = java::owners(&threads);
-        let java_owner = |waiter: &ListedThread| {
-            let (wait, owner) = (waits.get(&waiter.tid)?, *java_owners.get(&waiter.tid)?);
+        let _ = sender.send(Vec::from_iter(threads.followed().filter_map(native)));
+        let in_jvms = java::obstacles(&threads);
+        let java = |waiter: &ListedThread| {
+            let (wait, now) = (waits.get(&waiter.tid)?, *in_jvms.get(&waiter.tid)?);
             // The JVM tells what the thread waits for now, which may be its next wait.
-            let was_on_no_lock = wait.blocker != 0 && wait.owner_tid == 0;
-            (!was_on_no_lock && is_in_wait(waiter.seen_tid, wait.address))
-                .then_some((waiter.tid, owner))
+            let may_be_same = [0, now.blocker].contains(&wait.blocker) || wait.owner_tid != 0;
+            let is_lock = now.owner.is_some() || now.class.is_some();
+            (is_lock && may_be_same && is_in_wait(waiter.seen_tid, wait.address))
+                .then_some((waiter.tid, now))
         };
-        let _ = sender.send(threads.followed().filter_map(java_owner).collect());
+        let _ = sender.send(threads.followed().filter_map(java).collect());
     })?;
     Ok(iter::from_fn(|| found.recv_timeout(PATIENCE).ok()).flatten().collect())
 }

@@ -56,6 +56,8 @@ pub fn of(call: &Call, started: u64, segment: &mut Segment<FutexCall>) -> Result
         since_poll_ns: (!op.is_wait() && call.polled != 0)
             .then(|| began.saturating_sub(call.polled) as i64),
         blocker: (call.blocker != 0).then_some(call.blocker as i64),
+        blocker_class: None,
+        goroutine: (call.goroutine != 0).then_some(call.goroutine as i64),
     })
 }
 
@@ -78,6 +80,8 @@ fn op(command: Command) -> FutexOp {
         Command::FUTEX_WAKE => FutexOp::FutexWake,
         Command::FUTEX_WAIT => FutexOp::FutexWait,
         Command::FUTEX_REQUEUE => FutexOp::FutexRequeue,
+        Command::SEMACQUIRE => FutexOp::Semacquire,
+        Command::SEMRELEASE => FutexOp::Semrelease,
         _ => unreachable!("bpf/futex/calls.h has a command that is not listed here"),
     }
 }

@@ -55,6 +55,12 @@ impl Layout {
         let (place, address) = self.segments.iter().find(|(place, _)| place.contains(&offset))?;
         address.checked_add(offset - place.start)
     }
+
+    pub fn offset_of(&self, address: u64) -> Option<u64> {
+        self.segments.iter().find_map(|(place, start)| {
+            place.start.checked_add(address.checked_sub(*start)?).filter(|it| place.contains(it))
+        })
+    }
 }
 
 pub fn hexadecimal(bytes: &[u8]) -> String {

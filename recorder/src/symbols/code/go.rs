@@ -15,6 +15,10 @@ const MAX_NAME: usize = 4096;
 const ROOTS: [&str; 7] =
     ["goexit", "mcall", "morestack", "mstart", "mstart0", "rt0_go", "systemstack"];
 
+pub fn is_go(sections: &Sections) -> bool {
+    SECTIONS.iter().any(|name| sections.find(name).is_some())
+}
+
 pub struct GoFunctions {
     table: Vec<u8>,
     /// The address from which functions are counted.
@@ -60,14 +64,22 @@ impl GoFunctions {
         Some((name.into(), offset.checked_sub(field(entry, 0)?)?.into()))
     }
 
+    /// Each function's name and addresses.
+    pub fn all(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        self.entries().unwrap_or_default().windows(2).filter_map(|pair| {
+            let address = |entry: &[u8]| self.text.checked_add(field(entry, 0)?.into());
+            Some((
+                str::from_utf8(self.name(&pair[0])?).ok()?,
+                address(&pair[0])?..address(&pair[1])?,
+            ))
+        })
+    }
+
     /// The addresses at which a chain of frame pointers rightly ends.
     pub fn roots(&self) -> impl Iterator<Item = Range<u64>> {
-        self.entries().unwrap_or_default().windows(2).filter_map(|pair| {
-            let name = self.name(&pair[0])?.strip_prefix(b"runtime.")?;
-            let address = |entry: &[u8]| self.text.checked_add(field(entry, 0)?.into());
-            let is_root = ROOTS.iter().any(|root| root.as_bytes() == name);
-            is_root.then_some(address(&pair[0])?..address(&pair[1])?)
-        })
+        let is_root =
+            |name: &str| name.strip_prefix("runtime.").is_some_and(|it| ROOTS.contains(&it));
+        self.all().filter(move |(name, _)| is_root(name)).map(|(_, addresses)| addresses)
     }
 
     fn name(&self, entry: &[u8]) -> Option<&[u8]> {

@@ -13,6 +13,8 @@ mod unwinding;
 pub use binaries::Binaries;
 pub use binary::Binary;
 pub use debug::debug_file;
+pub use elf::{Layout, Sections};
+pub use go::{GoFunctions, is_go};
 pub use jit::JitMap;
 pub use open::{Identity, Place};
 pub use unwinding::Unwinder;

@@ -1,7 +1,9 @@
 //! A JVM's threads, and who owns the locks and monitors that they wait for.
 
+use iotape_format::tables::SHARED_JAVA_LOCKS;
 use rustc_hash::FxHashMap;
 
+use super::super::owners::Obstacle;
 use super::super::{JavaLayout, JavaPointer, JavaThread};
 use super::hotspot::{Fields, Library, Memory};
 
@@ -12,6 +14,8 @@ const OS_THREAD: &[&str] = &["JavaThread::_osthread", "Thread::_osthread"];
 
 /// `ReentrantLock` and `ReentrantReadWriteLock` keep their owner in this class, which extends `Object`.
 const LOCK_CLASS: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
+
+const LOCKS_PACKAGE: &str = "java/util/concurrent/locks/";
 
 /// A monitor's owner until that thread notices the contention. It then has the object on its lock stack.
 const ANONYMOUS_OWNER: u64 = 1;
@@ -64,31 +68,35 @@ impl Jvm {
         Some(JavaThread { handle, layout: self.layout? })
     }
 
-    /// The TID of each thread that is blocked on a monitor or a lock, and that of its owner.
-    pub fn owners(&self) -> Vec<(u32, u32)> {
+    /// What each thread is blocked on, by TID.
+    pub fn obstacles(&self) -> Vec<(u32, Obstacle)> {
         let (all, mut by_monitor) = (self.threads().unwrap_or_default(), FxHashMap::default());
         let pending = ["JavaThread::_current_pending_monitor", "Thread::_current_pending_monitor"];
-        let owner = |waiter: &Thread| {
-            let owner = match self.field(waiter.address, &pending) {
-                // The search reads every thread, and most of them may wait for one monitor.
-                Some(monitor) => {
-                    *by_monitor.entry(monitor).or_insert_with(|| self.monitor_owner(monitor, &all))
-                }
-                None => self.lock_owner(*waiter),
+        let obstacle = |waiter: &Thread| {
+            let Some(monitor) = self.field(waiter.address, &pending) else {
+                return Some((waiter.tid, self.blocker(*waiter)?));
             };
-            Some((waiter.tid, owner?))
+            // The search reads every thread, and most of them may wait for one monitor.
+            let owner =
+                *by_monitor.entry(monitor).or_insert_with(|| self.monitor_owner(monitor, &all));
+            Some((waiter.tid, Obstacle { owner, ..Obstacle::default() }))
         };
-        all.iter().filter_map(owner).collect()
+        all.iter().filter_map(obstacle).collect()
     }
 
     /// As bpf/futex/java.h does, which can read only the running thread's memory.
-    fn lock_owner(&self, waiter: Thread) -> Option<u32> {
+    fn blocker(&self, waiter: Thread) -> Option<Obstacle> {
         let JavaThread { handle, layout: it } = self.describe(waiter)?;
         let blocker = self.follow(handle, &[it.handle_to_object, it.object_to_blocker])?;
-        let class = self.follow(blocker, &[it.blocker_to_class, it.class_to_base_class])?;
+        let class = self.follow(blocker, &[it.blocker_to_class])?;
+        let is_ownable = self.follow(class, &[it.class_to_base_class]) == Some(it.lock_class);
         let path =
             [it.lock_to_owner, it.object_to_thread, it.thread_to_os_thread, it.os_thread_to_tid];
-        Some(self.follow(blocker, &path).filter(|_| class == it.lock_class)? as u32)
+        let owner = self.follow(blocker, &path).filter(|_| is_ownable).map(|tid| tid as u32);
+        let name = self.class_name(class).unwrap_or_default();
+        let name = name.strip_prefix(LOCKS_PACKAGE).unwrap_or_default();
+        let class = SHARED_JAVA_LOCKS.split(' ').find(|lock| name.starts_with(lock));
+        Some(Obstacle { owner, blocker, class })
     }
 
     fn monitor_owner(&self, monitor: u64, all: &[Thread]) -> Option<u32> {
@@ -170,13 +178,15 @@ impl Jvm {
     /// One of the classes that the JVM itself depends on.
     fn class_named(&self, library: &Library, name: &str) -> Option<u64> {
         let (classes, bytes) = library.variable("_ZN9vmClasses8_klassesE")?;
-        let text = self.fields.get(&["Symbol::_body"])?;
-        let name_of =
-            |class| self.memory.text(self.field(class, &["Klass::_name"])?.checked_add(text)?);
         let offsets = (0..bytes as u64).step_by(8).take(MAX_CLASSES);
         let mut classes = offsets.filter_map(|offset| self.memory.read(classes, offset));
-        // No NUL ends the name.
-        classes.find(|class| name_of(*class).is_some_and(|it| it.starts_with(name)))
+        classes.find(|class| self.class_name(*class).is_some_and(|it| it.starts_with(name)))
+    }
+
+    /// Other bytes may follow the name, since no NUL ends it.
+    fn class_name(&self, class: u64) -> Option<String> {
+        let text = self.fields.get(&["Symbol::_body"])?;
+        self.memory.text(self.field(class, &["Klass::_name"])?.checked_add(text)?)
     }
 
     fn is_set(&self, library: &Library, flag: &str) -> bool {
