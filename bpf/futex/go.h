@@ -15,7 +15,7 @@ struct go_program {
 	s64 lock_calls[GO_LOCK_CALLS];
 };
 
-// By PID. The recorder adds each process that it probes.
+// By PID. The recorder adds each process that it probes. After the stop, those are left that were alive then.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -141,10 +141,9 @@ inlined bool end_go_program(u32 pid)
 {
 	struct go_exit exit = { pid, 0 };
 
-	if (bpf_map_delete_elem(&go_programs, &pid))
+	if (!armed || bpf_map_delete_elem(&go_programs, &pid))
 		return false;
 	exit.time = bpf_ktime_get_ns();
-	if (armed)
-		write_record(&exit);
+	write_record(&exit);
 	return true;
 }

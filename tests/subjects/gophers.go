@@ -5,8 +5,10 @@
 //	mutex     goroutines take a lock that another holds for HOLD_US
 //	rwmutex   the same, and they only read
 //	turns     no compactor: they hold the lock themselves
-//	deadlock  two goroutines take two locks in opposite orders, a second in
-//	profile   as turns on another lock until SIGUSR1, then as mutex; prints the waits that Go counted
+//	deadlock  two goroutines take two locks in opposite orders
+//	profile   as mutex, and prints the waits that Go counted
+//
+// Given one more argument, it first waits for the lock `door` now and then, until SIGUSR1.
 package main
 
 import (
@@ -22,8 +24,8 @@ import (
 )
 
 var (
-	table, index sync.Mutex
-	shared       sync.RWMutex
+	door, table, index sync.Mutex
+	shared             sync.RWMutex
 )
 
 //go:noinline
@@ -51,7 +53,7 @@ func compact(lock sync.Locker, hold time.Duration) {
 //go:noinline
 func cross(first, second *sync.Mutex) {
 	first.Lock()
-	time.Sleep(time.Second)
+	time.Sleep(300 * time.Millisecond)
 	second.Lock()
 }
 
@@ -62,8 +64,10 @@ func main() {
 	}
 	kind, threads, brief := os.Args[1], number(2), 300*time.Microsecond
 	hold, gap := time.Duration(number(3))*time.Microsecond, time.Duration(number(4))*time.Microsecond
-	length := time.Duration(number(5)) * time.Second
-	end := time.Now().Add(length)
+	if len(os.Args) > 6 {
+		knock()
+	}
+	end := time.Now().Add(time.Duration(number(5)) * time.Second)
 	var running sync.WaitGroup
 	start := func(count int, rest time.Duration, step func()) {
 		running.Add(count)
@@ -84,15 +88,6 @@ func main() {
 		}
 		start(1, gap, pool(threads))
 	case "profile":
-		signals := make(chan os.Signal, 1)
-		signal.Notify(signals, syscall.SIGUSR1)
-		fmt.Fprintln(os.Stderr, "ready")
-		for len(signals) == 0 {
-			end = time.Now().Add(100 * time.Millisecond)
-			start(2, brief, func() { lookup(&index, hold) })
-			running.Wait()
-		}
-		end = time.Now().Add(length)
 		runtime.SetMutexProfileFraction(1)
 		defer printWaits()
 		fallthrough
@@ -110,6 +105,18 @@ func main() {
 		time.Sleep(time.Until(end))
 	}
 	running.Wait()
+}
+
+func knock() {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	fmt.Fprintln(os.Stderr, "ready")
+	for ; len(signals) == 0; time.Sleep(100 * time.Millisecond) {
+		door.Lock()
+		time.AfterFunc(time.Millisecond, door.Unlock)
+		door.Lock()
+		door.Unlock()
+	}
 }
 
 // Starts the workers, and returns what gives them a batch.

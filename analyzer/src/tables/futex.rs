@@ -101,10 +101,9 @@ impl Futex {
         self.asked >= Some(i32::MAX as u64)
     }
 
-    /// Whether this is a real wait for a contended lock, and not a wake or idle parking. Go's waits are left
-    /// out, since its probes come late by a time that differs from run to run.
+    /// Whether this is a real wait for a contended lock, and not a wake or idle parking.
     pub fn is_contention(&self) -> bool {
-        self.slept() && self.looks_like_lock() && !self.is_go_wait()
+        self.slept() && self.looks_like_lock()
     }
 
     /// Whether the call is a wait that slept: the futex had not changed already, and the call was

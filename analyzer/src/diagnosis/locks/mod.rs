@@ -47,6 +47,9 @@ use crate::tape::{Name, Tape};
 /// Fewer turns than this say too little about how threads behave.
 const MIN_TURNS: u64 = 8;
 
+/// Goroutines idle unseen, and a server has one for each connection.
+const GO_BUSY_SHARE: f64 = 0.1;
+
 pub struct Locks {
     pub sites: Sites,
     /// By site.
@@ -92,9 +95,8 @@ impl Locks {
 
     /// The share of `recorded_ns` in which the pool whose threads wait at `site` was in no idle wait.
     pub fn busy_share(&self, site: SiteId, recorded_ns: u64) -> f64 {
-        // Goroutines idle unseen, and there may be any number of them.
         if self.waits[site].is_go {
-            return 0.0;
+            return GO_BUSY_SHARE;
         }
         let shares_threads =
             |it: &SiteId| !self.waits[*it].threads.is_disjoint(&self.waits[site].threads);

@@ -95,7 +95,7 @@ fn excuse_goroutines(
     let (SiteWaits { blames, threads, .. }, span) =
         (&locks.waits[site], finding.span().unwrap_or_default());
     let function = |site| locks.sites.function(site);
-    let is_alike = |holder: SiteId| function(holder) == function(site);
+    let is_alike = |holder: SiteId| function(holder).is_some_and(|it| Some(it) == function(site));
     let in_turn_ns =
         blames.total_of(|it| it.is_peer || it.holder.is_some_and(|it| is_alike(it.site)));
     let is_main_queue =
@@ -221,6 +221,7 @@ fn finding(sites: &[SiteId], locks: &Locks, places: &Places, calls: &Scan) -> Op
     let holding =
         holder.map(|holder| match family(holder.party) == family(episode.victims[0].party) {
             // Goroutines have no names to tell them apart by.
+            _ if waits.is_go && held_in.is_none() => String::new(),
             _ if waits.is_go && held_in != waited_in => format!(" that is held{held}"),
             true => format!(" that they hold in turn{held}"),
             false => format!(" that {} holds{held}", holder.party),

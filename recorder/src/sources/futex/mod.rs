@@ -61,7 +61,7 @@ pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {
     open.maps.places.set_max_entries(common.plan.room_for_notes(16_384))?;
     open.maps.files.set_max_entries(common.plan.room_for_notes(1024))?;
     open.maps.java_threads.set_max_entries(MAX_JAVA_THREADS)?;
-    open.maps.go_programs.set_max_entries(go::MAX_PROGRAMS)?;
+    open.maps.go_programs.set_max_entries(go::MAX_ENTRIES)?;
     open.maps.go_waits.set_max_entries(threads::max_threads(config))?;
     open.maps.rodata_data.as_mut().context("the programs have no settings")?.sample = sample;
     let mut skel = open.load().map_err(explain_failure)?;
@@ -134,18 +134,15 @@ impl Tracer for Futexes {
         if record.len() != size_of::<GoExit>() {
             return self.push(&from_bytes(record), None, segment);
         }
-        // They end as the waits of a thread that is killed do.
-        let GoExit { pid, time } = from_bytes(record);
-        go::take_waits(&self.skel.maps.go_waits, pid)?.into_iter().try_for_each(|wait| {
-            self.push(&Call { ended: time, returned: -libc::EINTR, ..wait }, None, segment)
-        })
+        let ended = go::waits::end(&self.skel.maps, from_bytes(record))?;
+        ended.iter().try_for_each(|wait| self.push(wait, None, segment))
     }
 
     fn take_unfinished(&mut self, stop: u64, segment: &mut Segment<FutexCall>) -> Result<()> {
         let mut calls = threads::values_of::<Call>(&self.skel.maps.states)?;
         calls.retain(|call| call.phase == Phase::INSIDE);
         let owners = owners::find(&calls, Threads::list(&self.lister)?)?;
-        let go_waits = threads::values_of::<Call>(&self.skel.maps.go_waits)?;
+        let go_waits = go::waits::at_stop(&self.skel.maps)?;
         for call in calls.into_iter().chain(go_waits).filter(|call| call.phase == Phase::INSIDE) {
             let now = owners.get(&call.thread.tid).copied().filter(|_| call.goroutine == 0);
             // A Java lock that shows no owner now may have passed to readers.

@@ -10,6 +10,8 @@ const SECTIONS: [&str; 2] = [".gopclntab", ".data.rel.ro.gopclntab"];
 const MAGIC: [u32; 2] = [0xffff_fff0, 0xffff_fff1];
 /// The linker pads the end of the code by less than this.
 const PADDING: u64 = 64;
+/// The word of `moduledata` that has the start of the code. The next has its end.
+const MODULE_TEXT: usize = 22;
 const MAX_NAME: usize = 4096;
 /// The functions in which a goroutine or a thread starts, or its scheduler's stack does.
 const ROOTS: [&str; 7] =
@@ -41,10 +43,8 @@ impl GoFunctions {
         let (names, index, count) = (names as usize, index as usize, count as usize);
         let mut functions = is_known.then_some(Self { table, text, names, index, count })?;
         if text == 0 {
-            // The loader fills it in. It is the start of .text, unless C code was linked in as well.
-            let code = &sections.find(".text")?.addresses;
-            let end = code.start.checked_add(field(functions.entries()?.last()?, 0)?.into())?;
-            functions.text = (end.abs_diff(code.end) < PADDING).then_some(code.start)?;
+            let length = field(functions.entries()?.last()?, 0)?.into();
+            functions.text = start_of_code(sections, length)?;
         }
         Some(functions)
     }
@@ -87,6 +87,18 @@ impl GoFunctions {
         let rest = self.table.get(self.names..)?.get(field(record, 1)? as usize..)?;
         Some(&rest[..rest.iter().take(MAX_NAME).position(|byte| *byte == 0)?])
     }
+}
+
+/// For a table that does not say where Go's `length` bytes of code begin. From Go 1.26 the module's
+/// record does. Otherwise it is the start of .text, unless C code was linked in as well.
+fn start_of_code(sections: &Sections, length: u64) -> Option<u64> {
+    let module = sections.contents(".go.module").unwrap_or_default();
+    let words = module.as_chunks().0.get(MODULE_TEXT..).and_then(|it| it.first_chunk());
+    let code = match words.map(|it: &[_; 2]| it.map(u64::from_le_bytes)) {
+        Some([start, end]) if start != 0 => start..end,
+        _ => sections.find(".text")?.addresses.clone(),
+    };
+    (code.start.checked_add(length)?.abs_diff(code.end) < PADDING).then_some(code.start)
 }
 
 fn field(bytes: &[u8], index: usize) -> Option<u32> {

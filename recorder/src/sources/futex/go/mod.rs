@@ -1,12 +1,15 @@
 //! Sets the probes of bpf/futex/go.h in the Go programs that are followed.
 
 mod sites;
+pub mod waits;
 
 use std::ffi::CString;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object};
@@ -14,21 +17,24 @@ use perf_event_open_sys::ioctls;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sites::Sites;
 
+use super::ListedThread;
 use super::listing::Threads;
-use super::{Call, GoWaiter, ListedThread};
-use crate::bpf::{bytes_of, from_bytes, map_named};
+use crate::bpf::{bytes_of, map_named};
 use crate::host::proc::{exists, path_of, text_of};
 use crate::host::untrusted::open_regular;
 use crate::perf::{self, ANY};
 use crate::symbols::{Sections, is_go};
 
-/// Removing a process's probes holds up the recorder's exit by a fifth of a second.
-pub const MAX_PROGRAMS: u32 = 16;
+/// Removing a process's probes takes a fifth of a second, for which the recorder's exit has to wait.
+const MAX_PROBED: usize = 16;
+/// A process that ends just as it is probed leaves its entry in the map.
+pub const MAX_ENTRIES: u32 = 1024;
 
 const UPROBE_TYPE: &str = "/sys/bus/event_source/devices/uprobe/type";
 
 const UNPROBED: &str = "The waits for a Go program's locks are missing: use Go's mutex profile. \
-    Recording them needs root, Go 1.18 or later on x86-64, and at most 16 such processes.";
+    Recording them needs root and Go 1.18 or later on x86-64. It covers 16 processes at a time, and \
+    not every build with cgo or PGO.";
 
 pub struct GoPrograms {
     /// The loaded BPF programs.
@@ -36,7 +42,14 @@ pub struct GoPrograms {
     go_ready: OwnedFd,
     map: MapHandle,
     /// The probes of each process that has been looked at, by its PID and program.
-    seen: FxHashMap<(u32, u64), Option<[File; 2]>>,
+    seen: FxHashMap<(u32, u64), Option<Probes>>,
+    /// The threads that remove the probes of ended processes, each with its binary.
+    removals: Vec<(Metadata, JoinHandle<()>)>,
+}
+
+struct Probes {
+    binary: Metadata,
+    events: [File; 2],
 }
 
 impl GoPrograms {
@@ -50,18 +63,14 @@ impl GoPrograms {
             go_ready: program("go_ready")?,
             map: map_named(object, "go_programs")?,
             seen: FxHashMap::default(),
+            removals: Vec::new(),
         })
     }
 
     /// Gives a warning if a new program could not be probed.
     pub fn update(&mut self, threads: &Threads) -> Option<&'static str> {
         let leaders = threads.leaders();
-        let running = FxHashSet::from_iter(leaders.iter().map(|it| (it.pid, it.program)));
-        // Their probes are removed last, since that is slow.
-        let ended = Vec::from_iter(self.seen.extract_if(|key, _| !running.contains(key)));
-        for ((pid, _), _) in ended.iter().filter(|(_, probes)| probes.is_some()) {
-            let _ = self.map.delete(bytes_of(pid));
-        }
+        self.remove_all_but(&leaders.iter().map(|it| (it.pid, it.program)).collect());
         let mut warning = None;
         for leader in leaders {
             let key = (leader.pid, leader.program);
@@ -69,26 +78,46 @@ impl GoPrograms {
                 continue;
             }
             let binary = open_regular(Path::new(&format!("/proc/{}/exe", leader.seen_tid)), 0);
-            let binary = binary.filter(|it| is_go(&Sections::read(it)));
-            let probes = binary.as_ref().and_then(|it| self.probe(leader, it));
-            if binary.is_some() && probes.is_none() && exists(leader.seen_tid) {
-                warning = Some(UNPROBED);
-            }
-            self.seen.insert(key, probes);
+            let Some(binary) = binary.filter(|it| is_go(&Sections::read(it))) else {
+                self.seen.insert(key, None);
+                continue;
+            };
+            let has_room = self.seen.values().flatten().count() + self.removals.len() < MAX_PROBED;
+            let probes = has_room.then(|| self.probe(leader, &binary)).flatten();
+            warning = warning.or((probes.is_none() && exists(leader.seen_tid)).then_some(UNPROBED));
+            // One that found no room is tried again.
+            self.seen.extend(has_room.then_some((key, probes)));
         }
         warning
     }
 
-    fn probe(&self, leader: &ListedThread, binary: &File) -> Option<[File; 2]> {
-        let has_room = self.seen.values().flatten().count() < MAX_PROGRAMS as usize;
-        let Sites { queue, ready, program } = has_room.then(|| Sites::find(binary))??;
-        let probes = [
-            attach(&self.go_ready, binary, ready, leader.seen_tid)?,
-            attach(&self.go_queue, binary, queue, leader.seen_tid)?,
+    fn remove_all_but(&mut self, running: &FxHashSet<(u32, u64)>) {
+        self.removals.retain(|(_, thread)| !thread.is_finished());
+        let ended = self.seen.extract_if(|key, _| !running.contains(key));
+        for Probes { binary, events } in ended.filter_map(|(_, probes)| probes) {
+            let thread =
+                thread::Builder::new().name("iotape-unprobe".into()).spawn(|| drop(events));
+            self.removals.extend(thread.ok().map(|thread| (binary, thread)));
+        }
+    }
+
+    fn probe(&mut self, leader: &ListedThread, file: &File) -> Option<Probes> {
+        let (Sites { queue, ready, program }, binary) = (Sites::find(file)?, file.metadata().ok()?);
+        // While a file has a probe, the kernel keeps the instruction that was there.
+        let is_overwritten = |old: &Metadata| {
+            (old.dev(), old.ino()) == (binary.dev(), binary.ino())
+                && (old.ctime(), old.ctime_nsec()) != (binary.ctime(), binary.ctime_nsec())
+        };
+        for (_, removal) in self.removals.extract_if(.., |(old, _)| is_overwritten(old)) {
+            removal.join().ok()?;
+        }
+        let events = [
+            attach(&self.go_ready, file, ready, leader.seen_tid)?,
+            attach(&self.go_queue, file, queue, leader.seen_tid)?,
         ];
         // Only now can a wait begin, so none lacks its end.
         self.map.update(bytes_of(&leader.pid), bytes_of(&program), MapFlags::ANY).ok()?;
-        Some(probes)
+        Some(Probes { binary, events })
     }
 }
 
@@ -105,15 +134,4 @@ fn attach(program: &OwnedFd, binary: &File, offset: u64, pid: u32) -> Option<Fil
     // SAFETY: the request takes a descriptor, and both are open.
     (unsafe { ioctls::SET_BPF(event.as_raw_fd(), program.as_raw_fd() as u32) } == 0)
         .then_some(event)
-}
-
-/// Removes the waits that an ended process left in `go_waits`, and returns them.
-pub fn take_waits(map: &impl MapCore, pid: u64) -> Result<Vec<Call>> {
-    let keys = Vec::from_iter(map.keys().filter(|key| from_bytes::<GoWaiter>(key).pid == pid));
-    let mut waits = Vec::new();
-    for key in keys {
-        waits.extend(map.lookup(&key, MapFlags::ANY)?.map(|it| from_bytes::<Call>(&it)));
-        let _ = map.delete(&key);
-    }
-    Ok(waits)
 }
