@@ -134,16 +134,23 @@ impl Plan {
             _ if report["verdict"] != "degraded" => false,
             Deadlock => first["cause"] == "deadlock",
             Starved => first["cause"] == "cpu" && first["culprit"] == "sh",
+            // Goroutines have no names, so only the functions tell them apart.
+            Contention(holder) if self.language == Go => {
+                let held = if holder == "client" {
+                    "in turn in main.lookup"
+                } else {
+                    "held in main.compact"
+                };
+                let says = |words| first["text"].to_string().contains(words);
+                first["cause"] == "contention" && says("in main.lookup, waiting") && says(held)
+            }
             Contention(holder) => {
                 // Java's methods have names only in a perf map, and a sleep does not show its waker's stack.
                 let held_in = if holder == "client" { "lookup" } else { "compact" };
                 let names = |function| first["text"].to_string().matches(function).count();
-                // Goroutines have no names.
-                let (culprit, victim) =
-                    if self.language == Go { ("gophers", "gophers") } else { (holder, "client") };
                 first["cause"] == "contention"
-                    && begins(&first["culprit"], culprit)
-                    && begins(&first["victims"][0]["comm"], victim)
+                    && begins(&first["culprit"], holder)
+                    && begins(&first["victims"][0]["comm"], "client")
                     && (self.language == Java
                         || names("lookup") > 0
                             && (["flock", "fcntl"].contains(&self.kind) || names(held_in) > 1))
