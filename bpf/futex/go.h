@@ -64,7 +64,7 @@ inlined bool is_for_go_lock(u32 pid)
 
 	if (!program)
 		return false;
-	bpf_probe_read_user(&caller, sizeof(caller), (void *)GO_REGISTER(bp) + sizeof(caller));
+	bpf_probe_read_user(&caller, sizeof(caller), (void *)(GO_REGISTER(bp) + sizeof(caller)));
 	for (int i = 0; i < GO_LOCK_CALLS; i++)
 		if (caller == GO_REGISTER(ip) + program->lock_calls[i])
 			return true;

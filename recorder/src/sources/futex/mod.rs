@@ -34,7 +34,6 @@ use generated::types::{
 use generated::{FutexSkel, FutexSkelBuilder};
 use listing::Threads;
 use names::LockNames;
-use owners::Obstacle;
 use runtimes::Runtimes;
 
 skeleton!("futex");
@@ -51,6 +50,16 @@ struct Futexes {
     sample: u32,
     clock: Clock,
     started: u64,
+}
+
+/// What a thread is blocked on.
+#[derive(Clone, Copy, Default)]
+struct Obstacle {
+    /// Only owners in the waiter's process are found.
+    owner: Option<u32>,
+    /// The object that a Java thread parks on, or 0, and its class if it is a lock that readers share.
+    blocker: u64,
+    class: Option<&'static str>,
 }
 
 pub fn load(config: &Config, shared: &Shared) -> Result<Box<dyn Source>> {

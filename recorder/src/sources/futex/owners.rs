@@ -11,20 +11,10 @@ use iotape_format::tables::OWNED_WITH_WAITERS;
 use rustc_hash::FxHashMap;
 
 use super::listing::Threads;
-use super::{Call, ListedThread, java};
+use super::{Call, ListedThread, Obstacle, java};
 
 /// Reading a process's memory can hang on its disk.
 const PATIENCE: Duration = Duration::from_secs(1);
-
-/// What a thread is blocked on.
-#[derive(Clone, Copy, Default)]
-pub struct Obstacle {
-    /// Only owners in the waiter's process are found.
-    pub owner: Option<u32>,
-    /// The object that a Java thread parks on, or 0, and its class if it is a lock that readers share.
-    pub blocker: u64,
-    pub class: Option<&'static str>,
-}
 
 /// By the TID of the waiter.
 pub fn find(waits: &[Call], threads: Threads) -> Result<FxHashMap<u32, Obstacle>> {

@@ -3,8 +3,7 @@
 use iotape_format::tables::SHARED_JAVA_LOCKS;
 use rustc_hash::FxHashMap;
 
-use super::super::owners::Obstacle;
-use super::super::{JavaLayout, JavaPointer, JavaThread};
+use super::super::{JavaLayout, JavaPointer, JavaThread, Obstacle};
 use super::hotspot::{Fields, Library, Memory};
 
 const MAX_THREADS: u32 = 65_536;

@@ -9,9 +9,8 @@ use jvm::Jvm;
 use libbpf_rs::{MapCore, MapFlags, MapHandle, Object};
 use rustc_hash::FxHashMap;
 
-use super::JavaThread;
 use super::listing::Threads;
-use super::owners::Obstacle;
+use super::{JavaThread, Obstacle};
 use crate::bpf::{bytes_of, lookup, map_named};
 use crate::host::proc::exists;
 
